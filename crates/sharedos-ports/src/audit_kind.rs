@@ -1,0 +1,144 @@
+//! The kinds of audit event, and the detail that each one records.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{DenialMetadata, Digest, Extent, Label, ReasonCode, RejectedGrant, ToolName};
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $variant:ident($detail:ty) = $name:literal,)*) => {
+        /// The `type` of an event, with the `metadata` that belongs to it.
+        #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        #[serde(tag = "type", content = "metadata")]
+        #[non_exhaustive]
+        pub enum AuditKind {
+            $($(#[$doc])* #[serde(rename = $name)] $variant($detail),)*
+        }
+
+        impl AuditKind {
+            /// The `type` as it is written on the wire.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $name,)*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    /// A turn loaded its grants and policy, or failed to.
+    AuthorityResolved(Resolution) = "authority.resolved",
+    /// One requirement was decided.
+    AuthorizationChecked(Check) = "authorization.checked",
+    /// An actor asked for its tools.
+    ToolCatalogListed(Listing) = "tool.catalog.listed",
+    /// A call of a tool ended.
+    ToolInvoked(Ending) = "tool.invoked",
+    /// An operation on a resource ended.
+    ResourceInvoked(Ending) = "resource.invoked",
+}
+
+impl AuditKind {
+    /// The policy rule that refused the operation, or an entry within it.
+    pub fn rule(&self) -> Option<&Label> {
+        match self {
+            Self::AuthorizationChecked(check) => check.denial.rule.as_ref(),
+            Self::ToolInvoked(ending) | Self::ResourceInvoked(ending) => ending.rule.as_ref(),
+            Self::AuthorityResolved(_) | Self::ToolCatalogListed(_) => None,
+        }
+    }
+}
+
+/// The detail of `authority.resolved`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Resolution {
+    /// How many grants the turn holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant_count: Option<usize>,
+    /// Whether a ceiling is installed.
+    pub host_ceiling: CeilingStatus,
+    /// How the policy load went.
+    pub host_policy: PolicyStatus,
+}
+
+/// Whether a kernel has a ceiling.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CeilingStatus {
+    /// Every allow is put to it.
+    Installed,
+    /// Grants alone decide.
+    Absent,
+}
+
+/// The state of a turn's policy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PolicyStatus {
+    /// The source answered.
+    Loaded,
+    /// The source failed.
+    Unavailable,
+    /// No source is installed.
+    Absent,
+}
+
+/// The detail of `authorization.checked`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    /// How much below the resource was asked for.
+    #[serde(default)]
+    pub extent: Extent,
+    /// Whether the question was only whether something could be discovered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discovery: bool,
+    /// The near misses of a denial.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected_grants: Vec<RejectedGrant>,
+    /// The detail of a denial.
+    #[serde(flatten)]
+    pub denial: DenialMetadata,
+}
+
+/// The detail of `tool.catalog.listed`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    /// The hash of the definitions shown, in order of name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub catalog_hash: Option<Digest>,
+    /// The version of the turn's policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_policy_version: Option<String>,
+    /// The tools that a grant covers and that were still left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_tools: Vec<WithheldTool>,
+}
+
+/// A tool that was left out of a listing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WithheldTool {
+    /// The tool.
+    pub tool: ToolName,
+    /// Why.
+    pub reason: ReasonCode,
+    /// The policy rule that refused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Label>,
+}
+
+/// The detail of the event that ends an operation.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    /// How many entries the guard refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld_entries: Option<u64>,
+    /// The policy rule that refused the operation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Label>,
+}

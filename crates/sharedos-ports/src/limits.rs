@@ -1,0 +1,26 @@
+//! The fixed limits of protocol 1. Input past one of them is refused, never cut short.
+
+/// Grants that one actor may hold from one authority in one namespace.
+pub const MAX_RESOLVED_GRANTS: usize = 4096;
+/// Capabilities in a grant.
+pub const MAX_CAPABILITIES: usize = 64;
+/// Actions in a capability.
+pub const MAX_ACTIONS: usize = 64;
+/// Purposes in a grant.
+pub const MAX_PURPOSES: usize = 64;
+/// Uses in a grant: the largest integer that every JSON reader holds exactly.
+pub const MAX_USES: u64 = (1 << 53) - 1;
+/// Segments in a path.
+pub const MAX_PATH_SEGMENTS: usize = 64;
+/// Bytes in a path segment.
+pub const MAX_SEGMENT_BYTES: usize = 1024;
+/// Requirements in one call.
+pub const MAX_REQUIREMENTS: usize = 1024;
+/// Tools in a catalogue.
+pub const MAX_TOOLS: usize = 4096;
+/// Near misses recorded with a denial.
+pub const MAX_REJECTED_GRANTS: usize = 16;
+/// Bytes in one message on any wire.
+pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
+/// Levels of JSON nesting.
+pub const MAX_JSON_DEPTH: usize = 128;
