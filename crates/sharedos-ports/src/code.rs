@@ -79,6 +79,7 @@ codes! {
     InvalidToolRequirement = "invalid_tool_requirement": "The tool asked for something outside what it declared.",
     ToolExecutionFailed = "tool_execution_failed": "The tool failed.",
     InvalidToolResult = "invalid_tool_result": "The tool's output does not fit its schema.",
+    Interrupted = "interrupted": "The caller left before the operation ended.",
     ResourceProviderNotFound = "resource_provider_not_found": "Nothing serves that action in that namespace.",
     ResourceExecutionFailed = "resource_execution_failed": "The resource provider failed.",
     InvalidResourceResult = "invalid_resource_result": "The resource provider's output is malformed.",

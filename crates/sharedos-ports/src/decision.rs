@@ -154,12 +154,14 @@ pub struct RejectedGrant {
     pub reason: Rejection,
 }
 
-/// Why a grant that lies on a request's path does not allow it.
+/// Why a grant that comes close to a request does not allow it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rejection {
     /// It is for another owner's resources.
     Owner,
+    /// It lists the action, for another path.
+    Path,
     /// It does not list the action.
     Action,
     /// It covers one resource, and the request reaches below that.

@@ -1,0 +1,75 @@
+//! The tools that exist for a context, before any question of who may use them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use futures_util::future::join_all;
+use sharedos_ports::limits::MAX_TOOLS;
+use sharedos_ports::{AccessContext, Tool, ToolName};
+
+use crate::builder::BuildError;
+use crate::fault::{ProviderKind, Reported};
+use crate::kernel::Ports;
+use crate::schema::Schemas;
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub(crate) tool: Tool,
+    pub(crate) schemas: Arc<Schemas>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Catalog {
+    entries: HashMap<ToolName, Entry>,
+}
+
+impl Catalog {
+    pub(crate) fn add(&mut self, tool: Tool) -> Result<(), BuildError> {
+        let name = tool.definition().name.clone();
+        if self.entries.contains_key(&name) {
+            return Err(BuildError::DuplicateTool(name));
+        }
+        if self.entries.len() == MAX_TOOLS {
+            return Err(BuildError::TooManyTools);
+        }
+        let schemas = Schemas::of(&tool)
+            .map_err(|problem| BuildError::InvalidTool { tool: name.clone(), problem })?;
+        self.entries.insert(name, Entry { tool, schemas });
+        Ok(())
+    }
+
+    /// The kernel's own tools and those that its providers have for `context`.
+    pub(crate) async fn load(ports: &Ports, context: &AccessContext) -> Result<Self, Reported> {
+        let faults = &ports.faults;
+        let asked = ports
+            .tool_providers
+            .iter()
+            .map(|provider| faults.ask(ProviderKind::Catalog, move || provider.tools(context)));
+        let mut catalog = ports.tools.clone();
+        for tools in join_all(asked).await {
+            for tool in tools? {
+                match catalog.add(tool) {
+                    Ok(()) => {}
+                    // One bad definition costs only that tool. A clash of names leaves no way to
+                    // tell which tool a caller means.
+                    Err(error @ BuildError::InvalidTool { .. }) => {
+                        faults.report(ProviderKind::Catalog, error);
+                    }
+                    Err(error) => return Err(faults.report(ProviderKind::Catalog, error)),
+                }
+            }
+        }
+        Ok(catalog)
+    }
+
+    pub(crate) fn get(&self, name: &ToolName) -> Option<&Entry> {
+        self.entries.get(name)
+    }
+
+    /// In order of name.
+    pub(crate) fn tools(&self) -> Vec<&Tool> {
+        let mut tools: Vec<_> = self.entries.values().map(|entry| &entry.tool).collect();
+        tools.sort_unstable_by_key(|tool| &tool.definition().name);
+        tools
+    }
+}

@@ -1,0 +1,151 @@
+//! The one path to an effect: decide, charge, record, run.
+
+use std::future::Future;
+use std::sync::Arc;
+
+use serde_json::Value;
+use sharedos_ports::{
+    CallContext, GrantId, HandlerError, ReadWrite, ReasonCode, Requirement, Tool,
+};
+use smallvec::SmallVec;
+
+use crate::authority::ResolvedAuthority;
+use crate::call::{CallState, ProgressListener};
+use crate::decision::Decision;
+use crate::fault::{ProviderKind, Reported};
+use crate::operation::Operation;
+use crate::stop::Stop;
+
+/// What an operation wants to do.
+pub(crate) struct Intent {
+    /// Never empty.
+    pub(crate) requirements: Vec<Requirement>,
+    pub(crate) tool: Option<Tool>,
+    /// What the ceiling is shown.
+    pub(crate) arguments: Option<Arc<Value>>,
+    pub(crate) read_write: ReadWrite,
+    pub(crate) progress: Option<ProgressListener>,
+}
+
+/// The host code that carries an effect out, and the code for when it breaks.
+pub(crate) struct Performer {
+    pub(crate) kind: ProviderKind,
+    pub(crate) failure: ReasonCode,
+}
+
+/// Proof that an intent was allowed, charged and recorded. Only [`Operation::admit`] makes one,
+/// and only [`Operation::perform`] runs host code, which consumes it.
+#[must_use]
+pub(crate) struct Permit {
+    intent: Intent,
+    /// For each requirement, the grant that allowed it.
+    grants: SmallVec<[GrantId; 1]>,
+}
+
+impl Operation {
+    /// Decides `intent` without charging, for an operation that nothing can carry out. A caller
+    /// without the authority is denied, and never learns of `missing`.
+    pub(crate) async fn unserved(
+        &mut self,
+        authority: &ResolvedAuthority,
+        intent: &Intent,
+        missing: ReasonCode,
+    ) -> Stop {
+        let turn = Arc::clone(&self.turn);
+        let mut decision = match turn.decide(authority, intent.requests()) {
+            Ok(decision) => decision,
+            Err(stop) => return stop,
+        };
+        decision.count_uses().await;
+        match self.note_decision(&decision, false) {
+            Ok(_) => Stop::failed(missing),
+            Err(denial) => Stop::refused(&denial),
+        }
+    }
+
+    /// Decides `intent`, charges its bounded grants and puts the decision on the record.
+    pub(crate) async fn admit(
+        &mut self,
+        authority: &ResolvedAuthority,
+        intent: Intent,
+    ) -> Result<Permit, Stop> {
+        let turn = Arc::clone(&self.turn);
+        let mut decision = turn.decide(authority, intent.requests())?;
+        if decision.denial().is_some() {
+            // So that the denial describes all that the operation lacks.
+            decision.count_uses().await;
+        }
+        let charged = decision.charge().await;
+        self.note_decision(&decision, !charged.is_empty()).map_err(|d| Stop::refused(&d))?;
+        let grants = allowing_grants(decision);
+
+        let stop = match self.write().await {
+            Err(Reported) => Stop::denied(ReasonCode::AuditUnavailable),
+            Ok(()) if self.hung_up.is_cancelled() => Stop::interrupted(),
+            Ok(()) => return Ok(Permit { intent, grants }),
+        };
+        if let Some(store) = turn.ports.usage.as_ref().filter(|_| !charged.is_empty()) {
+            let refund = || store.refund(&turn.context.namespace_id, &charged);
+            // A refund that fails costs a use, which errs on the side of less authority.
+            let _: Result<(), Reported> = turn.ports.faults.ask(ProviderKind::Usage, refund).await;
+        }
+        Err(stop)
+    }
+
+    /// Runs the effect until it ends or the caller hangs up.
+    pub(crate) async fn perform<T, F: Future<Output = Result<T, HandlerError>>>(
+        &mut self,
+        Permit { intent, grants }: Permit,
+        Performer { kind, failure }: Performer,
+        effect: impl FnOnce(CallContext) -> F,
+    ) -> Result<T, Stop> {
+        let writes = intent.read_write == ReadWrite::Write;
+        let call = Arc::new(CallState::new(Arc::clone(&self.turn), intent, grants));
+        let faults = &self.turn.ports.faults;
+        let finished = faults.run(kind, async {
+            tokio::select! {
+                biased;
+                () = self.hung_up.cancelled() => None,
+                result = effect(Arc::clone(&call) as CallContext) => Some(result),
+            }
+        });
+        let finished = finished.await;
+
+        let guard = call.close();
+        self.ending.withheld_entries = (guard.withheld > 0).then_some(guard.withheld);
+        let mut stop = match (finished, guard.first_refusal) {
+            (Ok(None), _) => Stop::interrupted(),
+            _ if guard.faulted => Stop::denied(ReasonCode::HostPolicyUnavailable),
+            (Ok(Some(Ok(output))), _) => return Ok(output),
+            (Ok(Some(Err(HandlerError::EntryRefused))), Some(denial)) => Stop::refused(denial),
+            (Ok(Some(Err(error))), _) => self.handler_failed(error, kind, failure),
+            (Err(Reported), _) => Stop::failed(failure),
+        };
+        if writes {
+            stop.0.error.retryable = stop.0.error.retryable.and(Some(false));
+        }
+        Err(stop)
+    }
+
+    /// Passes on what a handler meant for the caller, and keeps anything else for the host.
+    pub(crate) fn handler_failed(
+        &self,
+        error: HandlerError,
+        kind: ProviderKind,
+        failure: ReasonCode,
+    ) -> Stop {
+        let faults = &self.turn.ports.faults;
+        match error {
+            HandlerError::Failed(error) => return Stop::failed(error),
+            HandlerError::Internal(error) => faults.report(kind, error),
+            _ => {
+                faults.report(kind, "the handler reported a refusal that the ceiling did not make")
+            }
+        };
+        Stop::failed(failure)
+    }
+}
+
+fn allowing_grants(decision: Decision<'_>) -> SmallVec<[GrantId; 1]> {
+    decision.searches.iter().filter_map(|s| Some(s.outcome().ok()?.id.clone())).collect()
+}

@@ -1,0 +1,148 @@
+//! The host's policy source and ceiling, with their `Policy` type erased.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use sharedos_ports::{
+    AccessContext, AllowedDecision, AuthorizationRequest, CeilingStatus, GrantId, HostCeiling,
+    HostCeilingVerdict, HostPolicyDenial, LoadedPolicy, PolicySource, PolicyStatus, PortError,
+};
+
+use crate::fault::{Faults, ProviderKind, Reported};
+
+/// A ceiling together with the policy that it reads.
+type Narrow = Arc<
+    dyn Fn(
+            AllowedDecision,
+            &AuthorizationRequest<'_>,
+            &AccessContext,
+        ) -> Result<HostCeilingVerdict, PortError>
+        + Send
+        + Sync,
+>;
+
+type Loading<'a> = BoxFuture<'a, Result<LoadedPolicy<Option<Narrow>>, PortError>>;
+type Load = Box<dyn Fn(&AccessContext) -> Loading<'_> + Send + Sync>;
+
+/// What the host installed.
+pub(crate) enum HostPolicy {
+    None,
+    Ceiling(Narrow),
+    Source { load: Load, ceiling: CeilingStatus },
+}
+
+fn bind<C: HostCeiling + 'static>(ceiling: C, policy: Option<C::Policy>) -> Narrow {
+    Arc::new(move |allow, request, context| {
+        ceiling.narrow(allow, request, context, policy.as_ref())
+    })
+}
+
+impl HostPolicy {
+    pub(crate) fn ceiling(ceiling: impl HostCeiling + 'static) -> Self {
+        Self::Ceiling(bind(ceiling, None))
+    }
+
+    pub(crate) fn pair<S, C>(source: S, ceiling: C) -> Self
+    where
+        S: PolicySource + 'static,
+        C: HostCeiling<Policy = S::Policy> + 'static,
+    {
+        let ceiling = Arc::new(ceiling);
+        let narrow = move |policy| Some(bind(Arc::clone(&ceiling), Some(policy)));
+        Self::Source { load: erase(source, narrow), ceiling: CeilingStatus::Installed }
+    }
+
+    pub(crate) fn source(source: impl PolicySource + 'static) -> Self {
+        Self::Source { load: erase(source, |_| None), ceiling: CeilingStatus::Absent }
+    }
+
+    pub(crate) async fn load(&self, context: &AccessContext, faults: &Faults) -> TurnPolicy {
+        let unversioned = |ceiling, status| TurnPolicy { ceiling, status, version: None };
+        let (load, installed) = match self {
+            Self::None => return unversioned(Ceiling::Absent, PolicyStatus::Absent),
+            Self::Ceiling(narrow) => {
+                return unversioned(Ceiling::Ready(Arc::clone(narrow)), PolicyStatus::Absent);
+            }
+            Self::Source { load, ceiling } => (load, ceiling),
+        };
+        match (faults.ask(ProviderKind::Policy, || load(context)).await, installed) {
+            (Ok(LoadedPolicy { policy, version }), _) => TurnPolicy {
+                ceiling: policy.map_or(Ceiling::Absent, Ceiling::Ready),
+                status: PolicyStatus::Loaded,
+                version: Some(version),
+            },
+            (Err(Reported), CeilingStatus::Installed) => {
+                unversioned(Ceiling::Unavailable, PolicyStatus::Unavailable)
+            }
+            (Err(Reported), CeilingStatus::Absent) => {
+                unversioned(Ceiling::Absent, PolicyStatus::Unavailable)
+            }
+        }
+    }
+}
+
+fn erase<S: PolicySource + 'static>(
+    source: S,
+    narrow: impl Fn(S::Policy) -> Option<Narrow> + Send + Sync + 'static,
+) -> Load {
+    let parts = Arc::new((source, narrow));
+    Box::new(move |context| {
+        let parts = Arc::clone(&parts);
+        Box::pin(async move {
+            let (source, narrow) = &*parts;
+            let LoadedPolicy { policy, version } = source.load(context).await?;
+            if version.trim().is_empty() {
+                return Err("the policy has no version; give it a revision, etag or hash".into());
+            }
+            Ok(LoadedPolicy { policy: narrow(policy), version })
+        })
+    })
+}
+
+enum Ceiling {
+    Absent,
+    Ready(Narrow),
+    /// Installed, but its policy did not load.
+    Unavailable,
+}
+
+/// The policy under which one turn runs from start to end.
+pub(crate) struct TurnPolicy {
+    ceiling: Ceiling,
+    pub(crate) status: PolicyStatus,
+    pub(crate) version: Option<String>,
+}
+
+impl TurnPolicy {
+    pub(crate) fn ceiling_status(&self) -> CeilingStatus {
+        match self.ceiling {
+            Ceiling::Absent => CeilingStatus::Absent,
+            Ceiling::Ready(_) | Ceiling::Unavailable => CeilingStatus::Installed,
+        }
+    }
+
+    /// The ceiling's objection, if any, to `grant` allowing `request`.
+    pub(crate) fn objection(
+        &self,
+        grant: &GrantId,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        faults: &Faults,
+    ) -> Result<Option<HostPolicyDenial>, Reported> {
+        let narrow = match &self.ceiling {
+            Ceiling::Absent => return Ok(None),
+            Ceiling::Unavailable => return Err(Reported),
+            Ceiling::Ready(narrow) => narrow,
+        };
+        let allow = AllowedDecision { matched_grant_id: grant.clone() };
+        match faults.call(ProviderKind::Policy, || narrow(allow, request, context))? {
+            Ok(HostCeilingVerdict::Allow(kept)) if kept.matched_grant_id == *grant => Ok(None),
+            Ok(HostCeilingVerdict::Allow(_)) => Err(faults.report(
+                ProviderKind::Policy,
+                "the ceiling named another grant; return the decision that it was handed",
+            )),
+            Ok(HostCeilingVerdict::Deny(denial)) => Ok(Some(denial)),
+            Err(error) => Err(faults.report(ProviderKind::Policy, error)),
+        }
+    }
+}
