@@ -1,1 +1,32 @@
-//! x
+//! Named deny rules: a ready policy for SharedOS, which overrides what grants allow.
+//!
+//! [`DenyRules`] is the policy and its own source, and [`DenyCeiling`] enforces it. Install them
+//! together, as `.policy(rules, DenyCeiling)` on the kernel's builder.
+//!
+//! ```
+//! use sharedos_policy::{DenyRule, DenyRules};
+//!
+//! let secrets = DenyRule::new("secrets").resources(["files:/**/.env", "files:/**/*.pem"]);
+//! let frozen = DenyRule::new("frozen").resources(["files:/vendor"]).actions(["replace"]);
+//! let rules = DenyRules::new([secrets, frozen])?;
+//!
+//! // A rule that would protect nothing is refused.
+//! let error = DenyRules::new([DenyRule::new("keys").resources(["*.pem"])]).unwrap_err();
+//! assert_eq!((error.index, error.key), (0, "resources"));
+//! # Ok::<(), sharedos_policy::RuleError>(())
+//! ```
+
+mod ceiling;
+mod conditions;
+mod error;
+mod fold;
+mod glob;
+mod pattern;
+mod rule;
+mod rules;
+mod schema;
+
+pub use ceiling::DenyCeiling;
+pub use error::RuleError;
+pub use rule::DenyRule;
+pub use rules::DenyRules;

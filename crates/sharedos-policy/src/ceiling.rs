@@ -1,0 +1,33 @@
+//! Enforcing the rules.
+
+use sharedos_ports::{
+    AccessContext, AllowedDecision, AuthorizationRequest, HostCeiling, HostCeilingVerdict,
+    PortError,
+};
+
+use crate::DenyRules;
+
+/// Refuses a request in the name of the first of the turn's [`DenyRules`] that applies to it.
+///
+/// With no rules loaded it errs, so the kernel fails closed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct DenyCeiling;
+
+impl HostCeiling for DenyCeiling {
+    type Policy = DenyRules;
+
+    fn narrow(
+        &self,
+        decision: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        policy: Option<&DenyRules>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        let rules =
+            policy.ok_or("no deny rules are loaded; install `.policy(rules, DenyCeiling)`")?;
+        Ok(match rules.refusing(request, &context.actor) {
+            Some(rule) => HostCeilingVerdict::deny(rule.clone()),
+            None => HostCeilingVerdict::Allow(decision),
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! A rule's conditions, checked and ready to test.
+
+use std::str::FromStr;
+
+use jsonschema::Validator;
+use sharedos_ports::{
+    Action, Address, AuthorizationRequest, InvalidValue, Namespace, Phase, PortError, ToolName,
+};
+
+use crate::error::Fault;
+use crate::pattern::Pattern;
+use crate::{DenyRule, schema};
+
+/// All but `resources`, which is matched for every rule at once. `None` always holds.
+#[derive(Debug)]
+pub(crate) struct Conditions {
+    actors: Option<Vec<Address>>,
+    tools: Option<Vec<ToolName>>,
+    except_tools: Vec<ToolName>,
+    namespaces: Option<Vec<Namespace>>,
+    actions: Option<Vec<Action>>,
+    unless_arguments: Option<Validator>,
+}
+
+impl Conditions {
+    pub(crate) fn compile(rule: &DenyRule) -> Result<(Self, Pattern), Fault> {
+        if *rule == DenyRule::new(&rule.name) {
+            let remedy = "the rule has no condition; to deny everything, write actions = [\"*\"]";
+            return Err(Fault::entry("name", &rule.name, remedy));
+        }
+        let except_tools = rule.except_tools.as_deref().unwrap_or_default();
+        let conditions = Self {
+            actors: condition("actors", &rule.actors, actor)?,
+            tools: condition("tools", &rule.tools, plain)?,
+            except_tools: entries("except_tools", except_tools, plain)?,
+            namespaces: condition("namespaces", &rule.namespaces, plain)?,
+            actions: condition("actions", &rule.actions, action)?,
+            unless_arguments: rule.unless_arguments.as_ref().map(schema::compile).transpose()?,
+        };
+        let listed = |text: &&String| conditions.tools.iter().flatten().any(|t| *t == text.trim());
+        if let Some(both) = except_tools.iter().find(listed) {
+            return Err(Fault::entry(
+                "except_tools",
+                both,
+                "it is also in `tools`; keep it in one",
+            ));
+        }
+        let resources = condition("resources", &rule.resources, Pattern::parse)?;
+        Ok((conditions, resources.map_or_else(Pattern::everything, Pattern::union)))
+    }
+
+    pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, actor: &Address) -> bool {
+        let tool = request.tool;
+        any(&self.actors, |listed| listed == actor)
+            && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
+            && !tool.is_some_and(|tool| self.except_tools.contains(tool.name))
+            && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
+            && any(&self.actions, |listed| includes(listed, request))
+            && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request.phase))
+    }
+}
+
+fn any<T>(condition: &Option<Vec<T>>, test: impl Fn(&T) -> bool) -> bool {
+    condition.as_ref().is_none_or(|list| list.iter().any(test))
+}
+
+/// Whether to deny `denied` is to deny the request's action.
+fn includes(denied: &Action, request: &AuthorizationRequest<'_>) -> bool {
+    let asked = request.action;
+    denied == asked
+        || *denied == "*"
+        // A provider may take a requested `*` for every action, this one among them. At discovery
+        // it stands for some action, which may be another.
+        || (*asked == "*" && !matches!(request.phase, Phase::Discovery))
+        // A grep shows the very lines that a read would.
+        || (*denied == "read" && *asked == "grep" && request.resource.namespace == "files")
+}
+
+fn spares(schema: &Validator, phase: Phase<'_>) -> bool {
+    match phase {
+        Phase::Discovery => true,
+        Phase::Invocation { arguments } => arguments.is_some_and(|value| schema.is_valid(value)),
+    }
+}
+
+fn condition<T>(
+    key: &'static str,
+    list: &Option<Vec<String>>,
+    parse: fn(&str) -> Result<T, PortError>,
+) -> Result<Option<Vec<T>>, Fault> {
+    match list.as_deref() {
+        None => Ok(None),
+        Some([]) => {
+            Err(Fault::key(key, "an empty list matches nothing; fill it or remove the key"))
+        }
+        Some(list) => entries(key, list, parse).map(Some),
+    }
+}
+
+fn entries<T>(
+    key: &'static str,
+    list: &[String],
+    parse: fn(&str) -> Result<T, PortError>,
+) -> Result<Vec<T>, Fault> {
+    list.iter().map(|text| parse(text.trim()).map_err(|why| Fault::entry(key, text, why))).collect()
+}
+
+/// Parses a name, unless it looks meant as a pattern, list or negation, which would match nothing.
+pub(crate) fn plain<T: FromStr<Err = InvalidValue>>(text: &str) -> Result<T, PortError> {
+    if text.contains(['*', '?', '[', '{', ',']) || text.starts_with('!') {
+        return Err("names are not patterns; write each in full, as an entry of its own".into());
+    }
+    Ok(text.parse()?)
+}
+
+/// Ids come from the host, and may well hold brackets or commas, as `service:deploy[bot]` does.
+fn actor(text: &str) -> Result<Address, PortError> {
+    if text.contains('*') {
+        return Err("actors are not patterns; list each, or remove the key to mean all".into());
+    }
+    if text.split(',').skip(1).any(|rest| rest.trim().parse::<Address>().is_ok()) {
+        return Err("write each actor as an entry of its own".into());
+    }
+    Ok(text.parse()?)
+}
+
+fn action(text: &str) -> Result<Action, PortError> {
+    match text {
+        "*" => Ok(Action::ANY),
+        _ if text.starts_with('@') => Err("list the actions that it stands for".into()),
+        _ => plain(text),
+    }
+}

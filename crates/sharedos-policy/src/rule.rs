@@ -1,0 +1,95 @@
+//! A rule as its author wrote it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Refuses every request for which all of its conditions hold. A list holds when any entry does.
+///
+/// It is plain text until [`DenyRules::new`](crate::DenyRules::new) checks it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+#[must_use]
+pub struct DenyRule {
+    /// What the caller and the audit trail are told refused the request.
+    pub name: String,
+    /// The actor is one of these, such as `agent:scout`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actors: Option<Vec<String>>,
+    /// The request comes through one of these tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<String>>,
+    /// The request comes through none of these tools, which is so when it has no tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub except_tools: Option<Vec<String>>,
+    /// The request comes through a tool of one of these namespaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespaces: Option<Vec<String>>,
+    /// The resource lies at or below a match of one of these patterns, such as `files:/**/.env`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Vec<String>>,
+    /// The action is one of these. `*` is every action, and `read` on files includes `grep`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actions: Option<Vec<String>>,
+    /// The invocation has no arguments that fit this JSON Schema.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unless_arguments: Option<Value>,
+}
+
+impl DenyRule {
+    /// A rule that has yet to be given a condition.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            actors: None,
+            tools: None,
+            except_tools: None,
+            namespaces: None,
+            resources: None,
+            actions: None,
+            unless_arguments: None,
+        }
+    }
+
+    /// Adds to the actors that the rule applies to.
+    pub fn actors(self, actors: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { actors: extended(self.actors, actors), ..self }
+    }
+
+    /// Adds to the tools that the rule applies to.
+    pub fn tools(self, tools: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { tools: extended(self.tools, tools), ..self }
+    }
+
+    /// Adds to the tools that the rule spares.
+    pub fn except_tools(self, tools: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { except_tools: extended(self.except_tools, tools), ..self }
+    }
+
+    /// Adds to the tool namespaces that the rule applies to.
+    pub fn namespaces(self, namespaces: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { namespaces: extended(self.namespaces, namespaces), ..self }
+    }
+
+    /// Adds to the resource patterns that the rule applies to.
+    pub fn resources(self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { resources: extended(self.resources, patterns), ..self }
+    }
+
+    /// Adds to the actions that the rule applies to.
+    pub fn actions(self, actions: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { actions: extended(self.actions, actions), ..self }
+    }
+
+    /// Spares invocations whose arguments fit `schema`.
+    pub fn unless_arguments(self, schema: Value) -> Self {
+        Self { unless_arguments: Some(schema), ..self }
+    }
+}
+
+fn extended(
+    list: Option<Vec<String>>,
+    more: impl IntoIterator<Item: Into<String>>,
+) -> Option<Vec<String>> {
+    Some(list.into_iter().flatten().chain(more.into_iter().map(Into::into)).collect())
+}

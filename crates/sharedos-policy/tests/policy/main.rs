@@ -1,0 +1,71 @@
+//! The deny rules, asked as the kernel asks them.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+
+mod conditions;
+mod laws;
+mod patterns;
+mod writing;
+
+use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
+use sharedos_ports::*;
+
+fn compile(rule: DenyRule) -> DenyRules {
+    DenyRules::new([rule]).unwrap()
+}
+
+fn rule() -> DenyRule {
+    DenyRule::new("rule")
+}
+
+fn context(actor: &str) -> AccessContext {
+    let (actor, owner) = (actor.parse().unwrap(), "human:ana".parse().unwrap());
+    AccessContext::new(NamespaceId::literal("acme"), actor, owner, Purpose::literal("test"))
+}
+
+/// A request, as text.
+#[derive(Debug, Clone, Copy)]
+struct Ask<'a> {
+    actor: &'a str,
+    action: &'a str,
+    resource: &'a str,
+    extent: Extent,
+    /// Its namespace is what comes before the dot.
+    tool: Option<&'a str>,
+    phase: Phase<'a>,
+}
+
+const READ: Ask<'static> = Ask {
+    actor: "agent:scout",
+    action: "read",
+    resource: "files:/a",
+    extent: Extent::Exact,
+    tool: Some("files.read"),
+    phase: Phase::Invocation { arguments: None },
+};
+
+impl Ask<'_> {
+    fn answer(self, rules: Option<&DenyRules>) -> Result<Option<Label>, PortError> {
+        let tool = self
+            .tool
+            .map(|name| (name.parse().unwrap(), name.split('.').next().unwrap().parse().unwrap()));
+        let request = AuthorizationRequest {
+            resource: &self.resource.parse().unwrap(),
+            action: &self.action.parse().unwrap(),
+            extent: self.extent,
+            tool: tool.as_ref().map(|(name, namespace)| ToolRef { name, namespace }),
+            phase: self.phase,
+        };
+        let allowed = AllowedDecision { matched_grant_id: GrantId::literal("grant") };
+        Ok(match DenyCeiling.narrow(allowed.clone(), &request, &context(self.actor), rules)? {
+            HostCeilingVerdict::Deny(denial) => Some(denial.rule.unwrap()),
+            HostCeilingVerdict::Allow(kept) => {
+                assert_eq!(kept, allowed);
+                None
+            }
+        })
+    }
+
+    fn denied(self, rules: &DenyRules) -> bool {
+        self.answer(Some(rules)).unwrap().is_some()
+    }
+}
