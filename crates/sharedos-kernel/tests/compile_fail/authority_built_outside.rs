@@ -1,0 +1,7 @@
+use sharedos_kernel::{CapabilityAuthorizer, ResolvedAuthority};
+
+fn forge(authorizer: CapabilityAuthorizer) -> ResolvedAuthority {
+    ResolvedAuthority { authorizer }
+}
+
+fn main() {}
