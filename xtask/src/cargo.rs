@@ -1,0 +1,37 @@
+//! Running cargo.
+
+use std::process::Command;
+use std::{env, io};
+
+pub(crate) struct Cargo {
+    pub(crate) locked: bool,
+}
+
+impl Cargo {
+    /// The cargo that started this task, about to run `subcommand`.
+    pub(crate) fn command(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        // `cargo run` describes xtask in these. Build scripts that watch them would run again each
+        // time one went from a task to plain cargo and back.
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+                command.env_remove(&name);
+            }
+        }
+        command.args(self.locked.then_some("--locked")).arg(subcommand);
+        command
+    }
+}
+
+/// Shows `command`, runs it, and fails unless it succeeds.
+pub(crate) fn execute(command: &mut Command) -> io::Result<()> {
+    let words: Vec<_> = command.get_args().map(|word| word.to_string_lossy()).collect();
+    let shown = format!("cargo {}", words.join(" "));
+    eprintln!("$ {shown}");
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(io::Error::other(format!("`{shown}` failed ({status})"))),
+        Err(error) => Err(io::Error::other(format!("`{shown}` did not start: {error}"))),
+    }
+}

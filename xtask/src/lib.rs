@@ -1,0 +1,18 @@
+//! Runs the Rust blocks of the README and of `docs/` as doctests.
+
+macro_rules! pages {
+    ($($module:ident: $path:literal,)*) => {
+        /// The pages whose code runs, by their path from the workspace's root.
+        pub const TESTED_PAGES: &[&str] = &[$($path),*];
+
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $module {}
+        )*
+    };
+}
+
+pages! {
+    deny_rules: "docs/deny-rules.md",
+}

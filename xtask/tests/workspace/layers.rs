@@ -1,0 +1,62 @@
+//! Which of our crates may depend on which.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+fn may_use(user: &str, used: &str) -> bool {
+    match user {
+        "sharedos-ports" => false,
+        "sharedos-conformance"
+        | "sharedos-files"
+        | "sharedos-kernel"
+        | "sharedos-policy"
+        | "sharedos-store" => used == "sharedos-ports",
+        "sharedos-http" | "sharedos-mcp" => matches!(used, "sharedos-ports" | "sharedos-kernel"),
+        "sharedos-cli" | "xtask" => used != "xtask",
+        _ => panic!("say in `may_use` what {user} may depend on"),
+    }
+}
+
+fn forbidden_dependencies(metadata: &Value) -> Vec<String> {
+    let packages = metadata["packages"].as_array().unwrap();
+    let mut found = Vec::new();
+    for package in packages {
+        let user = package["name"].as_str().unwrap();
+        for dependency in package["dependencies"].as_array().unwrap() {
+            let used = dependency["name"].as_str().unwrap();
+            let ours = packages.iter().any(|package| package["name"] == used);
+            if ours && dependency["kind"] != "dev" && !may_use(user, used) {
+                found.push(format!("{user} -> {used}"));
+            }
+        }
+    }
+    found
+}
+
+fn metadata() -> Value {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--format-version=1", "--no-deps"])
+        .current_dir(crate::root())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn each_crate_uses_only_what_it_may() {
+    assert_eq!(forbidden_dependencies(&metadata()), [""; 0]);
+}
+
+#[test]
+fn only_a_dev_dependency_may_cross_the_layers() {
+    let mut metadata = metadata();
+    for (kind, forbidden) in [(json!(null), true), (json!("build"), true), (json!("dev"), false)] {
+        let packages = metadata["packages"].as_array_mut().unwrap();
+        let store = packages.iter_mut().find(|package| package["name"] == "sharedos-store");
+        store.unwrap()["dependencies"] = json!([{ "name": "sharedos-kernel", "kind": kind }]);
+        let found = forbidden_dependencies(&metadata);
+        assert_eq!(found == ["sharedos-store -> sharedos-kernel"], forbidden, "{kind}");
+    }
+}

@@ -1,0 +1,40 @@
+//! No Rust in the manual goes untested.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use xtask::TESTED_PAGES;
+
+/// The label of each fenced block that rustdoc takes for Rust, as it does one with no label.
+fn rust_blocks(page: &str) -> Vec<&str> {
+    let fences = page.lines().filter_map(|line| line.trim().strip_prefix("```"));
+    let is_rust = |label: &&str| {
+        let first = label.split([',', ' ']).next().unwrap();
+        ["", "rust", "rs", "ignore", "no_run", "compile_fail", "should_panic"].contains(&first)
+    };
+    fences.step_by(2).map(str::trim).filter(is_rust).collect()
+}
+
+fn pages_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
+}
+
+#[test]
+fn every_rust_block_is_a_doctest() {
+    let root = crate::root();
+    for path in [pages_in(root), pages_in(&root.join("docs"))].concat() {
+        let listed = TESTED_PAGES.iter().any(|page| root.join(page) == path);
+        for label in rust_blocks(&fs::read_to_string(&path).unwrap()) {
+            assert!(listed, "add {path:?} to `pages!` in xtask/src/lib.rs");
+            let skipped = label.contains("ignore") || label.starts_with("rs");
+            assert!(!skipped, "rustdoc skips the `{label}` block of {path:?}; label it `rust`");
+        }
+    }
+}
+
+#[test]
+fn rust_is_told_from_other_languages() {
+    let page = "```toml\n```\n```rust,no_run\n```\n```console\n```\n  ```\n  ```\n";
+    assert_eq!(rust_blocks(page), ["rust,no_run", ""]);
+}
