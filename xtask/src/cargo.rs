@@ -19,7 +19,8 @@ impl Cargo {
                 command.env_remove(&name);
             }
         }
-        command.args(self.locked.then_some("--locked")).arg(subcommand);
+        // Placed before the subcommand, the flag would not reach clippy. rustfmt has no such flag.
+        command.arg(subcommand).args((self.locked && subcommand != "fmt").then_some("--locked"));
         command
     }
 }
