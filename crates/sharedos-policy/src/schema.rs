@@ -9,8 +9,17 @@ use serde_json::Value;
 use crate::error::Fault;
 
 const KEY: &str = "unless_arguments";
-const ANNOTATIONS: [&str; 6] =
-    ["$comment", "$schema", "default", "description", "examples", "title"];
+const ANNOTATIONS: [&str; 9] = [
+    "$comment",
+    "$schema",
+    "default",
+    "deprecated",
+    "description",
+    "examples",
+    "readOnly",
+    "title",
+    "writeOnly",
+];
 
 pub(crate) fn compile(schema: &Value) -> Result<Validator, Fault> {
     let says_something = schema
