@@ -1,0 +1,88 @@
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::world::*;
+
+fn once() -> World {
+    World::new([with(grant("g", "notes:/mine", &["read"]), json!({ "maxUses": 1 }))])
+}
+
+#[tokio::test]
+async fn every_attempt_is_recorded_in_order_and_a_call_costs_two_writes() {
+    let world = once();
+    let turn = world.turn().await;
+    assert_eq!((read(&turn, "mine/a").await, world.entered("audit")), ("ok".into(), 2));
+    assert_eq!(read(&turn, "theirs").await, "denied no_matching_grant");
+    let result = turn.call(parse("notes.read"), json!({ "note": "mine/a", SECRET: SECRET })).await;
+    assert_eq!(said(&result.outcome), "failed invalid_tool_arguments");
+
+    let expected = [
+        "authority.resolved succeeded",
+        "authorization.checked allowed",
+        "tool.invoked succeeded",
+        "authorization.checked denied",
+        "tool.invoked denied",
+        "tool.invoked failed",
+    ];
+    assert_eq!(world.trail(), expected);
+    let wire = json!(world.events());
+    assert!(!wire.to_string().contains(SECRET) && !wire.to_string().contains("done"));
+    assert_eq!(wire[1]["operationId"], wire[2]["operationId"]);
+    assert_eq!(serde_json::from_value::<Vec<AuditEvent>>(wire).unwrap(), world.events());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unrecorded_decision_has_no_effect_and_no_charge() {
+    for fault in OUTAGES {
+        let world = once();
+        let turn = world.turn().await;
+        world.break_port("audit", fault);
+        assert_eq!(read(&turn, "mine/a").await, "denied audit_unavailable");
+        assert_eq!(listed(&turn).await, Err(ReasonCode::AuditUnavailable));
+        let decision = turn.authorize(needs("notes:/mine", "read")).await;
+        assert_eq!(decision.reason_code(), &ReasonCode::AuditUnavailable);
+        assert_eq!((world.entered("effect"), world.spent("g").await), (0, 0));
+
+        world.mend();
+        assert_eq!(read(&turn, "mine/a").await, "ok");
+        assert_eq!(world.trail()[0], "authority.resolved succeeded");
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_fails_after_the_effect_leaves_the_result_alone() {
+    let world = once();
+    world.break_after("audit", Fault::Errs, 1);
+    assert_eq!(read(&world.turn().await, "mine/a").await, "ok");
+    assert_eq!((world.reported(), world.spent("g").await), (vec![ProviderKind::Audit], 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_may_hang_up_at_any_point() {
+    for (port, fault, after, ending, effects) in [
+        ("charge", Fault::Slow, 0, "interrupted", 0),
+        ("audit", Fault::Slow, 0, "interrupted", 0),
+        ("effect", Fault::Hangs, 0, "interrupted", 1),
+        ("audit", Fault::Slow, 1, "succeeded", 1),
+    ] {
+        let world = once();
+        let kernel = world.builder().build().unwrap();
+        let turn = kernel.open_turn(context()).await;
+        world.break_after(port, fault, after);
+        assert!(timeout(Duration::from_millis(10), read(&turn, "mine/a")).await.is_err());
+        drop(turn);
+        kernel.settled().await;
+
+        assert_eq!(world.last("tool.invoked")["outcome"], ending, "{port} {after}");
+        assert_eq!((world.entered("effect"), world.spent("g").await), (effects, effects as u64));
+    }
+}
+
+#[tokio::test]
+async fn a_hook_that_panics_harms_nobody() {
+    let world = once();
+    world.break_port("effect", Fault::Errs);
+    let turn = world.open(world.builder().on_provider_error(|_| panic!("hook"))).await;
+    assert_eq!(read(&turn, "mine/a").await, "failed tool_execution_failed");
+}

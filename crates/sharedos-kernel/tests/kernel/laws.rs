@@ -1,0 +1,162 @@
+//! Properties that hold for every set of grants.
+
+use std::collections::{BTreeSet, HashMap};
+
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+use sharedos_kernel::CapabilityAuthorizer;
+
+use crate::model::Model;
+use crate::strategies::*;
+use crate::world::*;
+
+/// A policy that depends on both the grant and the resource, and covers whole subtrees.
+pub(crate) fn frozen(grant: &GrantId, resource: &ResourceRef) -> bool {
+    *grant == "g1" || resource.path.first().is_some_and(|segment| *segment == "ab")
+}
+
+pub(crate) fn freezing() -> impl HostCeiling {
+    ceiling(|allow, request| match frozen(&allow.matched_grant_id, request.resource) {
+        true => Ok(HostCeilingVerdict::Deny(HostPolicyDenial::default())),
+        false => Ok(HostCeilingVerdict::Allow(allow)),
+    })
+}
+
+fn open(grants: &[CapabilityGrant], with_ceiling: bool) -> Turn {
+    let world = World::new(grants.to_vec());
+    let builder = world.bare(world.clone()).usage_store(world.clone());
+    block_on(world.open(if with_ceiling { builder.host_ceiling(freezing()) } else { builder }))
+}
+
+fn allows(turn: &Turn, wanted: &Requirement) -> bool {
+    block_on(turn.authorize(wanted.clone())).is_allowed()
+}
+
+#[test]
+fn the_indexed_decision_equals_the_model() {
+    let seen = parking_lot::Mutex::new(BTreeSet::new());
+    let cases = (grants(0..7), requirements(), proptest::collection::vec(0..3_u64, 7));
+    let run = TestRunner::new(seeded()).run(&cases, |(grants, requirements, spent)| {
+        let world = World::new(grants.clone());
+        let spent: HashMap<_, _> = grants.iter().map(|grant| grant.id.clone()).zip(spent).collect();
+        for (id, _) in spent.iter().flat_map(|(id, uses)| (0..*uses).map(move |use_| (id, use_))) {
+            let budget = Budget { grant_id: id.clone(), max_uses: std::num::NonZeroU64::MAX };
+            assert_eq!(
+                block_on(world.usage.charge(&parse("acme"), &[budget])).unwrap(),
+                Charge::Charged
+            );
+        }
+        let turn = block_on(world.open(world.builder().host_ceiling(freezing())));
+        let model = Model {
+            context: turn.context(),
+            grants: &grants,
+            spent: &|id| spent[id],
+            frozen: &frozen,
+        };
+        for wanted in requirements {
+            let (reason, grant) = model.decide(&wanted);
+            let decision = block_on(turn.authorize(wanted));
+            prop_assert_eq!(decision.reason_code().as_str(), reason);
+            prop_assert_eq!(decision.matched_grant_id(), grant.as_ref());
+            seen.lock().insert(reason);
+        }
+        Ok(())
+    });
+    run.unwrap();
+    assert_eq!(seen.lock().len(), 5, "the cases must reach every answer");
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn the_public_match_agrees_with_a_turn(grants in grants(0..6), all in requirements()) {
+        let turn = open(&grants, false);
+        let authorizer = CapabilityAuthorizer::new(context(), grants.into()).unwrap();
+        for wanted in &all {
+            prop_assert_eq!(authorizer.first_match(wanted, at(100)).is_some(), allows(&turn, wanted));
+        }
+    }
+
+    #[test]
+    fn no_grant_no_allow(wanted in requirement()) {
+        prop_assert!(!allows(&open(&[], false), &wanted));
+    }
+
+    #[test]
+    fn removing_a_grant_never_allows_more(grants in grants(1..6), gone in 0..6_usize, all in requirements()) {
+        let mut fewer = grants.clone();
+        fewer.remove(gone % grants.len());
+        let (before, after) = (open(&grants, true), open(&fewer, true));
+        for wanted in &all {
+            prop_assert!(allows(&before, wanted) || !allows(&after, wanted));
+        }
+    }
+
+    #[test]
+    fn two_grants_allow_only_what_one_of_them_does(grants in grants(2..3), all in requirements()) {
+        let [both, first, second] = [&grants[..], &grants[..1], &grants[1..]].map(|g| open(g, false));
+        for wanted in &all {
+            prop_assert_eq!(allows(&both, wanted), allows(&first, wanted) || allows(&second, wanted));
+        }
+    }
+
+    #[test]
+    fn a_ceiling_never_widens(grants in grants(0..6), all in requirements()) {
+        let (with, without) = (open(&grants, true), open(&grants, false));
+        for wanted in &all {
+            prop_assert!(allows(&without, wanted) || !allows(&with, wanted));
+        }
+    }
+
+    #[test]
+    fn what_can_be_invoked_can_be_discovered(grants in grants(0..6), all in requirements()) {
+        let turn = open(&grants, true);
+        for wanted in all.iter().filter(|wanted| allows(&turn, wanted)) {
+            for depth in 0..=wanted.resource.path.len() {
+                let path = ResourcePath::new(&wanted.resource.path[..depth]).unwrap();
+                let resource = ResourceRef { path, ..wanted.resource.clone() };
+                let declared = CapabilityRequirement { resource, action: wanted.action.clone() };
+                prop_assert!(block_on(turn.can_discover(&declared)).is_allowed());
+            }
+        }
+    }
+
+    #[test]
+    fn what_can_be_discovered_can_be_invoked(grants in grants(0..6), top in requirement()) {
+        let turn = open(&grants, true);
+        let declared = CapabilityRequirement { resource: top.resource.clone(), action: top.action.clone() };
+        let places = grants.iter().flat_map(|grant| &grant.capabilities).map(|held| &held.resource.path);
+        let invocable = places.chain([&top.resource.path]).any(|path| {
+            let resource = ResourceRef { path: path.clone(), ..top.resource.clone() };
+            path.starts_with(&top.resource.path) && allows(&turn, &Requirement::new(resource, top.action.clone()))
+        });
+        prop_assert_eq!(block_on(turn.can_discover(&declared)).is_allowed(), invocable);
+    }
+
+    #[test]
+    fn json_round_trips(grants in grants(0..4), wanted in requirement()) {
+        let decision = block_on(open(&grants, true).authorize(wanted));
+        let value = (grants, decision, context());
+        let text = serde_json::to_string(&value).unwrap();
+        prop_assert!(!text.contains("null"));
+        prop_assert_eq!(value, json::parse(text.as_bytes()).unwrap());
+    }
+
+    #[test]
+    fn the_authority_hash_is_canonical_in_any_order(
+        mut grants in grants(0..5),
+        who in "(human|agent|group|service):[a-z\"\\\\é😀]{1,4}",
+        note in proptest::option::of((any::<u64>(), -1e30..1e30_f64)),
+    ) {
+        let context = AccessContext { actor: parse(&who), ..context() };
+        grants.iter_mut().for_each(|grant| grant.subject = context.actor.clone());
+        if let (Some(first), Some((big, float))) = (grants.first_mut(), note) {
+            first.metadata = json!({ "😀": big, "\u{fb33}": float }).as_object().cloned();
+        }
+        let expected = Digest::of_json(&grants).unwrap();
+        grants.reverse();
+        let kernel = World::default().bare(Careless(grants.into())).build().unwrap();
+        prop_assert_eq!(block_on(kernel.open_turn(context)).authority().unwrap().snapshot().hash, expected);
+    }
+}

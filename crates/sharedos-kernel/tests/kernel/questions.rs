@@ -1,0 +1,76 @@
+use crate::world::*;
+
+#[tokio::test]
+async fn explain_lists_the_near_misses_and_leaves_no_record() {
+    let read = |id| grant(id, "notes:/a", &["read"]);
+    let mut exact = grant("scope", "notes:/", &["read"]);
+    exact.capabilities[0].scope = Scope::Exact;
+    let mut foreign = read("owner");
+    foreign.capabilities[0].resource.owner = Some(parse("human:bo"));
+    let world = World::new([
+        grant("action", "notes:/a", &["write"]),
+        exact,
+        foreign,
+        with(read("expired"), json!({ "expiresAt": at(50) })),
+        with(read("not_yet_active"), json!({ "notBefore": at(500) })),
+        with(read("purpose"), json!({ "purposes": ["other"] })),
+        CapabilityGrant { revoked_at: Some(at(50)), ..read("revoked") },
+        grant("path", "notes:/ab", &["read"]),
+        grant("unrelated", "mail:/a", &["read"]),
+    ]);
+    let turn = world.turn().await;
+    let explanation = turn.explain(needs("notes:/a", "read")).await;
+    assert_eq!(explanation.rejected_grants.len(), 8);
+    for miss in &explanation.rejected_grants {
+        assert_eq!(json!(miss.reason), json!(miss.grant_id));
+    }
+    assert_eq!(world.trail(), [""; 0]);
+
+    assert_eq!(turn.authorize(needs("notes:/a", "read")).await, explanation.decision);
+    let recorded = &world.last("authorization.checked")["metadata"]["rejectedGrants"];
+    assert_eq!(*recorded, json!(explanation.rejected_grants));
+}
+
+#[tokio::test]
+async fn near_misses_are_bounded() {
+    let world = World::new((0..40).map(|n| grant(&format!("g{n}"), "notes:/", &["write"])));
+    let explanation = world.turn().await.explain(needs("notes:/a", "read")).await;
+    assert_eq!(explanation.rejected_grants.len(), 16);
+}
+
+#[tokio::test]
+async fn asking_twice_is_one_request() {
+    let world = World::default();
+    let mut requests = Vec::new();
+    for (clock, note) in [(100, "notes:/a"), (200, "notes:/a"), (200, "notes:/b")] {
+        world.set_clock(clock);
+        let decision = world.turn().await.authorize(needs(note, "read")).await;
+        requests.push(json!(decision)["requiredAuthority"].clone());
+    }
+    assert_eq!(requests[0]["id"], requests[1]["id"]);
+    assert_ne!(requests[1]["id"], requests[2]["id"]);
+
+    let asked = requests[0].as_object_mut().unwrap();
+    let (id, _) = (asked.remove("id").unwrap(), asked.remove("requestedAt"));
+    assert_eq!(id, format!("capreq-{}", Digest::of_json(asked).unwrap()));
+}
+
+#[tokio::test]
+async fn reach_is_what_is_usable_and_names_no_grant() {
+    let world = World::new([
+        grant("a", "notes:/a", &["write"]),
+        grant("b", "notes:/a", &["read"]),
+        grant("c", "notes:/frozen", &["read"]),
+        with(grant("d", "notes:/d", &["read"]), json!({ "expiresAt": at(50) })),
+    ]);
+    let turn = world.open(world.builder().host_ceiling(refusing(is_frozen))).await;
+    let entry = json!({ "namespace": "notes", "path": ["a"], "actions": ["read", "write"], "scope": "descendants" });
+    assert_eq!(json!(turn.reach().await), json!({ "status": "computed", "reach": [entry] }));
+
+    world.break_port("policy", Fault::Errs);
+    let turn = world.open(world.builder().policy(world.clone(), refusing(is_frozen))).await;
+    assert_eq!(
+        turn.reach().await,
+        Reach::Unavailable { reason_code: ReasonCode::HostPolicyUnavailable }
+    );
+}

@@ -1,0 +1,102 @@
+//! Grants and requests over an alphabet so small that near misses are common.
+
+use std::num::NonZeroU64;
+
+use proptest::collection::vec;
+use proptest::option::weighted;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use crate::world::*;
+
+pub(crate) fn seeded() -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(9);
+    ProptestConfig { cases: 400, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
+
+fn one_of<T: std::str::FromStr<Err: std::fmt::Debug> + std::fmt::Debug>(
+    texts: &'static [&'static str],
+) -> impl Strategy<Value = T> {
+    select(texts).prop_map(parse)
+}
+
+/// Just before, at or just after the instant of the turn.
+fn instant() -> impl Strategy<Value = Timestamp> {
+    (99..=101_u64).prop_map(at)
+}
+
+prop_compose! {
+    fn resource(depth: usize)(
+        namespace in one_of(&["notes", "notes", "notes", "notes", "mail"]),
+        owner in weighted(0.15, one_of(&["human:ana", "agent:ana"])),
+        path in vec(select(&["a", "a", "ab"][..]), 0..=depth),
+    ) -> ResourceRef {
+        ResourceRef { namespace, owner, path: ResourcePath::new(path).unwrap() }
+    }
+}
+
+fn action() -> impl Strategy<Value = Action> {
+    one_of(&["read", "read", "read", "write", "*", "read:*"])
+}
+
+prop_compose! {
+    pub(crate) fn capability()(
+        actions in vec(action(), 1..=2),
+        resource in resource(2),
+        scope in select(&[Scope::Exact, Scope::Descendants, Scope::Descendants][..]),
+    ) -> Capability {
+        Capability { actions, resource, scope }
+    }
+}
+
+prop_compose! {
+    pub(crate) fn requirement()(
+        resource in resource(3),
+        action in action(),
+        extent in select(&[Extent::Exact, Extent::Exact, Extent::Subtree, Extent::EachEntry][..]),
+    ) -> Requirement {
+        Requirement { resource, action, extent }
+    }
+}
+
+prop_compose! {
+    pub(crate) fn constraints()(
+        delegation_depth in weighted(0.8, 0..4_u32),
+        expires_at in weighted(0.25, instant()),
+        max_uses in weighted(0.4, 1..=2_u64),
+        not_before in weighted(0.2, instant()),
+        purposes in weighted(0.25, vec(one_of(&["review", "Review"]), 1..=2)),
+    ) -> Constraints {
+        let not_before = not_before.filter(|start| expires_at.is_none_or(|end| *start <= end));
+        let max_uses = max_uses.and_then(NonZeroU64::new);
+        Constraints { delegation_depth, expires_at, max_uses, not_before, purposes }
+    }
+}
+
+prop_compose! {
+    pub(crate) fn any_grant()(
+        capabilities in vec(capability(), 1..=3),
+        constraints in constraints(),
+        issued_at in weighted(0.15, instant()),
+        revoked_at in weighted(0.1, instant()),
+    ) -> CapabilityGrant {
+        let (base, issued_at) = (grant("g", "notes:/", &["read"]), issued_at.unwrap_or(at(0)));
+        CapabilityGrant { capabilities, constraints, issued_at, revoked_at, ..base }
+    }
+}
+
+/// Grants with the ids `g0`, `g1` and so on.
+pub(crate) fn grants(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<CapabilityGrant>> {
+    let numbered = |(n, grant)| CapabilityGrant { id: parse(&format!("g{n}")), ..grant };
+    vec(any_grant(), count).prop_map(move |all| all.into_iter().enumerate().map(numbered).collect())
+}
+
+pub(crate) fn requirements() -> impl Strategy<Value = Vec<Requirement>> {
+    vec(requirement(), 8)
+}
+
+/// Runs a future on a runtime of its own, for use inside a property.
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
+}

@@ -1,0 +1,116 @@
+use std::sync::Arc;
+
+use crate::world::*;
+
+fn bounded(id: &str, actions: &[&str], uses: u64) -> CapabilityGrant {
+    with(grant(id, "notes:/", actions), json!({ "maxUses": uses }))
+}
+
+async fn copy(turn: &Turn, to: &str) -> Outcome {
+    turn.call(parse("notes.copy"), json!({ "from": "a", "to": to })).await.outcome
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn sixty_four_tasks_racing_for_ten_uses_have_ten_effects() {
+    let world = World::new([bounded("g", &["read"], 10)]);
+    let kernel = world.builder().build().unwrap();
+    let start = Arc::new(tokio::sync::Barrier::new(64));
+    let mut racers = tokio::task::JoinSet::new();
+    for _ in 0..64 {
+        let (turn, start) = (kernel.open_turn(context()).await, Arc::clone(&start));
+        racers.spawn(async move {
+            start.wait().await;
+            read(&turn, "a").await
+        });
+    }
+    let results = racers.join_all().await;
+    let count = |said: &str| results.iter().filter(|result| *result == said).count();
+    assert_eq!((count("ok"), count("denied grant_exhausted")), (10, 54));
+    assert_eq!((world.entered("effect"), world.spent("g").await), (10, 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_race_moves_on_to_the_next_grant() {
+    let world = World::new([bounded("a", &["read"], 1), bounded("b", &["read"], 1)]);
+    // All three read the first count before any of them charges it.
+    world.break_port("used", Fault::Slow);
+    let turn = world.turn().await;
+    let mut results =
+        <[_; 3]>::from(tokio::join!(read(&turn, "x"), read(&turn, "y"), read(&turn, "z")));
+    results.sort();
+    assert_eq!(results, ["denied grant_exhausted", "ok", "ok"]);
+    assert_eq!((world.spent("a").await, world.spent("b").await), (1, 1));
+}
+
+#[tokio::test]
+async fn a_standing_grant_serves_before_a_one_time_approval() {
+    let world =
+        World::new([bounded("once", &["read"], 1), grant("standing", "notes:/a", &["read"])]);
+    let turn = world.turn().await;
+    assert_eq!((read(&turn, "a").await, world.spent("once").await), ("ok".into(), 0));
+    assert_eq!(world.last("authorization.checked")["consumed"], false);
+    assert_eq!((read(&turn, "b").await, world.spent("once").await), ("ok".into(), 1));
+    assert_eq!(world.last("authorization.checked")["consumed"], true);
+}
+
+#[tokio::test]
+async fn looking_is_free_and_a_catalogue_does_not_change_by_being_used() {
+    let world = World::new([bounded("g", &["read"], 1)]);
+    let turn = world.turn().await;
+    assert!(turn.authorize(needs("notes:/a", "read")).await.is_allowed());
+    assert!(turn.explain(needs("notes:/a", "read")).await.decision.is_allowed());
+    assert_ne!(turn.reach().await, Reach::Computed { reach: vec![] });
+    assert_eq!(listed(&turn).await.unwrap(), ["notes.read"]);
+
+    assert_eq!(read(&turn, "a").await, "ok");
+    let decision = turn.authorize(needs("notes:/a", "read")).await;
+    assert_eq!(decision.reason_code(), &ReasonCode::GrantExhausted);
+    assert_eq!(turn.reach().await, Reach::Computed { reach: vec![] });
+    assert_eq!(listed(&turn).await.unwrap(), ["notes.read"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failing_store_fails_closed() {
+    for (port, fault) in ["used", "charge"].into_iter().flat_map(|p| OUTAGES.map(|f| (p, f))) {
+        let world = World::new([bounded("g", &["read"], 1)]);
+        world.break_port(port, fault);
+        assert_eq!(read(&world.turn().await, "a").await, "denied usage_store_unavailable");
+        assert_eq!(world.last("authorization.checked")["failClosed"], true);
+        assert_eq!((world.entered("effect"), world.reported()), (0, vec![ProviderKind::Usage]));
+    }
+}
+
+#[tokio::test]
+async fn without_a_store_only_unbounded_grants_serve() {
+    let world =
+        World::new([bounded("once", &["read"], 1), grant("standing", "notes:/a", &["read"])]);
+    let turn = world.open(world.bare(world.clone()).tools(world.note_tools())).await;
+    assert_eq!(read(&turn, "a").await, "ok");
+    assert_eq!(read(&turn, "b").await, "denied usage_store_unavailable");
+    assert_eq!(world.last("authorization.checked")["metadata"]["missingDependency"], "usageStore");
+}
+
+#[tokio::test]
+async fn a_grant_that_meets_two_requirements_is_charged_once() {
+    let world = World::new([bounded("g", &["read", "write"], 1)]);
+    assert_eq!(said(&copy(&world.turn().await, "b").await), "ok");
+    assert_eq!(world.spent("g").await, 1);
+}
+
+#[tokio::test]
+async fn a_half_authorized_call_runs_and_charges_nothing_and_lists_all_it_lacks() {
+    let world = World::new([bounded("r", &["read"], 1), grant("w", "notes:/out", &["write"])]);
+    let turn = world.turn().await;
+    let needs =
+        |outcome: Outcome| outcome.into_result().unwrap_err().details.unwrap()["needs"].clone();
+    let need =
+        |resource, action| json!({ "resource": resource, "actions": [action], "scope": "exact" });
+
+    assert_eq!(needs(copy(&turn, "b").await), json!([need("notes:/b", "write")]));
+    assert_eq!((world.entered("effect"), world.spent("r").await), (0, 0));
+    assert_eq!(said(&copy(&turn, "out/b").await), "ok");
+
+    let outcome = copy(&turn, "b").await;
+    assert_eq!(said(&outcome), "denied grant_exhausted");
+    assert_eq!(needs(outcome), json!([need("notes:/a", "read"), need("notes:/b", "write")]));
+}
