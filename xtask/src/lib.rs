@@ -15,4 +15,6 @@ macro_rules! pages {
 
 pages! {
     deny_rules: "docs/deny-rules.md",
+    embedding: "docs/embedding.md",
+    permission_model: "docs/permission-model.md",
 }

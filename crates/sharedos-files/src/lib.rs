@@ -1,1 +1,32 @@
-//! x
+//! A real directory as the `files` tools: `list`, `stat`, `read`, `search`, `grep`, `create`,
+//! `replace`, `append`, `edit`, `move` and `delete`.
+//!
+//! No symbolic link below the root is followed, and what the ceiling refuses is left out of every
+//! listing and search. The crate needs a Unix system and a Tokio runtime.
+//!
+//! ```
+//! use sharedos_files::Files;
+//!
+//! let shared = Files::open(".")?;
+//! assert_eq!(shared.tools().len(), 11);
+//!
+//! // An id may hold `/` or `..`, so it is hashed before it names a folder.
+//! let by_tenant = Files::per_context(|context| {
+//!     let folder = sharedos_ports::Digest::of_bytes(context.namespace_id.as_str());
+//!     Ok(format!("/srv/tenants/{folder}").into())
+//! });
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod error;
+mod ignored;
+mod path;
+mod root;
+mod text;
+mod tools;
+mod tree;
+mod version;
+mod walk;
+mod write;
+
+pub use root::Files;

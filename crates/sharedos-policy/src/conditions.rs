@@ -53,10 +53,18 @@ impl Conditions {
         let tool = request.tool;
         any(&self.actors, |listed| listed == actor)
             && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
-            && !tool.is_some_and(|tool| self.except_tools.contains(tool.name))
+            && !self.excepts(request)
             && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
             && any(&self.actions, |listed| includes(listed, request))
             && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request.phase))
+    }
+
+    fn excepts(&self, request: &AuthorizationRequest<'_>) -> bool {
+        match request.tool {
+            Some(tool) => self.except_tools.contains(tool.name),
+            // Discovery with no tool asks whether any tool could do it, and an excepted one could.
+            None => matches!(request.phase, Phase::Discovery) && !self.except_tools.is_empty(),
+        }
     }
 }
 

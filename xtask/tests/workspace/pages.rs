@@ -38,3 +38,11 @@ fn rust_is_told_from_other_languages() {
     let page = "```toml\n```\n```rust,no_run\n```\n```console\n```\n  ```\n  ```\n";
     assert_eq!(rust_blocks(page), ["rust,no_run", ""]);
 }
+
+#[test]
+fn the_permission_model_explains_every_code() {
+    let page = fs::read_to_string(crate::root().join("docs/permission-model.md")).unwrap();
+    for code in sharedos_ports::ReasonCode::ALL {
+        assert!(page.contains(&format!("`{code}`")), "{code} is not explained");
+    }
+}

@@ -1,0 +1,43 @@
+//! What `.gitignore` files leave out of a search.
+
+use std::io::{BufRead, Read};
+
+use cap_std::fs::{Dir, OpenOptions};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use sharedos_ports::Segment;
+
+use crate::path::shown;
+use crate::text;
+use crate::tree::{Kind, Name};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// The rules of the folders from the root down to the one being read, each with its depth.
+#[derive(Default)]
+pub(crate) struct Ignored(Vec<(usize, Gitignore)>);
+
+impl Ignored {
+    /// Takes up the rules of a folder at `depth`. As in git, rules that cannot be read ignore nothing.
+    pub(crate) fn enter(&mut self, folder: &Dir, depth: usize) {
+        let name = Name { parent: folder, path: &[Segment::literal(".gitignore")] };
+        let Ok(file) = name.open_file(&mut OpenOptions::new()) else { return };
+        let mut rules = GitignoreBuilder::new(".");
+        for line in text::reader(file.take(MAX_BYTES)).split(b'\n').map_while(Result::ok) {
+            drop(rules.add_line(None, String::from_utf8_lossy(&line).trim_end_matches('\r')));
+        }
+        self.0.extend(rules.build().map(|rules| (depth, rules)));
+    }
+
+    /// Drops the rules of the folder at `depth`.
+    pub(crate) fn leave(&mut self, depth: usize) {
+        self.0.pop_if(|(top, _)| *top == depth);
+    }
+
+    pub(crate) fn hides(&self, path: &[Segment], kind: Kind) -> bool {
+        let nearest = self.0.iter().rev().find_map(|(depth, rules)| {
+            let verdict = rules.matched(shown(path.get(*depth..)?), kind == Kind::Folder);
+            (!verdict.is_none()).then(|| verdict.is_ignore())
+        });
+        nearest == Some(true) || path.last().is_some_and(|name| *name == ".git")
+    }
+}

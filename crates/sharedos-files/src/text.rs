@@ -1,0 +1,74 @@
+//! Text as files store it: UTF-8, or whatever a byte order mark says.
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, Read};
+
+use cap_std::fs::{File, FileExt};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// The bytes of text that one result may hold.
+pub(crate) const MAX_OUTPUT: usize = 256 << 10;
+
+const MARK: char = '\u{feff}';
+
+/// `file` as UTF-8 without its mark. Bytes that claim no encoding pass unchecked.
+pub(crate) fn reader(file: impl Read) -> impl BufRead {
+    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    BufReader::with_capacity(64 << 10, decoded)
+}
+
+/// `bytes` as text. If they were `cut` from something longer, a broken last character is dropped.
+pub(crate) fn checked(bytes: &[u8], cut: bool) -> Option<&str> {
+    let text = match str::from_utf8(bytes) {
+        Err(error) if cut && error.error_len().is_none() => bytes.utf8_chunks().next()?.valid(),
+        whole => whole.ok()?,
+    };
+    (!text.contains('\0')).then_some(text)
+}
+
+/// How one file stores its text, so that a change can store it the same way.
+#[derive(Clone, Copy)]
+pub(crate) struct Form {
+    encoding: &'static Encoding,
+    mark_bytes: usize,
+}
+
+impl Form {
+    pub(crate) fn of(file: &File) -> io::Result<Self> {
+        let mut head = [0; 3];
+        file.read_at(&mut head, 0)?;
+        let (encoding, mark_bytes) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
+        Ok(Self { encoding, mark_bytes })
+    }
+
+    /// The text of a whole file, if storing it again gives the same bytes.
+    pub(crate) fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
+        let body = bytes.get(self.mark_bytes..)?;
+        let text = self.encoding.decode_without_bom_handling_and_without_replacement(body);
+        text.filter(|text| !text.contains('\0'))
+    }
+
+    /// `text` without a mark of its own, if the file has one.
+    pub(crate) fn unmarked(self, text: &str) -> &str {
+        text.strip_prefix(MARK).filter(|_| self.mark_bytes > 0).unwrap_or(text)
+    }
+
+    /// The bytes of a whole file that holds `text`.
+    pub(crate) fn file(self, text: &str) -> Vec<u8> {
+        match self.mark_bytes {
+            0 => self.encode(text),
+            _ => self.encode(&format!("{MARK}{text}")),
+        }
+    }
+
+    pub(crate) fn encode(self, text: &str) -> Vec<u8> {
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            text.into()
+        }
+    }
+}

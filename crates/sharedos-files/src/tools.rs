@@ -1,0 +1,105 @@
+//! What the eleven tools share: paths become requirements, and the work leaves the async threads.
+
+mod append;
+mod create;
+mod delete;
+mod edit;
+mod grep;
+mod list;
+mod read;
+mod relocate;
+mod replace;
+mod search;
+mod stat;
+
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sharedos_ports::{
+    AccessContext, Action, CallContext, Extent, HandlerError, InvalidValue, Requirement,
+    ResourceRef, Tool, ToolBuilder, ToolHandler, async_trait,
+};
+
+use crate::Files;
+use crate::error::Result;
+use crate::path::FilePath;
+use crate::tree::Tree;
+
+pub(crate) fn all(files: &Files) -> Vec<Tool> {
+    let tools = [
+        tool::<list::List>,
+        tool::<stat::Stat>,
+        tool::<read::Read>,
+        tool::<search::Search>,
+        tool::<grep::Grep>,
+        tool::<create::Create>,
+        tool::<replace::Replace>,
+        tool::<append::Append>,
+        tool::<edit::Edit>,
+        tool::<relocate::Move>,
+        tool::<delete::Delete>,
+    ];
+    tools.into_iter().flat_map(|tool| tool(files)).collect()
+}
+
+/// The arguments of one tool.
+trait Operation: DeserializeOwned + JsonSchema + Send + 'static {
+    type Output: Serialize + JsonSchema;
+
+    /// The actions that the tool declares.
+    const ACTIONS: &[&str];
+
+    fn describe() -> ToolBuilder<'static>;
+
+    /// The path that `action` is done to, and how much below it.
+    fn needs(&self, action: &str) -> (&FilePath, Extent);
+
+    /// `subject` is what the first action was allowed on.
+    fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Self::Output>;
+}
+
+fn tool<O: Operation>(files: &Files) -> std::result::Result<Tool, InvalidValue> {
+    let declared = O::ACTIONS.iter().fold(O::describe(), |tool, it| tool.declares("files:/", it));
+    let handler = Handler::<O> { files: files.clone(), operation: PhantomData };
+    Ok(Tool::new(declared.output::<O::Output>().definition::<O>()?, handler))
+}
+
+struct Handler<O> {
+    files: Files,
+    operation: PhantomData<fn(O)>,
+}
+
+fn parse<O: Operation>(arguments: &Value) -> Result<O> {
+    O::deserialize(arguments).map_err(|error| HandlerError::invalid_arguments(error.to_string()))
+}
+
+#[async_trait]
+impl<O: Operation> ToolHandler for Handler<O> {
+    async fn requirements(
+        &self,
+        arguments: &Value,
+        context: &AccessContext,
+    ) -> Result<Vec<Requirement>> {
+        let operation = parse::<O>(arguments)?;
+        let requirements = O::ACTIONS.iter().map(|action| {
+            let (path, extent) = operation.needs(action);
+            let resource = self.files.resource(path, context)?;
+            Ok(Requirement { resource, action: Action::literal(action), extent })
+        });
+        requirements.collect()
+    }
+
+    async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value> {
+        let operation = parse::<O>(arguments)?;
+        let (files, call) = (self.files.clone(), CallContext::clone(call));
+        let work = move || {
+            let tree = Tree { root: files.dir(call.access())?, call };
+            let allowed = tree.call.requirements().first().ok_or("the call has no requirement")?;
+            Ok(serde_json::to_value(operation.run(&tree, &allowed.resource)?)?)
+        };
+        tokio::task::spawn_blocking(work).await?
+    }
+}

@@ -1,0 +1,107 @@
+//! `files.delete`
+
+use cap_std::fs::{Dir, OpenOptions};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Tool, ToolBuilder};
+
+use super::Operation;
+use crate::error::{At, Problem, Result};
+use crate::path::{FilePath, shown};
+use crate::tree::{Kind, Name, Tree};
+use crate::version;
+use crate::walk::{Entry, entries};
+use crate::write::{STAGING, sync};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Delete {
+    path: FilePath,
+    /// Delete a folder with all that it holds.
+    #[serde(default)]
+    recursive: bool,
+    /// Fail if the file is no longer at this version.
+    expected_version: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Deleted {
+    path: String,
+    /// How many files and folders are gone.
+    deleted: u64,
+}
+
+impl Operation for Delete {
+    type Output = Deleted;
+
+    const ACTIONS: &[&str] = &["delete"];
+
+    fn describe() -> ToolBuilder<'static> {
+        Tool::builder("files.delete", "Delete a file or a folder.").destructive(true)
+    }
+
+    fn needs(&self, _: &str) -> (&FilePath, Extent) {
+        (&self.path, if self.recursive { Extent::EachEntry } else { Extent::Exact })
+    }
+
+    fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Deleted> {
+        if subject.path.is_empty() {
+            return Err(Problem::ROOT.at(&[]));
+        }
+        let place = tree.find(&subject.path)?;
+        let name = place.name();
+        let _locked = tree.lock(name)?;
+        if let Some(expected) = self.expected_version.as_deref() {
+            version::check(&name.open_file(&mut OpenOptions::new())?, Some(expected), name.path)?;
+        }
+
+        let mut deleted = 1;
+        if !name.metadata()?.is_dir() {
+            name.require_file()?;
+            remove(name, Kind::File)?;
+        } else {
+            if self.recursive {
+                let folder = name.open_folder()?;
+                // A rehearsal first, so that one refused entry leaves all of them.
+                sweep(tree, &folder, subject, &|_, _| Ok(()))?;
+                deleted += sweep(tree, &folder, subject, &remove)?;
+            }
+            remove(name, Kind::Folder)?;
+        }
+        sync(name.parent)?;
+        Ok(Deleted { path: shown(name.path), deleted })
+    }
+}
+
+/// Does `act` to everything below `folder`, deepest first, and counts it.
+fn sweep(
+    tree: &Tree,
+    folder: &Dir,
+    at: &ResourceRef,
+    act: &dyn Fn(Name<'_>, Kind) -> Result<()>,
+) -> Result<u64> {
+    let mut count = 0;
+    for entry in entries(tree, folder, at)? {
+        let Entry { resource, kind } = entry?;
+        let resource = resource.ok_or_else(|| Problem::UNNAMEABLE.at(&at.path))?;
+        if !tree.call.allows(&Action::literal("delete"), &resource) {
+            return Err(HandlerError::EntryRefused);
+        }
+        let name = Name { parent: folder, path: &resource.path };
+        if kind == Kind::Folder {
+            count += sweep(tree, &name.open_folder()?, &resource, act)?;
+        }
+        act(name, kind)?;
+        count += 1;
+    }
+    Ok(count)
+}
+
+/// Removes an empty folder, or anything else without following it.
+fn remove(name: Name<'_>, kind: Kind) -> Result<()> {
+    if kind != Kind::Folder {
+        return name.parent.remove_file(name.text()).at(name.path);
+    }
+    drop(name.open_folder()?.remove_file(STAGING));
+    name.parent.remove_dir(name.text()).at(name.path)
+}

@@ -1,0 +1,178 @@
+//! `files.grep`
+
+use std::io;
+use std::ops::ControlFlow;
+
+use cap_std::fs::OpenOptions;
+use grep_regex::RegexMatcherBuilder;
+use grep_searcher::{
+    BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Segment, Tool, ToolBuilder};
+
+use super::Operation;
+use super::search::Found;
+use crate::error::Result;
+use crate::path::{FilePath, shown};
+use crate::text::MAX_OUTPUT;
+use crate::tree::{Kind, Tree, Watched};
+use crate::walk::Selection;
+
+/// The bytes of a line that are shown.
+const MAX_SHOWN: usize = 500;
+/// A file with a longer line counts as unreadable.
+const MAX_LINE: usize = 16 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Grep {
+    path: FilePath,
+    /// What a line must hold.
+    #[schemars(length(min = 1, max = 4096))]
+    pattern: String,
+    /// `literal` by default.
+    #[serde(default)]
+    mode: Mode,
+    /// True by default.
+    case_sensitive: Option<bool>,
+    /// How many lines to give before each match.
+    #[serde(default)]
+    #[schemars(range(max = 100))]
+    context_before: usize,
+    /// How many lines to give after each match.
+    #[serde(default)]
+    #[schemars(range(max = 100))]
+    context_after: usize,
+    #[serde(flatten)]
+    selection: Selection,
+}
+
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    #[default]
+    Literal,
+    Regex,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Line {
+    path: String,
+    /// Counted from 1.
+    line: u64,
+    /// A long line is cut short, and ends with `…`.
+    text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    before: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    after: Vec<String>,
+}
+
+impl Operation for Grep {
+    type Output = Found<Line>;
+
+    const ACTIONS: &[&str] = &["grep"];
+
+    fn describe() -> ToolBuilder<'static> {
+        Tool::builder("files.grep", "Find lines of text in a file, or in all files below a folder.")
+            .read_only()
+    }
+
+    fn needs(&self, _: &str) -> (&FilePath, Extent) {
+        (&self.path, Extent::EachEntry)
+    }
+
+    fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Found<Line>> {
+        let matcher = RegexMatcherBuilder::new()
+            .fixed_strings(self.mode == Mode::Literal)
+            .case_insensitive(self.case_sensitive == Some(false))
+            .multi_line(true)
+            .crlf(true)
+            .line_terminator(Some(b'\n'))
+            .size_limit(10 << 20)
+            .dfa_size_limit(10 << 20)
+            .build(&self.pattern)
+            .map_err(|error| HandlerError::invalid_arguments(format!("pattern: {error}")))?;
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_LINE))
+            .before_context(self.context_before)
+            .after_context(self.context_after)
+            .build();
+
+        let found = Found { matches: Vec::new(), truncated: false, unreadable: 0 };
+        let mut results = Results { found, limit: self.selection.limit(), bytes: 0 };
+        let folders =
+            self.selection.walk(tree, subject, &Action::literal("grep"), |name, kind| {
+                if kind == Kind::File {
+                    let sink =
+                        FileSink { results: &mut results, path: name.path, before: Vec::new() };
+                    let searched = name.open_listed(&mut OpenOptions::new()).and_then(|file| {
+                        Ok(searcher.search_reader(&matcher, Watched(&file, tree), sink)?)
+                    });
+                    results.found.unreadable += u64::from(searched.is_err());
+                }
+                match results.found.truncated {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                }
+            })?;
+        results.found.unreadable += folders;
+        Ok(results.found)
+    }
+}
+
+struct Results {
+    found: Found<Line>,
+    limit: usize,
+    bytes: usize,
+}
+
+impl Results {
+    /// A line as it is shown, counted against the cap.
+    fn spend(&mut self, line: &[u8]) -> String {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let text = match line.get(..MAX_SHOWN).filter(|start| start.len() < line.len()) {
+            Some(start) => {
+                format!("{}…", String::from_utf8_lossy(start).trim_end_matches('\u{fffd}'))
+            }
+            None => String::from_utf8_lossy(line).into_owned(),
+        };
+        self.bytes += text.len() + 1;
+        text
+    }
+}
+
+struct FileSink<'a> {
+    results: &'a mut Results,
+    path: &'a [Segment],
+    before: Vec<String>,
+}
+
+impl Sink for FileSink<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, matched: &SinkMatch<'_>) -> io::Result<bool> {
+        let (path, text) = (shown(self.path), self.results.spend(matched.bytes()));
+        let Results { found, limit, bytes } = self.results;
+        *bytes += path.len();
+        found.truncated = found.matches.len() == *limit || *bytes > MAX_OUTPUT;
+        if !found.truncated {
+            let (line, before) = (matched.line_number().unwrap_or(0), self.before.split_off(0));
+            found.matches.push(Line { path, line, text, before, after: Vec::new() });
+        }
+        Ok(!found.truncated)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        let text = self.results.spend(context.bytes());
+        match (context.kind(), self.results.found.matches.last_mut()) {
+            (SinkContextKind::After, Some(last)) => last.after.push(text),
+            _ => self.before.push(text),
+        }
+        Ok(true)
+    }
+}

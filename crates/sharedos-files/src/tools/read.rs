@@ -1,0 +1,131 @@
+//! `files.read`
+
+use std::io::{self, BufRead, Read as _, Seek, SeekFrom};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cap_std::fs::{File, OpenOptions};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
+
+use super::Operation;
+use crate::error::{Problem, Result};
+use crate::path::{FilePath, shown};
+use crate::text::{self, MAX_OUTPUT};
+use crate::tree::{Tree, Watched};
+use crate::version;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Read {
+    path: FilePath,
+    /// How many lines to skip; with `base64`, how many bytes.
+    #[serde(default)]
+    offset: u64,
+    /// The most lines to give; with `base64`, the most bytes.
+    #[schemars(range(min = 1))]
+    limit: Option<u64>,
+    /// `base64` gives the bytes as they are, for a file that is not text.
+    #[serde(default)]
+    encoding: Encoding,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Encoding {
+    #[default]
+    Text,
+    Base64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Content {
+    path: String,
+    /// Pass it as `expectedVersion`, to change the file only if nobody else has.
+    version: String,
+    #[serde(flatten)]
+    page: Page,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    content: String,
+    /// Whether the file holds more.
+    truncated: bool,
+    /// The `offset` at which to go on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<&'static str>,
+}
+
+impl Page {
+    fn new(content: String, next_offset: Option<u64>) -> Self {
+        Self { content, truncated: next_offset.is_some(), next_offset, notice: None }
+    }
+}
+
+impl Operation for Read {
+    type Output = Content;
+
+    const ACTIONS: &[&str] = &["read"];
+
+    fn describe() -> ToolBuilder<'static> {
+        Tool::builder("files.read", "Read a file, up to 256 KiB at a time.").read_only()
+    }
+
+    fn needs(&self, _: &str) -> (&FilePath, Extent) {
+        (&self.path, Extent::Exact)
+    }
+
+    fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Content> {
+        let file = tree.find(&subject.path)?.name().open_file(&mut OpenOptions::new())?;
+        // Taken first, so that a change during the read makes the version stale and not the text.
+        let version = version::of(&file)?;
+        let page = match self.encoding {
+            Encoding::Base64 => self.bytes(&file)?,
+            Encoding::Text => (self.lines(text::reader(Watched(&file, tree)))?)
+                .ok_or_else(|| Problem::NOT_TEXT.at(&subject.path))?,
+        };
+        Ok(Content { path: shown(&subject.path), version, page })
+    }
+}
+
+impl Read {
+    fn bytes(&self, mut file: &File) -> io::Result<Page> {
+        let size = file.metadata()?.len();
+        let start = file.seek(SeekFrom::Start(self.offset.min(size)))?;
+        let most = self.limit.unwrap_or(u64::MAX).min(MAX_OUTPUT as u64 / 4 * 3);
+        let mut bytes = Vec::new();
+        let end = start + file.take(most).read_to_end(&mut bytes)? as u64;
+        Ok(Page::new(BASE64_STANDARD.encode(bytes), (end < size).then_some(end)))
+    }
+
+    /// Whole lines while they fit, or `None` if they are not text.
+    fn lines(&self, mut file: impl BufRead) -> io::Result<Option<Page>> {
+        for _ in 0..self.offset {
+            if file.skip_until(b'\n')? == 0 {
+                break;
+            }
+        }
+        let mut bytes = Vec::new();
+        file.take(MAX_OUTPUT as u64 + 1).read_to_end(&mut bytes)?;
+
+        let (mut lines, mut end) = (0, 0);
+        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+            if Some(lines) == self.limit || end + line.len() > MAX_OUTPUT {
+                break;
+            }
+            (lines, end) = (lines + 1, end + line.len());
+        }
+        let more = end < bytes.len();
+        let cut = more && lines == 0;
+        bytes.truncate(if cut { MAX_OUTPUT } else { end });
+
+        let next_offset = more.then(|| self.offset.saturating_add(lines.max(1)));
+        let notice = cut.then_some("This line is cut short; read the rest with encoding base64.");
+        let content = text::checked(&bytes, cut).map(str::to_owned);
+        Ok(content.map(|content| Page { notice, ..Page::new(content, next_offset) }))
+    }
+}

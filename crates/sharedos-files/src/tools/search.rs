@@ -1,0 +1,74 @@
+//! `files.search`
+
+use std::ops::ControlFlow;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
+
+use super::Operation;
+use crate::error::Result;
+use crate::path::{FilePath, shown};
+use crate::text::MAX_OUTPUT;
+use crate::tree::{Kind, Tree};
+use crate::walk::Selection;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Search {
+    path: FilePath,
+    /// Text that a name must hold, in any letter case. Empty text finds every name.
+    #[schemars(length(max = 1024))]
+    query: String,
+    #[serde(flatten)]
+    selection: Selection,
+}
+
+/// The results of a search of names or of text.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Found<T> {
+    pub(super) matches: Vec<T>,
+    /// Whether there are more. Narrow the search, or raise `limit`.
+    pub(super) truncated: bool,
+    /// How many files or folders could not be read.
+    pub(super) unreadable: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Named {
+    path: String,
+    kind: Kind,
+}
+
+impl Operation for Search {
+    type Output = Found<Named>;
+
+    const ACTIONS: &[&str] = &["search"];
+
+    fn describe() -> ToolBuilder<'static> {
+        Tool::builder("files.search", "Find files and folders by name, at any depth below a path.")
+            .read_only()
+    }
+
+    fn needs(&self, _: &str) -> (&FilePath, Extent) {
+        (&self.path, Extent::EachEntry)
+    }
+
+    fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Found<Named>> {
+        let (query, action) = (self.query.to_lowercase(), Action::literal("search"));
+        let (mut matches, mut bytes, mut truncated) = (Vec::new(), 0, false);
+        let unreadable = self.selection.walk(tree, subject, &action, |name, kind| {
+            if name.text().to_lowercase().contains(&query) {
+                let path = shown(name.path);
+                bytes += path.len();
+                truncated = matches.len() == self.selection.limit() || bytes > MAX_OUTPUT;
+                if truncated {
+                    return ControlFlow::Break(());
+                }
+                matches.push(Named { path, kind });
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(Found { matches, truncated, unreadable })
+    }
+}
