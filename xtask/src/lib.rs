@@ -14,6 +14,7 @@ macro_rules! pages {
 }
 
 pages! {
+    readme: "README.md",
     deny_rules: "docs/deny-rules.md",
     embedding: "docs/embedding.md",
     permission_model: "docs/permission-model.md",

@@ -129,12 +129,15 @@ impl<'a> Name<'a> {
     }
 
     pub(crate) fn open_folder(self) -> Result<Dir> {
-        let opened = self.parent.open_dir_nofollow(self.text());
-        // The system says only "not a directory" of a link.
-        if opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotADirectory) {
-            self.metadata()?;
+        loop {
+            let opened = self.parent.open_dir_nofollow(self.text());
+            // The system says only "not a directory" of a link, so look at what is there. A folder
+            // means that the name changed hands in between.
+            let no_folder = opened.as_ref().is_err_and(|e| e.kind() == ErrorKind::NotADirectory);
+            if !(no_folder && self.metadata()?.is_dir()) {
+                return self.unlinked(opened);
+            }
         }
-        self.unlinked(opened)
     }
 
     /// Opens a regular file. It looks first, because merely opening a device can have an effect.

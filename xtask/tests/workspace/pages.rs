@@ -46,3 +46,10 @@ fn the_permission_model_explains_every_code() {
         assert!(page.contains(&format!("`{code}`")), "{code} is not explained");
     }
 }
+
+#[test]
+fn the_readme_shows_the_quickstart_as_it_is() {
+    let read = |path| fs::read_to_string(crate::root().join(path)).unwrap();
+    let example = read("crates/sharedos-files/examples/quickstart.rs");
+    assert!(read("README.md").contains(example.split_once("\n\n").unwrap().1));
+}

@@ -35,6 +35,13 @@ fn tools_and_their_namespaces() {
 }
 
 #[test]
+fn discovery_through_no_tool_is_spared_if_some_tool_is() {
+    let reach = Ask { phase: Phase::Discovery, ..NO_TOOL };
+    check(rule().except_tools(["files.read"]), &[NO_TOOL], &[reach]);
+    check(rule().except_tools([""; 0]), &[reach], &[]);
+}
+
+#[test]
 fn actions() {
     check(rule().actions(["delete"]), &[doing("delete")], &[READ, doing("grep")]);
     check(rule().actions(["*"]), &[READ, Ask { phase: Phase::Discovery, ..doing("*") }], &[]);
