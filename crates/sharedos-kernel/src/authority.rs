@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use sharedos_ports::{
-    AccessContext, CapabilityGrant, Digest, GrantSource, GrantSourceError, ReasonCode,
+    AccessContext, CapabilityGrant, DelegationResolver, Digest, GrantSource, GrantSourceError,
+    ReasonCode,
 };
 
 use crate::authorizer::{AuthorityUnavailable, CapabilityAuthorizer};
+use crate::delegation::Chains;
 use crate::fault::{Faults, ProviderKind};
 
 /// Grants that the kernel itself loaded and validated for one context.
@@ -16,6 +18,17 @@ use crate::fault::{Faults, ProviderKind};
 #[derive(Debug)]
 pub struct ResolvedAuthority {
     pub(crate) authorizer: CapabilityAuthorizer,
+    pub(crate) chains: Chains,
+}
+
+/// When a turn loads its grants. Its policy is loaded once either way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum AuthorityRefresh {
+    /// When it opens, so that a revocation takes effect at the next turn.
+    #[default]
+    PerTurn,
+    /// Again before each operation, so that a revocation takes effect at the next of those.
+    PerOperation,
 }
 
 /// Identifies the authority that a turn holds, which policy may not let it use.
@@ -43,6 +56,7 @@ impl ResolvedAuthority {
 /// The only maker of [`ResolvedAuthority`]. Any flaw in what the source returns voids all of it.
 pub(crate) struct TrustedAuthorityResolver {
     pub(crate) source: Box<dyn GrantSource>,
+    pub(crate) ancestors: Option<Box<dyn DelegationResolver>>,
 }
 
 impl TrustedAuthorityResolver {
@@ -67,6 +81,7 @@ impl TrustedAuthorityResolver {
             CapabilityAuthorizer::new(Arc::clone(context), grants).inspect_err(|e| {
                 faults.report(ProviderKind::Grants, e.clone());
             })?;
-        Ok(Arc::new(ResolvedAuthority { authorizer }))
+        let chains = Chains::load(&authorizer, self.ancestors.as_deref(), faults).await;
+        Ok(Arc::new(ResolvedAuthority { authorizer, chains }))
     }
 }

@@ -46,6 +46,8 @@ struct Prepared {
     index: Index,
     hash: Digest,
     one_scope: bool,
+    /// The positions of the grants that have a parent.
+    derived: Vec<usize>,
 }
 
 impl Prepared {
@@ -68,6 +70,10 @@ impl Prepared {
         Ok(Arc::new(Self {
             index: Index::new(grants),
             hash: canonical::authority_hash(&by_id).map_err(|e| invalid(e.to_string()))?,
+            derived: (0..)
+                .zip(grants)
+                .filter_map(|(n, g)| g.parent_grant_id.is_some().then_some(n))
+                .collect(),
             one_scope: grants.array_windows().all(|[a, b]| {
                 (&a.namespace_id, &a.subject, &a.issuer) == (&b.namespace_id, &b.subject, &b.issuer)
             }),
@@ -133,6 +139,10 @@ impl CapabilityAuthorizer {
 
     pub(crate) fn grants(&self) -> &[CapabilityGrant] {
         &self.grants
+    }
+
+    pub(crate) fn derived(&self) -> impl Iterator<Item = &CapabilityGrant> {
+        self.prepared.derived.iter().filter_map(|position| self.grants.get(*position))
     }
 
     pub(crate) fn hash(&self) -> Digest {

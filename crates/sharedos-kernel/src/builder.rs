@@ -7,16 +7,18 @@ use std::time::Duration;
 use foldhash::HashMap;
 use sharedos_ports::limits::MAX_TOOLS;
 use sharedos_ports::{
-    AuditSink, Clock, ContextToolProvider, GrantSource, HostCeiling, Namespace, PolicySource,
-    ResourceProvider, Timestamp, Tool, ToolName, UsageStore,
+    AuditSink, Clock, ContextToolProvider, DelegationResolver, EscalationSink, GrantSource,
+    HostCeiling, MessageTransport, Namespace, PolicySource, ReplayStore, ResourceProvider,
+    Timestamp, Tool, ToolName, ToolNamespaceSettingsStore, UsageStore,
 };
 use tokio_util::task::TaskTracker;
 
-use crate::authority::TrustedAuthorityResolver;
-use crate::catalog::Catalog;
+use crate::authority::{AuthorityRefresh, TrustedAuthorityResolver};
+use crate::catalog::{Catalog, Effect};
 use crate::fault::{Faults, ProviderError};
 use crate::kernel::{Kernel, Ports};
 use crate::policy::HostPolicy;
+use crate::turn::{escalate_tool, send_tool};
 
 /// Why a kernel could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -54,13 +56,19 @@ pub struct KernelBuilder {
 impl KernelBuilder {
     pub(crate) fn new(source: Box<dyn GrantSource>, audit: Box<dyn AuditSink>) -> Self {
         let ports = Ports {
-            resolver: TrustedAuthorityResolver { source },
+            resolver: TrustedAuthorityResolver { source, ancestors: None },
             audit,
             policy: HostPolicy::None,
             usage: None,
             tools: Catalog::default(),
             tool_providers: Vec::new(),
             resources: HashMap::default(),
+            transport: None,
+            escalations: None,
+            settings: None,
+            replay: None,
+            replay_retention: Duration::from_hours(24),
+            refresh: AuthorityRefresh::default(),
             clock: Box::new(Timestamp::now),
             max_turn_age: Duration::from_mins(10),
             faults: Faults { hook: None, deadline: Duration::from_secs(5) },
@@ -72,6 +80,12 @@ impl KernelBuilder {
     /// Counts the uses of bounded grants. Without it they allow nothing.
     pub fn usage_store(mut self, store: impl UsageStore + 'static) -> Self {
         self.ports.usage = Some(Box::new(store));
+        self
+    }
+
+    /// Finds the ancestors of derived grants. Without it they allow nothing.
+    pub fn delegation_resolver(mut self, resolver: impl DelegationResolver + 'static) -> Self {
+        self.ports.resolver.ancestors = Some(Box::new(resolver));
         self
     }
 
@@ -102,8 +116,12 @@ impl KernelBuilder {
     }
 
     /// Adds tools that exist for every context.
-    pub fn tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
-        match tools.into_iter().try_for_each(|tool| self.ports.tools.add(tool)) {
+    pub fn tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        self.add_tools(tools, Effect::Handler)
+    }
+
+    fn add_tools(mut self, tools: impl IntoIterator<Item = Tool>, effect: Effect) -> Self {
+        match tools.into_iter().try_for_each(|tool| self.ports.tools.add(tool, effect)) {
             Ok(()) => self,
             Err(error) => self.fail(error),
         }
@@ -125,6 +143,42 @@ impl KernelBuilder {
             None => self,
             Some(_) => self.fail(BuildError::DuplicateResourceProvider(namespace)),
         }
+    }
+
+    /// Carries messages, and adds the tool `messages.send`.
+    pub fn message_transport(mut self, transport: impl MessageTransport + 'static) -> Self {
+        self.ports.transport = Some(Box::new(transport));
+        self.add_tools(send_tool(), Effect::Send)
+    }
+
+    /// Keeps escalations, and adds the tool `sharedos.escalate`.
+    pub fn escalation_sink(mut self, sink: impl EscalationSink + 'static) -> Self {
+        self.ports.escalations = Some(Box::new(sink));
+        self.add_tools(escalate_tool(), Effect::Escalate)
+    }
+
+    /// Keeps what [`Turn::update_tool_namespaces`](crate::Turn::update_tool_namespaces) is given.
+    pub fn namespace_settings(mut self, store: impl ToolNamespaceSettingsStore + 'static) -> Self {
+        self.ports.settings = Some(Box::new(store));
+        self
+    }
+
+    /// Runs each write, message and execution at most once under the id that its caller chose.
+    pub fn replay_store(mut self, store: impl ReplayStore + 'static) -> Self {
+        self.ports.replay = Some(Box::new(store));
+        self
+    }
+
+    /// For how long after its `requestedAt` a request may be sent again; 24 hours by default.
+    pub fn replay_retention(mut self, retention: Duration) -> Self {
+        self.ports.replay_retention = retention;
+        self
+    }
+
+    /// When a turn loads its grants; once by default.
+    pub fn authority_refresh(mut self, refresh: AuthorityRefresh) -> Self {
+        self.ports.refresh = refresh;
+        self
     }
 
     /// Replaces the system's clock.

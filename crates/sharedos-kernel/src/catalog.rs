@@ -16,6 +16,16 @@ use crate::schema::Schemas;
 pub(crate) struct Entry {
     pub(crate) tool: Tool,
     pub(crate) schemas: Arc<Schemas>,
+    pub(crate) effect: Effect,
+}
+
+/// What a call of a tool does.
+#[derive(Clone, Copy)]
+pub(crate) enum Effect {
+    /// Whatever its handler does.
+    Handler,
+    Send,
+    Escalate,
 }
 
 #[derive(Clone, Default)]
@@ -24,7 +34,7 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    pub(crate) fn add(&mut self, tool: Tool) -> Result<(), BuildError> {
+    pub(crate) fn add(&mut self, tool: Tool, effect: Effect) -> Result<(), BuildError> {
         let name = tool.definition().name.clone();
         if self.entries.contains_key(&name) {
             return Err(BuildError::DuplicateTool(name));
@@ -34,7 +44,7 @@ impl Catalog {
         }
         let schemas = Schemas::of(&tool)
             .map_err(|problem| BuildError::InvalidTool { tool: name.clone(), problem })?;
-        self.entries.insert(name, Entry { tool, schemas });
+        self.entries.insert(name, Entry { tool, schemas, effect });
         Ok(())
     }
 
@@ -48,7 +58,7 @@ impl Catalog {
         let mut catalog = ports.tools.clone();
         for tools in join_all(asked).await {
             for tool in tools? {
-                match catalog.add(tool) {
+                match catalog.add(tool, Effect::Handler) {
                     Ok(()) => {}
                     // One bad definition costs only that tool. A clash of names leaves no way to
                     // tell which tool a caller means.

@@ -41,6 +41,18 @@ pub enum ProviderKind {
     Tool,
     /// A resource provider.
     Resource,
+    /// The delegation resolver.
+    Delegation,
+    /// The message transport.
+    Transport,
+    /// The escalation sink.
+    Escalation,
+    /// The store of namespace settings.
+    Settings,
+    /// The replay store.
+    Replay,
+    /// An agent's runtime.
+    Runtime,
     /// The clock.
     Clock,
     /// A caller's progress listener.

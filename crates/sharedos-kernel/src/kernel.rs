@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use sharedos_ports::{
-    AccessContext, AuditSink, Clock, ContextToolProvider, GrantSource, Namespace, ResourceProvider,
-    Timestamp, UsageStore,
+    AccessContext, AuditSink, Clock, ContextToolProvider, EscalationSink, GrantSource,
+    MessageTransport, Namespace, ReplayStore, ResourceProvider, Timestamp,
+    ToolNamespaceSettingsStore, UsageStore,
 };
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::authority::TrustedAuthorityResolver;
+use crate::authority::{AuthorityRefresh, TrustedAuthorityResolver};
 use crate::builder::KernelBuilder;
 use crate::catalog::Catalog;
 use crate::fault::{Faults, ProviderKind};
@@ -27,6 +28,12 @@ pub(crate) struct Ports {
     pub(crate) tools: Catalog,
     pub(crate) tool_providers: Vec<Box<dyn ContextToolProvider>>,
     pub(crate) resources: HashMap<Namespace, Box<dyn ResourceProvider>>,
+    pub(crate) transport: Option<Box<dyn MessageTransport>>,
+    pub(crate) escalations: Option<Box<dyn EscalationSink>>,
+    pub(crate) settings: Option<Box<dyn ToolNamespaceSettingsStore>>,
+    pub(crate) replay: Option<Box<dyn ReplayStore>>,
+    pub(crate) replay_retention: Duration,
+    pub(crate) refresh: AuthorityRefresh,
     pub(crate) clock: Box<dyn Clock>,
     pub(crate) max_turn_age: Duration,
     pub(crate) faults: Faults,

@@ -3,9 +3,10 @@
 use std::future::Future;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
-    CallContext, GrantId, HandlerError, ReadWrite, ReasonCode, Requirement, Tool,
+    CallContext, GrantId, HandlerError, Outcome, ReadWrite, ReasonCode, Requirement, Tool,
 };
 use smallvec::SmallVec;
 
@@ -14,6 +15,7 @@ use crate::call::{CallState, ProgressListener};
 use crate::decision::Decision;
 use crate::fault::{ProviderKind, Reported};
 use crate::operation::Operation;
+use crate::replay::{self, Claim, Claimed, Keyed};
 use crate::stop::Stop;
 
 /// What an operation wants to do.
@@ -25,6 +27,30 @@ pub(crate) struct Intent {
     pub(crate) arguments: Option<Arc<Value>>,
     pub(crate) read_write: ReadWrite,
     pub(crate) progress: Option<ProgressListener>,
+    pub(crate) keyed: Option<Box<Keyed>>,
+}
+
+impl Intent {
+    pub(crate) fn write(requirement: Requirement) -> Self {
+        Self { read_write: ReadWrite::Write, ..Self::read(requirement) }
+    }
+
+    pub(crate) fn read(requirement: Requirement) -> Self {
+        Self {
+            requirements: vec![requirement],
+            tool: None,
+            arguments: None,
+            read_write: ReadWrite::Read,
+            progress: None,
+            keyed: None,
+        }
+    }
+}
+
+pub(crate) enum Admission<T> {
+    First(Permit),
+    /// The same request has succeeded before, with this output.
+    Again(T),
 }
 
 /// The host code that carries an effect out, and the code for when it breaks.
@@ -64,16 +90,25 @@ impl Operation {
     }
 
     /// Decides `intent`, charges its bounded grants and puts the decision on the record.
-    pub(crate) async fn admit(
+    pub(crate) async fn admit<T: DeserializeOwned>(
         &mut self,
         authority: &ResolvedAuthority,
         intent: Intent,
-    ) -> Result<Permit, Stop> {
+    ) -> Result<Admission<T>, Stop> {
         let turn = Arc::clone(&self.turn);
         let mut decision = turn.decide(authority, intent.requests())?;
         if decision.denial().is_some() {
             // So that the denial describes all that the operation lacks.
             decision.count_uses().await;
+        } else if let Some(keyed) = &intent.keyed {
+            // Before the charge, since the first run may have spent the last use.
+            match replay::claim(&turn, keyed).await? {
+                Claimed::First(claim) => self.claim = Some(claim),
+                Claimed::Before(outcome) => {
+                    self.note_decision(&decision, false).map_err(|d| Stop::refused(&d))?;
+                    return self.repeat(outcome).await.map(Admission::Again);
+                }
+            }
         }
         let charged = decision.charge().await;
         self.note_decision(&decision, !charged.is_empty()).map_err(|d| Stop::refused(&d))?;
@@ -82,7 +117,7 @@ impl Operation {
         let stop = match self.write().await {
             Err(Reported) => Stop::denied(ReasonCode::AuditUnavailable),
             Ok(()) if self.hung_up.is_cancelled() => Stop::interrupted(),
-            Ok(()) => return Ok(Permit { intent, grants }),
+            Ok(()) => return Ok(Admission::First(Permit { intent, grants })),
         };
         if let Some(store) = turn.ports.usage.as_ref().filter(|_| !charged.is_empty()) {
             let refund = || store.refund(&turn.context.namespace_id, &charged);
@@ -92,6 +127,13 @@ impl Operation {
         Err(stop)
     }
 
+    async fn repeat<T: DeserializeOwned>(&mut self, first: Outcome) -> Result<T, Stop> {
+        let first = self.disclose(Ok(first)).await?;
+        (self.ending.replayed, self.inner) = (true, None);
+        let output = first.into_result().map_err(Stop::failed)?;
+        T::deserialize(output).map_err(|_| Stop::failed(ReasonCode::ReplayConflict))
+    }
+
     /// Runs the effect until it ends or the caller hangs up.
     pub(crate) async fn perform<T, F: Future<Output = Result<T, HandlerError>>>(
         &mut self,
@@ -99,7 +141,7 @@ impl Operation {
         Performer { kind, failure }: Performer,
         effect: impl FnOnce(CallContext) -> F,
     ) -> Result<T, Stop> {
-        let writes = intent.read_write == ReadWrite::Write;
+        let read_write = *self.performed.insert(intent.read_write);
         let call = Arc::new(CallState::new(Arc::clone(&self.turn), intent, grants));
         let faults = &self.turn.ports.faults;
         let finished = faults.run(kind, async {
@@ -107,13 +149,14 @@ impl Operation {
                 biased;
                 () = self.hung_up.cancelled() => None,
                 result = effect(Arc::clone(&call) as CallContext) => Some(result),
+                never = Claim::beat(self.claim.as_deref(), &self.turn) => match never {},
             }
         });
         let finished = finished.await;
 
         let guard = call.close();
         self.ending.withheld_entries = (guard.withheld > 0).then_some(guard.withheld);
-        let mut stop = match (finished, guard.first_refusal) {
+        let stop = match (finished, guard.first_refusal) {
             (Ok(None), _) => Stop::interrupted(),
             _ if guard.faulted => Stop::denied(ReasonCode::HostPolicyUnavailable),
             (Ok(Some(Ok(output))), _) => return Ok(output),
@@ -121,10 +164,7 @@ impl Operation {
             (Ok(Some(Err(error))), _) => self.handler_failed(error, kind, failure),
             (Err(Reported), _) => Stop::failed(failure),
         };
-        if writes {
-            stop.0.error.retryable = stop.0.error.retryable.and(Some(false));
-        }
-        Err(stop)
+        Err(if read_write == ReadWrite::Write { stop.after_write() } else { stop })
     }
 
     /// Passes on what a handler meant for the caller, and keeps anything else for the host.

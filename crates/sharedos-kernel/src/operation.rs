@@ -4,20 +4,22 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use serde::Serialize;
 use sharedos_ports::{
-    Action, AuditEvent, AuditKind, AuditOutcome, Check, Denial, Ending, GrantId, Id, Phase,
-    ReasonCode, ResourceRef, Source, Timestamp, ToolName,
+    Action, Address, AuditEvent, AuditKind, AuditOutcome, CapabilityRequest, Check, Denial, Digest,
+    Ending, GrantId, Id, Phase, ReadWrite, ReasonCode, ResourceRef, Source, Timestamp, ToolName,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::authority::ResolvedAuthority;
+use crate::authority::{AuthorityRefresh, ResolvedAuthority};
 use crate::decision::Decision;
 use crate::detach::Detachable;
 use crate::fault::Reported;
+use crate::replay::Claim;
 use crate::search::Search;
 use crate::stop::Stop;
-use crate::turn::TurnState;
+use crate::turn::{self, TurnState};
 
 /// What an operation's events say it was about.
 #[derive(Default)]
@@ -26,6 +28,18 @@ pub(crate) struct Subject {
     pub(crate) tool: Option<ToolName>,
     pub(crate) resource: Option<ResourceRef>,
     pub(crate) action: Option<Action>,
+    /// A message's id and receiver.
+    pub(crate) message: Option<(Id, Address)>,
+    pub(crate) requested_authority: Option<Box<CapabilityRequest>>,
+}
+
+/// How an operation ended.
+pub(crate) struct Ended<T> {
+    pub(crate) result: Result<T, Stop>,
+    pub(crate) at: Timestamp,
+    /// What the record calls it, if the result is `Ok`.
+    pub(crate) success: AuditOutcome,
+    pub(crate) may_have_written: bool,
 }
 
 /// One attempt, and the events that it has not written yet.
@@ -37,7 +51,14 @@ pub(crate) struct Operation {
     /// The grant that allowed the operation's first requirement.
     pub(crate) grant_id: Option<GrantId>,
     pub(crate) ending: Ending,
-    authority: Option<Arc<ResolvedAuthority>>,
+    /// What the record will call a success.
+    pub(crate) success: AuditOutcome,
+    /// For a tool that is an operation of another kind, the event of that kind.
+    pub(crate) inner: Option<fn(Ending) -> AuditKind>,
+    pub(crate) claim: Option<Box<Claim>>,
+    /// Set once the effect has begun.
+    pub(crate) performed: Option<ReadWrite>,
+    authority_hash: Option<Digest>,
     unwritten: Vec<AuditEvent>,
 }
 
@@ -49,51 +70,71 @@ impl Operation {
             hung_up: CancellationToken::new(),
             grant_id: None,
             ending: Ending::default(),
-            authority: None,
+            success: AuditOutcome::Succeeded,
+            inner: None,
+            claim: None,
+            performed: None,
+            authority_hash: turn.authority.as_ref().ok().map(|held| held.authorizer.hash()),
             unwritten: Vec::new(),
         }
     }
 
     /// Runs `body` and records how it ended, even if the caller stops waiting.
-    pub(crate) async fn run<T: Send + 'static>(
-        turn: &Arc<TurnState>,
-        subject: Subject,
-        kind: fn(Ending) -> AuditKind,
+    pub(crate) async fn run<T: Serialize + Send + Sync + 'static>(
+        mut self,
+        kind: impl FnOnce(Ending) -> AuditKind + Send + 'static,
         body: impl FnOnce(&mut Self) -> BoxFuture<'_, Result<T, Stop>> + Send + 'static,
-    ) -> (Result<T, Stop>, Timestamp) {
+    ) -> Ended<T> {
         let span = tracing::debug_span!(
             "operation",
-            trace = turn.context.trace_id.as_str(),
-            id = subject.id.as_ref().map(Id::as_str),
-            tool = subject.tool.as_ref().map(ToolName::as_str),
+            trace = self.turn.context.trace_id.as_str(),
+            id = self.subject.id.as_ref().map(Id::as_str),
+            tool = self.subject.tool.as_ref().map(ToolName::as_str),
         );
-        let mut operation = Self::new(turn, subject);
-        let hung_up = operation.hung_up.clone();
+        let (hung_up, ports) = (self.hung_up.clone(), Arc::clone(&self.turn.ports));
         let work = async move {
-            let result = body(&mut operation).await;
-            let mut ending = std::mem::take(&mut operation.ending);
-            ending.rule = result.as_ref().err().and_then(|stop| stop.0.rule.clone());
-            let at = operation.end(kind(ending), result.as_ref().err());
+            let result = body(&mut self).await;
+            let (stop, success) = (result.as_ref().err(), self.success);
+            let mut ending = std::mem::take(&mut self.ending);
+            ending.rule = stop.and_then(|stop| stop.0.rule.clone());
+            if let Some(inner) = self.inner {
+                self.end(inner(ending.clone()), stop);
+                (self.success, ending.echo) = (AuditOutcome::Succeeded, true);
+            }
+            let at = self.end(kind(ending), stop);
             // Too late to refuse: the host hears of it, and the caller keeps the result.
-            let _: Result<(), Reported> = operation.write().await;
-            (result, at)
+            let _: Result<(), Reported> = self.write().await;
+            match (self.claim, self.performed) {
+                (Some(claim), Some(_)) => Box::pin(claim.settle(&self.turn, &result)).await,
+                (Some(claim), None) => Box::pin(claim.release(&self.turn)).await,
+                (None, _) => {}
+            }
+            let may_have_written = self.performed == Some(ReadWrite::Write);
+            Ended { result, at, success, may_have_written }
         };
-        Detachable::new(work.instrument(span), hung_up, &turn.ports.tasks).await
+        Detachable::new(work.instrument(span), hung_up, &ports.tasks).await
     }
 
     /// The checks that come before all others, and the authority that the operation runs under.
     pub(crate) async fn begin(&mut self) -> Result<Arc<ResolvedAuthority>, Stop> {
         self.turn.moment()?;
-        let authority = self.turn.authority.as_ref().map_err(|unavailable| {
+        let TurnState { ports, context, identity, policy, authority, .. } = &*self.turn;
+        let mut authority = authority.clone();
+        if ports.refresh == AuthorityRefresh::PerOperation && authority.is_ok() {
+            authority = Box::pin(ports.resolver.resolve(context, &ports.faults)).await;
+            let resolved = turn::resolved(&authority, policy, self.turn.now(), identity);
+            self.authority_hash = resolved.authority_hash;
+            self.unwritten.push(resolved);
+        }
+        authority.map_err(|unavailable| {
             Stop::denied(ReasonCode::AuthorityUnavailable).because(unavailable.cause().clone())
-        })?;
-        Ok(Arc::clone(self.authority.insert(Arc::clone(authority))))
+        })
     }
 
     fn event(&self, kind: AuditKind, outcome: AuditOutcome, at: Timestamp) -> AuditEvent {
         let mut event = AuditEvent::new(kind, outcome, at, Arc::clone(&self.turn.identity));
-        let authority = self.authority.as_ref().or(self.turn.authority.as_ref().ok());
-        event.authority_hash = authority.map(|authority| authority.authorizer.hash());
+        event.authority_hash = self.authority_hash;
+        (event.message_id, event.receiver) = self.subject.message.clone().unzip();
         event.operation_id.clone_from(&self.subject.id);
         event.tool.clone_from(&self.subject.tool);
         event.source = Some(Source::Kernel);
@@ -161,10 +202,11 @@ impl Operation {
     /// Notes the event that ends the operation, and returns its time.
     pub(crate) fn end(&mut self, kind: AuditKind, stop: Option<&Stop>) -> Timestamp {
         let at = self.turn.now();
-        let mut event = self.event(kind, AuditOutcome::Succeeded, at);
-        event.resource = self.subject.resource.take();
-        event.action = self.subject.action.take();
-        event.grant_id = self.grant_id.take();
+        let mut event = self.event(kind, self.success, at);
+        event.resource.clone_from(&self.subject.resource);
+        event.action.clone_from(&self.subject.action);
+        event.grant_id.clone_from(&self.grant_id);
+        event.requested_authority = self.subject.requested_authority.take();
         if let Some(Stop(stop)) = stop {
             event.outcome = stop.outcome;
             event.reason = Some(stop.error.code.clone());

@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 
 use sharedos_ports::limits::MAX_REJECTED_GRANTS;
 use sharedos_ports::{
-    AuthorizationRequest, Budget, Capability, CapabilityGrant, Denial, DenialMetadata, Extent,
-    GrantId, HostPolicyDenial, Phase, ReasonCode, RejectedGrant, Rejection, Scope,
+    AuthorizationRequest, Budget, Capability, CapabilityGrant, DelegationFault, Denial,
+    DenialMetadata, Dependency, Extent, GrantId, HostPolicyDenial, Phase, ReasonCode,
+    RejectedGrant, Rejection, Scope,
 };
 
 use crate::authority::ResolvedAuthority;
@@ -16,8 +17,13 @@ use crate::policy::TurnPolicy;
 use crate::time::Moment;
 
 /// When no grant allows a request, its reason is the earliest of these that some grant met with.
-const PRECEDENCE: &[ReasonCode] =
-    &[ReasonCode::HostPolicyDenied, ReasonCode::GrantExhausted, ReasonCode::NoMatchingGrant];
+const PRECEDENCE: &[ReasonCode] = &[
+    ReasonCode::DelegationChainUnverified,
+    ReasonCode::DelegationChainInvalid,
+    ReasonCode::HostPolicyDenied,
+    ReasonCode::GrantExhausted,
+    ReasonCode::NoMatchingGrant,
+];
 
 /// Lower is told first. Faults that stop a search outrank everything.
 pub(crate) fn rank(denial: &Denial) -> Option<usize> {
@@ -53,10 +59,12 @@ impl<'a> Judge<'a> {
         search
     }
 
-    /// The budgets that one use of `grant` draws on.
+    /// The budgets that one use of `grant` draws on: its own, and its ancestors'.
     pub(crate) fn budgets(self, grant: &'a CapabilityGrant) -> impl Iterator<Item = Budget> {
-        let budget = |max_uses| Budget { grant_id: grant.id.clone(), max_uses };
-        grant.constraints.max_uses.map(budget).into_iter()
+        let ancestors = self.authority.chains.ancestors(grant).iter().map(|parent| &**parent);
+        [grant].into_iter().chain(ancestors).filter_map(|link| {
+            link.constraints.max_uses.map(|max_uses| Budget { grant_id: link.id.clone(), max_uses })
+        })
     }
 
     /// Whether a grant that matches on its own terms may be used for `request`.
@@ -65,8 +73,10 @@ impl<'a> Judge<'a> {
         grant: &CapabilityGrant,
         request: &AuthorizationRequest<'_>,
     ) -> Result<(), Refusal> {
-        let context = self.authority.authorizer.context();
-        match self.policy.objection(&grant.id, request, context, self.faults) {
+        let ResolvedAuthority { authorizer, chains } = self.authority;
+        let chain = chains.check(grant, authorizer, self.moment);
+        chain.map_err(|fault| Refusal::Grant(Rejection::Delegation, unsupported(fault)))?;
+        match self.policy.objection(&grant.id, request, authorizer.context(), self.faults) {
             Ok(None) => Ok(()),
             Ok(Some(objection)) => {
                 Err(Refusal::Grant(Rejection::HostPolicy, overridden(&grant.id, objection)))
@@ -74,6 +84,16 @@ impl<'a> Judge<'a> {
             Err(Reported) => Err(Refusal::All(ReasonCode::HostPolicyUnavailable.into())),
         }
     }
+}
+
+/// The denial for a grant whose chain does not hold.
+fn unsupported(fault: DelegationFault) -> Denial {
+    let mut denial = Denial::from(fault.reason());
+    denial.metadata.delegation = Some(fault);
+    if fault == DelegationFault::ResolverUnavailable {
+        denial.metadata.missing_dependency = Some(Dependency::DelegationResolver);
+    }
+    denial
 }
 
 /// The denial for a grant that the ceiling overrode.

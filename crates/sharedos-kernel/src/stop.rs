@@ -3,7 +3,7 @@
 use serde_json::json;
 use sharedos_ports::json::Object;
 use sharedos_ports::{
-    AuditOutcome, Denial, GrantId, Label, OperationError, Outcome, ReasonCode, Source,
+    AuditOutcome, Denial, GrantId, Label, Need, OperationError, Outcome, ReasonCode, Source,
 };
 
 /// What the caller is told, and what only the record is told. Boxed, so that success stays small.
@@ -38,6 +38,25 @@ impl Stop {
         Self::new(AuditOutcome::Failed, error.into())
     }
 
+    pub(crate) fn invalid(problem: impl ToString) -> Self {
+        Self::denied(OperationError::new(ReasonCode::InvalidRequest, problem.to_string()))
+    }
+
+    pub(crate) fn bad_arguments(problem: impl ToString) -> Self {
+        Self::failed(OperationError::new(ReasonCode::InvalidToolArguments, problem.to_string()))
+    }
+
+    pub(crate) fn by_envelope(mut self) -> Self {
+        self.0.source = Source::Envelope;
+        self
+    }
+
+    /// Nothing is retryable once a write may have run.
+    pub(crate) fn after_write(mut self) -> Self {
+        self.0.error.retryable = self.0.error.retryable.and(Some(false));
+        self
+    }
+
     pub(crate) fn interrupted() -> Self {
         Self::new(AuditOutcome::Interrupted, ReasonCode::Interrupted.into())
     }
@@ -49,12 +68,11 @@ impl Stop {
 
     /// A decision's refusal. The caller learns the rule and what was lacking, but no grant.
     pub(crate) fn refused(denial: &Denial) -> Self {
-        let mut stop = Self::denied(denial.reason.clone()).on_behalf_of(denial);
+        let mut stop = Self::denied(denial.reason.clone());
+        stop.0.grant_id.clone_from(&denial.matched_grant_id);
+        stop.0.rule.clone_from(&denial.metadata.rule);
         let needs = denial.required_authority.as_ref().map(|request| {
-            let needs = request.capabilities.iter().map(|need| {
-                let resource = need.resource.to_string();
-                json!({ "resource": resource, "actions": need.actions, "scope": need.scope })
-            });
+            let needs = request.capabilities.iter().map(|need| json!(Need::from(need.clone())));
             ("needs".to_owned(), needs.collect())
         });
         let rule = denial.metadata.rule.as_ref().map(|rule| ("rule".to_owned(), json!(rule)));
@@ -65,18 +83,11 @@ impl Stop {
 
     /// The one answer for a tool that is unknown, switched off or undiscoverable, so that guessing
     /// names teaches nothing. An outage is not disguised.
-    pub(crate) fn hidden(denial: &Denial) -> Self {
-        if denial.reason.is_infrastructure() {
-            return Self::refused(denial);
+    pub(crate) fn disguised(mut self) -> Self {
+        if self.0.outcome == AuditOutcome::Denied && !self.0.error.code.is_infrastructure() {
+            let error = std::mem::replace(&mut self.0.error, ReasonCode::ToolUnavailable.into());
+            self.0.cause = Some(error.code);
         }
-        Self::denied(ReasonCode::ToolUnavailable)
-            .because(denial.reason.clone())
-            .on_behalf_of(denial)
-    }
-
-    fn on_behalf_of(mut self, denial: &Denial) -> Self {
-        self.0.grant_id.clone_from(&denial.matched_grant_id);
-        self.0.rule.clone_from(&denial.metadata.rule);
         self
     }
 

@@ -1,6 +1,9 @@
 //! A turn: one actor's authority and the host's policy, held for a short run of operations.
 
+mod escalation;
 mod listing;
+mod messages;
+mod namespaces;
 mod questions;
 mod reach;
 mod resources;
@@ -9,12 +12,16 @@ mod tools;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use escalation::escalate_tool;
+pub(crate) use messages::{check_message, content, send_tool};
+pub use namespaces::Asker;
 pub use questions::Explanation;
 use sharedos_ports::{
     AccessContext, AuditEvent, AuditKind, AuditOutcome, AuthorizationRequest, Identity, ReasonCode,
     Resolution, Source, Timestamp,
 };
 use tokio::sync::OnceCell;
+pub(crate) use tools::Invocation;
 
 use crate::authority::ResolvedAuthority;
 use crate::authorizer::AuthorityUnavailable;
@@ -35,7 +42,7 @@ use crate::time::{Moment, TurnTime};
 ///
 /// A turn can name its grants, so it is the host's: hand it to no tool or runtime.
 pub struct Turn {
-    state: Arc<TurnState>,
+    pub(crate) state: Arc<TurnState>,
 }
 
 pub(crate) struct TurnState {
@@ -90,7 +97,7 @@ impl fmt::Debug for Turn {
 }
 
 /// The `authority.resolved` event for one load.
-fn resolved(
+pub(crate) fn resolved(
     authority: &Result<Arc<ResolvedAuthority>, AuthorityUnavailable>,
     policy: &TurnPolicy,
     at: Timestamp,

@@ -60,6 +60,12 @@ pub struct AuditEvent {
     /// The tool that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolName>,
+    /// The message concerned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<Id>,
+    /// Who it was for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receiver: Option<Address>,
     /// The code that the caller was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<ReasonCode>,
@@ -101,6 +107,8 @@ impl AuditEvent {
             authority_hash: None,
             operation_id: None,
             tool: None,
+            message_id: None,
+            receiver: None,
             reason: None,
             cause: None,
             source: None,

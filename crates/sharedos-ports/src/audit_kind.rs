@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DenialMetadata, Digest, Extent, Label, ReasonCode, RejectedGrant, ToolName};
+use crate::{
+    DenialMetadata, Digest, Extent, Label, ReasonCode, RejectedGrant, ToolName, ToolNamespaceUpdate,
+};
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $variant:ident($detail:ty) = $name:literal,)*) => {
@@ -37,6 +39,16 @@ kinds! {
     ToolInvoked(Ending) = "tool.invoked",
     /// An operation on a resource ended.
     ResourceInvoked(Ending) = "resource.invoked",
+    /// An attempt to send a message ended.
+    MessageSent(Ending) = "message.sent",
+    /// An attempt to ask a person ended.
+    EscalationRequested(Ending) = "escalation.requested",
+    /// An execution ended.
+    TurnEnded(Ending) = "turn.ended",
+    /// The tool namespaces were listed.
+    NamespacesListed(Ending) = "tool.namespace.catalog.listed",
+    /// Tool namespaces were switched on or off.
+    NamespacesUpdated(ToolNamespaceUpdate) = "tool.namespace.selection.updated",
 }
 
 impl AuditKind {
@@ -44,8 +56,20 @@ impl AuditKind {
     pub fn rule(&self) -> Option<&Label> {
         match self {
             Self::AuthorizationChecked(check) => check.denial.rule.as_ref(),
-            Self::ToolInvoked(ending) | Self::ResourceInvoked(ending) => ending.rule.as_ref(),
-            Self::AuthorityResolved(_) | Self::ToolCatalogListed(_) => None,
+            other => other.ending()?.rule.as_ref(),
+        }
+    }
+
+    /// The detail, if this kind of event has an [`Ending`].
+    pub fn ending(&self) -> Option<&Ending> {
+        match self {
+            Self::ToolInvoked(ending)
+            | Self::ResourceInvoked(ending)
+            | Self::MessageSent(ending)
+            | Self::EscalationRequested(ending)
+            | Self::TurnEnded(ending)
+            | Self::NamespacesListed(ending) => Some(ending),
+            _ => None,
         }
     }
 }
@@ -138,6 +162,13 @@ pub struct Ending {
     /// How many entries the guard refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withheld_entries: Option<u64>,
+    /// Whether the result is that of an earlier request with the same id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
+    /// Whether an event just before it tells of the same ending, as `message.sent` does for a call
+    /// of `messages.send`. Count that one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub echo: bool,
     /// The policy rule that refused the operation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<Label>,

@@ -56,14 +56,23 @@ codes! {
     HostPolicyDenied = "host_policy_denied": "A grant covers the request, but host policy refuses it.",
     InvalidRequest = "invalid_request": "The request is malformed or names another owner's resource.",
     InvalidContext = "invalid_context": "The context is malformed.",
-    TurnExpired = "turn_expired": "The turn is past its maximum age; open a new one.",
+    TurnExpired = "turn_expired": "The turn has ended or is past its maximum age; open a new one.",
     TraceMismatch = "trace_mismatch": "The call's trace id is not the turn's.",
     ToolUnavailable = "tool_unavailable": "No such tool is available to this actor.",
+    DelegationChainInvalid = "delegation_chain_invalid": "The grant was derived from one that does not support it.",
+    MessageContextMismatch = "message_context_mismatch": "The message's sender, purpose or trace is not the turn's.",
+    ActorMismatch = "actor_mismatch": "The context's actor is neither the agent to run nor the message's sender.",
+    ReceiverMismatch = "receiver_mismatch": "The message is not addressed to the agent to run.",
+    StepLimitExceeded = "step_limit_exceeded": "The execution has used all its steps.",
+    ToolCallLimitExceeded = "tool_call_limit_exceeded": "The execution has used all its calls.",
+    StaleRequest = "stale_request": "The request's time is too far from now to tell whether it has run before.",
 
     AuthorityUnavailable = "authority_unavailable": "The actor's grants could not be established.",
     UsageStoreUnavailable = "usage_store_unavailable": "The uses of a bounded grant could not be counted.",
     HostPolicyUnavailable = "host_policy_unavailable": "Host policy could not be evaluated.",
     AuditUnavailable = "audit_unavailable": "The decision could not be recorded, so nothing was done.",
+    DelegationChainUnverified = "delegation_chain_unverified": "The ancestors of a derived grant could not be loaded.",
+    ReplayUnavailable = "replay_unavailable": "Whether the request has run before could not be established.",
 
     GrantSourceFailed = "grant_source_failed": "The grant source erred, panicked or passed its deadline.",
     GrantLimitExceeded = "grant_limit_exceeded": "The grant source returned too many grants.",
@@ -83,14 +92,26 @@ codes! {
     ResourceProviderNotFound = "resource_provider_not_found": "Nothing serves that action in that namespace.",
     ResourceExecutionFailed = "resource_execution_failed": "The resource provider failed.",
     InvalidResourceResult = "invalid_resource_result": "The resource provider's output is malformed.",
+    MessageTransportNotConfigured = "message_transport_not_configured": "Nothing is installed to carry messages.",
+    MessageDeliveryFailed = "message_delivery_failed": "The message transport failed.",
+    InvalidMessageReceipt = "invalid_message_receipt": "The transport's receipt is for another message.",
+    EscalationFailed = "escalation_failed": "The request could not be kept for a person.",
+    RuntimeFailed = "runtime_failed": "The agent's runtime failed.",
+    TurnCancelled = "turn_cancelled": "The execution was cancelled.",
+    NamespaceSettingsFailed = "namespace_settings_failed": "The choice of tool namespaces could not be kept.",
+    ReplayConflict = "replay_conflict": "That id was used for a different request; choose a new one.",
+    ReplayPending = "replay_pending": "That request is still running; send it again later for its result.",
+    ReplayInterrupted = "replay_interrupted": "That request was cut off and may have had its effect; check, then use a new id.",
 }
 
 /// The denials that mean a fact could not be established, as opposed to a policy saying no.
 pub const INFRASTRUCTURE_DENIAL_REASONS: &[ReasonCode] = &[
     ReasonCode::AuthorityUnavailable,
+    ReasonCode::DelegationChainUnverified,
     ReasonCode::UsageStoreUnavailable,
     ReasonCode::HostPolicyUnavailable,
     ReasonCode::AuditUnavailable,
+    ReasonCode::ReplayUnavailable,
 ];
 
 /// A code that is none of the protocol's.

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, CapabilityRequest, GrantId, InvalidValue, Label, Namespace, ReasonCode, ResourcePath,
-    Scope,
+    Action, CapabilityRequest, DelegationFault, GrantId, InvalidValue, Label, Namespace,
+    ReasonCode, ResourcePath, Scope,
 };
 
 /// Whether a request is allowed. It is a report: holding one authorizes nothing.
@@ -76,6 +76,9 @@ pub struct DenialMetadata {
     /// The policy rule that refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<Label>,
+    /// What is wrong with the grant's chain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegation: Option<DelegationFault>,
     /// A port that the decision needed and the kernel was built without.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_dependency: Option<Dependency>,
@@ -87,6 +90,8 @@ pub struct DenialMetadata {
 pub enum Dependency {
     /// Needed by grants with `maxUses`.
     UsageStore,
+    /// Needed by grants with a `parentGrantId`.
+    DelegationResolver,
 }
 
 /// Whether a request is allowed, and why.
@@ -174,6 +179,8 @@ pub enum Rejection {
     Revoked,
     /// It does not serve the context's purpose.
     Purpose,
+    /// Its chain of delegation is invalid, or could not be verified.
+    Delegation,
     /// Host policy overrode it.
     HostPolicy,
     /// It has no use left.

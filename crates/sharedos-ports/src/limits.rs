@@ -24,3 +24,13 @@ pub const MAX_REJECTED_GRANTS: usize = 16;
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// Levels of JSON nesting.
 pub const MAX_JSON_DEPTH: usize = 128;
+/// Ancestors of a derived grant.
+pub const MAX_ANCESTORS: usize = 16;
+/// Characters in the reason for an escalation.
+pub const MAX_REASON_CHARS: usize = 2000;
+/// Steps in an execution.
+pub const MAX_STEPS: u32 = 1000;
+/// Calls in an execution.
+pub const MAX_TOOL_CALLS: u32 = 10_000;
+/// Milliseconds in an execution.
+pub const MAX_TIMEOUT_MS: u32 = 600_000;

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ReasonCode;
 use crate::json::Object;
+use crate::{Need, ReasonCode};
 
 /// What a caller is told about an operation that did not succeed. It never names a grant.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
@@ -29,6 +29,12 @@ impl OperationError {
     /// An error with no details.
     pub fn new(code: ReasonCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), retryable: None, details: None }
+    }
+
+    /// What a denial says was lacking, if more authority could help.
+    pub fn needs(&self) -> Vec<Need> {
+        let needs = self.details.as_ref().and_then(|details| details.get("needs"));
+        needs.and_then(|needs| Vec::deserialize(needs).ok()).unwrap_or_default()
     }
 }
 

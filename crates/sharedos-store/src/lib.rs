@@ -29,4 +29,4 @@ mod scope;
 
 pub use error::IssueError;
 pub use fixed::FixedGrants;
-pub use memory::{MemoryAudit, MemoryGrants, MemoryUsage};
+pub use memory::*;

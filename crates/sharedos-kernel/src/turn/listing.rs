@@ -1,11 +1,13 @@
 //! Discovery: which tools an actor is shown.
 
+use std::sync::Arc;
+
 use sharedos_ports::{
     AuditKind, AuthorizationRequest, CapabilityRequirement, Denial, Digest, Extent, Listing,
     OperationError, Phase, ReasonCode, Tool, ToolRef, WithheldTool,
 };
 
-use super::Turn;
+use super::{Turn, TurnState};
 use crate::call::tool_ref;
 use crate::operation::{Operation, Subject};
 use crate::search::Judge;
@@ -16,20 +18,23 @@ impl Turn {
     ///
     /// An outage is an error, never an empty list. Listing charges no use.
     pub async fn list_tools(&self) -> Result<Vec<Tool>, OperationError> {
-        let mut operation = Operation::new(&self.state, Subject::default());
-        let host_policy_version = self.state.policy.version.clone();
+        self.state.list_tools().await.map_err(Stop::into_error)
+    }
+}
+
+impl TurnState {
+    pub(crate) async fn list_tools(self: &Arc<Self>) -> Result<Vec<Tool>, Stop> {
+        let mut operation = Operation::new(self, Subject::default());
+        let host_policy_version = self.policy.version.clone();
         let mut listing = Listing { host_policy_version, ..Listing::default() };
         let tools = operation.discover_tools(&mut listing).await;
         operation.end(AuditKind::ToolCatalogListed(listing), tools.as_ref().err());
-        operation.disclose(tools).await.map_err(Stop::into_error)
+        operation.disclose(tools).await
     }
 }
 
 impl Operation {
-    pub(crate) async fn discover_tools(
-        &mut self,
-        listing: &mut Listing,
-    ) -> Result<Vec<Tool>, Stop> {
+    async fn discover_tools(&mut self, listing: &mut Listing) -> Result<Vec<Tool>, Stop> {
         let authority = self.begin().await?;
         let catalog = self.turn.catalog().await?;
         let judge = self.turn.judge(&authority)?;
@@ -49,6 +54,11 @@ impl Operation {
                     rule: denial.metadata.rule,
                 }),
             }
+        }
+        // A chain that cannot be verified costs only its own tools, but is no reason to say "none".
+        let unverified = listing.withheld_tools.iter().find(|tool| tool.reason.is_infrastructure());
+        if let Some(outage) = unverified.filter(|_| shown.is_empty()) {
+            return Err(Stop::denied(outage.reason.clone()));
         }
         let definitions: Vec<_> = shown.iter().map(Tool::definition).collect();
         listing.catalog_hash = Digest::of_json(&definitions).ok();

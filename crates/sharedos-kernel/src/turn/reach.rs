@@ -16,12 +16,12 @@ impl Turn {
     /// left, less what policy refuses outright.
     pub async fn reach(&self) -> Reach {
         let mut operation = Operation::new(&self.state, Subject::default());
-        let reach = async { self.state.reach(&*operation.begin().await?).await }.await;
+        let reach = async { self.state.usable(&*operation.begin().await?).await }.await;
         into_reach(operation.disclose(reach).await)
     }
 }
 
-pub(crate) fn into_reach(computed: Result<Vec<ReachEntry>, Stop>) -> Reach {
+fn into_reach(computed: Result<Vec<ReachEntry>, Stop>) -> Reach {
     match computed {
         Ok(reach) => Reach::Computed { reach },
         Err(stop) => Reach::Unavailable { reason_code: stop.into_error().code },
@@ -29,13 +29,15 @@ pub(crate) fn into_reach(computed: Result<Vec<ReachEntry>, Stop>) -> Reach {
 }
 
 impl TurnState {
-    pub(crate) async fn reach(
-        &self,
-        authority: &ResolvedAuthority,
-    ) -> Result<Vec<ReachEntry>, Stop> {
+    pub(crate) async fn reach_under(&self, authority: &ResolvedAuthority) -> Reach {
+        into_reach(self.usable(authority).await)
+    }
+
+    async fn usable(&self, authority: &ResolvedAuthority) -> Result<Vec<ReachEntry>, Stop> {
         let (judge, authorizer) = (self.judge(authority)?, &authority.authorizer);
         let mut uses = Uses::new(judge, self.ports.usage.as_deref());
         let mut usable = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut outage = None;
 
         for grant in authority.grants() {
             if authorizer.test_terms(grant, judge.moment).is_err()
@@ -54,11 +56,17 @@ impl TurnState {
                             let place = (&resource.namespace, &resource.path, *scope);
                             usable.entry(place).or_default().insert(action);
                         }
+                        Err(Refusal::Grant(_, denial)) if denial.reason.is_infrastructure() => {
+                            outage = Some(denial)
+                        }
                         Err(Refusal::Grant(..)) => {}
                         Err(Refusal::All(denial)) => return Err(Stop::refused(&denial)),
                     }
                 }
             }
+        }
+        if let Some(denial) = outage.filter(|_| usable.is_empty()) {
+            return Err(Stop::refused(&denial));
         }
         let entries = usable.into_iter().map(|((namespace, path, scope), actions)| ReachEntry {
             namespace: namespace.clone(),

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sharedos_ports::{
-    AuditKind, Extent, OperationError, ReadWrite, ReasonCode, Requirement, ResourceOperation,
-    ResourceResult,
+    AuditKind, Extent, ReadWrite, ReasonCode, Requirement, ResourceOperation, ResourceResult,
 };
 
 use super::Turn;
 use crate::fault::{ProviderKind, Reported};
-use crate::mediate::{Intent, Performer};
-use crate::operation::{Operation, Subject};
+use crate::mediate::{Admission, Intent, Performer};
+use crate::operation::{Ended, Operation, Subject};
+use crate::replay::Keyed;
 use crate::schema::check_depth;
 use crate::stop::{self, Stop};
 
@@ -25,10 +25,10 @@ impl Turn {
             action: Some(request.action.clone()),
             ..Subject::default()
         };
-        let ended = Operation::run(&self.state, subject, AuditKind::ResourceInvoked, |operation| {
-            Box::pin(operation.invoke_resource(request))
-        });
-        let (result, completed_at) = ended.await;
+        let operation = Operation::new(&self.state, subject);
+        let ended =
+            operation.run(AuditKind::ResourceInvoked, |it| Box::pin(it.invoke_resource(request)));
+        let Ended { result, at: completed_at, .. } = ended.await;
         ResourceResult {
             operation_id,
             completed_at,
@@ -43,15 +43,15 @@ impl Operation {
         const KIND: ProviderKind = ProviderKind::Resource;
         let authority = self.begin().await?;
         let ports = Arc::clone(&self.turn.ports);
-        request.input.iter().try_for_each(check_depth).map_err(|problem| {
-            Stop::denied(OperationError::new(ReasonCode::InvalidRequest, problem))
-        })?;
+        let notes = request.metadata.iter().flat_map(|notes| notes.values());
+        request.input.iter().chain(notes).try_for_each(check_depth).map_err(Stop::invalid)?;
 
         let served = ports.faults.call(KIND, || {
             let provider = ports.resources.get(&request.resource.namespace)?;
             Some((provider, provider.footprint(&request.action)?))
         });
         let footprint = served.ok().flatten().map(|(_, footprint)| footprint);
+        let read_write = footprint.map_or(ReadWrite::Write, |footprint| footprint.read_write);
         let intent = Intent {
             requirements: vec![Requirement {
                 resource: request.resource.clone(),
@@ -60,8 +60,12 @@ impl Operation {
             }],
             tool: None,
             arguments: request.input.clone().map(Arc::new),
-            read_write: footprint.map_or(ReadWrite::Write, |footprint| footprint.read_write),
+            read_write,
             progress: None,
+            keyed: match read_write {
+                ReadWrite::Write => Keyed::new(&self.turn, &request.operation_id, None, &request)?,
+                ReadWrite::Read => None,
+            },
         };
         let failure = ReasonCode::ResourceExecutionFailed;
         let provider = match served {
@@ -74,7 +78,10 @@ impl Operation {
             Err(missing) => return Err(self.unserved(&authority, &intent, missing).await),
         };
 
-        let permit = self.admit(&authority, intent).await?;
+        let permit = match self.admit(&authority, intent).await? {
+            Admission::First(permit) => permit,
+            Admission::Again(output) => return Ok(output),
+        };
         let effect = |call| async move { provider.invoke(&request, &call).await };
         let output = self.perform(permit, Performer { kind: KIND, failure }, effect).await?;
         check_depth(&output).map(|()| output).map_err(|problem| {

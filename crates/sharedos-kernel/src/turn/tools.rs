@@ -2,35 +2,45 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use sharedos_ports::limits::MAX_REQUIREMENTS;
 use sharedos_ports::{
-    AuditKind, Id, OperationError, Progress, ReasonCode, Requirement, Tool, ToolCall, ToolName,
-    ToolResult,
+    AuditKind, Id, Progress, ReadWrite, ReasonCode, Requirement, Timestamp, Tool, ToolCall,
+    ToolName, ToolResult,
 };
 
 use super::Turn;
 use crate::authority::ResolvedAuthority;
 use crate::call::ProgressListener;
-use crate::catalog::Entry;
+use crate::catalog::{Effect, Entry};
 use crate::fault::ProviderKind;
-use crate::mediate::{Intent, Performer};
-use crate::operation::{Operation, Subject};
+use crate::mediate::{Admission, Intent, Performer};
+use crate::operation::{Ended, Operation, Subject};
+use crate::replay::Keyed;
 use crate::stop::{self, Stop};
 
 /// A call of a tool, by any entry point.
-struct Invocation {
-    id: Id,
-    tool: ToolName,
+pub(crate) struct Invocation {
+    pub(crate) id: Id,
+    pub(crate) tool: ToolName,
     arguments: Value,
-    /// The trace that the caller named, if the caller wrote the call itself.
-    trace_id: Option<Id>,
+    /// The trace and time that the caller named, if the caller wrote the call itself.
+    stamp: Option<(Id, Timestamp)>,
     progress: Option<ProgressListener>,
 }
 
 impl Invocation {
-    fn minted(tool: ToolName, arguments: Value, progress: Option<ProgressListener>) -> Self {
-        Self { id: Id::random(), tool, arguments, trace_id: None, progress }
+    pub(crate) fn minted(
+        tool: ToolName,
+        arguments: Value,
+        progress: Option<ProgressListener>,
+    ) -> Self {
+        Self { id: Id::random(), tool, arguments, stamp: None, progress }
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        Subject { id: Some(self.id.clone()), tool: Some(self.tool.clone()), ..Subject::default() }
     }
 }
 
@@ -50,53 +60,84 @@ impl Turn {
         self.invoke(Invocation::minted(tool, arguments, Some(Box::new(listener)))).await
     }
 
-    /// Calls a tool under an id and trace that the caller chose.
+    /// Calls a tool under an id and trace that the caller chose. With a replay store, a tool that
+    /// writes runs at most once for that id, so never pass one that a model picked.
     pub async fn invoke_tool(&self, call: ToolCall) -> ToolResult {
-        let ToolCall { id, tool, arguments, trace_id, .. } = call;
-        self.invoke(Invocation { id, tool, arguments, trace_id: Some(trace_id), progress: None })
-            .await
+        let ToolCall { id, tool, arguments, trace_id, requested_at } = call;
+        let stamp = Some((trace_id, requested_at));
+        self.invoke(Invocation { id, tool, arguments, stamp, progress: None }).await
     }
 
     async fn invoke(&self, invocation: Invocation) -> ToolResult {
         let (call_id, tool) = (invocation.id.clone(), invocation.tool.clone());
-        let subject =
-            Subject { id: Some(call_id.clone()), tool: Some(tool.clone()), ..Subject::default() };
-        let ended = Operation::run(&self.state, subject, AuditKind::ToolInvoked, |operation| {
-            Box::pin(operation.invoke_tool(invocation))
-        });
-        let (result, completed_at) = ended.await;
+        let operation = Operation::new(&self.state, invocation.subject());
+        let ended =
+            operation.run(AuditKind::ToolInvoked, |it| Box::pin(it.invoke_tool(invocation)));
+        let Ended { result, at: completed_at, .. } = ended.await;
         ToolResult { call_id, tool, completed_at, outcome: stop::outcome(result), metadata: None }
     }
 }
 
+fn typed<T: DeserializeOwned>(arguments: &Value) -> Result<T, Stop> {
+    T::deserialize(arguments).map_err(Stop::bad_arguments)
+}
+
 impl Operation {
-    async fn invoke_tool(&mut self, invocation: Invocation) -> Result<Value, Stop> {
-        let Invocation { tool, arguments, trace_id, progress, .. } = invocation;
+    pub(crate) async fn invoke_tool(&mut self, invocation: Invocation) -> Result<Value, Stop> {
+        let Invocation { id, tool: name, arguments, stamp, progress } = invocation;
         let authority = self.begin().await?;
         let turn = Arc::clone(&self.turn);
-        if trace_id.is_some_and(|trace| trace != turn.context.trace_id) {
+        if stamp.as_ref().is_some_and(|(trace, _)| *trace != turn.context.trace_id) {
             return Err(Stop::denied(ReasonCode::TraceMismatch));
         }
 
-        let unknown = || Stop::hidden(&ReasonCode::NotRegistered.into());
-        let Entry { tool, schemas } = turn.catalog().await?.get(&tool).ok_or_else(unknown)?;
-        turn.judge(&authority)?.discover(tool).map_err(|denial| Stop::hidden(&denial))?;
-        schemas.check_arguments(&arguments).map_err(|problem| {
-            Stop::failed(OperationError::new(ReasonCode::InvalidToolArguments, problem))
-        })?;
+        let unknown = || Stop::denied(ReasonCode::NotRegistered).disguised();
+        let entry = turn.catalog().await?.get(&name).ok_or_else(unknown)?;
+        let (tool, read_write) = (&entry.tool, entry.tool.definition().read_write);
+        turn.judge(&authority)?.discover(tool).map_err(|why| Stop::refused(&why).disguised())?;
+        entry.schemas.check_arguments(&arguments).map_err(Stop::bad_arguments)?;
 
         let arguments = Arc::new(arguments);
         let intent = Intent {
             requirements: self.requirements(&authority, tool, &arguments).await?,
             tool: Some(tool.clone()),
             arguments: Some(Arc::clone(&arguments)),
-            read_write: tool.definition().read_write,
+            read_write,
             progress,
+            keyed: match stamp.filter(|_| read_write == ReadWrite::Write) {
+                Some((trace, at)) => {
+                    Keyed::new(&turn, &id, Some((&trace, at)), &(name, &arguments))?
+                }
+                None => None,
+            },
         };
-        let permit = self.admit(&authority, intent).await?;
+        match entry.effect {
+            Effect::Handler => self.handle(&authority, intent, entry, &arguments).await,
+            Effect::Send => {
+                let sent = Box::pin(self.send_for_tool(&authority, intent, typed(&arguments)?));
+                Ok(json!(sent.await?))
+            }
+            Effect::Escalate => {
+                self.inner = Some(AuditKind::EscalationRequested);
+                Ok(json!(Box::pin(self.file(&authority, intent, typed(&arguments)?)).await?))
+            }
+        }
+    }
+
+    async fn handle(
+        &mut self,
+        authority: &ResolvedAuthority,
+        intent: Intent,
+        Entry { tool, schemas, .. }: &Entry,
+        arguments: &Value,
+    ) -> Result<Value, Stop> {
+        let permit = match self.admit(authority, intent).await? {
+            Admission::First(permit) => permit,
+            Admission::Again(output) => return Ok(output),
+        };
         let performer =
             Performer { kind: ProviderKind::Tool, failure: ReasonCode::ToolExecutionFailed };
-        let effect = |call| async move { tool.handler().invoke(&arguments, &call).await };
+        let effect = |call| async move { tool.handler().invoke(arguments, &call).await };
         let output = self.perform(permit, performer, effect).await?;
 
         match schemas.check_output(&output) {

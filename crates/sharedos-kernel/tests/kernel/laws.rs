@@ -35,35 +35,40 @@ fn allows(turn: &Turn, wanted: &Requirement) -> bool {
 #[test]
 fn the_indexed_decision_equals_the_model() {
     let seen = parking_lot::Mutex::new(BTreeSet::new());
-    let cases = (grants(0..7), requirements(), proptest::collection::vec(0..3_u64, 7));
-    let run = TestRunner::new(seeded()).run(&cases, |(grants, requirements, spent)| {
-        let world = World::new(grants.clone());
-        let spent: HashMap<_, _> = grants.iter().map(|grant| grant.id.clone()).zip(spent).collect();
-        for (id, _) in spent.iter().flat_map(|(id, uses)| (0..*uses).map(move |use_| (id, use_))) {
-            let budget = Budget { grant_id: id.clone(), max_uses: std::num::NonZeroU64::MAX };
-            assert_eq!(
-                block_on(world.usage.charge(&parse("acme"), &[budget])).unwrap(),
-                Charge::Charged
-            );
-        }
-        let turn = block_on(world.open(world.builder().host_ceiling(freezing())));
-        let model = Model {
-            context: turn.context(),
-            grants: &grants,
-            spent: &|id| spent[id],
-            frozen: &frozen,
-        };
-        for wanted in requirements {
-            let (reason, grant) = model.decide(&wanted);
-            let decision = block_on(turn.authorize(wanted));
-            prop_assert_eq!(decision.reason_code().as_str(), reason);
-            prop_assert_eq!(decision.matched_grant_id(), grant.as_ref());
-            seen.lock().insert(reason);
-        }
-        Ok(())
-    });
+    let cases = (families(), requirements(), proptest::collection::vec(0..3_u64, 10));
+    let run =
+        TestRunner::new(seeded()).run(&cases, |((grants, ancestors), requirements, spent)| {
+            let all = || grants.iter().chain(&ancestors);
+            let world = World::new(all().cloned());
+            let spent: HashMap<_, _> = all().map(|grant| grant.id.clone()).zip(spent).collect();
+            for (id, _) in
+                spent.iter().flat_map(|(id, uses)| (0..*uses).map(move |use_| (id, use_)))
+            {
+                let budget = Budget { grant_id: id.clone(), max_uses: std::num::NonZeroU64::MAX };
+                assert_eq!(
+                    block_on(world.usage.charge(&parse("acme"), &[budget])).unwrap(),
+                    Charge::Charged
+                );
+            }
+            let turn = block_on(world.open(world.complete().host_ceiling(freezing())));
+            let model = Model {
+                context: turn.context(),
+                grants: &grants,
+                ancestors: &ancestors,
+                spent: &|id| spent[id],
+                frozen: &frozen,
+            };
+            for wanted in requirements {
+                let (reason, grant) = model.decide(&wanted);
+                let decision = block_on(turn.authorize(wanted));
+                prop_assert_eq!(decision.reason_code().as_str(), reason);
+                prop_assert_eq!(decision.matched_grant_id(), grant.as_ref());
+                seen.lock().insert(reason);
+            }
+            Ok(())
+        });
     run.unwrap();
-    assert_eq!(seen.lock().len(), 5, "the cases must reach every answer");
+    assert_eq!(seen.lock().len(), 7, "the cases must reach every answer");
 }
 
 proptest! {

@@ -5,10 +5,17 @@
 mod audit;
 mod authority;
 mod ceiling;
+mod chains;
+mod delegation;
+mod escalation;
+mod execution;
 mod guard;
+mod host;
 mod laws;
+mod messages;
 mod model;
 mod questions;
+mod replay;
 mod resources;
 mod strategies;
 mod time;

@@ -5,6 +5,7 @@ use crate::world::*;
 pub(crate) struct Model<'a> {
     pub(crate) context: &'a AccessContext,
     pub(crate) grants: &'a [CapabilityGrant],
+    pub(crate) ancestors: &'a [CapabilityGrant],
     pub(crate) spent: &'a dyn Fn(&GrantId) -> u64,
     pub(crate) frozen: &'a dyn Fn(&GrantId, &ResourceRef) -> bool,
 }
@@ -19,18 +20,83 @@ impl Model<'_> {
             .filter(|grant| self.is_active(grant))
             .filter(|grant| grant.capabilities.iter().any(|held| self.covers(held, wanted)))
             .collect();
-        matches.sort_by_key(|grant| grant.constraints.max_uses.is_some());
+        matches.sort_by_key(|grant| self.family(grant).any(|g| g.constraints.max_uses.is_some()));
 
-        let frozen = |grant: &CapabilityGrant| (self.frozen)(&grant.id, &wanted.resource);
-        if let Some(grant) = matches.iter().find(|grant| !frozen(grant) && self.has_use(grant)) {
-            ("allowed", Some(grant.id.clone()))
-        } else if let Some(grant) = matches.iter().find(|grant| frozen(grant)) {
-            ("host_policy_denied", Some(grant.id.clone()))
-        } else if matches.is_empty() {
-            ("no_matching_grant", None)
-        } else {
-            ("grant_exhausted", None)
+        let first = |reason| matches.iter().find(|grant| self.verdict(grant, wanted) == reason);
+        let reasons = [
+            "allowed",
+            "delegation_chain_unverified",
+            "delegation_chain_invalid",
+            "host_policy_denied",
+            "grant_exhausted",
+        ];
+        match reasons.into_iter().find_map(|reason| Some((reason, first(reason)?))) {
+            Some((reason @ ("allowed" | "host_policy_denied"), grant)) => {
+                (reason, Some(grant.id.clone()))
+            }
+            Some((reason, _)) => (reason, None),
+            None => ("no_matching_grant", None),
         }
+    }
+
+    fn verdict(&self, grant: &CapabilityGrant, wanted: &Requirement) -> &'static str {
+        for child in self.family(grant).filter(|child| child.parent_grant_id.is_some()) {
+            match self.parent(child) {
+                None => return "delegation_chain_unverified",
+                Some(parent) if !self.supports(parent, child) => return "delegation_chain_invalid",
+                Some(_) => {}
+            }
+        }
+        if (self.frozen)(&grant.id, &wanted.resource) {
+            "host_policy_denied"
+        } else if self.family(grant).all(|member| self.has_use(member)) {
+            "allowed"
+        } else {
+            "grant_exhausted"
+        }
+    }
+
+    fn parent(&self, child: &CapabilityGrant) -> Option<&CapabilityGrant> {
+        self.ancestors.iter().find(|parent| Some(&parent.id) == child.parent_grant_id.as_ref())
+    }
+
+    fn family<'g>(
+        &'g self,
+        grant: &'g CapabilityGrant,
+    ) -> impl Iterator<Item = &'g CapabilityGrant> {
+        std::iter::successors(Some(grant), |child| self.parent(child))
+    }
+
+    /// A capability is contained if the parent's would allow the widest request that it does.
+    fn supports(&self, parent: &CapabilityGrant, child: &CapabilityGrant) -> bool {
+        let (outer, inner) = (&parent.constraints, &child.constraints);
+        let contained = |part: &Capability| {
+            let extent = if part.scope == Scope::Exact { Extent::Exact } else { Extent::Subtree };
+            parent.capabilities.iter().any(|whole| {
+                let owner = whole.resource.owner.as_ref().and(part.resource.owner.clone());
+                let resource = ResourceRef { owner, ..part.resource.clone() };
+                let widest = |action: &Action| Requirement {
+                    resource: resource.clone(),
+                    action: action.clone(),
+                    extent,
+                };
+                part.actions.iter().all(|action| self.covers(whole, &widest(action)))
+            })
+        };
+        let serves = |bounds: &Constraints, purpose| {
+            bounds.purposes.iter().all(|all| all.contains(&parse(purpose)))
+        };
+        parent.subject == child.issuer
+            && self.is_active(parent)
+            && inner.delegation_depth.unwrap_or(0) < outer.delegation_depth.unwrap_or(0)
+            && child.capabilities.iter().all(contained)
+            && parent.issued_at <= child.issued_at
+            && outer.not_before <= inner.not_before.or(outer.not_before)
+            && inner.expires_at.unwrap_or(Timestamp::MAX)
+                <= outer.expires_at.unwrap_or(Timestamp::MAX)
+            && ["review", "Review", "other"]
+                .iter()
+                .all(|it| serves(outer, it) || !serves(inner, it))
     }
 
     fn owner<'r>(&'r self, resource: &'r ResourceRef) -> &'r Address {

@@ -92,6 +92,37 @@ pub(crate) fn grants(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec
     vec(any_grant(), count).prop_map(move |all| all.into_iter().enumerate().map(numbered).collect())
 }
 
+/// Grants that the actor holds, some of them derived, and their ancestors `p0`, `p1` and so on.
+/// Most links are sound but for one thing, or none.
+pub(crate) fn families() -> impl Strategy<Value = (Vec<CapabilityGrant>, Vec<CapabilityGrant>)> {
+    let links = vec((weighted(0.5, 0..4_usize), 0..5_u8), 10);
+    (grants(0..7), grants(0..4), links).prop_map(|(mut held, mut ancestors, mut links)| {
+        let mut attach = |child: &mut CapabilityGrant, elders: &[CapabilityGrant]| {
+            let Some((Some(n), flaw)) = links.pop() else { return };
+            let Some(parent) = elders.get(n % elders.len().max(1)) else {
+                return child.parent_grant_id = (flaw == 0).then(|| parse("nobody"));
+            };
+            child.parent_grant_id = Some(parent.id.clone());
+            if flaw != 1 {
+                child.capabilities.clone_from(&parent.capabilities);
+            }
+            if flaw != 2 {
+                let (outer, max_uses) = (parent.constraints.clone(), child.constraints.max_uses);
+                let delegation_depth =
+                    outer.delegation_depth.and_then(|depth| depth.checked_sub(1));
+                child.constraints = Constraints { delegation_depth, max_uses, ..outer };
+            }
+        };
+        for n in 0..ancestors.len() {
+            let (elders, rest) = ancestors.split_at_mut(n);
+            (rest[0].id, rest[0].subject) = (parse(&format!("p{n}")), context().authority);
+            attach(&mut rest[0], elders);
+        }
+        held.iter_mut().for_each(|grant| attach(grant, &ancestors));
+        (held, ancestors)
+    })
+}
+
 pub(crate) fn requirements() -> impl Strategy<Value = Vec<Requirement>> {
     vec(requirement(), 8)
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 pub(crate) use serde_json::{Value, json};
 pub(crate) use sharedos_kernel::{Kernel, KernelBuilder, ProviderKind, Turn};
 pub(crate) use sharedos_ports::*;
-use sharedos_store::{MemoryAudit, MemoryGrants, MemoryUsage};
+use sharedos_store::{MemoryAudit, MemoryEscalations, MemoryGrants, MemoryReplay, MemoryUsage};
 
 pub(crate) const SECRET: &str = "hunter2";
 
@@ -28,7 +28,10 @@ pub(crate) fn context() -> AccessContext {
         parse("human:ana"),
         parse("review"),
     );
-    AccessContext { now: at(100), ..context }.enable(parse("notes"))
+    AccessContext { now: at(100), ..context }
+        .enable(parse("notes"))
+        .enable(parse("messages"))
+        .enable(parse("sharedos"))
 }
 
 /// A grant of `actions` on `resource` and below, issued long before the turn.
@@ -89,6 +92,8 @@ struct Switches {
 pub(crate) struct World {
     pub(crate) grants: MemoryGrants,
     pub(crate) usage: MemoryUsage,
+    pub(crate) escalations: MemoryEscalations,
+    pub(crate) replay: MemoryReplay,
     audit: MemoryAudit,
     switches: Arc<Mutex<Switches>>,
 }
@@ -122,6 +127,15 @@ impl World {
 
     pub(crate) fn builder(&self) -> KernelBuilder {
         self.bare(self.clone()).usage_store(self.clone()).tools(self.note_tools())
+    }
+
+    /// A kernel with every port but a policy.
+    pub(crate) fn complete(&self) -> KernelBuilder {
+        self.builder()
+            .delegation_resolver(self.clone())
+            .message_transport(self.clone())
+            .escalation_sink(self.clone())
+            .replay_store(self.clone())
     }
 
     pub(crate) async fn open(&self, builder: KernelBuilder) -> Turn {
@@ -247,6 +261,69 @@ impl UsageStore for World {
 
     async fn refund(&self, space: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
         self.usage.refund(space, grants).await
+    }
+}
+
+#[async_trait]
+impl DelegationResolver for World {
+    async fn ancestors(
+        &self,
+        space: &NamespaceId,
+        ids: &[GrantId],
+    ) -> Result<Vec<CapabilityGrant>, PortError> {
+        self.enter("ancestors").await?;
+        self.grants.ancestors(space, ids).await
+    }
+}
+
+/// The payloads `closed` and `lost` get a refusal, and a receipt for another message.
+#[async_trait]
+impl MessageTransport for World {
+    async fn deliver(
+        &self,
+        message: &MessageEnvelope,
+        _: &CallContext,
+    ) -> Result<MessageDeliveryResult, HandlerError> {
+        self.enter("transport").await?;
+        let mut receipt = MessageDeliveryResult::new(message, Delivery::Delivered);
+        match message.payload.as_str() {
+            Some("closed") => {
+                receipt.status =
+                    Delivery::Denied { error: ReasonCode::custom("route_closed").into() }
+            }
+            Some("lost") => receipt.message_id = parse("another"),
+            _ => {}
+        }
+        Ok(receipt)
+    }
+}
+
+#[async_trait]
+impl EscalationSink for World {
+    async fn submit(
+        &self,
+        escalation: &Escalation,
+        context: &AccessContext,
+    ) -> Result<(), HandlerError> {
+        self.enter("escalations").await?;
+        self.escalations.submit(escalation, context).await
+    }
+}
+
+#[async_trait]
+impl ReplayStore for World {
+    async fn claim(&self, record: &ReplayRecord) -> Result<Option<ReplayRecord>, PortError> {
+        let held = self.replay.claim(record).await;
+        self.enter("claim").await.and(held)
+    }
+
+    async fn settle(&self, record: &ReplayRecord) -> Result<(), PortError> {
+        self.enter("settle").await?;
+        self.replay.settle(record).await
+    }
+
+    async fn release(&self, record: &ReplayRecord) -> Result<(), PortError> {
+        self.replay.release(record).await
     }
 }
 

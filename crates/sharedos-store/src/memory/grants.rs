@@ -4,14 +4,15 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
 use sharedos_ports::{
-    AccessContext, CapabilityGrant, GrantId, GrantSet, GrantSource, GrantSourceError, NamespaceId,
-    Timestamp, async_trait,
+    AccessContext, CapabilityGrant, DelegationResolver, GrantId, GrantSet, GrantSource,
+    GrantSourceError, NamespaceId, PortError, Timestamp, async_trait,
 };
 
 use crate::IssueError;
 use crate::scope::GrantScope;
 
-/// A [`GrantSource`] in which grants can be issued and revoked. Clones share them.
+/// A [`GrantSource`] and [`DelegationResolver`] in which grants can be issued and revoked.
+/// Clones share them.
 #[derive(Debug, Clone, Default)]
 pub struct MemoryGrants {
     state: Arc<RwLock<State>>,
@@ -78,5 +79,18 @@ impl GrantSource for MemoryGrants {
         };
         let grant = |id: &GrantId| state.by_id.get(&(context.namespace_id.clone(), id.clone()));
         Ok(held.set.get_or_init(|| held.ids.iter().filter_map(grant).cloned().collect()).clone())
+    }
+}
+
+#[async_trait]
+impl DelegationResolver for MemoryGrants {
+    async fn ancestors(
+        &self,
+        namespace: &NamespaceId,
+        ids: &[GrantId],
+    ) -> Result<Vec<CapabilityGrant>, PortError> {
+        let state = self.state.read();
+        let grant = |id: &GrantId| state.by_id.get(&(namespace.clone(), id.clone()));
+        Ok(ids.iter().filter_map(grant).cloned().collect())
     }
 }

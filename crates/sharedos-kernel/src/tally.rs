@@ -1,0 +1,66 @@
+//! Counting what was allowed and refused.
+
+use std::collections::BTreeMap;
+
+use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, GrantId, Label, ReasonCode, Source};
+
+/// The operations in some audit events, each counted once. Collect events into one, or
+/// [`add`](Self::add) them in any order.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tally {
+    /// Operations that succeeded, and questions that were answered yes.
+    pub allowed: u64,
+    /// Operations that were malformed, went wrong or were cut off.
+    pub failed: u64,
+    /// Requests put to a person. They are not denials.
+    pub escalations: u64,
+    /// Denials because a fact could not be established. Leave them out of any rate of refusals.
+    pub infrastructure: BTreeMap<ReasonCode, u64>,
+    /// All other denials, by true cause: `tool_unavailable` counts as what lay behind it.
+    pub policy: BTreeMap<ReasonCode, u64>,
+    /// How often each rule overrode each grant.
+    pub overrides: BTreeMap<(Option<Label>, GrantId), u64>,
+}
+
+impl Tally {
+    /// Counts `event` if it is the one that tells how an operation ended.
+    pub fn add(&mut self, event: &AuditEvent) {
+        let denied = event.outcome == AuditOutcome::Denied;
+        let counts = match &event.kind {
+            // What a gate lets through goes on to be decided by the kernel.
+            AuditKind::AuthorizationChecked(_) if event.source == Some(Source::Host) => denied,
+            AuditKind::AuthorizationChecked(_) => event.operation_id.is_none(),
+            AuditKind::ToolCatalogListed(_) => denied,
+            AuditKind::NamespacesUpdated(_) => true,
+            kind => kind.ending().is_some_and(|ending| !ending.echo),
+        };
+        match event.outcome {
+            _ if !counts => {}
+            AuditOutcome::Allowed | AuditOutcome::Succeeded => self.allowed += 1,
+            AuditOutcome::Failed | AuditOutcome::Interrupted => self.failed += 1,
+            AuditOutcome::Escalated => self.escalations += 1,
+            AuditOutcome::Denied => self.add_denial(event),
+        }
+    }
+
+    fn add_denial(&mut self, event: &AuditEvent) {
+        let Some(reason) = &event.reason else { return };
+        if event.fail_closed {
+            return *self.infrastructure.entry(reason.clone()).or_default() += 1;
+        }
+        let cause = event.cause.as_ref().unwrap_or(reason);
+        *self.policy.entry(cause.clone()).or_default() += 1;
+        if let (ReasonCode::HostPolicyDenied, Some(grant)) = (cause, &event.grant_id) {
+            *self.overrides.entry((event.kind.rule().cloned(), grant.clone())).or_default() += 1;
+        }
+    }
+}
+
+impl<'a> FromIterator<&'a AuditEvent> for Tally {
+    fn from_iter<I: IntoIterator<Item = &'a AuditEvent>>(events: I) -> Self {
+        let mut tally = Self::default();
+        events.into_iter().for_each(|event| tally.add(event));
+        tally
+    }
+}

@@ -1,0 +1,96 @@
+//! Asking a person for authority. Asking confers none.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::limits::{MAX_ACTIONS, MAX_CAPABILITIES, MAX_REASON_CHARS};
+use crate::{
+    AccessContext, Action, Address, Capability, CapabilityRequest, HandlerError, OperationError,
+    ResourceRef, Scope, Timestamp, json,
+};
+
+/// All that an agent may say when it escalates. The kernel fills in who asks whom.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EscalationRequest {
+    /// Why it is needed, for the person who decides.
+    #[schemars(length(min = 1, max = MAX_REASON_CHARS))]
+    pub reason: String,
+    /// What is lacking, as the `needs` of a denial give it.
+    #[serde(default)]
+    #[schemars(length(max = MAX_CAPABILITIES))]
+    pub needs: Vec<Need>,
+}
+
+impl EscalationRequest {
+    /// Asks for what `denial` says was lacking.
+    pub fn after(denial: &OperationError, reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), needs: denial.needs() }
+    }
+}
+
+/// A capability that is lacking.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Need {
+    /// Such as `files:/docs/a.md`.
+    #[serde(serialize_with = "json::to_text", deserialize_with = "json::from_text")]
+    #[schemars(with = "String")]
+    pub resource: ResourceRef,
+    /// What is to be done to it.
+    #[schemars(length(min = 1, max = MAX_ACTIONS))]
+    pub actions: Vec<Action>,
+    /// `exact` by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+}
+
+impl From<Capability> for Need {
+    fn from(Capability { actions, resource, scope }: Capability) -> Self {
+        Self { resource, actions, scope: Some(scope) }
+    }
+}
+
+impl From<Need> for Capability {
+    fn from(Need { resource, actions, scope }: Need) -> Self {
+        Self { actions, resource, scope: scope.unwrap_or(Scope::Exact) }
+    }
+}
+
+/// A request that waits for a person.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Escalation {
+    /// The agent's own words. Escape them before you show them.
+    pub reason: String,
+    /// Who decides: the owner.
+    pub reviewer: Address,
+    /// When it was asked.
+    pub requested_at: Timestamp,
+    /// What is asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_authority: Option<Box<CapabilityRequest>>,
+    /// Always `pending`.
+    pub status: EscalationStatus,
+}
+
+/// The state of an [`Escalation`] when the kernel hands it over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EscalationStatus {
+    /// Nobody has decided yet.
+    Pending,
+}
+
+/// Keeps requests until a person looks at them.
+#[async_trait]
+#[auto_impl::auto_impl(Arc)]
+pub trait EscalationSink: Send + Sync {
+    /// Keeps an escalation that the kernel has allowed and recorded.
+    async fn submit(
+        &self,
+        escalation: &Escalation,
+        context: &AccessContext,
+    ) -> Result<(), HandlerError>;
+}
