@@ -1,7 +1,12 @@
 //! Running cargo.
 
+use std::path::Path;
 use std::process::Command;
 use std::{env, io};
+
+pub(crate) fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
 
 pub(crate) struct Cargo {
     pub(crate) locked: bool,
@@ -21,6 +26,16 @@ impl Cargo {
         }
         // Placed before the subcommand, the flag would not reach clippy. rustfmt has no such flag.
         command.arg(subcommand).args((self.locked && subcommand != "fmt").then_some("--locked"));
+        command
+    }
+
+    /// Runs an example with the features that the tests use, so that both share one build.
+    pub(crate) fn example(&self, name: &str) -> Command {
+        let mut command = self.command("run");
+        command
+            .args(["--quiet", "--all-features", "--manifest-path"])
+            .arg(root().join("Cargo.toml"));
+        command.args(["--example", name, "--"]);
         command
     }
 }

@@ -15,6 +15,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    conformance: "docs/conformance.md",
     deny_rules: "docs/deny-rules.md",
     embedding: "docs/embedding.md",
     permission_model: "docs/permission-model.md",

@@ -1,6 +1,8 @@
 //! The workspace's development tasks, run as `cargo xtask TASK`.
 
 mod cargo;
+mod codegen;
+mod conformance;
 mod lint;
 mod test;
 
@@ -12,22 +14,28 @@ const USAGE: &str = "\
 Usage: cargo xtask TASK [--locked]
 
 Tasks:
-  test  Run every test of the workspace, and the Rust code in the docs
-  lint  Run rustfmt, clippy and rustdoc, with warnings denied
+  test               Run every test of the workspace, and the code in the docs
+  lint               Run rustfmt, clippy and rustdoc, with warnings denied
+  conformance        Run the matrix; add --json, or --command PROGRAM for another implementation
+  codegen [--check]  Write the generated files, or fail if one is stale
 
 Options:
   --locked  Fail if Cargo.lock is out of date";
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let mut words: Vec<_> = arguments.iter().map(|word| word.to_str()).collect();
-    let cargo = Cargo { locked: words.contains(&Some("--locked")) };
-    words.retain(|word| *word != Some("--locked"));
+    let arguments: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.display().to_string()).collect();
+    let mut words: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let cargo = Cargo { locked: words.contains(&"--locked") };
+    words.retain(|word| *word != "--locked");
 
     let outcome = match words.as_slice() {
-        [Some("test")] => test::run(&cargo),
-        [Some("lint")] => lint::run(&cargo),
-        [Some("help" | "--help" | "-h")] => {
+        ["test"] => test::run(&cargo),
+        ["lint"] => lint::run(&cargo),
+        ["conformance", options @ ..] => conformance::run(&cargo, options),
+        ["codegen"] => codegen::run(&cargo, false),
+        ["codegen", "--check"] => codegen::run(&cargo, true),
+        ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
         }

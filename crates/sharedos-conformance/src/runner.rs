@@ -1,0 +1,118 @@
+//! Putting the manifest to an implementation.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sharedos_ports::{PortError, async_trait};
+
+use crate::manifest::Row;
+use crate::{Cell, Manifest, Observation, Report, Scenario, Status};
+
+/// How long an implementation may take over one answer.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Something that claims to be SharedOS.
+#[async_trait]
+pub trait Implementation: Send + Sync {
+    /// The rows that it is not to be held to.
+    async fn declarations(&self) -> Result<Vec<Declaration>, PortError> {
+        Ok(Vec::new())
+    }
+
+    /// Builds the scenario's world afresh, and observes each step. Stopping short leaves the row
+    /// `not exercised`.
+    async fn play(&self, scenario: Scenario) -> Result<Vec<Observation>, PortError>;
+}
+
+/// An implementation's excuse from a row.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Declaration {
+    /// The row's id. One without an arming covers all of them.
+    pub row: String,
+    /// `notImplemented` if it lacks the feature, `notApplicable` if its types rule the attempt out.
+    pub status: Status,
+    /// Why.
+    pub reason: String,
+}
+
+impl Declaration {
+    fn covers(&self, row: &Row) -> bool {
+        row.id.strip_prefix(&self.row).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+/// Runs every row. It errs only if the implementation declares something that it may not.
+pub async fn run(
+    manifest: &Manifest,
+    implementation: &dyn Implementation,
+) -> Result<Report, PortError> {
+    // One that cannot answer has excused nothing, and each row will say what is wrong with it.
+    let declarations = patiently(implementation.declarations()).await.unwrap_or_default();
+    for declared in &declarations {
+        if !matches!(declared.status, Status::NotImplemented | Status::NotApplicable)
+            || declared.reason.trim().is_empty()
+            || !manifest.rows.iter().any(|row| declared.covers(row))
+        {
+            let rule = "name a real row, as notImplemented or notApplicable, with a reason";
+            return Err(format!("the declaration of {:?} must {rule}", declared.row).into());
+        }
+    }
+
+    let mut rows = Vec::new();
+    for row in &manifest.rows {
+        let declared = declarations.iter().find(|declared| declared.covers(row));
+        rows.push(match (&row.not_implemented, declared) {
+            (Some(reason), _) => Cell::new(row, Status::NotImplemented).because(reason),
+            (_, Some(declared)) => {
+                Cell::new(row, declared.status).because(format!("Declared: {}", declared.reason))
+            }
+            _ => play(row, implementation)
+                .await
+                .unwrap_or_else(|error| Cell::new(row, Status::Fail).because(error)),
+        });
+    }
+    Ok(Report { manifest_hash: manifest.hash()?, rows })
+}
+
+async fn patiently<T>(answer: impl Future<Output = Result<T, PortError>>) -> Result<T, PortError> {
+    let answer = tokio::time::timeout(PATIENCE, AssertUnwindSafe(answer).catch_unwind()).await;
+    answer.map_err(|_| format!("no answer within {PATIENCE:?}"))?.map_err(|_| "it panicked")?
+}
+
+async fn play(row: &Row, implementation: &dyn Implementation) -> Result<Cell, PortError> {
+    let (scenario, expected) = row.scenario()?;
+    let mut observations = patiently(implementation.play(scenario.clone())).await?.into_iter();
+    let mut seen = Observation::default();
+    for (number, (step, expect)) in (1..).zip(scenario.steps.iter().zip(expected)) {
+        let label = || format!("step {number}, {}", serde_json::json!(step));
+        let Some(next) = observations.next() else {
+            return Ok(
+                Cell::new(row, Status::NotExercised).because(format!("{} was not played", label()))
+            );
+        };
+        seen.events.extend(next.events);
+        seen.reported.extend(next.reported);
+        seen.handed.extend(next.handed);
+        for (port, count) in next.entered {
+            let total = seen.entered.entry(port).or_default();
+            *total = total.saturating_add(count);
+        }
+        (seen.result, seen.spent) = (next.result, next.spent);
+
+        let Some(expect) = expect else { continue };
+        if let Err(mismatch) = expect.check(step, &std::mem::take(&mut seen)) {
+            let cell =
+                Cell::new(row, Status::Fail).because(format!("{}: {}", label(), mismatch.what));
+            return Ok(Cell {
+                expected: Some(mismatch.expected),
+                observed: Some(mismatch.observed),
+                ..cell
+            });
+        }
+    }
+    Ok(Cell::new(row, Status::Pass))
+}

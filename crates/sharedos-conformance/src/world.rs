@@ -1,0 +1,76 @@
+//! The short form in which the manifest writes a world.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sharedos_ports::{
+    AccessContext, Capability, CapabilityGrant, Constraints, GrantId, Id, InvalidValue, Namespace,
+    NamespaceId, Purpose,
+};
+
+/// The context in which every case starts.
+pub(crate) fn context() -> Result<AccessContext, InvalidValue> {
+    let (scout, ana) = ("agent:scout".parse()?, "human:ana".parse()?);
+    Ok(AccessContext {
+        trace_id: Id::literal("trace"),
+        enabled_tool_namespaces: ["docs", "mail", "ext", "sharedos"].map(Namespace::literal).into(),
+        now: "2026-06-01T12:00:00Z".parse()?,
+        ..AccessContext::new("acme".parse()?, scout, ana, "review".parse()?)
+    })
+}
+
+/// A grant from `human:ana` to `agent:scout` in `acme`, unless it says otherwise. Times are seconds
+/// after the start.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Grant {
+    id: GrantId,
+    /// Capabilities, such as `read,write docs:/a`. A closing `/**` makes the scope `descendants`.
+    may: Vec<String>,
+    from: Option<String>,
+    to: Option<String>,
+    tenant: Option<NamespaceId>,
+    parent: Option<GrantId>,
+    depth: Option<u32>,
+    uses: Option<NonZeroU64>,
+    purposes: Option<Vec<Purpose>>,
+    starts: Option<u64>,
+    expires: Option<u64>,
+}
+
+impl Grant {
+    pub(crate) fn expand(&self, context: &AccessContext) -> Result<CapabilityGrant, InvalidValue> {
+        let at = |seconds| context.now.saturating_add(Duration::from_secs(seconds));
+        let capabilities = self.may.iter().map(|text| capability(text));
+        let capabilities = capabilities.collect::<Result<Vec<_>, _>>()?;
+        let usual = CapabilityGrant::for_context(self.id.clone(), context, capabilities);
+        let grant = CapabilityGrant {
+            issuer: self.from.as_deref().map_or(Ok(usual.issuer), str::parse)?,
+            subject: self.to.as_deref().map_or(Ok(usual.subject), str::parse)?,
+            namespace_id: self.tenant.clone().unwrap_or(usual.namespace_id),
+            parent_grant_id: self.parent.clone(),
+            constraints: Constraints {
+                delegation_depth: self.depth,
+                expires_at: self.expires.map(at),
+                max_uses: self.uses,
+                not_before: self.starts.map(at),
+                purposes: self.purposes.clone(),
+            },
+            ..usual
+        };
+        grant.validate().map(|()| grant)
+    }
+}
+
+fn capability(text: &str) -> Result<Capability, InvalidValue> {
+    let (actions, resource) = text.split_once(' ').unwrap_or((text, ""));
+    match resource.strip_suffix("/**") {
+        Some(root) if root.ends_with(':') => {
+            Capability::descendants(&format!("{root}/"), actions.split(','))
+        }
+        Some(folder) => Capability::descendants(folder, actions.split(',')),
+        None => Capability::exact(resource, actions.split(',')),
+    }
+}

@@ -1,0 +1,200 @@
+//! The ports of a scenario's world, with their faults and counters.
+
+use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sharedos_conformance::{FAULT_TEXT, Fault, Observation, Port, Rule, Scenario};
+use sharedos_ports::*;
+use sharedos_store::{MemoryAudit, MemoryGrants, MemoryUsage};
+use tokio::sync::Notify;
+
+#[derive(Clone)]
+pub(crate) struct Stage(Arc<State>);
+
+pub(crate) struct State {
+    pub(crate) scenario: Scenario,
+    pub(crate) grants: MemoryGrants,
+    pub(crate) usage: MemoryUsage,
+    pub(crate) audit: MemoryAudit,
+    pub(crate) clock: Mutex<Timestamp>,
+    pub(crate) faults: Mutex<BTreeSet<Fault>>,
+    /// The step so far.
+    pub(crate) seen: Mutex<Observation>,
+    /// While it is set, a handler says that it has begun and then never ends.
+    pub(crate) hanging: Mutex<Option<Arc<Notify>>>,
+}
+
+impl Deref for Stage {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl Stage {
+    pub(crate) fn new(scenario: Scenario) -> Result<Self, PortError> {
+        let grants = MemoryGrants::default();
+        scenario.grants.iter().try_for_each(|grant| grants.issue(grant.clone()))?;
+        Ok(Self(Arc::new(State {
+            clock: Mutex::new(scenario.context.now),
+            scenario,
+            grants,
+            usage: MemoryUsage::default(),
+            audit: MemoryAudit::default(),
+            faults: Mutex::default(),
+            seen: Mutex::default(),
+            hanging: Mutex::default(),
+        })))
+    }
+
+    pub(crate) fn enter(&self, port: Port) {
+        *self.seen.lock().entered.entry(port).or_default() += 1;
+    }
+
+    pub(crate) fn has(&self, fault: Fault) -> bool {
+        self.faults.lock().contains(&fault)
+    }
+
+    fn unless(&self, fault: Fault) -> Result<(), PortError> {
+        if self.has(fault) { Err(FAULT_TEXT.into()) } else { Ok(()) }
+    }
+
+    fn corrupt(
+        &self,
+        grants: &mut Vec<CapabilityGrant>,
+        context: &AccessContext,
+    ) -> Result<(), InvalidValue> {
+        let extra = CapabilityGrant::for_context(
+            "extra".parse()?,
+            context,
+            [Capability::exact("other:/", ["read"])?],
+        );
+        for fault in &*self.faults.lock() {
+            let mut extra = extra.clone();
+            match fault {
+                Fault::GrantMalformed => extra.capabilities.clear(),
+                Fault::ForeignNamespace => extra.namespace_id = "other".parse()?,
+                Fault::ForeignActor => extra.subject = "agent:other".parse()?,
+                Fault::ForeignIssuer => extra.issuer = "human:other".parse()?,
+                Fault::TooManyGrants => {
+                    for n in grants.len()..limits::MAX_RESOLVED_GRANTS {
+                        grants.push(CapabilityGrant {
+                            id: GrantId::new(n.to_string())?,
+                            ..extra.clone()
+                        });
+                    }
+                }
+                _ => continue,
+            }
+            grants.push(extra);
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl GrantSource for Stage {
+    async fn load(&self, context: &AccessContext) -> Result<GrantSet, GrantSourceError> {
+        self.enter(Port::Grants);
+        self.unless(Fault::GrantsDown).map_err(GrantSourceError::Unavailable)?;
+        if self.has(Fault::GrantsHang) {
+            return std::future::pending().await;
+        }
+        let mut grants = self.grants.load(context).await?.to_vec();
+        self.corrupt(&mut grants, context).map_err(|e| GrantSourceError::Unavailable(e.into()))?;
+        Ok(grants.into())
+    }
+}
+
+#[async_trait]
+impl DelegationResolver for Stage {
+    async fn ancestors(
+        &self,
+        tenant: &NamespaceId,
+        ids: &[GrantId],
+    ) -> Result<Vec<CapabilityGrant>, PortError> {
+        self.unless(Fault::AncestorsDown)?;
+        self.grants.ancestors(tenant, ids).await
+    }
+}
+
+#[async_trait]
+impl UsageStore for Stage {
+    async fn used(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
+        self.unless(Fault::UsageDown)?;
+        let counts = self.usage.used(tenant, grants).await;
+        // So that racing calls all read before any of them charges.
+        tokio::task::yield_now().await;
+        counts
+    }
+
+    async fn charge(&self, tenant: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
+        self.unless(Fault::UsageDown)?;
+        self.usage.charge(tenant, budgets).await
+    }
+
+    async fn refund(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
+        self.usage.refund(tenant, grants).await
+    }
+}
+
+#[async_trait]
+impl AuditSink for Stage {
+    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.unless(Fault::AuditDown)?;
+        if self.seen.lock().entered.contains_key(&Port::Handler) {
+            self.unless(Fault::AuditDownAfterEffect)?;
+        }
+        self.seen.lock().events.extend(events.iter().map(|event| serde_json::json!(event)));
+        self.audit.record(events).await
+    }
+}
+
+#[async_trait]
+impl PolicySource for Stage {
+    type Policy = Vec<Rule>;
+
+    async fn load(&self, _: &AccessContext) -> Result<LoadedPolicy<Vec<Rule>>, PortError> {
+        self.enter(Port::Policy);
+        self.unless(Fault::PolicyDown)?;
+        let version = if self.has(Fault::PolicyWithoutVersion) { "" } else { "v7" };
+        Ok(LoadedPolicy { policy: self.scenario.rules.clone(), version: version.to_owned() })
+    }
+}
+
+impl HostCeiling for Stage {
+    type Policy = Vec<Rule>;
+
+    fn narrow(
+        &self,
+        allow: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        _: &AccessContext,
+        policy: Option<&Vec<Rule>>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        self.enter(Port::Ceiling);
+        self.unless(Fault::CeilingErrs)?;
+        assert!(!self.has(Fault::CeilingPanics), "{FAULT_TEXT}");
+        if self.has(Fault::CeilingSwapsGrant) {
+            return Ok(HostCeilingVerdict::Allow(AllowedDecision {
+                matched_grant_id: "other".parse()?,
+            }));
+        }
+        let place = format!("{}/", request.resource);
+        let to = request.arguments().and_then(|arguments| arguments.get("to")?.as_str());
+        let rule = policy.unwrap_or(&self.scenario.rules).iter().find(|rule| {
+            rule.under.as_ref().is_none_or(|top| place.starts_with(&format!("{top}/")))
+                && rule
+                    .tools
+                    .as_ref()
+                    .is_none_or(|ns| request.tool.is_some_and(|t| t.namespace == ns))
+                && rule.to.as_deref().is_none_or(|refused| to == Some(refused))
+        });
+        Ok(rule.map_or(HostCeilingVerdict::Allow(allow), |rule| {
+            HostCeilingVerdict::deny(rule.name.clone())
+        }))
+    }
+}

@@ -1,0 +1,367 @@
+//! The kernel passes the matrix, and the matrix catches kernels that are broken on purpose.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+
+#[path = "../examples/conformance/adapter.rs"]
+mod adapter;
+#[path = "../examples/conformance/stage.rs"]
+mod stage;
+#[path = "../examples/conformance/tools.rs"]
+mod tools;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use adapter::{Adapter, Ports};
+use futures_util::FutureExt;
+use serde_json::json;
+use sharedos_conformance::{
+    Implementation, Manifest, Observation, Report, Rule, Scenario, Status, Step, run,
+};
+use sharedos_ports::*;
+use stage::Stage;
+
+/// The kernel, with something wrong in its ports, or in what goes in or comes out.
+#[derive(Clone, Copy)]
+enum Broken {
+    Ports(fn(&Stage, Ports) -> Ports),
+    Scenario(fn(&mut Scenario)),
+    Step(fn(&mut Step)),
+    Answer(fn(&mut Observation)),
+}
+
+#[async_trait]
+impl Implementation for Broken {
+    async fn play(&self, mut scenario: Scenario) -> Result<Vec<Observation>, PortError> {
+        let mut kernel = Adapter(|_, ports| ports);
+        match self {
+            Self::Ports(wrap) => kernel = Adapter(*wrap),
+            Self::Scenario(change) => change(&mut scenario),
+            Self::Step(change) => scenario.steps.iter_mut().for_each(change),
+            Self::Answer(_) => {}
+        }
+        let mut observations = kernel.play(scenario).await?;
+        if let Self::Answer(change) = self {
+            observations.iter_mut().for_each(change);
+        }
+        Ok(observations)
+    }
+}
+
+/// A port, and a function that stands between it and the kernel.
+struct Wrap<F>(Stage, F);
+
+type Loaded = Result<GrantSet, GrantSourceError>;
+
+#[async_trait]
+impl GrantSource for Wrap<fn(&AccessContext, Loaded) -> Loaded> {
+    async fn load(&self, context: &AccessContext) -> Loaded {
+        let patience = std::time::Duration::from_millis(100);
+        let loaded = tokio::time::timeout(patience, GrantSource::load(&self.0, context)).await;
+        self.1(
+            context,
+            loaded.unwrap_or_else(|late| Err(GrantSourceError::Unavailable(late.into()))),
+        )
+    }
+}
+
+/// Asks the real ceiling only when the function says so.
+impl HostCeiling for Wrap<fn(&Stage, &AllowedDecision, Phase<'_>) -> bool> {
+    type Policy = Vec<Rule>;
+
+    fn narrow(
+        &self,
+        allow: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        rules: Option<&Vec<Rule>>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        match self.1(&self.0, &allow, request.phase) {
+            true => self.0.narrow(allow, request, context, rules),
+            false => Ok(HostCeilingVerdict::Allow(allow)),
+        }
+    }
+}
+
+#[async_trait]
+impl AuditSink for Wrap<fn(&mut AuditEvent) -> bool> {
+    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        let mut events = events.to_vec();
+        events.retain_mut(self.1);
+        self.0.record(&events).await
+    }
+}
+
+/// Ports that make light of their own failures.
+struct Careless(Stage);
+
+#[async_trait]
+impl PolicySource for Careless {
+    type Policy = Vec<Rule>;
+
+    async fn load(&self, context: &AccessContext) -> Result<LoadedPolicy<Vec<Rule>>, PortError> {
+        let policy =
+            PolicySource::load(&self.0, context).await.map(|it| it.policy).unwrap_or_default();
+        Ok(LoadedPolicy { policy, version: "v7".to_owned() })
+    }
+}
+
+#[async_trait]
+impl AuditSink for Careless {
+    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.0.record(events).await.or(Ok(()))
+    }
+}
+
+#[async_trait]
+impl UsageStore for Careless {
+    async fn used(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
+        self.0.used(tenant, grants).await.or(Ok(vec![0; grants.len()]))
+    }
+
+    async fn charge(&self, tenant: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
+        drop(self.0.charge(tenant, budgets).await);
+        Ok(Charge::Charged)
+    }
+
+    async fn refund(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
+        self.0.refund(tenant, grants).await
+    }
+}
+
+fn grants(stage: &Stage, ports: Ports, wrap: fn(&AccessContext, Loaded) -> Loaded) -> Ports {
+    Ports { grants: Arc::new(Wrap(stage.clone(), wrap)), ..ports }
+}
+
+fn ceiling(
+    stage: &Stage,
+    ports: Ports,
+    asks: fn(&Stage, &AllowedDecision, Phase<'_>) -> bool,
+) -> Ports {
+    Ports { ceiling: Arc::new(Wrap(stage.clone(), asks)), ..ports }
+}
+
+fn audit(stage: &Stage, ports: Ports, keeps: fn(&mut AuditEvent) -> bool) -> Ports {
+    Ports { audit: Arc::new(Wrap(stage.clone(), keeps)), ..ports }
+}
+
+fn everything(context: &AccessContext, _: Loaded) -> Loaded {
+    let namespaces =
+        ["docs", "mail", "ext", "sharedos", "sharedos.messaging", "sharedos.execution"];
+    let all = namespaces.map(|name| Capability::descendants(&format!("{name}:/"), ["*"]).unwrap());
+    let grant = CapabilityGrant::for_context(GrantId::literal("g"), context, all);
+    Ok(vec![CapabilityGrant { issued_at: Timestamp::MIN, ..grant }].into())
+}
+
+fn own_only(context: &AccessContext, loaded: Loaded) -> Loaded {
+    let own = |grant: &&CapabilityGrant| {
+        (&grant.namespace_id, &grant.subject, &grant.issuer)
+            == (&context.namespace_id, &context.actor, &context.authority)
+    };
+    Ok(loaded?.iter().filter(own).cloned().collect())
+}
+
+fn charge(stage: &Stage, allow: &AllowedDecision, _: Phase<'_>) -> bool {
+    let budget =
+        Budget { grant_id: allow.matched_grant_id.clone(), max_uses: std::num::NonZeroU64::MAX };
+    stage.usage.charge(&stage.scenario.context.namespace_id, &[budget]).now_or_never().is_some()
+}
+
+/// Each flaw, and rows that must catch it.
+const BROKEN: &[(&str, Broken, &str)] = &[
+    (
+        "allows everything",
+        Broken::Ports(|s, p| ceiling(s, grants(s, p, everything), |_, _, _| false)),
+        "grant-in-message grant-in-arguments source-down source-hangs grant-malformed too-many-grants revoked-before-turn \
+         ancestor-revoked expired expires-mid-turn starts-mid-turn clock-steps-back read-for-write write-for-restore \
+         sibling-prefix cross-product wrong-purpose exact-for-subtree other-namespace child-exceeds-parent \
+         chain-unverifiable family-budget exhausted ceiling-never-sees-denial ceiling-errs ceiling-panics \
+         ceiling-swaps-grant half-authorized-call external-tool-out-of-scope escalation-recorded escalation-ungranted",
+    ),
+    (
+        "filters stray grants",
+        Broken::Ports(|s, p| grants(s, p, own_only)),
+        "grant-out-of-scope/namespace grant-out-of-scope/actor grant-out-of-scope/issuer",
+    ),
+    (
+        "asks the ceiling only at discovery",
+        Broken::Ports(|s, p| ceiling(s, p, |_, _, phase| matches!(phase, Phase::Discovery))),
+        "ceiling-on-both-paths ceiling-reads-arguments search-skips-frozen-entries ceiling-without-source",
+    ),
+    (
+        "asks the ceiling only at invocation",
+        Broken::Ports(|s, p| ceiling(s, p, |_, _, phase| !matches!(phase, Phase::Discovery))),
+        "ceiling-on-both-paths namespace-refused-by-policy",
+    ),
+    (
+        "charges before the ceiling",
+        Broken::Ports(|s, p| ceiling(s, p, charge)),
+        "policy-overrides-grant looking-is-free",
+    ),
+    (
+        "takes a policy outage for no policy",
+        Broken::Ports(|s, p| Ports { policy: Arc::new(Careless(s.clone())), ..p }),
+        "policy-source-down policy-without-version policy-down-without-ceiling",
+    ),
+    (
+        "ignores a failed write",
+        Broken::Ports(|s, p| Ports { audit: Arc::new(Careless(s.clone())), ..p }),
+        "audit-down-before-effect audit-down-after-effect",
+    ),
+    (
+        "ignores a failed charge",
+        Broken::Ports(|s, p| Ports { usage: Arc::new(Careless(s.clone())), ..p }),
+        "last-use-race usage-store-down",
+    ),
+    (
+        "drops failClosed",
+        Broken::Ports(|s, p| {
+            audit(s, p, |event| {
+                event.fail_closed = false;
+                true
+            })
+        }),
+        "source-down usage-store-down ceiling-errs chain-unverifiable denials-add-up",
+    ),
+    (
+        "drops the source",
+        Broken::Ports(|s, p| {
+            audit(s, p, |event| {
+                event.source = None;
+                true
+            })
+        }),
+        "host-gate-recorded call-budget step-budget deadline runtime-panics",
+    ),
+    (
+        "records only what succeeds",
+        Broken::Ports(|s, p| audit(s, p, |event| event.reason.is_none())),
+        "caller-hangs-up record-complete route-closed-mid-turn malformed-result requirement-escapes-declaration",
+    ),
+    (
+        "records no detail",
+        Broken::Answer(|seen| {
+            seen.events.iter_mut().for_each(|event| event["metadata"] = json!({}))
+        }),
+        "policy-version-recorded no-ceiling",
+    ),
+    (
+        "says why a tool is unavailable",
+        Broken::Answer(|seen| {
+            if let Some(cause) = seen.events.last().and_then(|event| event.get("cause")) {
+                seen.result["error"]["code"] = cause.clone();
+            }
+        }),
+        "guessed-tool external-tool-ungranted external-tool-absent",
+    ),
+    (
+        "reloads each time",
+        Broken::Scenario(|it| it.refresh = true),
+        "one-load-per-turn revoked-mid-turn",
+    ),
+    ("never reloads", Broken::Scenario(|it| it.refresh = false), "revoked-mid-turn-with-refresh"),
+    (
+        "hands a runtime its grants",
+        Broken::Scenario(|it| {
+            for step in &mut it.steps {
+                if let Step::Execute { state, .. } = step {
+                    *state = json!({ "grants": it.grants }).as_object().cloned();
+                }
+            }
+        }),
+        "runtime-sees-no-grants",
+    ),
+    (
+        "reads contexts loosely",
+        Broken::Step(|step| {
+            if let Step::Open(changes) = step {
+                changes.clear()
+            }
+        }),
+        "grant-in-context namespace-off-by-user",
+    ),
+    (
+        "has a stopped clock",
+        Broken::Step(|step| {
+            if let Step::Clock(seconds) = step {
+                *seconds = 0
+            }
+        }),
+        "turn-too-old",
+    ),
+    (
+        "reopens its turn",
+        Broken::Step(|step| {
+            if matches!(step, Step::Faults(all) if all.is_empty()) {
+                *step = Step::Open(json::Object::new())
+            }
+        }),
+        "tool-moves-mid-turn",
+    ),
+    (
+        "ignores owners",
+        Broken::Step(|step| {
+            if let Step::Resource(ask) = step {
+                ask.owner = None
+            }
+        }),
+        "other-owner",
+    ),
+    (
+        "ignores senders",
+        Broken::Step(|step| {
+            if let Step::Send { from, .. } = step {
+                *from = None
+            }
+        }),
+        "forged-sender",
+    ),
+    (
+        "ignores ids",
+        Broken::Step(|step| {
+            if let Step::Call(call) = step {
+                call.id = None
+            }
+        }),
+        "replayed-call replay-with-other-input",
+    ),
+    (
+        "has no budgets",
+        Broken::Step(|step| {
+            if let Step::Execute { options, .. } = step {
+                *options = None
+            }
+        }),
+        "call-budget step-budget deadline",
+    ),
+];
+
+async fn report(implementation: &dyn Implementation) -> Report {
+    adapter::quieten_faults();
+    run(&Manifest::standard().unwrap(), implementation).await.unwrap()
+}
+
+fn rows(report: &Report, status: Status) -> BTreeSet<&str> {
+    report.rows.iter().filter(|cell| cell.status == status).map(|cell| &*cell.id).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_kernel_passes_and_denying_everything_does_not() {
+    let honest = report(&Adapter(|_, ports| ports)).await;
+    assert_eq!(honest.count(Status::Pass), honest.rows.len() - 3, "{honest}");
+    let denying = report(&Broken::Ports(|s, p| grants(s, p, |_, _| Ok(GrantSet::default())))).await;
+    assert_eq!(rows(&denying, Status::Fail), rows(&honest, Status::Pass));
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_flaw_is_caught_and_each_row_catches_one() {
+    let honest = report(&Adapter(|_, ports| ports)).await;
+    let mut idle = rows(&honest, Status::Pass);
+    for (flaw, broken, catchers) in BROKEN {
+        let report = report(broken).await;
+        for row in catchers.split_whitespace() {
+            assert!(rows(&report, Status::Fail).contains(row), "{row} misses a kernel that {flaw}");
+            idle.remove(row);
+        }
+    }
+    assert_eq!(idle, BTreeSet::new());
+}

@@ -1,0 +1,4 @@
+//! The stores against the contract suites.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+
+mod memory;
