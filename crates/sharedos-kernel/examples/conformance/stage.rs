@@ -127,7 +127,7 @@ impl UsageStore for Stage {
         self.unless(Fault::UsageDown)?;
         let counts = self.usage.used(tenant, grants).await;
         // So that racing calls all read before any of them charges.
-        tokio::task::yield_now().await;
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
         counts
     }
 
