@@ -31,6 +31,8 @@ impl Problem {
         Self("no_match", "does not hold `old`; read it again and copy the text exactly");
     pub(crate) const MANY_MATCHES: Self =
         Self("ambiguous_match", "holds `old` more than once; include more of the text around it");
+    pub(crate) const PROTECTED: Self =
+        Self("protected", "is a file of the host's, which no tool may use");
     pub(crate) const ROOT: Self = Self("is_root", "is the root, which cannot be deleted");
     pub(crate) const UNNAMEABLE: Self = Self(
         "unnameable_entry",

@@ -8,7 +8,7 @@ use sharedos_ports::Segment;
 
 use crate::path::shown;
 use crate::text;
-use crate::tree::{Kind, Name};
+use crate::tree::{Kind, Tree};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -18,9 +18,9 @@ pub(crate) struct Ignored(Vec<(usize, Gitignore)>);
 
 impl Ignored {
     /// Takes up the rules of a folder at `depth`. As in git, rules that cannot be read ignore nothing.
-    pub(crate) fn enter(&mut self, folder: &Dir, depth: usize) {
-        let name = Name { parent: folder, path: &[Segment::literal(".gitignore")] };
-        let Ok(file) = name.open_file(&mut OpenOptions::new()) else { return };
+    pub(crate) fn enter(&mut self, tree: &Tree, folder: &Dir, depth: usize) {
+        let path = [Segment::literal(".gitignore")];
+        let Ok(file) = tree.name(folder, &path).open_file(&mut OpenOptions::new()) else { return };
         let mut rules = GitignoreBuilder::new(".");
         for line in text::reader(file.take(MAX_BYTES)).split(b'\n').map_while(Result::ok) {
             drop(rules.add_line(None, String::from_utf8_lossy(&line).trim_end_matches('\r')));

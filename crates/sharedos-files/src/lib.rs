@@ -21,6 +21,7 @@
 mod error;
 mod ignored;
 mod path;
+mod protected;
 mod root;
 mod text;
 mod tools;

@@ -9,6 +9,7 @@ use cap_std::fs::Dir;
 use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef, Tool};
 
 use crate::path::FilePath;
+use crate::protected::Protected;
 
 type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync;
 
@@ -16,6 +17,7 @@ type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync
 #[derive(Clone)]
 pub struct Files {
     root: Root,
+    pub(crate) protected: Protected,
 }
 
 #[derive(Clone)]
@@ -36,7 +38,7 @@ impl Files {
         let opened = opened.map_err(|error| {
             io::Error::new(error.kind(), format!("cannot open the folder {root:?}: {error}"))
         })?;
-        Ok(Self { root: Root::Fixed(Arc::new(opened)) })
+        Ok(Self { root: Root::Fixed(Arc::new(opened)), protected: Protected::default() })
     }
 
     /// Serves each context the directory that `choose` names for it, which must exist.
@@ -46,7 +48,13 @@ impl Files {
     pub fn per_context(
         choose: impl Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync + 'static,
     ) -> Self {
-        Self { root: Root::PerContext(Arc::new(choose)) }
+        Self { root: Root::PerContext(Arc::new(choose)), protected: Protected::default() }
+    }
+
+    /// Refuses to open these files of the host's through a hard link. A deny rule covers a file's
+    /// own name; this covers the others that it may have.
+    pub fn protecting(self, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { protected: self.protected.with(files), ..self }
     }
 
     /// The eleven tools, all in the tool namespace `files`.

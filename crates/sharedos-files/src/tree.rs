@@ -13,6 +13,7 @@ use serde::Serialize;
 use sharedos_ports::{CallContext, Segment};
 
 use crate::error::{At, Problem, Result};
+use crate::protected::Protected;
 
 /// What a name stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -49,28 +50,33 @@ impl Kind {
 /// The root, as one allowed call sees it.
 pub(crate) struct Tree {
     pub(crate) root: Dir,
+    pub(crate) protected: Protected,
     pub(crate) call: CallContext,
 }
 
 impl Tree {
     /// Opens the folder that holds `path`.
-    pub(crate) fn find<'a>(&self, path: &'a [Segment]) -> Result<Place<'a>> {
+    pub(crate) fn find<'a>(&'a self, path: &'a [Segment]) -> Result<Place<'a>> {
         self.descend(path, |_| Ok(()))
     }
 
     /// As [`find`](Self::find), showing `before` each folder on the way before it is entered.
     pub(crate) fn descend<'a>(
-        &self,
+        &'a self,
         path: &'a [Segment],
         mut before: impl FnMut(Name<'_>) -> Result<()>,
     ) -> Result<Place<'a>> {
         let mut parent = self.root.try_clone()?;
         for folder in (1..path.len()).filter_map(|depth| path.get(..depth)) {
-            let name = Name { parent: &parent, path: folder };
+            let name = self.name(&parent, folder);
             before(name)?;
             parent = name.open_folder()?;
         }
-        Ok(Place { parent, path })
+        Ok(Place { tree: self, parent, path })
+    }
+
+    pub(crate) fn name<'a>(&'a self, parent: &'a Dir, path: &'a [Segment]) -> Name<'a> {
+        Name { protected: &self.protected, parent, path }
     }
 
     /// Fails once nobody waits for the result.
@@ -84,19 +90,21 @@ impl Tree {
 
 /// A path, and the open folder that holds it.
 pub(crate) struct Place<'a> {
+    tree: &'a Tree,
     parent: Dir,
     path: &'a [Segment],
 }
 
 impl Place<'_> {
     pub(crate) fn name(&self) -> Name<'_> {
-        Name { parent: &self.parent, path: self.path }
+        self.tree.name(&self.parent, self.path)
     }
 }
 
 /// The last segment of `path`, within `parent`. The root is `.` within itself.
 #[derive(Clone, Copy)]
 pub(crate) struct Name<'a> {
+    protected: &'a Protected,
     pub(crate) parent: &'a Dir,
     pub(crate) path: &'a [Segment],
 }
@@ -111,6 +119,13 @@ impl<'a> Name<'a> {
         let metadata = self.parent.symlink_metadata(self.text()).at(self.path)?;
         match metadata.is_symlink() {
             true => Err(Problem::LINK.at(self.path)),
+            false => self.unprotected(metadata),
+        }
+    }
+
+    fn unprotected(self, metadata: Metadata) -> Result<Metadata> {
+        match metadata.is_file() && self.protected.includes(&metadata) {
+            true => Err(Problem::PROTECTED.at(self.path)),
             false => Ok(metadata),
         }
     }
@@ -150,7 +165,7 @@ impl<'a> Name<'a> {
     pub(crate) fn open_listed(self, options: &mut OpenOptions) -> Result<File> {
         let options = options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = self.unlinked(self.parent.open_with(self.text(), options))?;
-        Kind::from(file.metadata()?.file_type()).require_file(self.path)?;
+        Kind::from(self.unprotected(file.metadata()?)?.file_type()).require_file(self.path)?;
         Ok(file)
     }
 

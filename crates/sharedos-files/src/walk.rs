@@ -135,7 +135,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn enter(&mut self, folder: &Dir, depth: usize) {
-        self.ignored.iter_mut().for_each(|ignored| ignored.enter(folder, depth));
+        self.ignored.iter_mut().for_each(|ignored| ignored.enter(self.tree, folder, depth));
     }
 
     /// The recursion is as deep as a path is long, which the protocol bounds.
@@ -148,7 +148,7 @@ impl Walk<'_> {
         self.enter(folder, at.path.len());
         for entry in entries(self.tree, folder, at)? {
             let Entry { resource: Some(resource), kind } = entry? else { continue };
-            let name = Name { parent: folder, path: &resource.path };
+            let name = self.tree.name(folder, &resource.path);
             let selected = self.selects(name.path);
             if (!selected && kind != Kind::Folder)
                 || self.ignored.as_ref().is_some_and(|ignored| ignored.hides(name.path, kind))

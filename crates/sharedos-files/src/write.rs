@@ -53,7 +53,7 @@ pub(crate) fn rename_new(folder: &Dir, from: &str, to: Name<'_>) -> Result<()> {
 
 impl Tree {
     /// As [`find`](Self::find), making the folders that are missing.
-    pub(crate) fn make_way<'a>(&self, path: &'a [Segment]) -> Result<Place<'a>> {
+    pub(crate) fn make_way<'a>(&'a self, path: &'a [Segment]) -> Result<Place<'a>> {
         self.descend(path, |folder| match folder.parent.create_dir(folder.text()) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             made => made.and_then(|()| sync(folder.parent)).at(folder.path),
@@ -92,7 +92,7 @@ impl Locked<'_> {
     /// Gives the name a new file that holds `bytes`: in place of `old`, and with its owner and
     /// mode, or else only if the name is free.
     pub(crate) fn put(&self, bytes: &[u8], old: Option<&File>) -> Result<Written> {
-        let Name { parent, path } = self.name;
+        let Name { parent, path, .. } = self.name;
         let written = self.stage(bytes, old).at(path).and_then(|file| {
             self.tree.proceed()?;
             match old {

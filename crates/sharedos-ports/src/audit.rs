@@ -132,6 +132,11 @@ impl fmt::Display for AuditEvent {
         field("", self.reason.as_ref().map(|reason| reason as _))?;
         field("cause=", self.cause.as_ref().map(|cause| cause as _))?;
         field("grant=", self.grant_id.as_ref().map(|grant| grant as _))?;
+        if !matches!(self.kind, AuditKind::AuthorizationChecked(_)) {
+            for asked in self.requested_authority.iter().flat_map(|asked| &asked.capabilities) {
+                field("asks=", Some(&asked.resource))?;
+            }
+        }
         field("rule=", self.kind.rule().map(|rule| rule as _))
     }
 }

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DenialMetadata, Digest, Extent, Label, ReasonCode, RejectedGrant, ToolName, ToolNamespaceUpdate,
+    CapabilityGrant, DenialMetadata, Digest, Extent, Label, ReasonCode, RejectedGrant, ToolName,
+    ToolNamespaceUpdate,
 };
 
 macro_rules! kinds {
@@ -49,6 +50,12 @@ kinds! {
     NamespacesListed(Ending) = "tool.namespace.catalog.listed",
     /// Tool namespaces were switched on or off.
     NamespacesUpdated(ToolNamespaceUpdate) = "tool.namespace.selection.updated",
+    /// A store kept a new grant.
+    GrantIssued(Change) = "grant.issued",
+    /// A store revoked one.
+    GrantRevoked(Change) = "grant.revoked",
+    /// A person answered an escalation: `allowed` if they approved it, `denied` if not.
+    EscalationResolved(Change) = "escalation.resolved",
 }
 
 impl AuditKind {
@@ -172,4 +179,14 @@ pub struct Ending {
     /// The policy rule that refused the operation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<Label>,
+}
+
+/// The detail of an event that a store writes along with the change itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    /// The login name of whoever made it.
+    pub operator: String,
+    /// The grant that was issued, without its `metadata`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Box<CapabilityGrant>>,
 }

@@ -4,7 +4,7 @@ use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
 use sharedos_ports::{Address, GrantId, InvalidValue};
 
 /// Why a grant was not issued.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum IssueError {
     /// The grant breaks a rule of the protocol.

@@ -1,4 +1,5 @@
-//! Storage for SharedOS: a fixed list of grants, and the other storage ports in memory.
+//! Storage for SharedOS: a fixed list of grants, every storage port in memory, and with the
+//! feature `sqlite` a durable `sql::Store`.
 //!
 //! ```
 //! use sharedos_ports::{AccessContext, Capability, CapabilityGrant, GrantSource};
@@ -26,6 +27,8 @@ mod error;
 mod fixed;
 mod memory;
 mod scope;
+#[cfg(feature = "sqlite")]
+pub mod sql;
 
 pub use error::IssueError;
 pub use fixed::FixedGrants;

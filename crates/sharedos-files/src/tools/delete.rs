@@ -87,7 +87,7 @@ fn sweep(
         if !tree.call.allows(&Action::literal("delete"), &resource) {
             return Err(HandlerError::EntryRefused);
         }
-        let name = Name { parent: folder, path: &resource.path };
+        let name = tree.name(folder, &resource.path);
         if kind == Kind::Folder {
             count += sweep(tree, &name.open_folder()?, &resource, act)?;
         }

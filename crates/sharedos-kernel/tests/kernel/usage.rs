@@ -114,3 +114,28 @@ async fn a_half_authorized_call_runs_and_charges_nothing_and_lists_all_it_lacks(
     assert_eq!(said(&outcome), "denied grant_exhausted");
     assert_eq!(needs(outcome), json!([need("notes:/a", "read"), need("notes:/b", "write")]));
 }
+
+/// Says that some other grant is spent, whatever it is asked to charge.
+struct Confused;
+
+#[async_trait]
+impl UsageStore for Confused {
+    async fn used(&self, _: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
+        Ok(vec![0; grants.len()])
+    }
+
+    async fn charge(&self, _: &NamespaceId, _: &[Budget]) -> Result<Charge, PortError> {
+        Ok(Charge::Exhausted(parse("another")))
+    }
+
+    async fn refund(&self, _: &NamespaceId, _: &[GrantId]) -> Result<(), PortError> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_names_a_grant_it_was_not_asked_about_is_an_outage() {
+    let world = World::new([with(grant("g", "notes:/", &["read"]), json!({ "maxUses": 1 }))]);
+    let turn = world.open(world.builder().usage_store(Confused)).await;
+    assert_eq!(read(&turn, "a").await, "denied usage_store_unavailable");
+}

@@ -2,3 +2,5 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
 mod memory;
+#[cfg(feature = "sqlite")]
+mod sql;

@@ -1,0 +1,241 @@
+//! The command line.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use sharedos_ports::{Action, Address, Digest, Purpose, ResourceRef, Timestamp, ToolName};
+
+use crate::typed::{duration, name, past, resource};
+
+const EXAMPLES: &str = "\
+Examples:
+  sharedos init
+  sharedos grant agent:coder @read files:/
+  sharedos call files.read '{\"path\": \"README.md\"}' --as agent:coder
+  sharedos audit stats
+
+Exit status: 0 done or allowed, 1 failed, 2 bad usage or configuration, 3 denied, 4 failed closed.
+Set RUST_LOG=debug for logs on standard error.";
+
+/// Puts a deny-by-default permission kernel between an AI agent and your files and MCP servers.
+#[derive(Parser)]
+#[command(name = "sharedos", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    /// The configuration [default: ./sharedos.toml]
+    #[arg(long, global = true, env = "SHAREDOS_CONFIG", value_name = "FILE", display_order = 100)]
+    pub(crate) config: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) json: bool,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Write a sharedos.toml here, and trust it
+    Init,
+    /// Check the configuration, show what has changed, and accept it
+    Trust {
+        /// Accept without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
+    #[command(flatten)]
+    Manage(Manage),
+    /// List the tools that an actor may use
+    #[command(after_help = "Example:\n  sharedos tools --as agent:coder")]
+    Tools(Acting),
+    /// Call a tool as an actor
+    #[command(
+        after_help = "Example:\n  sharedos call files.list '{\"path\": \".\"}' --as agent:coder"
+    )]
+    Call(Call),
+    /// Decide a request without acting or charging, and explain why
+    #[command(
+        after_help = "Examples:\n  sharedos check read files:/src/main.rs --as agent:coder\n  sharedos check --grants grants.json --batch < requests.jsonl"
+    )]
+    Check(Check),
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that work on the store.
+#[derive(Subcommand)]
+pub(crate) enum Manage {
+    /// Allow an actor some actions on a resource and all below it
+    #[command(
+        after_help = "Examples:\n  sharedos grant agent:coder @read files:/\n  sharedos grant agent:coder @write files:/src --for 8h\n  sharedos grant agent:coder request sharedos:/escalation"
+    )]
+    Grant(Grant),
+    /// List grants, or import some
+    Grants {
+        /// Include those that have expired or been revoked
+        #[arg(long)]
+        all: bool,
+        /// Issue the JSON array of grants in this file, all or none
+        #[arg(long, value_name = "FILE", conflicts_with = "all")]
+        import: Option<PathBuf>,
+    },
+    /// End a grant, and all that was derived from it
+    #[command(
+        after_help = "Examples:\n  sharedos revoke 3fa9\n  sharedos revoke --actor agent:coder"
+    )]
+    Revoke {
+        /// The grant's id, or the start of it
+        #[arg(required_unless_present = "actor")]
+        id: Option<String>,
+        /// Revoke all that this actor holds
+        #[arg(long, value_name = "WHO", conflicts_with = "id", value_parser = name::<Address>)]
+        actor: Option<Address>,
+    },
+    /// List the requests that wait for an answer
+    Requests,
+    /// Grant exactly what a request asks for
+    #[command(after_help = "Examples:\n  sharedos approve 3fa9\n  sharedos approve 3fa9 --for 8h")]
+    Approve {
+        /// The request's id, or the start of it
+        id: String,
+        /// For one use within an hour (the default)
+        #[arg(long)]
+        once: bool,
+        /// For any number of uses during this time
+        #[arg(long = "for", value_name = "TIME", conflicts_with = "once", value_parser = duration)]
+        length: Option<Duration>,
+    },
+    /// Turn a request down
+    Reject {
+        /// The request's id, or the start of it
+        id: String,
+    },
+    /// List the tool namespaces, or switch one
+    Namespaces {
+        #[command(subcommand)]
+        switch: Option<Switch>,
+    },
+    /// Show the audit trail
+    #[command(
+        after_help = "Examples:\n  sharedos audit --denied --since 2h\n  sharedos audit verify"
+    )]
+    Audit {
+        #[command(subcommand)]
+        report: Option<Audit>,
+        #[command(flatten)]
+        filter: Filter,
+        /// Only denials
+        #[arg(long)]
+        denied: bool,
+        /// Keep printing new events
+        #[arg(long, short)]
+        follow: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Grant {
+    /// Such as agent:coder
+    #[arg(value_parser = name::<Address>)]
+    pub(crate) who: Address,
+    /// A comma list. @read is list,stat,read,search,grep; @write is create,replace,append,delete
+    pub(crate) actions: String,
+    /// Such as files:/src
+    #[arg(value_parser = resource)]
+    pub(crate) resource: ResourceRef,
+    /// Cover the resource alone, and nothing below it
+    #[arg(long)]
+    pub(crate) exact: bool,
+    /// End after this long, such as 2h
+    #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+    pub(crate) length: Option<Duration>,
+    /// End at this time, such as 2027-01-31T17:00:00Z
+    #[arg(long, value_name = "TIME", conflicts_with = "length", value_parser = name::<Timestamp>)]
+    pub(crate) until: Option<Timestamp>,
+    /// Allow only this many calls
+    #[arg(long, value_name = "N")]
+    pub(crate) uses: Option<NonZeroU64>,
+    /// Serve only this purpose; may be repeated
+    #[arg(long, value_name = "P", value_parser = name::<Purpose>)]
+    pub(crate) purpose: Vec<Purpose>,
+    /// Let it be passed on, up to N links deep
+    #[arg(long, value_name = "N")]
+    pub(crate) delegable: Option<u32>,
+    /// Derive it from this grant, in the name of that grant's holder
+    #[arg(long, value_name = "GRANT")]
+    pub(crate) from: Option<String>,
+}
+
+#[derive(Args, Clone)]
+pub(crate) struct Acting {
+    /// The actor, such as agent:coder
+    #[arg(long = "as", value_name = "WHO", value_parser = name::<Address>)]
+    pub(crate) actor: Address,
+    /// What it acts for
+    #[arg(long, value_name = "P", default_value = "general", value_parser = name::<Purpose>)]
+    pub(crate) purpose: Purpose,
+    /// Whose grants it uses [default: the owner's]
+    #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
+    pub(crate) via: Option<Address>,
+}
+
+#[derive(Args)]
+pub(crate) struct Call {
+    /// Such as files.read
+    #[arg(value_parser = name::<ToolName>)]
+    pub(crate) tool: ToolName,
+    /// A JSON object
+    #[arg(value_name = "JSON", default_value = "{}")]
+    pub(crate) arguments: String,
+    #[command(flatten)]
+    pub(crate) acting: Acting,
+}
+
+#[derive(Args)]
+#[command(mut_arg("actor", |actor| actor.required(false).required_unless_present("batch")))]
+pub(crate) struct Check {
+    /// Such as read
+    #[arg(required_unless_present = "batch", value_parser = name::<Action>)]
+    pub(crate) action: Option<Action>,
+    /// Such as files:/src/main.rs
+    #[arg(required_unless_present = "batch", value_parser = resource)]
+    pub(crate) resource: Option<ResourceRef>,
+    #[command(flatten)]
+    pub(crate) acting: Option<Acting>,
+    /// Decide each line {context, resource, action} of standard input, with no configuration
+    #[arg(long, requires = "grants", conflicts_with_all = ["action", "actor"])]
+    pub(crate) batch: bool,
+    /// The JSON array of grants for --batch
+    #[arg(long, value_name = "FILE", requires = "batch")]
+    pub(crate) grants: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Switch {
+    /// Switch a namespace on
+    Enable { name: String },
+    /// Switch a namespace off, for every actor
+    Disable { name: String },
+}
+
+#[derive(Args)]
+pub(crate) struct Filter {
+    /// Only from this time, or this long ago
+    #[arg(long, value_name = "TIME", value_parser = past)]
+    pub(crate) since: Option<Timestamp>,
+    /// Only this actor's
+    #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
+    pub(crate) actor: Option<Address>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Audit {
+    /// Count what was allowed and refused, and find grants that policy overrides or nobody uses
+    Stats(Filter),
+    /// Check the hash chain, and print its head
+    Verify {
+        /// A head that you kept elsewhere, which the chain must still pass through
+        #[arg(long, value_name = "HASH", value_parser = name::<Digest>)]
+        head: Option<Digest>,
+    },
+}

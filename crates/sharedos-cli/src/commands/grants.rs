@@ -1,0 +1,258 @@
+//! `sharedos grant`, `grants` and `revoke`.
+
+use std::path::Path;
+
+use serde_json::json;
+use sharedos_kernel::{Delegation, derive_grant};
+use sharedos_ports::{
+    Address, Capability, CapabilityGrant, Constraints, Id, ResourceRef, Scope, Timestamp,
+};
+use sharedos_store::sql::StoredGrant;
+
+use crate::args::Grant;
+use crate::failure::{Result, Status, usage};
+use crate::host::Host;
+use crate::show::{self, safe};
+use crate::{typed, vocabulary};
+
+impl Host {
+    pub(super) async fn grants(&self) -> Result<Vec<StoredGrant>> {
+        Ok(self.store.grants(&self.settings().tenant).await?)
+    }
+
+    /// A new grant from the owner that names the owner in each capability.
+    pub(super) fn new_grant(
+        &self,
+        subject: Address,
+        capabilities: Vec<Capability>,
+        constraints: Constraints,
+    ) -> Result<CapabilityGrant> {
+        let owner = &self.settings().owner;
+        let owned = |it: Capability| Capability {
+            resource: ResourceRef { owner: Some(owner.clone()), ..it.resource },
+            ..it
+        };
+        Ok(CapabilityGrant {
+            capabilities: capabilities.into_iter().map(owned).collect(),
+            constraints,
+            id: Id::random().as_str().parse()?,
+            issued_at: Timestamp::now(),
+            issuer: owner.clone(),
+            metadata: None,
+            namespace_id: self.settings().tenant.clone(),
+            parent_grant_id: None,
+            revoked_at: None,
+            subject,
+        })
+    }
+}
+
+/// `wanted`, as a child of `parent` whose ancestors among `all` still hold.
+pub(super) fn derive(
+    parent: &CapabilityGrant,
+    wanted: CapabilityGrant,
+    all: &[StoredGrant],
+) -> Result<CapabilityGrant> {
+    let refused = |why: &dyn ToString| {
+        Status::Denied.saying(format!(
+            "it cannot be derived from {}: {}",
+            show::short(parent.id.as_str()),
+            why.to_string()
+        ))
+    };
+    if lineage(parent, all).any(|(stored, _)| stored.ended) {
+        return Err(refused(&sharedos_ports::DelegationFault::ParentInactive));
+    }
+    let CapabilityGrant { id, subject, capabilities, constraints, issued_at, .. } = wanted;
+    derive_grant(parent, Delegation { id, subject, capabilities, constraints, issued_at })
+        .map_err(|error| refused(&error))
+}
+
+/// `grant` and its ancestors.
+fn lineage<'a>(
+    grant: &CapabilityGrant,
+    all: &'a [StoredGrant],
+) -> impl Iterator<Item = (&'a StoredGrant, &'a CapabilityGrant)> {
+    let find = |id: &_| {
+        all.iter()
+            .find(|stored| stored.id == *id)
+            .and_then(|it| Some((it, it.grant.as_ref().ok()?)))
+    };
+    let chain = std::iter::successors(find(&grant.id), move |(_, child)| {
+        find(child.parent_grant_id.as_ref()?)
+    });
+    chain.take(sharedos_ports::limits::MAX_ANCESTORS + 1)
+}
+
+/// The fewest that `grant` or any ancestor has left.
+pub(super) fn uses_left(
+    stored: &StoredGrant,
+    grant: &CapabilityGrant,
+    all: &[StoredGrant],
+) -> Option<u64> {
+    let left = |(stored, grant): (&StoredGrant, &CapabilityGrant)| {
+        Some(grant.constraints.max_uses?.get().saturating_sub(stored.used))
+    };
+    match grant.parent_grant_id {
+        None => left((stored, grant)),
+        Some(_) => lineage(grant, all).filter_map(left).min(),
+    }
+}
+
+pub(super) fn announce(grant: &CapabilityGrant, json: bool) -> Result {
+    if json {
+        return show::json(grant);
+    }
+    let via = grant
+        .parent_grant_id
+        .iter()
+        .map(|_| format!(", for use with --via {}", show::word(&grant.issuer)));
+    let (id, bounds) = (safe(show::short(grant.id.as_str())), show::bounds(&grant.constraints));
+    say!("Granted {id} to {}, {bounds}{}:", safe(&grant.subject), show::list(via, ""));
+    for capability in &grant.capabilities {
+        say!("  {}", show::capability(capability));
+    }
+    Ok(())
+}
+
+pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
+    let (now, scope) =
+        (Timestamp::now(), if asked.exact { Scope::Exact } else { Scope::Descendants });
+    let capability = Capability {
+        actions: vocabulary::actions(&asked.actions).map_err(usage)?,
+        resource: asked.resource,
+        scope,
+    };
+    host.settings().check_capability(&capability).map_err(usage)?;
+    let constraints = Constraints {
+        delegation_depth: asked.delegable,
+        expires_at: asked.until.or(asked.length.map(|length| now.saturating_add(length))),
+        max_uses: asked.uses,
+        not_before: None,
+        purposes: Some(asked.purpose).filter(|purposes| !purposes.is_empty()),
+    };
+    if asked.until.is_some_and(|end| end <= now) {
+        return Err(usage("--until is in the past; give a later time"));
+    }
+
+    let mut grant = host.new_grant(asked.who, vec![capability], constraints)?;
+    grant.validate().map_err(usage)?;
+    if let Some(prefix) = asked.from {
+        let all = host.grants().await?;
+        grant = derive(
+            &typed::by_prefix("grant", &prefix, &all, |it| it.id.as_str())?.grant.clone()?,
+            grant,
+            &all,
+        )?;
+    }
+    host.store.issue(vec![grant.clone()], &host.operator()).await?;
+    announce(&grant, json)
+}
+
+pub(super) async fn import(host: &Host, file: &Path, json: bool) -> Result {
+    let (grants, tenant): (Vec<CapabilityGrant>, _) =
+        (typed::json_file(file)?, &host.settings().tenant);
+    for grant @ CapabilityGrant { id, namespace_id, capabilities, .. } in &grants {
+        grant.validate().map_err(usage)?;
+        if namespace_id != tenant {
+            return Err(usage(format!(
+                "the grant {id:?} has the namespaceId {namespace_id:?}; make it {tenant:?}, or set `tenant` in the configuration"
+            )));
+        }
+        let checked = capabilities
+            .iter()
+            .try_for_each(|capability| host.settings().check_capability(capability));
+        checked.map_err(|problem| usage(format!("the grant {id:?}: {problem}")))?;
+    }
+    host.store.issue(grants.clone(), &host.operator()).await?;
+    match json {
+        true => show::json(&grants),
+        false => grants.iter().try_for_each(|grant| announce(grant, false)),
+    }
+}
+
+pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
+    let all = host.grants().await?;
+    let mut shown = Vec::new();
+    for stored in all.iter().filter(|stored| ended_too || !stored.ended) {
+        match &stored.grant {
+            Ok(grant) => shown.push((grant, uses_left(stored, grant, &all))),
+            Err(error) => note!(
+                "warning: {}; free {} with `sharedos revoke {}`",
+                safe(error),
+                safe(&stored.subject),
+                show::word(&stored.id)
+            ),
+        }
+    }
+    if json {
+        // Under `metadata`, so that the list can be imported as it stands.
+        let with_uses = |(grant, left): (&CapabilityGrant, Option<u64>)| {
+            let mut grant = grant.clone();
+            left.into_iter().for_each(|left| {
+                drop(grant.metadata.get_or_insert_default().insert("usesLeft".into(), left.into()))
+            });
+            grant
+        };
+        return show::json(&shown.into_iter().map(with_uses).collect::<Vec<_>>());
+    }
+    let rows = shown.into_iter().map(|(grant, left)| {
+        let parent = grant
+            .parent_grant_id
+            .iter()
+            .map(|parent| format!(" ({})", show::short(parent.as_str())));
+        [
+            show::short(grant.id.as_str()).to_owned(),
+            grant.subject.to_string(),
+            format!("{}{}", grant.issuer, show::list(parent, "")),
+            show::list(grant.capabilities.iter().map(show::capability), "; "),
+            left.map_or("-".to_owned(), |left| left.to_string()),
+            grant.revoked_at.map_or_else(
+                || show::bounds(&grant.constraints),
+                |at| format!("revoked {}", show::time(at)),
+            ),
+        ]
+    });
+    show::table(
+        ["ID", "HOLDER", "FROM", "ALLOWS", "USES LEFT", "BOUNDS"],
+        rows,
+        "No grants. Issue one with `sharedos grant`.",
+    )
+}
+
+pub(super) async fn revoke(
+    host: &Host,
+    prefix: Option<String>,
+    actor: Option<Address>,
+    json: bool,
+) -> Result {
+    let all = host.grants().await?;
+    let ids: Vec<_> = match prefix {
+        Some(prefix) => {
+            vec![typed::by_prefix("grant", &prefix, &all, |it| it.id.as_str())?.id.clone()]
+        }
+        None => all
+            .iter()
+            .filter(|it| Some(&it.subject) == actor.as_ref())
+            .map(|it| it.id.clone())
+            .collect(),
+    };
+    if let Some(actor) = actor.filter(|_| ids.is_empty()) {
+        // Saying "done" of a mistyped name would leave the real actor's grants in force.
+        vocabulary::one_of(
+            "holder of grants",
+            &actor.to_string(),
+            all.iter().map(|it| it.subject.to_string()),
+        )?;
+    }
+    let revoked = host.store.revoke(ids, &host.operator()).await?;
+    match &*revoked {
+        _ if json => show::json(&json!({ "revoked": revoked }))?,
+        [] => say!("It had ended already."),
+        _ => say!(
+            "Revoked {}.",
+            safe(show::list(revoked.iter().map(|id| show::short(id.as_str())), ", "))
+        ),
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! `sharedos init`
+
+use std::io::{ErrorKind, Write};
+
+use serde_json::json;
+
+use crate::config::{Source, TEMPLATE};
+use crate::failure::{Result, usage};
+use crate::{host, show};
+
+pub(super) fn run(source: &Source, json: bool) -> Result {
+    let (file, owner) = (&source.file, format!("human:{}", host::login()));
+    let mut created = std::fs::File::create_new(file).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => usage(format!(
+            "{} exists already; to use it, run `{}`",
+            file.display(),
+            source.trust_command()
+        )),
+        _ => format!("cannot write {}: {error}", file.display()).into(),
+    })?;
+    created.write_all(TEMPLATE.replace("OWNER", &json!(owner).to_string()).as_bytes())?;
+    source.trust(&source.read()?)?;
+
+    let server = json!({ "command": "sharedos", "args": ["mcp", "--as", "agent:coder", "--config", file.to_string_lossy()] });
+    let client = json!({ "mcpServers": { "sharedos": server } });
+    if json {
+        return show::json(&json!({ "config": file.to_string_lossy(), "client": client }));
+    }
+    say!(
+        "Wrote {}. Nothing is allowed yet. Next:
+
+  sharedos grant agent:coder @read files:/
+  sharedos grant agent:coder @write files:/src --for 8h
+  sharedos grant agent:coder request sharedos:/escalation
+  sharedos tools --as agent:coder
+
+Then give your MCP client this server:
+
+{}",
+        show::safe(file.display()),
+        show::safe_json(&format!("{client:#}")),
+    );
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! The configuration as a policy source: read again for each turn.
+
+use parking_lot::Mutex;
+use sharedos_policy::DenyRules;
+use sharedos_ports::{AccessContext, LoadedPolicy, PolicySource, PortError, async_trait};
+
+use super::{Config, Settings, Source};
+use crate::failure::Status;
+use crate::typed;
+
+pub(crate) struct Live {
+    source: Source,
+    /// What the process was started with.
+    pub(crate) settings: Settings,
+    /// The text that was last found trusted, and its rules.
+    accepted: Mutex<Option<(String, DenyRules)>>,
+}
+
+impl Live {
+    pub(crate) fn new(source: Source, config: Config, is_current: bool) -> Self {
+        let accepted = Mutex::new(is_current.then_some((config.text, config.rules)));
+        Self { source, settings: config.settings, accepted }
+    }
+
+    /// The rules in force, or what the operator must do.
+    pub(crate) fn rules(&self) -> Result<DenyRules, String> {
+        let (text, mut accepted) = (typed::file(&self.source.file).ok(), self.accepted.lock());
+        if let Some((_, rules)) =
+            accepted.as_ref().filter(|(known, _)| Some(known) == text.as_ref())
+        {
+            return Ok(rules.clone());
+        }
+        *accepted = None;
+        let config = self.source.current().map_err(|trouble| match trouble.status {
+            Status::FailedClosed => trouble.message,
+            _ => {
+                format!("{}; mend it, then run `{}`", trouble.message, self.source.trust_command())
+            }
+        })?;
+        if config.settings != self.settings {
+            return Err(
+                "the configuration has changed in more than its rules; restart sharedos".to_owned()
+            );
+        }
+        Ok(accepted.insert((config.text, config.rules)).1.clone())
+    }
+}
+
+#[async_trait]
+impl PolicySource for Live {
+    type Policy = DenyRules;
+
+    async fn load(&self, context: &AccessContext) -> Result<LoadedPolicy<DenyRules>, PortError> {
+        self.rules()?.load(context).await
+    }
+}

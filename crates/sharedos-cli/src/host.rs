@@ -1,0 +1,113 @@
+//! The kernel and its ports, put together from the configuration.
+
+use std::sync::Arc;
+
+use sharedos_files::Files;
+use sharedos_kernel::{Kernel, KernelBuilder};
+use sharedos_policy::DenyCeiling;
+use sharedos_ports::{AccessContext, Namespace, PortError, ToolNamespaceSettingsStore};
+use sharedos_store::sql::{Operator, Store, StoreError};
+
+use crate::args::Acting;
+use crate::config::{Live, Settings, Source, Storage};
+use crate::failure::{Result, Status, usage};
+use crate::{mailbox, show};
+
+/// What a command does while the configuration is broken or untrusted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stale {
+    /// It could widen authority, so it stops.
+    Refuse,
+    /// It only looks or takes away, so it goes by the file as last trusted.
+    Warn,
+    /// It acts for an agent, so the kernel refuses it on the record.
+    FailClosed,
+}
+
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub(crate) live: Arc<Live>,
+    pub(crate) store: Store,
+}
+
+impl Host {
+    pub(crate) async fn open(source: Source, stale: Stale) -> Result<Self> {
+        let (config, trouble) = match (source.current_or_last(), stale) {
+            (Err(trouble), Stale::FailClosed) => return Err(trouble),
+            (Err(trouble), _) | (Ok((_, Some(trouble))), Stale::Refuse) => {
+                return Err(usage(trouble.message));
+            }
+            (Ok(loaded), _) => loaded,
+        };
+        if let Some(trouble) = trouble.as_ref().filter(|_| stale == Stale::Warn) {
+            note!("warning: {}", show::safe(&trouble.message));
+        }
+        let store = open_store(&config.settings).await.map_err(|mut failure| {
+            failure.status =
+                if stale == Stale::FailClosed { Status::FailedClosed } else { failure.status };
+            failure
+        })?;
+        Ok(Self { live: Arc::new(Live::new(source, config, trouble.is_none())), store })
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.live.settings
+    }
+
+    pub(crate) fn operator(&self) -> Operator {
+        let Settings { tenant, owner, .. } = self.settings();
+        Operator { login: login(), namespace_id: tenant.clone(), owner: owner.clone() }
+    }
+
+    pub(crate) fn files(&self) -> Result<Option<Files>> {
+        let files = self.settings().root.as_ref().map(Files::open).transpose()?;
+        Ok(files.map(|files| files.protecting(self.settings().own_files())))
+    }
+
+    /// A kernel with the built-in tools.
+    pub(crate) fn builder(&self) -> Result<KernelBuilder> {
+        let store = || self.store.clone();
+        Ok(Kernel::builder(store(), store())
+            .usage_store(store())
+            .delegation_resolver(store())
+            .message_transport(store())
+            .escalation_sink(store())
+            .namespace_settings(store())
+            .replay_store(store())
+            .policy(Arc::clone(&self.live), DenyCeiling)
+            .tools(self.files()?.iter().flat_map(Files::tools))
+            .tools([mailbox::tool(store())?])
+            .on_provider_error(|error| tracing::warn!("{}", show::safe(error))))
+    }
+
+    /// The context of one turn. Configured namespaces are on unless the owner has switched them off.
+    pub(crate) async fn context(
+        &self,
+        Acting { actor, purpose, via }: &Acting,
+    ) -> std::result::Result<AccessContext, PortError> {
+        let Settings { tenant, owner, .. } = self.settings();
+        let mut context =
+            AccessContext::new(tenant.clone(), actor.clone(), owner.clone(), purpose.clone());
+        context.authority = via.as_ref().unwrap_or(owner).clone();
+        context.enabled_tool_namespaces =
+            self.settings().tool_namespaces().flat_map(Namespace::new).collect();
+        let choices = self.store.choices(&context).await?;
+        Ok(context.with_choices(choices))
+    }
+}
+
+pub(crate) async fn open_store(settings: &Settings) -> Result<Store> {
+    let (opened, place) = match &settings.store {
+        Storage::File(path) => (Store::sqlite(path).await, path.display().to_string()),
+        Storage::Url(_) => return Err(usage("this build keeps its store in a file")),
+    };
+    opened.map_err(|error| {
+        let status =
+            if matches!(error, StoreError::Newer(_)) { Status::Usage } else { Status::Failed };
+        status.saying(format!("{place}: {error}"))
+    })
+}
+
+pub(crate) fn login() -> String {
+    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
+}

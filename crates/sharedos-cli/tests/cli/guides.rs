@@ -1,0 +1,80 @@
+//! The manual's terminal sessions, run as they are written.
+
+use regex::Regex;
+
+use crate::project::*;
+
+pub(crate) fn page(name: &str) -> String {
+    fs::read_to_string(format!("{}/../../{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+pub(crate) fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
+}
+
+/// Each line that a page shows must be printed, in order. `…` stands for any text, and ids, times
+/// and the owner's name differ from run to run.
+pub(crate) fn follow(project: &Project, page: &str, prepare: impl Fn(&str) -> String) {
+    let varying = Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[0-9a-f]{8,}\b|human:[\w-]+").unwrap();
+    let steady = |line: &str| {
+        varying.replace_all(line, "_").split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    let sessions = format!("\n{}", blocks(page, "console").concat());
+    assert!(sessions.contains("$ "));
+    for step in sessions.split("\n$ ").skip(1) {
+        let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+        let ran = Ran::of(
+            project.program("sh").args(["-c", &format!("exec 2>&1; {}", prepare(command))]),
+        );
+        assert!(
+            ran.status == 0 || shown.contains("denied") || shown.contains("error"),
+            "{command}: {ran:#?}"
+        );
+        let mut printed = ran.out.lines().map(steady);
+        for line in shown.lines().filter(|line| !["", "…"].contains(&line.trim())) {
+            let pattern =
+                Regex::new(&format!("^{}$", regex::escape(&steady(line)).replace('…', ".*")))
+                    .unwrap();
+            assert!(
+                printed.any(|line| pattern.is_match(&line)),
+                "{command}\nshould print\n{line}\nbut printed\n{}",
+                ran.out
+            );
+        }
+    }
+}
+
+#[test]
+fn the_first_ten_minutes() {
+    let project = Project::empty();
+    follow(&project, &page("docs/getting-started.md"), |command| match command.contains("3fa9") {
+        true => command.replace("3fa9", &project.pending()[..4]),
+        false => command.to_owned(),
+    });
+}
+
+#[test]
+fn the_reference_names_every_command_and_option_and_its_configuration_is_sound() {
+    let (project, reference) = (Project::empty(), page("docs/command-line.md"));
+    let help = project.ok("--help");
+    let commands = help
+        .split("Commands:\n")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .map_while(|line| line.split_whitespace().next());
+    for command in commands.filter(|command| *command != "help") {
+        assert!(reference.contains(&format!("`{command}")), "{command}");
+        for option in
+            Regex::new(r"--[a-z-]+").unwrap().find_iter(&project.ok(&format!("{command} --help")))
+        {
+            assert!(reference.contains(option.as_str()), "{command} {option:?}");
+        }
+    }
+    project.put("sharedos.toml", blocks(&page("docs/configuration.md"), "toml")[0]);
+    project.ok("trust --yes");
+}

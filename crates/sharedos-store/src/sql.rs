@@ -1,0 +1,88 @@
+//! Every storage port on one SQL database, which many processes may share.
+//!
+//! A write is on disk before it is acknowledged, and writes that arrive together share a commit.
+
+mod audit;
+mod db;
+mod error;
+mod grants;
+mod mailbox;
+mod migrate;
+mod replay;
+mod requests;
+mod settings;
+mod sqlite;
+mod usage;
+mod writer;
+
+use std::sync::Arc;
+
+pub use audit::{Entry, Head, Verifier};
+pub use error::StoreError;
+pub use grants::StoredGrant;
+pub use mailbox::Mail;
+pub use requests::Request;
+use sharedos_ports::{
+    Address, AuditEvent, AuditKind, AuditOutcome, Change, Id, Identity, NamespaceId, Purpose,
+    Source, Timestamp,
+};
+
+use self::db::Pool;
+use self::writer::Writer;
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+/// A database that implements every storage port, and is a mailbox too. Clones share it.
+#[derive(Debug, Clone)]
+pub struct Store {
+    readers: Pool,
+    writer: Writer,
+    loaded: Arc<grants::Cache>,
+}
+
+impl Store {
+    async fn start(readers: Pool, writing: Pool) -> Result<Self> {
+        migrate::run(&writing).await?;
+        Ok(Self { readers, writer: Writer::start(writing), loaded: Arc::default() })
+    }
+
+    /// Finishes the writes that are waiting, and closes the database for every clone.
+    pub async fn close(&self) {
+        drop(self.writer.write(|_| Box::pin(async { Ok(()) })).await);
+        self.readers.close().await;
+        self.writer.pool.close().await;
+    }
+}
+
+/// The person who changes a store, as its audit events name them.
+#[derive(Debug, Clone)]
+pub struct Operator {
+    /// Their login name.
+    pub login: String,
+    /// The tenant that they manage.
+    pub namespace_id: NamespaceId,
+    /// Whom they act for.
+    pub owner: Address,
+}
+
+impl Operator {
+    /// The event of a change that concerns what `actor` holds from `authority`.
+    fn event(
+        &self,
+        kind: impl FnOnce(Change) -> AuditKind,
+        actor: &Address,
+        authority: &Address,
+    ) -> AuditEvent {
+        let identity = Arc::new(Identity {
+            trace_id: Id::random(),
+            namespace_id: self.namespace_id.clone(),
+            actor: actor.clone(),
+            authority: authority.clone(),
+            owner: self.owner.clone(),
+            purpose: Purpose::literal("administration"),
+        });
+        let kind = kind(Change { operator: self.login.clone(), grant: None });
+        let event = AuditEvent::new(kind, AuditOutcome::Succeeded, Timestamp::now(), identity);
+        AuditEvent { source: Some(Source::Host), ..event }
+    }
+}

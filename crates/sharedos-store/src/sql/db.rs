@@ -1,0 +1,181 @@
+//! The one place that knows which database it is. Statements use what all of them share: `$1`
+//! parameters, and columns of text or 64-bit integers.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sharedos_ports::{Address, Digest, GrantId, Id, Namespace, NamespaceId, Timestamp};
+use sqlx::{AssertSqlSafe, Row as _, SqlSafeStr};
+
+use super::{Result, StoreError};
+
+/// Expands `$body` once for each database.
+macro_rules! each {
+    ($value:expr, $inner:ident => $body:expr) => {
+        match $value {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite($inner) => $body,
+        }
+    };
+}
+
+macro_rules! fetch {
+    ($executor:expr, $sql:expr, $values:expr) => {{
+        let query = $values.into_iter().fold(sqlx::query($sql), |query, value| match value {
+            Value::Int(number) => query.bind(number),
+            Value::Text(text) => query.bind(text),
+        });
+        let rows = query.fetch_all($executor).await?.into_iter().map(|row| {
+            let value =
+                |n| row.try_get(n).map(Value::Text).or_else(|_| row.try_get(n).map(Value::Int));
+            Row((0..row.len()).map(|n| value(n).ok()).collect())
+        });
+        Ok(rows.collect())
+    }};
+}
+
+/// A list of parameters.
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { vec![$($crate::sql::db::Value::from($value)),*] };
+}
+pub(super) use values;
+
+#[derive(Debug, Clone)]
+pub(super) enum Pool {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::SqlitePool),
+}
+
+pub(super) enum Transaction {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::SqliteTransaction<'static>),
+}
+
+impl Pool {
+    pub(super) async fn query(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
+        each!(self, pool => fetch!(pool, sql, values))
+    }
+
+    /// Begins the only write in progress, among all processes.
+    pub(super) async fn begin(&self) -> Result<Transaction> {
+        Ok(match self {
+            // A transaction that read first could not wait for the lock; it would fail at once.
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(pool) => Transaction::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
+        })
+    }
+
+    pub(super) async fn close(&self) {
+        each!(self, pool => pool.close().await);
+    }
+}
+
+impl Transaction {
+    pub(super) async fn query(
+        &mut self,
+        sql: impl SqlSafeStr,
+        values: Vec<Value>,
+    ) -> Result<Vec<Row>> {
+        each!(self, open => fetch!(&mut **open, sql, values))
+    }
+
+    /// Inserts rows of `width` values each, many to a statement.
+    pub(super) async fn insert(
+        &mut self,
+        table: &'static str,
+        width: usize,
+        values: Vec<Value>,
+    ) -> Result<()> {
+        let mut values = values.into_iter();
+        while values.len() >= width {
+            let chunk: Vec<_> = values.by_ref().take(width * 64).collect();
+            let marks: Vec<_> = (1..=chunk.len()).map(|n| format!("${n}")).collect();
+            let rows: Vec<_> = marks.chunks(width).map(|row| row.join(",")).collect();
+            let sql = format!("INSERT INTO {table} VALUES ({})", rows.join("),("));
+            self.query(AssertSqlSafe(sql), chunk).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn script(&mut self, sql: &'static str) -> Result<()> {
+        each!(self, open => _ = sqlx::raw_sql(sql).execute(&mut **open).await?);
+        Ok(())
+    }
+
+    pub(super) async fn commit(self) -> Result<()> {
+        Ok(each!(self, open => open.commit().await)?)
+    }
+}
+
+pub(super) enum Value {
+    Int(i64),
+    Text(String),
+}
+
+impl Value {
+    pub(super) fn json(value: &impl Serialize) -> Result<Self> {
+        serde_json::to_string(value).map(Self::Text).map_err(StoreError::unavailable)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Int(number)
+    }
+}
+
+/// In microseconds.
+impl From<Timestamp> for Value {
+    fn from(at: Timestamp) -> Self {
+        Self::Int(jiff::Timestamp::from(at).as_microsecond())
+    }
+}
+
+macro_rules! as_text {
+    ($($type:ty),*) => {$(
+        impl From<&$type> for Value {
+            fn from(value: &$type) -> Self {
+                Self::Text(value.to_string())
+            }
+        }
+    )*};
+}
+as_text!(str, Address, Digest, GrantId, Id, Namespace, NamespaceId);
+
+pub(super) struct Row(Vec<Option<Value>>);
+
+fn damaged(problem: impl ToString) -> StoreError {
+    StoreError::Damaged(problem.to_string())
+}
+
+impl Row {
+    pub(super) fn int(&self, column: usize) -> Result<i64> {
+        match self.0.get(column) {
+            Some(Some(Value::Int(number))) => Ok(*number),
+            _ => Err(damaged("expected a number")),
+        }
+    }
+
+    pub(super) fn count(&self, column: usize) -> Result<u64> {
+        self.int(column)?.try_into().map_err(damaged)
+    }
+
+    pub(super) fn text(&self, column: usize) -> Result<&str> {
+        match self.0.get(column) {
+            Some(Some(Value::Text(text))) => Ok(text),
+            _ => Err(damaged("expected text")),
+        }
+    }
+
+    pub(super) fn parse<T: std::str::FromStr<Err: ToString>>(&self, column: usize) -> Result<T> {
+        self.text(column)?.parse().map_err(damaged)
+    }
+
+    pub(super) fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
+        serde_json::from_str(self.text(column)?).map_err(damaged)
+    }
+}
+
+/// The row of a query that always has one.
+pub(super) fn only(mut rows: Vec<Row>) -> Result<Row> {
+    rows.pop().ok_or_else(|| damaged("a row is missing"))
+}

@@ -1,0 +1,240 @@
+//! Issuing, revoking and loading grants.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
+use sharedos_ports::{
+    AccessContext, Address, AuditEvent, AuditKind, CapabilityGrant, Change, DelegationResolver,
+    GrantId, GrantSet, GrantSource, GrantSourceError, NamespaceId, PortError, Timestamp,
+    async_trait,
+};
+
+use super::db::{Row, Value, only, values};
+use super::writer::Batch;
+use super::{Operator, Result, Store, StoreError};
+use crate::IssueError;
+use crate::scope::GrantScope;
+
+/// How many grants may be kept in memory between turns.
+const CACHED_GRANTS: usize = 16 * MAX_RESOLVED_GRANTS;
+
+/// The sets last loaded, which hold while the database's revision stays the same.
+#[derive(Debug, Default)]
+pub(super) struct Cache(Mutex<Loaded>);
+
+#[derive(Debug, Default)]
+struct Loaded {
+    revision: i64,
+    size: usize,
+    /// Each with the time at which the first of its grants ends.
+    sets: HashMap<GrantScope, (GrantSet, Timestamp)>,
+}
+
+impl Cache {
+    fn get(&self, scope: &GrantScope, revision: i64, now: Timestamp) -> Option<GrantSet> {
+        let loaded = self.0.lock();
+        let (set, until) = loaded.sets.get(scope)?;
+        (loaded.revision == revision && now < *until).then(|| set.clone())
+    }
+
+    fn put(&self, scope: GrantScope, revision: i64, set: &GrantSet) {
+        let until = set.iter().filter_map(CapabilityGrant::ends_at).min().unwrap_or(Timestamp::MAX);
+        let mut loaded = self.0.lock();
+        if loaded.revision != revision || loaded.size > CACHED_GRANTS {
+            *loaded = Loaded { revision, ..Loaded::default() };
+        }
+        loaded.size += set.len() + 1;
+        loaded.sets.insert(scope, (set.clone(), until));
+    }
+}
+
+/// A grant in a listing.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct StoredGrant {
+    /// Its id.
+    pub id: GrantId,
+    /// Who holds it.
+    pub subject: Address,
+    /// The grant. A damaged one stops all that its holder has from that issuer, until it is revoked.
+    pub grant: std::result::Result<CapabilityGrant, StoreError>,
+    /// Whether it has expired or been revoked.
+    pub ended: bool,
+    /// How many uses it has spent, if it is bounded.
+    pub used: u64,
+}
+
+/// Rounded up, so that a load never leaves out a grant that still holds.
+fn end_of(grant: &CapabilityGrant) -> Timestamp {
+    grant.ends_at().map_or(Timestamp::MAX, |end| end.saturating_add(Duration::from_nanos(999)))
+}
+
+fn held_at(scope: &GrantScope, now: Timestamp) -> Vec<Value> {
+    values![&scope.namespace, &scope.subject, &scope.issuer, now]
+}
+
+impl Store {
+    /// Issues all of `grants`, or none. They count from the next turn of any process.
+    pub async fn issue(&self, grants: Vec<CapabilityGrant>, by: &Operator) -> Result<()> {
+        let by = by.clone();
+        self.writer.write(|batch| Box::pin(async move { batch.issue(grants, &by).await })).await
+    }
+
+    /// Revokes those of `ids` that have not ended, and returns them.
+    pub async fn revoke(&self, ids: Vec<GrantId>, by: &Operator) -> Result<Vec<GrantId>> {
+        let by = by.clone();
+        self.writer.write(|batch| Box::pin(async move { batch.revoke(ids, &by).await })).await
+    }
+
+    /// Every grant of a tenant, oldest first.
+    pub async fn grants(&self, namespace: &NamespaceId) -> Result<Vec<StoredGrant>> {
+        let sql = "SELECT id, subject, body, ends_at, COALESCE(used, 0) FROM grants \
+            LEFT JOIN uses ON uses.namespace = grants.namespace AND grant_id = id \
+            WHERE grants.namespace = $1 ORDER BY seq";
+        let now = jiff::Timestamp::now().as_microsecond();
+        let stored = |row: Row| {
+            let grant = row.json::<CapabilityGrant>(2);
+            let ended = row.int(3)? <= now;
+            Ok(StoredGrant {
+                id: row.parse(0)?,
+                subject: row.parse(1)?,
+                grant,
+                ended,
+                used: row.count(4)?,
+            })
+        };
+        self.readers.query(sql, values![namespace]).await?.into_iter().map(stored).collect()
+    }
+
+    async fn held(&self, scope: GrantScope, now: Timestamp) -> Result<GrantSet> {
+        // Read first, so that a change in between makes the set look older than it is.
+        let revision =
+            only(self.readers.query("SELECT revision FROM state", vec![]).await?)?.int(0)?;
+        if let Some(set) = self.loaded.get(&scope, revision, now) {
+            return Ok(set);
+        }
+        let sql = "SELECT body FROM grants WHERE namespace = $1 AND subject = $2 AND issuer = $3 \
+            AND ends_at > $4 ORDER BY seq LIMIT 4097";
+        let rows = self.readers.query(sql, held_at(&scope, now)).await?;
+        let set = rows.iter().map(|row| row.json(0)).collect::<Result<_>>()?;
+        self.loaded.put(scope, revision, &set);
+        Ok(set)
+    }
+}
+
+impl Batch {
+    pub(super) async fn issue(
+        &mut self,
+        grants: Vec<CapabilityGrant>,
+        by: &Operator,
+    ) -> Result<()> {
+        let (now, mut ids, mut counts) = (Timestamp::now(), HashSet::new(), HashMap::new());
+        for grant in &grants {
+            grant.validate().map_err(IssueError::from)?;
+            let sql = "SELECT seq FROM grants WHERE namespace = $1 AND id = $2";
+            let taken = !self.query(sql, values![&grant.namespace_id, &grant.id]).await?.is_empty();
+            if taken || !ids.insert((&grant.namespace_id, &grant.id)) {
+                return Err(IssueError::IdTaken(grant.id.clone()).into());
+            }
+            *counts.entry(GrantScope::from(grant)).or_insert(0) += u64::from(end_of(grant) > now);
+        }
+        for (scope, added) in counts {
+            let sql = "SELECT COUNT(*) FROM grants WHERE namespace = $1 AND subject = $2 AND issuer = $3 AND ends_at > $4";
+            if only(self.query(sql, held_at(&scope, now)).await?)?.count(0)? + added
+                > MAX_RESOLVED_GRANTS as u64
+            {
+                return Err(IssueError::LimitReached(scope.subject).into());
+            }
+        }
+
+        let last =
+            only(self.query("SELECT COALESCE(MAX(seq), 0) FROM grants", vec![]).await?)?.int(0)?;
+        let mut rows = Vec::new();
+        for (seq, grant) in (last + 1..).zip(&grants) {
+            let CapabilityGrant { namespace_id, id, subject, issuer, .. } = grant;
+            rows.extend(values![
+                seq,
+                namespace_id,
+                id,
+                subject,
+                issuer,
+                end_of(grant),
+                Value::json(grant)?
+            ]);
+            let grant = Some(Box::new(CapabilityGrant { metadata: None, ..grant.clone() }));
+            let by = Operator { namespace_id: namespace_id.clone(), ..by.clone() };
+            let event = by.event(
+                |change| AuditKind::GrantIssued(Change { grant, ..change }),
+                subject,
+                issuer,
+            );
+            self.record(&AuditEvent { grant_id: Some(id.clone()), ..event })?;
+        }
+        self.transaction.insert("grants", 7, rows).await
+    }
+
+    async fn revoke(&mut self, ids: Vec<GrantId>, by: &Operator) -> Result<Vec<GrantId>> {
+        let (now, mut revoked) = (Timestamp::now(), Vec::new());
+        for id in ids {
+            let key = || values![&by.namespace_id, &id, now];
+            let sql = "SELECT subject, issuer, body FROM grants WHERE namespace = $1 AND id = $2 AND ends_at > $3";
+            let Some(row) = self.query(sql, key()).await?.pop() else { continue };
+            // A damaged grant can be revoked too: that is how its holder is freed of it.
+            let body = match row.json(2) {
+                Ok(grant) => Value::json(&CapabilityGrant { revoked_at: Some(now), ..grant })?,
+                Err(_) => row.text(2).unwrap_or_default().into(),
+            };
+            // Ended for all time, so that a process whose clock is behind does not load it.
+            let sql = "UPDATE grants SET ends_at = $3, body = $4 WHERE namespace = $1 AND id = $2";
+            self.query(sql, values![&by.namespace_id, &id, Timestamp::MIN, body]).await?;
+            let address = |column| row.parse(column).unwrap_or_else(|_| by.owner.clone());
+            let event = by.event(AuditKind::GrantRevoked, &address(0), &address(1));
+            self.record(&AuditEvent { grant_id: Some(id.clone()), ..event })?;
+            revoked.push(id);
+        }
+        Ok(revoked)
+    }
+}
+
+#[async_trait]
+impl GrantSource for Store {
+    async fn load(
+        &self,
+        context: &AccessContext,
+    ) -> std::result::Result<GrantSet, GrantSourceError> {
+        self.held(context.into(), context.now.min(Timestamp::now())).await.map_err(|error| {
+            match error {
+                StoreError::Damaged(_) => GrantSourceError::InvalidMaterial(error.into()),
+                _ => GrantSourceError::Unavailable(error.into()),
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl DelegationResolver for Store {
+    async fn ancestors(
+        &self,
+        namespace: &NamespaceId,
+        ids: &[GrantId],
+    ) -> std::result::Result<Vec<CapabilityGrant>, PortError> {
+        let mut found = Vec::new();
+        for id in ids {
+            let sql = "SELECT body FROM grants WHERE namespace = $1 AND id = $2";
+            match self
+                .readers
+                .query(sql, values![namespace, id])
+                .await?
+                .pop()
+                .map(|row| row.json(0))
+            {
+                // Left out, it stops its own descendants and nobody else's.
+                Some(Err(error)) => tracing::warn!(%error, ?id, "an ancestor cannot be read"),
+                grant => found.extend(grant.transpose()?),
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,138 @@
+use futures_util::future::join_all;
+use serde_json::json;
+use sharedos_conformance::contract;
+use sharedos_ports::*;
+use sharedos_store::IssueError;
+use sharedos_store::sql::{Operator, Store, StoreError};
+use sqlx::{ConnectOptions, Executor};
+use tempfile::TempDir;
+
+fn context() -> AccessContext {
+    let (scout, ana) = ("agent:scout".parse().unwrap(), "human:ana".parse().unwrap());
+    AccessContext::new(NamespaceId::literal("acme"), scout, ana, Purpose::literal("work"))
+}
+
+fn operator() -> Operator {
+    Operator { login: "ana".into(), namespace_id: context().namespace_id, owner: context().owner }
+}
+
+fn grant(id: impl ToString) -> CapabilityGrant {
+    let all = Capability::descendants("files:/", ["read"]).unwrap();
+    CapabilityGrant::for_context(id.to_string().parse().unwrap(), &context(), [all])
+}
+
+struct File(TempDir);
+
+impl File {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn path(&self) -> std::path::PathBuf {
+        self.0.path().join("new/state.db")
+    }
+
+    async fn open(&self) -> Store {
+        Store::sqlite(self.path()).await.unwrap()
+    }
+
+    /// Changes the database behind the store's back.
+    async fn tamper(&self, sql: &'static str) {
+        let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.path());
+        let mut connection = options.connect().await.unwrap();
+        connection.execute(sql).await.unwrap();
+        sqlx::Connection::close(connection).await.unwrap();
+    }
+}
+
+pub(crate) async fn keeps_every_contract(store: &Store) -> Result<(), PortError> {
+    let issued =
+        async |grants| Ok(store.issue(grants, &operator()).await.map(|()| store.clone())?);
+    contract::grant_source(issued).await?;
+    contract::delegation_resolver(issued).await?;
+    contract::usage_store(store).await?;
+    contract::replay_store(store).await?;
+    let kept = async || {
+        let mut events = Vec::new();
+        while let page @ [_, ..] = &*store.entries(events.len() as i64).await? {
+            events.extend(page.iter().map(|entry| entry.event().unwrap()));
+        }
+        Ok(events)
+    };
+    contract::audit_sink(store, kept).await?;
+    Ok(store.verify(|_, _| {}).await.map(drop)?)
+}
+
+#[tokio::test]
+async fn sqlite_keeps_every_contract_in_a_private_folder() {
+    use std::os::unix::fs::PermissionsExt;
+    let file = File::new();
+    let stores = join_all((0..4).map(|_| file.open())).await;
+    keeps_every_contract(&stores[0]).await.unwrap();
+    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode(&file.path()), mode(file.path().parent().unwrap())), (0o600, 0o700));
+    assert!(file.path().with_file_name(".gitignore").exists());
+}
+
+#[tokio::test]
+async fn a_set_is_reused_until_anyone_changes_it() {
+    let file = File::new();
+    let (ours, theirs) = (file.open().await, file.open().await);
+    let load = async || ours.load(&context()).await;
+    theirs.issue(vec![grant("a"), grant("b")], &operator()).await.unwrap();
+    let first = load().await.unwrap();
+    assert_eq!((first.len(), first.as_ptr()), (2, load().await.unwrap().as_ptr()));
+
+    theirs.revoke(vec![grant("a").id], &operator()).await.unwrap();
+    assert_eq!(load().await.unwrap().len(), 1);
+    file.tamper("UPDATE grants SET body = '{' WHERE id = 'b'").await;
+    assert!(matches!(load().await, Err(GrantSourceError::InvalidMaterial(_))));
+    theirs.revoke(vec![grant("b").id], &operator()).await.unwrap();
+    assert_eq!(load().await.unwrap().len(), 0);
+}
+
+#[tokio::test]
+async fn only_live_grants_count_towards_the_limit_and_no_id_comes_back() {
+    let file = File::new();
+    let (store, by) = (file.open().await, operator());
+    store.issue((0..4096).map(grant).collect(), &by).await.unwrap();
+    let issue = async |ids: &[&str]| store.issue(ids.iter().map(grant).collect(), &by).await;
+    assert!(matches!(issue(&["more"]).await, Err(StoreError::Issue(IssueError::LimitReached(_)))));
+    store.revoke(vec![grant(0).id, grant(1).id], &by).await.unwrap();
+    assert!(matches!(issue(&["more", "0"]).await, Err(StoreError::Issue(IssueError::IdTaken(_)))));
+    issue(&["more", "again"]).await.unwrap();
+    assert_eq!(store.load(&context()).await.unwrap().len(), 4096);
+}
+
+#[tokio::test]
+async fn a_newer_store_is_refused_untouched() {
+    let file = File::new();
+    file.open().await.close().await;
+    file.tamper("INSERT INTO migrations VALUES (99)").await;
+    let before = std::fs::read(file.path()).unwrap();
+    assert!(matches!(Store::sqlite(file.path()).await, Err(StoreError::Newer(99))));
+    assert_eq!(std::fs::read(file.path()).unwrap(), before);
+}
+
+#[tokio::test]
+async fn requests_are_distinct_bounded_and_answered_once() {
+    let file = File::new();
+    let (store, other, context, by) = (file.open().await, file.open().await, context(), operator());
+    let ask = async |reason: usize| {
+        let asked = json!({ "reason": reason.to_string(), "reviewer": context.owner, "requestedAt": context.now, "status": "pending" });
+        store.submit(&serde_json::from_value(asked).unwrap(), &context).await.is_ok()
+    };
+    assert!(join_all((0..64).map(|n| ask(n / 2))).await.into_iter().all(|filed| filed));
+    let pending = store.requests(&context.namespace_id).await.unwrap();
+    assert_eq!((pending.len(), ask(32).await), (32, false));
+
+    let answers = join_all(
+        [(&store, "a"), (&other, "b")]
+            .map(|(it, id)| it.resolve(&pending[0], Some(grant(id)), &by)),
+    );
+    assert_eq!(answers.await.into_iter().flatten().count(), 1);
+    assert_eq!(
+        (store.grants(&context.namespace_id).await.unwrap().len(), ask(32).await),
+        (1, true)
+    );
+}
