@@ -43,7 +43,8 @@ impl Cargo {
 /// Shows `command`, runs it, and fails unless it succeeds.
 pub(crate) fn execute(command: &mut Command) -> io::Result<()> {
     let words: Vec<_> = command.get_args().map(|word| word.to_string_lossy()).collect();
-    let shown = format!("cargo {}", words.join(" "));
+    let program = Path::new(command.get_program()).file_name().unwrap_or_default();
+    let shown = format!("{} {}", program.display(), words.join(" "));
     eprintln!("$ {shown}");
     match command.status() {
         Ok(status) if status.success() => Ok(()),

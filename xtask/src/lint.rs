@@ -1,12 +1,21 @@
 //! `cargo xtask lint`
 
 use std::io;
+use std::process::Command;
 
-use crate::cargo::{Cargo, execute};
+use crate::cargo::{Cargo, execute, root};
+use crate::peers;
 
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     let everything = ["--workspace", "--all-features"];
     execute(cargo.command("fmt").args(["--all", "--check"]))?;
+    let (tools, scripts) = (peers::install()?, root().join(peers::SOURCES));
+    execute(Command::new(tools.join("venv/bin/ruff")).args(["check", "--no-cache"]).arg(&scripts))?;
+    execute(
+        Command::new(tools.join("node_modules/.bin/oxlint"))
+            .arg("--deny-warnings")
+            .current_dir(&scripts),
+    )?;
     execute(cargo.command("clippy").args(everything).args(["--all-targets", "--", "-Dwarnings"]))?;
     execute(
         cargo.command("doc").args(everything).arg("--no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),

@@ -4,6 +4,7 @@ mod cargo;
 mod codegen;
 mod conformance;
 mod lint;
+mod peers;
 mod test;
 
 use std::process::ExitCode;
@@ -15,7 +16,7 @@ Usage: cargo xtask TASK [--locked]
 
 Tasks:
   test               Run every test of the workspace, and the code in the docs
-  lint               Run rustfmt, clippy and rustdoc, with warnings denied
+  lint               Run rustfmt, clippy, rustdoc and the scripts' linters, with warnings denied
   conformance        Run the matrix; add --json, or --command PROGRAM for another implementation
   codegen [--check]  Write the generated files, or fail if one is stale
 

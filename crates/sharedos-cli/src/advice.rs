@@ -37,6 +37,8 @@ impl Host {
             ReasonCode::HostPolicyUnavailable => self.live.rules().err().unwrap_or_else(|| "Try again.".to_owned()),
             ReasonCode::AuthorityUnavailable => "Look for a damaged grant with `sharedos grants`, and revoke it.".to_owned(),
             code if code.is_infrastructure() => "Check that the store can be written and that its disk has room.".to_owned(),
+            ReasonCode::NotRegistered | ReasonCode::Other(_) => "`sharedos servers` shows which tools are withheld, and why.".to_owned(),
+            ReasonCode::NamespaceDisabled => "Switch it on with `sharedos namespaces enable`.".to_owned(),
             _ => "Change the request, and try again.".to_owned(),
         }
     }

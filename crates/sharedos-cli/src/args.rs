@@ -58,6 +58,11 @@ pub(crate) enum Command {
         after_help = "Examples:\n  sharedos check read files:/src/main.rs --as agent:coder\n  sharedos check --grants grants.json --batch < requests.jsonl"
     )]
     Check(Check),
+    /// Serve an actor's tools to an MCP client, on standard input and output
+    #[command(
+        after_help = "Example:\n  sharedos mcp --as agent:coder --config /path/to/sharedos.toml"
+    )]
+    Mcp(Acting),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -115,6 +120,8 @@ pub(crate) enum Manage {
         #[command(subcommand)]
         switch: Option<Switch>,
     },
+    /// Show the state of each MCP server, and why any tool is withheld
+    Servers,
     /// Show the audit trail
     #[command(
         after_help = "Examples:\n  sharedos audit --denied --since 2h\n  sharedos audit verify"

@@ -6,6 +6,7 @@ mod batch;
 mod check;
 mod grants;
 mod init;
+mod mcp;
 mod namespaces;
 mod requests;
 mod stats;
@@ -27,6 +28,7 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
         Command::Check(check) => check::run(source, check, json).await,
         Command::Tools(acting) => act::tools(source, &acting, json).await,
         Command::Call(call) => act::call(source, call, json).await,
+        Command::Mcp(acting) => mcp::run(source, acting).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sharedos", &mut script);
@@ -55,6 +57,7 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Grants { import: Some(file), .. } => grants::import(host, &file, json).await,
         Manage::Grants { all, .. } => grants::list(host, all, json).await,
         Manage::Revoke { id, actor } => grants::revoke(host, id, actor, json).await,
+        Manage::Servers => mcp::servers(host, json).await,
         Manage::Requests => requests::list(host, json).await,
         Manage::Approve { id, length, .. } => requests::approve(host, &id, length, json).await,
         Manage::Reject { id } => requests::reject(host, &id, json).await,

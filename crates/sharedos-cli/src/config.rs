@@ -52,6 +52,7 @@ pub(crate) struct Server {
     pub(crate) pass_env: Vec<String>,
     pub(crate) url: Option<String>,
     pub(crate) token_env: Option<String>,
+    pub(crate) timeout: Option<String>,
     pub(crate) requires: Option<BTreeMap<String, Vec<Binding>>>,
 }
 
@@ -186,6 +187,7 @@ impl Settings {
             (None, Some(url)) if !for_program && (url.starts_with("https://") || url.starts_with("http://")) => {}
             _ => return Err("a server has a `command` (with args, env, pass_env) or an http(s) `url` (with token_env)".to_owned()),
         }
+        server.timeout.as_deref().map(typed::duration).transpose()?;
         for binding in server.requires.iter().flat_map(BTreeMap::values).flatten() {
             let known =
                 self.actions_at("files", None).map_err(|_| "`requires` needs a [files] root")?;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sharedos_files::Files;
-use sharedos_kernel::{Kernel, KernelBuilder};
+use sharedos_kernel::{Kernel, KernelBuilder, Turn};
+use sharedos_mcp::Servers;
 use sharedos_policy::DenyCeiling;
 use sharedos_ports::{AccessContext, Namespace, PortError, ToolNamespaceSettingsStore};
 use sharedos_store::sql::{Operator, Store, StoreError};
@@ -11,7 +12,7 @@ use sharedos_store::sql::{Operator, Store, StoreError};
 use crate::args::Acting;
 use crate::config::{Live, Settings, Source, Storage};
 use crate::failure::{Result, Status, usage};
-use crate::{mailbox, show};
+use crate::{mailbox, show, signals};
 
 /// What a command does while the configuration is broken or untrusted.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,9 +65,57 @@ impl Host {
         Ok(files.map(|files| files.protecting(self.settings().own_files())))
     }
 
+    /// Runs `work` on a kernel with the `wanted` servers, then ends them and finishes the record.
+    /// Returns `None` if a signal cut it short.
+    pub(crate) async fn with_kernel<T>(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        work: impl AsyncFnOnce(&Kernel, &Servers) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let (stop, servers) = (signals::stop()?, self.start_servers(wanted)?);
+        let result = async {
+            let kernel = servers.install(self.builder()?).build()?;
+            let result = tokio::select! {
+                result = work(&kernel, &servers) => result.map(Some),
+                () = stop => Ok(None),
+            };
+            tokio::join!(servers.shut_down(), kernel.settled());
+            kernel.settled().await;
+            result
+        };
+        let result = result.await;
+        servers.shut_down().await;
+        result
+    }
+
+    /// As [`with_kernel`](Self::with_kernel), for one turn in which the servers have started.
+    pub(crate) async fn in_turn<T>(
+        &self,
+        acting: &Acting,
+        wanted: impl Fn(&str) -> bool,
+        work: impl AsyncFnOnce(&Turn, &Servers) -> Result<T>,
+    ) -> Result<T> {
+        let done = self.with_kernel(wanted, async |kernel, servers| {
+            match servers.iter().collect::<Vec<_>>().as_slice() {
+                [only] => only.started().await,
+                _ => servers.settle().await,
+            }
+            let context = self.context(acting).await.map_err(|e| Status::FailedClosed.saying(e))?;
+            work(&kernel.open_turn(context).await, servers).await
+        });
+        done.await?.ok_or_else(|| "interrupted".into())
+    }
+
     /// A kernel with the built-in tools.
     pub(crate) fn builder(&self) -> Result<KernelBuilder> {
-        let store = || self.store.clone();
+        let (store, last) = (|| self.store.clone(), parking_lot::Mutex::new(String::new()));
+        // An outage is met again at every turn, and once is enough to say so.
+        let warn = move |error: &sharedos_kernel::ProviderError| {
+            let text = show::safe(error);
+            if std::mem::replace(&mut *last.lock(), text.clone()) != text {
+                tracing::warn!("{text}");
+            }
+        };
         Ok(Kernel::builder(store(), store())
             .usage_store(store())
             .delegation_resolver(store())
@@ -77,7 +126,7 @@ impl Host {
             .policy(Arc::clone(&self.live), DenyCeiling)
             .tools(self.files()?.iter().flat_map(Files::tools))
             .tools([mailbox::tool(store())?])
-            .on_provider_error(|error| tracing::warn!("{}", show::safe(error))))
+            .on_provider_error(warn))
     }
 
     /// The context of one turn. Configured namespaces are on unless the owner has switched them off.

@@ -11,6 +11,8 @@ mod config;
 mod failure;
 mod host;
 mod mailbox;
+mod servers;
+mod signals;
 mod typed;
 mod vocabulary;
 

@@ -100,6 +100,22 @@ impl Settings {
         Ok(here.flat_map(|(_, actions)| actions.iter().copied()).collect())
     }
 
+    /// A warning, if `capability` covers a server's tool whose arguments nothing checks.
+    pub(crate) fn breadth(
+        &self,
+        Capability { actions, resource, .. }: &Capability,
+    ) -> Option<String> {
+        let table = self.servers.get(resource.namespace.as_str())?.requires.as_ref();
+        let on_tools = resource.path.first().is_none_or(|first| *first == "tools")
+            && actions.iter().any(|it| *it == "call" || *it == "*");
+        let covered =
+            |tool: &&String| resource.path.get(1).is_none_or(|named| *named == tool.as_str());
+        let unbound = table.is_none_or(|table| {
+            table.iter().any(|(tool, bound)| covered(&tool) && bound.is_empty())
+        });
+        (on_tools && unbound).then(|| format!("a grant on {resource} allows all that a tool there can do; no rule on files applies to one without bindings in `requires`"))
+    }
+
     /// Fails if `capability` could allow nothing, or not what it seems to.
     pub(crate) fn check_capability(
         &self,

@@ -36,7 +36,7 @@ impl Problem {
     pub(crate) const ROOT: Self = Self("is_root", "is the root, which cannot be deleted");
     pub(crate) const UNNAMEABLE: Self = Self(
         "unnameable_entry",
-        "holds an entry that no path can name, so nothing was deleted; ask a person to remove it",
+        "holds an entry that no path can name, so nothing was done; ask a person to remove it",
     );
 
     pub(crate) fn at(self, path: &[Segment]) -> HandlerError {

@@ -22,6 +22,7 @@ mod error;
 mod ignored;
 mod path;
 mod protected;
+mod resolver;
 mod root;
 mod text;
 mod tools;

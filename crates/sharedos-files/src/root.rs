@@ -6,10 +6,11 @@ use std::{fmt, io};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef, Tool};
+use sharedos_ports::{AccessContext, CallContext, HandlerError, PortError, ResourceRef, Tool};
 
 use crate::path::FilePath;
 use crate::protected::Protected;
+use crate::tree::Tree;
 
 type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync;
 
@@ -17,7 +18,7 @@ type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync
 #[derive(Clone)]
 pub struct Files {
     root: Root,
-    pub(crate) protected: Protected,
+    protected: Protected,
 }
 
 #[derive(Clone)]
@@ -72,6 +73,18 @@ impl Files {
             Root::Fixed(root) => path.resolve(&root.1),
             Root::PerContext(choose) => path.resolve(&[std::path::absolute(choose(context)?)?]),
         }
+    }
+
+    /// The root, with no link in it.
+    pub(crate) fn absolute(&self, context: &AccessContext) -> Result<PathBuf, HandlerError> {
+        Ok(match &self.root {
+            Root::Fixed(root) => root.1[0].clone(),
+            Root::PerContext(choose) => choose(context)?.canonicalize()?,
+        })
+    }
+
+    pub(crate) fn tree(&self, call: CallContext) -> Result<Tree, HandlerError> {
+        Ok(Tree { root: self.dir(call.access())?, protected: self.protected.clone(), call })
     }
 
     pub(crate) fn dir(&self, context: &AccessContext) -> Result<Dir, HandlerError> {

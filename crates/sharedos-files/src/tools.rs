@@ -96,7 +96,7 @@ impl<O: Operation> ToolHandler for Handler<O> {
         let operation = parse::<O>(arguments)?;
         let (files, call) = (self.files.clone(), CallContext::clone(call));
         let work = move || {
-            let tree = Tree { root: files.dir(call.access())?, protected: files.protected, call };
+            let tree = files.tree(call)?;
             let allowed = tree.call.requirements().first().ok_or("the call has no requirement")?;
             Ok(serde_json::to_value(operation.run(&tree, &allowed.resource)?)?)
         };

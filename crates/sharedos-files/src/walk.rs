@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sharedos_ports::{Action, HandlerError, ResourceRef, Segment};
 
-use crate::error::{At, Result};
+use crate::error::{At, Problem, Result};
 use crate::ignored::Ignored;
 use crate::path::shown;
 use crate::tree::{Kind, Name, Tree};
@@ -57,6 +57,32 @@ pub(crate) fn entries<'a>(
         }))
     };
     Ok(std::iter::from_fn(move || next().transpose()))
+}
+
+/// Does `act` to everything below `folder`, deepest first, and counts it. It stops at the first
+/// entry for which the guard refuses `action`.
+pub(crate) fn sweep(
+    tree: &Tree,
+    folder: &Dir,
+    at: &ResourceRef,
+    action: &Action,
+    act: &dyn Fn(Name<'_>, Kind) -> Result<()>,
+) -> Result<u64> {
+    let mut count = 0;
+    for entry in entries(tree, folder, at)? {
+        let Entry { resource, kind } = entry?;
+        let resource = resource.ok_or_else(|| Problem::UNNAMEABLE.at(&at.path))?;
+        if !tree.call.allows(action, &resource) {
+            return Err(HandlerError::EntryRefused);
+        }
+        let name = tree.name(folder, &resource.path);
+        if kind == Kind::Folder {
+            count += sweep(tree, &name.open_folder()?, &resource, action, act)?;
+        }
+        act(name, kind)?;
+        count += 1;
+    }
+    Ok(count)
 }
 
 /// Which entries a search looks at, and how many results it gives.

@@ -28,6 +28,11 @@ pub(crate) enum Effect {
     Escalate,
 }
 
+/// Checks that a kernel would accept `tool`, which compiles its schemas for good.
+pub fn check_tool(tool: &Tool) -> Result<(), BuildError> {
+    Catalog::default().add(tool.clone(), Effect::Handler)
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Catalog {
     entries: HashMap<ToolName, Entry>,

@@ -60,6 +60,7 @@ mod turn;
 pub use authority::{AuthorityRefresh, AuthoritySnapshot, ResolvedAuthority};
 pub use authorizer::{AuthorityUnavailable, CapabilityAuthorizer};
 pub use builder::{BuildError, KernelBuilder};
+pub use catalog::check_tool;
 pub use delegation::{Delegation, DeriveError, derive_grant};
 pub use fault::{ProviderError, ProviderKind};
 pub use gate::GateVerdict;

@@ -31,7 +31,7 @@ impl Tally {
             // What a gate lets through goes on to be decided by the kernel.
             AuditKind::AuthorizationChecked(_) if event.source == Some(Source::Host) => denied,
             AuditKind::AuthorizationChecked(_) => event.operation_id.is_none(),
-            AuditKind::ToolCatalogListed(_) => denied,
+            AuditKind::ToolCatalogListed(_) | AuditKind::ResourceCatalogListed(_) => denied,
             AuditKind::NamespacesUpdated(_) => true,
             kind => kind.ending().is_some_and(|ending| !ending.echo),
         };

@@ -36,6 +36,8 @@ kinds! {
     AuthorizationChecked(Check) = "authorization.checked",
     /// An actor asked for its tools.
     ToolCatalogListed(Listing) = "tool.catalog.listed",
+    /// An actor asked which of some resources it may use.
+    ResourceCatalogListed(Listing) = "resource.catalog.listed",
     /// A call of a tool ended.
     ToolInvoked(Ending) = "tool.invoked",
     /// An operation on a resource ended.
@@ -134,7 +136,7 @@ pub struct Check {
     pub denial: DenialMetadata,
 }
 
-/// The detail of `tool.catalog.listed`.
+/// The detail of `tool.catalog.listed` and `resource.catalog.listed`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Listing {

@@ -12,7 +12,7 @@ use crate::json::Object;
 use crate::memo::Memo;
 use crate::{
     AccessContext, CallContext, CapabilityRequirement, HandlerError, Id, Label, Namespace, Outcome,
-    PortError, ReadWrite, Requirement, Timestamp, ToolName,
+    PortError, ReadWrite, ReasonCode, Requirement, Timestamp, ToolName,
 };
 
 /// What a catalogue says about a tool.
@@ -134,6 +134,12 @@ pub trait ToolHandler: Send + Sync {
 
     /// Carries out a call that the kernel has allowed and recorded.
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError>;
+
+    /// A reason why nobody may use the tool, whatever they hold. It is then left out of listings
+    /// and refused as `tool_unavailable`, with this reason on the record.
+    fn withheld(&self) -> Option<ReasonCode> {
+        None
+    }
 }
 
 /// A definition and its handler. Clones are cheap, and share their compiled schemas.

@@ -8,6 +8,7 @@ mod error;
 mod grants;
 mod mailbox;
 mod migrate;
+mod pins;
 mod replay;
 mod requests;
 mod settings;

@@ -12,19 +12,15 @@ use crate::failure::{Failure, Result, Status, usage};
 use crate::host::{Host, Stale};
 use crate::show;
 
-/// Runs `act` in one turn, and shuts down what it needed.
+/// Runs `act` in one turn with the `wanted` servers, and shuts down what it needed.
 pub(super) async fn in_turn(
     source: Source,
     acting: &Acting,
+    wanted: impl Fn(&str) -> bool,
     act: impl AsyncFnOnce(&Host, &Turn) -> Result,
 ) -> Result {
     let host = Host::open(source, Stale::FailClosed).await?;
-    let result = async {
-        let context =
-            host.context(acting).await.map_err(|error| Status::FailedClosed.saying(error))?;
-        act(&host, &host.builder()?.build()?.open_turn(context).await).await
-    };
-    let result = result.await;
+    let result = host.in_turn(acting, wanted, async |turn, _| act(&host, turn).await).await;
     host.store.close().await;
     result
 }
@@ -43,21 +39,28 @@ fn require_rules(host: &Host) -> Result {
 }
 
 pub(super) async fn tools(source: Source, acting: &Acting, json: bool) -> Result {
-    in_turn(source, acting, async |host, turn| {
-        let tools = turn.list_tools().await.map_err(|error| denied(host, turn, &error))?;
-        require_rules(host)?;
-        let tools: Vec<_> = tools.iter().map(Tool::definition).collect();
-        if json {
-            return show::json(&tools);
-        }
-        let rows = tools.iter().map(|tool| {
-            let summary = tool.description.trim().lines().next().unwrap_or_default();
-            [tool.name.to_string(), summary.chars().take(100).collect()]
-        });
-        let none =
-            format!("No tools. Try `sharedos grant {} @read files:/`.", show::word(&acting.actor));
-        show::table(["TOOL", "DOES"], rows, &none)
-    })
+    in_turn(
+        source,
+        acting,
+        |_| true,
+        async |host, turn| {
+            let tools = turn.list_tools().await.map_err(|error| denied(host, turn, &error))?;
+            require_rules(host)?;
+            let tools: Vec<_> = tools.iter().map(Tool::definition).collect();
+            if json {
+                return show::json(&tools);
+            }
+            let rows = tools.iter().map(|tool| {
+                let summary = tool.description.trim().lines().next().unwrap_or_default();
+                [tool.name.to_string(), summary.chars().take(100).collect()]
+            });
+            let none = format!(
+                "No tools. Try `sharedos grant {} @read files:/`.",
+                show::word(&acting.actor)
+            );
+            show::table(["TOOL", "DOES"], rows, &none)
+        },
+    )
     .await
 }
 
@@ -72,7 +75,8 @@ pub(super) async fn call(
         ))
     })?;
     let mut began = false;
-    let result = in_turn(source, &acting, async |host, turn| {
+    let is_its_server = |server: &str| tool.as_str().split('.').next() == Some(server);
+    let result = in_turn(source, &acting, is_its_server, async |host, turn| {
         began = true;
         let result = turn.call(tool.clone(), arguments).await;
         let printed = match &result.outcome {

@@ -1,7 +1,9 @@
 //! `sharedos check`
 
 use sharedos_kernel::Explanation;
-use sharedos_ports::{AuthorizationDecision, Capability, Extent, Rejection, Requirement, Scope};
+use sharedos_ports::{
+    AuthorizationDecision, Capability, Extent, ReasonCode, Rejection, Requirement, Scope,
+};
 
 use super::act::in_turn;
 use crate::args::Check;
@@ -15,29 +17,53 @@ pub(super) async fn run(source: Source, check: Check, json: bool) -> Result {
     else {
         return Err(usage("give an action, a resource and --as WHO"));
     };
-    in_turn(source, &acting, async |host, turn| {
-        host.live.rules().map_err(|trouble| Status::FailedClosed.saying(trouble))?;
-        let extent =
-            if action == "search" || action == "grep" { Extent::EachEntry } else { Extent::Exact };
-        let requirement = Requirement::new(resource, action).with_extent(extent);
-        let asked = Capability { scope: Scope::Descendants, ..requirement.to_capability() };
-        if let Err(problem) = host.settings().check_capability(&asked) {
-            note!("warning: {}", safe(problem));
-        }
-
-        let explanation = turn.explain(requirement.clone()).await;
-        let printed = if json {
-            show::json(&explanation)
-        } else {
-            explain(host, turn.context(), &requirement, &explanation).await
-        };
-        match &explanation.decision {
-            AuthorizationDecision::Allowed(_) => printed,
-            AuthorizationDecision::Denied(denial) => {
-                Err(Status::of_denial(&denial.reason).silently())
+    let namespace = resource.namespace.clone();
+    in_turn(
+        source,
+        &acting,
+        |server| namespace == server,
+        async |host, turn| {
+            host.live.rules().map_err(|trouble| Status::FailedClosed.saying(trouble))?;
+            let extent = if action == "search" || action == "grep" {
+                Extent::EachEntry
+            } else {
+                Extent::Exact
+            };
+            let requirement = Requirement::new(resource, action).with_extent(extent);
+            let asked = Capability { scope: Scope::Descendants, ..requirement.to_capability() };
+            if let Err(problem) = host.settings().check_capability(&asked) {
+                note!("warning: {}", safe(problem));
             }
-        }
-    })
+
+            let mut explanation = turn.explain(requirement.clone()).await;
+            if let [folder, tool] = &*requirement.resource.path
+                && (*folder == "tools"
+                    && requirement.action == "call"
+                    && explanation.decision.is_allowed())
+                && host.settings().servers.contains_key(namespace.as_str())
+            {
+                // A grant is not all that a server's tool needs.
+                let (name, tools) = (format!("{namespace}.{tool}"), turn.explain_tools().await?);
+                let found = tools.into_iter().find(|(tool, _)| tool.definition().name == &*name);
+                if let Some(denial) =
+                    found.map_or(Some(ReasonCode::NotRegistered.into()), |(_, why)| why)
+                {
+                    explanation.decision = AuthorizationDecision::Denied(denial);
+                }
+            }
+            let printed = if json {
+                show::json(&explanation)
+            } else {
+                explain(host, turn.context(), &requirement, &explanation).await
+            };
+            match &explanation.decision {
+                AuthorizationDecision::Allowed(_) => printed,
+                AuthorizationDecision::Denied(denial) => {
+                    Err(Status::of_denial(&denial.reason).silently())
+                }
+            }
+        },
+    )
     .await
 }
 

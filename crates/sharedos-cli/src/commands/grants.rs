@@ -9,6 +9,7 @@ use sharedos_ports::{
 };
 use sharedos_store::sql::StoredGrant;
 
+use super::mcp::statuses;
 use crate::args::Grant;
 use crate::failure::{Result, Status, usage};
 use crate::host::Host;
@@ -124,6 +125,7 @@ pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
         scope,
     };
     host.settings().check_capability(&capability).map_err(usage)?;
+    check_server_tool(host, &capability).await?;
     let constraints = Constraints {
         delegation_depth: asked.delegable,
         expires_at: asked.until.or(asked.length.map(|length| now.saturating_add(length))),
@@ -147,6 +149,46 @@ pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
     }
     host.store.issue(vec![grant.clone()], &host.operator()).await?;
     announce(&grant, json)
+}
+
+/// Refuses a tool that the server does not have, and says when a grant gives more than it seems to.
+async fn check_server_tool(host: &Host, capability: &Capability) -> Result {
+    let (name, path) = (capability.resource.namespace.as_str(), &*capability.resource.path);
+    if let [folder, tool, below @ ..] = path
+        && *folder == "tools"
+        && host.settings().servers.contains_key(name)
+    {
+        let mut known = host.store.pins(&host.settings().tenant, name).await?;
+        if known.as_ref().is_none_or(|known| !known.contains_key(tool.as_str())) {
+            let seen = host.with_kernel(
+                |server| server == name,
+                async |_, servers| Ok(statuses(servers).await.pop()),
+            );
+            let seen = seen.await?.ok_or("interrupted")?.filter(|status| status.trouble.is_none());
+            known = seen.map(|status| status.definitions).or(known);
+        }
+        let spelled = |tool: &String| format!("{name}:/tools/{tool}");
+        match known {
+            Some(known) => vocabulary::one_of(
+                "tool",
+                &capability.resource.to_string(),
+                known.keys().map(spelled),
+            )
+            .map_err(usage)?,
+            None if below.is_empty() => {
+                note!("warning: {name} is down, so the tool's name was not checked")
+            }
+            None => {
+                return Err(usage(format!(
+                    "nothing lies below a tool; write {name}:/tools/{tool}"
+                )));
+            }
+        }
+    }
+    if let Some(warning) = host.settings().breadth(capability) {
+        note!("warning: {}", safe(warning));
+    }
+    Ok(())
 }
 
 pub(super) async fn import(host: &Host, file: &Path, json: bool) -> Result {

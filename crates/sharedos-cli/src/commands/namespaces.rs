@@ -14,23 +14,28 @@ pub(super) async fn run(host: &Host, switch: Option<Switch>, json: bool) -> Resu
         purpose: Purpose::literal("administration"),
         via: None,
     };
-    let turn = host.builder()?.build()?.open_turn(host.context(&owner).await?).await;
     let mut update = ToolNamespaceUpdate::default();
-    let catalog = match &switch {
-        None => turn.tool_namespaces(Asker::Host).await,
-        Some(switch @ (Switch::Enable { name } | Switch::Disable { name })) => {
-            vocabulary::one_of("tool namespace", name.trim(), host.settings().tool_namespaces())
-                .map_err(usage)?;
-            let side = if matches!(switch, Switch::Enable { .. }) {
-                &mut update.enable
-            } else {
-                &mut update.disable
-            };
-            side.insert(name.trim().parse()?);
-            turn.update_tool_namespaces(Asker::Host, update).await
-        }
-    };
-    let catalog = catalog.into_result()?;
+    if let Some(switch @ (Switch::Enable { name } | Switch::Disable { name })) = &switch {
+        vocabulary::one_of("tool namespace", name.trim(), host.settings().tool_namespaces())
+            .map_err(usage)?;
+        let side = if matches!(switch, Switch::Enable { .. }) {
+            &mut update.enable
+        } else {
+            &mut update.disable
+        };
+        side.insert(name.trim().parse()?);
+    }
+    let catalog = host.in_turn(
+        &owner,
+        |_| true,
+        async |turn, _| {
+            Ok(match switch {
+                None => turn.tool_namespaces(Asker::Host).await.into_result()?,
+                Some(_) => turn.update_tool_namespaces(Asker::Host, update).await.into_result()?,
+            })
+        },
+    );
+    let catalog = catalog.await?;
     if json {
         return show::json(&catalog);
     }

@@ -53,6 +53,7 @@ fn warnings(host: &Host, request: &Request) -> Vec<String> {
     let (rules, mut warnings) = (host.live.rules().ok(), Vec::new());
     for capability @ Capability { actions, resource, .. } in asked(request) {
         warnings.extend(host.settings().check_capability(capability).err());
+        warnings.extend(host.settings().breadth(capability));
         for action in actions {
             let request = AuthorizationRequest {
                 resource,

@@ -3,29 +3,76 @@
 use std::io::IsTerminal;
 
 use serde_json::json;
+use sharedos_mcp::ServerStatus;
 use similar::TextDiff;
 
-use crate::config::Source;
+use super::mcp::statuses;
+use crate::config::{Config, Live, Source};
 use crate::failure::{Result, usage};
-use crate::show;
+use crate::host::{Host, open_store};
+use crate::show::{self, safe};
 
 pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
     let config = source.read()?;
     let before = source.trusted().ok().flatten().map(|trusted| trusted.text).unwrap_or_default();
-    let changed = before != config.text || source.current().is_err();
+    let mut changed = before != config.text || source.current().is_err();
     if changed {
         note!("{}", difference(&before, &config.text));
         if let Some(root) = &config.settings.root {
-            note!("The file root is {}.", show::safe(root.display()));
+            note!("The file root is {}.", safe(root.display()));
         }
         confirm("this configuration", yes)?;
+    }
+    if config.settings.servers.is_empty() {
         source.trust(&config)?;
+    } else {
+        let store = open_store(&config.settings).await?;
+        let host = Host { live: Live::new(source.clone(), config.clone(), true).into(), store };
+        let repinned = with_servers(&host, &source, &config, yes).await;
+        host.store.close().await;
+        changed |= repinned?;
     }
     if json {
         return show::json(&json!({ "trusted": true, "changed": changed }));
     }
     say!("{}", if changed { "Trusted." } else { "Nothing has changed." });
     Ok(())
+}
+
+/// Checks the rules against the servers' tools, then trusts both. Returns whether any tool changed.
+async fn with_servers(host: &Host, source: &Source, config: &Config, yes: bool) -> Result<bool> {
+    let seen = host.with_kernel(|_| true, async |_, servers| Ok(statuses(servers).await));
+    let (mut up, down): (Vec<_>, _) =
+        seen.await?.ok_or("interrupted")?.into_iter().partition(|it| it.trouble.is_none());
+    for ServerStatus { name, trouble, .. } in down {
+        note!(
+            "warning: {name} is down, so its tools were not checked: {}",
+            safe(show::list(trouble, ""))
+        );
+    }
+    for ServerStatus { name, tools, withheld, .. } in &mut up {
+        tools.extend(withheld.keys().cloned());
+        config.check_server_tools(name.as_str(), tools)?;
+        if let Some(mistake) = withheld.values().find(|why| why.starts_with("binding_invalid")) {
+            note!("warning: every tool of {name} is withheld, {}", safe(mistake));
+        }
+    }
+    source.trust(config)?;
+
+    let (tenant, mut changed) = (&config.settings.tenant, false);
+    for ServerStatus { name, definitions, .. } in up {
+        let pinned = host.store.pins(tenant, name.as_str()).await?.unwrap_or_default();
+        if pinned != definitions {
+            note!(
+                "{}",
+                difference(&format!("{:#}", json!(pinned)), &format!("{:#}", json!(definitions)))
+            );
+            confirm(&format!("these tools of {name}"), yes)?;
+            host.store.pin(tenant, name.as_str(), &definitions, true).await?;
+            changed = true;
+        }
+    }
+    Ok(changed)
 }
 
 fn difference(before: &str, after: &str) -> String {
@@ -48,6 +95,6 @@ fn confirm(what: &str, yes: bool) -> Result {
     std::io::stdin().read_line(&mut answer)?;
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),
-        _ => Err(format!("{what} was not trusted").into()),
+        _ => Err(format!("not trusted: {what}").into()),
     }
 }

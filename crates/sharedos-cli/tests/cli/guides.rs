@@ -60,6 +60,7 @@ fn the_first_ten_minutes() {
 #[test]
 fn the_reference_names_every_command_and_option_and_its_configuration_is_sound() {
     let (project, reference) = (Project::empty(), page("docs/command-line.md"));
+    let options = Regex::new(r"--[a-z-]+").unwrap();
     let help = project.ok("--help");
     let commands = help
         .split("Commands:\n")
@@ -69,9 +70,7 @@ fn the_reference_names_every_command_and_option_and_its_configuration_is_sound()
         .map_while(|line| line.split_whitespace().next());
     for command in commands.filter(|command| *command != "help") {
         assert!(reference.contains(&format!("`{command}")), "{command}");
-        for option in
-            Regex::new(r"--[a-z-]+").unwrap().find_iter(&project.ok(&format!("{command} --help")))
-        {
+        for option in options.find_iter(&project.ok(&format!("{command} --help"))) {
             assert!(reference.contains(option.as_str()), "{command} {option:?}");
         }
     }

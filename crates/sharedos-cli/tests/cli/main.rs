@@ -1,8 +1,14 @@
 //! The real binary, in real folders.
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
 
+mod client;
 mod commands;
 mod configuration;
 mod durability;
+#[cfg(feature = "peers")]
+mod faults;
+mod gateway;
 mod guides;
+#[cfg(feature = "peers")]
+mod peers;
 mod project;

@@ -1,17 +1,19 @@
 //! `files.delete`
 
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::OpenOptions;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Tool, ToolBuilder};
+use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
 
 use super::Operation;
 use crate::error::{At, Problem, Result};
 use crate::path::{FilePath, shown};
 use crate::tree::{Kind, Name, Tree};
 use crate::version;
-use crate::walk::{Entry, entries};
+use crate::walk::sweep;
 use crate::write::{STAGING, sync};
+
+const DELETE: Action = Action::literal("delete");
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -63,38 +65,14 @@ impl Operation for Delete {
             if self.recursive {
                 let folder = name.open_folder()?;
                 // A rehearsal first, so that one refused entry leaves all of them.
-                sweep(tree, &folder, subject, &|_, _| Ok(()))?;
-                deleted += sweep(tree, &folder, subject, &remove)?;
+                sweep(tree, &folder, subject, &DELETE, &|_, _| Ok(()))?;
+                deleted += sweep(tree, &folder, subject, &DELETE, &remove)?;
             }
             remove(name, Kind::Folder)?;
         }
         sync(name.parent)?;
         Ok(Deleted { path: shown(name.path), deleted })
     }
-}
-
-/// Does `act` to everything below `folder`, deepest first, and counts it.
-fn sweep(
-    tree: &Tree,
-    folder: &Dir,
-    at: &ResourceRef,
-    act: &dyn Fn(Name<'_>, Kind) -> Result<()>,
-) -> Result<u64> {
-    let mut count = 0;
-    for entry in entries(tree, folder, at)? {
-        let Entry { resource, kind } = entry?;
-        let resource = resource.ok_or_else(|| Problem::UNNAMEABLE.at(&at.path))?;
-        if !tree.call.allows(&Action::literal("delete"), &resource) {
-            return Err(HandlerError::EntryRefused);
-        }
-        let name = tree.name(folder, &resource.path);
-        if kind == Kind::Folder {
-            count += sweep(tree, &name.open_folder()?, &resource, act)?;
-        }
-        act(name, kind)?;
-        count += 1;
-    }
-    Ok(count)
 }
 
 /// Removes an empty folder, or anything else without following it.

@@ -9,8 +9,9 @@ use sharedos_ports::{
 
 use super::{Turn, TurnState};
 use crate::call::tool_ref;
+use crate::fault::ProviderKind;
 use crate::operation::{Operation, Subject};
-use crate::search::Judge;
+use crate::search::{Judge, rank};
 use crate::stop::Stop;
 
 impl Turn {
@@ -19,6 +20,51 @@ impl Turn {
     /// An outage is an error, never an empty list. Listing charges no use.
     pub async fn list_tools(&self) -> Result<Vec<Tool>, OperationError> {
         self.state.list_tools().await.map_err(Stop::into_error)
+    }
+
+    /// Every tool that exists for the context, with the reason why a listing would leave it out.
+    /// Like [`explain`](Self::explain), it is for the host and is not recorded.
+    pub async fn explain_tools(&self) -> Result<Vec<(Tool, Option<Denial>)>, OperationError> {
+        let explained = async {
+            let authority = Operation::new(&self.state, Subject::default()).begin().await?;
+            let (catalog, judge) = (self.state.catalog().await?, self.state.judge(&authority)?);
+            Ok(catalog
+                .tools()
+                .into_iter()
+                .map(|tool| (tool.clone(), judge.discover(tool).err()))
+                .collect())
+        };
+        explained.await.map_err(Stop::into_error)
+    }
+
+    /// Those of `items` whose requirement the actor can discover, recorded as one listing.
+    pub async fn list_resources<T>(
+        &self,
+        items: Vec<(CapabilityRequirement, T)>,
+    ) -> Result<Vec<T>, OperationError> {
+        let mut operation = Operation::new(&self.state, Subject::default());
+        let mut listing = Listing {
+            host_policy_version: self.state.policy.version.clone(),
+            ..Listing::default()
+        };
+        let shown = async {
+            let authority = operation.begin().await?;
+            let (judge, mut shown) = (self.state.judge(&authority)?, Vec::new());
+            for (declared, item) in items {
+                let denial = judge.search(discovery(&declared, None)).outcome().err().cloned();
+                match denial {
+                    None => shown.push((declared, item)),
+                    Some(denial) if rank(&denial).is_none() => return Err(Stop::refused(&denial)),
+                    Some(_) => {}
+                }
+            }
+            let (declared, items): (Vec<_>, _) = shown.into_iter().unzip();
+            listing.catalog_hash = Digest::of_json(&declared).ok();
+            Ok(items)
+        };
+        let shown = shown.await;
+        operation.end(AuditKind::ResourceCatalogListed(listing), shown.as_ref().err());
+        operation.disclose(shown).await.map_err(Stop::into_error)
     }
 }
 
@@ -77,7 +123,11 @@ impl<'a> Judge<'a> {
         tool.definition().declared().try_for_each(|declared| {
             let search = self.search(discovery(declared, Some(tool_ref(tool))));
             search.outcome().map(drop).map_err(Denial::clone)
-        })
+        })?;
+        let withheld = self.faults.call(ProviderKind::Tool, || tool.handler().withheld());
+        withheld
+            .unwrap_or(Some(ReasonCode::ToolExecutionFailed))
+            .map_or(Ok(()), |why| Err(why.into()))
     }
 }
 

@@ -74,3 +74,14 @@ async fn reach_is_what_is_usable_and_names_no_grant() {
         Reach::Unavailable { reason_code: ReasonCode::HostPolicyUnavailable }
     );
 }
+
+#[tokio::test]
+async fn only_a_denial_that_more_authority_could_end_says_what_is_lacking() {
+    let world = World::new([with(grant("g", "notes:/a", &["read"]), json!({ "maxUses": 1 }))]);
+    let turn = world.open(world.bare(world.clone())).await;
+    let lacks = |decision| json!(decision).get("requiredAuthority").is_some();
+    let declared = CapabilityRequirement { resource: parse("notes:/b"), action: parse("read") };
+    assert!(lacks(turn.authorize(declared.clone()).await));
+    assert!(!lacks(turn.can_discover(&declared).await));
+    assert!(!lacks(turn.authorize(needs("notes:/a", "read")).await));
+}

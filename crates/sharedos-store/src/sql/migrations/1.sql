@@ -74,3 +74,10 @@ CREATE TABLE messages (
     body TEXT NOT NULL,
     PRIMARY KEY (namespace, receiver, seq)
 );
+
+CREATE TABLE pins (
+    namespace TEXT NOT NULL,
+    server TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (namespace, server)
+);

@@ -1,0 +1,92 @@
+//! The gateway with its built-in tools.
+
+use crate::client::*;
+use crate::project::*;
+
+#[test]
+fn a_denial_leads_to_an_approval_that_works_once() {
+    for stateless in [false, true] {
+        let project = Project::new(&["create files:/out", "request sharedos:/escalation"]);
+        let mut client = Client::of(project.command("mcp --as agent:a"), stateless);
+        let create = json!({ "path": "new", "content": "" });
+        let denied = client.call("files_create", create.clone());
+        let text = denied["content"][0]["text"].as_str().unwrap();
+        assert!(
+            text.contains(
+                "Missing:\n- create on files:/new\nYou may use:\n- create on files:/out and below"
+            ),
+            "{text}"
+        );
+
+        let suggested = text
+            .split_once("sharedos_escalate with ")
+            .unwrap()
+            .1
+            .rsplit_once(", and try")
+            .unwrap()
+            .0;
+        assert_eq!(
+            client.code("sharedos_escalate", serde_json::from_str(suggested).unwrap()),
+            "ok"
+        );
+        project.ok(&format!("approve {}", project.pending()));
+        assert_eq!(
+            [client.code("files_create", create.clone()), client.code("files_create", create)],
+            ["ok", "grant_exhausted"]
+        );
+    }
+}
+
+#[test]
+fn a_change_from_another_process_counts_at_once_and_is_announced() {
+    for stateless in [false, true] {
+        let project = Project::new(&["read files:/"]);
+        let mut client = Client::of(project.command("mcp --as agent:a"), stateless);
+        if stateless {
+            client.send(
+                "subscriptions/listen",
+                json!({ "notifications": { "toolsListChanged": true } }),
+            );
+            client.next(|message| message["method"] == "notifications/subscriptions/acknowledged");
+        }
+        let read = |client: &mut Client| client.code("files_read", json!({ "path": "README.md" }));
+        assert_eq!(
+            (client.tools(), read(&mut client)),
+            (vec!["files_read".to_owned()], "ok".to_owned())
+        );
+
+        project.put(
+            "sharedos.toml",
+            project.text("sharedos.toml") + "[[deny]]\nname = 'x'\nresources = ['files:/*.md']",
+        );
+        assert!(
+            client
+                .call("files_read", json!({ "path": "README.md" }))
+                .to_string()
+                .contains("sharedos trust")
+        );
+        project.configure("").expect(0, "Trusted");
+        assert_eq!(read(&mut client), "host_policy_denied");
+        project.ok("revoke --actor agent:a");
+        assert_eq!(read(&mut client), "tool_unavailable");
+        client.next(|message| message["method"] == "notifications/tools/list_changed");
+    }
+}
+
+#[test]
+fn guessing_teaches_nothing_and_other_methods_are_refused() {
+    let project = Project::new(&["read files:/"]);
+    let mut client = Client::new(&project);
+    let answers = ["files_delete", "files_none", "files.read", "\n"]
+        .map(|name| client.call(name, json!({ "path": "README.md" })));
+    assert!(
+        answers.iter().all(|answer| *answer == answers[0]
+            && answer["_meta"]["sharedos/code"] == "tool_unavailable")
+    );
+    assert_eq!(client.request("logging/setLevel", json!({ "level": "debug" }))["code"], -32601);
+    assert_eq!(
+        client.request("resources/read", json!({ "uri": "file:///a" }))["data"]["sharedos/code"],
+        "no_matching_grant"
+    );
+    assert_eq!(project.events().iter().filter(|event| event["type"] == "tool.invoked").count(), 4);
+}

@@ -1,0 +1,89 @@
+//! Paths that another program is to use.
+
+use sharedos_ports::{
+    AccessContext, Action, CallContext, Extent, HandlerError, PathResolver, Requirement,
+    async_trait,
+};
+
+use crate::Files;
+use crate::error::{Problem, Result};
+use crate::path::{FilePath, shown};
+use crate::tree::Tree;
+use crate::walk::sweep;
+
+#[async_trait]
+impl PathResolver for Files {
+    async fn requirements(
+        &self,
+        paths: Vec<(Action, String)>,
+        context: &AccessContext,
+    ) -> Result<Vec<Requirement>> {
+        let (files, context) = (self.clone(), context.clone());
+        let work = move || {
+            let (root, mut found) = (files.dir(&context)?, Vec::new());
+            for (action, path) in paths {
+                let resource = files.resource(&FilePath::Text(path), &context)?;
+                if resource
+                    .path
+                    .last()
+                    .is_some_and(|name| name.as_str().ends_with(char::is_whitespace))
+                {
+                    return Err(HandlerError::invalid_arguments(
+                        "remove the space at the end of the path",
+                    ));
+                }
+                let is_folder =
+                    root.symlink_metadata(shown(&resource.path)).ok().map(|it| it.is_dir());
+                found.push((Requirement::new(resource, action), is_folder));
+            }
+            // Beside a folder, a new name may be where it is moved or copied to, with all it holds.
+            let any_folder = found.iter().any(|(_, is_folder)| *is_folder == Some(true));
+            let requirements = found.into_iter().map(|(requirement, is_folder)| match is_folder {
+                Some(true) => requirement.with_extent(Extent::EachEntry),
+                None if any_folder => requirement.with_extent(Extent::Subtree),
+                _ => requirement,
+            });
+            Ok(requirements.collect())
+        };
+        tokio::task::spawn_blocking(work).await?
+    }
+
+    async fn locate(&self, allowed: Vec<Requirement>, call: &CallContext) -> Result<Vec<String>> {
+        let (files, call) = (self.clone(), CallContext::clone(call));
+        let work = move || {
+            let (root, tree) = (files.absolute(call.access())?, files.tree(call)?);
+            let located = allowed.iter().map(|requirement| {
+                match inspect(&tree, requirement) {
+                    Err(HandlerError::Failed(error))
+                        if error.code.as_str() == "not_found"
+                            && requirement.extent != Extent::EachEntry => {}
+                    inspected => inspected?,
+                }
+                let path = requirement
+                    .resource
+                    .path
+                    .iter()
+                    .fold(root.clone(), |path, it| path.join(it.as_str()));
+                Ok(path
+                    .into_os_string()
+                    .into_string()
+                    .map_err(|_| "the root's path is not UTF-8")?)
+            });
+            located.collect()
+        };
+        tokio::task::spawn_blocking(work).await?
+    }
+}
+
+fn inspect(tree: &Tree, Requirement { resource, action, extent }: &Requirement) -> Result<()> {
+    let place = tree.find(&resource.path)?;
+    match (place.name().metadata()?.is_dir(), extent) {
+        (false, _) => place.name().require_file(),
+        (true, Extent::Exact) => Err(Problem::FOLDER.at(&resource.path)),
+        // The other program might follow a link inside, so one of those refuses the call too.
+        (true, _) => sweep(tree, &place.name().open_folder()?, resource, action, &|name, _| {
+            name.metadata().map(drop)
+        })
+        .map(drop),
+    }
+}

@@ -1,0 +1,185 @@
+//! Serving a kernel to MCP clients.
+
+mod notices;
+mod refusal;
+mod resources;
+mod tools;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Extensions, GetPromptRequestParams, GetPromptResponse,
+    GetPromptResult, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
+    ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, ServerCapabilities, ServerConfig, SubscriptionFilter,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sharedos_kernel::{Kernel, Turn};
+use sharedos_ports::{
+    AccessContext, Id, OperationError, PortError, ReasonCode, Timestamp, ToolName, async_trait,
+};
+
+use crate::Servers;
+use crate::upstream::Kind;
+
+/// Says who is behind each request. An [`AccessContext`] is one that always says the same.
+#[async_trait]
+pub trait Callers: Send + Sync {
+    /// The context of one turn. Over HTTP, `extensions` holds the request's `Parts`.
+    async fn context(&self, extensions: &Extensions) -> Result<AccessContext, PortError>;
+
+    /// What a person must do to end an outage, if the agent may be told.
+    fn trouble(&self) -> Option<String> {
+        None
+    }
+}
+
+#[async_trait]
+impl Callers for AccessContext {
+    async fn context(&self, _: &Extensions) -> Result<AccessContext, PortError> {
+        Ok(Self { now: Timestamp::now(), trace_id: Id::random(), ..self.clone() })
+    }
+}
+
+/// A kernel as an rmcp server. Clones are cheap.
+#[derive(Clone)]
+pub struct Gateway {
+    kernel: Kernel,
+    callers: Arc<dyn Callers>,
+    servers: Servers,
+    /// What each published name stands for. That is the same for every caller.
+    names: Arc<Mutex<HashMap<String, ToolName>>>,
+}
+
+impl Gateway {
+    /// Serves the kernel's tools.
+    pub fn new(kernel: Kernel, callers: impl Callers + 'static) -> Self {
+        Self {
+            kernel,
+            callers: Arc::new(callers),
+            servers: Servers::default(),
+            names: Arc::default(),
+        }
+    }
+
+    /// Also serves the resources and prompts of servers that are [installed](Servers::install) in
+    /// the kernel, and waits for them to start.
+    pub fn with_servers(self, servers: Servers) -> Self {
+        Self { servers, ..self }
+    }
+
+    async fn turn(&self, extensions: &Extensions) -> Result<Turn, OperationError> {
+        let context = self.callers.context(extensions).await.map_err(|error| {
+            tracing::warn!(%error, "no context for a request");
+            OperationError::from(ReasonCode::AuthorityUnavailable)
+        })?;
+        Ok(self.kernel.open_turn(context).await)
+    }
+
+    /// Answers one request, until the client cancels it.
+    async fn answer<T: DeserializeOwned>(
+        &self,
+        request: &RequestContext<RoleServer>,
+        answer: impl Future<Output = Result<Value, OperationError>>,
+    ) -> Result<T, ErrorData> {
+        let answer = request.ct.run_until_cancelled(answer).await;
+        let answer = answer.unwrap_or_else(|| Err(ReasonCode::Interrupted.into()));
+        let answer = answer.map_err(|error| self.protocol_error(error))?;
+        T::deserialize(answer)
+            .map_err(|_| ErrorData::internal_error("the server's result is malformed", None))
+    }
+}
+
+impl fmt::Debug for Gateway {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gateway").finish_non_exhaustive()
+    }
+}
+
+type Request = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
+
+impl ServerHandler for Gateway {
+    fn get_info(&self) -> ServerConfig {
+        let offered = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        ServerConfig::new(offered.enable_resources().enable_prompts().build())
+            .with_server_info(crate::implementation())
+    }
+
+    async fn list_tools(&self, _: Page, request: Request) -> Result<ListToolsResult, ErrorData> {
+        self.answer(&request, self.tools(&request)).await
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        request: Request,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let result = self.answer(&request, self.call(call, &request)).await;
+        result.map(CallToolResponse::Complete)
+    }
+
+    async fn list_resources(
+        &self,
+        _: Page,
+        request: Request,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.answer(&request, self.list(Kind::Resource, &request)).await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Page,
+        request: Request,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.answer(&request, self.list(Kind::Template, &request)).await
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Page,
+        request: Request,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        self.answer(&request, self.list(Kind::Prompt, &request)).await
+    }
+
+    async fn read_resource(
+        &self,
+        asked: ReadResourceRequestParams,
+        request: Request,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.answer::<ReadResourceResult>(&request, self.read(&asked.uri, &request))
+            .await
+            .map(Into::into)
+    }
+
+    async fn get_prompt(
+        &self,
+        asked: GetPromptRequestParams,
+        request: Request,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        self.answer::<GetPromptResult>(&request, self.prompt(asked, &request)).await.map(Into::into)
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        self.watch_session(context).await;
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        asked: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(asked.clone())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        self.watch_subscription(&subscription).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! The resources and prompts of the servers behind the gateway.
+
+use rmcp::model::GetPromptRequestParams;
+use serde_json::{Value, json};
+use sharedos_kernel::Turn;
+use sharedos_ports::{
+    CapabilityRequirement, Namespace, OperationError, ReasonCode, ResourceOperation,
+};
+
+use super::{Gateway, Request};
+use crate::upstream::Kind;
+use crate::{Server, names};
+
+/// Where a request that no server could answer is put, to be refused on the record.
+const NOBODY: &Namespace = &Namespace::literal("?");
+
+impl Gateway {
+    async fn settled_turn(
+        &self,
+        request: &Request,
+    ) -> Result<(Turn, Vec<&Server>), OperationError> {
+        self.servers.settle().await;
+        let turn = self.turn(&request.extensions).await?;
+        let enabled = &turn.context().enabled_tool_namespaces;
+        let servers =
+            self.servers.iter().filter(|server| enabled.contains(server.name())).collect();
+        Ok((turn, servers))
+    }
+
+    pub(super) async fn list(
+        &self,
+        kind: Kind,
+        request: &Request,
+    ) -> Result<Value, OperationError> {
+        let (turn, servers) = self.settled_turn(request).await?;
+        let mut items = Vec::new();
+        for server in servers {
+            for (key, mut item) in server.offered(kind) {
+                if let (Kind::Prompt, Some(name)) = (kind, item.get_mut("name")) {
+                    *name = names::of_prompt(server.name().as_str(), &key).into();
+                }
+                items.extend(
+                    kind.requirement(server.name(), &key).ok().map(|needed| (needed, item)),
+                );
+            }
+        }
+        Ok(json!({ kind.field(): turn.list_resources(items).await? }))
+    }
+
+    /// URIs pass unchanged, so that the links in a tool's result can be followed. One goes to a
+    /// server that lists it, else to one with a template for it, else to the only one with resources.
+    pub(super) async fn read(&self, uri: &str, request: &Request) -> Result<Value, OperationError> {
+        let (turn, servers) = self.settled_turn(request).await?;
+        let fits = |template: &str| uri.starts_with(template.split('{').next().unwrap_or(template));
+        let mut candidates: Vec<_> =
+            servers.iter().filter(|it| it.offers(Kind::Resource, |listed| listed == uri)).collect();
+        candidates.extend(servers.iter().filter(|server| server.offers(Kind::Template, fits)));
+        let serving: Vec<_> = servers.iter().filter(|server| server.has_resources()).collect();
+        candidates.extend(serving.first().filter(|_| serving.len() == 1));
+
+        let needs = |server| Kind::Resource.requirement(server, uri).map_err(invalid);
+        let mut chosen = needs(candidates.first().map_or(NOBODY, |server| server.name()))?;
+        for server in candidates.iter().rev() {
+            if turn.explain(needs(server.name())?).await.decision.is_allowed() {
+                chosen = needs(server.name())?;
+            }
+        }
+        invoke(&turn, chosen, None).await
+    }
+
+    pub(super) async fn prompt(
+        &self,
+        asked: GetPromptRequestParams,
+        request: &Request,
+    ) -> Result<Value, OperationError> {
+        let (turn, servers) = self.settled_turn(request).await?;
+        let mut prompts = servers.iter().flat_map(|server| {
+            server.offered(Kind::Prompt).into_iter().map(|(name, _)| (server.name(), name))
+        });
+        let found =
+            prompts.find(|(server, name)| names::of_prompt(server.as_str(), name) == asked.name);
+        let (server, name) = found.unwrap_or((NOBODY, asked.name));
+        invoke(
+            &turn,
+            Kind::Prompt.requirement(server, &name).map_err(invalid)?,
+            asked.arguments.map(Into::into),
+        )
+        .await
+    }
+}
+
+fn invalid(problem: impl ToString) -> OperationError {
+    OperationError::new(ReasonCode::InvalidRequest, problem.to_string())
+}
+
+async fn invoke(
+    turn: &Turn,
+    CapabilityRequirement { resource, action }: CapabilityRequirement,
+    input: Option<Value>,
+) -> Result<Value, OperationError> {
+    turn.invoke_resource(ResourceOperation { input, ..ResourceOperation::new(resource, action) })
+        .await
+        .outcome
+        .into_result()
+}

@@ -1,0 +1,40 @@
+//! Both halves of an MCP gateway, in the revisions with `initialize` and in the stateless one.
+//!
+//! A [`Gateway`] serves a kernel to MCP clients, one turn for each request. [`Servers`] brings
+//! other MCP servers into a kernel, where they need grants like any tool. It needs a Unix system.
+//!
+//! ```
+//! use sharedos_kernel::Kernel;
+//! use sharedos_mcp::Gateway;
+//! use sharedos_mcp::rmcp::ServiceExt;
+//! use sharedos_ports::AccessContext;
+//! use sharedos_store::{FixedGrants, MemoryAudit};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let kernel = Kernel::builder(FixedGrants::default(), MemoryAudit::default()).build()?;
+//! let (scout, ana) = ("agent:scout".parse()?, "human:ana".parse()?);
+//! let context = AccessContext::new("acme".parse()?, scout, ana, "review".parse()?);
+//!
+//! // In a program, the transport is `rmcp::transport::stdio()`.
+//! let (near, far) = tokio::io::duplex(4096);
+//! let (_gateway, client) = tokio::join!(Gateway::new(kernel, context).serve(near), ().serve(far));
+//! assert!(client?.list_all_tools().await?.is_empty());
+//! # Ok(())
+//! # }
+//! ```
+
+mod gateway;
+mod names;
+mod upstream;
+
+pub use gateway::{Callers, Gateway};
+pub use rmcp;
+pub use upstream::{Binding, Endpoint, Pins, Server, ServerOptions, ServerStatus, Servers};
+
+/// The key of a result's `_meta` that holds the code of a refusal or failure.
+pub const CODE_KEY: &str = "sharedos/code";
+
+fn implementation() -> rmcp::model::Implementation {
+    rmcp::model::Implementation::new("sharedos", env!("CARGO_PKG_VERSION"))
+}

@@ -1,0 +1,243 @@
+//! Other MCP servers, as tools and resources of a kernel.
+
+mod binding;
+mod catalog;
+mod offer;
+mod options;
+mod process;
+mod relay;
+mod session;
+mod supervisor;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+pub(crate) use offer::Kind;
+pub use options::{Binding, Endpoint, Pins, ServerOptions};
+use serde::Serialize;
+use serde_json::Value;
+use sharedos_kernel::KernelBuilder;
+use sharedos_ports::json::Object;
+use sharedos_ports::limits::MAX_TOOLS;
+use sharedos_ports::{AccessContext, ContextToolProvider, Namespace, PortError, Tool, async_trait};
+use tokio::sync::{Mutex, watch};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use self::catalog::Catalog;
+use self::supervisor::Link;
+
+/// The key of a tool's `metadata` that holds its definition as the server gave it.
+pub(crate) const DEFINITION: &str = "mcp";
+/// The keys of an error's `details` that hold a server's own failed result, or its own error.
+pub(crate) const RESULT: &str = "result";
+pub(crate) const ERROR: &str = "error";
+
+/// How long after the start a listing waits for a slow server.
+const GRACE: Duration = Duration::from_secs(8);
+
+/// One server, which is kept running until it is shut down or dropped.
+///
+/// Its tool `T` is `NAME.T` and needs `call` on `NAME:/tools/T`. Its resources need `read` on
+/// `NAME:/resources/URI`, with the URI percent-encoded, and its prompts `get` on `NAME:/prompts/P`.
+pub struct Server {
+    options: Arc<ServerOptions>,
+    link: watch::Receiver<Link>,
+    catalog: Mutex<Option<Arc<Catalog>>>,
+    grace_ends: Instant,
+    stop: CancellationToken,
+    _stop_when_dropped: DropGuard,
+}
+
+/// How a server is doing. It may quote the server, and is for the host alone.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ServerStatus {
+    /// Its name.
+    pub name: Namespace,
+    /// Why it is not running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<String>,
+    /// The tools that can be granted.
+    pub tools: Vec<String>,
+    /// The others, each with the reason.
+    pub withheld: std::collections::BTreeMap<String, String>,
+    /// The sound definitions that it offers now, which are what to pin.
+    #[serde(skip)]
+    pub definitions: Object,
+}
+
+impl Server {
+    /// Starts or dials the server. It is minded on a thread of its own, so that one which floods
+    /// slows nothing else.
+    pub fn start(options: ServerOptions) -> std::io::Result<Self> {
+        let (options, stop) = (Arc::new(options), CancellationToken::new());
+        let link = supervisor::spawn(Arc::clone(&options), stop.clone())?;
+        let (grace_ends, guard) = (Instant::now() + GRACE, stop.clone().drop_guard());
+        Ok(Self {
+            options,
+            link,
+            catalog: Mutex::new(None),
+            grace_ends,
+            stop,
+            _stop_when_dropped: guard,
+        })
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &Namespace {
+        &self.options.name
+    }
+
+    /// Waits until the first attempt to start it has succeeded or failed, which takes at most 30 s.
+    pub async fn started(&self) {
+        drop(
+            self.link
+                .clone()
+                .wait_for(|link| link.session.is_some() || link.trouble.is_some())
+                .await,
+        );
+    }
+
+    /// Its state once it has [`started`](Self::started).
+    pub async fn status(&self) -> ServerStatus {
+        self.started().await;
+        let catalog = self.catalog().await;
+        let trouble =
+            self.link.borrow().trouble.clone().or(catalog.as_ref().err().map(ToString::to_string));
+        let catalog = catalog.unwrap_or_default();
+        let tools = catalog
+            .offer
+            .tools
+            .keys()
+            .filter(|name| !catalog.withheld.contains_key(*name))
+            .cloned()
+            .collect();
+        ServerStatus {
+            name: self.name().clone(),
+            trouble,
+            tools,
+            withheld: catalog.withheld.clone(),
+            definitions: catalog.offer.tools.clone(),
+        }
+    }
+
+    /// Built again when the server's offer changes. While a tool waits to be trusted the pins are
+    /// read each time, so that trusting it counts from the next turn.
+    async fn catalog(&self) -> Result<Arc<Catalog>, PortError> {
+        let Some(offer) = self.link.borrow().offer.clone() else { return Ok(Arc::default()) };
+        let mut cached = self.catalog.lock().await;
+        let current = cached.clone().filter(|catalog| Arc::ptr_eq(&catalog.offer, &offer));
+        if let Some(catalog) = current.as_ref().filter(|catalog| !catalog.awaits_trust) {
+            return Ok(Arc::clone(catalog));
+        }
+        let pinned = self.options.pins.pinned(self.name(), &offer.tools).await?;
+        let catalog = current.filter(|catalog| catalog.pinned == pinned);
+        Ok(Arc::clone(
+            cached.insert(catalog.unwrap_or_else(|| Arc::new(Catalog::new(self, offer, pinned)))),
+        ))
+    }
+
+    /// The resources, templates or prompts that it last listed, each by its URI or name.
+    pub(crate) fn offered(&self, kind: Kind) -> Vec<(String, Value)> {
+        self.link.borrow().offer.iter().flat_map(|offer| offer.items(kind).clone()).collect()
+    }
+
+    pub(crate) fn offers(&self, kind: Kind, test: impl Fn(&str) -> bool) -> bool {
+        self.link
+            .borrow()
+            .offer
+            .iter()
+            .flat_map(|offer| offer.items(kind))
+            .any(|(key, _)| test(key))
+    }
+
+    pub(crate) fn has_resources(&self) -> bool {
+        self.link.borrow().offer.as_ref().is_some_and(|offer| offer.has_resources)
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Server").field(self.name()).finish()
+    }
+}
+
+/// Some [`Server`]s, collected from an iterator. Clones share them.
+#[derive(Debug, Clone, Default)]
+pub struct Servers(Arc<[Server]>);
+
+impl FromIterator<Server> for Servers {
+    fn from_iter<I: IntoIterator<Item = Server>>(servers: I) -> Self {
+        Self(servers.into_iter().collect())
+    }
+}
+
+impl Servers {
+    /// Adds their tools, resources and prompts to a kernel.
+    pub fn install(&self, builder: KernelBuilder) -> KernelBuilder {
+        match self.0.is_empty() {
+            true => builder,
+            false => self.iter().fold(builder.tool_provider(self.clone()), |builder, server| {
+                builder.resource_provider(
+                    server.name().clone(),
+                    relay::Resources(relay::Relay::new(server)),
+                )
+            }),
+        }
+    }
+
+    /// Each of them.
+    pub fn iter(&self) -> impl Iterator<Item = &Server> {
+        self.0.iter()
+    }
+
+    /// The one of that name.
+    pub fn get(&self, name: &str) -> Option<&Server> {
+        self.iter().find(|server| *server.name() == name)
+    }
+
+    /// Waits briefly for those that are starting, or that have said that their lists changed.
+    pub async fn settle(&self) {
+        let settled = self.iter().map(async |server| {
+            drop(timeout_at(server.grace_ends, server.started()).await);
+            drop(
+                timeout(
+                    Duration::from_secs(1),
+                    server.link.clone().wait_for(|link| !link.stale && !link.rereading),
+                )
+                .await,
+            );
+        });
+        join_all(settled).await;
+    }
+
+    /// Ends each one with its whole process group, and waits for that.
+    pub async fn shut_down(&self) {
+        self.iter().for_each(|server| server.stop.cancel());
+        for server in self.iter() {
+            drop(server.link.clone().wait_for(|_| false).await);
+        }
+    }
+}
+
+#[async_trait]
+impl ContextToolProvider for Servers {
+    async fn tools(&self, _: &AccessContext) -> Result<Vec<Tool>, PortError> {
+        /// Leaves room for the kernel's own.
+        const MOST: usize = MAX_TOOLS - 256;
+        let mut tools = Vec::new();
+        for server in self.iter() {
+            let catalog = server.catalog().await?;
+            match tools.len() + catalog.tools.len() <= MOST {
+                true => tools.extend_from_slice(&catalog.tools),
+                false => {
+                    tracing::warn!(server = %server.name(), "its tools do not fit in the catalogue")
+                }
+            }
+        }
+        Ok(tools)
+    }
+}

@@ -1,0 +1,114 @@
+//! How to reach a server, and what to hold it to.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sharedos_ports::json::Object;
+use sharedos_ports::{Action, Namespace, PathResolver, PortError, async_trait};
+
+/// Where a server is.
+#[derive(Clone)]
+pub enum Endpoint {
+    /// A child process that speaks on its standard input and output.
+    Command {
+        /// The program, and then its arguments.
+        words: Vec<OsString>,
+        /// All that it gets beyond `PATH`, `HOME`, `USER`, `LOGNAME`, `LANG`, `LC_ALL`, `TZ` and `TMPDIR`.
+        env: Vec<(OsString, OsString)>,
+        /// Its working directory.
+        folder: PathBuf,
+    },
+    /// Streamable HTTP.
+    Url {
+        /// The endpoint.
+        url: String,
+        /// A bearer token.
+        token: Option<String>,
+    },
+}
+
+/// Shows nothing, since any part may be a secret.
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").finish_non_exhaustive()
+    }
+}
+
+/// An argument that holds a path or an array of paths, and what the tool does to them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Binding {
+    /// The action on `files:` that a call needs.
+    pub action: Action,
+    /// The argument's name.
+    pub argument: String,
+}
+
+/// Remembers the tool definitions that have been accepted from each server.
+#[async_trait]
+pub trait Pins: Send + Sync {
+    /// The definitions that are pinned for `server`, by name. If it has none yet, pin `seen`.
+    async fn pinned(&self, server: &Namespace, seen: &Object) -> Result<Object, PortError>;
+}
+
+/// Pins in memory, which last as long as the process.
+#[async_trait]
+impl Pins for std::sync::OnceLock<Object> {
+    async fn pinned(&self, _: &Namespace, seen: &Object) -> Result<Object, PortError> {
+        Ok(self.get_or_init(|| seen.clone()).clone())
+    }
+}
+
+pub(super) type Requires = (BTreeMap<String, Vec<Binding>>, Arc<dyn PathResolver>);
+
+/// The description of one [`Server`](crate::Server).
+#[must_use]
+pub struct ServerOptions {
+    pub(super) name: Namespace,
+    pub(super) endpoint: Endpoint,
+    pub(super) requires: Option<Requires>,
+    pub(super) pins: Box<dyn Pins>,
+    pub(super) timeout: Duration,
+    pub(super) hindrance: Box<dyn Fn() -> Option<String> + Send + Sync>,
+}
+
+impl ServerOptions {
+    /// `name` is the namespace of its tools and resources, and holds no `.` or `_`.
+    pub fn new(name: Namespace, endpoint: Endpoint) -> Self {
+        let (pins, timeout) = (Box::new(std::sync::OnceLock::new()), Duration::from_mins(5));
+        Self { name, endpoint, requires: None, pins, timeout, hindrance: Box::new(|| None) }
+    }
+
+    /// Offers only the tools in `table`, and holds their bound arguments to grants and rules on files.
+    pub fn requires(
+        self,
+        table: BTreeMap<String, Vec<Binding>>,
+        paths: impl PathResolver + 'static,
+    ) -> Self {
+        Self { requires: Some((table, Arc::new(paths))), ..self }
+    }
+
+    /// Keeps its pinned definitions here, and not in memory.
+    pub fn pins(self, pins: impl Pins + 'static) -> Self {
+        Self { pins: Box::new(pins), ..self }
+    }
+
+    /// How long a call may go without a result or progress; five minutes by default.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Does not start or restart the server while `hindrance` gives a reason.
+    pub fn unless(self, hindrance: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { hindrance: Box::new(hindrance), ..self }
+    }
+}
+
+impl fmt::Debug for ServerOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerOptions").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,202 @@
+//! Passing on what the kernel has allowed.
+
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use rmcp::service::ServiceError;
+use serde_json::{Value, json};
+use sharedos_ports::json::Object;
+use sharedos_ports::{
+    AccessContext, Action, CallContext, CapabilityRequirement, Extent, Footprint, HandlerError,
+    OperationError, ReadWrite, ReasonCode, Requirement, ResourceOperation, ResourceProvider,
+    ToolHandler, async_trait,
+};
+use tokio::sync::watch;
+
+use super::binding::Bound;
+use super::session::Session;
+use super::supervisor::Link;
+use super::{ERROR, RESULT, Server};
+use crate::CODE_KEY;
+
+/// How long a call waits for a server that is restarting. It is within the kernel's deadline.
+const RESTART: Duration = Duration::from_secs(3);
+
+fn failed(
+    code: &'static str,
+    message: impl Into<String>,
+    own: Option<(&str, Value)>,
+) -> HandlerError {
+    let details = own.map(|(key, value)| Object::from_iter([(key.to_owned(), value)]));
+    HandlerError::Failed(OperationError {
+        details,
+        ..OperationError::new(ReasonCode::custom(code), message)
+    })
+}
+
+#[derive(Clone)]
+pub(super) struct Relay {
+    link: watch::Receiver<Link>,
+    timeout: Duration,
+}
+
+impl Relay {
+    pub(super) fn new(server: &Server) -> Self {
+        Self { link: server.link.clone(), timeout: server.options.timeout }
+    }
+
+    /// The connection, provided that the server still defines `tool` as it was authorized.
+    async fn session(&self, tool: Option<(&str, &Value)>) -> Result<Session, HandlerError> {
+        let mut link = self.link.clone();
+        let is_up =
+            |link: &Link| link.session.as_ref().is_some_and(|it| !it.peer.is_transport_closed());
+        let link =
+            tokio::time::timeout(RESTART, link.wait_for(is_up)).await.ok().and_then(Result::ok);
+        let same = |link: &Link| {
+            tool.is_none_or(|(name, given)| {
+                link.offer.as_ref().and_then(|it| it.tools.get(name)) == Some(given)
+            })
+        };
+        let session = link.filter(|link| same(link)).and_then(|link| link.session.clone());
+        session.ok_or_else(|| {
+            failed(
+                "server_unavailable",
+                "The server is down or has changed, so nothing was sent. Try again later.",
+                None,
+            )
+        })
+    }
+
+    async fn send(
+        &self,
+        session: Session,
+        method: &str,
+        params: Value,
+        call: &CallContext,
+    ) -> Result<Value, HandlerError> {
+        let mut result = match session.request(method, params, self.timeout, Some(call)).await {
+            Ok(result) => result,
+            Err(ServiceError::McpError(error)) => {
+                return Err(failed("server_error", &*error.message, Some((ERROR, json!(error)))));
+            }
+            Err(error) => {
+                tracing::debug!(error = ?error.to_string(), "a call got no answer");
+                session.listener.doubt();
+                return Err(failed(
+                    "server_failed",
+                    "The server gave no usable answer. The call may have run, and was not repeated.",
+                    None,
+                ));
+            }
+        };
+        if result.get("resultType").is_some_and(|kind| kind != "complete") {
+            return Err(failed(
+                "input_required",
+                "The server asked the client for input, which the gateway declines.",
+                None,
+            ));
+        }
+        let fields = result.as_object_mut().ok_or("the result is not an object")?;
+        // How long it may be cached, and for whom, is the gateway's to say.
+        fields.retain(|key, _| !["resultType", "ttlMs", "cacheScope"].contains(&key.as_str()));
+        if let Some(meta) = fields.get_mut("_meta").and_then(Value::as_object_mut) {
+            meta.retain(|key, _| key != CODE_KEY && key != "io.modelcontextprotocol/serverInfo");
+        }
+        fields.retain(|key, value| key != "_meta" || *value != json!({}));
+        Ok(result)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct RelayedTool {
+    pub(super) relay: Relay,
+    pub(super) name: String,
+    pub(super) given: Value,
+    pub(super) call: CapabilityRequirement,
+    pub(super) bound: Option<Bound>,
+    pub(super) withheld: Option<ReasonCode>,
+}
+
+#[async_trait]
+impl ToolHandler for RelayedTool {
+    async fn requirements(
+        &self,
+        arguments: &Value,
+        context: &AccessContext,
+    ) -> Result<Vec<Requirement>, HandlerError> {
+        // Asked now, so that no use is charged for a server that is down.
+        self.relay.session(Some((&self.name, &self.given))).await?;
+        let mut requirements = vec![self.call.clone().into()];
+        if let Some(bound) = &self.bound {
+            requirements.extend(bound.requirements(arguments, context).await?);
+        }
+        Ok(requirements)
+    }
+
+    async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError> {
+        let (session, mut arguments) =
+            (self.relay.session(Some((&self.name, &self.given))).await?, arguments.clone());
+        if let Some(bound) = &self.bound {
+            bound
+                .rewrite(&mut arguments, call.requirements().get(1..).unwrap_or_default(), call)
+                .await?;
+        }
+        let result = self
+            .relay
+            .send(session, "tools/call", json!({ "name": self.name, "arguments": arguments }), call)
+            .await?;
+        if result.get("isError") != Some(&Value::Bool(true)) {
+            return Ok(result);
+        }
+        let text =
+            result.pointer("/content/0/text").and_then(Value::as_str).unwrap_or("The tool failed.");
+        Err(failed("tool_error", text.to_owned(), Some((RESULT, result))))
+    }
+
+    fn withheld(&self) -> Option<ReasonCode> {
+        self.withheld.clone()
+    }
+}
+
+/// A server's resources and prompts.
+pub(super) struct Resources(pub(super) Relay);
+
+#[async_trait]
+impl ResourceProvider for Resources {
+    fn footprint(&self, action: &Action) -> Option<Footprint> {
+        (*action == "read" || *action == "get")
+            .then_some(Footprint { extent: Extent::Exact, read_write: ReadWrite::Read })
+    }
+
+    async fn invoke(
+        &self,
+        operation: &ResourceOperation,
+        call: &CallContext,
+    ) -> Result<Value, HandlerError> {
+        let ResourceOperation { resource, action, input, .. } = operation;
+        let invalid = |problem| HandlerError::failed(ReasonCode::InvalidRequest, problem);
+        if !call.access().enabled_tool_namespaces.contains(&resource.namespace) {
+            return Err(invalid("The server is switched off."));
+        }
+        let (method, params) = match (action.as_str(), &*resource.path) {
+            ("get", [folder, name]) if *folder == "prompts" => (
+                "prompts/get",
+                json!({ "name": name, "arguments": input.clone().unwrap_or(json!({})) }),
+            ),
+            ("read", [folder, encoded]) if *folder == "resources" => {
+                let uri = percent_decode_str(encoded.as_str()).decode_utf8_lossy();
+                // One spelling for each URI, or a rule could be dodged by another.
+                if super::Kind::Resource.requirement(&resource.namespace, &uri)?.resource.path
+                    != resource.path
+                {
+                    return Err(invalid(
+                        "Percent-encode all but A-Z, a-z, 0-9 and -._~ in the URI, in upper case.",
+                    ));
+                }
+                ("resources/read", json!({ "uri": uri }))
+            }
+            _ => return Err(invalid("Read NAME:/resources/URI, or get NAME:/prompts/PROMPT.")),
+        };
+        self.0.send(self.0.session(None).await?, method, params, call).await
+    }
+}
