@@ -13,11 +13,14 @@ pub(crate) fn run(cargo: &Cargo, check: bool) -> io::Result<()> {
     let fresh = root().join("target/codegen");
     drop(fs::remove_dir_all(&fresh));
     execute(conformance::runner(cargo).arg("--schemas").arg(fresh.join(SCHEMAS)))?;
-    let printed = [("conformance/report.md", conformance::runner(cargo), "--markdown")];
+    let printed = [
+        ("conformance/report.md", conformance::runner(cargo), Some("--markdown")),
+        ("docs/openapi.json", cargo.example("openapi"), None),
+    ];
 
     let mut files = BTreeMap::new();
     for (path, mut command, option) in printed {
-        execute(command.arg(option).stdout(fs::File::create(fresh.join("printed"))?))?;
+        execute(command.args(option).stdout(fs::File::create(fresh.join("printed"))?))?;
         files.insert(PathBuf::from(path), Some(fs::read(fresh.join("printed"))?));
     }
     for entry in

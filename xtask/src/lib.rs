@@ -1,4 +1,6 @@
-//! Runs the Rust blocks of the README and of `docs/` as doctests.
+//! What the workspace's tests share. It also runs the Rust in the README and `docs/` as doctests.
+
+pub mod postgres;
 
 macro_rules! pages {
     ($($module:ident: $path:literal,)*) => {

@@ -1,5 +1,6 @@
 //! The workspace's development tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod cargo;
 mod codegen;
 mod conformance;
@@ -18,6 +19,7 @@ Tasks:
   test               Run every test of the workspace, and the code in the docs
   lint               Run rustfmt, clippy, rustdoc and the scripts' linters, with warnings denied
   conformance        Run the matrix; add --json, or --command PROGRAM for another implementation
+  bench [GROUP...]   Measure against the peers; add --json for the ratios alone
   codegen [--check]  Write the generated files, or fail if one is stale
 
 Options:
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         ["test"] => test::run(&cargo),
         ["lint"] => lint::run(&cargo),
         ["conformance", options @ ..] => conformance::run(&cargo, options),
+        ["bench", options @ ..] => bench::run(&cargo, options),
         ["codegen"] => codegen::run(&cargo, false),
         ["codegen", "--check"] => codegen::run(&cargo, true),
         ["help" | "--help" | "-h"] => {

@@ -1,4 +1,4 @@
-//! Other people's MCP software, which the tests run at pinned versions under `target/peers`.
+//! Other people's software that the tests run: PostgreSQL, and pinned MCP peers in `target/peers`.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -40,4 +40,17 @@ pub(crate) fn install() -> io::Result<PathBuf> {
         io::Error::other(format!("{error}; the tests need Node.js 20 and Python 3.11 or later"))
     })?;
     fs::write(folder.join("installed"), pins).map(|()| folder)
+}
+
+/// Installs Debian's PostgreSQL, unless there is a server already.
+pub(crate) fn install_postgres() -> io::Result<()> {
+    if xtask::postgres::programs().is_ok() {
+        return Ok(());
+    }
+    let install = "export DEBIAN_FRONTEND=noninteractive; exec >&2; apt-get update -q && apt-get install -qy --no-install-recommends postgresql";
+    drop(
+        execute(Command::new("sh").args(["-c", install]))
+            .or_else(|_| execute(Command::new("sudo").args(["-n", "sh", "-c", install]))),
+    );
+    xtask::postgres::programs().map(drop)
 }

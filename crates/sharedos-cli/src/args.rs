@@ -63,6 +63,11 @@ pub(crate) enum Command {
         after_help = "Example:\n  sharedos mcp --as agent:coder --config /path/to/sharedos.toml"
     )]
     Mcp(Acting),
+    /// Serve the HTTP API, and MCP at /mcp, to holders of a token
+    #[command(
+        after_help = "Examples:\n  sharedos serve\n  sharedos serve --listen 0.0.0.0:7420 --behind-proxy --host agents.example.com"
+    )]
+    Serve(Serve),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -122,6 +127,12 @@ pub(crate) enum Manage {
     },
     /// Show the state of each MCP server, and why any tool is withheld
     Servers,
+    /// Create, list or revoke the bearer tokens for `serve`
+    #[command(
+        subcommand,
+        after_help = "Example:\n  sharedos token create --as agent:coder --for 30d"
+    )]
+    Token(TokenCommand),
     /// Show the audit trail
     #[command(
         after_help = "Examples:\n  sharedos audit --denied --since 2h\n  sharedos audit verify"
@@ -244,5 +255,60 @@ pub(crate) enum Audit {
         /// A head that you kept elsewhere, which the chain must still pass through
         #[arg(long, value_name = "HASH", value_parser = name::<Digest>)]
         head: Option<Digest>,
+        /// Check this archive instead, which needs no configuration
+        file: Option<PathBuf>,
+    },
+    /// Move old events to a file that can be verified by itself
+    Archive {
+        /// Those before this time, or from longer ago than this, such as 90d
+        #[arg(long, value_name = "TIME", value_parser = past)]
+        before: Timestamp,
+        /// A new file
+        file: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// Where to listen. Beyond loopback it takes a certificate, or --behind-proxy
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7420")]
+    pub(crate) listen: String,
+    /// A name by which clients reach this server; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub(crate) host: Vec<axum::http::uri::Authority>,
+    /// The certificate chain, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// Its private key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub(crate) tls_key: Option<PathBuf>,
+    /// State that a proxy ends TLS, so that plain HTTP is safe here
+    #[arg(long)]
+    pub(crate) behind_proxy: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum TokenCommand {
+    /// Make a token, and print it once
+    Create {
+        /// The actor that it stands for
+        #[arg(long = "as", value_name = "WHO", value_parser = name::<Address>)]
+        actor: Address,
+        /// Whose grants it uses [default: the owner's]
+        #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
+        via: Option<Address>,
+        /// A purpose that it may claim; may be repeated, and the first is its default
+        #[arg(long, value_name = "P", default_value = "general", value_parser = name::<Purpose>)]
+        purpose: Vec<Purpose>,
+        /// End after this long, such as 30d
+        #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+        length: Option<Duration>,
+    },
+    /// List the live tokens
+    List,
+    /// End a token at once
+    Revoke {
+        /// Its id, or the start of it
+        id: String,
     },
 }

@@ -1,6 +1,7 @@
 //! One module for each family of commands.
 
 mod act;
+mod archive;
 mod audit;
 mod batch;
 mod check;
@@ -10,11 +11,12 @@ mod mcp;
 mod namespaces;
 mod requests;
 mod stats;
+mod tokens;
 mod trust;
 
 use clap::CommandFactory;
 
-use crate::args::{Audit, Check, Cli, Command, Filter, Manage};
+use crate::args::{Audit, Check, Cli, Command, Filter, Manage, TokenCommand};
 use crate::config::Source;
 use crate::failure::Result;
 use crate::host::{Host, Stale};
@@ -29,6 +31,11 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
         Command::Tools(acting) => act::tools(source, &acting, json).await,
         Command::Call(call) => act::call(source, call, json).await,
         Command::Mcp(acting) => mcp::run(source, acting).await,
+        Command::Serve(options) => crate::serve::run(source, options).await,
+        Command::Manage(Manage::Audit {
+            report: Some(Audit::Verify { head, file: Some(file) }),
+            ..
+        }) => audit::verify_archive(&file, head, json),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sharedos", &mut script);
@@ -41,6 +48,7 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
                 Manage::Grant(_)
                     | Manage::Grants { import: Some(_), .. }
                     | Manage::Approve { .. }
+                    | Manage::Token(TokenCommand::Create { .. })
                     | Manage::Namespaces { .. }
             );
             let host = Host::open(source, if widens { Stale::Refuse } else { Stale::Warn }).await?;
@@ -58,6 +66,7 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Grants { all, .. } => grants::list(host, all, json).await,
         Manage::Revoke { id, actor } => grants::revoke(host, id, actor, json).await,
         Manage::Servers => mcp::servers(host, json).await,
+        Manage::Token(command) => tokens::run(host, command, json).await,
         Manage::Requests => requests::list(host, json).await,
         Manage::Approve { id, length, .. } => requests::approve(host, &id, length, json).await,
         Manage::Reject { id } => requests::reject(host, &id, json).await,
@@ -72,7 +81,8 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
                 )
                 .await
             }
-            Some(Audit::Verify { head }) => audit::verify(host, head, json).await,
+            Some(Audit::Archive { before, file }) => archive::run(host, before, &file, json).await,
+            Some(Audit::Verify { head, .. }) => audit::verify(host, head, json).await,
         },
     }
 }

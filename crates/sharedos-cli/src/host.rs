@@ -12,6 +12,7 @@ use sharedos_store::sql::{Operator, Store, StoreError};
 use crate::args::Acting;
 use crate::config::{Live, Settings, Source, Storage};
 use crate::failure::{Result, Status, usage};
+use crate::serve::metrics::{Metered, Metrics};
 use crate::{mailbox, show, signals};
 
 /// What a command does while the configuration is broken or untrusted.
@@ -29,6 +30,7 @@ pub(crate) enum Stale {
 pub(crate) struct Host {
     pub(crate) live: Arc<Live>,
     pub(crate) store: Store,
+    pub(crate) metrics: Option<Arc<Metrics>>,
 }
 
 impl Host {
@@ -48,7 +50,11 @@ impl Host {
                 if stale == Stale::FailClosed { Status::FailedClosed } else { failure.status };
             failure
         })?;
-        Ok(Self { live: Arc::new(Live::new(source, config, trouble.is_none())), store })
+        Ok(Self {
+            live: Arc::new(Live::new(source, config, trouble.is_none())),
+            store,
+            metrics: None,
+        })
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -72,14 +78,23 @@ impl Host {
         wanted: impl Fn(&str) -> bool,
         work: impl AsyncFnOnce(&Kernel, &Servers) -> Result<T>,
     ) -> Result<Option<T>> {
-        let (stop, servers) = (signals::stop()?, self.start_servers(wanted)?);
+        self.with_kernel_until(signals::stop()?, wanted, work).await
+    }
+
+    pub(crate) async fn with_kernel_until<T>(
+        &self,
+        stop: impl Future<Output = ()>,
+        wanted: impl Fn(&str) -> bool,
+        work: impl AsyncFnOnce(&Kernel, &Servers) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let servers = self.start_servers(wanted)?;
         let result = async {
             let kernel = servers.install(self.builder()?).build()?;
             let result = tokio::select! {
                 result = work(&kernel, &servers) => result.map(Some),
                 () = stop => Ok(None),
             };
-            tokio::join!(servers.shut_down(), kernel.settled());
+            servers.shut_down().await;
             kernel.settled().await;
             result
         };
@@ -116,7 +131,7 @@ impl Host {
                 tracing::warn!("{text}");
             }
         };
-        Ok(Kernel::builder(store(), store())
+        Ok(Kernel::builder(store(), Metered(store(), self.metrics.clone()))
             .usage_store(store())
             .delegation_resolver(store())
             .message_transport(store())
@@ -148,7 +163,7 @@ impl Host {
 pub(crate) async fn open_store(settings: &Settings) -> Result<Store> {
     let (opened, place) = match &settings.store {
         Storage::File(path) => (Store::sqlite(path).await, path.display().to_string()),
-        Storage::Url(_) => return Err(usage("this build keeps its store in a file")),
+        Storage::Url(url) => (Store::postgres(url).await, "PostgreSQL".to_owned()),
     };
     opened.map_err(|error| {
         let status =

@@ -11,6 +11,7 @@ mod config;
 mod failure;
 mod host;
 mod mailbox;
+mod serve;
 mod servers;
 mod signals;
 mod typed;
@@ -32,7 +33,12 @@ fn main() -> ExitCode {
         .with(filter)
         .init();
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // One caller is served sooner by one thread, which hands nothing over.
+    let mut runtime = match cli.command {
+        args::Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(commands::run(cli));
         // A read of standard input would otherwise hold the process open.

@@ -55,6 +55,7 @@ pub struct Gateway {
     servers: Servers,
     /// What each published name stands for. That is the same for every caller.
     names: Arc<Mutex<HashMap<String, ToolName>>>,
+    closing: tokio_util::sync::CancellationToken,
 }
 
 impl Gateway {
@@ -65,6 +66,7 @@ impl Gateway {
             callers: Arc::new(callers),
             servers: Servers::default(),
             names: Arc::default(),
+            closing: Default::default(),
         }
     }
 
@@ -72,6 +74,11 @@ impl Gateway {
     /// the kernel, and waits for them to start.
     pub fn with_servers(self, servers: Servers) -> Self {
         Self { servers, ..self }
+    }
+
+    /// Ends every `subscriptions/listen`, which would otherwise hold a draining server open.
+    pub fn end_subscriptions(&self) {
+        self.closing.cancel();
     }
 
     async fn turn(&self, extensions: &Extensions) -> Result<Turn, OperationError> {
@@ -179,7 +186,7 @@ impl ServerHandler for Gateway {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        self.watch_subscription(&subscription).await;
+        self.closing.run_until_cancelled(self.watch_subscription(&subscription)).await;
         Ok(())
     }
 }

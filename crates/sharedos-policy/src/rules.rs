@@ -28,6 +28,11 @@ struct Compiled {
 }
 
 impl DenyRules {
+    /// A hash of the rules, which the audit trail records as the policy's version.
+    pub fn version(&self) -> &str {
+        &self.0.version
+    }
+
     /// Compiles `rules`, or reports the first that is malformed or would protect nothing.
     pub fn new(rules: impl IntoIterator<Item = DenyRule>) -> Result<Self, RuleError> {
         let written: Vec<DenyRule> = rules.into_iter().collect();

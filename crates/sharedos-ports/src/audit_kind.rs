@@ -58,6 +58,12 @@ kinds! {
     GrantRevoked(Change) = "grant.revoked",
     /// A person answered an escalation: `allowed` if they approved it, `denied` if not.
     EscalationResolved(Change) = "escalation.resolved",
+    /// A bearer token was made. Its id is the event's `operationId`.
+    TokenCreated(Change) = "token.created",
+    /// One was revoked.
+    TokenRevoked(Change) = "token.revoked",
+    /// The events up to a point of the chain were moved out of the store.
+    AuditArchived(Checkpoint) = "audit.archived",
 }
 
 impl AuditKind {
@@ -191,4 +197,15 @@ pub struct Change {
     /// The grant that was issued, without its `metadata`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<Box<CapabilityGrant>>,
+}
+
+/// The detail of `audit.archived`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Checkpoint {
+    /// The login name of whoever did it.
+    pub operator: String,
+    /// The number of the last event that was moved.
+    pub sequence: i64,
+    /// The chain's hash there.
+    pub hash: Digest,
 }

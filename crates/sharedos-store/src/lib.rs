@@ -1,5 +1,5 @@
 //! Storage for SharedOS: a fixed list of grants, every storage port in memory, and with the
-//! feature `sqlite` a durable `sql::Store`.
+//! feature `sqlite` or `postgres` a durable `sql::Store`.
 //!
 //! ```
 //! use sharedos_ports::{AccessContext, Capability, CapabilityGrant, GrantSource};
@@ -27,7 +27,7 @@ mod error;
 mod fixed;
 mod memory;
 mod scope;
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub mod sql;
 
 pub use error::IssueError;

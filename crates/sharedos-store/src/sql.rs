@@ -9,10 +9,15 @@ mod grants;
 mod mailbox;
 mod migrate;
 mod pins;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod replay;
 mod requests;
 mod settings;
+#[cfg(feature = "sqlite")]
 mod sqlite;
+mod tokens;
+mod upkeep;
 mod usage;
 mod writer;
 
@@ -27,11 +32,16 @@ use sharedos_ports::{
     Address, AuditEvent, AuditKind, AuditOutcome, Change, Id, Identity, NamespaceId, Purpose,
     Source, Timestamp,
 };
+pub use tokens::Token;
 
 use self::db::Pool;
 use self::writer::Writer;
 
 type Result<T> = std::result::Result<T, StoreError>;
+
+/// How long to wait for a lock or a connection. It is less than the kernel's deadline, so that the
+/// host hears the real cause.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(4);
 
 /// A database that implements every storage port, and is a mailbox too. Clones share it.
 #[derive(Debug, Clone)]

@@ -1,10 +1,12 @@
 //! `sharedos audit` and `audit verify`.
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
 use sharedos_ports::{AuditEvent, AuditOutcome, Digest};
+use sharedos_store::sql::Head;
 
 use crate::args::Filter;
 use crate::failure::Result;
@@ -75,6 +77,17 @@ pub(super) async fn verify(host: &Host, mut kept: Option<Digest>, json: bool) ->
         }
     });
     let head = head.await?;
+    report(head, kept, json)
+}
+
+pub(super) fn verify_archive(file: &Path, mut kept: Option<Digest>, json: bool) -> Result {
+    let head =
+        super::archive::verify(file, |point| kept = kept.filter(|kept| *kept != point.hash))?;
+    report(head, kept, json)
+}
+
+/// `kept` is a head that the chain should have passed through, and did not.
+fn report(head: Head, kept: Option<Digest>, json: bool) -> Result {
     if let Some(kept) = kept {
         return Err(format!("the chain never had the head {kept}: it was cut short or rewritten, or that part was archived").into());
     }

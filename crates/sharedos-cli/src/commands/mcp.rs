@@ -1,8 +1,8 @@
 //! `sharedos mcp` and `servers`.
 
-use sharedos_mcp::rmcp::model::Extensions;
-use sharedos_mcp::rmcp::service::ServerInitializeError;
-use sharedos_mcp::rmcp::{ServiceExt, transport};
+use rmcp::model::Extensions;
+use rmcp::service::ServerInitializeError;
+use rmcp::{ServiceExt, transport};
 use sharedos_mcp::{Callers, Gateway, ServerStatus, Servers};
 use sharedos_ports::{AccessContext, PortError, async_trait};
 

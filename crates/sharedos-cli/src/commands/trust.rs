@@ -27,7 +27,11 @@ pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
         source.trust(&config)?;
     } else {
         let store = open_store(&config.settings).await?;
-        let host = Host { live: Live::new(source.clone(), config.clone(), true).into(), store };
+        let host = Host {
+            live: Live::new(source.clone(), config.clone(), true).into(),
+            store,
+            metrics: None,
+        };
         let repinned = with_servers(&host, &source, &config, yes).await;
         host.store.close().await;
         changed |= repinned?;
@@ -76,7 +80,14 @@ async fn with_servers(host: &Host, source: &Source, config: &Config, yes: bool) 
 }
 
 fn difference(before: &str, after: &str) -> String {
-    let [before, after] = [before, after].map(|text| show::safe_lines(text) + "\n");
+    let passwords = regex::Regex::new(
+        r#"(postgres(?:ql)?://[^:/@ "'\n]*:)[^ "'\n]*(@)|([?&]password=)[^& "'\n]*"#,
+    )
+    .ok();
+    let hide = |text| {
+        passwords.as_ref().map(|it| it.replace_all(text, "${1}${3}…${2}")).unwrap_or_default()
+    };
+    let [before, after] = [before, after].map(|text| show::safe_lines(&hide(text)) + "\n");
     let diff = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(1))
         .diff_lines(&before, &after);

@@ -112,7 +112,10 @@ fn a_server_gets_no_secret_no_root_and_no_say_in_codes() {
     let answers = said(&client.call("bad__ask", json!({})));
     assert_eq!(answers[0]["result"]["roots"], json!([]));
     assert!(answers[1]["error"].is_object(), "{answers}");
-    assert!(answers[2]["error"].is_object() || answers[2]["result"]["action"] == "decline", "{answers}");
+    assert!(
+        answers[2]["error"].is_object() || answers[2]["result"]["action"] == "decline",
+        "{answers}"
+    );
     assert!(client.notices.iter().all(|message| message.get("id").is_none()));
     assert_eq!(
         client.call("bad__fail", json!({})),

@@ -31,7 +31,7 @@ pub(crate) fn follow(project: &Project, page: &str, prepare: impl Fn(&str) -> St
             project.program("sh").args(["-c", &format!("exec 2>&1; {}", prepare(command))]),
         );
         assert!(
-            ran.status == 0 || shown.contains("denied") || shown.contains("error"),
+            ran.status == 0 || shown.contains("denied") || shown.contains("error:"),
             "{command}: {ran:#?}"
         );
         let mut printed = ran.out.lines().map(steady);

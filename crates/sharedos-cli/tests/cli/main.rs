@@ -10,5 +10,8 @@ mod faults;
 mod gateway;
 mod guides;
 #[cfg(feature = "peers")]
+mod instances;
+#[cfg(feature = "peers")]
 mod peers;
 mod project;
+mod serving;

@@ -145,3 +145,24 @@ fn a_second_policy_does_not_replace_the_first() {
         once().builder().host_ceiling(refusing(|_| true)).host_ceiling(refusing(|_| false));
     assert!(matches!(builder.build(), Err(sharedos_kernel::BuildError::DuplicatePolicy)));
 }
+
+#[tokio::test]
+async fn at_discovery_the_ceiling_is_shown_the_overlap_and_how_far_it_reaches() {
+    for (held, shown) in [
+        (Capability::exact("notes:/a", ["read"]), "notes:/a Exact"),
+        (Capability::descendants("notes:/a", ["read"]), "notes:/a EachEntry"),
+    ] {
+        let world = World::new([CapabilityGrant { capabilities: vec![held.unwrap()], ..grant("g", "notes:/", &["read"]) }]);
+        let others = refusing(move |it| format!("{} {:?}", it.resource, it.extent) != shown);
+        let turn = world.open(world.builder().host_ceiling(others)).await;
+        assert_eq!(listed(&turn).await.unwrap(), ["notes.read"]);
+    }
+}
+
+#[tokio::test]
+async fn sixteen_of_the_overridden_grants_are_named() {
+    let world = World::new((0..20).map(|n| grant(&format!("g{n}"), "notes:/", &["read"])));
+    let turn = world.open(world.builder().host_ceiling(refusing(is_frozen))).await;
+    let named = turn.explain(needs("notes:/frozen", "read")).await.rejected_grants;
+    assert!(named.len() == 16 && named.iter().all(|it| it.reason == Rejection::HostPolicy));
+}

@@ -1,6 +1,6 @@
 //! The audit trail, as a hash chain.
 
-use sharedos_ports::{AuditEvent, AuditSink, Digest, PortError, async_trait};
+use sharedos_ports::{AuditEvent, AuditKind, AuditSink, Digest, PortError, async_trait};
 
 use super::db::{Row, Value, only, values};
 use super::writer::Batch;
@@ -41,6 +41,11 @@ impl Entry {
     /// Parses the event.
     pub fn event(&self) -> Result<AuditEvent> {
         serde_json::from_str(&self.text).map_err(|_| broken(self.sequence, "it is not an event"))
+    }
+
+    fn is_checkpoint_of(&self, base: &Head) -> bool {
+        let vouches = |event: AuditEvent| matches!(event.kind, AuditKind::AuditArchived(it) if it.hash == base.hash);
+        self.text.contains("audit.archived") && self.event().is_ok_and(vouches)
     }
 }
 
@@ -99,9 +104,19 @@ impl AuditSink for Store {
 }
 
 impl Store {
+    /// The point after which the store's events begin. Those before it have been archived.
+    pub async fn base(&self) -> Result<Head> {
+        Head::read(
+            &only(self.readers.query("SELECT base, base_hash FROM state", vec![]).await?)?,
+            0,
+        )
+    }
+
     /// The next few hundred entries after the number `after`, oldest first.
     pub async fn entries(&self, after: i64) -> Result<Vec<Entry>> {
-        let sql = "SELECT seq, hash, body FROM events WHERE seq > $1 ORDER BY seq LIMIT 256";
+        let sql = "SELECT seq, hash, body FROM events \
+            WHERE seq > (SELECT CASE WHEN base > $1 THEN base ELSE $1 END FROM state) \
+            ORDER BY seq LIMIT 256";
         let entry = |row: Row| {
             let text = |column| row.text(column).unwrap_or_default().to_owned();
             Ok(Entry { sequence: row.int(0)?, hash: text(1), text: text(2) })
@@ -120,7 +135,9 @@ impl Store {
         }
         visit(chain.0, head.sequence);
 
-        let mut after = i64::MIN;
+        // A start that no checkpoint vouches for is a deletion.
+        let (mut after, mut unexplained) =
+            (i64::MIN, Some(chain.0).filter(|base| base.sequence > 0));
         while chain.0.sequence < head.sequence {
             let entries = self.entries(after).await?;
             after = entries
@@ -129,11 +146,15 @@ impl Store {
                 .sequence;
             for entry in entries.iter().take_while(|entry| entry.sequence <= head.sequence) {
                 chain.follow(entry)?;
+                unexplained = unexplained.filter(|base| !entry.is_checkpoint_of(base));
                 visit(chain.0, head.sequence);
             }
             if after > head.sequence && chain.0.sequence < head.sequence {
                 return Err(broken(chain.0.sequence + 1, "it is missing"));
             }
+        }
+        if let Some(base) = unexplained {
+            return Err(broken(base.sequence, "it is missing, and was not archived"));
         }
         (chain.0 == head).then_some(head).ok_or_else(|| broken(head.sequence, "it was changed"))
     }

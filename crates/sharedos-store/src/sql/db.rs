@@ -14,6 +14,8 @@ macro_rules! each {
         match $value {
             #[cfg(feature = "sqlite")]
             Self::Sqlite($inner) => $body,
+            #[cfg(feature = "postgres")]
+            Self::Postgres($inner) => $body,
         }
     };
 }
@@ -39,15 +41,26 @@ macro_rules! values {
 }
 pub(super) use values;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(super) enum Pool {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlx::SqlitePool),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::PgPool),
+}
+
+/// Shows nothing, since the options hold a password.
+impl std::fmt::Debug for Pool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Pool").finish_non_exhaustive()
+    }
 }
 
 pub(super) enum Transaction {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlx::SqliteTransaction<'static>),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::PgTransaction<'static>),
 }
 
 impl Pool {
@@ -61,6 +74,10 @@ impl Pool {
             // A transaction that read first could not wait for the lock; it would fail at once.
             #[cfg(feature = "sqlite")]
             Self::Sqlite(pool) => Transaction::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(pool) => {
+                Transaction::Postgres(pool.begin_with(super::postgres::BEGIN).await?)
+            }
         })
     }
 

@@ -8,6 +8,8 @@ fn migrations(pool: &Pool) -> [[&'static str; 2]; 1] {
     let own = match pool {
         #[cfg(feature = "sqlite")]
         Pool::Sqlite(_) => include_str!("migrations/1.sqlite.sql"),
+        #[cfg(feature = "postgres")]
+        Pool::Postgres(_) => include_str!("migrations/1.postgres.sql"),
     };
     [[include_str!("migrations/1.sql"), own]]
 }

@@ -4,16 +4,12 @@ use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::Duration;
 
 use sqlx::ConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 
 use super::db::Pool;
-use super::{Result, Store, StoreError};
-
-/// Less than the kernel's deadline, so that the host hears the real cause.
-const PATIENCE: Duration = Duration::from_secs(4);
+use super::{PATIENCE, Result, Store, StoreError};
 
 impl Store {
     /// Opens the SQLite database at `path`, creating or upgrading it as needed. A file or folder

@@ -45,7 +45,7 @@ impl File {
     }
 }
 
-pub(crate) async fn keeps_every_contract(store: &Store) -> Result<(), PortError> {
+async fn keeps_every_contract(store: &Store) -> Result<(), PortError> {
     let issued =
         async |grants| Ok(store.issue(grants, &operator()).await.map(|()| store.clone())?);
     contract::grant_source(issued).await?;
@@ -135,4 +135,36 @@ async fn requests_are_distinct_bounded_and_answered_once() {
         (store.grants(&context.namespace_id).await.unwrap().len(), ask(32).await),
         (1, true)
     );
+}
+
+#[tokio::test]
+async fn pruning_removes_only_what_has_had_its_time() {
+    prunes(&File::new().open().await).await;
+}
+
+async fn prunes(store: &Store) {
+    let (context, by) = (context(), operator());
+    let later = |hours| context.now.saturating_add(std::time::Duration::from_hours(hours));
+    let (tenant, hash) = (&context.namespace_id, Digest::of_bytes("secret"));
+    let token = json!({ "id": "t", "actor": context.actor, "authority": context.owner, "owner": context.owner, "purposes": [], "expiresAt": later(2) });
+    store.create_token(&serde_json::from_value(token).unwrap(), hash, &by).await.unwrap();
+    let record = json!({ "namespaceId": tenant, "key": hash, "input": hash, "holder": "h", "seenAt": context.now, "keepUntil": later(2) });
+    let record = serde_json::from_value(record).unwrap();
+    store.claim(&record).await.unwrap();
+    for (hours, kept) in [(1, true), (3, false)] {
+        store.prune(later(hours)).await.unwrap();
+        assert_eq!(store.token(tenant, &hash).await.unwrap().is_some(), kept);
+        assert_eq!(store.claim(&record).await.unwrap().is_some(), kept);
+    }
+}
+
+#[cfg(feature = "peers")]
+#[tokio::test]
+async fn postgres_keeps_every_contract_and_instances_can_start_together() {
+    let cluster = xtask::postgres::Cluster::new().unwrap();
+    let url = cluster.url();
+    let stores = join_all((0..4).map(|_| Store::postgres(&url))).await;
+    let stores: Vec<_> = stores.into_iter().map(Result::unwrap).collect();
+    keeps_every_contract(&stores[0]).await.unwrap();
+    prunes(&stores[1]).await;
 }

@@ -81,3 +81,11 @@ CREATE TABLE pins (
     body TEXT NOT NULL,
     PRIMARY KEY (namespace, server)
 );
+
+CREATE TABLE tokens (
+    hash TEXT PRIMARY KEY,
+    namespace TEXT NOT NULL,
+    id TEXT NOT NULL,
+    ends_at BIGINT NOT NULL,
+    body TEXT NOT NULL
+);

@@ -1,0 +1,124 @@
+//! `sharedos serve`
+
+mod callers;
+mod gate;
+mod listen;
+pub(crate) mod metrics;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::routing::{any, get};
+use axum::{Json, Router, middleware};
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::{Value, json};
+use sharedos_http::{Api, ApiError, read_body};
+use sharedos_kernel::Kernel;
+use sharedos_mcp::{Gateway, Servers};
+use sharedos_ports::Timestamp;
+use sharedos_ports::limits::MAX_MESSAGE_BYTES;
+
+use self::callers::Bearers;
+use self::gate::Gate;
+use self::listen::Listener;
+use crate::args::Serve;
+use crate::config::Source;
+use crate::failure::Result;
+use crate::host::{Host, Stale};
+use crate::{show, signals};
+
+pub(crate) async fn run(source: Source, options: Serve) -> Result {
+    let listener = Listener::bind(&options).await?;
+    let host =
+        Host { metrics: Some(Arc::default()), ..Host::open(source, Stale::FailClosed).await? };
+    let stop = signals::stop()?;
+    // The signal begins the drain, so it must not also cut the work short.
+    let served = host.with_kernel_until(std::future::pending(), |_| true, async |kernel, servers| {
+        let gateway = Gateway::new(kernel.clone(), Bearers(host.clone())).with_servers(servers.clone());
+        let app = router(&host, kernel, servers, gateway.clone(), &options);
+        note!("Listening on {}", listener.url()?);
+        tokio::select! {
+            () = listener.serve(app, async { stop.await; gateway.end_subscriptions() }) => Ok(()),
+            never = prune(&host) => match never {},
+        }
+    });
+    let served = served.await;
+    host.store.close().await;
+    served.map(drop)
+}
+
+fn router(
+    host: &Host,
+    kernel: &Kernel,
+    servers: &Servers,
+    gateway: Gateway,
+    options: &Serve,
+) -> Router {
+    // Stateless, so that any instance can answer. The gate has checked `Host` and `Origin`.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
+        .disable_allowed_hosts();
+    let mcp = StreamableHttpService::new(
+        move || Ok(gateway.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
+    let mcp = async move |request: Request| {
+        let (head, body) = request.into_parts();
+        Ok::<_, ApiError>(
+            mcp.handle(Request::from_parts(head, axum::body::Body::from(read_body(body).await?)))
+                .await,
+        )
+    };
+    let servers = servers.clone();
+    let started = middleware::from_fn(move |request: Request, next: middleware::Next| {
+        let servers = servers.clone();
+        async move {
+            if request.uri().path() == "/v1/tools" {
+                servers.settle().await;
+            }
+            next.run(request).await
+        }
+    });
+    Router::new()
+        .route("/ready", get(ready))
+        .route(
+            "/metrics",
+            get(async |State(host): State<Host>| {
+                host.metrics.iter().map(|it| it.render()).collect::<String>()
+            }),
+        )
+        .route("/mcp", any(mcp))
+        .with_state(host.clone())
+        .fallback_service(Api::new(kernel.clone(), Bearers(host.clone())).router().layer(started))
+        .layer(middleware::from_fn_with_state(
+            Arc::new(Gate::new(host.clone(), &options.host)),
+            gate::admit,
+        ))
+        .layer(middleware::from_fn(sharedos_http::frame))
+}
+
+/// Anyone may ask, so it says which part is down and not why.
+async fn ready(State(host): State<Host>) -> (StatusCode, Json<Value>) {
+    let store = tokio::time::timeout(Duration::from_secs(2), host.store.base())
+        .await
+        .is_ok_and(|it| it.is_ok());
+    let version = host.live.rules().ok().map(|rules| rules.version().to_owned());
+    let word = |up| if up { "ok" } else { "unavailable" };
+    let up = store && version.is_some();
+    let state = json!({ "status": word(up), "store": word(store), "policy": word(version.is_some()), "policyVersion": version });
+    (if up { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(state))
+}
+
+async fn prune(host: &Host) -> std::convert::Infallible {
+    loop {
+        if let Err(error) = host.store.prune(Timestamp::now()).await {
+            tracing::warn!("old records were not pruned: {}", show::safe(error));
+        }
+        tokio::time::sleep(Duration::from_hours(1)).await;
+    }
+}

@@ -1,0 +1,124 @@
+//! Errors, and the headers that every response has.
+
+use axum::Json;
+use axum::extract::Request;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::Serialize;
+use sharedos_ports::{Id, OperationError, Outcome, ReasonCode};
+
+tokio::task_local! {
+    static REQUEST_ID: Id;
+}
+
+/// A request that got no result. A denial is a result, and so is not one of these.
+#[derive(Debug, Clone)]
+pub struct ApiError {
+    status: StatusCode,
+    code: ReasonCode,
+    message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct ErrorBody {
+    error: ErrorDetail,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ErrorDetail {
+    code: ReasonCode,
+    message: String,
+    request_id: Id,
+}
+
+impl ApiError {
+    /// An error that the caller is shown as it stands.
+    ///
+    /// # Panics
+    ///
+    /// As [`ReasonCode::custom`] does.
+    pub fn new(status: StatusCode, code: &'static str, message: impl ToString) -> Self {
+        Self { status, code: ReasonCode::custom(code), message: message.to_string() }
+    }
+
+    /// 401
+    pub fn unauthenticated() -> Self {
+        Self::new(
+            StatusCode::UNAUTHORIZED,
+            "unauthenticated",
+            "Send a valid token as `Authorization: Bearer TOKEN`.",
+        )
+    }
+
+    /// 403
+    pub fn forbidden(message: impl ToString) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "forbidden", message)
+    }
+
+    /// 503, for when it cannot be established who is calling.
+    pub fn unavailable() -> Self {
+        OperationError::from(ReasonCode::AuthorityUnavailable).into()
+    }
+
+    /// 500, with no detail.
+    pub fn internal() -> Self {
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal_error",
+            "The request could not be handled.",
+        )
+    }
+
+    /// For an answer that has no place for a denial.
+    pub(crate) fn unless_succeeded<T>(outcome: Outcome<T>) -> Result<T, Self> {
+        let status = match &outcome {
+            Outcome::Denied { error } if error.code == ReasonCode::InvalidRequest => {
+                StatusCode::BAD_REQUEST
+            }
+            Outcome::Denied { error } if !error.code.is_infrastructure() => StatusCode::FORBIDDEN,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        outcome.into_result().map_err(|error| Self { status, ..error.into() })
+    }
+}
+
+/// An outage.
+impl From<OperationError> for ApiError {
+    fn from(OperationError { code, message, .. }: OperationError) -> Self {
+        Self { status: StatusCode::SERVICE_UNAVAILABLE, code, message }
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let Self { status, code, message } = self;
+        let request_id = REQUEST_ID.try_get().unwrap_or_else(|_| Id::random());
+        let challenge =
+            (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, challenge, Json(ErrorBody { error: ErrorDetail { code, message, request_id } }))
+            .into_response()
+    }
+}
+
+/// The middleware that gives a response its `x-request-id` and `cache-control`, and turns a panic
+/// into a 500. The router has it already; wrap routes or layers of your own in it to match.
+pub async fn frame(request: Request, next: Next) -> Response {
+    let offered = || request.headers().get("x-request-id")?.to_str().ok()?.parse().ok();
+    let id = REQUEST_ID.try_get().ok().or_else(offered).unwrap_or_else(Id::random);
+    let answer = async {
+        let answer =
+            futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(next.run(request)))
+                .await;
+        answer.unwrap_or_else(|_| ApiError::internal().into_response())
+    };
+    let mut response = REQUEST_ID.scope(id.clone(), answer).await;
+    tracing::debug!(id = id.as_str(), status = response.status().as_u16(), "answered");
+    if let Ok(id) = id.as_str().parse() {
+        response.headers_mut().insert("x-request-id", id);
+    }
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}

@@ -1,0 +1,140 @@
+//! The routes. Each opens one turn, and does one thing in it.
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, State};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use serde_json::json;
+use sharedos_kernel::{Asker, Kernel, Turn};
+use sharedos_ports::{
+    AccessContext, AuthorizationDecision, CapabilityRequirement, Delivery, ExecutionRequest,
+    ExecutionResult, Id, MessageDeliveryResult, MessageEnvelope, Reach, ResourceResult, ToolCall,
+    ToolDefinition, ToolNamespaceCatalog, ToolNamespaceUpdate, ToolResult,
+};
+
+use crate::body::read_json;
+use crate::{Api, ApiError};
+
+type Answer<T> = Result<Json<T>, ApiError>;
+
+impl Api {
+    /// The routes, with a JSON answer for every other path and method.
+    pub fn router(self) -> Router {
+        let document = axum::body::Bytes::from(crate::openapi().to_string());
+        Router::new()
+            .route("/health", get(Json(json!({ "status": "ok", "protocolVersion": "1" }))))
+            .route("/openapi.json", get(([("content-type", "application/json")], document)))
+            .route("/v1/authorize", post(authorize))
+            .route("/v1/tools", get(tools))
+            .route("/v1/reach", get(reach))
+            .route("/v1/tools/namespaces", get(namespaces).put(update_namespaces))
+            .route("/v1/tools/invoke", post(invoke_tool))
+            .route("/v1/resources/invoke", post(invoke_resource))
+            .route("/v1/messages", post(send_message))
+            .route("/v1/turns", post(execute))
+            .fallback(not_found("There is no such route; see /openapi.json."))
+            .method_not_allowed_fallback(ApiError::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                "This route takes another method.",
+            ))
+            .layer(middleware::from_fn(crate::frame))
+            .with_state(self)
+    }
+}
+
+fn not_found(message: &str) -> ApiError {
+    ApiError::new(StatusCode::NOT_FOUND, "not_found", message)
+}
+
+struct Caller(Kernel, AccessContext);
+
+impl FromRequestParts<Api> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, ApiError> {
+        Ok(Self(api.kernel.clone(), api.resolver.resolve(request).await?))
+    }
+}
+
+impl Caller {
+    fn in_trace(self, trace: &Id) -> Self {
+        Self(self.0, AccessContext { trace_id: trace.clone(), ..self.1 })
+    }
+
+    async fn turn(self) -> Turn {
+        self.0.open_turn(self.1).await
+    }
+}
+
+async fn authorize(caller: Caller, body: Body) -> Answer<AuthorizationDecision> {
+    let requirement: CapabilityRequirement = read_json(body).await?;
+    Ok(Json(caller.turn().await.authorize(requirement).await))
+}
+
+async fn tools(caller: Caller) -> Answer<Vec<ToolDefinition>> {
+    Ok(Json(
+        caller
+            .turn()
+            .await
+            .list_tools()
+            .await?
+            .iter()
+            .map(|tool| tool.definition().clone())
+            .collect(),
+    ))
+}
+
+async fn reach(caller: Caller) -> Json<Reach> {
+    Json(caller.turn().await.reach().await)
+}
+
+async fn namespaces(caller: Caller) -> Answer<ToolNamespaceCatalog> {
+    ApiError::unless_succeeded(caller.turn().await.tool_namespaces(Asker::Actor).await).map(Json)
+}
+
+async fn update_namespaces(caller: Caller, body: Body) -> Answer<ToolNamespaceCatalog> {
+    let update: ToolNamespaceUpdate = read_json(body).await?;
+    ApiError::unless_succeeded(
+        caller.turn().await.update_tool_namespaces(Asker::Actor, update).await,
+    )
+    .map(Json)
+}
+
+async fn invoke_tool(caller: Caller, body: Body) -> Answer<ToolResult> {
+    let call: ToolCall = read_json(body).await?;
+    if !call.arguments.is_object() {
+        return Err(ApiError::new(
+            StatusCode::BAD_REQUEST,
+            "invalid_request",
+            "arguments: expected an object",
+        ));
+    }
+    Ok(Json(caller.in_trace(&call.trace_id).turn().await.invoke_tool(call).await))
+}
+
+async fn invoke_resource(caller: Caller, body: Body) -> Answer<ResourceResult> {
+    let operation = read_json(body).await?;
+    Ok(Json(caller.turn().await.invoke_resource(operation).await))
+}
+
+async fn send_message(
+    caller: Caller,
+    body: Body,
+) -> Result<(StatusCode, Json<MessageDeliveryResult>), ApiError> {
+    let message: MessageEnvelope = read_json(body).await?;
+    let result = caller.in_trace(&message.trace_id).turn().await.send_message(message).await;
+    Ok((
+        if result.status == Delivery::Accepted { StatusCode::ACCEPTED } else { StatusCode::OK },
+        Json(result),
+    ))
+}
+
+async fn execute(State(api): State<Api>, caller: Caller, body: Body) -> Answer<ExecutionResult> {
+    let runtime = api.runtime.ok_or_else(|| not_found("This host runs no agents."))?;
+    let request: ExecutionRequest = read_json(body).await?;
+    let Caller(kernel, context) = caller.in_trace(&request.message.trace_id);
+    Ok(Json(kernel.execute(context, request, runtime).await))
+}

@@ -1,0 +1,60 @@
+//! Keeping a store from growing for ever.
+
+use std::time::Duration;
+
+use sharedos_ports::{AuditKind, Change, Checkpoint, Timestamp};
+
+use super::db::{Value, values};
+use super::{Head, Operator, Result, Store, StoreError};
+
+/// How long an answered request is kept. Its events stay on the record.
+const ANSWERED: Duration = Duration::from_hours(7 * 24);
+
+impl Store {
+    /// Removes the replay records, tokens and answered requests that are of no use as of `now`.
+    pub async fn prune(&self, now: Timestamp) -> Result<()> {
+        let replays = "DELETE FROM replays WHERE (namespace, key) IN \
+            (SELECT namespace, key FROM replays WHERE keep_until < $1 LIMIT 2000) RETURNING settled";
+        self.delete_all(replays, || now.into()).await?;
+        self.writer.execute("DELETE FROM tokens WHERE ends_at < $1", vec![values![now]]).await?;
+        let requests = "DELETE FROM requests WHERE resolved_at > 0 AND resolved_at < $1";
+        self.writer.execute(requests, vec![values![now.saturating_sub(ANSWERED)]]).await
+    }
+
+    /// Removes the events after the [`base`](Self::base) up to `through`, of which the caller has
+    /// a copy, and leaves a checkpoint in the chain.
+    pub async fn forget_events(&self, base: Head, through: Head, by: &Operator) -> Result<()> {
+        let Head { sequence, hash } = through;
+        let kind = |Change { operator, .. }| {
+            AuditKind::AuditArchived(Checkpoint { operator, sequence, hash })
+        };
+        let event = by.event(kind, &by.owner, &by.owner);
+        let moved = self.writer.write(move |batch| {
+            Box::pin(async move {
+                let sql = "UPDATE state SET base = $1, base_hash = $2 WHERE base = $3 \
+                AND EXISTS (SELECT seq FROM events WHERE seq = $1 AND hash = $2) RETURNING base";
+                match batch.query(sql, values![sequence, &hash, base.sequence]).await?.is_empty() {
+                    true => Err(StoreError::Refused(
+                        "the trail was archived meanwhile; try again".to_owned(),
+                    )),
+                    false => batch.record(&event),
+                }
+            })
+        });
+        moved.await?;
+        let events = "DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE seq <= $1 LIMIT 2000) RETURNING seq";
+        self.delete_all(events, || sequence.into()).await
+    }
+
+    /// A little at a time, with pauses, so that calls in other processes get their turn at the lock.
+    async fn delete_all(&self, sql: &'static str, value: impl Fn() -> Value) -> Result<()> {
+        loop {
+            let values = vec![value()];
+            if self.writer.write(move |batch| Box::pin(batch.query(sql, values))).await?.is_empty()
+            {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+}
