@@ -9,7 +9,9 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
     let target = root().join("target");
     let mut ripgrep = "rg".into();
     if Command::new(&ripgrep).arg("--version").output().is_err() {
-        execute(cargo.command("install").args(["ripgrep@14.1.1", "--root"]).arg(target.join("peers")))?;
+        execute(
+            cargo.command("install").args(["ripgrep@14.1.1", "--root"]).arg(target.join("peers")),
+        )?;
         ripgrep = target.join("peers/bin/rg");
     }
     if let Err(error) = crate::peers::install_postgres() {
@@ -17,11 +19,18 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
     }
     let release = |subcommand, manifest| {
         let mut command = cargo.command(subcommand);
-        command.args(["--release", "--manifest-path"]).arg(root().join(manifest)).arg("--target-dir").arg(&target);
+        command
+            .args(["--release", "--manifest-path"])
+            .arg(root().join(manifest))
+            .arg("--target-dir")
+            .arg(&target);
         command
     };
     execute(&mut release("build", "crates/sharedos-cli/Cargo.toml"))?;
     let mut bench = release("run", "xtask/bench/Cargo.toml");
-    bench.env("SHAREDOS", target.join("release/sharedos")).env("RIPGREP", ripgrep).env("SCRATCH", &target);
+    bench
+        .env("SHAREDOS", target.join("release/sharedos"))
+        .env("RIPGREP", ripgrep)
+        .env("SCRATCH", &target);
     execute(bench.arg("--").args(options))
 }

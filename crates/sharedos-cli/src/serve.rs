@@ -17,7 +17,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use sharedos_http::{Api, ApiError, read_body};
 use sharedos_kernel::Kernel;
-use sharedos_mcp::{Gateway, Servers};
+use sharedos_mcp::Gateway;
 use sharedos_ports::Timestamp;
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
@@ -38,8 +38,10 @@ pub(crate) async fn run(source: Source, options: Serve) -> Result {
     // The signal begins the drain, so it must not also cut the work short.
     let served = host.with_kernel_until(std::future::pending(), |_| true, async |kernel, servers| {
         let gateway = Gateway::new(kernel.clone(), Bearers(host.clone())).with_servers(servers.clone());
-        let app = router(&host, kernel, servers, gateway.clone(), &options);
-        note!("Listening on {}", listener.url()?);
+        let app = router(&host, kernel, gateway.clone(), &options);
+        // So that a first call of a server's tool is not told that there is none.
+servers.settle().await;
+note!("Listening on {}", listener.url()?);
         tokio::select! {
             () = listener.serve(app, async { stop.await; gateway.end_subscriptions() }) => Ok(()),
             never = prune(&host) => match never {},
@@ -50,13 +52,7 @@ pub(crate) async fn run(source: Source, options: Serve) -> Result {
     served.map(drop)
 }
 
-fn router(
-    host: &Host,
-    kernel: &Kernel,
-    servers: &Servers,
-    gateway: Gateway,
-    options: &Serve,
-) -> Router {
+fn router(host: &Host, kernel: &Kernel, gateway: Gateway, options: &Serve) -> Router {
     // Stateless, so that any instance can answer. The gate has checked `Host` and `Origin`.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -74,16 +70,6 @@ fn router(
                 .await,
         )
     };
-    let servers = servers.clone();
-    let started = middleware::from_fn(move |request: Request, next: middleware::Next| {
-        let servers = servers.clone();
-        async move {
-            if request.uri().path() == "/v1/tools" {
-                servers.settle().await;
-            }
-            next.run(request).await
-        }
-    });
     Router::new()
         .route("/ready", get(ready))
         .route(
@@ -94,7 +80,7 @@ fn router(
         )
         .route("/mcp", any(mcp))
         .with_state(host.clone())
-        .fallback_service(Api::new(kernel.clone(), Bearers(host.clone())).router().layer(started))
+        .fallback_service(Api::new(kernel.clone(), Bearers(host.clone())).router())
         .layer(middleware::from_fn_with_state(
             Arc::new(Gate::new(host.clone(), &options.host)),
             gate::admit,

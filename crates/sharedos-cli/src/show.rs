@@ -106,7 +106,7 @@ pub(crate) fn list(items: impl IntoIterator<Item: Display>, separator: &str) -> 
 /// The start of an id that we made up; any other id whole.
 pub(crate) fn short(id: &str) -> &str {
     id.get(..8)
-        .filter(|_| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .filter(|_| id.len() == 22 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .unwrap_or(id)
 }
 

@@ -10,11 +10,11 @@ use sharedos_ports::{
     Requirement, ResourceRef, Tool, ToolRef,
 };
 use smallvec::SmallVec;
-use tokio_util::sync::CancellationToken;
 
 use crate::fault::{ProviderKind, Reported};
 use crate::mediate::Intent;
 use crate::search::overridden;
+use crate::signal::Signal;
 use crate::turn::TurnState;
 
 pub(crate) type ProgressListener = Box<dyn Fn(Progress) + Send + Sync>;
@@ -42,7 +42,7 @@ pub(crate) struct CallState {
     turn: Arc<TurnState>,
     intent: Intent,
     grants: SmallVec<[GrantId; 1]>,
-    ended: CancellationToken,
+    ended: Signal,
     withheld: AtomicU64,
     first_refusal: OnceLock<Denial>,
     faulted: AtomicBool,
@@ -65,7 +65,7 @@ impl CallState {
             turn,
             intent,
             grants,
-            ended: CancellationToken::new(),
+            ended: Signal::default(),
             withheld: AtomicU64::new(0),
             first_refusal: OnceLock::new(),
             faulted: AtomicBool::new(false),
@@ -74,7 +74,7 @@ impl CallState {
 
     /// Ends the call for every clone of its context.
     pub(crate) fn close(&self) -> GuardReport<'_> {
-        self.ended.cancel();
+        self.ended.raise();
         GuardReport {
             withheld: self.withheld.load(Ordering::Acquire),
             first_refusal: self.first_refusal.get(),
@@ -106,7 +106,7 @@ impl CallState {
                 Err(Reported) => {
                     // The result will be thrown away, so the work may as well stop.
                     self.faulted.store(true, Ordering::Release);
-                    self.ended.cancel();
+                    self.ended.raise();
                 }
             }
         }
@@ -133,11 +133,11 @@ impl Call for CallState {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.ended.is_cancelled()
+        self.ended.is_raised()
     }
 
     fn cancelled(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
-        Box::pin(self.ended.cancelled())
+        Box::pin(self.ended.raised())
     }
 
     fn report(&self, progress: Progress) {

@@ -3,12 +3,12 @@
 //! These types declare their fields in alphabetical order, so plain serialisation is already
 //! RFC 8785, at a tenth of the cost. Only free-form metadata needs the general algorithm.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
 
 use serde::Serialize;
 use sharedos_ports::{
     AccessContext, Address, Capability, CapabilityGrant, CapabilityRequest, Digest, Id,
-    NamespaceId, Purpose, ResourceRef, Timestamp,
+    NamespaceId, Purpose, Timestamp,
 };
 
 /// The hash of the grants as an array in order of id.
@@ -44,27 +44,29 @@ pub(crate) fn capability_request(
         requester: &'a Address,
     }
 
-    let mut merged = BTreeMap::<_, BTreeSet<_>>::new();
-    for Capability { actions, resource, scope } in lacking {
-        merged.entry((ResourceRef { owner: None, ..resource }, scope)).or_default().extend(actions);
+    let mut capabilities = Vec::from_iter(lacking);
+    capabilities.iter_mut().for_each(|capability| capability.resource.owner = None);
+    capabilities.sort_unstable_by(|a, b| (&a.resource, a.scope).cmp(&(&b.resource, b.scope)));
+    capabilities.dedup_by(|next, kept| {
+        let same = (&next.resource, next.scope) == (&kept.resource, kept.scope);
+        kept.actions.extend(next.actions.extract_if(.., |_| same));
+        same
+    });
+    for Capability { actions, .. } in &mut capabilities {
+        actions.sort_unstable();
+        actions.dedup();
     }
-    let capabilities: Vec<_> = merged
-        .into_iter()
-        .map(|((resource, scope), actions)| Capability {
-            actions: actions.into_iter().collect(),
-            resource,
-            scope,
-        })
-        .collect();
     if capabilities.is_empty() {
         return None;
     }
 
     let AccessContext { namespace_id, actor: requester, owner, purpose, .. } = context;
     let asked = Asked { capabilities: &capabilities, namespace_id, owner, purpose, requester };
-    let hash = Digest::of_bytes(serde_json::to_vec(&asked).ok()?);
+    let (mut json, mut id) = (Vec::with_capacity(512), String::with_capacity(71));
+    serde_json::to_writer(&mut json, &asked).ok()?;
+    write!(id, "capreq-{}", Digest::of_bytes(json)).ok()?;
     Some(Box::new(CapabilityRequest {
-        id: Id::new(format!("capreq-{hash}")).ok()?,
+        id: Id::new(id).ok()?,
         namespace_id: namespace_id.clone(),
         requester: requester.clone(),
         owner: owner.clone(),

@@ -35,7 +35,7 @@ impl<'a> Uses<'a> {
                 let whole = counts.len() == ids.len();
                 whole.then_some(counts).ok_or_else(|| "expected one count for each grant".into())
             });
-            let counts = counts.await.map_err(|_| ReasonCode::UsageStoreUnavailable)?;
+            let counts = Box::pin(counts).await.map_err(|_| ReasonCode::UsageStoreUnavailable)?;
             for (budget, used) in budgets.into_iter().zip(counts) {
                 self.has_left.insert(budget.grant_id, used < budget.max_uses.get());
             }
@@ -126,7 +126,7 @@ impl<'a> Decision<'a> {
             let mut seen = HashSet::default();
             let budgets: Vec<_> =
                 self.budgets().filter(|budget| seen.insert(budget.grant_id.clone())).collect();
-            match self.uses.spend(&budgets).await {
+            match Box::pin(self.uses.spend(&budgets)).await {
                 Ok(true) => return ids(&budgets),
                 Ok(false) => {}
                 Err(denial) => self.searches.iter_mut().for_each(|s| s.stop(denial.clone())),

@@ -2,23 +2,25 @@
 
 use std::future::Future;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-/// Runs `work` in the caller's task. If the caller drops it first, `hung_up` is cancelled and the
+use crate::signal::Signal;
+
+/// Runs `work` in the caller's task. If the caller drops it first, `hung_up` is raised and the
 /// rest runs as a task of its own, so no charge or record is ever cut off half-way.
 pub(crate) struct Detachable<'a, F: Future<Output: Send> + Send + 'static> {
     work: Option<Pin<Box<F>>>,
     runtime: Option<Handle>,
-    hung_up: CancellationToken,
+    hung_up: Arc<Signal>,
     tasks: &'a TaskTracker,
 }
 
 impl<'a, F: Future<Output: Send> + Send + 'static> Detachable<'a, F> {
-    pub(crate) fn new(work: F, hung_up: CancellationToken, tasks: &'a TaskTracker) -> Self {
+    pub(crate) fn new(work: F, hung_up: Arc<Signal>, tasks: &'a TaskTracker) -> Self {
         Self { work: Some(Box::pin(work)), runtime: None, hung_up, tasks }
     }
 }
@@ -43,7 +45,7 @@ impl<F: Future<Output: Send> + Send + 'static> Future for Detachable<'_, F> {
 impl<F: Future<Output: Send> + Send + 'static> Drop for Detachable<'_, F> {
     fn drop(&mut self) {
         if let (Some(work), Some(runtime)) = (self.work.take(), &self.runtime) {
-            self.hung_up.cancel();
+            self.hung_up.raise();
             self.tasks.spawn_on(work, runtime);
         }
     }

@@ -3,7 +3,6 @@
 mod envelope;
 mod log;
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,17 +66,10 @@ impl Kernel {
 
         let (operation, running) = (Operation::new(&turn.state, subject), Arc::clone(&log));
         let hung_up = operation.hung_up.clone();
-        let mut ended = pin!(operation.run(AuditKind::TurnEnded, |operation| {
+        let ended = operation.run(AuditKind::TurnEnded, |operation| {
             Box::pin(async move { operation.execute(request, &runtime, running).await })
-        }));
-        let ended = tokio::select! {
-            biased;
-            () = cancel => {
-                hung_up.cancel();
-                ended.await
-            }
-            ended = &mut ended => ended,
-        };
+        });
+        let ended = hung_up.raise_on(cancel, ended).await;
         log.finish(match ended.result {
             Ok(Finish::Output(output)) => ExecutionOutcome::Succeeded { output },
             Ok(Finish::Escalation(escalation)) => ExecutionOutcome::Escalated { escalation },

@@ -99,12 +99,13 @@ impl Faults {
     }
 
     /// Runs host code for as long as it takes. Call the port inside `work`, not before it.
-    pub(crate) async fn run<T>(
+    pub(crate) fn run<T>(
         &self,
         kind: ProviderKind,
         work: impl Future<Output = T>,
-    ) -> Result<T, Reported> {
-        AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| self.panicked(kind, &*panic))
+    ) -> impl Future<Output = Result<T, Reported>> {
+        let caught = AssertUnwindSafe(work).catch_unwind();
+        caught.map(move |result| result.map_err(|panic| self.panicked(kind, &*panic)))
     }
 
     /// Asks an asynchronous port, under the deadline.
@@ -120,7 +121,7 @@ impl Faults {
                 return answer;
             }
             let late = |_| Err(format!("no answer within {:?}", self.deadline).into());
-            tokio::time::timeout(self.deadline, answer).await.unwrap_or_else(late)
+            Box::pin(tokio::time::timeout(self.deadline, answer)).await.unwrap_or_else(late)
         });
         answer.await?.map_err(|error| self.report(kind, error))
     }

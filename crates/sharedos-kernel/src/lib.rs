@@ -52,6 +52,7 @@ mod recorder;
 mod replay;
 mod schema;
 mod search;
+mod signal;
 mod stop;
 mod tally;
 mod time;

@@ -90,6 +90,8 @@ impl Operation {
     }
 
     /// Decides `intent`, charges its bounded grants and puts the decision on the record.
+    ///
+    /// Rare branches are boxed, here and in what it calls, because each call copies the whole future.
     pub(crate) async fn admit<T: DeserializeOwned>(
         &mut self,
         authority: &ResolvedAuthority,
@@ -102,11 +104,11 @@ impl Operation {
             decision.count_uses().await;
         } else if let Some(keyed) = &intent.keyed {
             // Before the charge, since the first run may have spent the last use.
-            match replay::claim(&turn, keyed).await? {
+            match Box::pin(replay::claim(&turn, keyed)).await? {
                 Claimed::First(claim) => self.claim = Some(claim),
                 Claimed::Before(outcome) => {
                     self.note_decision(&decision, false).map_err(|d| Stop::refused(&d))?;
-                    return self.repeat(outcome).await.map(Admission::Again);
+                    return Box::pin(self.repeat(outcome)).await.map(Admission::Again);
                 }
             }
         }
@@ -116,7 +118,7 @@ impl Operation {
 
         let stop = match self.write().await {
             Err(Reported) => Stop::denied(ReasonCode::AuditUnavailable),
-            Ok(()) if self.hung_up.is_cancelled() => Stop::interrupted(),
+            Ok(()) if self.hung_up.is_raised() => Stop::interrupted(),
             Ok(()) => return Ok(Admission::First(Permit { intent, grants })),
         };
         if let Some(store) = turn.ports.usage.as_ref().filter(|_| !charged.is_empty()) {
@@ -145,11 +147,14 @@ impl Operation {
         let call = Arc::new(CallState::new(Arc::clone(&self.turn), intent, grants));
         let faults = &self.turn.ports.faults;
         let finished = faults.run(kind, async {
+            if self.hung_up.is_raised() {
+                return None;
+            }
             tokio::select! {
                 biased;
-                () = self.hung_up.cancelled() => None,
                 result = effect(Arc::clone(&call) as CallContext) => Some(result),
-                never = Claim::beat(self.claim.as_deref(), &self.turn) => match never {},
+                () = self.hung_up.raised() => None,
+                never = async { Box::pin(Claim::beat(self.claim.as_deref(), &self.turn)).await } => match never {},
             }
         });
         let finished = finished.await;

@@ -9,7 +9,6 @@ use sharedos_ports::{
     Action, Address, AuditEvent, AuditKind, AuditOutcome, CapabilityRequest, Check, Denial, Digest,
     Ending, GrantId, Id, Phase, ReadWrite, ReasonCode, ResourceRef, Source, Timestamp, ToolName,
 };
-use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::authority::{AuthorityRefresh, ResolvedAuthority};
@@ -18,7 +17,9 @@ use crate::detach::Detachable;
 use crate::fault::Reported;
 use crate::replay::Claim;
 use crate::search::Search;
+use crate::signal::Signal;
 use crate::stop::Stop;
+use crate::time::Moment;
 use crate::turn::{self, TurnState};
 
 /// What an operation's events say it was about.
@@ -46,8 +47,8 @@ pub(crate) struct Ended<T> {
 pub(crate) struct Operation {
     pub(crate) turn: Arc<TurnState>,
     pub(crate) subject: Subject,
-    /// Cancelled when the caller hangs up.
-    pub(crate) hung_up: CancellationToken,
+    /// Raised when the caller hangs up.
+    pub(crate) hung_up: Arc<Signal>,
     /// The grant that allowed the operation's first requirement.
     pub(crate) grant_id: Option<GrantId>,
     pub(crate) ending: Ending,
@@ -67,7 +68,7 @@ impl Operation {
         Self {
             turn: Arc::clone(turn),
             subject,
-            hung_up: CancellationToken::new(),
+            hung_up: Arc::default(),
             grant_id: None,
             ending: Ending::default(),
             success: AuditOutcome::Succeeded,
@@ -117,7 +118,12 @@ impl Operation {
 
     /// The checks that come before all others, and the authority that the operation runs under.
     pub(crate) async fn begin(&mut self) -> Result<Arc<ResolvedAuthority>, Stop> {
-        self.turn.moment()?;
+        self.begin_at().await.map(|(authority, _)| authority)
+    }
+
+    /// As [`begin`](Self::begin), with the moment at which the turn was found alive.
+    pub(crate) async fn begin_at(&mut self) -> Result<(Arc<ResolvedAuthority>, Moment), Stop> {
+        let moment = self.turn.moment()?;
         let TurnState { ports, context, identity, policy, authority, .. } = &*self.turn;
         let mut authority = authority.clone();
         if ports.refresh == AuthorityRefresh::PerOperation && authority.is_ok() {
@@ -126,7 +132,7 @@ impl Operation {
             self.authority_hash = resolved.authority_hash;
             self.unwritten.push(resolved);
         }
-        authority.map_err(|unavailable| {
+        authority.map(|authority| (authority, moment)).map_err(|unavailable| {
             Stop::denied(ReasonCode::AuthorityUnavailable).because(unavailable.cause().clone())
         })
     }

@@ -25,19 +25,23 @@ impl Recorder {
         ports: &Ports,
         events: &[AuditEvent],
     ) -> Result<(), Reported> {
-        if !self.opened.load(Ordering::Acquire) {
-            let mut opening = self.opening.lock().await;
-            if let Some(first) = &*opening {
-                let batch: Vec<_> = [first].into_iter().chain(events).cloned().collect();
-                ports.faults.ask(ProviderKind::Audit, || ports.audit.record(&batch)).await?;
-                *opening = None;
-                self.opened.store(true, Ordering::Release);
-                return Ok(());
-            }
+        if !self.opened.load(Ordering::Acquire) && Box::pin(self.open(ports, events)).await? {
+            return Ok(());
         }
         if events.is_empty() {
             return Ok(());
         }
         ports.faults.ask(ProviderKind::Audit, || ports.audit.record(events)).await
+    }
+
+    /// Writes the opening event along with `events`, unless another operation has just written it.
+    async fn open(&self, ports: &Ports, events: &[AuditEvent]) -> Result<bool, Reported> {
+        let mut opening = self.opening.lock().await;
+        let Some(first) = &*opening else { return Ok(false) };
+        let batch: Vec<_> = [first].into_iter().chain(events).cloned().collect();
+        ports.faults.ask(ProviderKind::Audit, || ports.audit.record(&batch)).await?;
+        *opening = None;
+        self.opened.store(true, Ordering::Release);
+        Ok(true)
     }
 }

@@ -9,6 +9,7 @@ use sharedos_ports::{
     DenialMetadata, Dependency, Extent, GrantId, HostPolicyDenial, Phase, ReasonCode,
     RejectedGrant, Rejection, Scope,
 };
+use smallvec::SmallVec;
 
 use crate::authority::ResolvedAuthority;
 use crate::authorizer::Capabilities;
@@ -122,7 +123,7 @@ pub(crate) struct Search<'a> {
     bounded: VecDeque<(&'a CapabilityGrant, &'a Capability)>,
     /// What to answer if no further grant allows the request.
     refusal: Denial,
-    rejected: Vec<RejectedGrant>,
+    rejected: Vec<(&'a CapabilityGrant, Rejection)>,
     found: Option<&'a CapabilityGrant>,
 }
 
@@ -184,9 +185,9 @@ impl<'a> Search<'a> {
         AuthorizationRequest { resource, extent: discovery_extent(capability.scope), ..request }
     }
 
-    fn reject(&mut self, grant: &CapabilityGrant, reason: Rejection, denial: Denial) {
+    fn reject(&mut self, grant: &'a CapabilityGrant, reason: Rejection, denial: Denial) {
         if self.rejected.len() < MAX_REJECTED_GRANTS {
-            self.rejected.push(RejectedGrant { grant_id: grant.id.clone(), reason });
+            self.rejected.push((grant, reason));
         }
         if rank(&denial) < rank(&self.refusal) {
             self.refusal = denial;
@@ -201,16 +202,21 @@ impl<'a> Search<'a> {
         });
         let off_path = authorizer.elsewhere(&self.request).map(|grant| (grant, Rejection::Path));
 
-        let mut misses = self.rejected.clone();
+        // Grants are told apart by address, which is far cheaper than by id.
+        let mut misses: SmallVec<[_; MAX_REJECTED_GRANTS]> =
+            self.rejected.iter().copied().collect();
         for (grant, reason) in on_path.chain(off_path) {
             if misses.len() == MAX_REJECTED_GRANTS {
                 break;
             }
-            if misses.iter().all(|miss| miss.grant_id != grant.id) {
-                misses.push(RejectedGrant { grant_id: grant.id.clone(), reason });
+            if misses.iter().all(|(missed, _)| !std::ptr::eq(*missed, grant)) {
+                misses.push((grant, reason));
             }
         }
         misses
+            .iter()
+            .map(|(grant, reason)| RejectedGrant { grant_id: grant.id.clone(), reason: *reason })
+            .collect()
     }
 }
 

@@ -137,8 +137,15 @@ impl TurnState {
     }
 
     pub(crate) fn judge<'a>(&'a self, authority: &'a ResolvedAuthority) -> Result<Judge<'a>, Stop> {
-        let (policy, faults) = (&self.policy, &self.ports.faults);
-        Ok(Judge { authority, policy, faults, moment: self.moment()? })
+        Ok(self.judge_at(authority, self.moment()?))
+    }
+
+    pub(crate) fn judge_at<'a>(
+        &'a self,
+        authority: &'a ResolvedAuthority,
+        moment: Moment,
+    ) -> Judge<'a> {
+        Judge { authority, policy: &self.policy, faults: &self.ports.faults, moment }
     }
 
     pub(crate) fn decide<'a>(
@@ -154,7 +161,8 @@ impl TurnState {
         if self.ports.tool_providers.is_empty() {
             return Ok(&self.ports.tools);
         }
-        let loaded = self.catalog.get_or_init(|| Catalog::load(&self.ports, &self.context)).await;
+        let loaded =
+            self.catalog.get_or_init(|| Box::pin(Catalog::load(&self.ports, &self.context))).await;
         loaded.as_ref().map_err(|_| Stop::failed(ReasonCode::ToolCatalogUnavailable))
     }
 }

@@ -24,6 +24,14 @@ impl Digest {
     }
 }
 
+/// `bytes` as text in `buffer`, which is twice as long.
+pub(crate) fn hex<'a>(bytes: &[u8], buffer: &'a mut [u8]) -> &'a str {
+    hex::encode_to_slice(bytes, buffer)
+        .ok()
+        .and_then(|()| str::from_utf8(buffer).ok())
+        .unwrap_or_default()
+}
+
 impl FromStr for Digest {
     type Err = InvalidValue;
 
@@ -36,7 +44,7 @@ impl FromStr for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
+        f.pad(hex(&self.0, &mut [0; 64]))
     }
 }
 

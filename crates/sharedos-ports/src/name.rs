@@ -8,10 +8,16 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
+use crate::digest::hex;
 use crate::limits::MAX_SEGMENT_BYTES;
 use crate::{InvalidValue, json};
 
 type Check = Result<(), Cow<'static, str>>;
+
+fn has_control(text: &str) -> bool {
+    let printable_ascii = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    !printable_ascii && text.contains(char::is_control)
+}
 
 fn check_name(text: &str, most: usize) -> Check {
     if text.is_empty() {
@@ -20,7 +26,7 @@ fn check_name(text: &str, most: usize) -> Check {
         Err(format!("it is longer than {most} characters").into())
     } else if text.trim().len() != text.len() {
         Err("remove the space around it".into())
-    } else if text.contains(char::is_control) {
+    } else if has_control(text) {
         Err("it holds a control character".into())
     } else {
         Ok(())
@@ -32,7 +38,7 @@ fn check_segment(text: &str, most: usize) -> Check {
         Err(format!("it is longer than {most} bytes").into())
     } else if matches!(text, "" | "." | "..") {
         Err("name each folder from the root down, without empty, `.` or `..` parts".into())
-    } else if text.contains(|c: char| c == '/' || c == '\\' || c.is_control()) {
+    } else if text.bytes().any(|byte| byte == b'/' || byte == b'\\') || has_control(text) {
         Err("it holds `/`, `\\` or a control character".into())
     } else {
         Ok(())
@@ -173,10 +179,11 @@ names! {
 }
 
 impl Id {
-    /// A new id that nobody can guess.
+    /// A new id of 22 hexadecimal digits, which nobody can guess and which needs no allocation.
     pub fn random() -> Self {
-        let mut buffer = uuid::Uuid::encode_buffer();
-        Self(SmolStr::new(uuid::Uuid::new_v4().simple().encode_lower(&mut buffer)))
+        // The bytes of a UUID that are wholly random.
+        let [a, b, c, d, e, f, _, _, _, g, h, i, j, k, ..] = uuid::Uuid::new_v4().into_bytes();
+        Self(SmolStr::new(hex(&[a, b, c, d, e, f, g, h, i, j, k], &mut [0; 22])))
     }
 }
 

@@ -54,7 +54,7 @@ pub struct Store {
 impl Store {
     async fn start(readers: Pool, writing: Pool) -> Result<Self> {
         migrate::run(&writing).await?;
-        Ok(Self { readers, writer: Writer::start(writing), loaded: Arc::default() })
+        Ok(Self { readers, writer: Writer::start(writing)?, loaded: Arc::default() })
     }
 
     /// Finishes the writes that are waiting, and closes the database for every clone.

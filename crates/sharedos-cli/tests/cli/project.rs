@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub(crate) use serde_json::{Value, json};
-use sqlx::{ConnectOptions, Connection, Executor};
 use tempfile::TempDir;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_sharedos");
@@ -130,13 +129,8 @@ impl Project {
 
     /// Changes the store behind the binary's back.
     pub(crate) fn tamper(&self, sql: &'static str) {
-        let options =
-            sqlx::sqlite::SqliteConnectOptions::new().filename(self.path(".sharedos/state.db"));
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let mut connection = options.connect().await.unwrap();
-            connection.execute(sql).await.unwrap();
-            connection.close().await.unwrap();
-        });
+        let store = rusqlite::Connection::open(self.path(".sharedos/state.db")).unwrap();
+        store.execute_batch(sql).unwrap();
     }
 }
 

@@ -98,13 +98,15 @@ impl Envelope for Enclosure {
         let (refusal, shared) = (self.refusal(), Arc::clone(&self.shared));
         let invocation = Invocation::minted(tool.clone(), arguments, None);
         let call_id = invocation.id.clone();
-        let mut operation = Operation::new(&self.turn, invocation.subject());
-        operation.hung_up = shared.closed.child_token();
+        let operation = Operation::new(&self.turn, invocation.subject());
+        let (hung_up, abandoned) = (Arc::clone(&operation.hung_up), shared.closed.child_token());
 
-        let _hang_up_if_dropped = operation.hung_up.clone().drop_guard();
+        let _hang_up_if_dropped = abandoned.clone().drop_guard();
         let call = async move {
             let _counted = counted;
-            shared.mediate(operation, invocation, refusal).await
+            hung_up
+                .raise_on(abandoned.cancelled(), shared.mediate(operation, invocation, refusal))
+                .await
         };
         let outcome = self.turn.ports.tasks.spawn_on(call, &self.runtime).await;
         let outcome = outcome.unwrap_or_else(|_| stop::outcome(Err(Stop::interrupted())));

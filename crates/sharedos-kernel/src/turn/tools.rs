@@ -85,7 +85,7 @@ fn typed<T: DeserializeOwned>(arguments: &Value) -> Result<T, Stop> {
 impl Operation {
     pub(crate) async fn invoke_tool(&mut self, invocation: Invocation) -> Result<Value, Stop> {
         let Invocation { id, tool: name, arguments, stamp, progress } = invocation;
-        let authority = self.begin().await?;
+        let (authority, began) = self.begin_at().await?;
         let turn = Arc::clone(&self.turn);
         if stamp.as_ref().is_some_and(|(trace, _)| *trace != turn.context.trace_id) {
             return Err(Stop::denied(ReasonCode::TraceMismatch));
@@ -94,7 +94,9 @@ impl Operation {
         let unknown = || Stop::denied(ReasonCode::NotRegistered).disguised();
         let entry = turn.catalog().await?.get(&name).ok_or_else(unknown)?;
         let (tool, read_write) = (&entry.tool, entry.tool.definition().read_write);
-        turn.judge(&authority)?.discover(tool).map_err(|why| Stop::refused(&why).disguised())?;
+        turn.judge_at(&authority, began)
+            .discover(tool)
+            .map_err(|why| Stop::refused(&why).disguised())?;
         entry.schemas.check_arguments(&arguments).map_err(Stop::bad_arguments)?;
 
         let arguments = Arc::new(arguments);

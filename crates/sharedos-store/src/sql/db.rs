@@ -1,11 +1,14 @@
-//! The one place that knows which database it is. Statements use what all of them share: `$1`
-//! parameters, and columns of text or 64-bit integers.
+//! Either database, behind one face. Statements use what both share: `$1` parameters, and columns
+//! of text or 64-bit integers.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sharedos_ports::{Address, Digest, GrantId, Id, Namespace, NamespaceId, Timestamp};
-use sqlx::{AssertSqlSafe, Row as _, SqlSafeStr};
 
+#[cfg(feature = "postgres")]
+use super::postgres;
+#[cfg(feature = "sqlite")]
+use super::sqlite;
 use super::{Result, StoreError};
 
 /// Expands `$body` once for each database.
@@ -20,21 +23,6 @@ macro_rules! each {
     };
 }
 
-macro_rules! fetch {
-    ($executor:expr, $sql:expr, $values:expr) => {{
-        let query = $values.into_iter().fold(sqlx::query($sql), |query, value| match value {
-            Value::Int(number) => query.bind(number),
-            Value::Text(text) => query.bind(text),
-        });
-        let rows = query.fetch_all($executor).await?.into_iter().map(|row| {
-            let value =
-                |n| row.try_get(n).map(Value::Text).or_else(|_| row.try_get(n).map(Value::Int));
-            Row((0..row.len()).map(|n| value(n).ok()).collect())
-        });
-        Ok(rows.collect())
-    }};
-}
-
 /// A list of parameters.
 macro_rules! values {
     ($($value:expr),* $(,)?) => { vec![$($crate::sql::db::Value::from($value)),*] };
@@ -44,9 +32,9 @@ pub(super) use values;
 #[derive(Clone)]
 pub(super) enum Pool {
     #[cfg(feature = "sqlite")]
-    Sqlite(sqlx::SqlitePool),
+    Sqlite(sqlite::Pool),
     #[cfg(feature = "postgres")]
-    Postgres(sqlx::PgPool),
+    Postgres(postgres::Pool),
 }
 
 /// Shows nothing, since the options hold a password.
@@ -58,27 +46,45 @@ impl std::fmt::Debug for Pool {
 
 pub(super) enum Transaction {
     #[cfg(feature = "sqlite")]
-    Sqlite(sqlx::SqliteTransaction<'static>),
+    Sqlite(sqlite::Lease),
     #[cfg(feature = "postgres")]
-    Postgres(sqlx::PgTransaction<'static>),
+    Postgres(postgres::Transaction),
 }
 
 impl Pool {
     pub(super) async fn query(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
-        each!(self, pool => fetch!(pool, sql, values))
+        each!(self, pool => pool.query(sql, values).await)
+    }
+
+    /// As [`query`](Self::query), for a lookup by key that every turn makes.
+    pub(super) async fn peek(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(pool) => pool.peek(sql, values).await,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(pool) => pool.query(sql, values).await,
+        }
     }
 
     /// Begins the only write in progress, among all processes.
     pub(super) async fn begin(&self) -> Result<Transaction> {
         Ok(match self {
-            // A transaction that read first could not wait for the lock; it would fail at once.
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(pool) => Transaction::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
+            Self::Sqlite(pool) => Transaction::Sqlite(pool.begin()?),
             #[cfg(feature = "postgres")]
-            Self::Postgres(pool) => {
-                Transaction::Postgres(pool.begin_with(super::postgres::BEGIN).await?)
-            }
+            Self::Postgres(pool) => Transaction::Postgres(pool.begin().await?),
         })
+    }
+
+    /// Runs the task that writes.
+    pub(super) fn spawn(&self, writer: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => sqlite::spawn(writer)?,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => drop(tokio::spawn(writer)),
+        }
+        Ok(())
     }
 
     pub(super) async fn close(&self) {
@@ -87,12 +93,8 @@ impl Pool {
 }
 
 impl Transaction {
-    pub(super) async fn query(
-        &mut self,
-        sql: impl SqlSafeStr,
-        values: Vec<Value>,
-    ) -> Result<Vec<Row>> {
-        each!(self, open => fetch!(&mut **open, sql, values))
+    pub(super) async fn query(&mut self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+        each!(self, open => open.query(sql, values).await)
     }
 
     /// Inserts rows of `width` values each, many to a statement.
@@ -108,18 +110,17 @@ impl Transaction {
             let marks: Vec<_> = (1..=chunk.len()).map(|n| format!("${n}")).collect();
             let rows: Vec<_> = marks.chunks(width).map(|row| row.join(",")).collect();
             let sql = format!("INSERT INTO {table} VALUES ({})", rows.join("),("));
-            self.query(AssertSqlSafe(sql), chunk).await?;
+            self.query(&sql, chunk).await?;
         }
         Ok(())
     }
 
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<()> {
-        each!(self, open => _ = sqlx::raw_sql(sql).execute(&mut **open).await?);
-        Ok(())
+        each!(self, open => open.script(sql).await)
     }
 
     pub(super) async fn commit(self) -> Result<()> {
-        Ok(each!(self, open => open.commit().await)?)
+        each!(self, open => open.commit().await)
     }
 }
 
@@ -158,7 +159,8 @@ macro_rules! as_text {
 }
 as_text!(str, Address, Digest, GrantId, Id, Namespace, NamespaceId);
 
-pub(super) struct Row(Vec<Option<Value>>);
+/// `None` stands for a value of any other type.
+pub(super) struct Row(pub(super) Vec<Option<Value>>);
 
 fn damaged(problem: impl ToString) -> StoreError {
     StoreError::Damaged(problem.to_string())

@@ -1,14 +1,14 @@
-//! Opening a store on a PostgreSQL server.
+//! A store on a PostgreSQL server.
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgExecutor, Row as _};
 
-use super::db::Pool;
+use super::db::{self, Row, Value};
 use super::{PATIENCE, Result, Store, StoreError};
 
 /// The lock is advisory, and not on a row, so that it also orders the instances that create the
 /// tables. The timeouts free it from an instance that has frozen while holding it.
-pub(super) const BEGIN: &str = "\
+const BEGIN: &str = "\
     BEGIN ISOLATION LEVEL READ COMMITTED; \
     SET LOCAL lock_timeout = '20s'; \
     SET LOCAL idle_in_transaction_session_timeout = '10s'; \
@@ -25,8 +25,61 @@ impl Store {
         first.map_err(StoreError::unavailable)??.close().await?;
         let pool = |size| {
             let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
-            Pool::Postgres(pool.connect_lazy_with(options.clone()))
+            db::Pool::Postgres(Pool(pool.connect_lazy_with(options.clone())))
         };
         Self::start(pool(8), pool(1)).await
+    }
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+async fn fetch(executor: impl PgExecutor<'_>, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+    // Every statement is this crate's own text, and every value is bound.
+    let query =
+        values.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, value| match value {
+            Value::Int(number) => query.bind(number),
+            Value::Text(text) => query.bind(text),
+        });
+    let rows = query.fetch_all(executor).await?.into_iter().map(|row| {
+        let value = |n| row.try_get(n).map(Value::Text).or_else(|_| row.try_get(n).map(Value::Int));
+        Row((0..row.len()).map(|n| value(n).ok()).collect())
+    });
+    Ok(rows.collect())
+}
+
+#[derive(Clone)]
+pub(super) struct Pool(sqlx::PgPool);
+
+impl Pool {
+    pub(super) async fn query(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+        fetch(&self.0, sql, values).await
+    }
+
+    pub(super) async fn begin(&self) -> Result<Transaction> {
+        Ok(Transaction(self.0.begin_with(BEGIN).await?))
+    }
+
+    pub(super) async fn close(&self) {
+        self.0.close().await;
+    }
+}
+
+pub(super) struct Transaction(sqlx::PgTransaction<'static>);
+
+impl Transaction {
+    pub(super) async fn query(&mut self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+        fetch(&mut *self.0, sql, values).await
+    }
+
+    pub(super) async fn script(&mut self, sql: &'static str) -> Result<()> {
+        Ok(sqlx::raw_sql(sql).execute(&mut *self.0).await.map(drop)?)
+    }
+
+    pub(super) async fn commit(self) -> Result<()> {
+        Ok(self.0.commit().await?)
     }
 }

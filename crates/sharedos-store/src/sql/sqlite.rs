@@ -1,38 +1,60 @@
-//! Opening a store in a file.
+//! A store in a file.
+//!
+//! SQLite is called directly, on the writer's own thread. A driver that hands each statement to
+//! another thread spends more time on that than on the commit.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use sqlx::ConnectOptions;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use parking_lot::Mutex;
+use rusqlite::types::{Value as Stored, ValueRef};
+use rusqlite::{Connection, OpenFlags, params_from_iter};
+use tokio::sync::Semaphore;
 
-use super::db::Pool;
+use super::db::{self, Row, Value};
 use super::{PATIENCE, Result, Store, StoreError};
+
+/// On macOS a sync without `fullfsync` stops at the drive's cache. The system caches the file too,
+/// so a small cache of our own loses little.
+const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -512";
 
 impl Store {
     /// Opens the SQLite database at `path`, creating or upgrading it as needed. A file or folder
     /// that this creates is private to the user, and git ignores such a folder.
     pub async fn sqlite(path: impl AsRef<Path>) -> Result<Self> {
         let path = std::path::absolute(path)?;
-        let options = SqliteConnectOptions::new()
-            .filename(&path)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            // On macOS a plain sync stops at the drive's cache.
-            .pragma("fullfsync", "ON")
-            .busy_timeout(PATIENCE)
-            .disable_statement_logging();
-        let pool = |size| {
-            let pool = SqlitePoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
-            Pool::Sqlite(pool.test_before_acquire(false).connect_lazy_with(options.clone()))
-        };
+        let (readers, writing) = (Pool::new(path.clone()), Pool::new(path.clone()));
         // Switching to WAL does not wait for other processes, so they take turns here.
-        let prepared = tokio::task::spawn_blocking(move || prepare(&path)).await;
-        let _turn = prepared.map_err(StoreError::unavailable)??;
-        Self::start(pool(2), pool(1)).await
+        let _turn = blocking(move || Ok(prepare(&path)?)).await?;
+        writing.query("SELECT 1", Vec::new()).await?;
+        Self::start(db::Pool::Sqlite(readers), db::Pool::Sqlite(writing)).await
     }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(StoreError::unavailable)?
+}
+
+/// Runs `writer` on a thread that it may block.
+pub(super) fn spawn(writer: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {
+    let run = || {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .map(|it| it.block_on(writer))
+    };
+    std::thread::Builder::new().name("sqlite".to_owned()).spawn(run).map(drop)
 }
 
 /// Creates what is missing, and locks the folder.
@@ -49,4 +71,111 @@ fn prepare(path: &Path) -> io::Result<File> {
         created => created.and_then(|_| lock.sync_all())?,
     }
     Ok(lock)
+}
+
+#[derive(Clone)]
+pub(super) struct Pool(Arc<Connections>);
+
+struct Connections {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+    /// Bounds the queries that run on other threads, and so the connections.
+    running: Semaphore,
+}
+
+impl Pool {
+    fn new(path: PathBuf) -> Self {
+        Self(Arc::new(Connections { path, idle: Mutex::default(), running: Semaphore::new(4) }))
+    }
+
+    fn idle(&self) -> Option<Lease> {
+        self.0.idle.lock().pop().map(|connection| Lease(Some(connection), self.clone()))
+    }
+
+    fn lease(&self) -> Result<Lease> {
+        if self.0.running.is_closed() {
+            return Err(StoreError::unavailable("it has been closed"));
+        }
+        self.idle().map(Ok).unwrap_or_else(|| {
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let connection = Connection::open_with_flags(&self.0.path, flags)?;
+            connection.busy_timeout(PATIENCE)?;
+            connection.set_prepared_statement_cache_capacity(32);
+            connection.execute_batch(SETTINGS)?;
+            Ok(Lease(Some(connection), self.clone()))
+        })
+    }
+
+    pub(super) async fn query(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
+        let (_running, pool) =
+            (self.0.running.acquire().await.map_err(StoreError::unavailable)?, self.clone());
+        blocking(move || pool.lease()?.rows(sql, values)).await
+    }
+
+    /// A reader waits for no lock, and this takes less time than waking another thread would.
+    pub(super) async fn peek(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
+        match self.idle() {
+            Some(lease) => lease.rows(sql, values),
+            None => self.query(sql, values).await,
+        }
+    }
+
+    pub(super) fn begin(&self) -> Result<Lease> {
+        let lease = self.lease()?;
+        // A transaction that read first could not wait for the lock; it would fail at once.
+        lease.rows("BEGIN IMMEDIATE", Vec::new()).map(|_| lease)
+    }
+
+    pub(super) async fn close(&self) {
+        self.0.running.close();
+        let idle = std::mem::take(&mut *self.0.idle.lock());
+        drop(tokio::task::spawn_blocking(|| drop(idle)).await);
+    }
+}
+
+/// A connection that goes back to its pool, with any open transaction undone.
+pub(super) struct Lease(Option<Connection>, Pool);
+
+impl Lease {
+    fn connection(&self) -> Result<&Connection> {
+        self.0.as_ref().ok_or_else(|| StoreError::unavailable("it has been closed"))
+    }
+
+    fn rows(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+        // SQLite takes `$2` for a name, and `?2` for a number.
+        let mut statement = self.connection()?.prepare_cached(&sql.replace('$', "?"))?;
+        let width = statement.column_count();
+        let values = values.into_iter().map(|value| match value {
+            Value::Int(number) => Stored::Integer(number),
+            Value::Text(text) => Stored::Text(text),
+        });
+        let rows = statement.query_map(params_from_iter(values), |row| {
+            let value = |column| match row.get_ref(column).ok()? {
+                ValueRef::Integer(number) => Some(Value::Int(number)),
+                other => other.as_str().ok().map(Value::from),
+            };
+            Ok(Row((0..width).map(value).collect()))
+        })?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub(super) async fn query(&mut self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+        self.rows(sql, values)
+    }
+
+    pub(super) async fn script(&mut self, sql: &str) -> Result<()> {
+        Ok(self.connection()?.execute_batch(sql)?)
+    }
+
+    pub(super) async fn commit(self) -> Result<()> {
+        self.rows("COMMIT", Vec::new()).map(drop)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let clean = |it: &Connection| it.is_autocommit() || it.execute_batch("ROLLBACK").is_ok();
+        let reusable = self.0.take().filter(|it| clean(it) && !self.1.0.running.is_closed());
+        self.1.0.idle.lock().extend(reusable);
+    }
 }

@@ -70,7 +70,7 @@ impl Store {
     pub async fn token(&self, namespace: &NamespaceId, hash: &Digest) -> Result<Option<Token>> {
         let sql = "SELECT body FROM tokens WHERE hash = $1 AND namespace = $2 AND ends_at > $3";
         self.readers
-            .query(sql, values![hash, namespace, Timestamp::now()])
+            .peek(sql, values![hash, namespace, Timestamp::now()])
             .await?
             .pop()
             .map(|row| row.json(0))

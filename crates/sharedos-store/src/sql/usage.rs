@@ -20,7 +20,7 @@ impl UsageStore for Store {
     ) -> Result<Vec<u64>, PortError> {
         let mut counts = Vec::new();
         for grant in grants {
-            counts.push(count(&self.readers.query(USED, values![namespace, grant]).await?)?);
+            counts.push(count(&self.readers.peek(USED, values![namespace, grant]).await?)?);
         }
         Ok(counts)
     }

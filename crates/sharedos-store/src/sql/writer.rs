@@ -49,10 +49,10 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn start(pool: Pool) -> Self {
+    pub(super) fn start(pool: Pool) -> Result<Self> {
         let (jobs, waiting) = mpsc::channel(4 * BATCH);
-        tokio::spawn(serve(pool.clone(), waiting));
-        Self { pool, jobs }
+        pool.spawn(serve(pool.clone(), waiting))?;
+        Ok(Self { pool, jobs })
     }
 
     /// Runs one statement with each list of values.

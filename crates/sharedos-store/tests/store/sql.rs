@@ -4,7 +4,6 @@ use sharedos_conformance::contract;
 use sharedos_ports::*;
 use sharedos_store::IssueError;
 use sharedos_store::sql::{Operator, Store, StoreError};
-use sqlx::{ConnectOptions, Executor};
 use tempfile::TempDir;
 
 fn context() -> AccessContext {
@@ -37,11 +36,8 @@ impl File {
     }
 
     /// Changes the database behind the store's back.
-    async fn tamper(&self, sql: &'static str) {
-        let options = sqlx::sqlite::SqliteConnectOptions::new().filename(self.path());
-        let mut connection = options.connect().await.unwrap();
-        connection.execute(sql).await.unwrap();
-        sqlx::Connection::close(connection).await.unwrap();
+    fn tamper(&self, sql: &str) {
+        rusqlite::Connection::open(self.path()).unwrap().execute_batch(sql).unwrap();
     }
 }
 
@@ -85,7 +81,7 @@ async fn a_set_is_reused_until_anyone_changes_it() {
 
     theirs.revoke(vec![grant("a").id], &operator()).await.unwrap();
     assert_eq!(load().await.unwrap().len(), 1);
-    file.tamper("UPDATE grants SET body = '{' WHERE id = 'b'").await;
+    file.tamper("UPDATE grants SET body = '{' WHERE id = 'b'");
     assert!(matches!(load().await, Err(GrantSourceError::InvalidMaterial(_))));
     theirs.revoke(vec![grant("b").id], &operator()).await.unwrap();
     assert_eq!(load().await.unwrap().len(), 0);
@@ -108,7 +104,7 @@ async fn only_live_grants_count_towards_the_limit_and_no_id_comes_back() {
 async fn a_newer_store_is_refused_untouched() {
     let file = File::new();
     file.open().await.close().await;
-    file.tamper("INSERT INTO migrations VALUES (99)").await;
+    file.tamper("INSERT INTO migrations VALUES (99)");
     let before = std::fs::read(file.path()).unwrap();
     assert!(matches!(Store::sqlite(file.path()).await, Err(StoreError::Newer(99))));
     assert_eq!(std::fs::read(file.path()).unwrap(), before);

@@ -1,3 +1,5 @@
+CREATE TABLE events (seq BIGINT PRIMARY KEY, body TEXT NOT NULL, hash TEXT NOT NULL);
+
 CREATE FUNCTION grants_changed() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE state SET revision = (random() * 9e18)::bigint;

@@ -1,0 +1,111 @@
+//! Driving the real binary.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Result, scratch};
+
+/// A folder with the configuration that `sharedos init` writes, and `more`.
+pub struct Project(TempDir);
+
+impl Project {
+    pub fn new(more: &str) -> Result<Self> {
+        let project = Self(scratch()?);
+        std::fs::create_dir(project.root())?;
+        project.run("init")?;
+        writeln!(
+            std::fs::File::options().append(true).open(project.root().join("sharedos.toml"))?,
+            "{more}"
+        )?;
+        project.run("trust --yes").map(|_| project)
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.0.path().join("project")
+    }
+
+    pub fn command(&self, words: &str) -> Result<Command> {
+        let mut command = Command::new(std::env::var("SHAREDOS")?);
+        command
+            .args(words.split(' '))
+            .current_dir(self.root())
+            .env("XDG_STATE_HOME", self.0.path());
+        command.env_remove("SHAREDOS_CONFIG").env_remove("SHAREDOS_STORE");
+        Ok(command)
+    }
+
+    pub fn run(&self, words: &str) -> Result<String> {
+        output(&mut self.command(words)?)
+    }
+}
+
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    match output.status.success() {
+        true => Ok(String::from_utf8(output.stdout)?),
+        false => Err(String::from_utf8(output.stderr)?.into()),
+    }
+}
+
+/// A process that ends when it is dropped.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
+
+/// An MCP client of a child process.
+pub struct Client {
+    pub process: Running,
+    answers: BufReader<ChildStdout>,
+    last_id: u64,
+}
+
+impl Client {
+    pub fn new(mut command: Command) -> Result<Self> {
+        let mut process = Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+        let answers = BufReader::new(process.0.stdout.take().ok_or("no pipe")?);
+        let mut client = Self { process, answers, last_id: 0 };
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } });
+        client.request("initialize", hello)?;
+        client.write(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))?;
+        client.request("tools/list", json!({})).map(|_| client)
+    }
+
+    pub fn call(&mut self, name: &str, arguments: Value) -> Result<Value> {
+        self.request("tools/call", json!({ "name": name, "arguments": arguments }))
+    }
+
+    fn write(&mut self, message: &Value) -> Result {
+        Ok(self
+            .process
+            .0
+            .stdin
+            .as_ref()
+            .ok_or("no pipe")?
+            .write_all(format!("{message}\n").as_bytes())?)
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Result<Value> {
+        self.last_id += 1;
+        self.write(
+            &json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }),
+        )?;
+        for line in (&mut self.answers).lines() {
+            let mut answer: Value = serde_json::from_str(&line?)?;
+            if answer["id"] == self.last_id {
+                let succeeded = answer["result"].is_object() && answer["result"]["isError"] != true;
+                return succeeded
+                    .then(|| answer["result"].take())
+                    .ok_or_else(|| answer.to_string().into());
+            }
+        }
+        Err("the server has gone".into())
+    }
+}

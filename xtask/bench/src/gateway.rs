@@ -1,0 +1,119 @@
+//! What the gateway costs in time and memory.
+
+use std::io::Write;
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use sqlx::ConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+
+use crate::Result;
+use crate::binary::{Client, Project};
+use crate::report::Target::AtMost;
+use crate::report::{Report, micros, quantile};
+
+/// An MCP server with one tool, which does nothing.
+pub fn echo_server() -> Result {
+    for line in std::io::stdin().lines() {
+        let request: Value = serde_json::from_str(&line?)?;
+        let (key, answer) = match request["method"].as_str() {
+            _ if request["id"].is_null() => continue,
+            Some("initialize") => (
+                "result",
+                json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} }, "serverInfo": { "name": "echo", "version": "1" } }),
+            ),
+            Some("tools/list") => (
+                "result",
+                json!({ "tools": [{ "name": "echo", "inputSchema": { "type": "object" } }] }),
+            ),
+            Some("tools/call") => (
+                "result",
+                json!({ "content": [{ "type": "text", "text": request["params"]["arguments"]["text"] }] }),
+            ),
+            _ => ("error", json!({ "code": -32601, "message": "no such method" })),
+        };
+        std::io::stdout().write_all(
+            format!("{}\n", json!({ "jsonrpc": "2.0", "id": request["id"], key: answer }))
+                .as_bytes(),
+        )?;
+    }
+    Ok(())
+}
+
+fn guarded() -> Result<(Client, Project)> {
+    let project = Project::new(&format!(
+        "[servers.s]\ncommand = {:?}\nargs = ['echo']",
+        std::env::current_exe()?
+    ))?;
+    project.run("grant agent:a call s:/tools/echo")?;
+    Ok((Client::new(project.command("mcp --as agent:a")?)?, project))
+}
+
+fn echo(client: &mut Client, name: &str) -> Result<f64> {
+    let start = Instant::now();
+    let right = client.call(name, json!({ "text": "hello" }))?["content"][0]["text"] == "hello";
+    right.then(|| micros(start)).ok_or_else(|| "a wrong answer".into())
+}
+
+pub async fn latency(report: &mut Report) -> Result {
+    let (mut guarded, project) = guarded()?;
+    let mut server = Command::new(std::env::current_exe()?);
+    server.arg("echo");
+    let mut direct = Client::new(server)?;
+    let options = SqliteConnectOptions::new()
+        .filename(project.root().join("probe.db"))
+        .create_if_missing(true);
+    let mut probe = options
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("fullfsync", "ON")
+        .connect()
+        .await?;
+    sqlx::query("CREATE TABLE rows (body TEXT)").execute(&mut probe).await?;
+
+    // In turns, so that a change in the disk's mood meets all three.
+    let mut times = [Vec::new(), Vec::new(), Vec::new()];
+    for _ in 0..30 {
+        for _ in 0..100 {
+            times[0].push(echo(&mut direct, "echo")?);
+        }
+        for _ in 0..100 {
+            times[1].push(echo(&mut guarded, "s__echo")?);
+        }
+        for _ in 0..100 {
+            let start = Instant::now();
+            sqlx::query("INSERT INTO rows VALUES ($1)")
+                .bind("x".repeat(500))
+                .execute(&mut probe)
+                .await?;
+            times[2].push(micros(start));
+        }
+    }
+    let names = ["A direct MCP call", "The same through the gateway", "One synced SQLite commit"];
+    let [direct, guarded, commit] =
+        [0, 1, 2].map(|n| report.figure(names[n], quantile(&mut times[n], 0.5), "µs"));
+    report.ratio("gateway_commits", (guarded - direct) / commit, AtMost(4.0));
+    Ok(())
+}
+
+pub fn memory(report: &mut Report) -> Result {
+    let ((mut client, _project), mut sizes, mut calls) = (guarded()?, Vec::new(), 0);
+    for after in [0, 1000, 100_000] {
+        (std::mem::replace(&mut calls, after)..after)
+            .try_for_each(|_| echo(&mut client, "s__echo").map(drop))?;
+        let resident = crate::binary::output(Command::new("ps").args([
+            "-o",
+            "rss=",
+            "-p",
+            &client.process.0.id().to_string(),
+        ]))?;
+        sizes.push(report.figure(
+            format!("Gateway memory after {after} calls"),
+            resident.trim().parse::<f64>()? * 1024.0 / 1e6,
+            "MB",
+        ));
+    }
+    report.ratio("memory_growth", sizes[2] / sizes[1], AtMost(1.2));
+    Ok(())
+}

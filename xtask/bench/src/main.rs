@@ -1,0 +1,51 @@
+//! Measures SharedOS and its peers in one run. `docs/performance.md` gives the method.
+
+mod binary;
+mod decisions;
+mod gateway;
+mod grep;
+mod http;
+mod peers;
+mod report;
+mod store;
+mod workload;
+
+use report::Report;
+
+type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
+
+const GROUPS: [&str; 7] = ["decisions", "store", "gateway", "memory", "grep", "http", "growth"];
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result {
+    let mut groups: Vec<_> = std::env::args().skip(1).collect();
+    if groups == ["echo"] {
+        return gateway::echo_server();
+    }
+    let json = groups.extract_if(.., |word| word == "--json").count() > 0;
+    if groups.is_empty() {
+        groups = GROUPS.map(String::from).into();
+    }
+
+    let mut report = Report::default();
+    for group in groups {
+        eprintln!("Measuring {group}");
+        match &*group {
+            "decisions" => decisions::measure(&mut report).await?,
+            "store" => store::measure(&mut report).await?,
+            "gateway" => gateway::latency(&mut report).await?,
+            "memory" => gateway::memory(&mut report)?,
+            "grep" => grep::measure(&mut report)?,
+            "http" => http::measure(&mut report)?,
+            "growth" => store::growth(&mut report).await?,
+            _ => return Err(format!("the groups are {}", GROUPS.join(", ")).into()),
+        }
+    }
+    report.print(json);
+    Ok(())
+}
+
+/// A folder on the same disk as the build, since `/tmp` may be memory.
+fn scratch() -> Result<tempfile::TempDir> {
+    Ok(tempfile::tempdir_in(std::env::var("SCRATCH")?)?)
+}

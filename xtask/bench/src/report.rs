@@ -1,0 +1,78 @@
+//! Timing, and the table of results.
+
+use std::time::{Duration, Instant};
+
+use crate::Result;
+
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+#[derive(Default)]
+pub struct Report {
+    figures: Vec<(String, f64, &'static str)>,
+    ratios: Vec<(&'static str, f64, Target)>,
+}
+
+impl Report {
+    pub fn figure(&mut self, name: impl Into<String>, value: f64, unit: &'static str) -> f64 {
+        self.figures.push((name.into(), value, unit));
+        value
+    }
+
+    /// The median time in microseconds of one of the `count` operations that `pass` makes.
+    pub async fn time(
+        &mut self,
+        name: impl Into<String>,
+        count: usize,
+        mut pass: impl AsyncFnMut() -> Result,
+    ) -> Result<f64> {
+        pass().await?;
+        let (began, mut times) = (Instant::now(), Vec::new());
+        while times.len() < 3 || began.elapsed() < Duration::from_secs(1) {
+            let start = Instant::now();
+            pass().await?;
+            times.push(micros(start) / count as f64);
+        }
+        Ok(self.figure(name, quantile(&mut times, 0.5), "µs"))
+    }
+
+    pub fn ratio(&mut self, key: &'static str, value: f64, target: Target) {
+        self.ratios.push((key, value, target));
+    }
+
+    pub fn print(&self, json: bool) {
+        if json {
+            let ratios: serde_json::Map<_, _> = self
+                .ratios
+                .iter()
+                .map(|(key, value, _)| (key.to_string(), (*value).into()))
+                .collect();
+            return println!("{}", serde_json::json!({ "ratios": ratios }));
+        }
+        for (name, value, unit) in &self.figures {
+            println!("{name:<52} {value:>12.3} {unit}");
+        }
+        println!();
+        for (key, value, target) in &self.ratios {
+            let (met, target) = match target {
+                Target::AtLeast(least) => (value >= least, format!("{least} or more")),
+                Target::AtMost(most) => (value <= most, format!("{most} or less")),
+            };
+            println!(
+                "{key:<20} {value:>8.2}   {target:<12} {}",
+                if met { "met" } else { "MISSED" }
+            );
+        }
+    }
+}
+
+pub fn micros(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1e6
+}
+
+pub fn quantile(values: &mut [f64], share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[((values.len() - 1) as f64 * share).round() as usize]
+}

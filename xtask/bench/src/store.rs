@@ -1,0 +1,93 @@
+//! The kernel on SQLite.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use sharedos_kernel::Kernel;
+use sharedos_ports::*;
+use sharedos_store::sql::{Operator, Store};
+use tempfile::TempDir;
+
+use crate::report::Report;
+use crate::report::Target::{AtLeast, AtMost};
+use crate::workload::{context, folder, grants, tool};
+use crate::{Result, scratch};
+
+async fn open(count: usize) -> Result<(Kernel, Store, TempDir)> {
+    let (folder, context) = (scratch()?, context()?);
+    let store = Store::sqlite(folder.path().join("state.db")).await?;
+    let operator = Operator {
+        login: "bench".to_owned(),
+        namespace_id: context.namespace_id,
+        owner: context.owner,
+    };
+    store.issue(grants(count)?, &operator).await?;
+    Ok((Kernel::builder(store.clone(), store.clone()).tools([tool()?]).build()?, store, folder))
+}
+
+/// One turn, with one allowed call in it.
+async fn call(kernel: &Kernel) -> Result {
+    let turn = kernel.open_turn(context()?).await;
+    turn.call(ToolName::literal("docs.read"), json!({ "path": format!("{}/src/a.rs", folder(0)) }))
+        .await
+        .outcome
+        .into_result()?;
+    Ok(())
+}
+
+pub async fn measure(report: &mut Report) -> Result {
+    let mut reopening = Vec::new();
+    for count in [16, 4096] {
+        let ((kernel, _store, _folder), context) = (open(count).await?, context()?);
+        let pass = async || Ok(kernel.open_turn(context.clone()).await.authority().map(drop)?);
+        reopening.push(
+            report.time(format!("Reopening a turn in SQLite, {count} grants"), 1, pass).await?,
+        );
+    }
+    report.ratio("reopen_growth", reopening[1] / reopening[0], AtMost(1.5));
+
+    let ((kernel, _store, _folder), mut rates) = (open(256).await?, Vec::new());
+    for callers in [1, 64] {
+        let (began, mut tasks) = (Instant::now(), tokio::task::JoinSet::new());
+        for kernel in vec![kernel.clone(); callers] {
+            tasks.spawn(async move {
+                let mut calls = 0;
+                while began.elapsed() < Duration::from_secs(3) {
+                    calls += call(&kernel).await.map(|()| 1)?;
+                }
+                Ok(calls)
+            });
+        }
+        let calls = tasks.join_all().await.into_iter().sum::<Result<u32>>()?;
+        rates.push(report.figure(
+            format!("Durable calls, {callers} at a time"),
+            f64::from(calls) / began.elapsed().as_secs_f64(),
+            "a second",
+        ));
+    }
+    report.ratio("group_commit", rates[1] / rates[0], AtLeast(5.0));
+    Ok(())
+}
+
+pub async fn growth(report: &mut Report) -> Result {
+    let identity = Arc::new(Identity::from(&context()?));
+    let event = |_| {
+        AuditEvent::new(
+            AuditKind::ToolInvoked(Ending::default()),
+            AuditOutcome::Succeeded,
+            Timestamp::now(),
+            identity.clone(),
+        )
+    };
+    for events in [10_000, 1_000_000] {
+        let (kernel, store, _folder) = open(256).await?;
+        for _ in 0..events / 5000 {
+            store.record(&Vec::from_iter((0..5000).map(event))).await?;
+        }
+        report
+            .time(format!("A durable call after {events} events"), 1, async || call(&kernel).await)
+            .await?;
+    }
+    Ok(())
+}
