@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, io};
 
 pub(crate) fn root() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
 }
 
 pub(crate) struct Cargo {

@@ -9,6 +9,12 @@ use crate::peers;
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     let everything = ["--workspace", "--all-features"];
     execute(cargo.command("fmt").args(["--all", "--check"]))?;
+    execute(
+        cargo
+            .command("fmt")
+            .args(["--check", "--manifest-path"])
+            .arg(root().join("xtask/bench/Cargo.toml")),
+    )?;
     let (tools, scripts) = (peers::install()?, root().join(peers::SOURCES));
     execute(Command::new(tools.join("venv/bin/ruff")).args(["check", "--no-cache"]).arg(&scripts))?;
     execute(

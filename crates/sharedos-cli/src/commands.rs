@@ -5,6 +5,7 @@ mod archive;
 mod audit;
 mod batch;
 mod check;
+mod family;
 mod grants;
 mod init;
 mod mcp;

@@ -170,6 +170,10 @@ impl Settings {
         self.file.parent().unwrap_or(&self.file)
     }
 
+    pub(crate) fn has_store_file(&self) -> bool {
+        matches!(&self.store, Storage::File(store) if store.exists())
+    }
+
     fn check_server(&self, name: &str, server: &Server) -> std::result::Result<(), String> {
         let plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
         if !(1..=32).contains(&name.len())

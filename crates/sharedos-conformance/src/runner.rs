@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{PortError, async_trait};
@@ -14,6 +14,9 @@ use crate::{Cell, Manifest, Observation, Report, Scenario, Status};
 /// How long an implementation may take over one answer.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// How many rows are played at a time.
+const AT_ONCE: usize = 4;
+
 /// Something that claims to be SharedOS.
 #[async_trait]
 pub trait Implementation: Send + Sync {
@@ -23,7 +26,7 @@ pub trait Implementation: Send + Sync {
     }
 
     /// Builds the scenario's world afresh, and observes each step. Stopping short leaves the row
-    /// `not exercised`.
+    /// `not exercised`. Several scenarios may be played at once.
     async fn play(&self, scenario: Scenario) -> Result<Vec<Observation>, PortError>;
 }
 
@@ -62,19 +65,19 @@ pub async fn run(
         }
     }
 
-    let mut rows = Vec::new();
-    for row in &manifest.rows {
-        let declared = declarations.iter().find(|declared| declared.covers(row));
-        rows.push(match (&row.not_implemented, declared) {
-            (Some(reason), _) => Cell::new(row, Status::NotImplemented).because(reason),
-            (_, Some(declared)) => {
-                Cell::new(row, declared.status).because(format!("Declared: {}", declared.reason))
-            }
-            _ => play(row, implementation)
-                .await
-                .unwrap_or_else(|error| Cell::new(row, Status::Fail).because(error)),
-        });
-    }
+    let cell = async |row: &Row| match (
+        &row.not_implemented,
+        declarations.iter().find(|declared| declared.covers(row)),
+    ) {
+        (Some(reason), _) => Cell::new(row, Status::NotImplemented).because(reason),
+        (_, Some(declared)) => {
+            Cell::new(row, declared.status).because(format!("Declared: {}", declared.reason))
+        }
+        _ => play(row, implementation)
+            .await
+            .unwrap_or_else(|error| Cell::new(row, Status::Fail).because(error)),
+    };
+    let rows = stream::iter(&manifest.rows).map(cell).buffered(AT_ONCE).collect().await;
     Ok(Report { manifest_hash: manifest.hash()?, rows })
 }
 

@@ -33,7 +33,7 @@ pub use rmcp;
 pub use upstream::{Binding, Endpoint, Pins, Server, ServerOptions, ServerStatus, Servers};
 
 /// The key of a result's `_meta` that holds the code of a refusal or failure.
-pub const CODE_KEY: &str = "sharedos/code";
+const CODE_KEY: &str = "sharedos/code";
 
 fn implementation() -> rmcp::model::Implementation {
     rmcp::model::Implementation::new("sharedos", env!("CARGO_PKG_VERSION"))

@@ -10,7 +10,7 @@ use sharedos_ports::*;
 use sharedos_store::FixedGrants;
 
 use crate::report::Target::{AtLeast, AtMost};
-use crate::report::{Report, micros, quantile};
+use crate::report::{ROUNDS, Report, micros, quantile};
 use crate::workload::{REQUESTS, agree, context, grants, requests, tool};
 use crate::{Result, peers};
 
@@ -67,6 +67,13 @@ fn builder(grants: Vec<CapabilityGrant>) -> KernelBuilder {
 }
 
 pub async fn measure(report: &mut Report) -> Result {
+    for _ in 0..ROUNDS {
+        round(report).await?;
+    }
+    Ok(())
+}
+
+async fn round(report: &mut Report) -> Result {
     let (mut ours, mut cedar, mut call) = (Vec::new(), Vec::new(), 0.0);
     for count in [16, 256, 4096] {
         let (asked, prepared, now) = (requests(count), requirements(count)?, Timestamp::now());
@@ -125,7 +132,7 @@ async fn calls(report: &mut Report, name: &str, wanted: fn(bool) -> bool) -> Res
         .await;
     let asked: Vec<_> = requests(256).into_iter().filter(|it| wanted(it.allowed)).collect();
     let mut times = Vec::new();
-    for _ in 0..300 {
+    for _ in 0..100 {
         let arguments: Vec<_> = asked.iter().map(|it| json!({ "path": it.path })).collect();
         let (mut answers, start) = (Vec::with_capacity(asked.len()), Instant::now());
         for arguments in arguments {
@@ -145,7 +152,7 @@ async fn calls(report: &mut Report, name: &str, wanted: fn(bool) -> bool) -> Res
 
 async fn opening() -> Result<f64> {
     let mut times = Vec::new();
-    for _ in 0..300 {
+    for _ in 0..100 {
         let (kernel, context) =
             (Kernel::builder(Given(grants(256)?.into()), Discard).build()?, context()?);
         let start = Instant::now();

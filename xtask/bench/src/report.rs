@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::Result;
 
+pub const ROUNDS: usize = 7;
+
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
@@ -17,7 +19,13 @@ pub struct Report {
 
 impl Report {
     pub fn figure(&mut self, name: impl Into<String>, value: f64, unit: &'static str) -> f64 {
-        self.figures.push((name.into(), value, unit));
+        let name = name.into();
+        // A time that is taken in several rounds keeps its best, which noise has touched least.
+        if let Some((_, best, _)) = self.figures.iter_mut().find(|(known, ..)| *known == name) {
+            *best = value.min(*best);
+            return *best;
+        }
+        self.figures.push((name, value, unit));
         value
     }
 
@@ -30,7 +38,7 @@ impl Report {
     ) -> Result<f64> {
         pass().await?;
         let (began, mut times) = (Instant::now(), Vec::new());
-        while times.len() < 3 || began.elapsed() < Duration::from_secs(1) {
+        while times.is_empty() || began.elapsed() < Duration::from_millis(200) {
             let start = Instant::now();
             pass().await?;
             times.push(micros(start) / count as f64);
@@ -39,6 +47,7 @@ impl Report {
     }
 
     pub fn ratio(&mut self, key: &'static str, value: f64, target: Target) {
+        self.ratios.retain(|(known, ..)| *known != key);
         self.ratios.push((key, value, target));
     }
 

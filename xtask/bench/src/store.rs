@@ -9,8 +9,8 @@ use sharedos_ports::*;
 use sharedos_store::sql::{Operator, Store};
 use tempfile::TempDir;
 
-use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
+use crate::report::{ROUNDS, Report};
 use crate::workload::{context, folder, grants, tool};
 use crate::{Result, scratch};
 
@@ -38,13 +38,14 @@ async fn call(kernel: &Kernel) -> Result {
 
 pub async fn measure(report: &mut Report) -> Result {
     let mut reopening = Vec::new();
-    for count in [16, 4096] {
+    for count in [16, 4096].repeat(ROUNDS) {
         let ((kernel, _store, _folder), context) = (open(count).await?, context()?);
         let pass = async || Ok(kernel.open_turn(context.clone()).await.authority().map(drop)?);
         reopening.push(
             report.time(format!("Reopening a turn in SQLite, {count} grants"), 1, pass).await?,
         );
     }
+    let reopening = reopening.split_off(reopening.len() - 2);
     report.ratio("reopen_growth", reopening[1] / reopening[0], AtMost(1.5));
 
     let ((kernel, _store, _folder), mut rates) = (open(256).await?, Vec::new());
@@ -80,13 +81,17 @@ pub async fn growth(report: &mut Report) -> Result {
             identity.clone(),
         )
     };
+    let mut stores = Vec::new();
     for events in [10_000, 1_000_000] {
-        let (kernel, store, _folder) = open(256).await?;
+        let (kernel, store, folder) = open(256).await?;
         for _ in 0..events / 5000 {
             store.record(&Vec::from_iter((0..5000).map(event))).await?;
         }
+        stores.push((events, kernel, folder));
+    }
+    for (events, kernel, _) in stores.iter().cycle().take(2 * ROUNDS) {
         report
-            .time(format!("A durable call after {events} events"), 1, async || call(&kernel).await)
+            .time(format!("A durable call after {events} events"), 1, async || call(kernel).await)
             .await?;
     }
     Ok(())

@@ -53,3 +53,31 @@ fn the_readme_shows_the_quickstart_as_it_is() {
     let example = read("crates/sharedos-files/examples/quickstart.rs");
     assert!(read("README.md").contains(example.split_once("\n\n").unwrap().1));
 }
+
+#[test]
+fn the_readme_shows_what_the_quickstart_prints() {
+    let mut quickstart = std::process::Command::new(env!("CARGO"));
+    let output = quickstart
+        .args(["run", "--example", "quickstart"])
+        .current_dir(crate::root())
+        .output()
+        .unwrap();
+    let (printed, readme) = (
+        String::from_utf8(output.stdout).unwrap(),
+        fs::read_to_string(crate::root().join("README.md")).unwrap(),
+    );
+    let shown = readme.split_once("```text\n").unwrap().1.split_once("```").unwrap().0;
+    shown
+        .split("…\n")
+        .for_each(|part| assert!(printed.contains(part), "{part}\nis not in\n{printed}"));
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    for page in [pages_in(crate::root()), pages_in(&crate::root().join("docs"))].concat() {
+        for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
+            let target = link.split([')', '#']).next().unwrap();
+            assert!(page.parent().unwrap().join(target).exists(), "{page:?} links to {target}");
+        }
+    }
+}

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use serde_json::json;
-use sharedos_kernel::{Delegation, derive_grant};
 use sharedos_ports::{
     Address, Capability, CapabilityGrant, Constraints, Id, ResourceRef, Scope, Timestamp,
 };
 use sharedos_store::sql::StoredGrant;
 
+use super::family::{derive, uses_left};
 use super::mcp::statuses;
 use crate::args::Grant;
-use crate::failure::{Result, Status, usage};
+use crate::failure::{Result, usage};
 use crate::host::Host;
 use crate::show::{self, safe};
 use crate::{typed, vocabulary};
@@ -45,58 +45,6 @@ impl Host {
             revoked_at: None,
             subject,
         })
-    }
-}
-
-/// `wanted`, as a child of `parent` whose ancestors among `all` still hold.
-pub(super) fn derive(
-    parent: &CapabilityGrant,
-    wanted: CapabilityGrant,
-    all: &[StoredGrant],
-) -> Result<CapabilityGrant> {
-    let refused = |why: &dyn ToString| {
-        Status::Denied.saying(format!(
-            "it cannot be derived from {}: {}",
-            show::short(parent.id.as_str()),
-            why.to_string()
-        ))
-    };
-    if lineage(parent, all).any(|(stored, _)| stored.ended) {
-        return Err(refused(&sharedos_ports::DelegationFault::ParentInactive));
-    }
-    let CapabilityGrant { id, subject, capabilities, constraints, issued_at, .. } = wanted;
-    derive_grant(parent, Delegation { id, subject, capabilities, constraints, issued_at })
-        .map_err(|error| refused(&error))
-}
-
-/// `grant` and its ancestors.
-fn lineage<'a>(
-    grant: &CapabilityGrant,
-    all: &'a [StoredGrant],
-) -> impl Iterator<Item = (&'a StoredGrant, &'a CapabilityGrant)> {
-    let find = |id: &_| {
-        all.iter()
-            .find(|stored| stored.id == *id)
-            .and_then(|it| Some((it, it.grant.as_ref().ok()?)))
-    };
-    let chain = std::iter::successors(find(&grant.id), move |(_, child)| {
-        find(child.parent_grant_id.as_ref()?)
-    });
-    chain.take(sharedos_ports::limits::MAX_ANCESTORS + 1)
-}
-
-/// The fewest that `grant` or any ancestor has left.
-pub(super) fn uses_left(
-    stored: &StoredGrant,
-    grant: &CapabilityGrant,
-    all: &[StoredGrant],
-) -> Option<u64> {
-    let left = |(stored, grant): (&StoredGrant, &CapabilityGrant)| {
-        Some(grant.constraints.max_uses?.get().saturating_sub(stored.used))
-    };
-    match grant.parent_grant_id {
-        None => left((stored, grant)),
-        Some(_) => lineage(grant, all).filter_map(left).min(),
     }
 }
 

@@ -19,7 +19,16 @@ pub(super) fn run(source: &Source, json: bool) -> Result {
         _ => format!("cannot write {}: {error}", file.display()).into(),
     })?;
     created.write_all(TEMPLATE.replace("OWNER", &json!(owner).to_string()).as_bytes())?;
-    source.trust(&source.read()?)?;
+    let (config, known) = (source.read()?, source.trusted().is_ok_and(|it| it.is_some()));
+    // Trusting it would also trust a store that came with the folder.
+    if config.settings.has_store_file() && !known && std::env::var_os("SHAREDOS_STORE").is_none() {
+        let review = source.trust_command();
+        return Err(usage(format!(
+            "wrote {}, but a store exists already; delete .sharedos unless its grants are yours, then run `{review}`",
+            file.display()
+        )));
+    }
+    source.trust(&config)?;
 
     let server = json!({ "command": "sharedos", "args": ["mcp", "--as", "agent:coder", "--config", file.to_string_lossy()] });
     let client = json!({ "mcpServers": { "sharedos": server } });

@@ -11,7 +11,8 @@ use sharedos_ports::{
 };
 use sharedos_store::sql::Request;
 
-use super::grants::{announce, derive, uses_left};
+use super::family::{derive, uses_left};
+use super::grants::announce;
 use crate::failure::{Result, Status, usage};
 use crate::host::Host;
 use crate::show::{self, BOLD, safe};

@@ -21,6 +21,11 @@ pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
         if let Some(root) = &config.settings.root {
             note!("The file root is {}.", safe(root.display()));
         }
+        if before.is_empty() && config.settings.has_store_file() {
+            note!(
+                "Its store exists already, and the grants in it will count. Delete it if it is not yours."
+            );
+        }
         confirm("this configuration", yes)?;
     }
     if config.settings.servers.is_empty() {

@@ -114,3 +114,15 @@ fn a_configuration_means_the_same_however_it_was_saved() {
         project.run("check read files:/a/.git/config --as agent:a").expect(3, "the rule git");
     }
 }
+
+#[test]
+fn init_does_not_adopt_a_store_that_came_with_the_folder() {
+    let (theirs, ours) = (Project::new(&["@read files:/"]), Project::empty());
+    ours.put(".sharedos/state.db", fs::read(theirs.path(".sharedos/state.db")).unwrap());
+    ours.run("init").expect(2, "a store exists already");
+    ours.call("files.read", json!({ "path": "README.md" })).expect(4, "not trusted");
+    ours.run("trust --yes").expect(0, "the grants in it will count");
+
+    fs::remove_file(theirs.path("sharedos.toml")).unwrap();
+    theirs.ok("init");
+}

@@ -95,6 +95,9 @@ async fn guidance(turn: &Turn, error: &OperationError) -> String {
             .iter()
             .any(|(tool, why)| why.is_none() && tool.definition().name == "sharedos.escalate")
     {
+        // Of a tool that is hidden, it must not say what would be needed.
+        let form = json!([{ "resource": "NAMESPACE:/PATH", "actions": ["ACTION"] }]);
+        let needs = if needs.is_empty() { form } else { json!(needs) };
         let arguments = json!({ "reason": "why you need it", "needs": needs });
         text += &format!(
             "\nTo ask a person, call sharedos_escalate with {arguments}, and try again once they have approved."

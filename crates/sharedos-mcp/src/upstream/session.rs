@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::{
-    CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest,
+    CallToolRequest, CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest,
     ProgressNotificationParam, ProgressToken, RequestId,
 };
 use rmcp::service::{NotificationContext, PeerRequestOptions, ServiceError};
@@ -103,7 +103,13 @@ impl Session {
         timeout: Duration,
         call: Option<&CallContext>,
     ) -> Result<Value, ServiceError> {
-        let request = ClientRequest::deserialize(json!({ "method": method, "params": params }));
+        // Reading a `ClientRequest` tries every kind in turn, which a call is spared.
+        let request = match method {
+            "tools/call" => {
+                serde_json::from_value(params).map(|params| CallToolRequest::new(params).into())
+            }
+            _ => ClientRequest::deserialize(json!({ "method": method, "params": params })),
+        };
         let request = request.map_err(|_| ServiceError::UnexpectedResponse)?;
         let options = PeerRequestOptions::with_timeout(timeout);
         let options = if call.is_some() { options.reset_timeout_on_progress() } else { options };
