@@ -64,7 +64,7 @@ impl ApiError {
     }
 
     /// 500, with no detail.
-    pub fn internal() -> Self {
+    fn internal() -> Self {
         Self::new(
             StatusCode::INTERNAL_SERVER_ERROR,
             "internal_error",

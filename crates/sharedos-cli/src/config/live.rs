@@ -12,22 +12,26 @@ pub(crate) struct Live {
     source: Source,
     /// What the process was started with.
     pub(crate) settings: Settings,
-    /// The text that was last found trusted, and its rules.
-    accepted: Mutex<Option<(String, DenyRules)>>,
+    /// What was last found trusted, and its rules.
+    accepted: Mutex<Option<(Seen, DenyRules)>>,
 }
+
+/// The file's text and the record of trust. With the text alone, an older file that was put back
+/// would count again after a newer one had been trusted.
+type Seen = (Option<String>, Option<Vec<u8>>);
 
 impl Live {
     pub(crate) fn new(source: Source, config: Config, is_current: bool) -> Self {
-        let accepted = Mutex::new(is_current.then_some((config.text, config.rules)));
+        let accepted =
+            Mutex::new(is_current.then_some(((Some(config.text), source.record()), config.rules)));
         Self { source, settings: config.settings, accepted }
     }
 
     /// The rules in force, or what the operator must do.
     pub(crate) fn rules(&self) -> Result<DenyRules, String> {
-        let (text, mut accepted) = (typed::file(&self.source.file).ok(), self.accepted.lock());
-        if let Some((_, rules)) =
-            accepted.as_ref().filter(|(known, _)| Some(known) == text.as_ref())
-        {
+        let (seen, mut accepted) =
+            ((typed::file(&self.source.file).ok(), self.source.record()), self.accepted.lock());
+        if let Some((_, rules)) = accepted.as_ref().filter(|(known, _)| *known == seen) {
             return Ok(rules.clone());
         }
         *accepted = None;
@@ -42,7 +46,7 @@ impl Live {
                 "the configuration has changed in more than its rules; restart sharedos".to_owned()
             );
         }
-        Ok(accepted.insert((config.text, config.rules)).1.clone())
+        Ok(accepted.insert(((Some(config.text), seen.1), config.rules)).1.clone())
     }
 }
 

@@ -66,6 +66,11 @@ impl Source {
             .filter_map(|name| Some(folder()?.join(name)))
     }
 
+    /// The record of trust as it is stored.
+    pub(super) fn record(&self) -> Option<Vec<u8>> {
+        self.records().find_map(|record| std::fs::read(record).ok())
+    }
+
     pub(crate) fn trusted(&self) -> Result<Option<Trusted>> {
         for record in self.records() {
             match std::fs::read(&record) {

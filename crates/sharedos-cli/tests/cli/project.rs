@@ -134,10 +134,6 @@ impl Project {
     }
 }
 
-pub(crate) fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
-
 /// A process that is killed when the test ends.
 pub(crate) struct Running(pub(crate) std::process::Child);
 

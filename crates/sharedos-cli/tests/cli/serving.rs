@@ -276,3 +276,17 @@ fn an_archive_verifies_by_itself_and_a_deletion_cannot_pass_for_one() {
     project.tamper("UPDATE state SET base = 4, base_hash = (SELECT hash FROM events WHERE seq = 4); DELETE FROM events WHERE seq = 4");
     project.run("audit verify").expect(1, "was not archived");
 }
+
+#[test]
+fn rules_that_were_once_trusted_do_not_count_again_when_they_are_put_back() {
+    let project = Project::new(&["read files:/"]);
+    let (server, token) =
+        (Instance::start(project.command("serve")), bearer(&project, "--as agent:a"));
+    let (read, lax) =
+        (call(1, "files.read", json!({ "path": "README.md" })), project.text("sharedos.toml"));
+    assert_eq!(server.invoke(&token, &read), "succeeded");
+    project.configure("[[deny]]\nname = 'x'\nresources = ['files:/*.md']").expect(0, "Trusted");
+    project.put("sharedos.toml", lax);
+    assert_eq!(server.invoke(&token, &read), "host_policy_unavailable");
+    assert_eq!(server.ask("GET /ready", &[], NONE).1["policy"], "unavailable");
+}
