@@ -9,9 +9,9 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
     let target = root().join("target");
     let mut ripgrep = "rg".into();
     if Command::new(&ripgrep).arg("--version").output().is_err() {
-        execute(
-            cargo.command("install").args(["ripgrep@14.1.1", "--root"]).arg(target.join("peers")),
-        )?;
+        // The latest versions of its dependencies may need a newer Rust than ours.
+        let mut install = Cargo { locked: true }.command("install");
+        execute(install.args(["ripgrep@15.2.0", "--root"]).arg(target.join("peers")))?;
         ripgrep = target.join("peers/bin/rg");
     }
     if let Err(error) = crate::peers::install_postgres() {
