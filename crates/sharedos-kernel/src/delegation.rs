@@ -47,9 +47,9 @@ fn contains(whole: &Capability, part: &Capability, owner: Option<&Address>) -> b
     let (outer, inner) = (&whole.resource, &part.resource);
     outer.namespace == inner.namespace
         && outer.owner.as_ref().is_none_or(|named| inner.owner.as_ref().or(owner) == Some(named))
-        && part.actions.iter().all(|action| lists(whole, action))
         && match whole.scope {
             Scope::Exact => part.scope == Scope::Exact && inner.path == outer.path,
             Scope::Descendants => inner.path.starts_with(&outer.path),
         }
+        && part.actions.iter().all(|action| lists(whole, action))
 }

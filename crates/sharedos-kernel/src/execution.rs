@@ -94,11 +94,20 @@ impl Operation {
         let budgets = budgets(request.options.unwrap_or_default()).map_err(Stop::invalid)?;
         let permit = match self.admit(&authority, intent).await.map_err(cancelled)? {
             Admission::First(permit) => permit,
-            Admission::Again(finish) => return Ok(finish),
+            Admission::Again(finish) => {
+                if let Finish::Escalation(_) = finish {
+                    self.success = AuditOutcome::Escalated;
+                }
+                return Ok(finish);
+            }
         };
 
-        log.start();
-        let tools = self.turn.list_tools().await.inspect_err(|_| self.ending.echo = true)?;
+        log.start(&request.agent);
+        let tools = self.turn.list_tools().await.inspect_err(|Stop(stop)| {
+            // A listing counts only as a denial, and only if its event was kept.
+            self.ending.echo = stop.outcome == AuditOutcome::Denied
+                && stop.error.code != ReasonCode::AuditUnavailable;
+        })?;
         let tools = tools.iter().map(|tool| tool.definition().into()).collect();
         let reach = self.turn.reach_under(&authority).await;
         let enclosure = Arc::new(Enclosure::new(&self.turn, budgets, log));

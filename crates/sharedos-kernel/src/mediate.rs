@@ -112,21 +112,22 @@ impl Operation {
                 }
             }
         }
-        let charged = decision.charge().await;
-        self.note_decision(&decision, !charged.is_empty()).map_err(|d| Stop::refused(&d))?;
+        self.charged = decision.charge().await;
+        self.note_decision(&decision, !self.charged.is_empty()).map_err(|d| Stop::refused(&d))?;
         let grants = allowing_grants(decision);
 
-        let stop = match self.write().await {
-            Err(Reported) => Stop::denied(ReasonCode::AuditUnavailable),
-            Ok(()) if self.hung_up.is_raised() => Stop::interrupted(),
-            Ok(()) => return Ok(Admission::First(Permit { intent, grants })),
-        };
-        if let Some(store) = turn.ports.usage.as_ref().filter(|_| !charged.is_empty()) {
-            let refund = || store.refund(&turn.context.namespace_id, &charged);
+        self.write().await.map_err(|Reported| Stop::denied(ReasonCode::AuditUnavailable))?;
+        Ok(Admission::First(Permit { intent, grants }))
+    }
+
+    /// Gives back the uses that were charged for an effect that never began.
+    pub(crate) async fn refund(&self) {
+        let (ports, namespace) = (&self.turn.ports, &self.turn.context.namespace_id);
+        if let Some(store) = &ports.usage {
+            let refund = || store.refund(namespace, &self.charged);
             // A refund that fails costs a use, which errs on the side of less authority.
-            let _: Result<(), Reported> = turn.ports.faults.ask(ProviderKind::Usage, refund).await;
+            let _: Result<(), Reported> = ports.faults.ask(ProviderKind::Usage, refund).await;
         }
-        Err(stop)
     }
 
     async fn repeat<T: DeserializeOwned>(&mut self, first: Outcome) -> Result<T, Stop> {
@@ -143,13 +144,14 @@ impl Operation {
         Performer { kind, failure }: Performer,
         effect: impl FnOnce(CallContext) -> F,
     ) -> Result<T, Stop> {
+        if self.hung_up.is_raised() {
+            return Err(Stop::interrupted());
+        }
+        self.charged.clear();
         let read_write = *self.performed.insert(intent.read_write);
         let call = Arc::new(CallState::new(Arc::clone(&self.turn), intent, grants));
         let faults = &self.turn.ports.faults;
         let finished = faults.run(kind, async {
-            if self.hung_up.is_raised() {
-                return None;
-            }
             tokio::select! {
                 biased;
                 result = effect(Arc::clone(&call) as CallContext) => Some(result),

@@ -7,7 +7,8 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use sharedos_ports::{
     Action, Address, AuditEvent, AuditKind, AuditOutcome, CapabilityRequest, Check, Denial, Digest,
-    Ending, GrantId, Id, Phase, ReadWrite, ReasonCode, ResourceRef, Source, Timestamp, ToolName,
+    Ending, GrantId, Id, Phase, ReadWrite, ReasonCode, Requirement, ResourceRef, Source, Timestamp,
+    ToolName,
 };
 use tracing::Instrument;
 
@@ -57,6 +58,8 @@ pub(crate) struct Operation {
     /// For a tool that is an operation of another kind, the event of that kind.
     pub(crate) inner: Option<fn(Ending) -> AuditKind>,
     pub(crate) claim: Option<Box<Claim>>,
+    /// The grants that have been charged, until the effect begins.
+    pub(crate) charged: Vec<GrantId>,
     /// Set once the effect has begun.
     pub(crate) performed: Option<ReadWrite>,
     authority_hash: Option<Digest>,
@@ -74,6 +77,7 @@ impl Operation {
             success: AuditOutcome::Succeeded,
             inner: None,
             claim: None,
+            charged: Vec::new(),
             performed: None,
             authority_hash: turn.authority.as_ref().ok().map(|held| held.authorizer.hash()),
             unwritten: Vec::new(),
@@ -95,6 +99,9 @@ impl Operation {
         let (hung_up, ports) = (self.hung_up.clone(), Arc::clone(&self.turn.ports));
         let work = async move {
             let result = body(&mut self).await;
+            if !self.charged.is_empty() {
+                Box::pin(self.refund()).await;
+            }
             let (stop, success) = (result.as_ref().err(), self.success);
             let mut ending = std::mem::take(&mut self.ending);
             ending.rule = stop.and_then(|stop| stop.0.rule.clone());
@@ -177,6 +184,15 @@ impl Operation {
             Ok(grant) => Ok(self.grant_id.insert(grant.id.clone()).clone()),
             Err(denial) => Err(Denial { required_authority: lacking, ..denial.clone() }),
         }
+    }
+
+    /// Notes that the host acts on its own authority.
+    pub(crate) fn note_host(&mut self, Requirement { resource, action, .. }: Requirement) {
+        let kind = AuditKind::AuthorizationChecked(Check::default());
+        let mut event = self.event(kind, AuditOutcome::Allowed, self.turn.now());
+        (event.resource, event.action) = (Some(resource), Some(action));
+        event.source = Some(Source::Host);
+        self.unwritten.push(event);
     }
 
     fn checked(&self, search: &Search<'_>, at: Timestamp) -> AuditEvent {

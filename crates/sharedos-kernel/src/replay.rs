@@ -117,15 +117,14 @@ impl Claim {
         }
     }
 
-    /// Keeps the result of an effect that began. A refusal changed nothing, so it is not kept.
+    /// Keeps the result of an effect that began. A refusal changed nothing, and neither did
+    /// what is safe to retry, so those are not kept.
     pub(crate) async fn settle(self, turn: &TurnState, result: &Result<impl Serialize, Stop>) {
         let outcome: Outcome<Value> = match result {
             Ok(output) => Outcome::Succeeded { output: json!(output) },
-            Err(Stop(stop)) => match stop.outcome {
-                AuditOutcome::Failed => Outcome::Failed { error: stop.error.clone() },
-                AuditOutcome::Denied if stop.error.retryable != Some(false) => {
-                    return self.release(turn).await;
-                }
+            Err(Stop(stop)) => match (stop.outcome, stop.error.retryable) {
+                (AuditOutcome::Denied, None) | (_, Some(true)) => return self.release(turn).await,
+                (AuditOutcome::Failed, _) => Outcome::Failed { error: stop.error.clone() },
                 _ => Outcome::Failed { error: ReasonCode::ReplayInterrupted.into() },
             },
         };

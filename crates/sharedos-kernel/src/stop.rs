@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use sharedos_ports::json::Object;
+use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
     AuditOutcome, Denial, GrantId, Label, Need, OperationError, Outcome, ReasonCode, Source,
 };
@@ -72,7 +73,9 @@ impl Stop {
         stop.0.grant_id.clone_from(&denial.matched_grant_id);
         stop.0.rule.clone_from(&denial.metadata.rule);
         let needs = denial.required_authority.as_ref().map(|request| {
-            let needs = request.capabilities.iter().map(|need| json!(Need::from(need.clone())));
+            // As many as one escalation may ask for.
+            let needs = request.capabilities.iter().take(MAX_CAPABILITIES);
+            let needs = needs.map(|need| json!(Need::from(need.clone())));
             ("needs".to_owned(), needs.collect())
         });
         let rule = denial.metadata.rule.as_ref().map(|rule| ("rule".to_owned(), json!(rule)));

@@ -18,6 +18,8 @@ pub const MAX_SEGMENT_BYTES: usize = 1024;
 pub const MAX_REQUIREMENTS: usize = 1024;
 /// Tools in a catalogue.
 pub const MAX_TOOLS: usize = 4096;
+/// Namespaces switched in one update.
+pub const MAX_NAMESPACE_CHOICES: usize = 256;
 /// Near misses recorded with a denial.
 pub const MAX_REJECTED_GRANTS: usize = 16;
 /// Bytes in one message on any wire.

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::limits::MAX_TOOLS;
+use crate::limits::MAX_NAMESPACE_CHOICES;
 use crate::{AccessContext, InvalidValue, Label, Namespace, PortError};
 
 /// Switches some namespaces on and others off.
@@ -27,8 +27,10 @@ impl ToolNamespaceUpdate {
     pub fn validate(&self) -> Result<(), InvalidValue> {
         let problem = match self.enable.intersection(&self.disable).next() {
             Some(both) => format!("{both:?} is in both `enable` and `disable`"),
-            None if (1..=MAX_TOOLS).contains(&self.choices().count()) => return Ok(()),
-            None => format!("name 1 to {MAX_TOOLS} namespaces in `enable` or `disable`"),
+            None if (1..=MAX_NAMESPACE_CHOICES).contains(&self.choices().count()) => return Ok(()),
+            None => {
+                format!("name 1 to {MAX_NAMESPACE_CHOICES} namespaces in `enable` or `disable`")
+            }
         };
         Err(InvalidValue::new("namespace update", problem))
     }

@@ -49,9 +49,10 @@ impl Chains {
             wanted.retain(|id| !known.contains_key(id));
         }
 
+        let mut shared = HashMap::default();
         let chains = authorizer.derived().map(|grant| {
             let mut chain = Chain::default();
-            chain.fault = chain.follow(grant, &known, &context.owner).err();
+            chain.fault = chain.follow(grant, &known, &mut shared, &context.owner).err();
             (grant.id.clone(), chain)
         });
         Self(chains.collect())
@@ -85,10 +86,12 @@ impl Chains {
 }
 
 impl Chain {
-    fn follow(
+    /// `shared` keeps the verdict on each ancestor's own link, which many chains may pass through.
+    fn follow<'a>(
         &mut self,
-        grant: &CapabilityGrant,
-        known: &Ancestors,
+        grant: &'a CapabilityGrant,
+        known: &'a Ancestors,
+        shared: &mut HashMap<&'a GrantId, Result<(), DelegationFault>>,
         owner: &Address,
     ) -> Result<(), DelegationFault> {
         let mut child = grant;
@@ -108,7 +111,11 @@ impl Chain {
                 return Err(DelegationFault::IssuerNotParentSubject);
             }
             self.ancestors.push(Arc::clone(parent));
-            check_narrows(parent, child, Some(owner))?;
+            let check = || check_narrows(parent, child, Some(owner));
+            match self.ancestors.len() {
+                1 => check()?,
+                _ => (*shared.entry(&child.id).or_insert_with(check))?,
+            }
             child = parent;
         }
         Ok(())

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sharedos_ports::json::ProtocolVersion;
 use sharedos_ports::{
-    ExecutionEvent, ExecutionEventKind as Kind, ExecutionMetadata, ExecutionOutcome,
+    Address, ExecutionEvent, ExecutionEventKind as Kind, ExecutionMetadata, ExecutionOutcome,
     ExecutionResult, Id, OperationRecord, Timestamp, ToolName,
 };
 
@@ -26,8 +26,8 @@ impl Log {
         Self { turn: Arc::clone(turn), execution_id, started_at: turn.now(), entries }
     }
 
-    pub(super) fn start(&self) {
-        self.add(Kind::Started, json!({ "agent": self.turn.context.actor }), None);
+    pub(super) fn start(&self, agent: &Address) {
+        self.add(Kind::Started, json!({ "agent": agent }), None);
     }
 
     pub(super) fn request(&self, id: &Id, tool: &ToolName) {

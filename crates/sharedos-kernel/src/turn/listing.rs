@@ -49,14 +49,20 @@ impl Turn {
         };
         let shown = async {
             let authority = operation.begin().await?;
-            let (judge, mut shown) = (self.state.judge(&authority)?, Vec::new());
+            let (judge, mut shown, mut outage) = (self.state.judge(&authority)?, Vec::new(), None);
             for (declared, item) in items {
                 let denial = judge.search(discovery(&declared, None)).outcome().err().cloned();
                 match denial {
                     None => shown.push((declared, item)),
                     Some(denial) if rank(&denial).is_none() => return Err(Stop::refused(&denial)),
+                    Some(denial) if denial.reason.is_infrastructure() => {
+                        outage = Some(denial.reason)
+                    }
                     Some(_) => {}
                 }
+            }
+            if let Some(outage) = outage.filter(|_| shown.is_empty()) {
+                return Err(Stop::denied(outage));
             }
             let (declared, items): (Vec<_>, _) = shown.into_iter().unzip();
             listing.catalog_hash = Digest::of_json(&declared).ok();

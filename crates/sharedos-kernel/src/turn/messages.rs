@@ -163,7 +163,11 @@ impl Operation {
                 Err(Stop::failed(ReasonCode::InvalidMessageReceipt))
             }
             Delivery::Accepted | Delivery::Delivered => Ok(receipt),
-            Delivery::Denied { error } => Err(Stop::denied(error)),
+            Delivery::Denied { error } => {
+                // The transport did nothing, so there is nothing to guard against a repeat.
+                self.performed = None;
+                Err(Stop::denied(error))
+            }
             Delivery::Failed { error } => Err(Stop::failed(error).after_write()),
         }
     }

@@ -46,7 +46,9 @@ impl Turn {
         asker: Asker,
         update: Option<ToolNamespaceUpdate>,
     ) -> Outcome<ToolNamespaceCatalog> {
-        let recorded = update.clone();
+        // One that is not valid may be of any size, so the record leaves its names out.
+        let recorded =
+            update.as_ref().map(|it| it.validate().map(|()| it.clone()).unwrap_or_default());
         let kind = |ending: Ending| {
             recorded.map_or(AuditKind::NamespacesListed(ending), AuditKind::NamespacesUpdated)
         };
@@ -77,8 +79,13 @@ impl Operation {
         };
         let catalog = match asker {
             Asker::Host => {
-                let catalog = self.turn.catalog().await?;
-                self.turn.ports.faults.ask(KIND, keep).await.map_err(|_| Stop::failed(failure))?;
+                turn.moment()?;
+                let catalog = turn.catalog().await?;
+                if update.is_some() {
+                    self.note_host(managing());
+                    self.disclose(Ok(())).await?;
+                }
+                ports.faults.ask(KIND, keep).await.map_err(|_| Stop::failed(failure))?;
                 catalog
             }
             Asker::Actor => {
@@ -89,9 +96,10 @@ impl Operation {
                     Admission::First(permit) => permit,
                     Admission::Again(catalog) => return Ok(catalog),
                 };
+                let catalog = turn.catalog().await?;
                 let effect = |_| async { Ok(keep().await?) };
                 self.perform(permit, Performer { kind: KIND, failure }, effect).await?;
-                self.turn.catalog().await?
+                catalog
             }
         };
         let choices = update.into_iter().flat_map(ToolNamespaceUpdate::choices).collect();

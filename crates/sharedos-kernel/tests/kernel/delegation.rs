@@ -32,6 +32,14 @@ async fn verdict(turn: &Turn) -> String {
     words.iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join(" ")
 }
 
+async fn resources(turn: &Turn) -> Result<Vec<&'static str>, ReasonCode> {
+    let item =
+        |name| (CapabilityRequirement { resource: parse(name), action: parse("read") }, name);
+    turn.list_resources(["notes:/a/b", "notes:/c"].map(item).into())
+        .await
+        .map_err(|error| error.code)
+}
+
 /// Answers with the same grants whatever it is asked.
 struct Always(Vec<CapabilityGrant>);
 
@@ -136,6 +144,7 @@ async fn a_chain_that_cannot_be_verified_fails_closed() {
         let turn = scout(world.complete()).await;
         assert_eq!(verdict(&turn).await, unverified("resolver_failed"));
         assert_eq!(listed(&turn).await, Err(ReasonCode::DelegationChainUnverified));
+        assert_eq!(resources(&turn).await, Err(ReasonCode::DelegationChainUnverified));
         assert_eq!(json!(turn.reach().await)["reasonCode"], "delegation_chain_unverified");
     }
 
@@ -147,6 +156,7 @@ async fn a_chain_that_cannot_be_verified_fails_closed() {
         ["ok", "denied delegation_chain_unverified"]
     );
     assert_eq!(listed(&turn).await.unwrap(), ["notes.read"]);
+    assert_eq!(resources(&turn).await.unwrap(), ["notes:/c"]);
     assert_eq!(json!(turn.reach().await)["reach"][0]["path"], json!(["c"]));
 }
 

@@ -79,3 +79,16 @@ async fn the_agent_chooses_only_a_reason_and_some_needs() {
     assert_eq!(said(&turn.escalate(long).await), "failed invalid_tool_arguments");
     assert_eq!(world.entered("escalations"), 0);
 }
+
+#[tokio::test]
+async fn a_denial_lists_no_more_needs_than_an_escalation_takes() {
+    let world = World::new([may_ask(), grant("g", "notes:/a", &["read"])]);
+    let many = Tool::builder("notes.many", "").declares("notes:/", "read").build(
+        |_: &Note| Ok(Vec::from_iter((0..65).map(|n| needs(&format!("notes:/{n}"), "read")))),
+        |_, _| async { Ok(()) },
+    );
+    let turn = world.open(world.complete().tools([many.unwrap()])).await;
+    let denied = turn.call(parse("notes.many"), json!({ "note": "" })).await.outcome;
+    let request = EscalationRequest { needs: denied.error().unwrap().needs(), ..asking() };
+    assert_eq!((request.needs.len(), said(&turn.escalate(request).await)), (64, "ok".into()));
+}

@@ -238,3 +238,47 @@ async fn an_execution_sent_twice_runs_once() {
         assert_eq!(world.entered("effect"), 1);
     }
 }
+
+#[tokio::test]
+async fn an_execution_that_never_starts_keeps_its_use_and_is_counted() {
+    let once = with(grant("once", "sharedos.execution:/", &["invoke"]), json!({ "maxUses": 1 }));
+    let world = World::new([once]);
+    let (kernel, context) = (world.builder().tool_provider(Absent).build().unwrap(), context());
+    let request = request(&context, "", json!(null));
+    let result = json!(kernel.execute(context, request, Script::default()).await);
+    assert_eq!(ending(&result), "failed tool_catalog_unavailable");
+    assert_eq!((world.spent("once").await, Tally::from_iter(&world.events()).failed), (0, 1));
+
+    assert_eq!(ending(&run(&world, "", json!(null)).await), "succeeded");
+    assert_eq!(world.spent("once").await, 1);
+}
+
+struct Absent;
+
+#[async_trait]
+impl ContextToolProvider for Absent {
+    async fn tools(&self, _: &AccessContext) -> Result<Vec<Tool>, PortError> {
+        Err("down".into())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn sent_again_an_execution_runs_only_if_it_was_called_retryable() {
+    for (script, again, effects) in [
+        ("read hang", "cancelled turn_cancelled", 2),
+        ("write hang", "failed replay_interrupted", 1),
+        ("read escalate", "escalated", 1),
+    ] {
+        let (world, context) = (world(), context());
+        world.grants.issue(may_ask()).unwrap();
+        let (kernel, mut request) =
+            (world.complete().build().unwrap(), request(&context, script, json!(null)));
+        request.message.created_at = at(100);
+        let run = async || {
+            json!(kernel.execute(context.clone(), request.clone(), Script::default()).await)
+        };
+        run().await;
+        assert_eq!((&*ending(&run().await), world.entered("effect")), (again, effects));
+        assert_ne!(world.last("turn.ended")["outcome"], "succeeded");
+    }
+}

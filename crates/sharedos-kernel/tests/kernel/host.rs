@@ -127,3 +127,24 @@ async fn refreshing_lands_a_revocation_or_an_outage_at_the_next_operation() {
         assert_eq!((read(&turn, "a").await, world.entered("policy")), (down.into(), 1));
     }
 }
+
+#[tokio::test]
+async fn settings_change_only_on_the_record_and_in_a_live_turn() {
+    let (world, settings) = (World::default(), MemorySettings::default());
+    let turn = world.open(world.builder().namespace_settings(settings.clone())).await;
+    let switch = async |count| {
+        let enable = (0..count).map(|n| parse(&format!("n{n}"))).collect();
+        let update = ToolNamespaceUpdate { enable, ..Default::default() };
+        let said = said(&turn.update_tool_namespaces(Asker::Host, update).await);
+        (said, settings.choices(&context()).await.unwrap().len())
+    };
+    assert_eq!(switch(257).await, ("denied invalid_request".into(), 0));
+    assert_eq!(world.last("tool.namespace.selection.updated")["metadata"], json!({}));
+    world.break_port("audit", Fault::Errs);
+    assert_eq!(switch(1).await, ("denied audit_unavailable".into(), 0));
+    world.mend();
+    assert_eq!(switch(1).await, ("ok".into(), 1));
+    assert_eq!(world.last("authorization.checked")["source"], "host");
+    world.set_clock(10_000);
+    assert_eq!(switch(2).await, ("denied turn_expired".into(), 1));
+}

@@ -124,3 +124,15 @@ async fn a_minted_id_is_never_a_key() {
     let result = turn.call(parse("notes.copy"), json!({ "from": "a", "to": "b" })).await;
     assert_eq!((said(&result.outcome), world.entered("claim")), ("ok".into(), 0));
 }
+
+#[tokio::test]
+async fn a_transports_refusal_is_not_remembered() {
+    let world = world();
+    let turn = world.open(world.complete()).await;
+    let message =
+        MessageEnvelope { created_at: at(100), ..message(&turn, "agent:bo", json!("closed")) };
+    for _ in 0..2 {
+        assert_eq!(send(&turn, message.clone()).await, "denied route_closed");
+    }
+    assert_eq!(world.entered("transport"), 2);
+}

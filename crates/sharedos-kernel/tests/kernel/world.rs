@@ -288,8 +288,9 @@ impl MessageTransport for World {
         let mut receipt = MessageDeliveryResult::new(message, Delivery::Delivered);
         match message.payload.as_str() {
             Some("closed") => {
+                let error = ReasonCode::custom("route_closed").into();
                 receipt.status =
-                    Delivery::Denied { error: ReasonCode::custom("route_closed").into() }
+                    Delivery::Denied { error: OperationError { retryable: Some(false), ..error } }
             }
             Some("lost") => receipt.message_id = parse("another"),
             _ => {}
