@@ -33,6 +33,10 @@ impl Problem {
         Self("ambiguous_match", "holds `old` more than once; include more of the text around it");
     pub(crate) const PROTECTED: Self =
         Self("protected", "is a file of the host's, which no tool may use");
+    pub(crate) const RESPELLED: Self = Self(
+        "ambiguous_name",
+        "exists only in another Unicode form; list its folder and copy the name exactly",
+    );
     pub(crate) const ROOT: Self = Self("is_root", "is the root, which cannot be deleted");
     pub(crate) const UNNAMEABLE: Self = Self(
         "unnameable_entry",

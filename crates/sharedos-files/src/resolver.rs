@@ -4,11 +4,12 @@ use sharedos_ports::{
     AccessContext, Action, CallContext, Extent, HandlerError, PathResolver, Requirement,
     async_trait,
 };
+use unicode_normalization::UnicodeNormalization;
 
 use crate::Files;
-use crate::error::{Problem, Result};
+use crate::error::{At, Problem, Result};
 use crate::path::{FilePath, shown};
-use crate::tree::Tree;
+use crate::tree::{Name, Tree};
 use crate::walk::sweep;
 
 #[async_trait]
@@ -76,7 +77,8 @@ impl PathResolver for Files {
 }
 
 fn inspect(tree: &Tree, Requirement { resource, action, extent }: &Requirement) -> Result<()> {
-    let place = tree.find(&resource.path)?;
+    let place = tree.descend(&resource.path, |folder| require_exact(tree, folder))?;
+    require_exact(tree, place.name())?;
     match (place.name().metadata()?.is_dir(), extent) {
         (false, _) => place.name().require_file(),
         (true, Extent::Exact) => Err(Problem::FOLDER.at(&resource.path)),
@@ -86,4 +88,20 @@ fn inspect(tree: &Tree, Requirement { resource, action, extent }: &Requirement) 
         })
         .map(drop),
     }
+}
+
+/// Where a name is missing, the other program may take an entry that is equivalent to it in Unicode,
+/// which nobody has inspected.
+fn require_exact(tree: &Tree, name: Name<'_>) -> Result<()> {
+    if name.parent.symlink_metadata(name.text()).is_ok() {
+        return Ok(());
+    }
+    let wanted: String = name.text().nfc().collect();
+    for entry in name.parent.entries().at(name.path)? {
+        tree.proceed()?;
+        if entry?.file_name().to_string_lossy().nfc().eq(wanted.chars()) {
+            return Err(Problem::RESPELLED.at(name.path));
+        }
+    }
+    Ok(())
 }

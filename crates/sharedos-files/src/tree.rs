@@ -155,14 +155,10 @@ impl<'a> Name<'a> {
         }
     }
 
-    /// Opens a regular file. It looks first, because merely opening a device can have an effect.
+    /// Opens a regular file. It looks first, because merely opening a device can have an effect,
+    /// and closing a protected database would drop this process's locks on it.
     pub(crate) fn open_file(self, options: &mut OpenOptions) -> Result<File> {
         self.require_file()?;
-        self.open_listed(options)
-    }
-
-    /// Opens what has just been seen to be a regular file, and checks that it still is.
-    pub(crate) fn open_listed(self, options: &mut OpenOptions) -> Result<File> {
         let options = options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = self.unlinked(self.parent.open_with(self.text(), options))?;
         Kind::from(self.unprotected(file.metadata()?)?.file_type()).require_file(self.path)?;

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::ControlFlow;
 
 use cap_std::fs::Dir;
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sharedos_ports::{Action, HandlerError, ResourceRef, Segment};
@@ -105,11 +105,12 @@ impl Selection {
         self.limit.unwrap_or(100)
     }
 
-    fn matcher(&self) -> Result<Option<GlobMatcher>> {
+    fn matcher(&self) -> Result<Option<GlobSet>> {
         let compiled = self.glob.as_deref().map(|glob| {
             let anywhere = if glob.contains('/') { "" } else { "**/" };
             let glob = format!("{anywhere}{}", glob.trim_start_matches("./"));
-            Ok(GlobBuilder::new(&glob).literal_separator(true).build()?.compile_matcher())
+            // A lone `GlobMatcher` panics on a glob that nests too deeply.
+            GlobSet::new([GlobBuilder::new(&glob).literal_separator(true).build()?])
         });
         let invalid = |error: globset::Error| HandlerError::invalid_arguments(error.to_string());
         compiled.transpose().map_err(invalid)
@@ -154,7 +155,7 @@ struct Walk<'a> {
     tree: &'a Tree,
     action: &'a Action,
     top: &'a [Segment],
-    glob: Option<GlobMatcher>,
+    glob: Option<GlobSet>,
     ignored: Option<Ignored>,
     unreadable: u64,
 }

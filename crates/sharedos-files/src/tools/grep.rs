@@ -109,7 +109,7 @@ impl Operation for Grep {
                 if kind == Kind::File {
                     let sink =
                         FileSink { results: &mut results, path: name.path, before: Vec::new() };
-                    let searched = name.open_listed(&mut OpenOptions::new()).and_then(|file| {
+                    let searched = name.open_file(&mut OpenOptions::new()).and_then(|file| {
                         Ok(searcher.search_reader(&matcher, Watched(&file, tree), sink)?)
                     });
                     results.found.unreadable += u64::from(searched.is_err());

@@ -64,6 +64,8 @@ async fn names_are_found_in_any_case_and_filtered_by_glob() {
         let found = disk.ok("search", json!({ "path": ".", "query": "MAIN", "glob": glob })).await;
         assert_eq!(each(&found["matches"], "path"), paths);
     }
+    let nested = json!({ "path": ".", "query": "a", "glob": "{a,b".repeat(95) + &"}".repeat(95) });
+    assert_eq!(disk.code("search", nested).await, "invalid_tool_arguments");
 }
 
 #[tokio::test]
