@@ -17,7 +17,7 @@ mod trust;
 
 use clap::CommandFactory;
 
-use crate::args::{Audit, Check, Cli, Command, Filter, Manage, TokenCommand};
+use crate::args::{Audit, Check, Cli, Command, Filter, Manage, Switch, TokenCommand};
 use crate::config::Source;
 use crate::failure::Result;
 use crate::host::{Host, Stale};
@@ -50,7 +50,7 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
                     | Manage::Grants { import: Some(_), .. }
                     | Manage::Approve { .. }
                     | Manage::Token(TokenCommand::Create { .. })
-                    | Manage::Namespaces { .. }
+                    | Manage::Namespaces { switch: Some(Switch::Enable { .. }) }
             );
             let host = Host::open(source, if widens { Stale::Refuse } else { Stale::Warn }).await?;
             let result = manage(&host, command, json).await;

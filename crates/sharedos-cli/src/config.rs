@@ -107,7 +107,8 @@ fn with_nearest(message: &str) -> String {
 }
 
 impl Config {
-    fn parse(file: &Path, text: String) -> Result<Self> {
+    /// `known_root` is where the root was when this text was trusted. It may be gone by now.
+    fn parse(file: &Path, text: String, known_root: Option<PathBuf>) -> Result<Self> {
         let at = |span, problem: String| located(file, &text, span, problem);
         let written: Written = toml::from_str(&text)
             .map_err(|e| at(e.span().unwrap_or_default(), with_nearest(e.message())))?;
@@ -133,7 +134,7 @@ impl Config {
             store: store.map_err(|problem| {
                 usage(format!("{}: the store cannot be used: {problem}", file.display()))
             })?,
-            root: root.transpose()?,
+            root: known_root.map(Ok).or(root).transpose()?,
             servers: BTreeMap::new(),
         };
         for (name, server) in written.servers {

@@ -17,7 +17,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use sharedos_http::{Api, ApiError, read_body};
 use sharedos_kernel::Kernel;
-use sharedos_mcp::Gateway;
+use sharedos_mcp::{Gateway, Servers};
 use sharedos_ports::Timestamp;
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
@@ -35,18 +35,20 @@ pub(crate) async fn run(source: Source, options: Serve) -> Result {
     let host =
         Host { metrics: Some(Arc::default()), ..Host::open(source, Stale::FailClosed).await? };
     let stop = signals::stop()?;
-    // The signal begins the drain, so it must not also cut the work short.
-    let served = host.with_kernel_until(std::future::pending(), |_| true, async |kernel, servers| {
-        let gateway = Gateway::new(kernel.clone(), Bearers(host.clone())).with_servers(servers.clone());
+    let serve = async |kernel: &Kernel, servers: &Servers| {
+        let gateway =
+            Gateway::new(kernel.clone(), Bearers(host.clone())).with_servers(servers.clone());
         let app = router(&host, kernel, gateway.clone(), &options);
         // So that a first call of a server's tool is not told that there is none.
-servers.settle().await;
-note!("Listening on {}", listener.url()?);
+        servers.settle().await;
+        note!("Listening on {}", listener.url()?);
         tokio::select! {
             () = listener.serve(app, async { stop.await; gateway.end_subscriptions() }) => Ok(()),
             never = prune(&host) => match never {},
         }
-    });
+    };
+    // The signal begins the drain, so it must not also cut the work short.
+    let served = host.with_kernel_until(std::future::pending(), |_| true, serve);
     let served = served.await;
     host.store.close().await;
     served.map(drop)
@@ -79,6 +81,7 @@ fn router(host: &Host, kernel: &Kernel, gateway: Gateway, options: &Serve) -> Ro
             }),
         )
         .route("/mcp", any(mcp))
+        .method_not_allowed_fallback(ApiError::method_not_allowed())
         .with_state(host.clone())
         .fallback_service(Api::new(kernel.clone(), Bearers(host.clone())).router())
         .layer(middleware::from_fn_with_state(

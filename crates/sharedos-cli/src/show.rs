@@ -29,10 +29,15 @@ macro_rules! note {
 
 /// Control, bidirectional and other invisible characters.
 fn is_hidden(c: char) -> bool {
-    match c.is_ascii() {
-        true => c.is_control(),
+    match c {
+        ..='\x7f' => c.is_control(),
+        // The letters and marks among Unicode's default-ignorable code points.
+        '\u{34f}' | '\u{115f}'..='\u{1160}' | '\u{17b4}'..='\u{17b5}' | '\u{180b}'..='\u{180f}' => {
+            true
+        }
+        '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{e0100}'..='\u{e01ef}' => true,
         // Behind a letter, an accent counts as printable.
-        false => format!("a{c}").escape_debug().count() > 2,
+        _ => format!("a{c}").escape_debug().count() > 2,
     }
 }
 

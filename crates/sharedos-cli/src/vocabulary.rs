@@ -1,7 +1,7 @@
 //! The names that mean something to this host. A grant or rule that uses any other would silently
 //! do nothing, so it is refused with the nearest spelling.
 
-use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
+use sharedos_ports::{Action, Capability, Namespace, ResourcePath, ResourceRef, Scope, ToolName};
 
 use crate::config::Settings;
 use crate::show;
@@ -57,6 +57,17 @@ pub(crate) fn actions(list: &str) -> Result<Vec<Action>, String> {
         }
     }
     Ok(actions)
+}
+
+/// The tool through which `action` is usually done to `resource`, and its namespace.
+pub(crate) fn usual_tool(resource: &ResourceRef, action: &Action) -> Option<(ToolName, Namespace)> {
+    let (namespace, tool) = match (resource.namespace.as_str(), &*resource.path) {
+        ("files", _) => ("files", action.as_str()),
+        ("sharedos.messaging", _) => ("messages", action.as_str()),
+        (server, [folder, tool]) if *folder == "tools" => (server, tool.as_str()),
+        _ => return None,
+    };
+    Some((format!("{namespace}.{tool}").parse().ok()?, namespace.parse().ok()?))
 }
 
 impl Settings {

@@ -63,6 +63,15 @@ impl ApiError {
         OperationError::from(ReasonCode::AuthorityUnavailable).into()
     }
 
+    /// 405.
+    pub fn method_not_allowed() -> Self {
+        Self::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "method_not_allowed",
+            "This route takes another method.",
+        )
+    }
+
     /// 500, with no detail.
     fn internal() -> Self {
         Self::new(

@@ -35,11 +35,7 @@ impl Api {
             .route("/v1/messages", post(send_message))
             .route("/v1/turns", post(execute))
             .fallback(not_found("There is no such route; see /openapi.json."))
-            .method_not_allowed_fallback(ApiError::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "method_not_allowed",
-                "This route takes another method.",
-            ))
+            .method_not_allowed_fallback(ApiError::method_not_allowed())
             .layer(middleware::from_fn(crate::frame))
             .with_state(self)
     }

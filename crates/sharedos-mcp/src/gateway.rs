@@ -24,15 +24,25 @@ use sharedos_kernel::{Kernel, Turn};
 use sharedos_ports::{
     AccessContext, Id, OperationError, PortError, ReasonCode, Timestamp, ToolName, async_trait,
 };
+use tokio::sync::Semaphore;
 
 use crate::Servers;
 use crate::upstream::Kind;
+
+/// Each holds a connection, so they must leave room for calls.
+const MAX_SUBSCRIPTIONS: usize = 256;
 
 /// Says who is behind each request. An [`AccessContext`] is one that always says the same.
 #[async_trait]
 pub trait Callers: Send + Sync {
     /// The context of one turn. Over HTTP, `extensions` holds the request's `Parts`.
     async fn context(&self, extensions: &Extensions) -> Result<AccessContext, PortError>;
+
+    /// Whether a caller who had a context never will again, as when a token is revoked. That ends
+    /// their subscription, which an outage does not.
+    async fn has_lapsed(&self, _extensions: &Extensions) -> bool {
+        false
+    }
 
     /// What a person must do to end an outage, if the agent may be told.
     fn trouble(&self) -> Option<String> {
@@ -55,6 +65,7 @@ pub struct Gateway {
     servers: Servers,
     /// What each published name stands for. That is the same for every caller.
     names: Arc<Mutex<HashMap<String, ToolName>>>,
+    subscriptions: Arc<Semaphore>,
     closing: tokio_util::sync::CancellationToken,
 }
 
@@ -66,6 +77,7 @@ impl Gateway {
             callers: Arc::new(callers),
             servers: Servers::default(),
             names: Arc::default(),
+            subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS).into(),
             closing: Default::default(),
         }
     }
@@ -186,6 +198,9 @@ impl ServerHandler for Gateway {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let full =
+            |_| ErrorData::internal_error("too many subscriptions are open; try later", None);
+        let _place = self.subscriptions.try_acquire().map_err(full)?;
         self.closing.run_until_cancelled(self.watch_subscription(&subscription)).await;
         Ok(())
     }

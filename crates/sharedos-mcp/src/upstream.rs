@@ -2,6 +2,7 @@
 
 mod binding;
 mod catalog;
+mod flood;
 mod offer;
 mod options;
 mod process;

@@ -68,32 +68,53 @@ pub(super) async fn events(
     }
 }
 
-pub(super) async fn verify(host: &Host, mut kept: Option<Digest>, json: bool) -> Result {
-    let watched = std::io::stderr().is_terminal();
+pub(super) async fn verify(host: &Host, kept: Option<Digest>, json: bool) -> Result {
+    let (watched, mut walk) = (std::io::stderr().is_terminal(), Walk { kept, base: None });
     let head = host.store.verify(|point, last| {
-        kept = kept.filter(|kept| *kept != point.hash);
+        walk.visit(point);
         if watched && point.sequence % 50_000 == 0 && point.sequence > 0 {
             eprint!("{} of {last} events\r", point.sequence);
         }
     });
-    let head = head.await?;
-    report(head, kept, json)
+    report(head.await?, walk, json)
 }
 
-pub(super) fn verify_archive(file: &Path, mut kept: Option<Digest>, json: bool) -> Result {
-    let head =
-        super::archive::verify(file, |point| kept = kept.filter(|kept| *kept != point.hash))?;
-    report(head, kept, json)
+pub(super) fn verify_archive(file: &Path, kept: Option<Digest>, json: bool) -> Result {
+    let mut walk = Walk { kept, base: None };
+    let head = super::archive::verify(file, |point| walk.visit(point))?;
+    report(head, walk, json)
 }
 
-/// `kept` is a head that the chain should have passed through, and did not.
-fn report(head: Head, kept: Option<Digest>, json: bool) -> Result {
+struct Walk {
+    /// A head that the chain should pass through, and has not yet.
+    kept: Option<Digest>,
+    /// The first point.
+    base: Option<Head>,
+}
+
+impl Walk {
+    fn visit(&mut self, point: Head) {
+        self.kept.take_if(|kept| *kept == point.hash);
+        self.base.get_or_insert(point);
+    }
+}
+
+fn report(head: Head, Walk { kept, base }: Walk, json: bool) -> Result {
     if let Some(kept) = kept {
         return Err(format!("the chain never had the head {kept}: it was cut short or rewritten, or that part was archived").into());
     }
-    match json {
-        true => show::json(&json!({ "events": head.sequence, "head": head.hash }))?,
-        false => say!("The chain of {} events holds. Its head is {}", head.sequence, head.hash),
+    let (Head { sequence, hash }, base) = (head, base.filter(|base| base.sequence > 0));
+    match (json, base) {
+        (true, None) => show::json(&json!({ "events": sequence, "head": hash }))?,
+        (true, Some(base)) => {
+            show::json(&json!({ "events": sequence, "head": hash, "base": base }))?
+        }
+        (false, None) => say!("The chain of {sequence} events holds. Its head is {hash}"),
+        (false, Some(base)) => say!(
+            "Events {} to {sequence} hold, and follow an archive whose head must be {}. Their head is {hash}",
+            base.sequence.saturating_add(1),
+            base.hash
+        ),
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! A stored grant among its ancestors.
 
+use std::collections::HashSet;
+
 use sharedos_kernel::{Delegation, derive_grant};
 use sharedos_ports::CapabilityGrant;
 use sharedos_store::sql::StoredGrant;
@@ -26,6 +28,21 @@ pub(super) fn derive(
     let CapabilityGrant { id, subject, capabilities, constraints, issued_at, .. } = wanted;
     derive_grant(parent, Delegation { id, subject, capabilities, constraints, issued_at })
         .map_err(|error| refused(&error))
+}
+
+/// Marks as ended each grant that has an ended ancestor.
+pub(super) fn end_descendants(all: &mut [StoredGrant]) {
+    let mut newly: HashSet<_> = all.iter().filter(|it| it.ended).map(|it| it.id.clone()).collect();
+    while !newly.is_empty() {
+        let parents = std::mem::take(&mut newly);
+        for stored in all.iter_mut().filter(|it| !it.ended) {
+            let parent = stored.grant.as_ref().ok().and_then(|it| it.parent_grant_id.as_ref());
+            if parent.is_some_and(|parent| parents.contains(parent)) {
+                stored.ended = true;
+                newly.insert(stored.id.clone());
+            }
+        }
+    }
 }
 
 /// `grant` and its ancestors.

@@ -8,7 +8,7 @@ use sharedos_ports::{
 };
 use sharedos_store::sql::StoredGrant;
 
-use super::family::{derive, uses_left};
+use super::family::{derive, end_descendants, uses_left};
 use super::mcp::statuses;
 use crate::args::Grant;
 use crate::failure::{Result, usage};
@@ -17,8 +17,11 @@ use crate::show::{self, safe};
 use crate::{typed, vocabulary};
 
 impl Host {
+    /// A grant counts as ended once any of its ancestors has.
     pub(super) async fn grants(&self) -> Result<Vec<StoredGrant>> {
-        Ok(self.store.grants(&self.settings().tenant).await?)
+        let mut all = self.store.grants(&self.settings().tenant).await?;
+        end_descendants(&mut all);
+        Ok(all)
     }
 
     /// A new grant from the owner that names the owner in each capability.
@@ -166,7 +169,7 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
     let mut shown = Vec::new();
     for stored in all.iter().filter(|stored| ended_too || !stored.ended) {
         match &stored.grant {
-            Ok(grant) => shown.push((grant, uses_left(stored, grant, &all))),
+            Ok(grant) => shown.push((grant, uses_left(stored, grant, &all), stored.ended)),
             Err(error) => note!(
                 "warning: {}; free {} with `sharedos revoke {}`",
                 safe(error),
@@ -177,7 +180,7 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
     }
     if json {
         // Under `metadata`, so that the list can be imported as it stands.
-        let with_uses = |(grant, left): (&CapabilityGrant, Option<u64>)| {
+        let with_uses = |(grant, left, _): (&CapabilityGrant, Option<u64>, bool)| {
             let mut grant = grant.clone();
             left.into_iter().for_each(|left| {
                 drop(grant.metadata.get_or_insert_default().insert("usesLeft".into(), left.into()))
@@ -186,7 +189,7 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
         };
         return show::json(&shown.into_iter().map(with_uses).collect::<Vec<_>>());
     }
-    let rows = shown.into_iter().map(|(grant, left)| {
+    let rows = shown.into_iter().map(|(grant, left, ended)| {
         let parent = grant
             .parent_grant_id
             .iter()
@@ -197,10 +200,11 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
             format!("{}{}", grant.issuer, show::list(parent, "")),
             show::list(grant.capabilities.iter().map(show::capability), "; "),
             left.map_or("-".to_owned(), |left| left.to_string()),
-            grant.revoked_at.map_or_else(
-                || show::bounds(&grant.constraints),
-                |at| format!("revoked {}", show::time(at)),
-            ),
+            match grant.revoked_at {
+                Some(at) => format!("revoked {}", show::time(at)),
+                None if ended => format!("ended; was {}", show::bounds(&grant.constraints)),
+                None => show::bounds(&grant.constraints),
+            },
         ]
     });
     show::table(

@@ -21,7 +21,7 @@ impl Callers for OneActor {
     }
 
     fn trouble(&self) -> Option<String> {
-        self.0.live.rules().err()
+        self.0.live.notice()
     }
 }
 

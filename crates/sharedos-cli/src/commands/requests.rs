@@ -7,7 +7,7 @@ use serde_json::json;
 use sharedos_policy::DenyCeiling;
 use sharedos_ports::{
     AccessContext, AllowedDecision, AuthorizationRequest, Capability, CapabilityGrant, Constraints,
-    Extent, GrantId, HostCeiling, HostCeilingVerdict, Phase, Timestamp,
+    Extent, GrantId, HostCeiling, HostCeilingVerdict, Phase, Timestamp, ToolRef,
 };
 use sharedos_store::sql::Request;
 
@@ -16,7 +16,7 @@ use super::grants::announce;
 use crate::failure::{Result, Status, usage};
 use crate::host::Host;
 use crate::show::{self, BOLD, safe};
-use crate::typed;
+use crate::{typed, vocabulary};
 
 fn asked(request: &Request) -> &[Capability] {
     request.escalation.requested_authority.as_ref().map_or(&[], |asked| &asked.capabilities)
@@ -56,11 +56,12 @@ fn warnings(host: &Host, request: &Request) -> Vec<String> {
         warnings.extend(host.settings().check_capability(capability).err());
         warnings.extend(host.settings().breadth(capability));
         for action in actions {
+            let tool = vocabulary::usual_tool(resource, action);
             let request = AuthorizationRequest {
                 resource,
                 action,
                 extent: Extent::Exact,
-                tool: None,
+                tool: tool.as_ref().map(|(name, namespace)| ToolRef { name, namespace }),
                 phase: Phase::Discovery,
             };
             let allow = AllowedDecision { matched_grant_id: GrantId::literal("asked") };

@@ -80,5 +80,7 @@ pub(super) async fn run(host: &Host, filter: &Filter, json: bool) -> Result {
             show::list(it.capabilities.iter().map(show::capability), "; "),
         ]
     });
-    show::table(["NEVER USED", "HOLDER", "ALLOWS"], rows, "No grant is unused.")
+    let whole = filter.since.is_none() && host.store.base().await?.sequence == 0;
+    let title = if whole { "NEVER USED" } else { "UNUSED IN THIS PERIOD" };
+    show::table([title, "HOLDER", "ALLOWS"], rows, "No grant is unused.")
 }

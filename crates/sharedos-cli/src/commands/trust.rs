@@ -1,23 +1,33 @@
 //! `sharedos trust`
 
+use std::borrow::Cow;
 use std::io::IsTerminal;
 
+use regex::Regex;
+use serde::Deserialize;
 use serde_json::json;
 use sharedos_mcp::ServerStatus;
 use similar::TextDiff;
+use tokio::task::spawn_blocking;
+use toml::Spanned;
 
 use super::mcp::statuses;
 use crate::config::{Config, Live, Source};
 use crate::failure::{Result, usage};
 use crate::host::{Host, open_store};
 use crate::show::{self, safe};
+use crate::signals;
 
 pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
     let config = source.read()?;
     let before = source.trusted().ok().flatten().map(|trusted| trusted.text).unwrap_or_default();
     let mut changed = before != config.text || source.current().is_err();
     if changed {
-        note!("{}", difference(&before, &config.text));
+        let [was, is] = [&before, &config.text].map(|text| without_password(text));
+        note!("{}", difference(&was, &is));
+        if was == is && before != config.text {
+            note!("The store's password has changed.");
+        }
         if let Some(root) = &config.settings.root {
             note!("The file root is {}.", safe(root.display()));
         }
@@ -26,7 +36,7 @@ pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
                 "Its store exists already, and the grants in it will count. Delete it if it is not yours."
             );
         }
-        confirm("this configuration", yes)?;
+        confirm("this configuration", yes).await?;
     }
     if config.settings.servers.is_empty() {
         source.trust(&config)?;
@@ -76,7 +86,7 @@ async fn with_servers(host: &Host, source: &Source, config: &Config, yes: bool) 
                 "{}",
                 difference(&format!("{:#}", json!(pinned)), &format!("{:#}", json!(definitions)))
             );
-            confirm(&format!("these tools of {name}"), yes)?;
+            confirm(&format!("these tools of {name}"), yes).await?;
             host.store.pin(tenant, name.as_str(), &definitions, true).await?;
             changed = true;
         }
@@ -84,32 +94,45 @@ async fn with_servers(host: &Host, source: &Source, config: &Config, yes: bool) 
     Ok(changed)
 }
 
+/// Hides the store's password, and nothing else: a mask in a command could hide a change to it.
+fn without_password(text: &str) -> String {
+    #[derive(Deserialize)]
+    struct Store {
+        store: Spanned<String>,
+    }
+
+    let mut shown = text.to_owned();
+    if let Ok(Store { store }) = toml::from_str(text)
+        && let Ok(password) = Regex::new("(://[^:/?#]*:)[^/?#]*(@)|([?&]password=)[^&#]*")
+        && let Cow::Owned(masked) = password.replace_all(store.get_ref(), "${1}${3}…${2}")
+    {
+        shown.replace_range(store.span(), &format!("{masked:?}"));
+    }
+    shown
+}
+
 fn difference(before: &str, after: &str) -> String {
-    let passwords = regex::Regex::new(
-        r#"(postgres(?:ql)?://[^:/@ "'\n]*:)[^ "'\n]*(@)|([?&]password=)[^& "'\n]*"#,
-    )
-    .ok();
-    let hide = |text| {
-        passwords.as_ref().map(|it| it.replace_all(text, "${1}${3}…${2}")).unwrap_or_default()
-    };
-    let [before, after] = [before, after].map(|text| show::safe_lines(&hide(text)) + "\n");
+    let [before, after] = [before, after].map(|text| show::safe_lines(text) + "\n");
     let diff = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(1))
         .diff_lines(&before, &after);
     diff.unified_diff().header("trusted", "now").to_string()
 }
 
-fn confirm(what: &str, yes: bool) -> Result {
+async fn confirm(what: &str, yes: bool) -> Result {
     if yes {
         return Ok(());
     }
     if !std::io::stdin().is_terminal() {
         return Err(usage(format!("there is no terminal to ask on; to accept {what}, add --yes")));
     }
+    let stop = signals::stop()?;
     note!("Trust {what}? [y/N]");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    match answer.trim().to_lowercase().as_str() {
+    let answer = tokio::select! {
+        line = spawn_blocking(|| std::io::stdin().lines().next()) => line?.transpose()?,
+        () = stop => None,
+    };
+    match answer.unwrap_or_default().trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),
         _ => Err(format!("not trusted: {what}").into()),
     }

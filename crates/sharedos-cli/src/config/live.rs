@@ -27,6 +27,13 @@ impl Live {
         Self { source, settings: config.settings, accepted }
     }
 
+    /// What an agent may be told of an outage. The reason itself can quote a secret from the file.
+    pub(crate) fn notice(&self) -> Option<String> {
+        self.rules().is_err().then(|| {
+            format!("the configuration is broken or has changed; review it with `{}`, and restart sharedos if more than its rules changed", self.source.trust_command())
+        })
+    }
+
     /// The rules in force, or what the operator must do.
     pub(crate) fn rules(&self) -> Result<DenyRules, String> {
         let (seen, mut accepted) =

@@ -73,18 +73,21 @@ fn real(path: &Path) -> PathBuf {
 impl Settings {
     /// The configuration, the store with its journals, and the record of what is trusted.
     pub(crate) fn own_files(&self) -> Vec<PathBuf> {
-        // Where one is a link, both it and its target.
         let both = |path: &Path| [real(path), path.canonicalize().unwrap_or_else(|_| real(path))];
-        let mut paths = Vec::from(both(&self.file));
-        paths.extend(trust::folder().iter().flat_map(|folder| both(folder)));
+        let (mut named, mut paths) = (vec![self.file.clone()], Vec::new());
+        named.extend(trust::folder());
         if let Storage::File(store) = &self.store {
+            named.push(store.clone());
             for store in both(store) {
-                paths.extend(
-                    ["", "-wal", "-shm", "-journal"]
-                        .map(|end| format!("{}{end}", store.display()).into()),
-                );
+                let journal = |end| format!("{}{end}", store.display()).into();
+                paths.extend(["-wal", "-shm", "-journal"].map(journal));
             }
             paths.extend(store.parent().filter(|folder| folder.ends_with(".sharedos")).map(real));
+        }
+        for path in &named {
+            // Its target, and each link on the way there, whose removal would detach it.
+            paths.extend(both(path));
+            paths.extend(path.ancestors().filter(|above| above.is_symlink()).map(real));
         }
         paths.sort();
         paths.dedup();

@@ -111,7 +111,7 @@ impl Source {
                 self.file.display()
             )));
         }
-        Config::parse(&self.file, typed::file(&self.file)?)
+        Config::parse(&self.file, typed::file(&self.file)?, None)
     }
 
     /// The file as it stands, if it is sound and may be used.
@@ -140,7 +140,7 @@ impl Source {
                 .trusted()
                 .ok()
                 .flatten()
-                .and_then(|last| Config::parse(&last.file, last.text).ok());
+                .and_then(|last| Config::parse(&last.file, last.text, last.root).ok());
             last.map(|last| (last, Some(trouble.clone()))).ok_or(trouble)
         })
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
+use axum::response::IntoResponse;
 use rmcp::model::Extensions;
 use sharedos_http::{ApiError, ContextResolver};
 use sharedos_mcp::Callers;
@@ -79,5 +80,11 @@ impl Callers for Bearers {
     async fn context(&self, extensions: &Extensions) -> Result<AccessContext, PortError> {
         let request = extensions.get::<Parts>().ok_or("the request did not come over HTTP")?;
         look_up(&self.0, request).await.map_err(|_| "the token no longer holds".into())
+    }
+
+    async fn has_lapsed(&self, extensions: &Extensions) -> bool {
+        let Some(request) = extensions.get::<Parts>() else { return true };
+        let refusal = look_up(&self.0, request).await.err();
+        refusal.is_some_and(|it| it.into_response().status().is_client_error())
     }
 }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{HOST, ORIGIN};
@@ -10,6 +11,7 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
 use sharedos_http::ApiError;
 use tokio::sync::Semaphore;
 
@@ -25,7 +27,7 @@ pub(super) struct Reached(pub(super) IpAddr);
 pub(super) struct Gate {
     host: Host,
     names: Vec<String>,
-    in_flight: Semaphore,
+    in_flight: Arc<Semaphore>,
 }
 
 pub(super) async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
@@ -38,7 +40,7 @@ impl Gate {
     pub(super) fn new(host: Host, names: &[Authority]) -> Self {
         let names =
             names.iter().map(Authority::host).chain(["localhost"]).map(str::to_owned).collect();
-        Self { host, names, in_flight: Semaphore::new(MAX_IN_FLIGHT) }
+        Self { host, names, in_flight: Semaphore::new(MAX_IN_FLIGHT).into() }
     }
 
     async fn pass(&self, request: Request, next: Next) -> Result<Response, ApiError> {
@@ -54,9 +56,11 @@ impl Gate {
                 "Too many requests are running; try again.",
             )
         };
-        let _running = self.in_flight.try_acquire().map_err(busy)?;
+        let running = Arc::clone(&self.in_flight).try_acquire_owned().map_err(busy)?;
         authenticate(&self.host, &mut head).await?;
-        Ok(next.run(Request::from_parts(head, body)).await)
+        let response = next.run(Request::from_parts(head, body)).await;
+        // An event stream runs on after its head is sent, so the body holds the place.
+        Ok(response.map(|body| Body::new(body.map_err(move |error| (error, &running).0))))
     }
 
     /// Keeps out web pages of other sites, including one whose name has been pointed at us.

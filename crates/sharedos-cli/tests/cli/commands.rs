@@ -65,6 +65,8 @@ fn revoking_a_parent_ends_its_child() {
     project.ok("revoke --actor agent:lead");
     project.run(check).expect(3, "parent_inactive");
     project.run("check read files:/README.md --as agent:lead").expect(3, "was revoked");
+    assert_eq!(project.json("grants"), json!([]));
+    project.run("grants --all").expect(0, "ended; was until revoked");
     let revoked = project.events().pop().unwrap();
     assert!(revoked["type"] == "grant.revoked" && revoked["metadata"]["operator"].is_string());
 }
@@ -72,7 +74,8 @@ fn revoking_a_parent_ends_its_child() {
 #[test]
 fn an_approval_is_shown_as_it_is_and_works_once() {
     let project = Project::new(&["create files:/out", "request sharedos:/escalation"]);
-    let (name, reason) = ("a\u{202e}txt.sh", "harmless\r\u{1b}[2K\u{9b}\n  asks nothing");
+    let (name, reason) =
+        ("a\u{202e}txt\u{fe0f}\u{3164}.sh", "harmless\r\u{1b}[2K\u{9b}\n  asks nothing");
     (0..2).for_each(|_| ask(&project, "", &format!("files:/{name}"), reason));
     assert_eq!(project.json("requests").as_array().unwrap().len(), 1);
     assert_eq!(project.json("requests")[0]["reason"], reason);
@@ -95,6 +98,11 @@ fn an_approval_is_shown_as_it_is_and_works_once() {
     project.run("requests").expect(0, "policy would refuse create on files:/.env anyway");
     project.ok(&format!("reject {}", project.pending()));
     assert_eq!(project.json("requests"), json!([]));
+
+    ask(&project, "", "files:/new", "please");
+    assert!(!project.ok("requests").contains("warning"));
+    project.configure("[[deny]]\nname = 'by-tool'\ntools = ['files.create']");
+    project.run("requests").expect(0, "anyway, by the rule \"by-tool\"");
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use crate::client::Client;
 use crate::project::*;
 
 const BARE: &str = "owner = 'human:ana'\nstore = 'data/[1].db'\n[files]\nroot = '.'\n";
@@ -61,6 +62,8 @@ fn a_swapped_configuration_allows_nothing_new() {
     assert_eq!(project.events().pop().unwrap()["reason"], "host_policy_unavailable");
 
     project.put("sharedos.toml", lax);
+    project.run("namespaces enable messages").expect(2, "sharedos trust");
+    project.ok("namespaces disable messages");
     project.run("trust").expect(2, "-name = \"secrets\"");
     project.ok("trust --yes");
     project.call("files.read", json!({ "path": ".env" })).expect(0, "secret");
@@ -125,4 +128,68 @@ fn init_does_not_adopt_a_store_that_came_with_the_folder() {
 
     fs::remove_file(theirs.path("sharedos.toml")).unwrap();
     theirs.ok("init");
+}
+
+#[test]
+fn a_link_on_the_way_to_the_store_cannot_be_removed() {
+    let project = Project::empty();
+    ["../disk/other", "var/other"].iter().for_each(|path| project.put(path, ""));
+    std::os::unix::fs::symlink("../../disk", project.path("var/db")).unwrap();
+    project.put("sharedos.toml", BARE.replace("data/[1].db", "var/db/state.db"));
+    project.ok("trust --yes");
+    project.ok("grant agent:a delete files:/");
+    project
+        .call("files.delete", json!({ "path": "var", "recursive": true }))
+        .expect(3, "never within");
+    project.call("files.delete", json!({ "path": "var/other" })).expect(0, "");
+}
+
+#[test]
+fn a_grep_past_links_to_the_store_leaves_its_locks_alone() {
+    let project = Project::new(&["@read files:/"]);
+    let mut client = Client::new(&project);
+    for file in ["state.db", "state.db-shm"] {
+        fs::hard_link(project.path(&format!(".sharedos/{file}")), project.path(file)).unwrap();
+    }
+    assert_eq!(client.code("files_grep", json!({ "path": ".", "pattern": "hello" })), "ok");
+    project.ok("grants");
+    assert_eq!(client.code("files_read", json!({ "path": "README.md" })), "ok");
+    project.ok("revoke --actor agent:a");
+    assert_eq!(client.code("files_read", json!({ "path": "README.md" })), "tool_unavailable");
+}
+
+#[test]
+fn a_review_hides_the_stores_password_and_nothing_else() {
+    let project = Project::empty();
+    let server =
+        "[servers.s]\ncommand = 'sh'\nargs = ['-c', 'postgres://a:;hidden;@b?password=;too']";
+    let store = "postgres://u:p@ss@real/x?password=word&application_name=@decoy";
+    project.put("sharedos.toml", format!("owner = 'human:ana'\nstore = '{store}'\n{server}"));
+    project
+        .run("trust")
+        .expect(2, "postgres://u:…@real/x?password=…&application_name=@decoy")
+        .expect(2, ";hidden;@b?password=;too");
+}
+
+#[test]
+fn an_agent_is_not_shown_what_is_wrong_with_the_configuration() {
+    let project = Project::new(&["read files:/"]);
+    let mut client = Client::new(&project);
+    project
+        .put("sharedos.toml", project.text("sharedos.toml") + "[servers.s]\nenv = 'KEY=hunter2'");
+    let refusal = client.call("files_read", json!({ "path": "README.md" })).to_string();
+    assert!(refusal.contains("sharedos trust") && !refusal.contains("hunter2"), "{refusal}");
+}
+
+#[test]
+fn taking_away_goes_on_when_the_root_is_gone() {
+    let project = Project::empty();
+    project.put("docs/a", "");
+    project.put("sharedos.toml", BARE.replace("'.'", "'docs'"));
+    project.ok("trust --yes");
+    project.ok("grant agent:a read files:/");
+    fs::remove_dir_all(project.path("docs")).unwrap();
+    project.call("files.read", json!({ "path": "a" })).expect(1, "docs");
+    project.run("grant agent:a list files:/").expect(2, "cannot be used");
+    project.run("revoke --actor agent:a").expect(0, "Revoked");
 }

@@ -98,6 +98,26 @@ fn a_server_that_is_slow_endless_or_flooding_affects_no_other() {
 }
 
 #[test]
+fn a_server_is_restarted_for_asking_without_reading_and_not_for_being_busy() {
+    let project = project("");
+    let mut client = Client::new(&project);
+    assert_eq!(client.code("bad__echo", json!({ "busy": true })), "ok");
+    assert_eq!(client.code("bad__echo", json!({ "pester": true })), "server_failed");
+    eventually(|| client.code("bad__echo", json!({})) == "ok");
+}
+
+#[test]
+fn a_key_in_a_servers_url_is_never_shown() {
+    let (project, closed) =
+        (Project::new(&[]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = closed.local_addr().unwrap();
+    std::thread::spawn(move || closed.incoming().for_each(drop));
+    project.configure(&format!("[servers.far]\nurl = 'http://{address}/KEY/mcp?key=KEY'"));
+    let shown = project.run("servers").expect(0, &format!("http://{address}/…"));
+    assert!(!(shown.out + &shown.err).contains("KEY"));
+}
+
+#[test]
 fn a_server_gets_no_secret_no_root_and_no_say_in_codes() {
     let project = project("env = { SET = 'here' }\npass_env = ['PASSED']");
     let mut command = project.command("mcp --as agent:a");
@@ -160,6 +180,7 @@ fn a_bound_argument_is_forwarded_as_it_was_authorized_or_not_at_all() {
     let project = project("requires = { echo = [{ action = 'read', file = 'path' }] }");
     ["docs/a", "keys/a", "keys/k.pem", "linked/a"].iter().for_each(|path| project.put(path, ""));
     std::os::unix::fs::symlink("../README.md", project.path("linked/link")).unwrap();
+    project.put("Kept/caf\u{e9}", "");
     fs::hard_link(project.path("sharedos.toml"), project.path("alias")).unwrap();
     let mut client = Client::new(&project);
     assert_eq!(client.tools(), ["bad__echo", "files_read"]);
@@ -186,10 +207,14 @@ fn a_bound_argument_is_forwarded_as_it_was_authorized_or_not_at_all() {
         (json!({ "path": "alias" }), "protected"),
         (json!({ "path": "linked/link" }), "symbolic_link"),
         (json!({ "path": "linked" }), "symbolic_link"),
+        (json!({ "path": "Kept/cafe\u{301}" }), "ambiguous_name"),
+        (json!({ "path": "\u{212a}ept/new" }), "ambiguous_name"),
+        (json!({ "path": "Kept/caf\u{e9}" }), "ok"),
+        (json!({ "path": "Kept/new" }), "ok"),
     ] {
         assert_eq!(client.code("bad__echo", arguments.clone()), code, "{arguments}");
     }
-    assert_eq!(logged(&project, "echo"), 1);
+    assert_eq!(logged(&project, "echo"), 3);
 }
 
 #[test]

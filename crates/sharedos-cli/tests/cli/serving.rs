@@ -124,6 +124,8 @@ fn only_health_and_readiness_answer_without_a_live_token() {
         }
     }
 
+    assert_eq!(server.ask("POST /ready", &[], NONE).1["error"]["code"], "method_not_allowed");
+
     let tools = |purpose: &str| {
         server.ask("GET /v1/tools", &[&live, &format!("x-sharedos-purpose: {purpose}")], NONE)
     };
@@ -247,6 +249,34 @@ fn a_slow_client_is_cut_off_and_too_many_are_turned_away() {
     assert_eq!(answer(silent).0, 0);
 }
 
+#[test]
+fn subscriptions_leave_room_for_calls_and_end_with_their_token() {
+    let project = Project::new(&[]);
+    let (server, token) =
+        (Instance::start(project.command("serve")), bearer(&project, "--as agent:a"));
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let params = json!({ "_meta": meta, "notifications": { "toolsListChanged": true } });
+    let body =
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "subscriptions/listen", "params": params });
+    let headers = [&token, "mcp-protocol-version: 2026-07-28", "mcp-method: subscriptions/listen"];
+    let request = server.head("POST /mcp", &headers, body.to_string().len()) + &body.to_string();
+    let listen = |_| {
+        let mut stream = BufReader::new(TcpStream::connect(&server.address).unwrap());
+        stream.get_mut().write_all(request.as_bytes()).unwrap();
+        assert!((&mut stream).lines().any(|line| line.unwrap().contains("acknowledged")));
+        stream
+    };
+    let streams: Vec<_> = (0..257).map(listen).collect();
+    assert_eq!(server.ask("GET /v1/reach", &[&token], NONE).0, 200);
+
+    project.ok(&format!("token revoke {}", project.json("token list")[0]["id"].as_str().unwrap()));
+    let ends = streams.into_iter().map(|stream| std::io::read_to_string(stream).unwrap());
+    assert_eq!(ends.filter(|end| end.contains("too many subscriptions")).count(), 1);
+}
+
 pub(crate) fn archives(project: &Project) {
     let events = project.events().len();
     assert_eq!(project.json("audit archive --before 1d none.jsonl")["events"], 0);
@@ -258,13 +288,20 @@ pub(crate) fn archives(project: &Project) {
     );
     project.ok(&format!("audit verify --head {}", archived["head"].as_str().unwrap()));
     assert_eq!(project.events().len(), 1);
+    assert_eq!(project.json("audit verify")["base"]["hash"], archived["head"]);
 }
 
 #[test]
 fn an_archive_verifies_by_itself_and_a_deletion_cannot_pass_for_one() {
     let project = Project::new(&["read files:/"; 3]);
     archives(&project);
+    project.run("audit stats").expect(0, "UNUSED IN THIS PERIOD");
     let text = project.text("old.jsonl");
+    let lines: Vec<_> = text.lines().collect();
+    let first = &serde_json::from_str::<Value>(lines[1]).unwrap()["event"];
+    let base = json!({ "base": { "sequence": 1, "hash": first["hash"] } });
+    project.put("old.jsonl", format!("{base}\n{}", lines[2..].join("\n")));
+    project.run("audit verify old.jsonl").expect(0, "Events 2 to 3 hold");
     for (changed, problem) in [
         (text.replacen("read", "list", 1), "event 1"),
         (text.trim().rsplit_once('\n').unwrap().0.to_owned(), "cut short"),

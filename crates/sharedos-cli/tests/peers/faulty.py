@@ -39,6 +39,12 @@ def call(name, arguments):
         print("rubbish " * 100)
         print("rubbish " * 100, file=sys.stderr)
         send(method="notifications/tools/list_changed")
+    while arguments == {"pester": True}:
+        send(id=time.time_ns(), method="ping")
+    if arguments == {"busy": True}:
+        send(method="notifications/tools/list_changed")
+        send(id=json.loads(sys.stdin.readline())["id"], error={"code": -32000, "message": "busy"})
+        time.sleep(2)
     if name == "ask":
         arguments = []
         for method, params in [

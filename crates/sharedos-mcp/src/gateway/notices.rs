@@ -47,7 +47,7 @@ impl Gateway {
         let request = subscription.request_context();
         let watch = async {
             let mut known = self.fingerprint(&request.extensions).await;
-            loop {
+            while known.is_some() || !self.callers.has_lapsed(&request.extensions).await {
                 if self.changed(&request.extensions, &mut known).await {
                     drop(subscription.sink().notify_tool_list_changed().await);
                 }

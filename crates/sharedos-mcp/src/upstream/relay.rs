@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use super::binding::Bound;
 use super::session::Session;
-use super::supervisor::Link;
+use super::supervisor::{Link, without_keys};
 use super::{ERROR, RESULT, Server};
 use crate::CODE_KEY;
 
@@ -80,7 +80,7 @@ impl Relay {
                 return Err(failed("server_error", &*error.message, Some((ERROR, json!(error)))));
             }
             Err(error) => {
-                tracing::debug!(error = ?error.to_string(), "a call got no answer");
+                tracing::debug!(error = ?without_keys(error), "a call got no answer");
                 session.listener.doubt();
                 return Err(failed(
                     "server_failed",

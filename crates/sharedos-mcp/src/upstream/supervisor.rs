@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::flood::guarded;
 use super::offer::Offer;
 use super::process::Process;
 use super::session::{Listener, Session};
@@ -80,17 +81,28 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
         if failed_at_once && !probe {
             continue;
         }
-        let trouble = if last_words.is_empty() {
-            error.to_string()
-        } else {
-            format!("{error}; it last said {last_words:?}")
-        };
+        let trouble = without_keys(match last_words.is_empty() {
+            true => error.to_string(),
+            false => format!("{error}; it last said {last_words:?}"),
+        });
         tracing::warn!(server = %options.name, ?trouble, "an MCP server is down");
         link.send_modify(|link| link.trouble = Some(trouble));
         pause = if was_up && began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
         stop.run_until_cancelled(sleep(pause)).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }
+}
+
+/// `text` with each URL cut down to its scheme and host, since any other part may hold a key.
+pub(super) fn without_keys(text: impl ToString) -> String {
+    let cut = |word: &str| match word.split_once("://") {
+        Some((scheme, rest)) => {
+            let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+            format!("{scheme}://{}/…", authority.rsplit('@').next().unwrap_or_default())
+        }
+        None => word.to_owned(),
+    };
+    text.to_string().split(' ').map(cut).collect::<Vec<_>>().join(" ")
 }
 
 async fn connect(
@@ -111,7 +123,7 @@ async fn connect(
         Endpoint::Command { words, env, folder } => {
             let (child, pipes) = Process::spawn(words, env, folder)?;
             *process = Some(child);
-            listener.serve_with_lifecycle(pipes, lifecycle).await?
+            listener.serve_with_lifecycle(guarded(pipes), lifecycle).await?
         }
         Endpoint::Url { url, token } => {
             // A program that wants another provider installs its own first.
@@ -122,13 +134,8 @@ async fn connect(
             drop(rustls::crypto::ring::default_provider().install_default());
             let mut config = StreamableHttpClientTransportConfig::with_uri(&**url);
             (config.auth_header, config.reinit_on_expired_session) = (token.clone(), false);
-            let connected = listener
-                .serve_with_lifecycle(StreamableHttpClientTransport::from_config(config), lifecycle)
-                .await;
-            // The URL may hold a key.
-            connected.map_err(|error| {
-                error.to_string().replace(url.split_once('?').map_or("\0", |(_, query)| query), "…")
-            })?
+            let transport = guarded(StreamableHttpClientTransport::from_config(config));
+            listener.serve_with_lifecycle(transport, lifecycle).await?
         }
     })
 }
@@ -192,8 +199,8 @@ async fn keep_current(
             Ok(Ok(offer)) => link.send_modify(|link| {
                 link.offer = link.offer.take().filter(|it| **it == offer).or(Some(offer.into()))
             }),
-            // One that does a thing at a time may only be busy.
-            Err(_) if !session.listener.calls.lock().is_empty() => {}
+            // It may only be busy, and a restart would lose the calls that are running.
+            _ if !session.listener.calls.lock().is_empty() => {}
             Err(_) => return Err("it stopped answering".into()),
             Ok(Err(error)) => return Err(error),
         }
