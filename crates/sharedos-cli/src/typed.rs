@@ -13,7 +13,7 @@ use crate::show;
 
 /// The text of a file, in the encoding that its byte order mark names, or else UTF-8.
 pub(crate) fn file(path: &Path) -> Result<String> {
-    let (mut bytes, most) = (Vec::new(), MAX_MESSAGE_BYTES as u64 + 1);
+    let (mut bytes, most) = (Vec::with_capacity(8 << 10), MAX_MESSAGE_BYTES as u64 + 1);
     let read = std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
     let problem = match (read, encoding_rs::UTF_8.decode(&bytes)) {
         (Err(error), _) => error.to_string(),

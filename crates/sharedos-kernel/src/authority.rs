@@ -1,6 +1,6 @@
 //! Loading the authority that a turn holds.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sharedos_ports::{
     AccessContext, CapabilityGrant, DelegationResolver, Digest, GrantSource, GrantSourceError,
@@ -19,6 +19,8 @@ use crate::fault::{Faults, ProviderKind};
 pub struct ResolvedAuthority {
     pub(crate) authorizer: CapabilityAuthorizer,
     pub(crate) chains: Chains,
+    /// The JSON that all of the turn's requests for authority share, written at its first denial.
+    pub(crate) asker: OnceLock<Option<Vec<u8>>>,
 }
 
 /// When a turn loads its grants. Its policy is loaded once either way.
@@ -82,6 +84,6 @@ impl TrustedAuthorityResolver {
                 faults.report(ProviderKind::Grants, e.clone());
             })?;
         let chains = Chains::load(&authorizer, self.ancestors.as_deref(), faults).await;
-        Ok(Arc::new(ResolvedAuthority { authorizer, chains }))
+        Ok(Arc::new(ResolvedAuthority { authorizer, chains, asker: OnceLock::new() }))
     }
 }

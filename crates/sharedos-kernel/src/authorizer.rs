@@ -5,8 +5,7 @@ use std::sync::Arc;
 use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
 use sharedos_ports::{
     AccessContext, Action, AuthorizationRequest, Capability, CapabilityGrant, Digest, Extent,
-    GrantSet, Phase, ReasonCode, Rejection, Requirement, ResourcePath, ResourceRef, Scope,
-    Timestamp,
+    GrantSet, Phase, ReasonCode, Rejection, Requirement, ResourceRef, Scope, Timestamp,
 };
 
 use crate::canonical;
@@ -159,19 +158,19 @@ impl CapabilityAuthorizer {
     #[inline]
     pub(crate) fn along(&self, request: &AuthorizationRequest<'_>) -> Capabilities<'_> {
         let with_below = matches!(request.phase, Phase::Discovery);
-        let slots = self.prepared.index.along(request.resource, with_below);
+        let ResourceRef { namespace, path, .. } = request.resource;
+        let slots = self.prepared.index.along(namespace, path, with_below);
         Capabilities { grants: &self.grants, slots }
     }
 
-    /// The grants that list the request's action in its namespace, but off its path.
-    pub(crate) fn elsewhere<'a>(
+    /// The grants that list the request's action anywhere in its namespace.
+    pub(crate) fn offering<'a>(
         &'a self,
         request: &'a AuthorizationRequest<'_>,
     ) -> impl Iterator<Item = &'a CapabilityGrant> {
-        let root = ResourceRef::new(request.resource.namespace.clone(), ResourcePath::default());
-        Capabilities { grants: &self.grants, slots: self.prepared.index.along(&root, true) }
+        let slots = self.prepared.index.along(&request.resource.namespace, &[], true);
+        Capabilities { grants: &self.grants, slots }
             .filter(|(_, capability)| lists(capability, request.action))
-            .filter(|(_, capability)| !request.resource.path.starts_with(&capability.resource.path))
             .map(|(grant, _)| grant)
     }
 

@@ -4,12 +4,15 @@
 //! RFC 8785, at a tenth of the cost. Only free-form metadata needs the general algorithm.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use serde::Serialize;
 use sharedos_ports::{
     AccessContext, Address, Capability, CapabilityGrant, CapabilityRequest, Digest, Id,
     NamespaceId, Purpose, Timestamp,
 };
+
+use crate::authority::ResolvedAuthority;
 
 /// The hash of the grants as an array in order of id.
 pub(crate) fn authority_hash(by_id: &[&CapabilityGrant]) -> serde_json::Result<Digest> {
@@ -27,24 +30,52 @@ pub(crate) fn authority_hash(by_id: &[&CapabilityGrant]) -> serde_json::Result<D
     Ok(Digest::of_bytes(json))
 }
 
-/// Describes `lacking` as a request by the context's actor. Capabilities are merged and sorted
-/// first, so the id depends on what is asked and not on how.
-pub(crate) fn capability_request(
-    context: &AccessContext,
-    lacking: impl IntoIterator<Item = Capability>,
-    requested_at: Timestamp,
-) -> Option<Box<CapabilityRequest>> {
-    #[derive(Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Asked<'a> {
-        capabilities: &'a [Capability],
-        namespace_id: &'a NamespaceId,
-        owner: &'a Address,
-        purpose: &'a Purpose,
-        requester: &'a Address,
-    }
+/// What a request's id is the hash of, after its capabilities.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Asker<'a> {
+    namespace_id: &'a NamespaceId,
+    owner: &'a Address,
+    purpose: &'a Purpose,
+    requester: &'a Address,
+}
 
-    let mut capabilities = Vec::from_iter(lacking);
+impl ResolvedAuthority {
+    /// Describes `lacking` as a request by the actor, unless it is empty.
+    pub(crate) fn request(
+        &self,
+        lacking: impl IntoIterator<Item = Capability>,
+        requested_at: Timestamp,
+    ) -> Option<Arc<CapabilityRequest>> {
+        let capabilities = Some(merged(lacking)).filter(|it| !it.is_empty())?;
+        let AccessContext { namespace_id, actor: requester, owner, purpose, .. } =
+            self.authorizer.context();
+        let asker = || serde_json::to_vec(&Asker { namespace_id, owner, purpose, requester }).ok();
+        let fields = self.asker.get_or_init(asker).as_ref()?.strip_prefix(b"{")?;
+
+        let (mut json, mut id) = (Vec::with_capacity(512), String::with_capacity(71));
+        json.extend(br#"{"capabilities":"#);
+        serde_json::to_writer(&mut json, &capabilities).ok()?;
+        json.push(b',');
+        json.extend(fields);
+        write!(id, "capreq-{}", Digest::of_bytes(json)).ok()?;
+        Some(Arc::new(CapabilityRequest {
+            id: Id::new(id).ok()?,
+            namespace_id: namespace_id.clone(),
+            requester: requester.clone(),
+            owner: owner.clone(),
+            capabilities,
+            purpose: purpose.clone(),
+            constraints: None,
+            requested_at,
+            metadata: None,
+        }))
+    }
+}
+
+/// In one order and without repeats, so that an id depends on what is asked and not on how.
+fn merged(capabilities: impl IntoIterator<Item = Capability>) -> Vec<Capability> {
+    let mut capabilities = Vec::from_iter(capabilities);
     capabilities.iter_mut().for_each(|capability| capability.resource.owner = None);
     capabilities.sort_unstable_by(|a, b| (&a.resource, a.scope).cmp(&(&b.resource, b.scope)));
     capabilities.dedup_by(|next, kept| {
@@ -56,24 +87,5 @@ pub(crate) fn capability_request(
         actions.sort_unstable();
         actions.dedup();
     }
-    if capabilities.is_empty() {
-        return None;
-    }
-
-    let AccessContext { namespace_id, actor: requester, owner, purpose, .. } = context;
-    let asked = Asked { capabilities: &capabilities, namespace_id, owner, purpose, requester };
-    let (mut json, mut id) = (Vec::with_capacity(512), String::with_capacity(71));
-    serde_json::to_writer(&mut json, &asked).ok()?;
-    write!(id, "capreq-{}", Digest::of_bytes(json)).ok()?;
-    Some(Box::new(CapabilityRequest {
-        id: Id::new(id).ok()?,
-        namespace_id: namespace_id.clone(),
-        requester: requester.clone(),
-        owner: owner.clone(),
-        capabilities,
-        purpose: purpose.clone(),
-        constraints: None,
-        requested_at,
-        metadata: None,
-    }))
+    capabilities
 }

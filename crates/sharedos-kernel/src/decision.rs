@@ -1,13 +1,13 @@
 //! One decision over all of an operation's requirements, including the uses that it would spend.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use sharedos_ports::{
     AuthorizationRequest, Budget, CapabilityGrant, CapabilityRequest, Charge, Denial, Dependency,
     GrantId, Phase, ReasonCode, Requirement, UsageStore,
 };
-use smallvec::SmallVec;
 
-use crate::canonical;
 use crate::fault::ProviderKind;
 use crate::search::{Judge, Search, rank};
 
@@ -79,7 +79,7 @@ fn ids(budgets: &[Budget]) -> Vec<GrantId> {
 /// A search for each requirement. All of them are allowed, or the operation is not.
 pub(crate) struct Decision<'a> {
     pub(crate) judge: Judge<'a>,
-    pub(crate) searches: SmallVec<[Search<'a>; 1]>,
+    pub(crate) searches: Vec<Search<'a>>,
     uses: Uses<'a>,
 }
 
@@ -90,7 +90,7 @@ impl<'a> Decision<'a> {
         store: Option<&'a dyn UsageStore>,
         requests: impl IntoIterator<Item = AuthorizationRequest<'a>>,
     ) -> Self {
-        let mut searches = SmallVec::new();
+        let mut searches = Vec::with_capacity(1);
         for request in requests {
             let search = judge.search(request);
             let stopped = search.outcome().is_err_and(|denial| rank(denial).is_none());
@@ -148,7 +148,7 @@ impl<'a> Decision<'a> {
 
     /// The authority that would meet every requirement that is not met, if the denial is one that
     /// describes it.
-    pub(crate) fn lacking(&self) -> Option<Box<CapabilityRequest>> {
+    pub(crate) fn lacking(&self) -> Option<Arc<CapabilityRequest>> {
         use ReasonCode::{GrantExhausted, HostPolicyDenied, NoMatchingGrant};
 
         let (search, denial) = self.denial()?;
@@ -162,7 +162,6 @@ impl<'a> Decision<'a> {
             Requirement { resource: resource.clone(), action: action.clone(), extent }
                 .to_capability()
         });
-        let context = self.judge.authority.authorizer.context();
-        canonical::capability_request(context, unmet, self.judge.moment.latest)
+        self.judge.authority.request(unmet, self.judge.moment.latest)
     }
 }

@@ -12,20 +12,20 @@ use crate::signal::Signal;
 
 /// Runs `work` in the caller's task. If the caller drops it first, `hung_up` is raised and the
 /// rest runs as a task of its own, so no charge or record is ever cut off half-way.
-pub(crate) struct Detachable<'a, F: Future<Output: Send> + Send + 'static> {
+pub(crate) struct Detachable<F: Future<Output: Send> + Send + 'static> {
     work: Option<Pin<Box<F>>>,
     runtime: Option<Handle>,
     hung_up: Arc<Signal>,
-    tasks: &'a TaskTracker,
+    tasks: TaskTracker,
 }
 
-impl<'a, F: Future<Output: Send> + Send + 'static> Detachable<'a, F> {
-    pub(crate) fn new(work: F, hung_up: Arc<Signal>, tasks: &'a TaskTracker) -> Self {
+impl<F: Future<Output: Send> + Send + 'static> Detachable<F> {
+    pub(crate) fn new(work: F, hung_up: Arc<Signal>, tasks: TaskTracker) -> Self {
         Self { work: Some(Box::pin(work)), runtime: None, hung_up, tasks }
     }
 }
 
-impl<F: Future<Output: Send> + Send + 'static> Future for Detachable<'_, F> {
+impl<F: Future<Output: Send> + Send + 'static> Future for Detachable<F> {
     type Output = F::Output;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<F::Output> {
@@ -42,7 +42,7 @@ impl<F: Future<Output: Send> + Send + 'static> Future for Detachable<'_, F> {
     }
 }
 
-impl<F: Future<Output: Send> + Send + 'static> Drop for Detachable<'_, F> {
+impl<F: Future<Output: Send> + Send + 'static> Drop for Detachable<F> {
     fn drop(&mut self) {
         if let (Some(work), Some(runtime)) = (self.work.take(), &self.runtime) {
             self.hung_up.raise();

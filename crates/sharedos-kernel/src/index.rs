@@ -1,7 +1,7 @@
 //! A trie of capabilities by path, so that a lookup costs the same however many lie elsewhere.
 
 use foldhash::HashMap;
-use sharedos_ports::{Capability, CapabilityGrant, Namespace, ResourceRef, Segment};
+use sharedos_ports::{Capability, CapabilityGrant, Namespace, Segment};
 use smallvec::SmallVec;
 
 /// A capability's place in a set of grants. Slots sort in source order.
@@ -27,8 +27,8 @@ pub(crate) struct Index {
 #[derive(Debug, Default)]
 struct Node {
     children: HashMap<Segment, Node>,
-    /// The capabilities on this very path.
-    here: Vec<Slot>,
+    /// The capabilities on this very path. There are few, and inline they cost no cache miss.
+    here: SmallVec<[Slot; 4]>,
     /// The capabilities on longer paths.
     below: Vec<Slot>,
 }
@@ -52,12 +52,17 @@ impl Index {
         index
     }
 
-    /// The capabilities on `resource` or above it and, if `with_below`, those below it.
+    /// The capabilities on `path` or above it and, if `with_below`, those below it.
     #[inline]
-    pub(crate) fn along(&self, resource: &ResourceRef, with_below: bool) -> Slots<'_> {
+    pub(crate) fn along(
+        &self,
+        namespace: &Namespace,
+        path: &[Segment],
+        with_below: bool,
+    ) -> Slots<'_> {
         let mut slots = Slots::default();
-        let mut segments = resource.path.iter();
-        let mut next = self.roots.get(&resource.namespace);
+        let mut segments = path.iter();
+        let mut next = self.roots.get(namespace);
         while let Some(node) = next {
             slots.add(&node.here);
             let Some(segment) = segments.next() else {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
-    CallContext, GrantId, HandlerError, Outcome, ReadWrite, ReasonCode, Requirement, Tool,
+    CallContext, GrantId, HandlerError, ReadWrite, ReasonCode, Requirement, Tool,
 };
 use smallvec::SmallVec;
 
@@ -98,24 +98,23 @@ impl Operation {
         intent: Intent,
     ) -> Result<Admission<T>, Stop> {
         let turn = Arc::clone(&self.turn);
-        let mut decision = turn.decide(authority, intent.requests())?;
-        if decision.denial().is_some() {
-            // So that the denial describes all that the operation lacks.
-            decision.count_uses().await;
-        } else if let Some(keyed) = &intent.keyed {
-            // Before the charge, since the first run may have spent the last use.
-            match Box::pin(replay::claim(&turn, keyed)).await? {
-                Claimed::First(claim) => self.claim = Some(claim),
-                Claimed::Before(outcome) => {
-                    self.note_decision(&decision, false).map_err(|d| Stop::refused(&d))?;
-                    return Box::pin(self.repeat(outcome)).await.map(Admission::Again);
-                }
+        let grants = {
+            let mut decision = turn.decide(authority, intent.requests())?;
+            if decision.denial().is_some() {
+                // So that the denial describes all that the operation lacks.
+                decision.count_uses().await;
+            } else if let Some(keyed) = &intent.keyed
+                // Before the charge, since the first run may have spent the last use.
+                && let Some(output) = Box::pin(self.recall(keyed, &decision)).await?
+            {
+                return Ok(Admission::Again(output));
+            } else {
+                self.charged = decision.charge().await;
             }
-        }
-        self.charged = decision.charge().await;
-        self.note_decision(&decision, !self.charged.is_empty()).map_err(|d| Stop::refused(&d))?;
-        let grants = allowing_grants(decision);
-
+            self.note_decision(&decision, !self.charged.is_empty())
+                .map_err(|d| Stop::refused(&d))?;
+            allowing_grants(&decision)
+        };
         self.write().await.map_err(|Reported| Stop::denied(ReasonCode::AuditUnavailable))?;
         Ok(Admission::First(Permit { intent, grants }))
     }
@@ -130,11 +129,24 @@ impl Operation {
         }
     }
 
-    async fn repeat<T: DeserializeOwned>(&mut self, first: Outcome) -> Result<T, Stop> {
+    /// Claims the caller's id or, if the same request has run before, gives its result.
+    async fn recall<T: DeserializeOwned>(
+        &mut self,
+        keyed: &Keyed,
+        decision: &Decision<'_>,
+    ) -> Result<Option<T>, Stop> {
+        let first = match replay::claim(&self.turn, keyed).await? {
+            Claimed::First(claim) => {
+                self.claim = Some(claim);
+                return Ok(None);
+            }
+            Claimed::Before(outcome) => outcome,
+        };
+        self.note_decision(decision, false).map_err(|d| Stop::refused(&d))?;
         let first = self.disclose(Ok(first)).await?;
         (self.ending.replayed, self.inner) = (true, None);
         let output = first.into_result().map_err(Stop::failed)?;
-        T::deserialize(output).map_err(|_| Stop::failed(ReasonCode::ReplayConflict))
+        T::deserialize(output).map(Some).map_err(|_| Stop::failed(ReasonCode::ReplayConflict))
     }
 
     /// Runs the effect until it ends or the caller hangs up.
@@ -193,6 +205,6 @@ impl Operation {
     }
 }
 
-fn allowing_grants(decision: Decision<'_>) -> SmallVec<[GrantId; 1]> {
+fn allowing_grants(decision: &Decision<'_>) -> SmallVec<[GrantId; 1]> {
     decision.searches.iter().filter_map(|s| Some(s.outcome().ok()?.id.clone())).collect()
 }

@@ -32,7 +32,7 @@ pub(crate) struct Subject {
     pub(crate) action: Option<Action>,
     /// A message's id and receiver.
     pub(crate) message: Option<(Id, Address)>,
-    pub(crate) requested_authority: Option<Box<CapabilityRequest>>,
+    pub(crate) requested_authority: Option<Arc<CapabilityRequest>>,
 }
 
 /// How an operation ended.
@@ -67,8 +67,9 @@ pub(crate) struct Operation {
 }
 
 impl Operation {
-    pub(crate) fn new(turn: &Arc<TurnState>, subject: Subject) -> Self {
-        Self {
+    /// Boxed, since every future that held it would copy it.
+    pub(crate) fn new(turn: &Arc<TurnState>, subject: Subject) -> Box<Self> {
+        Box::new(Self {
             turn: Arc::clone(turn),
             subject,
             hung_up: Arc::default(),
@@ -80,23 +81,23 @@ impl Operation {
             charged: Vec::new(),
             performed: None,
             authority_hash: turn.authority.as_ref().ok().map(|held| held.authorizer.hash()),
-            unwritten: Vec::new(),
-        }
+            unwritten: Vec::with_capacity(2),
+        })
     }
 
     /// Runs `body` and records how it ended, even if the caller stops waiting.
-    pub(crate) async fn run<T: Serialize + Send + Sync + 'static>(
-        mut self,
+    pub(crate) fn run<T: Serialize + Send + Sync + 'static>(
+        mut self: Box<Self>,
         kind: impl FnOnce(Ending) -> AuditKind + Send + 'static,
         body: impl FnOnce(&mut Self) -> BoxFuture<'_, Result<T, Stop>> + Send + 'static,
-    ) -> Ended<T> {
+    ) -> impl Future<Output = Ended<T>> {
         let span = tracing::debug_span!(
             "operation",
             trace = self.turn.context.trace_id.as_str(),
             id = self.subject.id.as_ref().map(Id::as_str),
             tool = self.subject.tool.as_ref().map(ToolName::as_str),
         );
-        let (hung_up, ports) = (self.hung_up.clone(), Arc::clone(&self.turn.ports));
+        let (hung_up, tasks) = (self.hung_up.clone(), self.turn.ports.tasks.clone());
         let work = async move {
             let result = body(&mut self).await;
             if !self.charged.is_empty() {
@@ -112,7 +113,7 @@ impl Operation {
             let at = self.end(kind(ending), stop);
             // Too late to refuse: the host hears of it, and the caller keeps the result.
             let _: Result<(), Reported> = self.write().await;
-            match (self.claim, self.performed) {
+            match (self.claim.take(), self.performed) {
                 (Some(claim), Some(_)) => Box::pin(claim.settle(&self.turn, &result)).await,
                 (Some(claim), None) => Box::pin(claim.release(&self.turn)).await,
                 (None, _) => {}
@@ -120,7 +121,7 @@ impl Operation {
             let may_have_written = self.performed == Some(ReadWrite::Write);
             Ended { result, at, success, may_have_written }
         };
-        Detachable::new(work.instrument(span), hung_up, &ports.tasks).await
+        Detachable::new(work.instrument(span), hung_up, tasks)
     }
 
     /// The checks that come before all others, and the authority that the operation runs under.
@@ -144,10 +145,15 @@ impl Operation {
         })
     }
 
-    fn event(&self, kind: AuditKind, outcome: AuditOutcome, at: Timestamp) -> AuditEvent {
-        let mut event = AuditEvent::new(kind, outcome, at, Arc::clone(&self.turn.identity));
+    /// Notes an event, for the caller to fill in where it lies.
+    #[inline]
+    fn note(&mut self, kind: AuditKind, outcome: AuditOutcome, at: Timestamp) -> &mut AuditEvent {
+        let identity = Arc::clone(&self.turn.identity);
+        let event = self.unwritten.push_mut(AuditEvent::new(kind, outcome, at, identity));
+        if let Some((id, receiver)) = &self.subject.message {
+            (event.message_id, event.receiver) = (Some(id.clone()), Some(receiver.clone()));
+        }
         event.authority_hash = self.authority_hash;
-        (event.message_id, event.receiver) = self.subject.message.clone().unzip();
         event.operation_id.clone_from(&self.subject.id);
         event.tool.clone_from(&self.subject.tool);
         event.source = Some(Source::Kernel);
@@ -166,7 +172,7 @@ impl Operation {
         let lacking = decision.lacking();
         for search in &decision.searches {
             if refused.is_none() || search.outcome().is_err() {
-                let mut event = self.checked(search, decision.judge.moment.latest);
+                let event = self.note_search(search, decision.judge.moment.latest);
                 event.consumed =
                     Some(search.outcome().is_ok_and(|grant| {
                         charged && decision.judge.budgets(grant).next().is_some()
@@ -175,7 +181,6 @@ impl Operation {
                 if std::ptr::eq(deciding, search) {
                     event.requested_authority.clone_from(&lacking);
                 }
-                self.unwritten.push(event);
             }
         }
         self.subject.resource = Some(deciding.request.resource.clone());
@@ -189,13 +194,12 @@ impl Operation {
     /// Notes that the host acts on its own authority.
     pub(crate) fn note_host(&mut self, Requirement { resource, action, .. }: Requirement) {
         let kind = AuditKind::AuthorizationChecked(Check::default());
-        let mut event = self.event(kind, AuditOutcome::Allowed, self.turn.now());
+        let event = self.note(kind, AuditOutcome::Allowed, self.turn.now());
         (event.resource, event.action) = (Some(resource), Some(action));
         event.source = Some(Source::Host);
-        self.unwritten.push(event);
     }
 
-    fn checked(&self, search: &Search<'_>, at: Timestamp) -> AuditEvent {
+    fn note_search(&mut self, search: &Search<'_>, at: Timestamp) -> &mut AuditEvent {
         let request = &search.request;
         let discovery = matches!(request.phase, Phase::Discovery);
         let check = Check { extent: request.extent, discovery, ..Check::default() };
@@ -212,7 +216,7 @@ impl Operation {
                 denial.matched_grant_id.clone(),
             ),
         };
-        let mut event = self.event(AuditKind::AuthorizationChecked(check), outcome, at);
+        let event = self.note(AuditKind::AuthorizationChecked(check), outcome, at);
         event.resource = Some(request.resource.clone());
         event.action = Some(request.action.clone());
         event.grant_id = grant_id;
@@ -224,17 +228,18 @@ impl Operation {
     /// Notes the event that ends the operation, and returns its time.
     pub(crate) fn end(&mut self, kind: AuditKind, stop: Option<&Stop>) -> Timestamp {
         let at = self.turn.now();
-        let mut event = self.event(kind, self.success, at);
-        event.resource.clone_from(&self.subject.resource);
-        event.action.clone_from(&self.subject.action);
-        event.grant_id.clone_from(&self.grant_id);
-        event.requested_authority = self.subject.requested_authority.take();
+        let (resource, action) = (self.subject.resource.clone(), self.subject.action.clone());
+        let (grant_id, requested) =
+            (self.grant_id.clone(), self.subject.requested_authority.take());
+        let event = self.note(kind, self.success, at);
+        (event.resource, event.action) = (resource, action);
+        (event.grant_id, event.requested_authority) = (grant_id, requested);
         if let Some(Stop(stop)) = stop {
             event.outcome = stop.outcome;
             event.reason = Some(stop.error.code.clone());
             event.cause.clone_from(&stop.cause);
             event.source = Some(stop.source);
-            event.grant_id = stop.grant_id.clone().or(event.grant_id);
+            event.grant_id = stop.grant_id.clone().or(event.grant_id.take());
             event.fail_closed =
                 stop.outcome == AuditOutcome::Denied && stop.error.code.is_infrastructure();
         }
@@ -243,7 +248,6 @@ impl Operation {
             outcome = %event.outcome,
             reason = event.reason.as_ref().map(ReasonCode::as_str),
         );
-        self.unwritten.push(event);
         at
     }
 

@@ -2,6 +2,7 @@
 //! but for the counting of uses, which has to wait on a store.
 
 use std::collections::VecDeque;
+use std::ptr;
 
 use sharedos_ports::limits::MAX_REJECTED_GRANTS;
 use sharedos_ports::{
@@ -74,7 +75,7 @@ impl<'a> Judge<'a> {
         grant: &CapabilityGrant,
         request: &AuthorizationRequest<'_>,
     ) -> Result<(), Refusal> {
-        let ResolvedAuthority { authorizer, chains } = self.authority;
+        let ResolvedAuthority { authorizer, chains, .. } = self.authority;
         let chain = chains.check(grant, authorizer, self.moment);
         chain.map_err(|fault| Refusal::Grant(Rejection::Delegation, unsupported(fault)))?;
         match self.policy.objection(&grant.id, request, authorizer.context(), self.faults) {
@@ -200,23 +201,24 @@ impl<'a> Search<'a> {
         let on_path = authorizer.along(&self.request).filter_map(|(grant, capability)| {
             Some((grant, authorizer.test(grant, capability, &self.request, moment).err()?))
         });
-        let off_path = authorizer.elsewhere(&self.request).map(|grant| (grant, Rejection::Path));
+        // A search that ran to its end has met every grant on the path, so the rest lie off it.
+        let ended = rank(&self.refusal).is_some();
+        let rest = authorizer.offering(&self.request).take_while(|_| ended);
+        let off_path = rest.map(|grant| (grant, Rejection::Path));
 
         // Grants are told apart by address, which is far cheaper than by id.
-        let mut misses: SmallVec<[_; MAX_REJECTED_GRANTS]> =
-            self.rejected.iter().copied().collect();
-        for (grant, reason) in on_path.chain(off_path) {
+        let mut seen = SmallVec::<[_; MAX_REJECTED_GRANTS]>::new();
+        let mut misses = Vec::with_capacity(MAX_REJECTED_GRANTS);
+        for (grant, reason) in self.rejected.iter().copied().chain(on_path).chain(off_path) {
+            if !seen.contains(&ptr::from_ref(grant)) {
+                seen.push(ptr::from_ref(grant));
+                misses.push(RejectedGrant { grant_id: grant.id.clone(), reason });
+            }
             if misses.len() == MAX_REJECTED_GRANTS {
                 break;
             }
-            if misses.iter().all(|(missed, _)| !std::ptr::eq(*missed, grant)) {
-                misses.push((grant, reason));
-            }
         }
         misses
-            .iter()
-            .map(|(grant, reason)| RejectedGrant { grant_id: grant.id.clone(), reason: *reason })
-            .collect()
     }
 }
 

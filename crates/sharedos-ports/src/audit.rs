@@ -83,11 +83,12 @@ pub struct AuditEvent {
     pub consumed: Option<bool>,
     /// The authority that was lacking or asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub requested_authority: Option<Box<CapabilityRequest>>,
+    pub requested_authority: Option<Arc<CapabilityRequest>>,
 }
 
 impl AuditEvent {
     /// An event with a new id and none of the optional fields.
+    #[inline]
     pub fn new(
         kind: AuditKind,
         outcome: AuditOutcome,

@@ -1,5 +1,7 @@
 //! The kernel's answers about authority.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +59,7 @@ pub struct Denial {
     /// The grant that policy overrode.
     pub matched_grant_id: Option<GrantId>,
     /// What was lacking, where more authority could help.
-    pub required_authority: Option<Box<CapabilityRequest>>,
+    pub required_authority: Option<Arc<CapabilityRequest>>,
     /// Further detail.
     pub metadata: DenialMetadata,
 }
@@ -103,7 +105,7 @@ struct WireDecision {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     matched_grant_id: Option<GrantId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    required_authority: Option<Box<CapabilityRequest>>,
+    required_authority: Option<Arc<CapabilityRequest>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     metadata: Option<DenialMetadata>,
 }

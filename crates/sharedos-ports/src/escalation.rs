@@ -1,5 +1,7 @@
 //! Asking a person for authority. Asking confers none.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,7 +72,7 @@ pub struct Escalation {
     pub requested_at: Timestamp,
     /// What is asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub requested_authority: Option<Box<CapabilityRequest>>,
+    pub requested_authority: Option<Arc<CapabilityRequest>>,
     /// Always `pending`.
     pub status: EscalationStatus,
 }

@@ -38,7 +38,7 @@ fn check_segment(text: &str, most: usize) -> Check {
         Err(format!("it is longer than {most} bytes").into())
     } else if matches!(text, "" | "." | "..") {
         Err("name each folder from the root down, without empty, `.` or `..` parts".into())
-    } else if text.bytes().any(|byte| byte == b'/' || byte == b'\\') || has_control(text) {
+    } else if text.contains(|c: char| c == '/' || c == '\\' || c.is_control()) {
         Err("it holds `/`, `\\` or a control character".into())
     } else {
         Ok(())

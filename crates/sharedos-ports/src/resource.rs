@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::limits::MAX_PATH_SEGMENTS;
 use crate::{Address, InvalidValue, Namespace, Segment, json};
@@ -22,8 +23,11 @@ pub struct ResourcePath(Arc<[Segment]>);
 impl ResourcePath {
     /// Checks each segment, and their number.
     pub fn new(segments: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, InvalidValue> {
-        let segments = segments.into_iter().take(MAX_PATH_SEGMENTS + 1).map(Segment::new);
-        segments.collect::<Result<Vec<_>, _>>()?.try_into()
+        let mut path = SmallVec::<[_; 8]>::new();
+        for segment in segments.into_iter().take(MAX_PATH_SEGMENTS + 1) {
+            path.push(Segment::new(segment)?);
+        }
+        Self::checked(path.as_slice().into())
     }
 
     /// This path with one more segment.
@@ -70,7 +74,8 @@ impl fmt::Display for ResourcePath {
         if self.is_empty() {
             return f.write_str("/");
         }
-        self.iter().try_for_each(|segment| write!(f, "/{segment}"))
+        self.iter()
+            .try_for_each(|segment| f.write_str("/").and_then(|()| f.write_str(segment.as_str())))
     }
 }
 
@@ -120,6 +125,8 @@ impl FromStr for ResourceRef {
 
 impl fmt::Display for ResourceRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.namespace, self.path)
+        f.write_str(self.namespace.as_str())?;
+        f.write_str(":")?;
+        self.path.fmt(f)
     }
 }

@@ -121,7 +121,7 @@ impl Envelope for Enclosure {
 impl Shared {
     async fn mediate(
         &self,
-        operation: Operation,
+        operation: Box<Operation>,
         invocation: Invocation,
         refusal: Option<ReasonCode>,
     ) -> Outcome {
@@ -129,7 +129,7 @@ impl Shared {
         self.log.request(&operation_id, &tool);
         let ended = operation.run(AuditKind::ToolInvoked, |operation| match refusal {
             Some(code) => Box::pin(async { Err(Stop::denied(code).by_envelope()) }),
-            None => Box::pin(operation.invoke_tool(invocation)),
+            None => operation.invoke_tool(invocation),
         });
         let ended = ended.await;
 

@@ -12,7 +12,6 @@ use sharedos_ports::{
 
 use super::{Turn, TurnState};
 use crate::authority::ResolvedAuthority;
-use crate::canonical;
 use crate::fault::ProviderKind;
 use crate::mediate::{Admission, Intent, Performer};
 use crate::operation::{Operation, Subject};
@@ -66,14 +65,18 @@ impl TurnState {
     }
 
     /// Only the reason and the needs are the agent's to choose.
-    fn escalation(&self, request: EscalationRequest) -> Result<Escalation, String> {
+    fn escalation(
+        &self,
+        authority: &ResolvedAuthority,
+        request: EscalationRequest,
+    ) -> Result<Escalation, String> {
         let EscalationRequest { reason, needs } = request;
         if reason.trim().is_empty() || reason.chars().nth(MAX_REASON_CHARS).is_some() {
             return Err(format!("give a reason of 1 to {MAX_REASON_CHARS} characters"));
         }
         let (requested_at, count) = (self.now(), needs.len());
         let needs = needs.into_iter().take(MAX_CAPABILITIES).map(Capability::from);
-        let asked = canonical::capability_request(&self.context, needs, requested_at);
+        let asked = authority.request(needs, requested_at);
         let mut merged = asked.iter().flat_map(|asked| &asked.capabilities);
         if count > MAX_CAPABILITIES || !merged.all(|c| (1..=MAX_ACTIONS).contains(&c.actions.len()))
         {
@@ -99,7 +102,7 @@ impl Operation {
         request: EscalationRequest,
     ) -> Result<Escalation, Stop> {
         let turn = Arc::clone(&self.turn);
-        let escalation = turn.escalation(request).map_err(Stop::bad_arguments)?;
+        let escalation = turn.escalation(authority, request).map_err(Stop::bad_arguments)?;
         self.subject.requested_authority.clone_from(&escalation.requested_authority);
 
         let failure = ReasonCode::EscalationFailed;

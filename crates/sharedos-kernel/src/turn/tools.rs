@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sharedos_ports::limits::MAX_REQUIREMENTS;
@@ -24,7 +25,7 @@ use crate::stop::{self, Stop};
 pub(crate) struct Invocation {
     pub(crate) id: Id,
     pub(crate) tool: ToolName,
-    arguments: Value,
+    arguments: Arc<Value>,
     /// The trace and time that the caller named, if the caller wrote the call itself.
     stamp: Option<(Id, Timestamp)>,
     progress: Option<ProgressListener>,
@@ -36,7 +37,7 @@ impl Invocation {
         arguments: Value,
         progress: Option<ProgressListener>,
     ) -> Self {
-        Self { id: Id::random(), tool, arguments, stamp: None, progress }
+        Self { id: Id::random(), tool, arguments: arguments.into(), stamp: None, progress }
     }
 
     pub(crate) fn subject(&self) -> Subject {
@@ -65,14 +66,14 @@ impl Turn {
     pub async fn invoke_tool(&self, call: ToolCall) -> ToolResult {
         let ToolCall { id, tool, arguments, trace_id, requested_at } = call;
         let stamp = Some((trace_id, requested_at));
-        self.invoke(Invocation { id, tool, arguments, stamp, progress: None }).await
+        self.invoke(Invocation { id, tool, arguments: arguments.into(), stamp, progress: None })
+            .await
     }
 
     async fn invoke(&self, invocation: Invocation) -> ToolResult {
         let (call_id, tool) = (invocation.id.clone(), invocation.tool.clone());
         let operation = Operation::new(&self.state, invocation.subject());
-        let ended =
-            operation.run(AuditKind::ToolInvoked, |it| Box::pin(it.invoke_tool(invocation)));
+        let ended = operation.run(AuditKind::ToolInvoked, |it| it.invoke_tool(invocation));
         let Ended { result, at: completed_at, .. } = ended.await;
         ToolResult { call_id, tool, completed_at, outcome: stop::outcome(result), metadata: None }
     }
@@ -83,47 +84,52 @@ fn typed<T: DeserializeOwned>(arguments: &Value) -> Result<T, Stop> {
 }
 
 impl Operation {
-    pub(crate) async fn invoke_tool(&mut self, invocation: Invocation) -> Result<Value, Stop> {
+    pub(crate) fn invoke_tool(
+        &mut self,
+        invocation: Invocation,
+    ) -> BoxFuture<'_, Result<Value, Stop>> {
+        // Taken apart out here, or the future would hold it twice.
         let Invocation { id, tool: name, arguments, stamp, progress } = invocation;
-        let (authority, began) = self.begin_at().await?;
-        let turn = Arc::clone(&self.turn);
-        if stamp.as_ref().is_some_and(|(trace, _)| *trace != turn.context.trace_id) {
-            return Err(Stop::denied(ReasonCode::TraceMismatch));
-        }
+        Box::pin(async move {
+            let (authority, began) = self.begin_at().await?;
+            let turn = Arc::clone(&self.turn);
+            if stamp.as_ref().is_some_and(|(trace, _)| *trace != turn.context.trace_id) {
+                return Err(Stop::denied(ReasonCode::TraceMismatch));
+            }
 
-        let unknown = || Stop::denied(ReasonCode::NotRegistered).disguised();
-        let entry = turn.catalog().await?.get(&name).ok_or_else(unknown)?;
-        let (tool, read_write) = (&entry.tool, entry.tool.definition().read_write);
-        turn.judge_at(&authority, began)
-            .discover(tool)
-            .map_err(|why| Stop::refused(&why).disguised())?;
-        entry.schemas.check_arguments(&arguments).map_err(Stop::bad_arguments)?;
+            let unknown = || Stop::denied(ReasonCode::NotRegistered).disguised();
+            let entry = turn.catalog().await?.get(&name).ok_or_else(unknown)?;
+            let (tool, read_write) = (&entry.tool, entry.tool.definition().read_write);
+            turn.judge_at(&authority, began)
+                .discover(tool)
+                .map_err(|why| Stop::refused(&why).disguised())?;
+            entry.schemas.check_arguments(&arguments).map_err(Stop::bad_arguments)?;
 
-        let arguments = Arc::new(arguments);
-        let intent = Intent {
-            requirements: self.requirements(&authority, tool, &arguments).await?,
-            tool: Some(tool.clone()),
-            arguments: Some(Arc::clone(&arguments)),
-            read_write,
-            progress,
-            keyed: match stamp.filter(|_| read_write == ReadWrite::Write) {
-                Some((trace, at)) => {
-                    Keyed::new(&turn, &id, Some((&trace, at)), &(name, &arguments))?
+            let intent = Intent {
+                requirements: self.requirements(&authority, tool, &arguments).await?,
+                tool: Some(tool.clone()),
+                arguments: Some(Arc::clone(&arguments)),
+                read_write,
+                progress,
+                keyed: match stamp.filter(|_| read_write == ReadWrite::Write) {
+                    Some((trace, at)) => {
+                        Keyed::new(&turn, &id, Some((&trace, at)), &(name, &arguments))?
+                    }
+                    None => None,
+                },
+            };
+            match entry.effect {
+                Effect::Handler => self.handle(&authority, intent, entry, &arguments).await,
+                Effect::Send => {
+                    let sent = Box::pin(self.send_for_tool(&authority, intent, typed(&arguments)?));
+                    Ok(json!(sent.await?))
                 }
-                None => None,
-            },
-        };
-        match entry.effect {
-            Effect::Handler => self.handle(&authority, intent, entry, &arguments).await,
-            Effect::Send => {
-                let sent = Box::pin(self.send_for_tool(&authority, intent, typed(&arguments)?));
-                Ok(json!(sent.await?))
+                Effect::Escalate => {
+                    self.inner = Some(AuditKind::EscalationRequested);
+                    Ok(json!(Box::pin(self.file(&authority, intent, typed(&arguments)?)).await?))
+                }
             }
-            Effect::Escalate => {
-                self.inner = Some(AuditKind::EscalationRequested);
-                Ok(json!(Box::pin(self.file(&authority, intent, typed(&arguments)?)).await?))
-            }
-        }
+        })
     }
 
     async fn handle(
