@@ -96,7 +96,7 @@ impl Operation {
             Admission::First(permit) => permit,
             Admission::Again(finish) => {
                 if let Finish::Escalation(_) = finish {
-                    self.success = AuditOutcome::Escalated;
+                    (self.success, self.ending.echo) = (AuditOutcome::Escalated, true);
                 }
                 return Ok(finish);
             }

@@ -187,7 +187,8 @@ impl<'a> Search<'a> {
     }
 
     fn reject(&mut self, grant: &'a CapabilityGrant, reason: Rejection, denial: Denial) {
-        if self.rejected.len() < MAX_REJECTED_GRANTS {
+        let again = self.rejected.iter().any(|(known, _)| ptr::eq(*known, grant));
+        if !again && self.rejected.len() < MAX_REJECTED_GRANTS {
             self.rejected.push((grant, reason));
         }
         if rank(&denial) < rank(&self.refusal) {

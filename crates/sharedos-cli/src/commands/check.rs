@@ -94,7 +94,8 @@ async fn explain(
     }
     // The store does not load grants that have ended, so the kernel cannot name them.
     let ended = host
-        .grants()
+        .store
+        .grants(&host.settings().tenant)
         .await
         .unwrap_or_default()
         .into_iter()

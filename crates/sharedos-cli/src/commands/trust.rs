@@ -103,6 +103,9 @@ fn without_password(text: &str) -> String {
 
     let mut shown = text.to_owned();
     if let Ok(Store { store }) = toml::from_str(text)
+        && ["postgres://", "postgresql://"]
+            .iter()
+            .any(|scheme| store.get_ref().trim().starts_with(scheme))
         && let Ok(password) = Regex::new("(://[^:/?#]*:)[^/?#]*(@)|([?&]password=)[^&#]*")
         && let Cow::Owned(masked) = password.replace_all(store.get_ref(), "${1}${3}…${2}")
     {

@@ -1,5 +1,6 @@
 //! The deny rules: those that the operator wrote, and the one that they cannot remove.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sharedos_policy::{DenyRule, DenyRules};
@@ -70,6 +71,21 @@ fn real(path: &Path) -> PathBuf {
     }
 }
 
+/// Every link that is followed on the way to one of `paths`.
+fn links_to(mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+    let mut links = BTreeSet::new();
+    while let Some(path) = paths.pop() {
+        for link in path.ancestors().map(real) {
+            if let (Ok(target), Some(folder)) = (link.read_link(), link.parent())
+                && links.insert(link.clone())
+            {
+                paths.push(folder.join(target));
+            }
+        }
+    }
+    links
+}
+
 impl Settings {
     /// The configuration, the store with its journals, and the record of what is trusted.
     pub(crate) fn own_files(&self) -> Vec<PathBuf> {
@@ -84,11 +100,9 @@ impl Settings {
             }
             paths.extend(store.parent().filter(|folder| folder.ends_with(".sharedos")).map(real));
         }
-        for path in &named {
-            // Its target, and each link on the way there, whose removal would detach it.
-            paths.extend(both(path));
-            paths.extend(path.ancestors().filter(|above| above.is_symlink()).map(real));
-        }
+        paths.extend(named.iter().flat_map(|path| both(path)));
+        // Removing one of these would detach it.
+        paths.extend(links_to(named));
         paths.sort();
         paths.dedup();
         paths

@@ -63,7 +63,7 @@ fn revoking_a_parent_ends_its_child() {
     project.ok(check);
     project.run("revoke --actor agent:laed").expect(1, "agent:lead");
     project.ok("revoke --actor agent:lead");
-    project.run(check).expect(3, "parent_inactive");
+    assert!(!project.run(check).expect(3, "parent_inactive").out.contains("has expired"));
     project.run("check read files:/README.md --as agent:lead").expect(3, "was revoked");
     assert_eq!(project.json("grants"), json!([]));
     project.run("grants --all").expect(0, "ended; was until revoked");

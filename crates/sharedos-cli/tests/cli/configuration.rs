@@ -133,14 +133,17 @@ fn init_does_not_adopt_a_store_that_came_with_the_folder() {
 #[test]
 fn a_link_on_the_way_to_the_store_cannot_be_removed() {
     let project = Project::empty();
-    ["../disk/other", "var/other"].iter().for_each(|path| project.put(path, ""));
-    std::os::unix::fs::symlink("../../disk", project.path("var/db")).unwrap();
+    ["../disk/other", "var/other", "mnt/other"].iter().for_each(|path| project.put(path, ""));
+    std::os::unix::fs::symlink("../mnt/now", project.path("var/db")).unwrap();
+    std::os::unix::fs::symlink("../../disk", project.path("mnt/now")).unwrap();
     project.put("sharedos.toml", BARE.replace("data/[1].db", "var/db/state.db"));
     project.ok("trust --yes");
     project.ok("grant agent:a delete files:/");
-    project
-        .call("files.delete", json!({ "path": "var", "recursive": true }))
-        .expect(3, "never within");
+    for path in ["var", "mnt"] {
+        project
+            .call("files.delete", json!({ "path": path, "recursive": true }))
+            .expect(3, "never within");
+    }
     project.call("files.delete", json!({ "path": "var/other" })).expect(0, "");
 }
 
@@ -169,6 +172,8 @@ fn a_review_hides_the_stores_password_and_nothing_else() {
         .run("trust")
         .expect(2, "postgres://u:…@real/x?password=…&application_name=@decoy")
         .expect(2, ";hidden;@b?password=;too");
+    project.put("sharedos.toml", "owner = 'human:ana'\nstore = 'a?password=/../theirs.db'");
+    project.run("trust").expect(2, "theirs.db");
 }
 
 #[test]

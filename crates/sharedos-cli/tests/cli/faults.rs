@@ -1,5 +1,7 @@
 //! The gateway in front of a server that misbehaves.
 
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener};
 use std::process::Command;
 
 use crate::client::*;
@@ -108,13 +110,22 @@ fn a_server_is_restarted_for_asking_without_reading_and_not_for_being_busy() {
 
 #[test]
 fn a_key_in_a_servers_url_is_never_shown() {
-    let (project, closed) =
-        (Project::new(&[]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let address = closed.local_addr().unwrap();
-    std::thread::spawn(move || closed.incoming().for_each(drop));
-    project.configure(&format!("[servers.far]\nurl = 'http://{address}/KEY/mcp?key=KEY'"));
-    let shown = project.run("servers").expect(0, &format!("http://{address}/…"));
-    assert!(!(shown.out + &shown.err).contains("KEY"));
+    let echo = "HTTP/1.0 404 No\r\ncontent-length: 24\r\n\r\nlost at /KEY/mcp?key=KEY";
+    for (answer, expected) in [("", "/…"), (echo, "lost at")] {
+        let (project, server) = (Project::new(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
+        let address = server.local_addr().unwrap();
+        std::thread::spawn(move || {
+            for mut stream in server.incoming().flatten() {
+                drop(stream.read(&mut [0; 4096]).and_then(|_| stream.write_all(answer.as_bytes())));
+                drop(
+                    stream.shutdown(Shutdown::Write).and_then(|()| std::io::read_to_string(stream)),
+                );
+            }
+        });
+        project.configure(&format!("[servers.far]\nurl = 'http://{address}/KEY/mcp?key=KEY'"));
+        let shown = project.run("servers").expect(0, expected);
+        assert!(!(shown.out + &shown.err).contains("KEY"));
+    }
 }
 
 #[test]

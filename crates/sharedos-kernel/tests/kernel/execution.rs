@@ -279,6 +279,10 @@ async fn sent_again_an_execution_runs_only_if_it_was_called_retryable() {
         };
         run().await;
         assert_eq!((&*ending(&run().await), world.entered("effect")), (again, effects));
-        assert_ne!(world.last("turn.ended")["outcome"], "succeeded");
+        let tally = Tally::from_iter(&world.events());
+        assert_eq!(
+            (tally.allowed, tally.escalations),
+            (effects as u64, u64::from(again == "escalated"))
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! Hanging up on a server that asks faster than it reads. rmcp would queue the answers without bound.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rmcp::RoleClient;
@@ -23,6 +24,11 @@ struct Guarded<T> {
 
 impl<T: Transport<RoleClient>> Transport<RoleClient> for Guarded<T> {
     type Error = T::Error;
+
+    /// Errors show this, and by default it is the whole name of the type.
+    fn name() -> Cow<'static, str> {
+        "MCP".into()
+    }
 
     fn send(
         &mut self,

@@ -81,10 +81,21 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
         if failed_at_once && !probe {
             continue;
         }
-        let trouble = without_keys(match last_words.is_empty() {
+        let mut trouble = without_keys(match last_words.is_empty() {
             true => error.to_string(),
             false => format!("{error}; it last said {last_words:?}"),
         });
+        if let Endpoint::Url { url, .. } = &options.endpoint {
+            // A server's error page may repeat the path and query by themselves.
+            for part in url
+                .splitn(4, '/')
+                .skip(3)
+                .flat_map(|target| target.split('?'))
+                .filter(|it| !it.is_empty())
+            {
+                trouble = trouble.replace(part, "…");
+            }
+        }
         tracing::warn!(server = %options.name, ?trouble, "an MCP server is down");
         link.send_modify(|link| link.trouble = Some(trouble));
         pause = if was_up && began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
@@ -200,7 +211,9 @@ async fn keep_current(
                 link.offer = link.offer.take().filter(|it| **it == offer).or(Some(offer.into()))
             }),
             // It may only be busy, and a restart would lose the calls that are running.
-            _ if !session.listener.calls.lock().is_empty() => {}
+            _ if !session.listener.calls.lock().is_empty() => {
+                link.send_modify(|link| link.stale |= link.rereading);
+            }
             Err(_) => return Err("it stopped answering".into()),
             Ok(Err(error)) => return Err(error),
         }
