@@ -19,7 +19,7 @@ struct Fleet {
 
 fn on(url: &str) -> Project {
     let project = Project::new(&[]);
-    project.put("sharedos.toml", project.text("sharedos.toml").replace(".sharedos/state.db", url));
+    project.put("sharedos.toml", format!("store = {url:?}\n{}", project.text("sharedos.toml")));
     assert!(!project.run("trust --yes").expect(0, "postgres://").err.contains(PASSWORD));
     project
 }
