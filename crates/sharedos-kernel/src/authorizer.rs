@@ -125,7 +125,10 @@ impl CapabilityAuthorizer {
         }
         let Requirement { resource, action, extent } = requirement;
         let phase = Phase::Invocation { arguments: None };
-        let request = AuthorizationRequest { resource, action, extent: *extent, tool: None, phase };
+        let request = AuthorizationRequest {
+            extent: *extent,
+            ..AuthorizationRequest::new(resource, action, phase)
+        };
         let moment = Moment { admitted: at, latest: at };
         self.along(&request)
             .find(|(grant, capability)| self.test(grant, capability, &request, moment).is_ok())

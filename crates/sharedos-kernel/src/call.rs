@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use sharedos_ports::{
-    AccessContext, Action, AuthorizationRequest, Call, Denial, Extent, GrantId, Phase, Progress,
+    AccessContext, Action, AuthorizationRequest, Call, Denial, Extent, Hold, Phase, Progress,
     Requirement, ResourceRef, Tool, ToolRef,
 };
-use smallvec::SmallVec;
+use tokio_util::task::TaskTracker;
 
 use crate::fault::{ProviderKind, Reported};
-use crate::mediate::Intent;
+use crate::mediate::{Intent, Permit};
 use crate::search::overridden;
 use crate::signal::Signal;
 use crate::turn::TurnState;
@@ -23,14 +23,19 @@ impl Intent {
     /// Each requirement, as the ceiling is asked about it.
     pub(crate) fn requests(&self) -> impl Iterator<Item = AuthorizationRequest<'_>> {
         self.requirements.iter().map(|Requirement { resource, action, extent }| {
-            AuthorizationRequest {
-                resource,
-                action,
-                extent: *extent,
-                tool: self.tool.as_ref().map(tool_ref),
-                phase: Phase::Invocation { arguments: self.arguments.as_deref() },
-            }
+            AuthorizationRequest { extent: *extent, ..self.request(action, resource) }
         })
+    }
+
+    /// One action on one resource, through the intent's tool and with its arguments.
+    fn request<'a>(
+        &'a self,
+        action: &'a Action,
+        resource: &'a ResourceRef,
+    ) -> AuthorizationRequest<'a> {
+        let phase = Phase::Invocation { arguments: self.arguments.as_deref() };
+        let tool = self.tool.as_ref().map(tool_ref);
+        AuthorizationRequest { tool, ..AuthorizationRequest::new(resource, action, phase) }
     }
 }
 
@@ -40,9 +45,10 @@ pub(crate) fn tool_ref(tool: &Tool) -> ToolRef<'_> {
 
 pub(crate) struct CallState {
     turn: Arc<TurnState>,
-    intent: Intent,
-    grants: SmallVec<[GrantId; 1]>,
+    permit: Permit,
     ended: Signal,
+    /// Counts the handler's holds. Most handlers take none.
+    holds: OnceLock<TaskTracker>,
     withheld: AtomicU64,
     first_refusal: OnceLock<Denial>,
     faulted: AtomicBool,
@@ -56,25 +62,25 @@ pub(crate) struct GuardReport<'a> {
 }
 
 impl CallState {
-    pub(crate) fn new(
-        turn: Arc<TurnState>,
-        intent: Intent,
-        grants: SmallVec<[GrantId; 1]>,
-    ) -> Self {
+    pub(crate) fn new(turn: Arc<TurnState>, permit: Permit) -> Self {
         Self {
             turn,
-            intent,
-            grants,
+            permit,
             ended: Signal::default(),
+            holds: OnceLock::new(),
             withheld: AtomicU64::new(0),
             first_refusal: OnceLock::new(),
             faulted: AtomicBool::new(false),
         }
     }
 
-    /// Ends the call for every clone of its context.
-    pub(crate) fn close(&self) -> GuardReport<'_> {
+    /// Ends the call for every clone of its context, and waits for the work that holds it.
+    pub(crate) async fn close(&self) -> GuardReport<'_> {
         self.ended.raise();
+        if let Some(holds) = self.holds.get() {
+            holds.close();
+            holds.wait().await;
+        }
         GuardReport {
             withheld: self.withheld.load(Ordering::Acquire),
             first_refusal: self.first_refusal.get(),
@@ -87,9 +93,9 @@ impl CallState {
         if self.is_cancelled() {
             return false;
         }
-        let TurnState { context, policy, ports, .. } = &*self.turn;
-        let ours = entry.owner.as_ref().is_none_or(|owner| *owner == context.owner);
-        let covering = self.intent.requests().zip(&self.grants).find(|(top, _)| {
+        let Permit { intent, grants, authority, moment, .. } = &self.permit;
+        let ours = authority.authorizer.is_ours(entry);
+        let covering = intent.requests().zip(grants).find(|(top, _)| {
             let below = entry.path.strip_prefix(&*top.resource.path);
             ours && top.action == action
                 && top.resource.namespace == entry.namespace
@@ -98,7 +104,7 @@ impl CallState {
         });
         if let Some((top, grant)) = covering {
             let request = AuthorizationRequest { resource: entry, extent: Extent::Exact, ..top };
-            match policy.objection(grant, &request, context, &ports.faults) {
+            match self.turn.judge_at(authority, *moment).objection(grant, &request) {
                 Ok(None) => return true,
                 Ok(Some(objection)) => {
                     self.first_refusal.get_or_init(|| overridden(grant, objection));
@@ -121,7 +127,7 @@ impl Call for CallState {
     }
 
     fn requirements(&self) -> &[Requirement] {
-        &self.intent.requirements
+        &self.permit.intent.requirements
     }
 
     fn allows(&self, action: &Action, entry: &ResourceRef) -> bool {
@@ -130,6 +136,17 @@ impl Call for CallState {
 
     fn may_name(&self, action: &Action, entry: &ResourceRef) -> bool {
         self.guard(action, entry, 1)
+    }
+
+    fn could(&self, action: &Action, resource: &ResourceRef) -> bool {
+        let Permit { intent, authority, .. } = &self.permit;
+        let request = intent.request(action, resource);
+        !self.is_cancelled()
+            && self.turn.judge(authority).is_ok_and(|judge| judge.search(request).outcome().is_ok())
+    }
+
+    fn hold(&self) -> Hold {
+        Hold::new(self.holds.get_or_init(TaskTracker::new).token())
     }
 
     fn is_cancelled(&self) -> bool {
@@ -141,7 +158,9 @@ impl Call for CallState {
     }
 
     fn report(&self, progress: Progress) {
-        if let Some(listener) = self.intent.progress.as_ref().filter(|_| !self.is_cancelled()) {
+        if let Some(listener) =
+            self.permit.intent.progress.as_ref().filter(|_| !self.is_cancelled())
+        {
             let faults = &self.turn.ports.faults;
             let _: Result<(), Reported> =
                 faults.call(ProviderKind::Progress, || listener(progress));

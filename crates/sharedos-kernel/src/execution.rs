@@ -11,8 +11,9 @@ use serde_json::Value;
 use sharedos_ports::limits::{MAX_STEPS, MAX_TIMEOUT_MS, MAX_TOOL_CALLS};
 use sharedos_ports::{
     AccessContext, Action, Address, AuditKind, AuditOutcome, Budgets, Escalation, ExecutionOptions,
-    ExecutionOutcome, ExecutionRequest, ExecutionResult, Namespace, OperationError, ReasonCode,
-    Requirement, ResourcePath, ResourceRef, RuntimeInput, RuntimeOutcome, RuntimePlugin,
+    ExecutionOutcome, ExecutionRequest, ExecutionResult, Namespace, OperationError, ReadWrite,
+    ReasonCode, Requirement, ResourcePath, ResourceRef, RuntimeInput, RuntimeOutcome,
+    RuntimePlugin,
 };
 
 use self::envelope::Enclosure;
@@ -102,6 +103,7 @@ impl Operation {
             }
         };
 
+        self.turn.agent.get_or_init(|| request.agent.clone());
         log.start(&request.agent);
         let tools = self.turn.list_tools().await.inspect_err(|Stop(stop)| {
             // A listing counts only as a denial, and only if its event was kept.
@@ -173,6 +175,10 @@ impl Operation {
         };
         let performer = Performer { kind: KIND, failure: ReasonCode::RuntimeFailed };
         let outcome = self.perform(permit, performer, effect).await;
+        if enclosure.has_called() {
+            // A runtime cannot vouch that its calls changed nothing.
+            self.performed = Some(ReadWrite::Read);
+        }
 
         let escalation = match (enclosure.close().await, outcome) {
             (Some(escalation), _) => Ok(escalation),

@@ -8,6 +8,7 @@ use sharedos_ports::{
 };
 
 use crate::Kernel;
+use crate::detach::Detachable;
 use crate::fault::ProviderKind;
 
 /// What a gate, such as a content filter, decided.
@@ -61,7 +62,11 @@ impl Kernel {
             operation_id,
             ..AuditEvent::new(kind, outcome, at, Arc::new(context.into()))
         }];
-        let kept = ports.faults.ask(ProviderKind::Audit, || ports.audit.record(&event)).await;
+        let (tasks, ports) = (ports.tasks.clone(), Arc::clone(ports));
+        let record = async move {
+            ports.faults.ask(ProviderKind::Audit, || ports.audit.record(&event)).await
+        };
+        let kept = Detachable::new(record, Arc::default(), tasks).await;
         kept.map_err(|_| ReasonCode::AuditUnavailable.into())
     }
 }

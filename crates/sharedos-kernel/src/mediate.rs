@@ -17,6 +17,7 @@ use crate::fault::{ProviderKind, Reported};
 use crate::operation::Operation;
 use crate::replay::{self, Claim, Claimed, Keyed};
 use crate::stop::Stop;
+use crate::time::Moment;
 
 /// What an operation wants to do.
 pub(crate) struct Intent {
@@ -63,9 +64,12 @@ pub(crate) struct Performer {
 /// and only [`Operation::perform`] runs host code, which consumes it.
 #[must_use]
 pub(crate) struct Permit {
-    intent: Intent,
+    pub(crate) intent: Intent,
     /// For each requirement, the grant that allowed it.
-    grants: SmallVec<[GrantId; 1]>,
+    pub(crate) grants: SmallVec<[GrantId; 1]>,
+    pub(crate) authority: Arc<ResolvedAuthority>,
+    pub(crate) moment: Moment,
+    _made_here: (),
 }
 
 impl Operation {
@@ -94,11 +98,11 @@ impl Operation {
     /// Rare branches are boxed, here and in what it calls, because each call copies the whole future.
     pub(crate) async fn admit<T: DeserializeOwned>(
         &mut self,
-        authority: &ResolvedAuthority,
+        authority: &Arc<ResolvedAuthority>,
         intent: Intent,
     ) -> Result<Admission<T>, Stop> {
         let turn = Arc::clone(&self.turn);
-        let grants = {
+        let (grants, moment) = {
             let mut decision = turn.decide(authority, intent.requests())?;
             if decision.denial().is_some() {
                 // So that the denial describes all that the operation lacks.
@@ -113,19 +117,20 @@ impl Operation {
             }
             self.note_decision(&decision, !self.charged.is_empty())
                 .map_err(|d| Stop::refused(&d))?;
-            allowing_grants(&decision)
+            (allowing_grants(&decision), decision.judge.moment)
         };
         self.write().await.map_err(|Reported| Stop::denied(ReasonCode::AuditUnavailable))?;
-        Ok(Admission::First(Permit { intent, grants }))
+        let authority = Arc::clone(authority);
+        Ok(Admission::First(Permit { intent, grants, authority, moment, _made_here: () }))
     }
 
-    /// Gives back the uses that were charged for an effect that never began.
-    pub(crate) async fn refund(&self) {
+    /// Gives back the uses that were charged for an effect that changed nothing.
+    pub(crate) async fn refund(&mut self) {
         let (ports, namespace) = (&self.turn.ports, &self.turn.context.namespace_id);
         if let Some(store) = &ports.usage {
             let refund = || store.refund(namespace, &self.charged);
             // A refund that fails costs a use, which errs on the side of less authority.
-            let _: Result<(), Reported> = ports.faults.ask(ProviderKind::Usage, refund).await;
+            self.ending.refunded = ports.faults.ask(ProviderKind::Usage, refund).await.is_ok();
         }
     }
 
@@ -152,16 +157,15 @@ impl Operation {
     /// Runs the effect until it ends or the caller hangs up.
     pub(crate) async fn perform<T, F: Future<Output = Result<T, HandlerError>>>(
         &mut self,
-        Permit { intent, grants }: Permit,
+        permit: Permit,
         Performer { kind, failure }: Performer,
         effect: impl FnOnce(CallContext) -> F,
     ) -> Result<T, Stop> {
         if self.hung_up.is_raised() {
             return Err(Stop::interrupted());
         }
-        self.charged.clear();
-        let read_write = *self.performed.insert(intent.read_write);
-        let call = Arc::new(CallState::new(Arc::clone(&self.turn), intent, grants));
+        self.performed = Some(permit.intent.read_write);
+        let call = Arc::new(CallState::new(Arc::clone(&self.turn), permit));
         let faults = &self.turn.ports.faults;
         let finished = faults.run(kind, async {
             tokio::select! {
@@ -173,17 +177,31 @@ impl Operation {
         });
         let finished = finished.await;
 
-        let guard = call.close();
+        let guard = call.close().await;
         self.ending.withheld_entries = (guard.withheld > 0).then_some(guard.withheld);
+        let changed_nothing = match &finished {
+            Ok(Some(Err(HandlerError::Unchanged(_)))) => true,
+            Ok(Some(Err(HandlerError::EntryRefused))) => {
+                guard.faulted || guard.first_refusal.is_some()
+            }
+            _ => false,
+        };
+        if changed_nothing {
+            self.performed = None;
+        }
+        let may_have_written = self.performed == Some(ReadWrite::Write);
         let stop = match (finished, guard.first_refusal) {
             (Ok(None), _) => Stop::interrupted(),
+            _ if guard.faulted && may_have_written => {
+                Stop::failed(ReasonCode::HostPolicyUnavailable)
+            }
             _ if guard.faulted => Stop::denied(ReasonCode::HostPolicyUnavailable),
             (Ok(Some(Ok(output))), _) => return Ok(output),
             (Ok(Some(Err(HandlerError::EntryRefused))), Some(denial)) => Stop::refused(denial),
             (Ok(Some(Err(error))), _) => self.handler_failed(error, kind, failure),
             (Err(Reported), _) => Stop::failed(failure),
         };
-        Err(if read_write == ReadWrite::Write { stop.after_write() } else { stop })
+        Err(if may_have_written { stop.after_write() } else { stop })
     }
 
     /// Passes on what a handler meant for the caller, and keeps anything else for the host.
@@ -195,7 +213,9 @@ impl Operation {
     ) -> Stop {
         let faults = &self.turn.ports.faults;
         match error {
-            HandlerError::Failed(error) => return Stop::failed(error),
+            HandlerError::Failed(error) | HandlerError::Unchanged(error) => {
+                return Stop::failed(error);
+            }
             HandlerError::Internal(error) => faults.report(kind, error),
             _ => {
                 faults.report(kind, "the handler reported a refusal that the ceiling did not make")

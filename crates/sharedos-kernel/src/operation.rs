@@ -58,9 +58,9 @@ pub(crate) struct Operation {
     /// For a tool that is an operation of another kind, the event of that kind.
     pub(crate) inner: Option<fn(Ending) -> AuditKind>,
     pub(crate) claim: Option<Box<Claim>>,
-    /// The grants that have been charged, until the effect begins.
+    /// The grants that have been charged.
     pub(crate) charged: Vec<GrantId>,
-    /// Set once the effect has begun.
+    /// Set once the effect has begun, unless it turns out to have changed nothing.
     pub(crate) performed: Option<ReadWrite>,
     authority_hash: Option<Digest>,
     unwritten: Vec<AuditEvent>,
@@ -100,7 +100,7 @@ impl Operation {
         let (hung_up, tasks) = (self.hung_up.clone(), self.turn.ports.tasks.clone());
         let work = async move {
             let result = body(&mut self).await;
-            if !self.charged.is_empty() {
+            if self.performed.is_none() && !self.charged.is_empty() {
                 Box::pin(self.refund()).await;
             }
             let (stop, success) = (result.as_ref().err(), self.success);
@@ -122,6 +122,15 @@ impl Operation {
             Ended { result, at, success, may_have_written }
         };
         Detachable::new(work.instrument(span), hung_up, tasks)
+    }
+
+    /// Runs `work`, which records itself, to its end even if the caller stops waiting.
+    pub(crate) fn detached<F: Future<Output: Send> + Send + 'static>(
+        self: Box<Self>,
+        work: impl FnOnce(Box<Self>) -> F,
+    ) -> Detachable<F> {
+        let (hung_up, tasks) = (self.hung_up.clone(), self.turn.ports.tasks.clone());
+        Detachable::new(work(self), hung_up, tasks)
     }
 
     /// The checks that come before all others, and the authority that the operation runs under.

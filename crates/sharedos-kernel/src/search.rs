@@ -6,7 +6,7 @@ use std::ptr;
 
 use sharedos_ports::limits::MAX_REJECTED_GRANTS;
 use sharedos_ports::{
-    AuthorizationRequest, Budget, Capability, CapabilityGrant, DelegationFault, Denial,
+    Address, AuthorizationRequest, Budget, Capability, CapabilityGrant, DelegationFault, Denial,
     DenialMetadata, Dependency, Extent, GrantId, HostPolicyDenial, Phase, ReasonCode,
     RejectedGrant, Rejection, Scope,
 };
@@ -39,6 +39,8 @@ pub(crate) struct Judge<'a> {
     pub(crate) policy: &'a TurnPolicy,
     pub(crate) faults: &'a Faults,
     pub(crate) moment: Moment,
+    /// The agent that the turn's execution is running.
+    pub(crate) agent: Option<&'a Address>,
 }
 
 impl<'a> Judge<'a> {
@@ -78,13 +80,25 @@ impl<'a> Judge<'a> {
         let ResolvedAuthority { authorizer, chains, .. } = self.authority;
         let chain = chains.check(grant, authorizer, self.moment);
         chain.map_err(|fault| Refusal::Grant(Rejection::Delegation, unsupported(fault)))?;
-        match self.policy.objection(&grant.id, request, authorizer.context(), self.faults) {
+        match self.objection(&grant.id, request) {
             Ok(None) => Ok(()),
             Ok(Some(objection)) => {
                 Err(Refusal::Grant(Rejection::HostPolicy, overridden(&grant.id, objection)))
             }
             Err(Reported) => Err(Refusal::All(ReasonCode::HostPolicyUnavailable.into())),
         }
+    }
+
+    /// Puts `request` to the ceiling, with everyone who has a hand in it under `grant`.
+    pub(crate) fn objection(
+        self,
+        grant: &GrantId,
+        request: &AuthorizationRequest<'_>,
+    ) -> Result<Option<HostPolicyDenial>, Reported> {
+        let ResolvedAuthority { authorizer, chains, .. } = self.authority;
+        let delegators = chains.delegators(grant);
+        let request = AuthorizationRequest { delegators, agent: self.agent, ..*request };
+        self.policy.objection(grant, &request, authorizer.context(), self.faults)
     }
 }
 

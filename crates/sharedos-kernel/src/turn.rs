@@ -10,15 +10,15 @@ mod resources;
 mod tools;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use escalation::escalate_tool;
 pub(crate) use messages::{check_message, content, send_tool};
 pub use namespaces::Asker;
 pub use questions::Explanation;
 use sharedos_ports::{
-    AccessContext, AuditEvent, AuditKind, AuditOutcome, AuthorizationRequest, Identity, ReasonCode,
-    Resolution, Source, Timestamp,
+    AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, AuthorizationRequest, Identity,
+    ReasonCode, Resolution, Source, Timestamp,
 };
 use tokio::sync::OnceCell;
 pub(crate) use tools::Invocation;
@@ -52,6 +52,8 @@ pub(crate) struct TurnState {
     pub(crate) authority: Result<Arc<ResolvedAuthority>, AuthorityUnavailable>,
     pub(crate) policy: TurnPolicy,
     pub(crate) recorder: Recorder,
+    /// The agent that the turn's execution runs, once it has been admitted.
+    pub(crate) agent: OnceLock<Address>,
     time: TurnTime,
     catalog: OnceCell<Result<Catalog, Reported>>,
 }
@@ -74,8 +76,18 @@ impl Turn {
             let _: Result<(), Reported> = recorder.record(&ports, &[]).await;
         }
         let catalog = OnceCell::new();
-        let state =
-            TurnState { ports, context, identity, authority, policy, recorder, time, catalog };
+        let agent = OnceLock::new();
+        let state = TurnState {
+            ports,
+            context,
+            identity,
+            authority,
+            policy,
+            recorder,
+            agent,
+            time,
+            catalog,
+        };
         Self { state: Arc::new(state) }
     }
 
@@ -108,6 +120,7 @@ pub(crate) fn resolved(
         grant_count: snapshot.map(|snapshot| snapshot.grant_count),
         host_ceiling: policy.ceiling_status(),
         host_policy: policy.status,
+        host_policy_version: policy.version.clone(),
     });
     let mut event = AuditEvent::new(kind, AuditOutcome::Succeeded, at, Arc::clone(identity));
     event.authority_hash = snapshot.map(|snapshot| snapshot.hash);
@@ -145,7 +158,13 @@ impl TurnState {
         authority: &'a ResolvedAuthority,
         moment: Moment,
     ) -> Judge<'a> {
-        Judge { authority, policy: &self.policy, faults: &self.ports.faults, moment }
+        Judge {
+            authority,
+            policy: &self.policy,
+            faults: &self.ports.faults,
+            moment,
+            agent: self.agent.get(),
+        }
     }
 
     pub(crate) fn decide<'a>(

@@ -100,6 +100,9 @@ pub struct Resolution {
     pub host_ceiling: CeilingStatus,
     /// How the policy load went.
     pub host_policy: PolicyStatus,
+    /// The version of the policy that was loaded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_policy_version: Option<String>,
 }
 
 /// Whether a kernel has a ceiling.
@@ -180,6 +183,9 @@ pub struct Ending {
     /// Whether the result is that of an earlier request with the same id.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
+    /// Whether the uses that the operation was charged were given back, since it changed nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refunded: bool,
     /// Whether an event just before it tells of the same ending, as `message.sent` does for a call
     /// of `messages.send`. Count that one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

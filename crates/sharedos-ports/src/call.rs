@@ -38,12 +38,22 @@ pub trait Call: Send + Sync {
     /// requirements covers the entry and the ceiling keeps the allow for it.
     ///
     /// Refusals are counted on the record. If the ceiling malfunctions the answer is no, and the
-    /// whole operation ends `host_policy_unavailable` whatever its handler returns.
+    /// whole operation ends `host_policy_unavailable` whatever its handler returns: as a failure
+    /// if it may have changed something, and otherwise as a denial.
     fn allows(&self, action: &Action, entry: &ResourceRef) -> bool;
 
     /// The guard for listings: as [`allows`](Self::allows), but a requirement on a folder alone
     /// also covers the names directly in it. Do no more with such an entry than name it.
     fn may_name(&self, action: &Action, entry: &ResourceRef) -> bool;
+
+    /// Whether the actor's grants and the host's policy would allow `action` on `resource` through
+    /// this tool, however many uses are left. It authorizes nothing. Ask it before a message names
+    /// something that lies outside the operation's requirements.
+    fn could(&self, action: &Action, resource: &ResourceRef) -> bool;
+
+    /// Keeps the operation's ending off the record until the hold is dropped. Move one into any
+    /// work that goes on in another thread or task, so that nothing lands after the ending.
+    fn hold(&self) -> Hold;
 
     /// Whether nobody waits for the result any more. The handler's future is dropped then, so
     /// only work on other threads or tasks needs to ask.
@@ -54,6 +64,25 @@ pub trait Call: Send + Sync {
 
     /// Tells the caller how far the operation has come, if the caller listens.
     fn report(&self, progress: Progress);
+}
+
+/// A sign that an operation's work is still going on; see [`Call::hold`].
+#[must_use]
+pub struct Hold {
+    _guard: Box<dyn Send + Sync>,
+}
+
+impl Hold {
+    /// A hold that drops `guard` when it ends.
+    pub fn new(guard: impl Send + Sync + 'static) -> Self {
+        Self { _guard: Box::new(guard) }
+    }
+}
+
+impl fmt::Debug for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hold").finish_non_exhaustive()
+    }
 }
 
 impl fmt::Debug for dyn Call {

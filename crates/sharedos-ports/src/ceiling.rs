@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    AccessContext, Action, AllowedDecision, Extent, Label, Namespace, PortError, ResourceRef,
-    ToolName,
+    AccessContext, Action, Address, AllowedDecision, Extent, Label, Namespace, PortError,
+    ResourceRef, ToolName,
 };
 
 /// A policy, and its source's name for this state of it.
@@ -88,6 +88,10 @@ pub struct AuthorizationRequest<'a> {
     pub tool: Option<ToolRef<'a>>,
     /// Whether a catalogue is being built or something is about to happen.
     pub phase: Phase<'a>,
+    /// Who passed the matched grant on: the holders of its ancestors, nearest first.
+    pub delegators: &'a [Address],
+    /// The agent that an execution is running, which may be using its sender's grants.
+    pub agent: Option<&'a Address>,
 }
 
 /// The tool behind a request.
@@ -112,6 +116,27 @@ pub enum Phase<'a> {
 }
 
 impl<'a> AuthorizationRequest<'a> {
+    /// A request about `resource` alone, through no tool, by the context's actor in its own right.
+    pub fn new(resource: &'a ResourceRef, action: &'a Action, phase: Phase<'a>) -> Self {
+        Self {
+            resource,
+            action,
+            extent: Extent::Exact,
+            tool: None,
+            phase,
+            delegators: &[],
+            agent: None,
+        }
+    }
+
+    /// Everyone who has a hand in the request: the actor, its delegators and the running agent.
+    ///
+    /// A rule about an actor should hold for each of them. One that reads `context.actor` alone is
+    /// escaped by delegating.
+    pub fn parties(&self, context: &'a AccessContext) -> impl Iterator<Item = &'a Address> {
+        [&context.actor].into_iter().chain(self.delegators).chain(self.agent)
+    }
+
     /// The arguments of the invocation, if it is one and has some.
     pub fn arguments(&self) -> Option<&'a Value> {
         match self.phase {

@@ -38,8 +38,11 @@ impl InvalidValue {
 pub enum HandlerError {
     /// A failure whose code and message are meant for the caller.
     Failed(OperationError),
+    /// The same, with the promise that nothing was changed. The kernel gives back the uses that it
+    /// charged, and lets the caller's id be used again.
+    Unchanged(OperationError),
     /// The guard refused an entry that the operation cannot do without, and nothing was changed.
-    /// The caller gets `host_policy_denied`.
+    /// The caller gets `host_policy_denied`, and it is settled as [`Unchanged`](Self::Unchanged) is.
     EntryRefused,
     /// Anything else. The caller learns only that the operation failed.
     Internal(PortError),
@@ -49,6 +52,11 @@ impl HandlerError {
     /// A failure that the caller is shown as it stands.
     pub fn failed(code: ReasonCode, message: impl Into<String>) -> Self {
         Self::Failed(OperationError::new(code, message))
+    }
+
+    /// A failure that the caller is shown as it stands, and that is certain to have changed nothing.
+    pub fn unchanged(code: ReasonCode, message: impl Into<String>) -> Self {
+        Self::Unchanged(OperationError::new(code, message))
     }
 
     /// Arguments that fit the schema and still make no sense. Say how to mend them.

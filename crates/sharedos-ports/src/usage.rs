@@ -43,7 +43,7 @@ pub trait UsageStore: Send + Sync {
         budgets: &[Budget],
     ) -> Result<Charge, PortError>;
 
-    /// Gives back one use of each of `grants`, after a charge whose effect never began. A count
+    /// Gives back one use of each of `grants`, after a charge whose effect changed nothing. A count
     /// never falls below zero.
     async fn refund(&self, namespace: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError>;
 }

@@ -63,6 +63,8 @@ fn warnings(host: &Host, request: &Request) -> Vec<String> {
                 extent: Extent::Exact,
                 tool: tool.as_ref().map(|(name, namespace)| ToolRef { name, namespace }),
                 phase: Phase::Discovery,
+                delegators: &[],
+                agent: None,
             };
             let allow = AllowedDecision { matched_grant_id: GrantId::literal("asked") };
             if let Ok(HostCeilingVerdict::Deny(denial)) =

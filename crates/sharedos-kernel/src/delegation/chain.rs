@@ -24,6 +24,8 @@ pub(crate) struct Chains(HashMap<GrantId, Chain>);
 struct Chain {
     /// Parent first, as far as the chain could be followed.
     ancestors: Vec<Arc<CapabilityGrant>>,
+    /// Who holds each of them.
+    holders: Vec<Address>,
     /// The first fault that time cannot change.
     fault: Option<DelegationFault>,
 }
@@ -61,6 +63,11 @@ impl Chains {
     /// The ancestors of a grant that the turn holds.
     pub(crate) fn ancestors(&self, grant: &CapabilityGrant) -> &[Arc<CapabilityGrant>] {
         self.of(grant).map_or(&[], |chain| &chain.ancestors)
+    }
+
+    /// Who passed on a grant that the turn holds, nearest first.
+    pub(crate) fn delegators(&self, grant: &GrantId) -> &[Address] {
+        self.0.get(grant).map_or(&[], |chain| &chain.holders)
     }
 
     /// Whether the chain of a grant that the turn holds is sound at `moment`.
@@ -111,6 +118,7 @@ impl Chain {
                 return Err(DelegationFault::IssuerNotParentSubject);
             }
             self.ancestors.push(Arc::clone(parent));
+            self.holders.push(parent.subject.clone());
             let check = || check_narrows(parent, child, Some(owner));
             match self.ancestors.len() {
                 1 => check()?,

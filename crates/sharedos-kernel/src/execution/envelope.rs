@@ -62,6 +62,10 @@ impl Enclosure {
         self.shared.state.lock().escalation.take()
     }
 
+    pub(super) fn has_called(&self) -> bool {
+        self.shared.state.lock().calls > 0
+    }
+
     pub(super) fn may_have_written(&self) -> bool {
         self.shared.state.lock().may_have_written
     }

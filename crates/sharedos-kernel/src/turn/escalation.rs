@@ -97,7 +97,7 @@ impl TurnState {
 impl Operation {
     pub(super) async fn file(
         &mut self,
-        authority: &ResolvedAuthority,
+        authority: &Arc<ResolvedAuthority>,
         intent: Intent,
         request: EscalationRequest,
     ) -> Result<Escalation, Stop> {

@@ -42,50 +42,63 @@ impl Turn {
         &self,
         items: Vec<(CapabilityRequirement, T)>,
     ) -> Result<Vec<T>, OperationError> {
-        let mut operation = Operation::new(&self.state, Subject::default());
-        let mut listing = Listing {
-            host_policy_version: self.state.policy.version.clone(),
-            ..Listing::default()
-        };
-        let shown = async {
-            let authority = operation.begin().await?;
-            let (judge, mut shown, mut outage) = (self.state.judge(&authority)?, Vec::new(), None);
-            for (declared, item) in items {
-                let denial = judge.search(discovery(&declared, None)).outcome().err().cloned();
-                match denial {
-                    None => shown.push((declared, item)),
-                    Some(denial) if rank(&denial).is_none() => return Err(Stop::refused(&denial)),
-                    Some(denial) if denial.reason.is_infrastructure() => {
-                        outage = Some(denial.reason)
-                    }
-                    Some(_) => {}
-                }
-            }
-            if let Some(outage) = outage.filter(|_| shown.is_empty()) {
-                return Err(Stop::denied(outage));
-            }
-            let (declared, items): (Vec<_>, _) = shown.into_iter().unzip();
-            listing.catalog_hash = Digest::of_json(&declared).ok();
-            Ok(items)
-        };
-        let shown = shown.await;
-        operation.end(AuditKind::ResourceCatalogListed(listing), shown.as_ref().err());
-        operation.disclose(shown).await.map_err(Stop::into_error)
+        let (declared, items): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+        let operation = Operation::new(&self.state, Subject::default());
+        let shown = operation.detached(|mut operation| async move {
+            let host_policy_version = operation.turn.policy.version.clone();
+            let mut listing = Listing { host_policy_version, ..Listing::default() };
+            let shown = operation.discover_resources(&declared, &mut listing).await;
+            operation.end(AuditKind::ResourceCatalogListed(listing), shown.as_ref().err());
+            operation.disclose(shown).await
+        });
+        let shown = shown.await.map_err(Stop::into_error)?;
+        Ok(items.into_iter().zip(shown).filter_map(|(item, shown)| shown.then_some(item)).collect())
     }
 }
 
 impl TurnState {
     pub(crate) async fn list_tools(self: &Arc<Self>) -> Result<Vec<Tool>, Stop> {
-        let mut operation = Operation::new(self, Subject::default());
         let host_policy_version = self.policy.version.clone();
-        let mut listing = Listing { host_policy_version, ..Listing::default() };
-        let tools = operation.discover_tools(&mut listing).await;
-        operation.end(AuditKind::ToolCatalogListed(listing), tools.as_ref().err());
-        operation.disclose(tools).await
+        let listed =
+            Operation::new(self, Subject::default()).detached(|mut operation| async move {
+                let mut listing = Listing { host_policy_version, ..Listing::default() };
+                let tools = operation.discover_tools(&mut listing).await;
+                operation.end(AuditKind::ToolCatalogListed(listing), tools.as_ref().err());
+                operation.disclose(tools).await
+            });
+        listed.await
     }
 }
 
 impl Operation {
+    /// Whether each of `declared` is shown.
+    async fn discover_resources(
+        &mut self,
+        declared: &[CapabilityRequirement],
+        listing: &mut Listing,
+    ) -> Result<Vec<bool>, Stop> {
+        let authority = self.begin().await?;
+        let judge = self.turn.judge(&authority)?;
+        let (mut verdicts, mut shown, mut outage) = (Vec::new(), Vec::new(), None);
+        for one in declared {
+            let search = judge.search(discovery(one, None));
+            verdicts.push(search.outcome().is_ok());
+            match search.outcome() {
+                Ok(_) => shown.push(one),
+                Err(denial) if rank(denial).is_none() => return Err(Stop::refused(denial)),
+                Err(denial) if denial.reason.is_infrastructure() => {
+                    outage = Some(denial.reason.clone());
+                }
+                Err(_) => {}
+            }
+        }
+        if let Some(outage) = outage.filter(|_| shown.is_empty()) {
+            return Err(Stop::denied(outage));
+        }
+        listing.catalog_hash = Digest::of_json(&shown).ok();
+        Ok(verdicts)
+    }
+
     async fn discover_tools(&mut self, listing: &mut Listing) -> Result<Vec<Tool>, Stop> {
         let authority = self.begin().await?;
         let catalog = self.turn.catalog().await?;
@@ -141,11 +154,6 @@ pub(super) fn discovery<'a>(
     CapabilityRequirement { resource, action }: &'a CapabilityRequirement,
     tool: Option<ToolRef<'a>>,
 ) -> AuthorizationRequest<'a> {
-    AuthorizationRequest {
-        resource,
-        action,
-        extent: Extent::EachEntry,
-        tool,
-        phase: Phase::Discovery,
-    }
+    let request = AuthorizationRequest::new(resource, action, Phase::Discovery);
+    AuthorizationRequest { extent: Extent::EachEntry, tool, ..request }
 }

@@ -119,7 +119,7 @@ impl Operation {
 
     pub(super) async fn send_for_tool(
         &mut self,
-        authority: &ResolvedAuthority,
+        authority: &Arc<ResolvedAuthority>,
         intent: Intent,
         SendArguments { recipient, payload }: SendArguments,
     ) -> Result<MessageDeliveryResult, Stop> {
@@ -135,7 +135,7 @@ impl Operation {
 
     async fn send(
         &mut self,
-        authority: &ResolvedAuthority,
+        authority: &Arc<ResolvedAuthority>,
         mut intent: Intent,
         message: MessageEnvelope,
     ) -> Result<MessageDeliveryResult, Stop> {

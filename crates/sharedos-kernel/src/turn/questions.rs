@@ -5,11 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use sharedos_ports::{
     AllowedDecision, AuditKind, AuthorizationDecision, AuthorizationRequest, CapabilityRequirement,
-    Check, Denial, Phase, ReasonCode, RejectedGrant, Requirement,
+    Check, Denial, Extent, Phase, ReasonCode, RejectedGrant, Requirement,
 };
 
 use super::Turn;
-use super::listing::discovery;
 use crate::operation::{Operation, Subject};
 
 /// A decision with its reasons. It names grants, so it is for the host and not for an agent.
@@ -29,7 +28,7 @@ impl Turn {
     /// Decides `requirement` and records the decision. No use is charged, so do not treat an allow
     /// as leave to act: run effects through a tool or a resource provider.
     pub async fn authorize(&self, requirement: impl Into<Requirement>) -> AuthorizationDecision {
-        self.check(invocation(&requirement.into())).await
+        self.check(requirement.into(), Phase::Invocation { arguments: None }).await
     }
 
     /// What [`authorize`](Self::authorize) would answer, with the near misses of a denial. This is
@@ -41,18 +40,22 @@ impl Turn {
     /// Decides whether anything at or below `declared` could be allowed, as a listing does for
     /// each tool, and records the decision.
     pub async fn can_discover(&self, declared: &CapabilityRequirement) -> AuthorizationDecision {
-        self.check(discovery(declared, None)).await
+        let requirement = Requirement::from(declared.clone()).with_extent(Extent::EachEntry);
+        self.check(requirement, Phase::Discovery).await
     }
 
-    async fn check(&self, request: AuthorizationRequest<'_>) -> AuthorizationDecision {
-        let (resource, action) = (Some(request.resource.clone()), Some(request.action.clone()));
+    async fn check(&self, asked: Requirement, phase: Phase<'static>) -> AuthorizationDecision {
+        let (resource, action) = (Some(asked.resource.clone()), Some(asked.action.clone()));
         let subject = Subject { resource, action, ..Subject::default() };
-        let mut operation = Operation::new(&self.state, subject);
-        let decision = operation.check(request).await.decision;
-        match operation.write().await {
-            Err(_) if decision.is_allowed() => refusal(ReasonCode::AuditUnavailable).decision,
-            _ => decision,
-        }
+        let checked = Operation::new(&self.state, subject).detached(|mut operation| async move {
+            let request = AuthorizationRequest { phase, ..invocation(&asked) };
+            let decision = operation.check(request).await.decision;
+            match operation.write().await {
+                Err(_) if decision.is_allowed() => refusal(ReasonCode::AuditUnavailable).decision,
+                _ => decision,
+            }
+        });
+        checked.await
     }
 }
 
@@ -96,5 +99,5 @@ fn refusal(reason: ReasonCode) -> Explanation {
 
 fn invocation(Requirement { resource, action, extent }: &Requirement) -> AuthorizationRequest<'_> {
     let phase = Phase::Invocation { arguments: None };
-    AuthorizationRequest { resource, action, extent: *extent, tool: None, phase }
+    AuthorizationRequest { extent: *extent, ..AuthorizationRequest::new(resource, action, phase) }
 }

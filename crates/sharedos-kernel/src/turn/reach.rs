@@ -15,9 +15,15 @@ impl Turn {
     /// Where the actor may act right now: the capabilities of its active grants that have a use
     /// left, less what policy refuses outright.
     pub async fn reach(&self) -> Reach {
-        let mut operation = Operation::new(&self.state, Subject::default());
-        let reach = async { self.state.usable(&*operation.begin().await?).await }.await;
-        into_reach(operation.disclose(reach).await)
+        let reach =
+            Operation::new(&self.state, Subject::default()).detached(|mut operation| async move {
+                let reach = match operation.begin().await {
+                    Ok(authority) => operation.turn.usable(&authority).await,
+                    Err(stop) => Err(stop),
+                };
+                operation.disclose(reach).await
+            });
+        into_reach(reach.await)
     }
 }
 
@@ -49,8 +55,10 @@ impl TurnState {
             for Capability { actions, resource, scope } in ours {
                 for action in actions {
                     let (extent, phase) = (discovery_extent(*scope), Phase::Discovery);
-                    let request =
-                        AuthorizationRequest { resource, action, extent, tool: None, phase };
+                    let request = AuthorizationRequest {
+                        extent,
+                        ..AuthorizationRequest::new(resource, action, phase)
+                    };
                     match judge.vet(grant, &request) {
                         Ok(()) => {
                             let place = (&resource.namespace, &resource.path, *scope);

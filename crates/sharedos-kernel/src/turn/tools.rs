@@ -134,7 +134,7 @@ impl Operation {
 
     async fn handle(
         &mut self,
-        authority: &ResolvedAuthority,
+        authority: &Arc<ResolvedAuthority>,
         intent: Intent,
         Entry { tool, schemas, .. }: &Entry,
         arguments: &Value,

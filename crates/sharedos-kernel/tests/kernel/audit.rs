@@ -86,3 +86,54 @@ async fn a_hook_that_panics_harms_nobody() {
     let turn = world.open(world.builder().on_provider_error(|_| panic!("hook"))).await;
     assert_eq!(read(&turn, "mine/a").await, "failed tool_execution_failed");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_listing_or_question_is_recorded_and_the_turn_opens_once() {
+    let world = once();
+    let kernel = world.builder().build().unwrap();
+    let turn = kernel.open_turn(context()).await;
+    world.break_port("audit", Fault::Slow);
+    let soon = Duration::from_millis(10);
+    assert!(timeout(soon, turn.reach()).await.is_err());
+    assert!(timeout(soon, turn.list_tools()).await.is_err());
+    assert!(timeout(soon, turn.list_resources::<()>(Vec::new())).await.is_err());
+    assert!(timeout(soon, turn.authorize(needs("notes:/mine", "read"))).await.is_err());
+    kernel.settled().await;
+
+    let mut trail = world.trail();
+    assert_eq!(trail.remove(0), "authority.resolved succeeded");
+    trail.sort();
+    let rest = [
+        "authorization.checked allowed",
+        "resource.catalog.listed succeeded",
+        "tool.catalog.listed succeeded",
+    ];
+    assert_eq!(trail, rest);
+    assert_eq!(world.entered("audit"), 4, "no write was cut off and made again");
+}
+
+#[tokio::test(start_paused = true)]
+async fn held_work_lands_before_the_ending_of_a_call_that_was_dropped() {
+    let world = once();
+    let worker = world.clone();
+    let slow = Tool::builder("notes.slow", "").declares("notes:/", "read").build(
+        |_: &Note| Ok([needs("notes:/mine", "read")]),
+        move |_, call| {
+            let (hold, world) = (call.hold(), worker.clone());
+            let work = tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                assert!(!world.trail().contains(&"tool.invoked interrupted".to_owned()));
+                world.enter("effect").await.unwrap();
+                drop(hold);
+            });
+            async { Ok(work.await?) }
+        },
+    );
+    let kernel = world.builder().tools([slow.unwrap()]).build().unwrap();
+    let turn = kernel.open_turn(context()).await;
+    let call = turn.call(parse("notes.slow"), json!({ "note": "a" }));
+    assert!(timeout(Duration::from_millis(10), call).await.is_err());
+    kernel.settled().await;
+    assert_eq!(world.entered("effect"), 1);
+    assert_eq!(world.last("tool.invoked")["outcome"], "interrupted");
+}

@@ -134,7 +134,10 @@ async fn the_record_says_what_is_installed() {
         (world.builder().unenforced_policy_source(world.clone()), "absent", "unavailable"),
     ] {
         assert_eq!(read(&world.open(builder).await, "a").await, "ok");
-        let expected = json!({ "grantCount": 1, "hostCeiling": ceiling, "hostPolicy": policy });
+        let mut expected = json!({ "grantCount": 1, "hostCeiling": ceiling, "hostPolicy": policy });
+        if policy == "loaded" {
+            expected["hostPolicyVersion"] = json!("r7");
+        }
         assert_eq!(world.last("authority.resolved")["metadata"], expected);
     }
 }

@@ -102,3 +102,18 @@ async fn a_kept_context_is_dead_once_its_call_has_ended() {
     assert!(call.is_cancelled() && !call.allows(&parse("read"), &parse("notes:/top")));
     assert_eq!(*reports.lock(), 1);
 }
+
+#[tokio::test]
+async fn a_handler_may_ask_what_the_actor_could_do_elsewhere() {
+    let world = reader();
+    let peek = Tool::builder("notes.peek", "").declares("notes:/", "read").build(
+        |_: &Note| Ok([needs("notes:/top", "read")]),
+        |_, call| async move {
+            let asked = [("read", "notes:/x"), ("read", "notes:/frozen"), ("write", "notes:/x")];
+            Ok(asked.map(|(action, resource)| call.could(&parse(action), &parse(resource))))
+        },
+    );
+    let kernel = world.builder().tools([peek.unwrap()]).host_ceiling(refusing(is_frozen));
+    let result = world.open(kernel).await.call(parse("notes.peek"), json!({ "note": "a" })).await;
+    assert_eq!(result.outcome.output(), Some(&json!([true, false, false])));
+}

@@ -17,6 +17,7 @@ mod model;
 mod questions;
 mod replay;
 mod resources;
+mod settling;
 mod strategies;
 mod time;
 mod tools;

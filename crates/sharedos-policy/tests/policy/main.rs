@@ -49,6 +49,8 @@ impl Ask<'_> {
             .tool
             .map(|name| (name.parse().unwrap(), name.split('.').next().unwrap().parse().unwrap()));
         let request = AuthorizationRequest {
+            delegators: &[],
+            agent: None,
             resource: &self.resource.parse().unwrap(),
             action: &self.action.parse().unwrap(),
             extent: self.extent,
