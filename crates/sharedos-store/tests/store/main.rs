@@ -3,4 +3,6 @@
 
 mod memory;
 #[cfg(feature = "sqlite")]
+mod released;
+#[cfg(feature = "sqlite")]
 mod sql;
