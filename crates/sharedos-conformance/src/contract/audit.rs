@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, AuditSink, Ending, Id, PortError};
+use sharedos_ports::{
+    AccessContext, AuditEvent, AuditKind, AuditOutcome, AuditSink, Capability, CapabilityRequest,
+    Check, Digest, Ending, Id, PortError, ReasonCode, Source, Timestamp,
+};
 
 use super::{CALLERS, expect, new_tenant};
 
@@ -10,32 +13,77 @@ pub async fn audit_sink(
     sink: &impl AuditSink,
     kept: impl AsyncFnOnce() -> Result<Vec<AuditEvent>, PortError>,
 ) -> Result<(), PortError> {
-    let (tenants, resource) = ([new_tenant()?, new_tenant()?], Some("docs:/it's é".parse()?));
-    let batches = (1..=CALLERS).zip(tenants.iter().cycle()).map(|(size, context)| {
-        let kind = AuditKind::ToolInvoked(Ending::default());
-        let event = |_| AuditEvent {
-            operation_id: Some(Id::literal("same")),
-            resource: resource.clone(),
-            ..AuditEvent::new(
-                kind.clone(),
-                AuditOutcome::Succeeded,
-                context.now,
-                Arc::new(context.into()),
-            )
-        };
-        (0..size).map(event).collect()
-    });
-    let batches: Vec<Vec<_>> = batches.collect();
-    try_join_all(batches.iter().map(|batch| sink.record(batch))).await?;
+    let tenants = [new_tenant()?, new_tenant()?];
+    let mut racing = Vec::new();
+    for (size, context) in (1..=CALLERS).zip(tenants.iter().cycle()) {
+        racing.push(events(size, context)?);
+    }
+    try_join_all(racing.iter().map(|batch| sink.record(batch))).await?;
+
+    let one_by_one = events(4, &new_tenant()?)?;
+    for batch in one_by_one.chunks(1) {
+        sink.record(batch).await?;
+    }
 
     let kept = kept().await?;
-    for batch in &batches {
-        let found = kept.iter().filter(|event| batch.iter().any(|sent| sent.id == event.id));
+    for sent in racing.iter().chain([&one_by_one]) {
+        let found: Vec<_> =
+            kept.iter().filter(|event| sent.iter().any(|it| it.id == event.id)).collect();
         expect(
-            "each event is kept once, whole and in its batch's order",
-            Vec::from_iter(found),
-            Vec::from_iter(batch),
+            "each event is kept once, in the order in which it was recorded",
+            Vec::from_iter(found.iter().map(|event| event.id)),
+            Vec::from_iter(sent.iter().map(|event| event.id)),
         )?;
+        for (found, sent) in found.into_iter().zip(sent) {
+            expect("an event is kept whole", found, sent)?;
+        }
     }
     Ok(())
+}
+
+/// Pairs of a full event and a bare one. Their times run backwards, as a clock may.
+fn events(count: usize, context: &AccessContext) -> Result<Vec<AuditEvent>, PortError> {
+    let mut events = Vec::new();
+    let mut at = context.now;
+    while events.len() < count {
+        events.push(full_event(at, context)?);
+        let kind = AuditKind::AuthorizationChecked(Check::default());
+        events.push(AuditEvent::new(kind, AuditOutcome::Allowed, at, Arc::new(context.into())));
+        at = at.saturating_sub(std::time::Duration::from_secs(1));
+    }
+    events.truncate(count);
+    Ok(events)
+}
+
+/// An event with every optional field. Two of them need differ in nothing but their ids.
+fn full_event(at: Timestamp, context: &AccessContext) -> Result<AuditEvent, PortError> {
+    let ending = Ending { rule: Some("frozen".parse()?), ..Ending::default() };
+    let lacking = Capability::exact("docs:/it's é", ["read"])?;
+    let request: CapabilityRequest = serde_json::from_value(serde_json::json!({
+        "id": "capreq-1",
+        "namespaceId": context.namespace_id,
+        "requester": context.actor,
+        "owner": context.owner,
+        "capabilities": [lacking],
+        "purpose": context.purpose,
+        "requestedAt": at,
+    }))?;
+    let kind = AuditKind::ToolInvoked(ending);
+    Ok(AuditEvent {
+        resource: Some(lacking.resource),
+        action: Some("read".parse()?),
+        grant_id: Some("g".parse()?),
+        authority_hash: Some(Digest::of_bytes("authority")),
+        operation_id: Some(Id::literal("same")),
+        tool: Some("docs.read".parse()?),
+        message_id: Some(Id::literal("message")),
+        receiver: Some("agent:bo".parse()?),
+        reason: Some(ReasonCode::AuthorityUnavailable),
+        cause: Some(ReasonCode::ClockFailed),
+        source: Some(Source::Host),
+        fail_closed: true,
+        consumed: Some(false),
+        requested_authority: Some(Arc::new(request)),
+        ..AuditEvent::new(kind, AuditOutcome::Denied, at, Arc::new(context.into()))
+    })
 }

@@ -1,38 +1,82 @@
 use std::num::NonZeroU64;
 
 use futures_util::future::try_join_all;
+use sharedos_ports::limits::MAX_USES;
 use sharedos_ports::{Budget, Charge, GrantId, PortError, UsageStore};
 
 use super::{CALLERS, expect, new_tenant};
 
 /// Checks a [`UsageStore`].
 pub async fn usage_store(store: &impl UsageStore) -> Result<(), PortError> {
+    charges(store).await?;
+    refunds(store).await?;
+    races(store).await
+}
+
+fn budget(id: &'static str, uses: u64) -> Result<Budget, PortError> {
+    Ok(Budget { grant_id: GrantId::literal(id), max_uses: NonZeroU64::try_from(uses)? })
+}
+
+async fn charges(store: &impl UsageStore) -> Result<(), PortError> {
     let (ours, theirs) = (new_tenant()?.namespace_id, new_tenant()?.namespace_id);
-    let budget = |id, more| Budget {
-        grant_id: GrantId::literal(id),
-        max_uses: NonZeroU64::MIN.saturating_add(more),
-    };
-    let both = [budget("five", 4), budget("one", 0)];
-    let ids = both.clone().map(|budget| budget.grant_id);
+    // The one that runs out is in the middle, in this order and in that of the ids.
+    let budgets = [budget("five", 5)?, budget("one", 1)?, budget("vast", MAX_USES)?];
+    let ids = budgets.clone().map(|budget| budget.grant_id);
 
-    expect("an unused grant has spent nothing", store.used(&ours, &ids).await?, vec![0, 0])?;
-    expect("a charge within budget succeeds", store.charge(&ours, &both).await?, Charge::Charged)?;
-    let spent = Charge::Exhausted(GrantId::literal("one"));
-    expect("a spent budget is named", store.charge(&ours, &both).await?, spent)?;
-    expect("a charge is all or none", store.used(&ours, &ids).await?, vec![1, 1])?;
-    expect("tenants count apart", store.charge(&theirs, &both).await?, Charge::Charged)?;
+    expect("an unused grant has spent nothing", store.used(&ours, &ids).await?, vec![0, 0, 0])?;
+    let charge = store.charge(&ours, &budgets).await?;
+    expect("a charge within budget succeeds", charge, Charge::Charged)?;
+    expect("a charge spends one use of each", store.used(&ours, &ids).await?, vec![1, 1, 1])?;
 
-    store.refund(&ours, &ids).await?;
-    expect("a refund gives one use back", store.used(&ours, &ids).await?, vec![0, 0])?;
-    store.refund(&ours, &ids).await?;
-    expect("no count falls below zero", store.used(&ours, &ids).await?, vec![0, 0])?;
-    expect("tenants are refunded apart", store.used(&theirs, &ids).await?, vec![1, 1])?;
+    let charge = store.charge(&ours, &budgets).await?;
+    expect("a spent budget is named", charge, Charge::Exhausted(GrantId::literal("one")))?;
+    expect("a charge is all or none", store.used(&ours, &ids).await?, vec![1, 1, 1])?;
 
+    expect("tenants count apart", store.used(&theirs, &ids).await?, vec![0, 0, 0])?;
+    expect("tenants are charged apart", store.charge(&theirs, &budgets).await?, Charge::Charged)?;
+    let charge = store.charge(&ours, &[budget("ONE", 1)?]).await?;
+    expect("ids that differ in case count apart", charge, Charge::Charged)
+}
+
+async fn refunds(store: &impl UsageStore) -> Result<(), PortError> {
+    let (ours, theirs) = (new_tenant()?.namespace_id, new_tenant()?.namespace_id);
+    let budgets = [budget("a", 2)?, budget("b", 2)?, budget("unnamed", 2)?];
+    let ids = budgets.clone().map(|budget| budget.grant_id);
+    for tenant in [&ours, &ours, &theirs] {
+        let charge = store.charge(tenant, &budgets).await?;
+        expect("a charge within budget succeeds", charge, Charge::Charged)?;
+    }
+
+    let refunded = ["a", "absent", "b"].map(GrantId::literal);
+    store.refund(&ours, &refunded).await?;
+    let used = store.used(&ours, &ids).await?;
+    expect("a refund gives back one use of each grant named", used, vec![1, 1, 2])?;
+    expect("tenants are refunded apart", store.used(&theirs, &ids).await?, vec![1, 1, 1])?;
+
+    store.refund(&ours, &refunded).await?;
+    store.refund(&ours, &refunded).await?;
+    expect("no count falls below zero", store.used(&ours, &refunded).await?, vec![0, 0, 0])?;
+
+    // A store could show zero and still hold less.
+    let charge = store.charge(&ours, &[budget("a", 2)?, budget("absent", 2)?]).await?;
+    expect("a use that was given back can be spent", charge, Charge::Charged)?;
+    expect("no count falls below zero", store.used(&ours, &refunded).await?, vec![1, 1, 0])
+}
+
+async fn races(store: &impl UsageStore) -> Result<(), PortError> {
+    let tenant = new_tenant()?.namespace_id;
+    let (five, many) = (budget("five", 5)?, budget("many", 100)?);
     // Both orders, which deadlocks a store that locks rows as it meets them.
-    let orders = [[budget("five", 4), budget("many", 99)], [budget("many", 99), budget("five", 4)]];
-    let racing = orders.iter().cycle().take(CALLERS).map(|budgets| store.charge(&ours, budgets));
-    let won = try_join_all(racing).await?.into_iter().filter(|it| *it == Charge::Charged).count();
-    expect("a race has as many winners as uses", won, 5)?;
-    let ids = ["many", "one", "five"].map(GrantId::literal);
-    expect("counts come in the order asked", store.used(&ours, &ids).await?, vec![5, 0, 5])
+    let orders = [[five.clone(), many.clone()], [many, five]];
+    let racing = orders.iter().cycle().take(CALLERS).map(|budgets| store.charge(&tenant, budgets));
+    let charges = try_join_all(racing).await?;
+    let winners = charges.iter().filter(|charge| **charge == Charge::Charged).count();
+    expect("a race has as many winners as uses", winners, 5)?;
+
+    let ids = ["many", "unused", "five"].map(GrantId::literal);
+    expect("counts come in the order asked", store.used(&tenant, &ids).await?, vec![5, 0, 5])?;
+
+    let refunded = [GrantId::literal("five")];
+    try_join_all((0..4).map(|_| store.refund(&tenant, &refunded))).await?;
+    expect("refunds that race all count", store.used(&tenant, &ids).await?, vec![5, 0, 1])
 }
