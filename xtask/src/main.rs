@@ -18,7 +18,7 @@ Usage: cargo xtask TASK [--locked]
 Tasks:
   test               Run every test of the workspace, and the code in the docs
   lint               Run rustfmt, clippy, rustdoc and the scripts' linters, with warnings denied
-  conformance        Run the matrix; add --json, or --command PROGRAM for another implementation
+  conformance        Run the matrix; add --row ID, --json, or --command PROGRAM to test another kernel
   bench [GROUP...]   Measure against the peers; add --json for the ratios alone
   codegen [--check]  Write the generated files, or fail if one is stale
 

@@ -9,7 +9,8 @@ use sharedos_ports::PortError;
 
 use crate::{Implementation, Manifest, Program, program, schemas};
 
-/// Runs the SharedOS conformance matrix. Exits 1 if a row fails or is not exercised.
+/// Runs the SharedOS conformance matrix. Exits 1 if a row fails or is not exercised, or if none
+/// passes.
 #[derive(Parser)]
 #[command(version)]
 struct Options {
@@ -19,6 +20,9 @@ struct Options {
     /// Run these rows in place of the standard ones
     #[arg(long, value_name = "FILE")]
     manifest: Option<PathBuf>,
+    /// Run only this row, with all its armings; may be repeated
+    #[arg(long = "row", value_name = "ID")]
+    rows: Vec<String>,
     /// Print the report as JSON
     #[arg(long, group = "mode")]
     json: bool,
@@ -61,7 +65,10 @@ impl Options {
             )?,
             None => Manifest::standard()?,
         };
-        let report = crate::run(&manifest, implementation).await?;
+        let report = match self.rows.as_slice() {
+            [] => crate::run(&manifest, implementation).await?,
+            ids => crate::run_rows(&manifest, ids, implementation).await?,
+        };
         let text = match (self.json, self.markdown) {
             (true, _) => serde_json::to_string(&report)? + "\n",
             (_, true) => report.markdown(),

@@ -95,6 +95,11 @@ impl Manifest {
 }
 
 impl Row {
+    /// Whether `name` is its id, with or without the arming.
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.id.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
     /// What the implementation is shown, and for each of its steps what is expected.
     pub(crate) fn scenario(&self) -> Result<(Scenario, Vec<Option<&Expect>>), PortError> {
         let context = world::context()?;

@@ -87,9 +87,11 @@ impl Report {
         self.rows.iter().filter(|cell| cell.status == status).count()
     }
 
-    /// Whether no row failed or went unexercised.
+    /// Whether some row passed, and none failed or went unexercised.
     pub fn passed(&self) -> bool {
-        self.count(Status::Fail) + self.count(Status::NotExercised) == 0
+        self.count(Status::Pass) > 0
+            && self.count(Status::Fail) == 0
+            && self.count(Status::NotExercised) == 0
     }
 
     fn totals(&self) -> String {
@@ -124,10 +126,17 @@ impl fmt::Display for Report {
             if let Some(reason) = &cell.reason {
                 writeln!(f, "    {reason}")?;
             }
-            if let Some((expected, observed)) = cell.expected.as_ref().zip(cell.observed.as_ref()) {
-                writeln!(f, "    expected {expected}\n    observed {observed}")?;
+            if let Some(expected) = &cell.expected {
+                writeln!(f, "    expected {expected}")?;
+            }
+            if let Some(observed) = &cell.observed {
+                writeln!(f, "    observed {observed}")?;
             }
         }
-        writeln!(f, "\n{}", self.totals())
+        writeln!(f, "\n{}", self.totals())?;
+        if self.count(Status::Pass) == 0 {
+            writeln!(f, "No row passed, so the run fails.")?;
+        }
+        Ok(())
     }
 }

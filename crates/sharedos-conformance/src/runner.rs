@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use sharedos_ports::{PortError, async_trait};
 
 use crate::manifest::Row;
+use crate::record::{self, Record};
 use crate::{Cell, Manifest, Observation, Report, Scenario, Status};
 
 /// How long an implementation may take over one answer.
@@ -42,15 +43,33 @@ pub struct Declaration {
     pub reason: String,
 }
 
-impl Declaration {
-    fn covers(&self, row: &Row) -> bool {
-        row.id.strip_prefix(&self.row).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    }
-}
-
 /// Runs every row. It errs only if the implementation declares something that it may not.
 pub async fn run(
     manifest: &Manifest,
+    implementation: &dyn Implementation,
+) -> Result<Report, PortError> {
+    run_chosen(manifest, |_| true, implementation).await
+}
+
+/// As [`run`], for the rows with these ids. An id without an arming covers all of them, and one
+/// that names no row is an error.
+pub async fn run_rows(
+    manifest: &Manifest,
+    ids: &[impl AsRef<str>],
+    implementation: &dyn Implementation,
+) -> Result<Report, PortError> {
+    let ids: Vec<&str> = ids.iter().map(AsRef::as_ref).collect();
+    for id in &ids {
+        if !manifest.rows.iter().any(|row| row.is_named(id)) {
+            return Err(format!("no row has the id {id:?}; a run of every row lists them").into());
+        }
+    }
+    run_chosen(manifest, |row| ids.iter().any(|id| row.is_named(id)), implementation).await
+}
+
+async fn run_chosen(
+    manifest: &Manifest,
+    is_chosen: impl Fn(&Row) -> bool,
     implementation: &dyn Implementation,
 ) -> Result<Report, PortError> {
     // One that cannot answer has excused nothing, and each row will say what is wrong with it.
@@ -58,26 +77,28 @@ pub async fn run(
     for declared in &declarations {
         if !matches!(declared.status, Status::NotImplemented | Status::NotApplicable)
             || declared.reason.trim().is_empty()
-            || !manifest.rows.iter().any(|row| declared.covers(row))
+            || !manifest.rows.iter().any(|row| row.is_named(&declared.row))
         {
             let rule = "name a real row, as notImplemented or notApplicable, with a reason";
             return Err(format!("the declaration of {:?} must {rule}", declared.row).into());
         }
     }
 
+    let schema = record::event_schema()?;
     let cell = async |row: &Row| match (
         &row.not_implemented,
-        declarations.iter().find(|declared| declared.covers(row)),
+        declarations.iter().find(|declared| row.is_named(&declared.row)),
     ) {
         (Some(reason), _) => Cell::new(row, Status::NotImplemented).because(reason),
         (_, Some(declared)) => {
             Cell::new(row, declared.status).because(format!("Declared: {}", declared.reason))
         }
-        _ => play(row, implementation)
+        _ => play(row, implementation, Record::new(&schema))
             .await
             .unwrap_or_else(|error| Cell::new(row, Status::Fail).because(error)),
     };
-    let rows = stream::iter(&manifest.rows).map(cell).buffered(AT_ONCE).collect().await;
+    let chosen = manifest.rows.iter().filter(|row| is_chosen(row));
+    let rows = stream::iter(chosen).map(cell).buffered(AT_ONCE).collect().await;
     Ok(Report { manifest_hash: manifest.hash()?, rows })
 }
 
@@ -86,7 +107,11 @@ async fn patiently<T>(answer: impl Future<Output = Result<T, PortError>>) -> Res
     answer.map_err(|_| format!("no answer within {PATIENCE:?}"))?.map_err(|_| "it panicked")?
 }
 
-async fn play(row: &Row, implementation: &dyn Implementation) -> Result<Cell, PortError> {
+async fn play(
+    row: &Row,
+    implementation: &dyn Implementation,
+    mut record: Record<'_>,
+) -> Result<Cell, PortError> {
     let (scenario, expected) = row.scenario()?;
     let mut observations = patiently(implementation.play(scenario.clone())).await?.into_iter();
     let mut seen = Observation::default();
@@ -97,6 +122,12 @@ async fn play(row: &Row, implementation: &dyn Implementation) -> Result<Cell, Po
                 Cell::new(row, Status::NotExercised).because(format!("{} was not played", label()))
             );
         };
+        for event in &next.events {
+            if let Err(problem) = record.add(event) {
+                let cell = Cell::new(row, Status::Fail).because(format!("{}: {problem}", label()));
+                return Ok(Cell { observed: Some(event.clone()), ..cell });
+            }
+        }
         seen.events.extend(next.events);
         seen.reported.extend(next.reported);
         seen.handed.extend(next.handed);

@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use sharedos_conformance::{Manifest, Program, Report, Status, run};
+use sharedos_conformance::{Manifest, Port, Program, Report, Status, run};
 
 const ROWS: &str = r#"
 [[row]]
@@ -54,11 +54,9 @@ async fn a_declaration_excuses_a_row_but_cannot_pass_it() {
         against(json!([{ "row": row, "status": status, "reason": reason }]), "exit 1")
     };
     let report = declare("secret-name", "notApplicable", "types").await.unwrap();
-    assert!(
-        report.passed()
-            && report.count(Status::NotApplicable) == 1
-            && report.count(Status::Pass) == 0
-    );
+    assert_eq!(report.rows[0].status, Status::NotApplicable);
+    assert!(!report.passed(), "every row is excused");
+    assert!(report.to_string().contains("No row passed"));
     for (row, status, reason) in [
         ("secret-name", "pass", "x"),
         ("secret", "notApplicable", "x"),
@@ -66,6 +64,89 @@ async fn a_declaration_excuses_a_row_but_cannot_pass_it() {
     ] {
         assert!(declare(row, status, reason).await.is_err());
     }
+}
+
+#[tokio::test]
+async fn a_manifest_without_rows_does_not_pass() {
+    let nothing = Manifest::parse("row = []").unwrap();
+    assert!(!run(&nothing, &Program::new("true").unwrap()).await.unwrap().passed());
+}
+
+#[tokio::test]
+async fn each_event_must_fit_its_schema_and_be_written_once() {
+    let ana = json!({ "kind": "human", "userId": "ana" });
+    let event = json!({
+        "version": "1", "id": "7f0c1a52-5d0e-4c0b-9a55-0d6f3c1f2b7e", "at": "2026-06-01T12:00:00Z",
+        "type": "tool.invoked", "metadata": {}, "outcome": "succeeded", "purpose": "review",
+        "traceId": "trace", "namespaceId": "acme", "actor": ana, "authority": ana, "owner": ana,
+    });
+    let with = |key: &str, value: Value| {
+        let mut changed = event.clone();
+        changed[key] = value;
+        json!([changed])
+    };
+    for (events, problem) in [
+        (json!([event]), None),
+        (json!([event, event]), Some("written twice")),
+        (json!([{ "type": "tool.invoked" }]), Some("breaks its schema")),
+        (with("type", json!("tool.called")), Some("breaks its schema")),
+        (with("metadata", json!({ "replayed": "yes" })), Some("breaks its schema")),
+        (with("actor", json!("human:ana")), Some("/actor")),
+        (with("at", json!("yesterday")), Some("/at")),
+        (with("id", json!("1")), Some("/id")),
+    ] {
+        // They go in the step that opens the turn, of which the row expects nothing.
+        let answer = RIGHT.replacen("{}", &json!({ "events": events }).to_string(), 1);
+        let report = against(json!([]), &format!("echo '{answer}'")).await.unwrap();
+        assert_eq!(report.passed(), problem.is_none(), "{events}: {report}");
+        assert!(report.to_string().contains(problem.unwrap_or_default()), "{report}");
+    }
+}
+
+#[test]
+fn the_binary_runs_the_rows_that_it_is_given() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let manifest = folder.join("chosen-rows.toml");
+    let second = ROWS.replace("/one", "/two").replace("later", "much-later");
+    std::fs::write(&manifest, format!("{ROWS}{second}")).unwrap();
+    // A declaration of a row that was not chosen is still a valid one.
+    let declared = json!([{ "row": "much-later", "status": "notApplicable", "reason": "types" }]);
+    let script = format!("grep -q declare && echo '{declared}' || echo '{RIGHT}'");
+    let run_rows = |ids: &[&str]| {
+        let mut runner = Command::new(env!("CARGO_BIN_EXE_sharedos-conformance"));
+        runner.args(["--json", "--command", &shlex::try_join(["sh", "-c", &script]).unwrap()]);
+        runner.arg("--manifest").arg(&manifest).args(ids.iter().flat_map(|id| ["--row", id]));
+        runner.output().unwrap()
+    };
+
+    let cases: [(&[&str], &[&str], i32); 4] = [
+        (&["secret-name/two"], &["secret-name/two"], 0),
+        (&["secret-name"], &["secret-name/one", "secret-name/two"], 0),
+        (&["later", "secret-name/one"], &["secret-name/one", "later"], 0),
+        (&["later"], &["later"], 1),
+    ];
+    for (ids, expected, code) in cases {
+        let output = run_rows(ids);
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let ran: Vec<_> = report["rows"].as_array().unwrap().iter().map(|row| &row["id"]).collect();
+        assert_eq!(ran, expected);
+        assert_eq!(output.status.code(), Some(code), "{report}");
+    }
+
+    let mistyped = run_rows(&["secret-name", "secret"]);
+    assert_eq!(mistyped.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&mistyped.stderr).contains(r#"no row has the id "secret""#));
+}
+
+#[test]
+fn the_page_lists_the_keys_of_entered() {
+    let page = std::fs::read_to_string("../../docs/conformance.md").unwrap();
+    let table = page.lines().skip_while(|line| !line.starts_with("| Key of `entered`")).skip(2);
+    let listed: Vec<_> = table.map_while(|line| line.split('`').nth(1)).collect();
+
+    let schema = schemars::schema_for!(Port).to_value();
+    let keys: Vec<_> = schema["oneOf"].as_array().unwrap().iter().map(|it| &it["const"]).collect();
+    assert_eq!(keys, listed);
 }
 
 #[test]

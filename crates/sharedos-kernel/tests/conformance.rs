@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use adapter::{Adapter, Ports};
 use futures_util::FutureExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use sharedos_conformance::{
     Implementation, Manifest, Observation, Report, Rule, Scenario, Status, Step, run,
 };
@@ -166,6 +166,13 @@ fn charge(stage: &Stage, allow: &AllowedDecision, _: Phase<'_>) -> bool {
     stage.usage.charge(&stage.scenario.context.namespace_id, &[budget]).now_or_never().is_some()
 }
 
+/// Overwrites a key in the `metadata` of each event that has it.
+fn set_detail(seen: &mut Observation, key: &str, value: Value) {
+    for detail in seen.events.iter_mut().filter_map(|event| event["metadata"].get_mut(key)) {
+        *detail = value.clone();
+    }
+}
+
 /// Each flaw, and rows that must catch it.
 const BROKEN: &[(&str, Broken, &str)] = &[
     (
@@ -238,11 +245,14 @@ const BROKEN: &[(&str, Broken, &str)] = &[
         "caller-hangs-up record-complete route-closed-mid-turn malformed-result requirement-escapes-declaration",
     ),
     (
-        "records no detail",
-        Broken::Answer(|seen| {
-            seen.events.iter_mut().for_each(|event| event["metadata"] = json!({}))
-        }),
-        "policy-version-recorded no-ceiling",
+        "records no policy version",
+        Broken::Answer(|seen| set_detail(seen, "hostPolicyVersion", Value::Null)),
+        "policy-version-recorded",
+    ),
+    (
+        "always records a ceiling",
+        Broken::Answer(|seen| set_detail(seen, "hostCeiling", json!("installed"))),
+        "no-ceiling",
     ),
     (
         "says why a tool is unavailable",
