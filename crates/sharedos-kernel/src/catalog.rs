@@ -4,19 +4,31 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use futures_util::future::join_all;
+use serde_json::Value;
 use sharedos_ports::limits::MAX_TOOLS;
-use sharedos_ports::{AccessContext, Tool, ToolName};
+use sharedos_ports::{AccessContext, Requirement, Tool, ToolName};
 
 use crate::builder::BuildError;
 use crate::fault::{ProviderKind, Reported};
 use crate::kernel::Ports;
 use crate::schema::Schemas;
+use crate::turn::shown_send_arguments;
 
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub(crate) tool: Tool,
     pub(crate) schemas: Arc<Schemas>,
     pub(crate) effect: Effect,
+}
+
+impl Entry {
+    /// The arguments of a call, as the ceiling is shown them.
+    pub(crate) fn as_shown(&self, arguments: Value) -> Value {
+        match self.effect {
+            Effect::Send => shown_send_arguments(&arguments).unwrap_or(arguments),
+            Effect::Handler | Effect::Escalate => arguments,
+        }
+    }
 }
 
 /// What a call of a tool does.
@@ -79,6 +91,20 @@ impl Catalog {
 
     pub(crate) fn get(&self, name: &ToolName) -> Option<&Entry> {
         self.entries.get(name)
+    }
+
+    /// Of the tools whose first declaration covers `asked`, the one that declares least besides.
+    pub(crate) fn made_for(&self, asked: &Requirement) -> Option<&Entry> {
+        let covering = self.entries.values().filter(|entry| {
+            let declared = &entry.tool.definition().required_capability;
+            declared.action == asked.action
+                && declared.resource.namespace == asked.resource.namespace
+                && asked.resource.path.starts_with(&declared.resource.path)
+        });
+        covering.min_by_key(|entry| {
+            let definition = entry.tool.definition();
+            (definition.declared().count(), &definition.name)
+        })
     }
 
     /// In order of name.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use sharedos_ports::{
     AccessContext, AuditSink, Clock, ContextToolProvider, EscalationSink, GrantSource,
-    MessageTransport, Namespace, ReplayStore, ResourceProvider, Timestamp,
+    MessageTransport, Namespace, ReplayStore, Requirement, ResourceProvider, Timestamp,
     ToolNamespaceSettingsStore, UsageStore,
 };
 use tokio_util::task::TaskTracker;
@@ -42,6 +42,13 @@ pub(crate) struct Ports {
 }
 
 impl Ports {
+    /// The resource provider that serves `asked`.
+    pub(crate) fn provider_for(&self, asked: &Requirement) -> Option<&dyn ResourceProvider> {
+        let provider = self.resources.get(&asked.resource.namespace)?;
+        let serves = || provider.footprint(&asked.action).is_some();
+        self.faults.call(ProviderKind::Resource, serves).ok()?.then_some(&**provider)
+    }
+
     pub(crate) fn read_clock(&self) -> Option<Timestamp> {
         self.faults.call(ProviderKind::Clock, || self.clock.now()).ok()
     }

@@ -37,8 +37,12 @@ impl Intent {
     }
 
     pub(crate) fn read(requirement: Requirement) -> Self {
+        Self::reading(vec![requirement])
+    }
+
+    pub(crate) fn reading(requirements: Vec<Requirement>) -> Self {
         Self {
-            requirements: vec![requirement],
+            requirements,
             tool: None,
             arguments: None,
             read_write: ReadWrite::Read,

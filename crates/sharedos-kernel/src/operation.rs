@@ -200,6 +200,19 @@ impl Operation {
         }
     }
 
+    /// As [`note_decision`](Self::note_decision), with one event, as a question has.
+    pub(crate) fn note_deciding_search(
+        &mut self,
+        decision: &Decision<'_>,
+    ) -> Result<GrantId, Denial> {
+        let before = self.unwritten.len();
+        let noted = self.note_decision(decision, false);
+        let Subject { resource, action, .. } = &self.subject;
+        let mut events = self.unwritten.split_off(before).into_iter();
+        self.unwritten.extend(events.find(|it| it.resource == *resource && it.action == *action));
+        noted
+    }
+
     /// Notes that the host acts on its own authority.
     pub(crate) fn note_host(&mut self, Requirement { resource, action, .. }: Requirement) {
         let kind = AuditKind::AuthorizationChecked(Check::default());

@@ -13,9 +13,8 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use escalation::escalate_tool;
-pub(crate) use messages::{check_message, content, send_tool};
+pub(crate) use messages::{check_message, content, send_tool, shown_send_arguments};
 pub use namespaces::Asker;
-pub use questions::Explanation;
 use sharedos_ports::{
     AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, AuthorizationRequest, Identity,
     ReasonCode, Resolution, Source, Timestamp,

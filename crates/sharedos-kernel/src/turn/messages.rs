@@ -61,6 +61,17 @@ fn sending_to(receiver: &Address) -> Result<Requirement, InvalidValue> {
     Ok(Requirement::new(resource, Action::literal("send")))
 }
 
+/// One form whichever way it was sent, so that a rule cannot be dodged by another spelling.
+fn shown(recipient: &Address, payload: &Value) -> Value {
+    json!({ "recipient": recipient, "payload": payload })
+}
+
+/// What the ceiling would be shown of a call of `messages.send`.
+pub(crate) fn shown_send_arguments(arguments: &Value) -> Option<Value> {
+    let SendArguments { recipient, payload } = SendArguments::deserialize(arguments).ok()?;
+    Some(shown(&recipient.address().ok()?, &payload))
+}
+
 /// Checks the free-form parts of a message that was not parsed from JSON.
 pub(crate) fn check_message(message: &MessageEnvelope) -> Result<(), Stop> {
     let notes = message.provenance.iter().flat_map(|provenance| &provenance.metadata).flatten();
@@ -140,9 +151,7 @@ impl Operation {
         message: MessageEnvelope,
     ) -> Result<MessageDeliveryResult, Stop> {
         const KIND: ProviderKind = ProviderKind::Transport;
-        // One form whichever way it was sent, so that a rule cannot be dodged by another spelling.
-        let arguments = json!({ "recipient": message.receiver, "payload": message.payload });
-        intent.arguments = Some(Arc::new(arguments));
+        intent.arguments = Some(Arc::new(shown(&message.receiver, &message.payload)));
 
         let ports = Arc::clone(&self.turn.ports);
         let Some(transport) = &ports.transport else {

@@ -2,102 +2,189 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use sharedos_ports::{
-    AllowedDecision, AuditKind, AuthorizationDecision, AuthorizationRequest, CapabilityRequirement,
-    Check, Denial, Extent, Phase, ReasonCode, RejectedGrant, Requirement,
+    AllowedDecision, AuditKind, AuditOutcome, AuthorizationDecision, AuthorizationRequest,
+    CapabilityRequirement, Check, Denial, Extent, ReasonCode, Requirement,
 };
 
-use super::Turn;
+use super::listing::discovery;
+use super::{Turn, TurnState};
+use crate::authority::ResolvedAuthority;
+use crate::catalog::Entry;
+use crate::decision::Decision;
+use crate::mediate::Intent;
 use crate::operation::{Operation, Subject};
+use crate::question::{Explanation, Question, Route};
+use crate::stop::Stop;
 
-/// A decision with its reasons. It names grants, so it is for the host and not for an agent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Explanation {
-    /// What [`Turn::authorize`] answers.
-    #[serde(flatten)]
-    pub decision: AuthorizationDecision,
-    /// For a denial, the grants that came closest.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub rejected_grants: Vec<RejectedGrant>,
+/// Who hears the answer. The actor learns no more of a hidden tool than a call would tell it.
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    Actor,
+    Host,
 }
 
 impl Turn {
-    /// Decides `requirement` and records the decision. No use is charged, so do not treat an allow
+    /// Decides `question` and records the decision. No use is charged, so do not treat an allow
     /// as leave to act: run effects through a tool or a resource provider.
-    pub async fn authorize(&self, requirement: impl Into<Requirement>) -> AuthorizationDecision {
-        self.check(requirement.into(), Phase::Invocation { arguments: None }).await
+    pub async fn authorize(&self, question: impl Into<Question>) -> AuthorizationDecision {
+        let question = question.into();
+        let operation = Operation::new(&self.state, subject(question.requirement.as_ref()));
+        let answered = operation.detached(|mut operation| async move {
+            let extent = question.requirement.as_ref().map_or(Extent::Exact, |asked| asked.extent);
+            let answer = operation.answer(question, Audience::Actor).await;
+            operation.record_answer(answer, Check { extent, ..Check::default() }).await
+        });
+        answered.await
     }
 
-    /// What [`authorize`](Self::authorize) would answer, with the near misses of a denial. This is
-    /// the host's own question and not an attempt by the actor, so it is not recorded.
-    pub async fn explain(&self, requirement: impl Into<Requirement>) -> Explanation {
-        Operation::new(&self.state, Subject::default()).check(invocation(&requirement.into())).await
+    /// Decides `question`, with the near misses of a denial. This is the host's own question and
+    /// not an attempt by the actor, so it is not recorded.
+    pub async fn explain(&self, question: impl Into<Question>) -> Explanation {
+        let mut operation = Operation::new(&self.state, Subject::default());
+        let answer = operation.answer(question.into(), Audience::Host).await;
+        answer.unwrap_or_else(|Stop(stop)| Explanation {
+            problem: (stop.outcome == AuditOutcome::Failed).then_some(stop.error.message),
+            ..operation.explanation(AuthorizationDecision::Denied(stop.error.code.into()))
+        })
     }
 
     /// Decides whether anything at or below `declared` could be allowed, as a listing does for
     /// each tool, and records the decision.
     pub async fn can_discover(&self, declared: &CapabilityRequirement) -> AuthorizationDecision {
-        let requirement = Requirement::from(declared.clone()).with_extent(Extent::EachEntry);
-        self.check(requirement, Phase::Discovery).await
-    }
-
-    async fn check(&self, asked: Requirement, phase: Phase<'static>) -> AuthorizationDecision {
-        let (resource, action) = (Some(asked.resource.clone()), Some(asked.action.clone()));
-        let subject = Subject { resource, action, ..Subject::default() };
-        let checked = Operation::new(&self.state, subject).detached(|mut operation| async move {
-            let request = AuthorizationRequest { phase, ..invocation(&asked) };
-            let decision = operation.check(request).await.decision;
-            match operation.write().await {
-                Err(_) if decision.is_allowed() => refusal(ReasonCode::AuditUnavailable).decision,
-                _ => decision,
-            }
+        let declared = declared.clone();
+        let operation = Operation::new(&self.state, subject(Some(&declared.clone().into())));
+        let answered = operation.detached(|mut operation| async move {
+            let answer = operation.discoverable(discovery(&declared, None)).await;
+            let check = Check { extent: Extent::EachEntry, discovery: true, ..Check::default() };
+            operation.record_answer(answer, check).await
         });
-        checked.await
+        answered.await
+    }
+}
+
+fn subject(asked: Option<&Requirement>) -> Subject {
+    Subject {
+        resource: asked.map(|asked| asked.resource.clone()),
+        action: asked.map(|asked| asked.action.clone()),
+        ..Subject::default()
+    }
+}
+
+impl TurnState {
+    /// The tool that `question` goes through, if it goes through one.
+    async fn carrier(&self, question: &Question) -> Result<Option<&Entry>, Stop> {
+        match (&question.route, &question.requirement) {
+            (Route::Tool(name), _) => match self.catalog().await?.get(name) {
+                Some(entry) => Ok(Some(entry)),
+                None => Err(Stop::denied(ReasonCode::NotRegistered)),
+            },
+            (Route::UsualTool, Some(asked)) if self.ports.provider_for(asked).is_none() => {
+                Ok(self.catalog().await?.made_for(asked))
+            }
+            _ => Ok(None),
+        }
     }
 }
 
 impl Operation {
-    async fn check(&mut self, request: AuthorizationRequest<'_>) -> Explanation {
-        let (turn, discovery) = (Arc::clone(&self.turn), matches!(request.phase, Phase::Discovery));
-        let explained = async {
-            let authority = self.begin().await?;
-            let mut decision = turn.decide(&authority, [request])?;
-            if !discovery {
-                decision.count_uses().await;
-            }
-            let noted = self.note_decision(&decision, false);
-            Ok(match noted {
-                Ok(matched_grant_id) => Explanation {
-                    decision: AuthorizationDecision::Allowed(AllowedDecision { matched_grant_id }),
-                    rejected_grants: Vec::new(),
-                },
-                Err(denial) => Explanation {
-                    decision: AuthorizationDecision::Denied(denial),
-                    rejected_grants: decision
-                        .searches
-                        .iter()
-                        .flat_map(|s| s.near_misses())
-                        .collect(),
-                },
-            })
+    async fn answer(&mut self, question: Question, to: Audience) -> Result<Explanation, Stop> {
+        let (turn, authority) = (Arc::clone(&self.turn), self.begin().await?);
+        let veiled = |stop: Stop| if to == Audience::Actor { stop.disguised() } else { stop };
+        let named = matches!(question.route, Route::Tool(_));
+        if let Route::Tool(name) = &question.route {
+            self.subject.tool = Some(name.clone());
+        }
+        let entry = turn.carrier(&question).await.map_err(veiled)?;
+        let hidden = match entry {
+            Some(entry) => turn.judge(&authority)?.discover(&entry.tool).err(),
+            None => None,
         };
-        explained.await.unwrap_or_else(|stop| {
-            let check = Check { extent: request.extent, discovery, ..Check::default() };
-            self.end(AuditKind::AuthorizationChecked(check), Some(&stop));
-            refusal(stop.into_error().code)
+        if let Some(why) = hidden.as_ref().filter(|_| named && to == Audience::Actor) {
+            return Err(Stop::refused(why).disguised());
+        }
+
+        let intent = self.intent_of(question, entry, &authority).await?;
+        let mut decision = turn.decide(&authority, intent.requests())?;
+        decision.count_uses().await;
+        // A refusal of the request itself tells more than that its tool is hidden.
+        match (decision.denial(), hidden) {
+            (None, Some(why)) if to == Audience::Actor => Err(Stop::refused(&why).disguised()),
+            (None, Some(why)) => Ok(self.explanation(AuthorizationDecision::Denied(why))),
+            _ => Ok(self.note_answer(decision)),
+        }
+    }
+
+    async fn intent_of(
+        &mut self,
+        Question { requirement, arguments, .. }: Question,
+        entry: Option<&Entry>,
+        authority: &ResolvedAuthority,
+    ) -> Result<Intent, Stop> {
+        let requirements = match (requirement, entry, &arguments) {
+            (Some(requirement), ..) => vec![requirement],
+            (None, Some(entry), Some(arguments)) => {
+                entry.schemas.check_arguments(arguments).map_err(Stop::bad_arguments)?;
+                self.requirements(authority, &entry.tool, arguments).await?
+            }
+            (None, ..) => return Err(Stop::invalid("name a requirement, or a tool")),
+        };
+        let arguments = match (entry, arguments) {
+            (Some(entry), Some(arguments)) => Some(entry.as_shown(arguments)),
+            (_, arguments) => arguments,
+        };
+        self.subject.tool = entry.map(|entry| entry.tool.definition().name.clone());
+        Ok(Intent {
+            tool: entry.map(|entry| entry.tool.clone()),
+            arguments: arguments.map(Arc::new),
+            ..Intent::reading(requirements)
         })
     }
-}
 
-fn refusal(reason: ReasonCode) -> Explanation {
-    let decision = AuthorizationDecision::Denied(Denial::from(reason));
-    Explanation { decision, rejected_grants: Vec::new() }
-}
+    async fn discoverable(
+        &mut self,
+        request: AuthorizationRequest<'_>,
+    ) -> Result<Explanation, Stop> {
+        let (turn, authority) = (Arc::clone(&self.turn), self.begin().await?);
+        Ok(self.note_answer(turn.decide(&authority, [request])?))
+    }
 
-fn invocation(Requirement { resource, action, extent }: &Requirement) -> AuthorizationRequest<'_> {
-    let phase = Phase::Invocation { arguments: None };
-    AuthorizationRequest { extent: *extent, ..AuthorizationRequest::new(resource, action, phase) }
+    fn note_answer(&mut self, decision: Decision<'_>) -> Explanation {
+        match self.note_deciding_search(&decision) {
+            Ok(matched_grant_id) => {
+                let allowed = AllowedDecision { matched_grant_id };
+                self.explanation(AuthorizationDecision::Allowed(allowed))
+            }
+            Err(denial) => {
+                let near_misses = decision.denial().map(|(search, _)| search.near_misses());
+                Explanation {
+                    rejected_grants: near_misses.unwrap_or_default(),
+                    ..self.explanation(AuthorizationDecision::Denied(denial))
+                }
+            }
+        }
+    }
+
+    fn explanation(&self, decision: AuthorizationDecision) -> Explanation {
+        let tool = self.subject.tool.clone();
+        Explanation { decision, rejected_grants: Vec::new(), tool, problem: None }
+    }
+
+    /// An allow that is not on the record is withheld.
+    async fn record_answer(
+        &mut self,
+        answer: Result<Explanation, Stop>,
+        check: Check,
+    ) -> AuthorizationDecision {
+        let decision = answer.map(|explanation| explanation.decision).unwrap_or_else(|stop| {
+            self.end(AuditKind::AuthorizationChecked(check), Some(&stop));
+            AuthorizationDecision::Denied(Denial::from(stop.into_error().code))
+        });
+        match self.write().await {
+            Err(_) if decision.is_allowed() => {
+                AuthorizationDecision::Denied(ReasonCode::AuditUnavailable.into())
+            }
+            _ => decision,
+        }
+    }
 }

@@ -155,7 +155,7 @@ impl Operation {
     }
 
     /// Asks the tool what a call needs, and holds it to what it declared.
-    async fn requirements(
+    pub(super) async fn requirements(
         &self,
         authority: &ResolvedAuthority,
         tool: &Tool,

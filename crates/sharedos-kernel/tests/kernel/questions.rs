@@ -85,3 +85,44 @@ async fn only_a_denial_that_more_authority_could_end_says_what_is_lacking() {
     assert!(!lacks(turn.can_discover(&declared).await));
     assert!(!lacks(turn.authorize(needs("notes:/a", "read")).await));
 }
+
+#[tokio::test]
+async fn a_question_through_a_tool_gets_the_answer_that_a_call_would() {
+    use sharedos_kernel::Question;
+
+    let world = World::new([grant("g", "notes:/", &["read"])]);
+    let secret_by_tool = refusing(|request| {
+        request.tool.is_some_and(|tool| *tool.name == "notes.read")
+            && (is_frozen(request) || request.arguments().is_some_and(|it| it["note"] == "secret"))
+    });
+    let turn = world.open(world.builder().host_ceiling(secret_by_tool)).await;
+    let about = |note: &str| Question::from(needs(&format!("notes:/{note}"), "read"));
+    let call = |tool: &str, arguments| Question::call(parse(tool), arguments);
+    let secret = json!({ "note": "secret" });
+    let copy = json!({ "from": "a", "to": "b" });
+
+    for (question, to_actor, to_host) in [
+        (about("frozen"), "allowed", "allowed"),
+        (about("frozen").through_usual_tool(), "host_policy_denied", "host_policy_denied"),
+        (about("a").through_usual_tool(), "allowed", "allowed"),
+        (
+            about("a").through(parse("notes.read")).with_arguments(secret.clone()),
+            "host_policy_denied",
+            "host_policy_denied",
+        ),
+        (about("a").through(parse("notes.copy")), "tool_unavailable", "no_matching_grant"),
+        (about("a").through(parse("notes.none")), "tool_unavailable", "not_registered"),
+        (call("notes.read", json!({ "note": "a" })), "allowed", "allowed"),
+        (call("notes.read", secret), "host_policy_denied", "host_policy_denied"),
+        (call("notes.read", json!({})), "invalid_tool_arguments", "invalid_tool_arguments"),
+        (call("notes.copy", copy), "tool_unavailable", "no_matching_grant"),
+    ] {
+        let explained = turn.explain(question.clone()).await;
+        assert_eq!(explained.decision.reason_code().as_str(), to_host, "{question:?}");
+        let checks = || world.trail().iter().filter(|it| it.starts_with("authorization")).count();
+        let before = checks();
+        assert_eq!(turn.authorize(question.clone()).await.reason_code().as_str(), to_actor);
+        assert_eq!(checks(), before + 1, "{question:?}");
+    }
+    assert_eq!(world.entered("effect"), 0);
+}
