@@ -1,10 +1,10 @@
 //! Errors, and the headers that every response has.
 
-use axum::Json;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::Serialize;
 use sharedos_ports::{Id, OperationError, Outcome, ReasonCode};
@@ -14,11 +14,14 @@ tokio::task_local! {
 }
 
 /// A request that got no result. A denial is a result, and so is not one of these.
+///
+/// Its response carries it as an extension, so that a layer can put a refusal on the record.
 #[derive(Debug, Clone)]
 pub struct ApiError {
     status: StatusCode,
     code: ReasonCode,
     message: String,
+    from_kernel: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -41,7 +44,22 @@ impl ApiError {
     ///
     /// As [`ReasonCode::custom`] does.
     pub fn new(status: StatusCode, code: &'static str, message: impl ToString) -> Self {
-        Self { status, code: ReasonCode::custom(code), message: message.to_string() }
+        Self {
+            status,
+            code: ReasonCode::custom(code),
+            message: message.to_string(),
+            from_kernel: false,
+        }
+    }
+
+    /// Its code.
+    pub fn code(&self) -> &ReasonCode {
+        &self.code
+    }
+
+    /// Whether it is the kernel's own answer, which the kernel has recorded.
+    pub fn is_from_kernel(&self) -> bool {
+        self.from_kernel
     }
 
     /// 401
@@ -97,18 +115,18 @@ impl ApiError {
 /// An outage.
 impl From<OperationError> for ApiError {
     fn from(OperationError { code, message, .. }: OperationError) -> Self {
-        Self { status: StatusCode::SERVICE_UNAVAILABLE, code, message }
+        Self { status: StatusCode::SERVICE_UNAVAILABLE, code, message, from_kernel: true }
     }
 }
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Self { status, code, message } = self;
+        let Self { status, code, message, .. } = self.clone();
         let request_id = REQUEST_ID.try_get().unwrap_or_else(|_| Id::random());
         let challenge =
             (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, Json(ErrorBody { error: ErrorDetail { code, message, request_id } }))
-            .into_response()
+        let body = ErrorBody { error: ErrorDetail { code, message, request_id } };
+        (status, challenge, Extension(self), Json(body)).into_response()
     }
 }
 

@@ -25,6 +25,7 @@
 //! # Ok::<(), sharedos_kernel::BuildError>(())
 //! ```
 
+mod authorize;
 mod body;
 mod error;
 mod openapi;

@@ -4,11 +4,12 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 use sharedos_ports::{
-    AuthorizationDecision, CapabilityRequirement, ExecutionRequest, ExecutionResult,
-    MessageDeliveryResult, MessageEnvelope, Reach, ResourceOperation, ResourceResult, ToolCall,
-    ToolDefinition, ToolNamespaceCatalog, ToolNamespaceUpdate, ToolResult,
+    ExecutionRequest, ExecutionResult, MessageDeliveryResult, MessageEnvelope, Reach,
+    ResourceOperation, ResourceResult, ToolCall, ToolDefinition, ToolNamespaceCatalog,
+    ToolNamespaceUpdate, ToolResult,
 };
 
+use crate::authorize::{AuthorizeAnswer, AuthorizeRequest};
 use crate::error::ErrorBody;
 
 type Content = fn(&mut SchemaGenerator) -> Value;
@@ -20,7 +21,7 @@ fn of<T: JsonSchema>(schemas: &mut SchemaGenerator) -> Value {
 #[rustfmt::skip]
 const ROUTES: &[(&str, &str, &str, Option<Content>, Content)] = &[
     ("get", "/health", "Tell that the process is alive", None, of::<Map<String, Value>>),
-    ("post", "/v1/authorize", "Decide, and charge nothing", Some(of::<CapabilityRequirement>), of::<AuthorizationDecision>),
+    ("post", "/v1/authorize", "Decide, and charge nothing", Some(of::<AuthorizeRequest>), of::<AuthorizeAnswer>),
     ("get", "/v1/tools", "List the caller's tools", None, of::<Vec<ToolDefinition>>),
     ("get", "/v1/reach", "Tell where the caller may act", None, of::<Reach>),
     ("get", "/v1/tools/namespaces", "List the tool namespaces", None, of::<ToolNamespaceCatalog>),

@@ -7,13 +7,14 @@ use axum::http::request::Parts;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use serde_json::json;
-use sharedos_kernel::{Asker, Kernel, Turn};
+use sharedos_kernel::{Asker, Kernel, Question, Turn};
 use sharedos_ports::{
-    AccessContext, AuthorizationDecision, CapabilityRequirement, Delivery, ExecutionRequest,
-    ExecutionResult, Id, MessageDeliveryResult, MessageEnvelope, Reach, ResourceResult, ToolCall,
-    ToolDefinition, ToolNamespaceCatalog, ToolNamespaceUpdate, ToolResult,
+    AccessContext, Delivery, ExecutionRequest, ExecutionResult, Id, MessageDeliveryResult,
+    MessageEnvelope, Reach, ResourceResult, ToolCall, ToolDefinition, ToolNamespaceCatalog,
+    ToolNamespaceUpdate, ToolResult,
 };
 
+use crate::authorize::{AuthorizeAnswer, AuthorizeRequest};
 use crate::body::read_json;
 use crate::{Api, ApiError};
 
@@ -65,22 +66,20 @@ impl Caller {
     }
 }
 
-async fn authorize(caller: Caller, body: Body) -> Answer<AuthorizationDecision> {
-    let requirement: CapabilityRequirement = read_json(body).await?;
-    Ok(Json(caller.turn().await.authorize(requirement).await))
+async fn authorize(caller: Caller, body: Body) -> Answer<AuthorizeAnswer> {
+    let question = Question::try_from(read_json::<AuthorizeRequest>(body).await?)?;
+    Ok(Json(caller.turn().await.authorize(question).await.into()))
 }
 
 async fn tools(caller: Caller) -> Answer<Vec<ToolDefinition>> {
-    Ok(Json(
-        caller
-            .turn()
-            .await
-            .list_tools()
-            .await?
-            .iter()
-            .map(|tool| tool.definition().clone())
-            .collect(),
-    ))
+    let tools = caller.turn().await.list_tools().await?;
+    let without_notes = tools.iter().map(|tool| {
+        let mut definition = tool.definition().clone();
+        // These are the host's own, and may hold anything.
+        definition.metadata.other.clear();
+        definition
+    });
+    Ok(Json(without_notes.collect()))
 }
 
 async fn reach(caller: Caller) -> Json<Reach> {

@@ -192,3 +192,51 @@ async fn a_body_that_never_ends_is_given_up_on() {
     let endless = Body::from_stream(futures_util::stream::pending::<std::io::Result<String>>());
     assert!(format!("{:?}", read_body(endless).await.unwrap_err()).contains("request_timeout"));
 }
+
+#[tokio::test]
+async fn an_agent_is_shown_no_grant_id_and_none_of_the_hosts_notes() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Nothing {}
+    struct Idle;
+    #[async_trait]
+    impl ToolHandler for Idle {
+        async fn requirements(
+            &self,
+            _: &Value,
+            _: &AccessContext,
+        ) -> Result<Vec<Requirement>, HandlerError> {
+            Ok(vec![Requirement::parse("notes:/", "read")?])
+        }
+        async fn invoke(&self, _: &Value, _: &CallContext) -> Result<Value, HandlerError> {
+            Ok(Value::Null)
+        }
+    }
+    struct Notes;
+    #[async_trait]
+    impl ContextResolver for Notes {
+        async fn resolve(&self, _: &Parts) -> Result<AccessContext, ApiError> {
+            Ok(context("agent:scout").enable(Namespace::literal("notes")))
+        }
+    }
+
+    // `ask` fails on any answer that holds the word hunter2.
+    let tool = Tool::builder("notes.read", "").declares("notes:/", "read");
+    let mut definition = tool.definition::<Nothing>().unwrap();
+    definition.metadata.other.insert("apiKey".into(), json!("hunter2"));
+    let notes = [Capability::descendants("notes:/", ["read"]).unwrap()];
+    let grant =
+        CapabilityGrant::for_context(GrantId::literal("hunter2"), &context("agent:scout"), notes);
+    let kernel = Kernel::builder(FixedGrants::new([grant]), MemoryAudit::default());
+    let api = Api::new(kernel.tools([Tool::new(definition, Idle)]).build().unwrap(), Notes);
+
+    assert_eq!(ask(api.clone(), "", "GET /v1/tools", "").await, "200");
+    let resource = json!({ "namespace": "notes", "path": [] });
+    for (question, answer) in [
+        (json!({ "resource": resource, "action": "read" }), "200 allowed"),
+        (json!({ "tool": "notes.read", "arguments": {} }), "200 allowed"),
+        (json!({ "resource": resource, "action": "read", "tool": "x" }), "200 tool_unavailable"),
+        (json!({ "resource": resource }), "400 invalid_request"),
+    ] {
+        assert_eq!(ask(api.clone(), "", "POST /v1/authorize", question).await, answer);
+    }
+}
