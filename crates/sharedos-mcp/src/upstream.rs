@@ -3,6 +3,7 @@
 mod binding;
 mod catalog;
 mod flood;
+mod http;
 mod offer;
 mod options;
 mod process;

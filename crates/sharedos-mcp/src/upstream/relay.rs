@@ -34,6 +34,14 @@ fn failed(
     })
 }
 
+/// The server has been sent nothing, so nothing has changed.
+fn before_sending(error: HandlerError) -> HandlerError {
+    match error {
+        HandlerError::Failed(error) => HandlerError::Unchanged(error),
+        other => other,
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Relay {
     link: watch::Receiver<Link>,
@@ -59,10 +67,9 @@ impl Relay {
         };
         let session = link.filter(|link| same(link)).and_then(|link| link.session.clone());
         session.ok_or_else(|| {
-            failed(
-                "server_unavailable",
+            HandlerError::unchanged(
+                ReasonCode::custom("server_unavailable"),
                 "The server is down or has changed, so nothing was sent. Try again later.",
-                None,
             )
         })
     }
@@ -137,9 +144,8 @@ impl ToolHandler for RelayedTool {
         let (session, mut arguments) =
             (self.relay.session(Some((&self.name, &self.given))).await?, arguments.clone());
         if let Some(bound) = &self.bound {
-            bound
-                .rewrite(&mut arguments, call.requirements().get(1..).unwrap_or_default(), call)
-                .await?;
+            let files = call.requirements().get(1..).unwrap_or_default();
+            bound.rewrite(&mut arguments, files, call).await.map_err(before_sending)?;
         }
         let result = self
             .relay

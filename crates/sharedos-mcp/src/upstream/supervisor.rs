@@ -137,16 +137,11 @@ async fn connect(
             listener.serve_with_lifecycle(guarded(pipes), lifecycle).await?
         }
         Endpoint::Url { url, token } => {
-            // A program that wants another provider installs its own first.
-            #[allow(
-                deprecated,
-                reason = "ring has no post-quantum key exchange, but builds quickly"
-            )]
-            drop(rustls::crypto::ring::default_provider().install_default());
             let mut config = StreamableHttpClientTransportConfig::with_uri(&**url);
             (config.auth_header, config.reinit_on_expired_session) = (token.clone(), false);
-            let transport = guarded(StreamableHttpClientTransport::from_config(config));
-            listener.serve_with_lifecycle(transport, lifecycle).await?
+            let transport =
+                StreamableHttpClientTransport::with_client(super::http::client(url)?, config);
+            listener.serve_with_lifecycle(guarded(transport), lifecycle).await?
         }
     })
 }

@@ -1,0 +1,65 @@
+//! The HTTP client for a server that is reached by URL.
+
+use std::net::IpAddr;
+
+use reqwest::redirect::{Action, Attempt, Policy};
+use reqwest::{Client, StatusCode, Url};
+use sharedos_ports::PortError;
+
+const MAX_REDIRECTS: usize = 10;
+
+pub(super) fn client(url: &str) -> Result<Client, PortError> {
+    // A program that wants another provider installs its own first.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
+    drop(rustls::crypto::ring::default_provider().install_default());
+
+    let url = Url::parse(url)?;
+    // Reusing a connection whose event stream was not read to its end stalls the next request.
+    let mut client = Client::builder().pool_max_idle_per_host(0).redirect(Policy::custom(redirect));
+    if !may_use_proxy(&url) {
+        client = client.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // No certificate will be checked, so a machine that has none will do.
+        client = client.tls_certs_only([]);
+    }
+    Ok(client.build()?)
+}
+
+/// A proxy reads all of a plain request, token included, and its loopback is not ours.
+fn may_use_proxy(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    let is_local = match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
+        Ok(address) => address.is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    };
+    url.scheme() == "https" && !is_local
+}
+
+/// Any other redirect would lose the message, or take the session to another site.
+fn redirect(attempt: Attempt<'_>) -> Action {
+    let keeps_body = [StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT]
+        .contains(&attempt.status());
+    let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+    match keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS {
+        true => attempt.follow(),
+        false => attempt.stop(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_tls_to_another_machine_goes_through_a_proxy() {
+        let proxied = |url: &str| may_use_proxy(&url.parse().unwrap());
+        assert!(proxied("https://mcp.example/") && proxied("https://localhost.example/"));
+        assert!(!proxied("http://mcp.example/"));
+        for host in
+            ["LOCALHOST.", "a.localhost", "127.8.0.1", "0.0.0.0", "[::1]", "[::ffff:7f00:1]"]
+        {
+            assert!(!proxied(&format!("https://{host}:1/")), "{host}");
+        }
+    }
+}
