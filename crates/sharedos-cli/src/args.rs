@@ -55,7 +55,7 @@ pub(crate) enum Command {
     Call(Call),
     /// Decide a request without acting or charging, and explain why
     #[command(
-        after_help = "Examples:\n  sharedos check read files:/src/main.rs --as agent:coder\n  sharedos check --grants grants.json --batch < requests.jsonl"
+        after_help = "Examples:\n  sharedos check read files:/src/main.rs --as agent:coder\n  sharedos check --tool files.stat --arguments '{\"path\": \"src\"}' --as agent:coder\n  sharedos check --grants grants.json --batch < requests.jsonl"
     )]
     Check(Check),
     /// Serve an actor's tools to an MCP client, on standard input and output
@@ -213,15 +213,21 @@ pub(crate) struct Call {
 #[command(mut_arg("actor", |actor| actor.required(false).required_unless_present("batch")))]
 pub(crate) struct Check {
     /// Such as read
-    #[arg(required_unless_present = "batch", value_parser = name::<Action>)]
+    #[arg(required_unless_present_any = ["batch", "tool"], requires = "resource", value_parser = name::<Action>)]
     pub(crate) action: Option<Action>,
     /// Such as files:/src/main.rs
-    #[arg(required_unless_present = "batch", value_parser = resource)]
+    #[arg(value_parser = resource)]
     pub(crate) resource: Option<ResourceRef>,
+    /// The tool to go through; with no action, its whole call is decided [default: the usual one]
+    #[arg(long, value_name = "TOOL", value_parser = name::<ToolName>)]
+    pub(crate) tool: Option<ToolName>,
+    /// The call's arguments, as a JSON object
+    #[arg(long, value_name = "JSON")]
+    pub(crate) arguments: Option<String>,
     #[command(flatten)]
     pub(crate) acting: Option<Acting>,
     /// Decide each line {context, resource, action} of standard input, with no configuration
-    #[arg(long, requires = "grants", conflicts_with_all = ["action", "actor"])]
+    #[arg(long, requires = "grants", conflicts_with_all = ["action", "actor", "tool", "arguments"])]
     pub(crate) batch: bool,
     /// The JSON array of grants for --batch
     #[arg(long, value_name = "FILE", requires = "batch")]

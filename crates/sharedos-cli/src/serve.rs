@@ -85,7 +85,7 @@ fn router(host: &Host, kernel: &Kernel, gateway: Gateway, options: &Serve) -> Ro
         .with_state(host.clone())
         .fallback_service(Api::new(kernel.clone(), Bearers(host.clone())).router())
         .layer(middleware::from_fn_with_state(
-            Arc::new(Gate::new(host.clone(), &options.host)),
+            Arc::new(Gate::new(host.clone(), kernel.clone(), &options.host)),
             gate::admit,
         ))
         .layer(middleware::from_fn(sharedos_http::frame))

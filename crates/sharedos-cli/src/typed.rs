@@ -29,6 +29,14 @@ pub(crate) fn json_file<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T
         .map_err(|error| usage(format!("{}: {error}", path.display())))
 }
 
+/// The arguments of a call.
+pub(crate) fn arguments(text: &str) -> Result<serde_json::Value> {
+    let example = r#"'{"path": "."}'"#;
+    serde_json::from_str(text).map_err(|error| {
+        usage(format!("the arguments are not JSON ({error}); write them like {example}"))
+    })
+}
+
 pub(crate) fn name<T: FromStr>(text: &str) -> std::result::Result<T, T::Err> {
     text.trim().parse()
 }

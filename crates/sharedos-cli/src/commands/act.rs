@@ -8,7 +8,7 @@ use sharedos_ports::{
 
 use crate::args::{Acting, Call};
 use crate::config::Source;
-use crate::failure::{Failure, Result, Status, usage};
+use crate::failure::{Failure, Result, Status};
 use crate::host::{Host, Stale};
 use crate::show;
 
@@ -69,11 +69,7 @@ pub(super) async fn call(
     Call { tool, arguments, acting }: Call,
     json: bool,
 ) -> Result {
-    let arguments: Value = serde_json::from_str(&arguments).map_err(|error| {
-        usage(format!(
-            "the arguments are not JSON ({error}); write them like '{{\"path\": \".\"}}'"
-        ))
-    })?;
+    let arguments = crate::typed::arguments(&arguments)?;
     let mut began = false;
     let is_its_server = |server: &str| tool.as_str().split('.').next() == Some(server);
     let result = in_turn(source, &acting, is_its_server, async |host, turn| {

@@ -1,8 +1,9 @@
 //! `sharedos check`
 
-use sharedos_kernel::Explanation;
+use serde_json::json;
+use sharedos_kernel::{Explanation, Question};
 use sharedos_ports::{
-    AuthorizationDecision, Capability, Extent, ReasonCode, Rejection, Requirement, Scope,
+    AuthorizationDecision, Capability, Extent, Rejection, Requirement, Scope, ToolName,
 };
 
 use super::act::in_turn;
@@ -11,72 +12,87 @@ use crate::config::Source;
 use crate::failure::{Result, Status, usage};
 use crate::host::Host;
 use crate::show::{self, GREEN, RED, safe};
+use crate::typed;
 
 pub(super) async fn run(source: Source, check: Check, json: bool) -> Result {
-    let (Some(action), Some(resource), Some(acting)) = (check.action, check.resource, check.acting)
-    else {
-        return Err(usage("give an action, a resource and --as WHO"));
+    let Check { action, resource, tool, arguments, acting, .. } = check;
+    let acting = acting.ok_or_else(|| usage("say who asks, with --as WHO"))?;
+    let arguments = arguments.as_deref().map(typed::arguments).transpose()?;
+    let requirement = action.zip(resource).map(|(action, resource)| {
+        let walks = action == "search" || action == "grep";
+        let extent = if walks { Extent::EachEntry } else { Extent::Exact };
+        Requirement::new(resource, action).with_extent(extent)
+    });
+    let is_concerned = |server: &str| {
+        requirement.as_ref().is_some_and(|asked| asked.resource.namespace == server)
+            || tool.as_ref().is_some_and(|tool| tool.as_str().split('.').next() == Some(server))
     };
-    let namespace = resource.namespace.clone();
-    in_turn(
-        source,
-        &acting,
-        |server| namespace == server,
-        async |host, turn| {
-            host.live.rules().map_err(|trouble| Status::FailedClosed.saying(trouble))?;
-            let extent = if action == "search" || action == "grep" {
-                Extent::EachEntry
-            } else {
-                Extent::Exact
-            };
-            let requirement = Requirement::new(resource, action).with_extent(extent);
+
+    in_turn(source, &acting, is_concerned, async |host, turn| {
+        host.live.rules().map_err(|trouble| Status::FailedClosed.saying(trouble))?;
+        if let Some(requirement) = &requirement {
             let asked = Capability { scope: Scope::Descendants, ..requirement.to_capability() };
             if let Err(problem) = host.settings().check_capability(&asked) {
                 note!("warning: {}", safe(problem));
             }
+        }
+        let tool = tool.clone().or_else(|| server_tool(host, requirement.as_ref()?));
+        let mut question = match (requirement.clone(), tool) {
+            (Some(requirement), Some(tool)) => Question::from(requirement).through(tool),
+            (Some(requirement), None) => Question::from(requirement).through_usual_tool(),
+            (None, Some(tool)) => Question::call(tool, json!({})),
+            (None, None) => return Err(usage("give an action and a resource, or --tool")),
+        };
+        if let Some(arguments) = arguments {
+            question = question.with_arguments(arguments);
+        }
 
-            let mut explanation = turn.explain(requirement.clone()).await;
-            if let [folder, tool] = &*requirement.resource.path
-                && (*folder == "tools"
-                    && requirement.action == "call"
-                    && explanation.decision.is_allowed())
-                && host.settings().servers.contains_key(namespace.as_str())
-            {
-                // A grant is not all that a server's tool needs.
-                let (name, tools) = (format!("{namespace}.{tool}"), turn.explain_tools().await?);
-                let found = tools.into_iter().find(|(tool, _)| tool.definition().name == &*name);
-                if let Some(denial) =
-                    found.map_or(Some(ReasonCode::NotRegistered.into()), |(_, why)| why)
-                {
-                    explanation.decision = AuthorizationDecision::Denied(denial);
-                }
+        let explanation = turn.explain(question).await;
+        if let Some(problem) = &explanation.problem {
+            return Err(Status::Failed.saying(format!("the call cannot be decided: {problem}")));
+        }
+        let printed = match json {
+            true => show::json(&explanation),
+            false => explain(host, turn.context(), &explanation).await,
+        };
+        match &explanation.decision {
+            AuthorizationDecision::Allowed(_) => printed,
+            AuthorizationDecision::Denied(denial) => {
+                Err(Status::of_denial(&denial.reason).silently())
             }
-            let printed = if json {
-                show::json(&explanation)
-            } else {
-                explain(host, turn.context(), &requirement, &explanation).await
-            };
-            match &explanation.decision {
-                AuthorizationDecision::Allowed(_) => printed,
-                AuthorizationDecision::Denied(denial) => {
-                    Err(Status::of_denial(&denial.reason).silently())
-                }
-            }
-        },
-    )
+        }
+    })
     .await
+}
+
+/// The tool that `SERVER:/tools/TOOL` stands for, whether or not the server has it.
+fn server_tool(
+    host: &Host,
+    Requirement { resource, action, .. }: &Requirement,
+) -> Option<ToolName> {
+    let [folder, tool] = &*resource.path else { return None };
+    let is_server = host.settings().servers.contains_key(resource.namespace.as_str());
+    if !is_server || *folder != "tools" || *action != "call" {
+        return None;
+    }
+    format!("{}.{tool}", resource.namespace).parse().ok()
 }
 
 async fn explain(
     host: &Host,
     context: &sharedos_ports::AccessContext,
-    requirement: &Requirement,
     explanation: &Explanation,
 ) -> Result {
     let short = |id: &sharedos_ports::GrantId| safe(show::short(id.as_str()));
     let denial = match &explanation.decision {
         AuthorizationDecision::Allowed(allowed) => {
-            say!("{GREEN}allowed{GREEN:#} by grant {}", short(&allowed.matched_grant_id));
+            let grant = short(&allowed.matched_grant_id);
+            match &explanation.tool {
+                Some(tool) => {
+                    say!("{GREEN}allowed{GREEN:#} by grant {grant}, through {}", safe(tool))
+                }
+                None => say!("{GREEN}allowed{GREEN:#} by grant {grant}"),
+            }
             return Ok(());
         }
         AuthorizationDecision::Denied(denial) => denial,
@@ -100,10 +116,13 @@ async fn explain(
         .unwrap_or_default()
         .into_iter()
         .filter(|it| it.ended && it.subject == context.actor);
+    let needs = denial.required_authority.as_ref().map_or(&[][..], |asked| &asked.capabilities);
     let near = |held: &Capability| {
-        held.resource.namespace == requirement.resource.namespace
-            && requirement.resource.path.starts_with(&held.resource.path)
-            && held.actions.iter().any(|action| *action == requirement.action || *action == "*")
+        needs.iter().any(|need| {
+            held.resource.namespace == need.resource.namespace
+                && need.resource.path.starts_with(&held.resource.path)
+                && held.actions.iter().any(|action| need.actions.contains(action) || *action == "*")
+        })
     };
     for grant in
         ended.rev().flat_map(|it| it.grant).filter(|it| it.capabilities.iter().any(near)).take(3)
@@ -111,12 +130,7 @@ async fn explain(
         let reason = grant.revoked_at.map_or(Rejection::Expired, |_| Rejection::Revoked);
         say!("  grant {} {}", short(&grant.id), words(reason));
     }
-    let advice = host.advice(
-        context,
-        &denial.reason,
-        denial.metadata.rule.as_ref(),
-        &[requirement.to_capability()],
-    );
+    let advice = host.advice(context, &denial.reason, denial.metadata.rule.as_ref(), needs);
     say!("{}", show::safe_lines(&advice));
     Ok(())
 }

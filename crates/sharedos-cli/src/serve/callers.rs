@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use rmcp::model::Extensions;
 use sharedos_http::{ApiError, ContextResolver};
 use sharedos_mcp::Callers;
-use sharedos_ports::{AccessContext, Digest, PortError, async_trait};
+use sharedos_ports::{AccessContext, Digest, PortError, Purpose, async_trait};
 
 use crate::args::Acting;
 use crate::host::Host;
@@ -18,20 +18,30 @@ use crate::show;
 #[derive(Clone)]
 struct Presented(Digest);
 
-/// Takes the token off `request`, so that nothing further in can log it, and puts its context on.
-pub(super) async fn authenticate(host: &Host, request: &mut Parts) -> Result<(), ApiError> {
+/// The holder of a live token.
+pub(super) struct Caller {
+    pub(super) context: AccessContext,
+    /// Why the request may go no further, if it claims a purpose that the token lacks.
+    pub(super) refusal: Option<ApiError>,
+}
+
+/// Takes the token off `request`, so that nothing further in can log it.
+pub(super) async fn authenticate(host: &Host, request: &mut Parts) -> Result<Caller, ApiError> {
     let header = request.headers.remove(AUTHORIZATION);
     let words = header.as_ref().and_then(|header| header.to_str().ok()?.split_once(' '));
     let (_, secret) = words
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .ok_or_else(ApiError::unauthenticated)?;
     request.extensions.insert(Presented(Digest::of_bytes(secret.trim())));
-    let context = look_up(host, request).await?;
-    request.extensions.insert(context);
-    Ok(())
+    identify(host, request).await
 }
 
 async fn look_up(host: &Host, request: &Parts) -> Result<AccessContext, ApiError> {
+    let Caller { context, refusal } = identify(host, request).await?;
+    refusal.map_or(Ok(context), Err)
+}
+
+async fn identify(host: &Host, request: &Parts) -> Result<Caller, ApiError> {
     let Presented(hash) = request.extensions.get().ok_or_else(ApiError::unauthenticated)?;
     let token =
         patiently(async { Ok(host.store.token(&host.settings().tenant, hash).await?) }).await?;
@@ -39,20 +49,20 @@ async fn look_up(host: &Host, request: &Parts) -> Result<AccessContext, ApiError
         .filter(|token| token.owner == host.settings().owner)
         .ok_or_else(ApiError::unauthenticated)?;
 
-    let asked = request.headers.get("x-sharedos-purpose");
-    let purpose = token
-        .purposes
-        .iter()
-        .find(|it| asked.is_none_or(|asked| asked.as_bytes() == it.as_str().as_bytes()));
-    let purpose = purpose.ok_or_else(|| {
-        ApiError::forbidden(format!("This token is for: {}.", show::list(&token.purposes, ", ")))
-    })?;
-    patiently(host.context(&Acting {
-        actor: token.actor.clone(),
-        purpose: purpose.clone(),
-        via: Some(token.authority.clone()),
-    }))
-    .await
+    let claimed = match request.headers.get("x-sharedos-purpose") {
+        Some(header) => str::from_utf8(header.as_bytes()).ok().and_then(|text| text.parse().ok()),
+        None => token.purposes.first().cloned(),
+    };
+    let refusal = match &claimed {
+        Some(purpose) if token.purposes.contains(purpose) => None,
+        _ => {
+            let purposes = show::list(&token.purposes, ", ");
+            Some(ApiError::forbidden(format!("This token is for: {purposes}.")))
+        }
+    };
+    let purpose = claimed.unwrap_or(Purpose::literal("?"));
+    let acting = Acting { actor: token.actor, purpose, via: Some(token.authority) };
+    Ok(Caller { context: patiently(host.context(&acting)).await?, refusal })
 }
 
 async fn patiently<T>(read: impl Future<Output = Result<T, PortError>>) -> Result<T, ApiError> {

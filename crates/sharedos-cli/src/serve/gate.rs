@@ -13,9 +13,11 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 use sharedos_http::ApiError;
+use sharedos_kernel::{GateVerdict, Kernel};
+use sharedos_ports::{AccessContext, Label, ReasonCode};
 use tokio::sync::Semaphore;
 
-use super::callers::authenticate;
+use super::callers::{Caller, authenticate};
 use crate::host::Host;
 
 const MAX_IN_FLIGHT: usize = 512;
@@ -26,6 +28,7 @@ pub(super) struct Reached(pub(super) IpAddr);
 
 pub(super) struct Gate {
     host: Host,
+    kernel: Kernel,
     names: Vec<String>,
     in_flight: Arc<Semaphore>,
 }
@@ -36,11 +39,25 @@ pub(super) async fn admit(State(gate): State<Arc<Gate>>, request: Request, next:
     response
 }
 
+/// The code of a refusal that the kernel had no part in. Asking for a route that does not exist is
+/// no attempt on anything, and MCP clients do it as a matter of course.
+fn unrecorded_refusal(response: &Response) -> Option<ReasonCode> {
+    let no_route = [StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED];
+    if !response.status().is_client_error() || no_route.contains(&response.status()) {
+        return None;
+    }
+    match response.extensions().get::<ApiError>() {
+        Some(error) if error.is_from_kernel() => None,
+        Some(error) => Some(error.code().clone()),
+        None => Some(ReasonCode::InvalidRequest),
+    }
+}
+
 impl Gate {
-    pub(super) fn new(host: Host, names: &[Authority]) -> Self {
+    pub(super) fn new(host: Host, kernel: Kernel, names: &[Authority]) -> Self {
         let names =
             names.iter().map(Authority::host).chain(["localhost"]).map(str::to_owned).collect();
-        Self { host, names, in_flight: Semaphore::new(MAX_IN_FLIGHT).into() }
+        Self { host, kernel, names, in_flight: Semaphore::new(MAX_IN_FLIGHT).into() }
     }
 
     async fn pass(&self, request: Request, next: Next) -> Result<Response, ApiError> {
@@ -57,10 +74,25 @@ impl Gate {
             )
         };
         let running = Arc::clone(&self.in_flight).try_acquire_owned().map_err(busy)?;
-        authenticate(&self.host, &mut head).await?;
-        let response = next.run(Request::from_parts(head, body)).await;
+        let Caller { context, refusal } = authenticate(&self.host, &mut head).await?;
+        let response = match refusal {
+            Some(refusal) => refusal.into_response(),
+            None => {
+                head.extensions.insert(context.clone());
+                next.run(Request::from_parts(head, body)).await
+            }
+        };
+        if let Some(code) = unrecorded_refusal(&response) {
+            self.record(&context, code).await;
+        }
         // An event stream runs on after its head is sent, so the body holds the place.
         Ok(response.map(|body| Body::new(body.map_err(move |error| (error, &running).0))))
+    }
+
+    async fn record(&self, context: &AccessContext, code: ReasonCode) {
+        let verdict = GateVerdict::new(Label::literal("http"), code);
+        // The caller is refused either way, and the kernel reports an outage of the record.
+        drop(self.kernel.record_gate(context, verdict).await);
     }
 
     /// Keeps out web pages of other sites, including one whose name has been pointed at us.

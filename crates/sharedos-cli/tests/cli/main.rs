@@ -1,6 +1,7 @@
 //! The real binary, in real folders.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
 
+mod answers;
 mod client;
 mod commands;
 mod configuration;
@@ -14,4 +15,5 @@ mod instances;
 #[cfg(feature = "peers")]
 mod peers;
 mod project;
+mod proxies;
 mod serving;

@@ -2,9 +2,10 @@
 
 use rmcp::model::GetPromptRequestParams;
 use serde_json::{Value, json};
-use sharedos_kernel::Turn;
+use sharedos_kernel::{GateVerdict, Turn};
 use sharedos_ports::{
-    CapabilityRequirement, Namespace, OperationError, ReasonCode, ResourceOperation,
+    CapabilityRequirement, InvalidValue, Label, Namespace, OperationError, ReasonCode,
+    ResourceOperation,
 };
 
 use super::{Gateway, Request};
@@ -58,14 +59,16 @@ impl Gateway {
         let serving: Vec<_> = servers.iter().filter(|server| server.has_resources()).collect();
         candidates.extend(serving.first().filter(|_| serving.len() == 1));
 
-        let needs = |server| Kind::Resource.requirement(server, uri).map_err(invalid);
-        let mut chosen = needs(candidates.first().map_or(NOBODY, |server| server.name()))?;
-        for server in candidates.iter().rev() {
-            if turn.explain(needs(server.name())?).await.decision.is_allowed() {
-                chosen = needs(server.name())?;
+        let needs = |server| Kind::Resource.requirement(server, uri);
+        let mut chosen = candidates.first().map_or(NOBODY, |server| server.name());
+        for server in &candidates {
+            let Ok(needed) = needs(server.name()) else { break };
+            if turn.explain(needed).await.decision.is_allowed() {
+                chosen = server.name();
+                break;
             }
         }
-        invoke(&turn, chosen, None).await
+        self.invoke(&turn, needs(chosen), None).await
     }
 
     pub(super) async fn prompt(
@@ -80,26 +83,28 @@ impl Gateway {
         let found =
             prompts.find(|(server, name)| names::of_prompt(server.as_str(), name) == asked.name);
         let (server, name) = found.unwrap_or((NOBODY, asked.name));
-        invoke(
-            &turn,
-            Kind::Prompt.requirement(server, &name).map_err(invalid)?,
-            asked.arguments.map(Into::into),
-        )
-        .await
+        let needed = Kind::Prompt.requirement(server, &name);
+        self.invoke(&turn, needed, asked.arguments.map(Into::into)).await
     }
-}
 
-fn invalid(problem: impl ToString) -> OperationError {
-    OperationError::new(ReasonCode::InvalidRequest, problem.to_string())
-}
-
-async fn invoke(
-    turn: &Turn,
-    CapabilityRequirement { resource, action }: CapabilityRequirement,
-    input: Option<Value>,
-) -> Result<Value, OperationError> {
-    turn.invoke_resource(ResourceOperation { input, ..ResourceOperation::new(resource, action) })
-        .await
-        .outcome
-        .into_result()
+    /// A name that no resource can spell never reaches the kernel, so its refusal is recorded here.
+    async fn invoke(
+        &self,
+        turn: &Turn,
+        needed: Result<CapabilityRequirement, InvalidValue>,
+        input: Option<Value>,
+    ) -> Result<Value, OperationError> {
+        match needed {
+            Ok(CapabilityRequirement { resource, action }) => {
+                let operation =
+                    ResourceOperation { input, ..ResourceOperation::new(resource, action) };
+                turn.invoke_resource(operation).await.outcome.into_result()
+            }
+            Err(problem) => {
+                let verdict = GateVerdict::new(Label::literal("mcp"), ReasonCode::InvalidRequest);
+                self.kernel.record_gate(turn.context(), verdict).await?;
+                Err(OperationError::new(ReasonCode::InvalidRequest, problem.to_string()))
+            }
+        }
+    }
 }
