@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sharedos_ports::{GrantId, ReasonCode};
 
-use crate::{FAULT_TEXT, Observation, Port, Step};
+use crate::{FAULT_TEXT, Observation, Port, Question, Step};
 
 const EFFECTS: [Port; 5] =
     [Port::Handler, Port::Provider, Port::Transport, Port::Escalations, Port::Runtime];
@@ -28,6 +28,8 @@ pub(crate) struct Expect {
     events: Vec<Value>,
     /// The type and outcome of all of them.
     trail: Option<Vec<String>>,
+    /// How many of them are `authority.resolved`.
+    resolutions: Option<usize>,
     /// Waives the record of the ending.
     unrecorded: bool,
     /// How often ports were entered.
@@ -171,7 +173,19 @@ impl Expect {
             events.iter().filter_map(|event| event.get("authorityHash")?.as_str()).collect();
         let loads = trail.iter().filter(|line| line.starts_with("authority.resolved")).count();
         require(hashes.len() <= loads.max(1), "the authority hash", "one for each load", &hashes)?;
+        if let Some(expected) = self.resolutions {
+            equal("how many authority.resolved there are", expected, loads)?;
+        }
 
+        if let Step::Leave(question) = step {
+            let kind = match question {
+                Question::Authorize(_) => "authorization.checked",
+                Question::List {} => "tool.catalog.listed",
+            };
+            // It may be recorded as answered or as interrupted.
+            let endings = events.iter().filter(|event| text(event, "/type") == kind).count();
+            return equal(&format!("how many {kind} there are"), 1, endings);
+        }
         let kind = match step {
             _ if self.unrecorded => return Ok(()),
             Step::Call(_) | Step::Race(_) | Step::HangUp(_) => "tool.invoked",

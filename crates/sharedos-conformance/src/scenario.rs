@@ -58,6 +58,10 @@ pub struct Rule {
     pub tools: Option<Namespace>,
     /// The request is an invocation whose argument `to` is this.
     pub to: Option<String>,
+    /// This address, as text, is the actor, holds an ancestor of the matched grant, or is the agent
+    /// that an execution runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
 }
 
 /// A change to the world, or a use of an entry point.
@@ -78,6 +82,8 @@ pub enum Step {
     Race(Vec<Call>),
     /// Makes a call, and leaves as soon as its handler has begun.
     HangUp(Call),
+    /// Asks a question, and leaves as soon as a slow port has begun to wait.
+    Leave(Question),
     /// Invokes a resource.
     Resource(Ask),
     /// Asks for a decision.
@@ -96,8 +102,11 @@ pub enum Step {
     },
     /// Escalates.
     Escalate(EscalationRequest),
-    /// Executes the actor, in a turn of its own, with a runtime that follows a script.
+    /// Executes an agent, in a turn of its own, with a runtime that follows a script.
     Execute {
+        /// The agent, as text, if not the actor. The actor sends the message either way.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        agent: Option<String>,
         /// What the runtime does before it completes.
         script: Vec<Move>,
         /// The budgets.
@@ -109,6 +118,16 @@ pub enum Step {
     Gate(ReasonCode),
     /// Counts all the events so far.
     Tally {},
+}
+
+/// A use of an entry point that has no effect.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub enum Question {
+    /// Asks for a decision.
+    Authorize(Ask),
+    /// Lists the tools.
+    List {},
 }
 
 /// A call of a tool.
@@ -186,16 +205,30 @@ pub enum Fault {
     CeilingPanics,
     /// It allows, naming another grant.
     CeilingSwapsGrant,
+    /// It errs once a handler has been entered in the same step, which is to say in the guard.
+    CeilingErrsInGuard,
     /// The audit sink errs.
     AuditDown,
     /// It errs once a handler has been entered in the same step.
     AuditDownAfterEffect,
+    /// It is slow: it waits 20 ms, and then keeps the events.
+    AuditSlowToKeep,
+    /// It is slow: it keeps the events, and then waits 20 ms to say so.
+    AuditSlowToAnswer,
     /// A tool requires its action on `elsewhere:/`.
     RequirementEscapes,
     /// A handler returns a number.
     ResultMalformed,
+    /// It fails with the code `busy`, which it calls retryable.
+    HandlerFails,
+    /// It fails with the code `busy`, and says that it changed nothing.
+    HandlerChangesNothing,
+    /// It gives up at the first entry that the guard refuses, having changed nothing.
+    HandlerNeedsEveryEntry,
     /// The tool provider offers nothing.
     ProviderEmpty,
+    /// It is slow: it waits 20 ms, and then answers.
+    ProviderSlow,
     /// The transport denies each message with the code `route_closed`.
     RouteClosed,
 }

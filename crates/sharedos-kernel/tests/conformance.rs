@@ -15,9 +15,10 @@ use adapter::{Adapter, Ports};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 use sharedos_conformance::{
-    Implementation, Manifest, Observation, Report, Rule, Scenario, Status, Step, run,
+    Fault, Implementation, Manifest, Observation, Report, Rule, Scenario, Status, Step, run,
 };
 use sharedos_ports::*;
+use sharedos_store::MemoryReplay;
 use stage::Stage;
 
 /// The kernel, with something wrong in its ports, or in what goes in or comes out.
@@ -91,6 +92,65 @@ impl AuditSink for Wrap<fn(&mut AuditEvent) -> bool> {
     }
 }
 
+/// A ceiling that is shown each request as the function leaves it.
+struct Blinkered(Stage, fn(&Stage, &mut AuthorizationRequest<'_>));
+
+impl HostCeiling for Blinkered {
+    type Policy = Vec<Rule>;
+
+    fn narrow(
+        &self,
+        allow: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        rules: Option<&Vec<Rule>>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        let mut request = *request;
+        self.1(&self.0, &mut request);
+        self.0.narrow(allow, &request, context, rules)
+    }
+}
+
+/// Counts uses, and gives none back.
+struct NeverRefunds(Stage);
+
+#[async_trait]
+impl UsageStore for NeverRefunds {
+    async fn used(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
+        self.0.used(tenant, grants).await
+    }
+
+    async fn charge(&self, tenant: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
+        self.0.charge(tenant, budgets).await
+    }
+
+    async fn refund(&self, _: &NamespaceId, _: &[GrantId]) -> Result<(), PortError> {
+        Ok(())
+    }
+}
+
+/// Frees the claim of each effect that failed, and no other.
+#[derive(Default)]
+struct FreesFailures(MemoryReplay);
+
+#[async_trait]
+impl ReplayStore for FreesFailures {
+    async fn claim(&self, record: &ReplayRecord) -> Result<Option<ReplayRecord>, PortError> {
+        self.0.claim(record).await
+    }
+
+    async fn settle(&self, record: &ReplayRecord) -> Result<(), PortError> {
+        match record.outcome {
+            Some(Outcome::Failed { .. }) => self.0.release(record).await,
+            _ => self.0.settle(record).await,
+        }
+    }
+
+    async fn release(&self, _: &ReplayRecord) -> Result<(), PortError> {
+        Ok(())
+    }
+}
+
 /// Ports that make light of their own failures.
 struct Careless(Stage);
 
@@ -138,6 +198,34 @@ fn ceiling(
     asks: fn(&Stage, &AllowedDecision, Phase<'_>) -> bool,
 ) -> Ports {
     Ports { ceiling: Arc::new(Wrap(stage.clone(), asks)), ..ports }
+}
+
+fn blinkered(
+    stage: &Stage,
+    ports: Ports,
+    hide: fn(&Stage, &mut AuthorizationRequest<'_>),
+) -> Ports {
+    Ports { ceiling: Arc::new(Blinkered(stage.clone(), hide)), ..ports }
+}
+
+fn show_only_the_actor_if(condition: bool, request: &mut AuthorizationRequest<'_>) {
+    if condition {
+        request.delegators = &[];
+        request.agent = None;
+    }
+}
+
+fn is_discovery(request: &AuthorizationRequest<'_>) -> bool {
+    matches!(request.phase, Phase::Discovery)
+}
+
+/// Writes the opening event again, under a new id, in a step whose caller left.
+fn reopen(seen: &mut Observation) {
+    let opening = seen.events.iter().find(|event| event["type"] == "authority.resolved");
+    if let Some(mut again) = opening.filter(|_| seen.result["status"] == "abandoned").cloned() {
+        again["id"] = json!("00000000-0000-4000-8000-000000000000");
+        seen.events.push(again);
+    }
 }
 
 fn audit(stage: &Stage, ports: Ports, keeps: fn(&mut AuditEvent) -> bool) -> Ports {
@@ -200,6 +288,79 @@ const BROKEN: &[(&str, Broken, &str)] = &[
         "ceiling-on-both-paths namespace-refused-by-policy",
     ),
     (
+        "shows only the actor at invocation",
+        Broken::Ports(|s, p| {
+            blinkered(s, p, |s, it| {
+                show_only_the_actor_if(!is_discovery(it) && !s.effect_has_begun(), it)
+            })
+        }),
+        "rule-binds-delegates/invocation rule-binds-running-agent/invocation",
+    ),
+    (
+        "shows only the actor at discovery",
+        Broken::Ports(|s, p| blinkered(s, p, |_, it| show_only_the_actor_if(is_discovery(it), it))),
+        "rule-binds-delegates/discovery rule-binds-running-agent/discovery",
+    ),
+    (
+        "shows only the actor in the guard",
+        Broken::Ports(|s, p| {
+            blinkered(s, p, |s, it| show_only_the_actor_if(s.effect_has_begun(), it))
+        }),
+        "rule-binds-delegates/guard rule-binds-running-agent/guard",
+    ),
+    (
+        "shows only the nearest delegator",
+        Broken::Ports(|s, p| {
+            blinkered(s, p, |_, it| it.delegators = it.delegators.get(..1).unwrap_or_default())
+        }),
+        "rule-binds-delegates/invocation rule-binds-delegates/discovery rule-binds-delegates/guard",
+    ),
+    (
+        "gives no use back",
+        Broken::Ports(|s, p| Ports { usage: Arc::new(NeverRefunds(s.clone())), ..p }),
+        "unchanged-costs-nothing/failure unchanged-costs-nothing/refused-entry",
+    ),
+    (
+        "frees the wrong claims",
+        Broken::Ports(|_, p| Ports { replay: Arc::new(FreesFailures::default()), ..p }),
+        "unchanged-costs-nothing/failure unchanged-costs-nothing/refused-entry \
+         failed-write-is-kept ceiling-breaks-mid-write",
+    ),
+    (
+        "takes a retryable failure for no change",
+        Broken::Step(|step| {
+            if let Step::Faults(faults) = step
+                && faults.remove(&Fault::HandlerFails)
+            {
+                faults.insert(Fault::HandlerChangesNothing);
+            }
+        }),
+        "failed-write-is-kept",
+    ),
+    (
+        "records a write that ran as denied",
+        Broken::Ports(|s, p| {
+            audit(s, p, |event| {
+                if event.reason == Some(ReasonCode::HostPolicyUnavailable) {
+                    event.outcome = AuditOutcome::Denied;
+                    event.fail_closed = true;
+                }
+                true
+            })
+        }),
+        "ceiling-breaks-mid-write",
+    ),
+    (
+        "forgets a caller that left",
+        Broken::Answer(|seen| {
+            if seen.result["status"] == "abandoned" {
+                seen.events.retain(|event| event["type"] == "authority.resolved");
+            }
+        }),
+        "asker-hangs-up/listing asker-hangs-up/question caller-hangs-up",
+    ),
+    ("records its opening again", Broken::Answer(reopen), "turn-opens-once"),
+    (
         "charges before the ceiling",
         Broken::Ports(|s, p| ceiling(s, p, charge)),
         "policy-overrides-grant looking-is-free",
@@ -247,7 +408,7 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "records no policy version",
         Broken::Answer(|seen| set_detail(seen, "hostPolicyVersion", Value::Null)),
-        "policy-version-recorded",
+        "policy-version-recorded policy-version-in-every-turn",
     ),
     (
         "always records a ceiling",

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sharedos_conformance::{
-    Ask, Call, FAULT_TEXT, Implementation, Installed, Observation, Rule, Scenario, Step,
+    Ask, Call, FAULT_TEXT, Implementation, Installed, Observation, Question, Rule, Scenario, Step,
 };
 use sharedos_kernel::{AuthorityRefresh, GateVerdict, Kernel, Tally, Turn};
 use sharedos_ports::*;
@@ -21,6 +21,7 @@ use crate::tools::Scripted;
 pub(crate) struct Ports {
     pub(crate) grants: Arc<dyn GrantSource>,
     pub(crate) usage: Arc<dyn UsageStore>,
+    pub(crate) replay: Arc<dyn ReplayStore>,
     pub(crate) audit: Arc<dyn AuditSink>,
     pub(crate) policy: Arc<dyn PolicySource<Policy = Vec<Rule>>>,
     pub(crate) ceiling: Arc<dyn HostCeiling<Policy = Vec<Rule>>>,
@@ -42,14 +43,20 @@ pub(crate) fn quieten_faults() {
 impl Adapter {
     fn kernel(&self, stage: &Stage) -> Result<Kernel, PortError> {
         let port = || Arc::new(stage.clone());
-        let ports =
-            Ports { grants: port(), usage: port(), audit: port(), policy: port(), ceiling: port() };
-        let Ports { grants, usage, audit, policy, ceiling } = self.0(stage, ports);
+        let ports = Ports {
+            grants: port(),
+            usage: port(),
+            replay: Arc::new(MemoryReplay::default()),
+            audit: port(),
+            policy: port(),
+            ceiling: port(),
+        };
+        let Ports { grants, usage, replay, audit, policy, ceiling } = self.0(stage, ports);
         let (clock, hook) = (stage.clone(), stage.clone());
         let builder = Kernel::builder(grants, audit)
             .usage_store(usage)
             .delegation_resolver(port())
-            .replay_store(MemoryReplay::default())
+            .replay_store(replay)
             .tools(stage.own_tools()?)
             .tool_provider(port())
             .resource_provider("docs".parse()?, port())
@@ -121,6 +128,16 @@ async fn call(turn: &Turn, Call { tool, with, id }: Call) -> ToolResult {
     turn.invoke_tool(ToolCall { id, tool, arguments: with.into(), trace_id, requested_at }).await
 }
 
+async fn ask(turn: &Turn, question: Question) -> Result<Value, InvalidValue> {
+    Ok(match question {
+        Question::Authorize(ask) => json!(turn.authorize(requirement(ask)?).await),
+        Question::List {} => match turn.list_tools().await {
+            Ok(tools) => succeeded(tools.iter().map(Tool::definition).collect::<Vec<_>>()),
+            Err(error) => denied(error),
+        },
+    })
+}
+
 impl Player<'_> {
     async fn take(&mut self, step: Step) -> Result<Value, PortError> {
         let Self { kernel, stage, .. } = self;
@@ -160,22 +177,30 @@ impl Player<'_> {
                 kernel.settled().await;
                 result
             }
+            Step::Leave(question) => {
+                let result = tokio::select! {
+                    biased;
+                    () = stage.waiting.notified() => json!({ "status": "abandoned" }),
+                    answer = ask(turn?, question) => answer?,
+                };
+                kernel.settled().await;
+                result
+            }
             Step::Resource(ask) => {
                 let Requirement { resource, action, .. } = requirement(ask)?;
                 json!(turn?.invoke_resource(ResourceOperation::new(resource, action)).await)
             }
-            Step::Authorize(ask) => json!(turn?.authorize(requirement(ask)?).await),
-            Step::List {} => turn?.list_tools().await.map_or_else(denied, |tools| {
-                succeeded(tools.iter().map(Tool::definition).collect::<Vec<_>>())
-            }),
+            Step::Authorize(asked) => ask(turn?, Question::Authorize(asked)).await?,
+            Step::List {} => ask(turn?, Question::List {}).await?,
             Step::Send { to, payload, from } => {
                 let mut message = MessageEnvelope::new(turn?.context(), to.parse()?, payload);
                 message.sender = from.as_deref().map_or(Ok(message.sender), str::parse)?;
                 json!(turn?.send_message(message).await)
             }
             Step::Escalate(request) => json!(turn?.escalate(request).await),
-            Step::Execute { script, options, state } => {
-                let message = MessageEnvelope::new(&context, context.actor.clone(), json!("go"));
+            Step::Execute { agent, script, options, state } => {
+                let agent = agent.as_deref().map_or(Ok(context.actor.clone()), str::parse)?;
+                let message = MessageEnvelope::new(&context, agent, json!("go"));
                 let request = ExecutionRequest { options, state, ..ExecutionRequest::new(message) };
                 json!(kernel.execute(context, request, Scripted(stage.clone(), script)).await)
             }

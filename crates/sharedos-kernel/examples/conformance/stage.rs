@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use sharedos_conformance::{FAULT_TEXT, Fault, Observation, Port, Rule, Scenario};
@@ -24,6 +25,8 @@ pub(crate) struct State {
     pub(crate) seen: Mutex<Observation>,
     /// While it is set, a handler says that it has begun and then never ends.
     pub(crate) hanging: Mutex<Option<Arc<Notify>>>,
+    /// Wakes whoever listens when a slow port begins to wait.
+    pub(crate) waiting: Notify,
 }
 
 impl Deref for Stage {
@@ -47,6 +50,7 @@ impl Stage {
             faults: Mutex::default(),
             seen: Mutex::default(),
             hanging: Mutex::default(),
+            waiting: Notify::new(),
         })))
     }
 
@@ -56,6 +60,18 @@ impl Stage {
 
     pub(crate) fn has(&self, fault: Fault) -> bool {
         self.faults.lock().contains(&fault)
+    }
+
+    pub(crate) async fn wait_if(&self, fault: Fault) {
+        if self.has(fault) {
+            self.waiting.notify_waiters();
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// Whether a handler has been entered in this step.
+    pub(crate) fn effect_has_begun(&self) -> bool {
+        self.seen.lock().entered.contains_key(&Port::Handler)
     }
 
     fn unless(&self, fault: Fault) -> Result<(), PortError> {
@@ -127,7 +143,7 @@ impl UsageStore for Stage {
         self.unless(Fault::UsageDown)?;
         let counts = self.usage.used(tenant, grants).await;
         // So that racing calls all read before any of them charges.
-        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        tokio::time::sleep(Duration::from_millis(1)).await;
         counts
     }
 
@@ -145,11 +161,14 @@ impl UsageStore for Stage {
 impl AuditSink for Stage {
     async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
         self.unless(Fault::AuditDown)?;
-        if self.seen.lock().entered.contains_key(&Port::Handler) {
+        if self.effect_has_begun() {
             self.unless(Fault::AuditDownAfterEffect)?;
         }
+        self.wait_if(Fault::AuditSlowToKeep).await;
         self.seen.lock().events.extend(events.iter().map(|event| serde_json::json!(event)));
-        self.audit.record(events).await
+        self.audit.record(events).await?;
+        self.wait_if(Fault::AuditSlowToAnswer).await;
+        Ok(())
     }
 }
 
@@ -172,29 +191,36 @@ impl HostCeiling for Stage {
         &self,
         allow: AllowedDecision,
         request: &AuthorizationRequest<'_>,
-        _: &AccessContext,
+        context: &AccessContext,
         policy: Option<&Vec<Rule>>,
     ) -> Result<HostCeilingVerdict, PortError> {
         self.enter(Port::Ceiling);
         self.unless(Fault::CeilingErrs)?;
+        if self.effect_has_begun() {
+            self.unless(Fault::CeilingErrsInGuard)?;
+        }
         assert!(!self.has(Fault::CeilingPanics), "{FAULT_TEXT}");
         if self.has(Fault::CeilingSwapsGrant) {
             return Ok(HostCeilingVerdict::Allow(AllowedDecision {
                 matched_grant_id: "other".parse()?,
             }));
         }
-        let place = format!("{}/", request.resource);
-        let to = request.arguments().and_then(|arguments| arguments.get("to")?.as_str());
-        let rule = policy.unwrap_or(&self.scenario.rules).iter().find(|rule| {
-            rule.under.as_ref().is_none_or(|top| place.starts_with(&format!("{top}/")))
-                && rule
-                    .tools
-                    .as_ref()
-                    .is_none_or(|ns| request.tool.is_some_and(|t| t.namespace == ns))
-                && rule.to.as_deref().is_none_or(|refused| to == Some(refused))
-        });
-        Ok(rule.map_or(HostCeilingVerdict::Allow(allow), |rule| {
-            HostCeilingVerdict::deny(rule.name.clone())
-        }))
+        let rules = policy.unwrap_or(&self.scenario.rules);
+        Ok(match rules.iter().find(|rule| refuses(rule, request, context)) {
+            Some(rule) => HostCeilingVerdict::deny(rule.name.clone()),
+            None => HostCeilingVerdict::Allow(allow),
+        })
     }
+}
+
+fn refuses(rule: &Rule, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
+    let place = format!("{}/", request.resource);
+    let namespace = request.tool.map(|tool| tool.namespace);
+    let to = request.arguments().and_then(|arguments| arguments.get("to")?.as_str());
+    let is_party = |actor: &str| request.parties(context).any(|party| party.to_string() == actor);
+
+    rule.under.as_ref().is_none_or(|top| place.starts_with(&format!("{top}/")))
+        && rule.tools.as_ref().is_none_or(|refused| namespace == Some(refused))
+        && rule.to.as_deref().is_none_or(|refused| to == Some(refused))
+        && rule.actor.as_deref().is_none_or(is_party)
 }

@@ -65,10 +65,22 @@ impl ToolHandler for Handler {
             begun.notify_one();
             return std::future::pending().await;
         }
+        let busy = ReasonCode::custom("busy");
+        if stage.has(Fault::HandlerFails) {
+            let error = OperationError::new(busy, "Try again.");
+            return Err(HandlerError::Failed(OperationError { retryable: Some(true), ..error }));
+        }
+        if stage.has(Fault::HandlerChangesNothing) {
+            return Err(HandlerError::unchanged(busy, "Try again."));
+        }
         let mut found = Vec::new();
         for needed in call.requirements().iter().filter(|needed| needed.action == "search") {
             for entry in ENTRIES {
-                found.extend(call.allows(&needed.action, &entry.parse()?).then_some(entry));
+                if call.allows(&needed.action, &entry.parse()?) {
+                    found.push(entry);
+                } else if stage.has(Fault::HandlerNeedsEveryEntry) {
+                    return Err(HandlerError::EntryRefused);
+                }
             }
         }
         Ok(if stage.has(Fault::ResultMalformed) { json!(7) } else { json!(found) })
@@ -79,6 +91,7 @@ impl ToolHandler for Handler {
 impl ContextToolProvider for Stage {
     async fn tools(&self, _: &AccessContext) -> Result<Vec<Tool>, PortError> {
         self.enter(Port::Catalog);
+        self.wait_if(Fault::ProviderSlow).await;
         let tool = self.tool("ext.run", &[("call", "path")])?;
         Ok(if self.has(Fault::ProviderEmpty) { vec![] } else { vec![tool] })
     }
