@@ -13,14 +13,31 @@ pub(crate) struct Problem(&'static str, &'static str);
 
 impl Problem {
     pub(crate) const LINK: Self =
-        Self("symbolic_link", "is a symbolic link, and links are never followed; name its target");
+        Self("symbolic_link", "is a symbolic link, and links are never followed");
     pub(crate) const FOLDER: Self =
         Self("not_a_file", "is a folder; list it, or name a file inside it");
+    pub(crate) const UNMARKED_FOLDER: Self =
+        Self("not_a_file", "is a folder; end the path with / to use it with all that it holds");
     pub(crate) const SPECIAL: Self =
         Self("not_a_file", "is a FIFO, socket or device; only regular files can be used");
     pub(crate) const NOT_FOLDER: Self = Self("not_a_folder", "is not a folder");
     pub(crate) const NOT_TEXT: Self =
         Self("not_text", "is not UTF-8 or UTF-16 text; read it with encoding \"base64\"");
+    pub(crate) const NOT_WRITABLE_TEXT: Self = Self(
+        "not_text",
+        "is not UTF-8 or UTF-16 text, so it cannot be changed; delete it and create it anew",
+    );
+    pub(crate) const PARTLY_READ: Self = Self(
+        "partial_version",
+        "was seen only in part at that version, so replacing it would lose the rest; use edit, or \
+         read every page in order, passing each page's version to the next as expectedVersion",
+    );
+    pub(crate) const ATTRIBUTES: Self = Self(
+        "attributes_not_kept",
+        "would lose its owner, group, mode or extended attributes, so it was left as it is; ask \
+         its owner to change it",
+    );
+    pub(crate) const PARTLY_DELETED: Self = Self("partly_deleted", "was deleted only in part");
     pub(crate) const EXISTS: Self =
         Self("already_exists", "already exists; replace it, or choose another name");
     pub(crate) const STALE: Self =
@@ -38,13 +55,17 @@ impl Problem {
         "exists only in another Unicode form; list its folder and copy the name exactly",
     );
     pub(crate) const ROOT: Self = Self("is_root", "is the root, which cannot be deleted");
-    pub(crate) const UNNAMEABLE: Self = Self(
-        "unnameable_entry",
-        "holds an entry that no path can name, so nothing was done; ask a person to remove it",
-    );
+    pub(crate) const UNNAMEABLE: Self =
+        Self("unnameable_entry", "holds an entry that no path can name; ask a person to remove it");
 
     pub(crate) fn at(self, path: &[Segment]) -> HandlerError {
         HandlerError::failed(ReasonCode::custom(self.0), format!("{} {}", shown(path), self.1))
+    }
+
+    /// As [`at`](Self::at), with more to say of this one case.
+    pub(crate) fn advising(self, path: &[Segment], advice: &str) -> HandlerError {
+        let message = format!("{} {}; {advice}", shown(path), self.1);
+        HandlerError::failed(ReasonCode::custom(self.0), message)
     }
 }
 

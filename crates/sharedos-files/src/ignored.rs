@@ -4,9 +4,9 @@ use std::io::{BufRead, Read};
 
 use cap_std::fs::{Dir, OpenOptions};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use sharedos_ports::Segment;
+use sharedos_ports::{Action, ResourcePath, ResourceRef, Segment};
 
-use crate::path::shown;
+use crate::path::{NAMESPACE, shown};
 use crate::text;
 use crate::tree::{Kind, Tree};
 
@@ -17,10 +17,19 @@ const MAX_BYTES: u64 = 1 << 20;
 pub(crate) struct Ignored(Vec<(usize, Gitignore)>);
 
 impl Ignored {
-    /// Takes up the rules of a folder at `depth`. As in git, rules that cannot be read ignore nothing.
-    pub(crate) fn enter(&mut self, tree: &Tree, folder: &Dir, depth: usize) {
-        let path = [Segment::literal(".gitignore")];
-        let Ok(file) = tree.name(folder, &path).open_file(&mut OpenOptions::new()) else { return };
+    /// Takes up the rules of `folder`, which is at `path`. As in git, rules that cannot be read
+    /// ignore nothing. Nor do those in a file that the actor may not do `action` to, since the
+    /// results would tell what it says.
+    pub(crate) fn enter(&mut self, tree: &Tree, action: &Action, folder: &Dir, path: &[Segment]) {
+        let depth = path.len();
+        let segments = path.iter().map(Segment::as_str).chain([".gitignore"]);
+        let Ok(path) = ResourcePath::new(segments) else { return };
+        let resource = ResourceRef::new(NAMESPACE, path);
+        let name = tree.name(folder, &resource.path);
+        if name.require_file().is_err() || !tree.call.could(action, &resource) {
+            return;
+        }
+        let Ok(file) = name.open_file(&mut OpenOptions::new()) else { return };
         let mut rules = GitignoreBuilder::new(".");
         for line in text::reader(file.take(MAX_BYTES)).split(b'\n').map_while(Result::ok) {
             drop(rules.add_line(None, String::from_utf8_lossy(&line).trim_end_matches('\r')));

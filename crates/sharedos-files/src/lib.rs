@@ -18,12 +18,16 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod attributes;
 mod error;
 mod ignored;
+mod link;
 mod path;
 mod protected;
+mod rename;
 mod resolver;
 mod root;
+mod skipped;
 mod text;
 mod tools;
 mod tree;

@@ -1,14 +1,15 @@
 //! Paths as agents write them.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sharedos_ports::limits::MAX_PATH_SEGMENTS;
 use sharedos_ports::{HandlerError, Namespace, ResourcePath, ResourceRef, Segment};
 
 use crate::write::is_staging;
 
-const NAMESPACE: Namespace = Namespace::literal("files");
+pub(crate) const NAMESPACE: Namespace = Namespace::literal("files");
 
 /// A path from the root, such as `docs/a.md`, or `.` for the root; or an array of its segments.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -19,12 +20,19 @@ pub(crate) enum FilePath {
 }
 
 impl FilePath {
-    /// `roots` are the spellings of the root with which an absolute path may start.
-    pub(crate) fn resolve(&self, roots: &[PathBuf]) -> Result<ResourceRef, HandlerError> {
+    pub(crate) fn as_absolute(&self) -> Option<&Path> {
+        match self {
+            Self::Text(text) if text.starts_with('/') => Some(Path::new(text)),
+            _ => None,
+        }
+    }
+
+    /// `root` is the start of an absolute path that stands for the root, if any does.
+    pub(crate) fn resolve(&self, root: Option<&Path>) -> Result<ResourceRef, HandlerError> {
         let path = match self {
             Self::Segments(segments) => ResourcePath::new(segments),
             Self::Text(text) => {
-                let segments = relative(text, roots)?.split('/');
+                let segments = relative(text, root)?.split('/');
                 ResourcePath::new(segments.filter(|segment| !matches!(*segment, "" | ".")))
             }
         };
@@ -36,20 +44,36 @@ impl FilePath {
     }
 }
 
-fn relative<'a>(text: &'a str, roots: &[PathBuf]) -> Result<&'a str, HandlerError> {
+fn relative<'a>(text: &'a str, root: Option<&Path>) -> Result<&'a str, HandlerError> {
     let problem = match text {
         "" => "the path is empty",
         _ if !text.starts_with('/') => return Ok(text),
-        _ => {
-            match roots.iter().find_map(|root| Path::new(text).strip_prefix(root).ok()?.to_str()) {
-                Some(below) => return Ok(below),
-                None => "that absolute path is not under the root",
-            }
-        }
+        _ => match root.and_then(|root| Path::new(text).strip_prefix(root).ok()?.to_str()) {
+            Some(below) => return Ok(below),
+            None => "that absolute path is not under the root",
+        },
     };
     Err(HandlerError::invalid_arguments(format!(
         "{problem}; write it from the root, such as docs/a.md, or . for the root itself"
     )))
+}
+
+/// The start of the absolute `path` that leads to `real_root`, through whatever links lie above it.
+/// It looks at nothing below the root.
+pub(crate) fn root_as_spelled(real_root: &Path, path: &Path) -> Option<PathBuf> {
+    let mut start = PathBuf::new();
+    for component in path.components().take(MAX_PATH_SEGMENTS) {
+        // A way in and out again would tell whether a folder outside the root exists.
+        if component == Component::ParentDir {
+            return None;
+        }
+        start.push(component);
+        let real_start = start.canonicalize().ok()?;
+        if real_start.starts_with(real_root) {
+            return (real_start == real_root).then_some(start);
+        }
+    }
+    None
 }
 
 /// A path as a caller would write it.

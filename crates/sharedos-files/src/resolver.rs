@@ -1,16 +1,27 @@
 //! Paths that another program is to use.
+//!
+//! What a call requires follows from its arguments alone, or a denial would tell what is on disk.
+//! The disk is looked at once the call is allowed, and must then fit what was required.
 
 use sharedos_ports::{
     AccessContext, Action, CallContext, Extent, HandlerError, PathResolver, Requirement,
-    async_trait,
+    ResourceRef, async_trait,
 };
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Files;
 use crate::error::{At, Problem, Result};
-use crate::path::{FilePath, shown};
+use crate::path::FilePath;
+use crate::root::Refund;
 use crate::tree::{Name, Tree};
 use crate::walk::sweep;
+
+/// A path that is bound to one of these is taken for a folder.
+const ACTIONS_ON_FOLDERS: [&str; 3] = ["list", "search", "grep"];
+/// These bring no new name into being.
+const ACTIONS_ON_WHAT_EXISTS: [&str; 6] = ["list", "search", "grep", "stat", "read", "delete"];
+/// These can be done to a folder itself, apart from what it holds.
+const ACTIONS_ON_A_NAME: [&str; 2] = ["stat", "create"];
 
 #[async_trait]
 impl PathResolver for Files {
@@ -19,75 +30,93 @@ impl PathResolver for Files {
         paths: Vec<(Action, String)>,
         context: &AccessContext,
     ) -> Result<Vec<Requirement>> {
-        let (files, context) = (self.clone(), context.clone());
-        let work = move || {
-            let (root, mut found) = (files.dir(&context)?, Vec::new());
-            for (action, path) in paths {
-                let resource = files.resource(&FilePath::Text(path), &context)?;
-                if resource
-                    .path
-                    .last()
-                    .is_some_and(|name| name.as_str().ends_with(char::is_whitespace))
-                {
-                    return Err(HandlerError::invalid_arguments(
-                        "remove the space at the end of the path",
-                    ));
-                }
-                let is_folder =
-                    root.symlink_metadata(shown(&resource.path)).ok().map(|it| it.is_dir());
-                found.push((Requirement::new(resource, action), is_folder));
+        let mut requirements = Vec::new();
+        let mut folders = Vec::new();
+        for (action, text) in paths {
+            let is_written_as_folder = text.ends_with('/');
+            let resource = self.resource(&FilePath::Text(text), context).await?;
+            let name = resource.path.last();
+            if name.is_some_and(|name| name.as_str().ends_with(char::is_whitespace)) {
+                let remedy = "remove the space at the end of the path";
+                return Err(HandlerError::invalid_arguments(remedy));
             }
-            // Beside a folder, a new name may be where it is moved or copied to, with all it holds.
-            let any_folder = found.iter().any(|(_, is_folder)| *is_folder == Some(true));
-            let requirements = found.into_iter().map(|(requirement, is_folder)| match is_folder {
-                Some(true) => requirement.with_extent(Extent::EachEntry),
-                None if any_folder => requirement.with_extent(Extent::Subtree),
-                _ => requirement,
-            });
-            Ok(requirements.collect())
-        };
-        tokio::task::spawn_blocking(work).await?
+            let is_root = name.is_none();
+            if is_written_as_folder || is_root || ACTIONS_ON_FOLDERS.contains(&action.as_str()) {
+                folders.push(resource.clone());
+            }
+            requirements.push(Requirement::new(resource, action));
+        }
+        for requirement in &mut requirements {
+            requirement.extent = extent(requirement, &folders);
+        }
+        Ok(requirements)
     }
 
     async fn locate(&self, allowed: Vec<Requirement>, call: &CallContext) -> Result<Vec<String>> {
-        let (files, call) = (self.clone(), CallContext::clone(call));
-        let work = move || {
-            let (root, tree) = (files.absolute(call.access())?, files.tree(call)?);
-            let located = allowed.iter().map(|requirement| {
-                match inspect(&tree, requirement) {
-                    Err(HandlerError::Failed(error))
-                        if error.code.as_str() == "not_found"
-                            && requirement.extent != Extent::EachEntry => {}
-                    inspected => inspected?,
-                }
-                let path = requirement
-                    .resource
-                    .path
-                    .iter()
-                    .fold(root.clone(), |path, it| path.join(it.as_str()));
-                Ok(path
-                    .into_os_string()
-                    .into_string()
-                    .map_err(|_| "the root's path is not UTF-8")?)
-            });
-            located.collect()
+        let work = move |tree: &Tree| {
+            let root = tree.absolute_root()?;
+            let mut located = Vec::new();
+            for requirement in &allowed {
+                inspect(tree, requirement, allowed.len() == 1)?;
+                let mut path = root.clone();
+                path.extend(requirement.resource.path.iter().map(|segment| segment.as_str()));
+                located.push(path.to_str().ok_or("the root's path is not UTF-8")?.to_owned());
+            }
+            Ok(located)
         };
-        tokio::task::spawn_blocking(work).await?
+        self.work(call, Refund::IfUnchanged, work).await
     }
 }
 
-fn inspect(tree: &Tree, Requirement { resource, action, extent }: &Requirement) -> Result<()> {
-    let place = tree.descend(&resource.path, |folder| require_exact(tree, folder))?;
-    require_exact(tree, place.name())?;
-    match (place.name().metadata()?.is_dir(), extent) {
-        (false, _) => place.name().require_file(),
-        (true, Extent::Exact) => Err(Problem::FOLDER.at(&resource.path)),
-        // The other program might follow a link inside, so one of those refuses the call too.
-        (true, _) => sweep(tree, &place.name().open_folder()?, resource, action, &|name, _| {
-            name.metadata().map(drop)
-        })
-        .map(drop),
+/// How much below its path `requirement` may touch, in a call that names `folders`.
+fn extent(requirement: &Requirement, folders: &[ResourceRef]) -> Extent {
+    let Requirement { resource, action, .. } = requirement;
+    let is_beside_a_folder = folders.iter().any(|folder| folder != resource);
+    if is_beside_a_folder && !ACTIONS_ON_WHAT_EXISTS.contains(&action.as_str()) {
+        // This may be where that folder is moved or copied to, with all that it holds.
+        Extent::Subtree
+    } else if folders.contains(resource) {
+        Extent::EachEntry
+    } else {
+        Extent::Exact
     }
+}
+
+/// Fails unless the other program, given this path, would reach only what was allowed.
+fn inspect(tree: &Tree, requirement: &Requirement, is_alone: bool) -> Result<()> {
+    let Requirement { resource, action, extent } = requirement;
+    let found =
+        tree.descend(&resource.path, |folder| require_exact(tree, folder)).and_then(|place| {
+            require_exact(tree, place.name())?;
+            let is_folder = place.name().metadata()?.is_dir();
+            Ok((place, is_folder))
+        });
+    let (place, is_folder) = match found {
+        // The other program may be about to make it.
+        Err(HandlerError::Failed(error)) if error.code.as_str() == "not_found" => return Ok(()),
+        found => found?,
+    };
+    let name = place.name();
+    if !is_folder {
+        return name.require_file();
+    }
+
+    // The other program might follow a link inside, so one of those refuses the call too.
+    let inspect_entries = |allows: &dyn Fn(&ResourceRef) -> bool| {
+        sweep(tree, &name.open_folder()?, resource, allows, &|entry, _| entry.metadata().map(drop))
+    };
+    if *extent != Extent::Exact {
+        return inspect_entries(&|entry| tree.call.allows(action, entry));
+    }
+    if is_alone && ACTIONS_ON_A_NAME.contains(&action.as_str()) {
+        // The folder itself was allowed. In case the program looks inside, nothing there may be
+        // beyond the actor's reach.
+        match inspect_entries(&|entry| tree.call.could(action, entry)) {
+            Err(HandlerError::EntryRefused) => {}
+            inspected => return inspected,
+        }
+    }
+    Err(Problem::UNMARKED_FOLDER.at(&resource.path))
 }
 
 /// Where a name is missing, the other program may take an entry that is equivalent to it in Unicode,

@@ -8,7 +8,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use sharedos_ports::{AccessContext, CallContext, HandlerError, PortError, ResourceRef, Tool};
 
-use crate::path::FilePath;
+use crate::path::{FilePath, root_as_spelled};
 use crate::protected::Protected;
 use crate::tree::Tree;
 
@@ -18,14 +18,22 @@ type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync
 #[derive(Clone)]
 pub struct Files {
     root: Root,
-    protected: Protected,
+    pub(crate) protected: Protected,
 }
 
 #[derive(Clone)]
 enum Root {
-    /// With the absolute paths by which a caller may know it.
-    Fixed(Arc<(Dir, [PathBuf; 2])>),
+    /// With its absolute path, which has no link in it.
+    Fixed(Arc<(Dir, PathBuf)>),
     PerContext(Arc<Choose>),
+}
+
+/// Whether a failure gives the caller back its use of a grant.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Refund {
+    IfUnchanged,
+    /// For a tool that only reads, whose failure is an answer too.
+    Never,
 }
 
 impl Files {
@@ -34,7 +42,7 @@ impl Files {
         let root = root.as_ref();
         let opened = root.canonicalize().and_then(|real| {
             let dir = Dir::open_ambient_dir(&real, ambient_authority())?;
-            Ok((dir, [real, std::path::absolute(root)?]))
+            Ok((dir, real))
         });
         let opened = opened.map_err(|error| {
             io::Error::new(error.kind(), format!("cannot open the folder {root:?}: {error}"))
@@ -63,28 +71,57 @@ impl Files {
         crate::tools::all(self)
     }
 
-    /// The resource that `path` names. It looks at no file.
-    pub(crate) fn resource(
+    /// The resource that `path` names. It looks at nothing below the root.
+    pub(crate) async fn resource(
         &self,
         path: &FilePath,
         context: &AccessContext,
     ) -> Result<ResourceRef, HandlerError> {
-        match &self.root {
-            Root::Fixed(root) => path.resolve(&root.1),
-            Root::PerContext(choose) => path.resolve(&[std::path::absolute(choose(context)?)?]),
+        let Some(absolute) = path.as_absolute() else { return path.resolve(None) };
+        let root = match &self.root {
+            Root::Fixed(root) => root.1.clone(),
+            Root::PerContext(choose) => std::path::absolute(choose(context)?)?,
+        };
+        if absolute.starts_with(&root) {
+            return path.resolve(Some(&root));
         }
+        let absolute = absolute.to_owned();
+        let look_up = move || root_as_spelled(&root.canonicalize().ok()?, &absolute);
+        path.resolve(tokio::task::spawn_blocking(look_up).await?.as_deref())
     }
 
     /// The root, with no link in it.
     pub(crate) fn absolute(&self, context: &AccessContext) -> Result<PathBuf, HandlerError> {
         Ok(match &self.root {
-            Root::Fixed(root) => root.1[0].clone(),
+            Root::Fixed(root) => root.1.clone(),
             Root::PerContext(choose) => choose(context)?.canonicalize()?,
         })
     }
 
-    pub(crate) fn tree(&self, call: CallContext) -> Result<Tree, HandlerError> {
-        Ok(Tree { root: self.dir(call.access())?, protected: self.protected.clone(), call })
+    /// Does the `work` of an allowed call off the async threads. The call's record stays open until
+    /// that has ended, even if the caller has gone.
+    pub(crate) async fn work<T: Send + 'static>(
+        &self,
+        call: &CallContext,
+        refund: Refund,
+        work: impl FnOnce(&Tree) -> Result<T, HandlerError> + Send + 'static,
+    ) -> Result<T, HandlerError> {
+        let hold = call.hold();
+        let files = self.clone();
+        let call = CallContext::clone(call);
+        let blocking = move || {
+            let _hold = hold;
+            let tree = Tree::open(files, call)?;
+            work(&tree).map_err(|error| match error {
+                HandlerError::Failed(error)
+                    if refund == Refund::IfUnchanged && tree.changes() == 0 =>
+                {
+                    HandlerError::Unchanged(error)
+                }
+                error => error,
+            })
+        };
+        tokio::task::spawn_blocking(blocking).await?
     }
 
     pub(crate) fn dir(&self, context: &AccessContext) -> Result<Dir, HandlerError> {

@@ -19,13 +19,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
-    AccessContext, Action, CallContext, Extent, HandlerError, InvalidValue, Requirement,
+    AccessContext, Action, CallContext, Extent, HandlerError, InvalidValue, ReadWrite, Requirement,
     ResourceRef, Tool, ToolBuilder, ToolHandler, async_trait,
 };
 
 use crate::Files;
 use crate::error::Result;
 use crate::path::FilePath;
+use crate::root::Refund;
 use crate::tree::Tree;
 
 pub(crate) fn all(files: &Files) -> Vec<Tool> {
@@ -46,7 +47,7 @@ pub(crate) fn all(files: &Files) -> Vec<Tool> {
 }
 
 /// The arguments of one tool.
-trait Operation: DeserializeOwned + JsonSchema + Send + 'static {
+trait Operation: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     type Output: Serialize + JsonSchema;
 
     /// The actions that the tool declares.
@@ -63,12 +64,18 @@ trait Operation: DeserializeOwned + JsonSchema + Send + 'static {
 
 fn tool<O: Operation>(files: &Files) -> std::result::Result<Tool, InvalidValue> {
     let declared = O::ACTIONS.iter().fold(O::describe(), |tool, it| tool.declares("files:/", it));
-    let handler = Handler::<O> { files: files.clone(), operation: PhantomData };
-    Ok(Tool::new(declared.output::<O::Output>().definition::<O>()?, handler))
+    let definition = declared.output::<O::Output>().definition::<O>()?;
+    let refund = match definition.read_write {
+        ReadWrite::Read => Refund::Never,
+        ReadWrite::Write => Refund::IfUnchanged,
+    };
+    let handler = Handler::<O> { files: files.clone(), refund, operation: PhantomData };
+    Ok(Tool::new(definition, handler))
 }
 
 struct Handler<O> {
     files: Files,
+    refund: Refund,
     operation: PhantomData<fn(O)>,
 }
 
@@ -84,22 +91,21 @@ impl<O: Operation> ToolHandler for Handler<O> {
         context: &AccessContext,
     ) -> Result<Vec<Requirement>> {
         let operation = parse::<O>(arguments)?;
-        let requirements = O::ACTIONS.iter().map(|action| {
+        let mut requirements = Vec::new();
+        for action in O::ACTIONS {
             let (path, extent) = operation.needs(action);
-            let resource = self.files.resource(path, context)?;
-            Ok(Requirement { resource, action: Action::literal(action), extent })
-        });
-        requirements.collect()
+            let resource = self.files.resource(path, context).await?;
+            requirements.push(Requirement { resource, action: Action::literal(action), extent });
+        }
+        Ok(requirements)
     }
 
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value> {
         let operation = parse::<O>(arguments)?;
-        let (files, call) = (self.files.clone(), CallContext::clone(call));
-        let work = move || {
-            let tree = files.tree(call)?;
+        let work = move |tree: &Tree| {
             let allowed = tree.call.requirements().first().ok_or("the call has no requirement")?;
-            Ok(serde_json::to_value(operation.run(&tree, &allowed.resource)?)?)
+            Ok(serde_json::to_value(operation.run(tree, &allowed.resource)?)?)
         };
-        tokio::task::spawn_blocking(work).await?
+        self.files.work(call, self.refund, work).await
     }
 }

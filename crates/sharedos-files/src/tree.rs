@@ -3,17 +3,20 @@
 //! Each step opens a name relative to the handle of the step before, so a link that is swapped in
 //! during a call is refused like any other.
 
+use std::cell::Cell;
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, File, FileType, Metadata, OpenOptions};
 use rustix::io::Errno;
 use schemars::JsonSchema;
 use serde::Serialize;
-use sharedos_ports::{CallContext, Segment};
+use sharedos_ports::{CallContext, Requirement, Segment};
 
 use crate::error::{At, Problem, Result};
-use crate::protected::Protected;
+use crate::path::NAMESPACE;
+use crate::{Files, link};
 
 /// What a name stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -36,25 +39,29 @@ impl From<FileType> for Kind {
     }
 }
 
-impl Kind {
-    fn require_file(self, path: &[Segment]) -> Result<()> {
-        match self {
-            Self::File => Ok(()),
-            Self::Folder => Err(Problem::FOLDER.at(path)),
-            Self::Link => Err(Problem::LINK.at(path)),
-            Self::Other => Err(Problem::SPECIAL.at(path)),
-        }
-    }
-}
-
 /// The root, as one allowed call sees it.
 pub(crate) struct Tree {
-    pub(crate) root: Dir,
-    pub(crate) protected: Protected,
+    files: Files,
+    root: Dir,
     pub(crate) call: CallContext,
+    changes: Cell<u64>,
 }
 
 impl Tree {
+    pub(crate) fn open(files: Files, call: CallContext) -> Result<Self> {
+        let root = files.dir(call.access())?;
+        Ok(Self { files, root, call, changes: Cell::new(0) })
+    }
+
+    pub(crate) fn absolute_root(&self) -> Result<PathBuf> {
+        self.files.absolute(self.call.access())
+    }
+
+    /// What the call was allowed to do to files.
+    pub(crate) fn allowed(&self) -> impl Iterator<Item = &Requirement> {
+        self.call.requirements().iter().filter(|allowed| allowed.resource.namespace == NAMESPACE)
+    }
+
     /// Opens the folder that holds `path`.
     pub(crate) fn find<'a>(&'a self, path: &'a [Segment]) -> Result<Place<'a>> {
         self.descend(path, |_| Ok(()))
@@ -76,7 +83,7 @@ impl Tree {
     }
 
     pub(crate) fn name<'a>(&'a self, parent: &'a Dir, path: &'a [Segment]) -> Name<'a> {
-        Name { protected: &self.protected, parent, path }
+        Name { tree: self, parent, path }
     }
 
     /// Fails once nobody waits for the result.
@@ -85,6 +92,20 @@ impl Tree {
             true => Err(io::Error::other("the call was cancelled")),
             false => Ok(()),
         }
+    }
+
+    /// Takes a `step` that others can see, and that changes nothing if it fails. Every such step
+    /// goes through here, so that none starts after cancellation and each is counted.
+    pub(crate) fn change(&self, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        self.proceed()?;
+        step()?;
+        self.changes.set(self.changes.get() + 1);
+        Ok(())
+    }
+
+    /// How many steps of [`change`](Self::change) the call has taken.
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes.get()
     }
 }
 
@@ -104,7 +125,7 @@ impl Place<'_> {
 /// The last segment of `path`, within `parent`. The root is `.` within itself.
 #[derive(Clone, Copy)]
 pub(crate) struct Name<'a> {
-    protected: &'a Protected,
+    tree: &'a Tree,
     pub(crate) parent: &'a Dir,
     pub(crate) path: &'a [Segment],
 }
@@ -118,26 +139,34 @@ impl<'a> Name<'a> {
     pub(crate) fn metadata(self) -> Result<Metadata> {
         let metadata = self.parent.symlink_metadata(self.text()).at(self.path)?;
         match metadata.is_symlink() {
-            true => Err(Problem::LINK.at(self.path)),
+            true => Err(link::refusal(self.tree, self)),
             false => self.unprotected(metadata),
         }
     }
 
     fn unprotected(self, metadata: Metadata) -> Result<Metadata> {
-        match metadata.is_file() && self.protected.includes(&metadata) {
+        match metadata.is_file() && self.tree.files.protected.includes(&metadata) {
             true => Err(Problem::PROTECTED.at(self.path)),
             false => Ok(metadata),
         }
     }
 
     pub(crate) fn require_file(self) -> Result<()> {
-        Kind::from(self.metadata()?.file_type()).require_file(self.path)
+        self.require_regular(&self.metadata()?)
+    }
+
+    fn require_regular(self, metadata: &Metadata) -> Result<()> {
+        match Kind::from(metadata.file_type()) {
+            Kind::File => Ok(()),
+            Kind::Folder => Err(Problem::FOLDER.at(self.path)),
+            Kind::Link | Kind::Other => Err(Problem::SPECIAL.at(self.path)),
+        }
     }
 
     /// Says what is in the way of a new file. The rename that makes one checks again.
     pub(crate) fn require_free(self) -> Result<()> {
         match self.parent.symlink_metadata(self.text()) {
-            Ok(found) if found.is_symlink() => Err(Problem::LINK.at(self.path)),
+            Ok(found) if found.is_symlink() => Err(link::refusal(self.tree, self)),
             Ok(_) => Err(Problem::EXISTS.at(self.path)),
             Err(_) => Ok(()),
         }
@@ -161,14 +190,14 @@ impl<'a> Name<'a> {
         self.require_file()?;
         let options = options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = self.unlinked(self.parent.open_with(self.text(), options))?;
-        Kind::from(self.unprotected(file.metadata()?)?.file_type()).require_file(self.path)?;
+        self.require_regular(&self.unprotected(file.metadata()?)?)?;
         Ok(file)
     }
 
     fn unlinked<T>(self, opened: io::Result<T>) -> Result<T> {
         match &opened {
             Err(error) if Errno::from_io_error(error) == Some(Errno::LOOP) => {
-                Err(Problem::LINK.at(self.path))
+                Err(link::refusal(self.tree, self))
             }
             _ => opened.at(self.path),
         }

@@ -1,4 +1,7 @@
 //! A token that changes whenever a file does.
+//!
+//! A version that was given with only a part of the file says so after a dot. It serves for every
+//! change but `replace`, which would lose what the caller has not seen.
 
 use std::io::{self, Read, Seek};
 
@@ -11,6 +14,8 @@ use crate::error::{Problem, Result};
 /// start of the file tells those apart, at a cost that does not grow with it.
 const HASHED_BYTES: u64 = 1 << 20;
 
+const PART: &str = ".part";
+
 /// The version of `file`, which is left at its start.
 pub(crate) fn of(mut file: &File) -> io::Result<String> {
     let meta = file.metadata()?;
@@ -22,10 +27,29 @@ pub(crate) fn of(mut file: &File) -> io::Result<String> {
     Ok(format!("{:.24}", Digest::of_bytes(facts)))
 }
 
+/// `version`, for a caller that has seen a part of the file.
+pub(crate) fn partial(version: &str) -> String {
+    format!("{version}{PART}")
+}
+
+/// `version`, for a caller that has seen all that comes before `offset`, counted in `unit`.
+pub(crate) fn seen_up_to(version: &str, offset: u64, unit: &str) -> String {
+    format!("{version}{PART}-{offset}-{unit}")
+}
+
+pub(crate) fn is_partial(version: &str) -> bool {
+    version.contains(PART)
+}
+
+/// Whether `expected`, be it whole or partial, is of the file that is now at `version`.
+pub(crate) fn matches(expected: &str, version: &str) -> bool {
+    expected.split_once(PART).map_or(expected, |(whole, _)| whole) == version
+}
+
 /// Fails unless `file` is at the `expected` version, if there is one.
 pub(crate) fn check(file: &File, expected: Option<&str>, path: &[Segment]) -> Result<()> {
     match expected {
-        Some(expected) if expected != of(file)? => Err(Problem::STALE.at(path)),
+        Some(expected) if !matches(expected, &of(file)?) => Err(Problem::STALE.at(path)),
         _ => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! Reading folders, in memory that does not grow with them.
 
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::ops::ControlFlow;
 
@@ -7,11 +8,13 @@ use cap_std::fs::Dir;
 use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sharedos_ports::{Action, HandlerError, ResourceRef, Segment};
+use sharedos_ports::limits::MAX_PATH_SEGMENTS;
+use sharedos_ports::{Action, HandlerError, ResourcePath, ResourceRef, Segment};
 
 use crate::error::{At, Problem, Result};
 use crate::ignored::Ignored;
 use crate::path::shown;
+use crate::skipped::{Reason, Skipped};
 use crate::tree::{Kind, Name, Tree};
 use crate::write::is_staging;
 
@@ -19,11 +22,29 @@ use crate::write::is_staging;
 const BATCH: usize = 8192;
 
 /// One entry of a folder.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Entry {
-    /// `None` if no path can name it, so that no rule can judge it.
-    pub(crate) resource: Option<ResourceRef>,
-    pub(crate) kind: Kind,
+pub(crate) enum Entry {
+    Named(ResourceRef, Kind),
+    /// No path can name it, so no rule can judge it.
+    Unnameable(OsString),
+}
+
+/// Notes that `folder` holds an entry that no path can name, unless policy would hide the nearest
+/// thing to it that a path can.
+pub(crate) fn skip_unnameable(
+    skipped: &mut Skipped,
+    folder: &ResourceRef,
+    name: &OsStr,
+    may_see: impl Fn(&ResourceRef) -> bool,
+) {
+    let is_too_deep = folder.path.len() == MAX_PATH_SEGMENTS;
+    let nearest_name = name.to_string_lossy().replace(|c: char| c.is_control() || c == '\\', "");
+    let above = folder.path.iter().map(Segment::as_str).take(MAX_PATH_SEGMENTS - 1);
+    let is_hidden = ResourcePath::new(above.chain([nearest_name.as_str()]))
+        .is_ok_and(|path| !may_see(&ResourceRef { path, ..folder.clone() }));
+    if !is_hidden {
+        let reason = if is_too_deep { Reason::TooDeep } else { Reason::Unnameable };
+        skipped.add(reason, &folder.path);
+    }
 }
 
 /// The entries of `folder`, which is the resource `at`.
@@ -51,38 +72,38 @@ pub(crate) fn entries<'a>(
             }
             batch.sort_unstable_by(|a, b| b.cmp(a));
         }
-        Ok(batch.pop().map(|(name, kind)| Entry {
-            resource: name.to_str().and_then(|name| at.join(name).ok()),
-            kind,
+        let Some((name, kind)) = batch.pop() else { return Ok(None) };
+        Ok(Some(match name.to_str().and_then(|name| at.join(name).ok()) {
+            Some(resource) => Entry::Named(resource, kind),
+            None => Entry::Unnameable(name),
         }))
     };
     Ok(std::iter::from_fn(move || next().transpose()))
 }
 
-/// Does `act` to everything below `folder`, deepest first, and counts it. It stops at the first
-/// entry for which the guard refuses `action`.
+/// Does `act` to everything below `folder`, deepest first. It stops at the first entry that
+/// `allows` refuses.
 pub(crate) fn sweep(
     tree: &Tree,
     folder: &Dir,
     at: &ResourceRef,
-    action: &Action,
+    allows: &dyn Fn(&ResourceRef) -> bool,
     act: &dyn Fn(Name<'_>, Kind) -> Result<()>,
-) -> Result<u64> {
-    let mut count = 0;
+) -> Result<()> {
     for entry in entries(tree, folder, at)? {
-        let Entry { resource, kind } = entry?;
-        let resource = resource.ok_or_else(|| Problem::UNNAMEABLE.at(&at.path))?;
-        if !tree.call.allows(action, &resource) {
+        let Entry::Named(resource, kind) = entry? else {
+            return Err(Problem::UNNAMEABLE.at(&at.path));
+        };
+        if !allows(&resource) {
             return Err(HandlerError::EntryRefused);
         }
         let name = tree.name(folder, &resource.path);
         if kind == Kind::Folder {
-            count += sweep(tree, &name.open_folder()?, &resource, action, act)?;
+            sweep(tree, &name.open_folder()?, &resource, allows, act)?;
         }
         act(name, kind)?;
-        count += 1;
     }
-    Ok(count)
+    Ok(())
 }
 
 /// Which entries a search looks at, and how many results it gives.
@@ -117,37 +138,35 @@ impl Selection {
     }
 
     /// Shows `visit` the file `top`, or each selected entry below the folder `top`, for which the
-    /// guard allows `action`. Returns how many allowed folders could not be read.
+    /// guard allows `action`. Returns what was left out, by the walk or by `visit`.
     pub(crate) fn walk(
         &self,
         tree: &Tree,
         top: &ResourceRef,
         action: &Action,
-        mut visit: impl FnMut(Name<'_>, Kind) -> ControlFlow<()>,
-    ) -> Result<u64> {
+        mut visit: impl FnMut(Name<'_>, Kind, &mut Skipped) -> ControlFlow<()>,
+    ) -> Result<Skipped> {
         let mut walk = Walk {
             tree,
             action,
             top: &top.path,
             glob: self.matcher()?,
             ignored: (!self.include_ignored).then(Ignored::default),
-            unreadable: 0,
+            skipped: Skipped::default(),
         };
         let place = tree.descend(&top.path, |above| {
-            walk.enter(above.parent, above.path.len() - 1);
+            walk.enter_folder_of(above);
             Ok(())
         })?;
         let name = place.name();
         if !name.metadata()?.is_dir() {
             name.require_file()?;
-            let _: ControlFlow<()> = visit(name, Kind::File);
-            return Ok(0);
+            let _: ControlFlow<()> = visit(name, Kind::File, &mut walk.skipped);
+            return Ok(walk.skipped);
         }
-        if let Some(depth) = top.path.len().checked_sub(1) {
-            walk.enter(name.parent, depth);
-        }
+        walk.enter_folder_of(name);
         let _: ControlFlow<()> = walk.folder(&name.open_folder()?, top, &mut visit)?;
-        Ok(walk.unreadable)
+        Ok(walk.skipped)
     }
 }
 
@@ -157,12 +176,20 @@ struct Walk<'a> {
     top: &'a [Segment],
     glob: Option<GlobSet>,
     ignored: Option<Ignored>,
-    unreadable: u64,
+    skipped: Skipped,
 }
 
 impl Walk<'_> {
-    fn enter(&mut self, folder: &Dir, depth: usize) {
-        self.ignored.iter_mut().for_each(|ignored| ignored.enter(self.tree, folder, depth));
+    fn enter(&mut self, folder: &Dir, path: &[Segment]) {
+        if let Some(ignored) = &mut self.ignored {
+            ignored.enter(self.tree, self.action, folder, path);
+        }
+    }
+
+    fn enter_folder_of(&mut self, name: Name<'_>) {
+        if let Some((_, folder)) = name.path.split_last() {
+            self.enter(name.parent, folder);
+        }
     }
 
     /// The recursion is as deep as a path is long, which the protocol bounds.
@@ -170,27 +197,40 @@ impl Walk<'_> {
         &mut self,
         folder: &Dir,
         at: &ResourceRef,
-        visit: &mut impl FnMut(Name<'_>, Kind) -> ControlFlow<()>,
+        visit: &mut impl FnMut(Name<'_>, Kind, &mut Skipped) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
-        self.enter(folder, at.path.len());
+        self.enter(folder, &at.path);
         for entry in entries(self.tree, folder, at)? {
-            let Entry { resource: Some(resource), kind } = entry? else { continue };
+            let (resource, kind) = match entry? {
+                Entry::Named(resource, kind) => (resource, kind),
+                Entry::Unnameable(name) => {
+                    let may_see = |entry: &ResourceRef| self.tree.call.could(self.action, entry);
+                    skip_unnameable(&mut self.skipped, at, &name, may_see);
+                    continue;
+                }
+            };
             let name = self.tree.name(folder, &resource.path);
             let selected = self.selects(name.path);
-            if (!selected && kind != Kind::Folder)
-                || self.ignored.as_ref().is_some_and(|ignored| ignored.hides(name.path, kind))
-                || !self.tree.call.allows(self.action, &resource)
-            {
+            let may_hold_more = matches!(kind, Kind::Folder | Kind::Link);
+            // The guard comes first, so that nothing that it refuses is reported as skipped.
+            if !(selected || may_hold_more) || !self.tree.call.allows(self.action, &resource) {
                 continue;
             }
-            if selected && visit(name, kind).is_break() {
+            if self.ignored.as_ref().is_some_and(|ignored| ignored.hides(name.path, kind)) {
+                self.skipped.add(Reason::Ignored, name.path);
+                continue;
+            }
+            if kind == Kind::Link {
+                self.skipped.add(Reason::Link, name.path);
+            }
+            if selected && visit(name, kind, &mut self.skipped).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
             if kind == Kind::Folder {
                 match name.open_folder().and_then(|inner| self.folder(&inner, &resource, visit)) {
                     Ok(ControlFlow::Break(())) => return Ok(ControlFlow::Break(())),
                     Ok(ControlFlow::Continue(())) => {}
-                    Err(_) => self.unreadable += 1,
+                    Err(_) => self.skipped.add(Reason::Unreadable, name.path),
                 }
                 self.ignored.iter_mut().for_each(|ignored| ignored.leave(name.path.len()));
             }

@@ -1,19 +1,20 @@
 //! Changing a folder: one writer at a time, all or nothing, and on disk before it is reported.
 
 use std::fs::TryLockError;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::time::Duration;
 
 use cap_std::fs::{Dir, File, MetadataExt, OpenOptions, OpenOptionsExt};
-use rustix::fs::RenameFlags;
 use schemars::JsonSchema;
 use serde::Serialize;
 use sharedos_ports::Segment;
 
-use crate::error::{At, Result};
+use crate::error::{At, Problem, Result};
 use crate::path::shown;
-use crate::tree::{Name, Place, Tree};
-use crate::version;
+use crate::rename::rename_new;
+use crate::text::MAX_OUTPUT;
+use crate::tree::{Name, Place, Tree, Watched};
+use crate::{attributes, version};
 
 /// Where a file is written before it takes its name. No tool can name it, so its content is never
 /// seen under rules meant for another file. What a crash leaves goes with the folder's next write.
@@ -34,8 +35,17 @@ pub(crate) struct Written {
 }
 
 impl Written {
-    pub(crate) fn new(file: &File, path: &[Segment]) -> io::Result<Self> {
+    fn new(file: &File, path: &[Segment]) -> io::Result<Self> {
         Ok(Self { path: shown(path), size: file.metadata()?.len(), version: version::of(file)? })
+    }
+
+    /// For a change to a part of the file, which shows the caller no more than it had seen at the
+    /// `expected` version. Without one, a file that is too long for one read counts as partly seen.
+    pub(crate) fn in_part(mut self, expected: Option<&str>) -> Self {
+        if expected.map_or(self.size > MAX_OUTPUT as u64, version::is_partial) {
+            self.version = version::partial(&self.version);
+        }
+        self
     }
 }
 
@@ -44,17 +54,10 @@ pub(crate) fn sync(folder: &Dir) -> io::Result<()> {
     folder.open(".")?.sync_all()
 }
 
-/// Renames `from` to `to`, unless that exists.
-pub(crate) fn rename_new(folder: &Dir, from: &str, to: Name<'_>) -> Result<()> {
-    let moved =
-        rustix::fs::renameat_with(folder, from, to.parent, to.text(), RenameFlags::NOREPLACE);
-    moved.map_err(io::Error::from).at(to.path)
-}
-
 impl Tree {
     /// As [`find`](Self::find), making the folders that are missing.
     pub(crate) fn make_way<'a>(&'a self, path: &'a [Segment]) -> Result<Place<'a>> {
-        self.descend(path, |folder| match folder.parent.create_dir(folder.text()) {
+        self.descend(path, |folder| match self.change(|| folder.parent.create_dir(folder.text())) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             made => made.and_then(|()| sync(folder.parent)).at(folder.path),
         })
@@ -89,36 +92,60 @@ impl Locked<'_> {
         Ok(file)
     }
 
-    /// Gives the name a new file that holds `bytes`: in place of `old`, and with its owner and
-    /// mode, or else only if the name is free.
-    pub(crate) fn put(&self, bytes: &[u8], old: Option<&File>) -> Result<Written> {
+    /// Gives the name a new file that holds `content`: in place of `old`, and with its attributes,
+    /// or else only if the name is free.
+    pub(crate) fn put(&self, content: impl Read, old: Option<&File>) -> Result<Written> {
         let Name { parent, path, .. } = self.name;
-        let written = self.stage(bytes, old).at(path).and_then(|file| {
-            self.tree.proceed()?;
-            match old {
-                Some(_) => parent.rename(STAGING, parent, self.name.text()).at(path)?,
-                None => rename_new(parent, STAGING, self.name)?,
-            }
+        let rename = || match old {
+            Some(_) => parent.rename(STAGING, parent, self.name.text()),
+            None => rename_new(parent, STAGING, parent, self.name.text()),
+        };
+        let written = self.stage(content, old).and_then(|file| {
+            self.tree.change(rename).at(path)?;
             sync(parent)?;
             Ok(Written::new(&file, path)?)
         });
         written.inspect_err(|_| drop(parent.remove_file(STAGING)))
     }
 
-    fn stage(&self, bytes: &[u8], old: Option<&File>) -> io::Result<File> {
-        drop(self.name.parent.remove_file(STAGING));
+    /// Adds `bytes` to `file`, which this has opened. It writes in place, so that it costs only
+    /// what it adds and loses nothing that another program appends meanwhile.
+    pub(crate) fn append(&self, mut file: &File, bytes: &[u8]) -> Result<Written> {
+        let before = file.metadata()?;
+        if before.nlink() > 1 {
+            // The other names may be refused, or outside the root, so this one gets its own copy.
+            file.rewind()?;
+            return self.put(Watched(file, self.tree).chain(bytes), Some(file));
+        }
+        let write_or_undo = || {
+            let written = file.write_all(bytes).and_then(|()| file.sync_data());
+            if written.is_err() {
+                // If this fails too, the error must not be one that passes for "nothing changed".
+                file.set_len(before.len()).map_err(io::Error::other)?;
+            }
+            written
+        };
+        self.tree.change(write_or_undo).at(self.name.path)?;
+        Ok(Written::new(file, self.name.path)?)
+    }
+
+    fn stage(&self, mut content: impl Read, old: Option<&File>) -> Result<File> {
+        let Name { parent, path, .. } = self.name;
+        drop(parent.remove_file(STAGING));
         let mode = if old.is_some() { 0o600 } else { 0o666 };
         let mut options = OpenOptions::new();
         options.read(true).write(true).create_new(true).mode(mode);
-        let mut file = self.name.parent.open_with(STAGING, &options)?;
-        file.write_all(bytes)?;
-        if let Some(old) = old.map(File::metadata).transpose()? {
-            // Only root may give a file away, so each of these is kept where the system lets us.
-            drop(std::os::unix::fs::fchown(&file, None, Some(old.gid())));
-            drop(std::os::unix::fs::fchown(&file, Some(old.uid()), None));
-            file.set_permissions(old.permissions())?;
+        let mut file = parent.open_with(STAGING, &options).at(path)?;
+        io::copy(&mut content, &mut file).at(path)?;
+        if let Some(old) = old {
+            match attributes::copy(old, &file) {
+                Err(error) if error.kind() != ErrorKind::StorageFull => {
+                    return Err(Problem::ATTRIBUTES.at(path));
+                }
+                copied => copied.at(path)?,
+            }
         }
-        file.sync_all()?;
+        file.sync_all().at(path)?;
         Ok(file)
     }
 }

@@ -8,7 +8,8 @@ use crate::{AccessContext, Action, CallContext, HandlerError, Requirement};
 #[async_trait]
 #[auto_impl::auto_impl(Arc)]
 pub trait PathResolver: Send + Sync {
-    /// What each action on each path of one call requires, in the same order.
+    /// What each action on each path of one call requires, in the same order. It must not depend
+    /// on which files exist, because a denial shows it to a caller that may not know.
     async fn requirements(
         &self,
         paths: Vec<(Action, String)>,

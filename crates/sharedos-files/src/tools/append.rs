@@ -1,20 +1,19 @@
 //! `files.append`
 
-use std::io::{Read, Write};
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 
 use super::Operation;
-use crate::error::{At, Problem, Result};
+use crate::error::{Problem, Result};
 use crate::path::FilePath;
-use crate::text::{self, Form};
-use crate::tree::Tree;
+use crate::text::Form;
+use crate::tree::{Tree, Watched};
 use crate::write::Written;
 
-/// How much of a file is read to see that it is text.
-const SAMPLE: u64 = 8 << 10;
+/// How much of a file is read before ASCII is added, which suits any encoding that a file without a
+/// mark is likely to have. Other text is added only once the whole file has proved to be Unicode.
+const SAMPLE: u64 = 64 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -38,20 +37,18 @@ impl Operation for Append {
         (&self.path, Extent::Exact)
     }
 
-    /// Writes in place, so that it costs only what it adds and loses nothing that another program
-    /// appends meanwhile.
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Written> {
+        let expected = self.expected_version.as_deref();
         let place = tree.find(&subject.path)?;
         let locked = tree.lock(place.name())?;
-        let mut file = locked.open(self.expected_version.as_deref())?;
+        let file = locked.open(expected)?;
 
-        let mut sample = Vec::new();
-        let cut = text::reader(&file).take(SAMPLE).read_to_end(&mut sample)? as u64 == SAMPLE;
-        text::checked(&sample, cut).ok_or_else(|| Problem::NOT_TEXT.at(&subject.path))?;
-
-        let (bytes, size) = (Form::of(&file)?.encode(&self.content), file.metadata()?.len());
-        let appended = file.write_all(&bytes).and_then(|()| file.sync_data());
-        appended.inspect_err(|_| drop(file.set_len(size))).at(&subject.path)?;
-        Ok(Written::new(&file, &subject.path)?)
+        let form = Form::of(&file)?;
+        let most = if self.content.is_ascii() { SAMPLE } else { u64::MAX };
+        let Some(line_ends) = form.survey(Watched(&file, tree), most)? else {
+            return Err(Problem::NOT_WRITABLE_TEXT.at(&subject.path));
+        };
+        let bytes = form.encode(&line_ends.apply(&self.content));
+        Ok(locked.append(&file, &bytes)?.in_part(expected))
     }
 }

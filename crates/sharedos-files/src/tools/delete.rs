@@ -3,7 +3,7 @@
 use cap_std::fs::OpenOptions;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
+use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Segment, Tool, ToolBuilder};
 
 use super::Operation;
 use crate::error::{At, Problem, Result};
@@ -57,29 +57,50 @@ impl Operation for Delete {
             version::check(&name.open_file(&mut OpenOptions::new())?, Some(expected), name.path)?;
         }
 
-        let mut deleted = 1;
-        if !name.metadata()?.is_dir() {
-            name.require_file()?;
-            remove(name, Kind::File)?;
+        if name.metadata()?.is_dir() {
+            let removed = self.remove_folder(tree, name, subject);
+            removed.map_err(|error| with_progress(error, name.path, tree.changes()))?;
         } else {
-            if self.recursive {
-                let folder = name.open_folder()?;
-                // A rehearsal first, so that one refused entry leaves all of them.
-                sweep(tree, &folder, subject, &DELETE, &|_, _| Ok(()))?;
-                deleted += sweep(tree, &folder, subject, &DELETE, &remove)?;
-            }
-            remove(name, Kind::Folder)?;
+            name.require_file()?;
+            remove(tree, name, Kind::File)?;
         }
         sync(name.parent)?;
-        Ok(Deleted { path: shown(name.path), deleted })
+        Ok(Deleted { path: shown(name.path), deleted: tree.changes() })
     }
 }
 
+impl Delete {
+    fn remove_folder(&self, tree: &Tree, name: Name<'_>, subject: &ResourceRef) -> Result<()> {
+        if self.recursive {
+            let folder = name.open_folder()?;
+            let allows = |entry: &ResourceRef| tree.call.allows(&DELETE, entry);
+            // A rehearsal first, so that one refused entry leaves all of them.
+            sweep(tree, &folder, subject, &allows, &|_, _| Ok(()))?;
+            sweep(tree, &folder, subject, &allows, &|entry, kind| remove(tree, entry, kind))?;
+        }
+        remove(tree, name, Kind::Folder)
+    }
+}
+
+/// Once something is gone, the call has failed part of the way, and is no longer a refusal.
+fn with_progress(error: HandlerError, path: &[Segment], deleted: u64) -> HandlerError {
+    if deleted == 0 {
+        return error;
+    }
+    let cause = match &error {
+        HandlerError::Failed(error) => error.message.as_str(),
+        HandlerError::EntryRefused => "it holds an entry that you may not delete",
+        _ => "the system reported an error",
+    };
+    let progress = format!("{deleted} of its files and folders went, and then it stopped: {cause}");
+    Problem::PARTLY_DELETED.advising(path, &progress)
+}
+
 /// Removes an empty folder, or anything else without following it.
-fn remove(name: Name<'_>, kind: Kind) -> Result<()> {
+fn remove(tree: &Tree, name: Name<'_>, kind: Kind) -> Result<()> {
     if kind != Kind::Folder {
-        return name.parent.remove_file(name.text()).at(name.path);
+        return tree.change(|| name.parent.remove_file(name.text())).at(name.path);
     }
     drop(name.open_folder()?.remove_file(STAGING));
-    name.parent.remove_dir(name.text()).at(name.path)
+    tree.change(|| name.parent.remove_dir(name.text())).at(name.path)
 }

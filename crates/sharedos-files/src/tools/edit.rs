@@ -9,7 +9,7 @@ use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 use super::Operation;
 use crate::error::{Problem, Result};
 use crate::path::FilePath;
-use crate::text::Form;
+use crate::text::{Form, LineEnds};
 use crate::tree::Tree;
 use crate::write::Written;
 
@@ -44,38 +44,40 @@ impl Operation for Edit {
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Written> {
         let path = &subject.path;
+        let expected = self.expected_version.as_deref();
         let place = tree.find(path)?;
         let locked = tree.lock(place.name())?;
-        let file = locked.open(self.expected_version.as_deref())?;
+        let file = locked.open(expected)?;
 
         let mut bytes = Vec::new();
         if (&file).take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
             return Err(Problem::TOO_LARGE.at(path));
         }
         let form = Form::of(&file)?;
-        let text = form.decode(&bytes).ok_or_else(|| Problem::NOT_TEXT.at(path))?;
+        let text = form.decode(&bytes).ok_or_else(|| Problem::NOT_WRITABLE_TEXT.at(path))?;
         let edited = self.apply(&text).map_err(|problem| problem.at(path))?;
-        locked.put(&form.file(&edited), Some(&file))
+        let written = locked.put(form.file(&edited).as_slice(), Some(&file))?;
+        Ok(written.in_part(expected))
     }
 }
 
 impl Edit {
-    fn apply(self, text: &str) -> std::result::Result<String, Problem> {
-        // A model writes LF whatever it has read, and does not mean to change the line ends.
-        let all_crlf =
-            text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count();
-        let (old, new) = match all_crlf && !self.old.contains('\r') {
-            true => (crlf(&self.old), crlf(&self.new)),
-            false => (self.old, self.new),
-        };
-        match (text.find(&old), text.rfind(&old)) {
-            (None, _) => Err(Problem::NO_MATCH),
-            (first, last) if first != last => Err(Problem::MANY_MATCHES),
-            _ => Ok(text.replacen(&old, &new, 1)),
+    fn apply(&self, text: &str) -> std::result::Result<String, Problem> {
+        let line_ends = LineEnds::of(text);
+        let old = line_ends.apply(&self.old);
+        let (before, after) = text.split_once(&*old).ok_or(Problem::NO_MATCH)?;
+        if text.rfind(&*old) != Some(before.len()) {
+            return Err(Problem::MANY_MATCHES);
         }
-    }
-}
 
-fn crlf(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\n', "\r\n")
+        // In a file of mixed line ends, the lines that hold the passage decide.
+        let rest_of_line = match old.ends_with('\n') {
+            true => "",
+            false => after.split_inclusive('\n').next().unwrap_or_default(),
+        };
+        let nearby_line_ends = LineEnds::of(&format!("{old}{rest_of_line}"));
+        let new = line_ends.apply(&self.new);
+        let new = nearby_line_ends.apply(&new);
+        Ok(format!("{before}{new}{after}"))
+    }
 }

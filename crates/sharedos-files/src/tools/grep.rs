@@ -16,6 +16,7 @@ use super::Operation;
 use super::search::Found;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
+use crate::skipped::Reason;
 use crate::text::MAX_OUTPUT;
 use crate::tree::{Kind, Tree, Watched};
 use crate::walk::Selection;
@@ -102,30 +103,39 @@ impl Operation for Grep {
             .after_context(self.context_after)
             .build();
 
-        let found = Found { matches: Vec::new(), truncated: false, unreadable: 0 };
-        let mut results = Results { found, limit: self.selection.limit(), bytes: 0 };
-        let folders =
-            self.selection.walk(tree, subject, &Action::literal("grep"), |name, kind| {
-                if kind == Kind::File {
-                    let sink =
-                        FileSink { results: &mut results, path: name.path, before: Vec::new() };
-                    let searched = name.open_file(&mut OpenOptions::new()).and_then(|file| {
-                        Ok(searcher.search_reader(&matcher, Watched(&file, tree), sink)?)
-                    });
-                    results.found.unreadable += u64::from(searched.is_err());
-                }
-                match results.found.truncated {
-                    true => ControlFlow::Break(()),
-                    false => ControlFlow::Continue(()),
-                }
-            })?;
-        results.found.unreadable += folders;
-        Ok(results.found)
+        let limit = self.selection.limit();
+        let mut results = Results { matches: Vec::new(), truncated: false, limit, bytes: 0 };
+        let action = Action::literal("grep");
+        let skipped = self.selection.walk(tree, subject, &action, |name, kind, skipped| {
+            if kind != Kind::File {
+                return ControlFlow::Continue(());
+            }
+            let mut sink = FileSink {
+                results: &mut results,
+                path: name.path,
+                before: Vec::new(),
+                is_binary: false,
+            };
+            let searched = name.open_file(&mut OpenOptions::new()).and_then(|file| {
+                Ok(searcher.search_reader(&matcher, Watched(&file, tree), &mut sink)?)
+            });
+            if searched.is_err() {
+                skipped.add(Reason::Unreadable, name.path);
+            } else if sink.is_binary {
+                skipped.add(Reason::Binary, name.path);
+            }
+            match results.truncated {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            }
+        })?;
+        Ok(Found::new(results.matches, results.truncated, skipped))
     }
 }
 
 struct Results {
-    found: Found<Line>,
+    matches: Vec<Line>,
+    truncated: bool,
     limit: usize,
     bytes: usize,
 }
@@ -150,6 +160,7 @@ struct FileSink<'a> {
     results: &'a mut Results,
     path: &'a [Segment],
     before: Vec<String>,
+    is_binary: bool,
 }
 
 impl Sink for FileSink<'_> {
@@ -157,19 +168,24 @@ impl Sink for FileSink<'_> {
 
     fn matched(&mut self, _: &Searcher, matched: &SinkMatch<'_>) -> io::Result<bool> {
         let (path, text) = (shown(self.path), self.results.spend(matched.bytes()));
-        let Results { found, limit, bytes } = self.results;
+        let Results { matches, truncated, limit, bytes } = self.results;
         *bytes += path.len();
-        found.truncated = found.matches.len() == *limit || *bytes > MAX_OUTPUT;
-        if !found.truncated {
+        *truncated = matches.len() == *limit || *bytes > MAX_OUTPUT;
+        if !*truncated {
             let (line, before) = (matched.line_number().unwrap_or(0), self.before.split_off(0));
-            found.matches.push(Line { path, line, text, before, after: Vec::new() });
+            matches.push(Line { path, line, text, before, after: Vec::new() });
         }
-        Ok(!found.truncated)
+        Ok(!*truncated)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.is_binary = true;
+        Ok(true)
     }
 
     fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
         let text = self.results.spend(context.bytes());
-        match (context.kind(), self.results.found.matches.last_mut()) {
+        match (context.kind(), self.results.matches.last_mut()) {
             (SinkContextKind::After, Some(last)) => last.after.push(text),
             _ => self.before.push(text),
         }

@@ -9,8 +9,11 @@ use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
 use super::Operation;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
+use crate::skipped::Skipped;
 use crate::tree::{Kind, Tree};
-use crate::walk::{Entry, entries};
+use crate::walk::{Entry, entries, skip_unnameable};
+
+const LIST: Action = Action::literal("list");
 
 const MAX_ENTRIES: usize = 1000;
 
@@ -26,6 +29,8 @@ pub(super) struct Listing {
     entries: Vec<Listed>,
     /// Whether the folder holds more. Search it for the rest.
     truncated: bool,
+    #[serde(default, skip_serializing_if = "Skipped::is_empty")]
+    skipped: Skipped,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -51,9 +56,22 @@ impl Operation for List {
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Listing> {
         let folder = tree.find(&subject.path)?.name().open_folder()?;
         let (mut first, mut truncated) = (BinaryHeap::new(), false);
+        let may_name = |entry: &ResourceRef| tree.call.may_name(&LIST, entry);
+        // What stands in for an entry that is too deep lies beside the folder, beyond the guard.
+        let may_name_nearest = |entry: &ResourceRef| match entry.path.len() > subject.path.len() {
+            true => may_name(entry),
+            false => tree.call.could(&LIST, entry),
+        };
+        let mut skipped = Skipped::default();
         for entry in entries(tree, &folder, subject)? {
-            let Entry { resource: Some(resource), kind } = entry? else { continue };
-            if tree.call.may_name(&Action::literal("list"), &resource) {
+            let (resource, kind) = match entry? {
+                Entry::Named(resource, kind) => (resource, kind),
+                Entry::Unnameable(name) => {
+                    skip_unnameable(&mut skipped, subject, &name, may_name_nearest);
+                    continue;
+                }
+            };
+            if may_name(&resource) {
                 first.extend(resource.path.last().map(|name| (name.clone(), kind)));
             }
             if first.len() > MAX_ENTRIES {
@@ -63,6 +81,6 @@ impl Operation for List {
         }
         let sorted = first.into_sorted_vec().into_iter();
         let entries = sorted.map(|(name, kind)| Listed { name: name.to_string(), kind }).collect();
-        Ok(Listing { path: shown(&subject.path), entries, truncated })
+        Ok(Listing { path: shown(&subject.path), entries, truncated, skipped })
     }
 }

@@ -16,7 +16,7 @@ use crate::tree::{Tree, Watched};
 use crate::version;
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Read {
     path: FilePath,
     /// How many lines to skip; with `base64`, how many bytes.
@@ -28,6 +28,8 @@ pub(super) struct Read {
     /// `base64` gives the bytes as they are, for a file that is not text.
     #[serde(default)]
     encoding: Encoding,
+    /// The version of the page before. Fail if the file has changed since.
+    expected_version: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -41,7 +43,8 @@ enum Encoding {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Content {
     path: String,
-    /// Pass it as `expectedVersion`, to change the file only if nobody else has.
+    /// Pass it as `expectedVersion`, to change the file only if nobody else has. `replace` takes it
+    /// only once the whole file has been read.
     version: String,
     #[serde(flatten)]
     page: Page,
@@ -83,16 +86,39 @@ impl Operation for Read {
         let file = tree.find(&subject.path)?.name().open_file(&mut OpenOptions::new())?;
         // Taken first, so that a change during the read makes the version stale and not the text.
         let version = version::of(&file)?;
+        let expected = self.expected_version.as_deref();
+        if expected.is_some_and(|expected| !version::matches(expected, &version)) {
+            return Err(Problem::STALE.at(&subject.path));
+        }
         let page = match self.encoding {
             Encoding::Base64 => self.bytes(&file)?,
             Encoding::Text => (self.lines(text::reader(Watched(&file, tree)))?)
                 .ok_or_else(|| Problem::NOT_TEXT.at(&subject.path))?,
         };
+        let version = self.version_after(&page, version);
         Ok(Content { path: shown(&subject.path), version, page })
     }
 }
 
 impl Read {
+    /// `version`, marked with how much of the file the caller has seen once it has `page`.
+    fn version_after(&self, page: &Page, version: String) -> String {
+        let unit = match self.encoding {
+            Encoding::Text => "lines",
+            Encoding::Base64 => "bytes",
+        };
+        let follows_on = self.offset == 0
+            || self.expected_version == Some(version::seen_up_to(&version, self.offset, unit));
+        let has_cut_line = page.notice.is_some();
+        if !follows_on || has_cut_line {
+            return version::partial(&version);
+        }
+        match page.next_offset {
+            Some(offset) => version::seen_up_to(&version, offset, unit),
+            None => version,
+        }
+    }
+
     fn bytes(&self, mut file: &File) -> io::Result<Page> {
         let size = file.metadata()?.len();
         let start = file.seek(SeekFrom::Start(self.offset.min(size)))?;

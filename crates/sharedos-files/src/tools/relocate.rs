@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 
 use super::Operation;
-use crate::error::Result;
+use crate::error::{At, Result};
 use crate::path::{FilePath, shown};
+use crate::rename::rename_new;
 use crate::tree::Tree;
-use crate::write::{rename_new, sync};
+use crate::write::sync;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,7 +49,7 @@ impl Operation for Move {
         let destination = tree.make_way(target)?;
         let to = destination.name();
         to.require_free()?;
-        rename_new(from.parent, from.text(), to)?;
+        tree.change(|| rename_new(from.parent, from.text(), to.parent, to.text())).at(to.path)?;
         sync(to.parent)?;
         sync(from.parent)?;
         Ok(Moved { path: shown(from.path), to: shown(to.path) })

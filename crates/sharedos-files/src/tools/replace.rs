@@ -5,10 +5,11 @@ use serde::Deserialize;
 use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 
 use super::Operation;
-use crate::error::Result;
+use crate::error::{Problem, Result};
 use crate::path::FilePath;
 use crate::text::Form;
-use crate::tree::Tree;
+use crate::tree::{Tree, Watched};
+use crate::version;
 use crate::write::Written;
 
 #[derive(Deserialize, JsonSchema)]
@@ -16,7 +17,7 @@ use crate::write::Written;
 pub(super) struct Replace {
     path: FilePath,
     content: String,
-    /// Fail if the file is no longer at this version.
+    /// Fail if the file is no longer at this version. That of a partial read is refused.
     expected_version: Option<String>,
 }
 
@@ -35,10 +36,19 @@ impl Operation for Replace {
     }
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Written> {
+        let expected = self.expected_version.as_deref();
         let place = tree.find(&subject.path)?;
         let locked = tree.lock(place.name())?;
-        let old = locked.open(self.expected_version.as_deref())?;
+        let old = locked.open(expected)?;
+        if expected.is_some_and(version::is_partial) {
+            return Err(Problem::PARTLY_READ.at(&subject.path));
+        }
+
         let form = Form::of(&old)?;
-        locked.put(&form.file(form.unmarked(&self.content)), Some(&old))
+        let Some(line_ends) = form.survey(Watched(&old, tree), u64::MAX)? else {
+            return Err(Problem::NOT_WRITABLE_TEXT.at(&subject.path));
+        };
+        let text = line_ends.apply(form.unmarked(&self.content));
+        locked.put(form.file(&text).as_slice(), Some(&old))
     }
 }

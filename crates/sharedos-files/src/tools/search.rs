@@ -9,6 +9,7 @@ use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
 use super::Operation;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
+use crate::skipped::{Reason, Skipped};
 use crate::text::MAX_OUTPUT;
 use crate::tree::{Kind, Tree};
 use crate::walk::Selection;
@@ -27,11 +28,19 @@ pub(super) struct Search {
 /// The results of a search of names or of text.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Found<T> {
-    pub(super) matches: Vec<T>,
+    matches: Vec<T>,
     /// Whether there are more. Narrow the search, or raise `limit`.
-    pub(super) truncated: bool,
+    truncated: bool,
     /// How many files or folders could not be read.
-    pub(super) unreadable: u64,
+    unreadable: u64,
+    #[serde(default, skip_serializing_if = "Skipped::is_empty")]
+    skipped: Skipped,
+}
+
+impl<T> Found<T> {
+    pub(super) fn new(matches: Vec<T>, truncated: bool, skipped: Skipped) -> Self {
+        Self { matches, truncated, unreadable: skipped.count(Reason::Unreadable), skipped }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -57,7 +66,7 @@ impl Operation for Search {
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Found<Named>> {
         let (query, action) = (self.query.to_lowercase(), Action::literal("search"));
         let (mut matches, mut bytes, mut truncated) = (Vec::new(), 0, false);
-        let unreadable = self.selection.walk(tree, subject, &action, |name, kind| {
+        let skipped = self.selection.walk(tree, subject, &action, |name, kind, _| {
             if name.text().to_lowercase().contains(&query) {
                 let path = shown(name.path);
                 bytes += path.len();
@@ -69,6 +78,6 @@ impl Operation for Search {
             }
             ControlFlow::Continue(())
         })?;
-        Ok(Found { matches, truncated, unreadable })
+        Ok(Found::new(matches, truncated, skipped))
     }
 }

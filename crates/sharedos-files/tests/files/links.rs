@@ -91,3 +91,45 @@ async fn a_fifo_is_refused_without_waiting_for_its_other_end() {
     assert_eq!(disk.code("read", json!({ "path": "pipe" })).await, "not_a_file");
     assert_eq!(disk.code("grep", json!({ "path": ".", "pattern": "x" })).await, "ok");
 }
+
+#[tokio::test]
+async fn a_refused_link_names_its_target_only_if_the_actor_may_use_that() {
+    let disk = Disk::holding(&[("d/e/a", ""), ("other/a", "")], &[("files:/d", &["read"])]).await;
+    let nothing = "this one leads to nothing that you may use";
+    for (target, path, advice) in [
+        ("e/a".into(), "d/link", "use d/e/a"),
+        ("../d/./e".into(), "d/link/a", "use d/e/a"),
+        (disk.path("d/e"), "d/link/a", "use d/e/a"),
+        ("secret".into(), "d/link", nothing),
+        ("../other".into(), "d/link/a", nothing),
+        ("../../outside/a.txt".into(), "d/link", nothing),
+        (disk.folder.path().join("outside"), "d/link/a.txt", nothing),
+    ] {
+        symlink(&target, disk.path("d/link")).unwrap();
+        let error = disk.call("read", json!({ "path": path })).await.unwrap_err();
+        let message = format!("d/link is a symbolic link, and links are never followed; {advice}");
+        assert_eq!(error.message, message, "{target:?}");
+        fs::remove_file(disk.path("d/link")).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn an_absolute_path_may_reach_the_root_through_a_link() {
+    let disk = Disk::new(&[("d/a", "x")]).await;
+    let beside = |name: &str| disk.folder.path().join(name);
+    symlink("root", beside("alias")).unwrap();
+    symlink(".", beside("above")).unwrap();
+    symlink("root/d", beside("inner")).unwrap();
+    symlink("..", disk.path("d/up")).unwrap();
+    for (path, code) in [
+        ("alias/d/a", "ok"),
+        ("above/root/d/a", "ok"),
+        ("alias/secret", "host_policy_denied"),
+        ("alias/d/up/d/a", "symbolic_link"),
+        ("inner/up/d/a", "invalid_tool_arguments"),
+        ("outside/../alias/d/a", "invalid_tool_arguments"),
+        ("above/outside/a.txt", "invalid_tool_arguments"),
+    ] {
+        assert_eq!(disk.code("read", json!({ "path": beside(path) })).await, code, "{path}");
+    }
+}

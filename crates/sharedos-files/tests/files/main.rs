@@ -1,11 +1,15 @@
 //! The file tools over real directories, through the real kernel and deny rules.
 
-#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
+#[cfg(target_os = "linux")]
+mod attributes;
+mod binding;
 mod grants;
 mod links;
 mod reading;
 mod searching;
+mod settling;
 mod writing;
 
 use std::fs;
@@ -15,7 +19,7 @@ use serde_json::{Value, json};
 use sharedos_files::Files;
 use sharedos_kernel::{Kernel, Turn};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
-use sharedos_ports::{AccessContext, Capability, CapabilityGrant, OperationError};
+use sharedos_ports::{AccessContext, Capability, CapabilityGrant, OperationError, Tool};
 use sharedos_store::{FixedGrants, MemoryAudit};
 use tempfile::TempDir;
 
@@ -32,12 +36,20 @@ async fn open(
     held: &[(&str, &[&str])],
 ) -> (Turn, MemoryAudit) {
     let held = held.iter().map(|(at, actions)| Capability::descendants(at, *actions).unwrap());
+    open_with(files.tools(), context, held).await
+}
+
+async fn open_with(
+    tools: Vec<Tool>,
+    context: AccessContext,
+    held: impl Iterator<Item = Capability>,
+) -> (Turn, MemoryAudit) {
     let grant = CapabilityGrant::for_context("g".parse().unwrap(), &context, held);
     let rule = DenyRule::new("secrets").resources(["files:/**/secret", "files:/**/*.pem"]);
     let audit = MemoryAudit::default();
     let kernel = Kernel::builder(FixedGrants::new([grant]), audit.clone())
         .policy(DenyRules::new([rule]).unwrap(), DenyCeiling)
-        .tools(files.tools());
+        .tools(tools);
     (kernel.build().unwrap().open_turn(context).await, audit)
 }
 

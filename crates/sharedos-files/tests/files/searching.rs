@@ -81,3 +81,47 @@ async fn output_is_capped_and_says_so() {
     assert_eq!(long["matches"][0]["text"], format!("{}…", "y".repeat(500)));
     assert!(long["truncated"] == true && long.to_string().len() < 300 << 10);
 }
+
+#[tokio::test]
+async fn a_search_says_what_it_skipped() {
+    let deepest = ["d"; 64].join("/");
+    let disk = Disk::new(&[(".gitignore", "out\n"), ("binary", "\0hit"), ("out/a", "hit")]).await;
+    disk.put(&format!("{deepest}/a"), "hit");
+    disk.put("odd/back\\slash", "hit");
+    std::os::unix::fs::symlink("out", disk.path("link")).unwrap();
+
+    let found = disk.ok("grep", json!({ "path": ".", "pattern": "hit" })).await;
+    assert_eq!(found["matches"], json!([]));
+    let reasons = json!(["binary", "too_deep", "link", "unnameable", "ignored"]);
+    assert_eq!(each(&found["skipped"], "reason"), reasons);
+    let paths = json!([["binary"], [deepest], ["link"], ["odd"], ["out"]]);
+    assert_eq!(each(&found["skipped"], "paths"), paths);
+
+    for (path, reason) in [("odd", "unnameable"), (&deepest, "too_deep")] {
+        let listing = disk.ok("list", json!({ "path": path })).await;
+        assert_eq!(listing["skipped"][0]["reason"], reason);
+    }
+}
+
+#[tokio::test]
+async fn what_policy_hides_is_not_among_the_skipped() {
+    let disk = Disk::new(&[(".gitignore", "secret\n"), ("secret/a", ""), ("a\\b.pem", "")]).await;
+    disk.put(&format!("{}/key.pem", ["d"; 64].join("/")), "");
+    std::os::unix::fs::symlink("secret", disk.path("link.pem")).unwrap();
+    for (tool, arguments) in [
+        ("search", json!({ "path": ".", "query": "x" })),
+        ("grep", json!({ "path": ".", "pattern": "x" })),
+        ("list", json!({ "path": "." })),
+    ] {
+        assert_eq!(disk.ok(tool, arguments).await.get("skipped"), None, "{tool}");
+    }
+}
+
+#[tokio::test]
+async fn an_ignore_file_beyond_the_grant_is_not_read() {
+    let contents = [(".gitignore", "a\n"), ("d/.gitignore", "b\n"), ("d/a", "hit"), ("d/b", "hit")];
+    for (granted, paths) in [("files:/", json!([])), ("files:/d", json!(["d/a"]))] {
+        let disk = Disk::holding(&contents, &[(granted, &["grep"])]).await;
+        assert_eq!(grep(&disk, json!({ "path": "d", "pattern": "hit" }), "path").await, paths);
+    }
+}

@@ -28,7 +28,7 @@ async fn a_change_keeps_the_mode_and_every_other_byte() {
         for (tool, arguments, expected) in [
             ("edit", json!({ "path": "a", "old": "one\ntwo", "new": "1\n2" }), "1\r\n2\r\nthree"),
             ("append", json!({ "path": "a", "content": "é" }), "1\r\n2\r\nthreeé"),
-            ("replace", json!({ "path": "a", "content": "new\n" }), "new\n"),
+            ("replace", json!({ "path": "a", "content": "new\n" }), "new\r\n"),
         ] {
             disk.ok(tool, arguments).await;
             assert_eq!(fs::read(disk.path("a")).unwrap(), saved(expected), "{tool}");
@@ -108,4 +108,87 @@ async fn a_full_folder_is_deleted_only_when_asked() {
     disk.ok("delete", json!({ "path": "d/a" })).await;
     disk.ok("delete", json!({ "path": "d" })).await;
     assert!(!disk.path("d").exists());
+}
+
+#[tokio::test]
+async fn another_encoding_is_noticed_however_late_it_shows() {
+    let disk = Disk::new(&[]).await;
+    let bytes = [b"plain\n".repeat(50_000).as_slice(), b"caf\xe9"].concat();
+    disk.put("a", &bytes);
+    for tool in ["append", "replace"] {
+        assert_eq!(disk.code(tool, json!({ "path": "a", "content": "é" })).await, "not_text");
+    }
+    assert_eq!(fs::read(disk.path("a")).unwrap(), bytes);
+
+    disk.put("wide", "€".repeat(100_000));
+    for (tool, content) in [("append", "e"), ("append", "é"), ("replace", "é")] {
+        disk.ok(tool, json!({ "path": "wide", "content": content })).await;
+    }
+}
+
+#[tokio::test]
+async fn new_lines_end_as_those_around_them_do() {
+    let across_two_reads = "a".repeat((64 << 10) - 1) + "\r\n";
+    for (before, tool, mut arguments, after) in [
+        ("a\r\n", "append", json!({ "content": "b\nc\r\n" }), "a\r\nb\r\nc\r\n"),
+        ("a\n", "append", json!({ "content": "b\n" }), "a\nb\n"),
+        (across_two_reads.as_str(), "replace", json!({ "content": "b\n" }), "b\r\n"),
+        ("a\r\nb\n", "replace", json!({ "content": "c\r\nd\n" }), "c\r\nd\n"),
+        ("a\r\nb\r\n", "edit", json!({ "old": "a\r\nb", "new": "1\n2" }), "1\r\n2\r\n"),
+        ("a\r\nb\n", "edit", json!({ "old": "a", "new": "1\n2" }), "1\r\n2\r\nb\n"),
+        ("a\r\nb\n", "edit", json!({ "old": "b", "new": "1\n2" }), "a\r\n1\n2\n"),
+    ] {
+        let disk = Disk::new(&[("a", before)]).await;
+        arguments["path"] = json!("a");
+        disk.ok(tool, arguments).await;
+        assert_eq!(disk.text("a"), after, "{tool}");
+    }
+}
+
+#[tokio::test]
+async fn the_version_of_a_partial_read_serves_for_all_but_replace() {
+    let long = "a line of text\n".repeat(60_000) + "end\n";
+    let one_long_line = "x".repeat(300_000) + "end";
+    for (text, mut read) in [
+        (long.as_str(), json!({})),
+        (one_long_line.as_str(), json!({})),
+        ("a\nend\n", json!({ "limit": 1 })),
+        ("a\nend\n", json!({ "offset": 1 })),
+        ("a\nend\n", json!({ "limit": 1, "encoding": "base64" })),
+    ] {
+        let disk = Disk::new(&[("a", text)]).await;
+        let replace = async |version: &Value| {
+            let arguments = json!({ "path": "a", "content": "", "expectedVersion": version });
+            disk.code("replace", arguments).await
+        };
+        read["path"] = json!("a");
+        let version = disk.ok("read", read).await["version"].clone();
+        assert_eq!(replace(&version).await, "partial_version");
+
+        let edit = json!({ "path": "a", "old": "end", "new": "END", "expectedVersion": version });
+        let edited = disk.ok("edit", edit).await;
+        assert_eq!(replace(&edited["version"]).await, "partial_version");
+        assert_eq!(disk.text("a"), text.replace("end", "END"));
+    }
+}
+
+#[tokio::test]
+async fn reading_every_page_in_order_earns_the_whole_version() {
+    for (offsets, code) in [(&[0, 1, 2][..], "ok"), (&[0, 2][..], "partial_version")] {
+        let disk = Disk::new(&[("a", "1\n2\n3\n")]).await;
+        let mut version = Value::Null;
+        for offset in offsets {
+            let mut read = json!({ "path": "a", "offset": offset, "limit": 1 });
+            if !version.is_null() {
+                read["expectedVersion"] = version;
+            }
+            version = disk.ok("read", read).await["version"].clone();
+        }
+        let replace = json!({ "path": "a", "content": "", "expectedVersion": version });
+        assert_eq!(disk.code("replace", replace).await, code);
+
+        disk.put("a", "changed");
+        let read = json!({ "path": "a", "expectedVersion": version });
+        assert_eq!(disk.code("read", read).await, "version_conflict");
+    }
 }
