@@ -51,10 +51,28 @@ pub struct Store {
     loaded: Arc<grants::Cache>,
 }
 
+/// What opening does where there is no store yet.
+#[derive(Clone, Copy, PartialEq)]
+enum IfMissing {
+    Create,
+    Refuse,
+}
+
 impl Store {
-    async fn start(readers: Pool, writing: Pool) -> Result<Self> {
-        migrate::run(&writing).await?;
+    async fn start(readers: Pool, writing: Pool, if_missing: IfMissing) -> Result<Self> {
+        migrate::run(&writing, if_missing).await?;
         Ok(Self { readers, writer: Writer::start(writing)?, loaded: Arc::default() })
+    }
+
+    /// What tells this store, and its backups, from any other. It is no secret.
+    pub async fn id(&self) -> Result<String> {
+        let rows = self.readers.query("SELECT id FROM identity", vec![]).await?;
+        Ok(db::only(rows)?.text(0)?.to_owned())
+    }
+
+    /// Whether a call has met [`StoreError::Replaced`], as every later one will.
+    pub fn is_replaced(&self) -> bool {
+        self.readers.is_replaced()
     }
 
     /// Finishes the writes that are waiting, and closes the database for every clone.

@@ -87,6 +87,15 @@ impl Pool {
         Ok(())
     }
 
+    pub(super) fn is_replaced(&self) -> bool {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(pool) => pool.is_replaced(),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => false,
+        }
+    }
+
     pub(super) async fn close(&self) {
         each!(self, pool => pool.close().await);
     }

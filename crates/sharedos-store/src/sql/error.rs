@@ -11,6 +11,15 @@ pub enum StoreError {
     /// The database could not be read or written.
     #[error("the store is unavailable: {0}")]
     Unavailable(Arc<dyn std::error::Error + Send + Sync>),
+    /// The file is missing, or the database is empty, where a store was expected.
+    #[error("the store is missing or empty")]
+    Missing,
+    /// The SQLite file or one of its journals was deleted, replaced or set back while it was open.
+    /// Every later call fails too, until the store is opened again.
+    #[error(
+        "the store was deleted, replaced or restored while this process had it open; stop every process that uses it, put the store right, and start them again"
+    )]
+    Replaced,
     /// A later release wrote it.
     #[error(
         "the store has the format {0}, which is newer than this release knows; upgrade SharedOS"

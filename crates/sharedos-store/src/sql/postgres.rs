@@ -4,7 +4,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgExecutor, Row as _};
 
 use super::db::{self, Row, Value};
-use super::{PATIENCE, Result, Store, StoreError};
+use super::{IfMissing, PATIENCE, Result, Store, StoreError};
 
 /// The lock is advisory, and not on a row, so that it also orders the instances that create the
 /// tables. The timeouts free it from an instance that has frozen while holding it.
@@ -19,6 +19,15 @@ impl Store {
     /// Opens the PostgreSQL database at `url`, creating or upgrading its tables as needed. The URL
     /// takes libpq's `sslmode` and `sslrootcert`. It uses up to nine connections.
     pub async fn postgres(url: &str) -> Result<Self> {
+        Self::open_postgres(url, IfMissing::Create).await
+    }
+
+    /// As [`postgres`](Self::postgres), but an empty database is [`StoreError::Missing`].
+    pub async fn existing_postgres(url: &str) -> Result<Self> {
+        Self::open_postgres(url, IfMissing::Refuse).await
+    }
+
+    async fn open_postgres(url: &str, if_missing: IfMissing) -> Result<Self> {
         let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
         // A pool would try again and again, and then report only that it had waited.
         let first = tokio::time::timeout(PATIENCE, options.connect()).await;
@@ -27,7 +36,7 @@ impl Store {
             let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
             db::Pool::Postgres(Pool(pool.connect_lazy_with(options.clone())))
         };
-        Self::start(pool(8), pool(1)).await
+        Self::start(pool(8), pool(1), if_missing).await
     }
 }
 

@@ -3,6 +3,8 @@
 //! SQLite is called directly, on the writer's own thread. A driver that hands each statement to
 //! another thread spends more time on that than on the commit.
 
+mod watch;
+
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -10,12 +12,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Value as Stored, ValueRef};
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 use tokio::sync::Semaphore;
 
+use self::watch::Watch;
 use super::db::{self, Row, Value};
-use super::{PATIENCE, Result, Store, StoreError};
+use super::{IfMissing, PATIENCE, Result, Store, StoreError};
 
 /// On macOS a sync without `fullfsync` stops at the drive's cache. The system caches the file too,
 /// so a small cache of our own loses little.
@@ -24,13 +28,30 @@ const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PR
 impl Store {
     /// Opens the SQLite database at `path`, creating or upgrading it as needed. A file or folder
     /// that this creates is private to the user, and git ignores such a folder.
+    ///
+    /// If the file is later deleted, replaced or restored, every call is [`StoreError::Replaced`].
     pub async fn sqlite(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_sqlite(path.as_ref(), IfMissing::Create).await
+    }
+
+    /// As [`sqlite`](Self::sqlite), but a missing or empty file is [`StoreError::Missing`].
+    pub async fn existing_sqlite(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_sqlite(path.as_ref(), IfMissing::Refuse).await
+    }
+
+    async fn open_sqlite(path: &Path, if_missing: IfMissing) -> Result<Self> {
         let path = std::path::absolute(path)?;
-        let (readers, writing) = (Pool::new(path.clone()), Pool::new(path.clone()));
-        // Switching to WAL does not wait for other processes, so they take turns here.
-        let _turn = blocking(move || Ok(prepare(&path)?)).await?;
-        writing.query("SELECT 1", Vec::new()).await?;
-        Self::start(db::Pool::Sqlite(readers), db::Pool::Sqlite(writing)).await
+        let opened = blocking(move || {
+            // Switching to WAL does not wait for other processes, so they take turns here.
+            let turn = prepare(&path, if_missing)?;
+            let (watch, connection) = Watch::start(&path, || connect(&path))?;
+            let writing = Pool::new(path, Arc::new(watch));
+            writing.0.idle.lock().push(writing.watched(connection));
+            Ok((turn, writing))
+        });
+        let (_turn, writing) = opened.await?;
+        let readers = Pool::new(writing.0.path.clone(), Arc::clone(&writing.0.watch));
+        Self::start(db::Pool::Sqlite(readers), db::Pool::Sqlite(writing), if_missing).await
     }
 }
 
@@ -58,8 +79,11 @@ pub(super) fn spawn(writer: impl Future<Output = ()> + Send + 'static) -> io::Re
 }
 
 /// Creates what is missing, and locks the folder.
-fn prepare(path: &Path) -> io::Result<File> {
-    let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
+fn prepare(path: &Path, if_missing: IfMissing) -> Result<File> {
+    if if_missing == IfMissing::Refuse && is_missing_or_empty(path)? {
+        return Err(StoreError::Missing);
+    }
+    let folder = path.parent().ok_or(io::Error::from(ErrorKind::IsADirectory))?;
     if !folder.exists() {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         std::fs::write(folder.join(".gitignore"), "*\n")?;
@@ -70,7 +94,43 @@ fn prepare(path: &Path) -> io::Result<File> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
         created => created.and_then(|_| lock.sync_all())?,
     }
+    if is_missing_or_empty(path)? {
+        // These are left from an earlier store, and a process that had it open may still use them.
+        for journal in watch::journals(path)?.iter().filter(|journal| journal.exists()) {
+            std::fs::remove_file(journal)?;
+        }
+    }
     Ok(lock)
+}
+
+fn is_missing_or_empty(path: &Path) -> io::Result<bool> {
+    Ok(!path.try_exists()? || path.metadata()?.len() == 0)
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.busy_timeout(PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(32);
+    connection.execute_batch(SETTINGS)?;
+    // The first read opens the journals.
+    connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
+    Ok(connection)
+}
+
+/// A connection that checkpoints as it closes only if the files are still its own.
+struct Watched {
+    connection: Connection,
+    watch: Arc<Watch>,
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        if self.watch.may_checkpoint(&self.connection) {
+            drop(self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false));
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -78,14 +138,20 @@ pub(super) struct Pool(Arc<Connections>);
 
 struct Connections {
     path: PathBuf,
-    idle: Mutex<Vec<Connection>>,
+    watch: Arc<Watch>,
+    idle: Mutex<Vec<Watched>>,
     /// Bounds the queries that run on other threads, and so the connections.
     running: Semaphore,
 }
 
 impl Pool {
-    fn new(path: PathBuf) -> Self {
-        Self(Arc::new(Connections { path, idle: Mutex::default(), running: Semaphore::new(4) }))
+    fn new(path: PathBuf, watch: Arc<Watch>) -> Self {
+        let running = Semaphore::new(4);
+        Self(Arc::new(Connections { path, watch, idle: Mutex::default(), running }))
+    }
+
+    fn watched(&self, connection: Connection) -> Watched {
+        Watched { connection, watch: Arc::clone(&self.0.watch) }
     }
 
     fn idle(&self) -> Option<Lease> {
@@ -96,26 +162,24 @@ impl Pool {
         if self.0.running.is_closed() {
             return Err(StoreError::unavailable("it has been closed"));
         }
-        self.idle().map(Ok).unwrap_or_else(|| {
-            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-            let connection = Connection::open_with_flags(&self.0.path, flags)?;
-            connection.busy_timeout(PATIENCE)?;
-            connection.set_prepared_statement_cache_capacity(32);
-            connection.execute_batch(SETTINGS)?;
-            Ok(Lease(Some(connection), self.clone()))
-        })
+        if let Some(lease) = self.idle() {
+            return Ok(lease);
+        }
+        self.0.watch.check_files()?;
+        let connection = connect(&self.0.path)?;
+        Ok(Lease(Some(self.watched(connection)), self.clone()))
     }
 
     pub(super) async fn query(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
         let (_running, pool) =
             (self.0.running.acquire().await.map_err(StoreError::unavailable)?, self.clone());
-        blocking(move || pool.lease()?.rows(sql, values)).await
+        blocking(move || pool.lease()?.checked_rows(sql, values)).await
     }
 
     /// A reader waits for no lock, and this takes less time than waking another thread would.
     pub(super) async fn peek(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
         match self.idle() {
-            Some(lease) => lease.rows(sql, values),
+            Some(lease) => lease.checked_rows(sql, values),
             None => self.query(sql, values).await,
         }
     }
@@ -123,7 +187,11 @@ impl Pool {
     pub(super) fn begin(&self) -> Result<Lease> {
         let lease = self.lease()?;
         // A transaction that read first could not wait for the lock; it would fail at once.
-        lease.rows("BEGIN IMMEDIATE", Vec::new()).map(|_| lease)
+        lease.checked_rows("BEGIN IMMEDIATE", Vec::new()).map(|_| lease)
+    }
+
+    pub(super) fn is_replaced(&self) -> bool {
+        self.0.watch.is_replaced()
     }
 
     pub(super) async fn close(&self) {
@@ -134,11 +202,19 @@ impl Pool {
 }
 
 /// A connection that goes back to its pool, with any open transaction undone.
-pub(super) struct Lease(Option<Connection>, Pool);
+pub(super) struct Lease(Option<Watched>, Pool);
 
 impl Lease {
     fn connection(&self) -> Result<&Connection> {
-        self.0.as_ref().ok_or_else(|| StoreError::unavailable("it has been closed"))
+        let open = self.0.as_ref().ok_or_else(|| StoreError::unavailable("it has been closed"))?;
+        Ok(&open.connection)
+    }
+
+    /// The check comes last, so that it vouches for what was read or committed.
+    fn checked_rows(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+        let rows = self.rows(sql, values);
+        self.1.0.watch.check(self.connection()?)?;
+        rows
     }
 
     fn rows(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
@@ -168,14 +244,15 @@ impl Lease {
     }
 
     pub(super) async fn commit(self) -> Result<()> {
-        self.rows("COMMIT", Vec::new()).map(drop)
+        self.checked_rows("COMMIT", Vec::new()).map(drop)
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let clean = |it: &Connection| it.is_autocommit() || it.execute_batch("ROLLBACK").is_ok();
-        let reusable = self.0.take().filter(|it| clean(it) && !self.1.0.running.is_closed());
+        let reusable =
+            self.0.take().filter(|it| clean(&it.connection) && !self.1.0.running.is_closed());
         self.1.0.idle.lock().extend(reusable);
     }
 }

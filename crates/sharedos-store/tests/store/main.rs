@@ -5,4 +5,6 @@ mod memory;
 #[cfg(feature = "sqlite")]
 mod released;
 #[cfg(feature = "sqlite")]
+mod replaced;
+#[cfg(feature = "sqlite")]
 mod sql;

@@ -6,32 +6,32 @@ use sharedos_store::IssueError;
 use sharedos_store::sql::{Operator, Store, StoreError};
 use tempfile::TempDir;
 
-fn context() -> AccessContext {
+pub(crate) fn context() -> AccessContext {
     let (scout, ana) = ("agent:scout".parse().unwrap(), "human:ana".parse().unwrap());
     AccessContext::new(NamespaceId::literal("acme"), scout, ana, Purpose::literal("work"))
 }
 
-fn operator() -> Operator {
+pub(crate) fn operator() -> Operator {
     Operator { login: "ana".into(), namespace_id: context().namespace_id, owner: context().owner }
 }
 
-fn grant(id: impl ToString) -> CapabilityGrant {
+pub(crate) fn grant(id: impl ToString) -> CapabilityGrant {
     let all = Capability::descendants("files:/", ["read"]).unwrap();
     CapabilityGrant::for_context(id.to_string().parse().unwrap(), &context(), [all])
 }
 
-struct File(TempDir);
+pub(crate) struct File(TempDir);
 
 impl File {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    fn path(&self) -> std::path::PathBuf {
+    pub(crate) fn path(&self) -> std::path::PathBuf {
         self.0.path().join("new/state.db")
     }
 
-    async fn open(&self) -> Store {
+    pub(crate) async fn open(&self) -> Store {
         Store::sqlite(self.path()).await.unwrap()
     }
 
