@@ -1,11 +1,17 @@
 //! What to do about a denial.
 
 use sharedos_ports::{AccessContext, Capability, Label, ReasonCode, Scope};
+use sharedos_store::sql::StoreError;
 
 use crate::host::Host;
 use crate::show::{self, word};
 
 impl Host {
+    /// What to do if the store is no longer the one at its path. It names no path or secret.
+    pub(crate) fn store_notice(&self) -> Option<String> {
+        self.store.is_replaced().then(|| StoreError::Replaced.to_string())
+    }
+
     pub(crate) fn advice(
         &self,
         context: &AccessContext,
@@ -13,6 +19,9 @@ impl Host {
         rule: Option<&Label>,
         needs: &[Capability],
     ) -> String {
+        if let Some(notice) = self.store_notice().filter(|_| code.is_infrastructure()) {
+            return notice;
+        }
         let (actor, file) = (word(&context.actor), self.settings().file.display());
         match code {
             ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted => {

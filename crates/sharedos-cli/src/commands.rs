@@ -25,7 +25,7 @@ use crate::host::{Host, Stale};
 pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
     let source = Source::new(config)?;
     match command {
-        Command::Init => init::run(&source, json),
+        Command::Init => init::run(&source, json).await,
         Command::Trust { yes } => trust::run(source, yes, json).await,
         Command::Check(Check { grants: Some(file), .. }) => batch::run(&file).await,
         Command::Check(check) => check::run(source, check, json).await,

@@ -2,6 +2,7 @@
 
 mod live;
 mod rules;
+pub(crate) mod state;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use sharedos_ports::{Address, NamespaceId};
 use toml::Spanned;
 pub(crate) use trust::Source;
 
+use self::state::DefaultStore;
 use crate::failure::{Failure, Result, usage};
 use crate::{typed, vocabulary};
 
@@ -70,6 +72,21 @@ pub(crate) enum Storage {
     Url(String),
 }
 
+/// Leaves out the URL, which can hold a password.
+impl std::fmt::Display for Storage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Url(_) => f.write_str("PostgreSQL"),
+        }
+    }
+}
+
+/// `SHAREDOS_STORE`
+pub(crate) fn store_override() -> Option<String> {
+    std::env::var("SHAREDOS_STORE").ok().filter(|it| !it.trim().is_empty())
+}
+
 /// All but the rules. A running process cannot take up a change to these.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Settings {
@@ -88,6 +105,7 @@ pub(crate) struct Config {
     pub(crate) settings: Settings,
     pub(crate) rules: DenyRules,
     written: Vec<Spanned<DenyRule>>,
+    default_store: DefaultStore,
 }
 
 /// An error that names its line.
@@ -108,7 +126,13 @@ fn with_nearest(message: &str) -> String {
 
 impl Config {
     /// `known_root` is where the root was when this text was trusted. It may be gone by now.
-    fn parse(file: &Path, text: String, known_root: Option<PathBuf>) -> Result<Self> {
+    /// With no `default_store`, one is chosen.
+    fn parse(
+        file: &Path,
+        text: String,
+        known_root: Option<PathBuf>,
+        default_store: Option<DefaultStore>,
+    ) -> Result<Self> {
         let at = |span, problem: String| located(file, &text, span, problem);
         let written: Written = toml::from_str(&text)
             .map_err(|e| at(e.span().unwrap_or_default(), with_nearest(e.message())))?;
@@ -120,9 +144,12 @@ impl Config {
                 at(root.span(), format!("the root {:?} cannot be used: {problem}", root.get_ref()))
             })
         });
-        let store = match std::env::var("SHAREDOS_STORE").ok().filter(|it| !it.trim().is_empty()) {
-            Some(store) => storage(&std::env::current_dir()?, &store),
-            None => storage(folder, written.store.as_deref().unwrap_or(".sharedos/state.db")),
+        let default_store =
+            default_store.unwrap_or_else(|| DefaultStore::choose(folder, written.store.as_deref()));
+        let store = match (store_override(), &written.store) {
+            (Some(store), _) => storage(&std::env::current_dir()?, &store),
+            (None, Some(store)) => storage(folder, store),
+            (None, None) => Ok(Storage::File(default_store.path(file)?)),
         };
         let tenant = written.tenant.unwrap_or_else(|| Spanned::new(0..0, "default".to_owned()));
         let mut settings = Settings {
@@ -144,7 +171,7 @@ impl Config {
             settings.servers.insert(name.into_inner(), server.into_inner());
         }
         let rules = rules::compile(&settings, &text, &written.deny)?;
-        Ok(Self { text, settings, rules, written: written.deny })
+        Ok(Self { text, settings, rules, written: written.deny, default_store })
     }
 }
 

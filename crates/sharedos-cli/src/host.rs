@@ -7,13 +7,13 @@ use sharedos_kernel::{Kernel, KernelBuilder, Turn};
 use sharedos_mcp::Servers;
 use sharedos_policy::DenyCeiling;
 use sharedos_ports::{AccessContext, Namespace, PortError, ToolNamespaceSettingsStore};
-use sharedos_store::sql::{Operator, Store, StoreError};
+use sharedos_store::sql::{Operator, Store};
 
 use crate::args::Acting;
-use crate::config::{Live, Settings, Source, Storage};
+use crate::config::{Live, Settings, Source};
 use crate::failure::{Result, Status, usage};
 use crate::serve::metrics::{Metered, Metrics};
-use crate::{mailbox, show, signals};
+use crate::{mailbox, show, signals, store};
 
 /// What a command does while the configuration is broken or untrusted.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +45,7 @@ impl Host {
         if let Some(trouble) = trouble.as_ref().filter(|_| stale == Stale::Warn) {
             note!("warning: {}", show::safe(&trouble.message));
         }
-        let store = open_store(&config.settings).await.map_err(|mut failure| {
+        let store = store::open(&source, &config.settings.store).await.map_err(|mut failure| {
             failure.status =
                 if stale == Stale::FailClosed { Status::FailedClosed } else { failure.status };
             failure
@@ -158,18 +158,6 @@ impl Host {
         let choices = self.store.choices(&context).await?;
         Ok(context.with_choices(choices))
     }
-}
-
-pub(crate) async fn open_store(settings: &Settings) -> Result<Store> {
-    let (opened, place) = match &settings.store {
-        Storage::File(path) => (Store::sqlite(path).await, path.display().to_string()),
-        Storage::Url(url) => (Store::postgres(url).await, "PostgreSQL".to_owned()),
-    };
-    opened.map_err(|error| {
-        let status =
-            if matches!(error, StoreError::Newer(_)) { Status::Usage } else { Status::Failed };
-        status.saying(format!("{place}: {error}"))
-    })
 }
 
 pub(crate) fn login() -> String {

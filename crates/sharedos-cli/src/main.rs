@@ -14,6 +14,7 @@ mod mailbox;
 mod serve;
 mod servers;
 mod signals;
+mod store;
 mod typed;
 mod vocabulary;
 

@@ -91,7 +91,7 @@ fn router(host: &Host, kernel: &Kernel, gateway: Gateway, options: &Serve) -> Ro
         .layer(middleware::from_fn(sharedos_http::frame))
 }
 
-/// Anyone may ask, so it says which part is down and not why.
+/// Anyone may ask, so it says which part is down and not why, unless the store needs a restart.
 async fn ready(State(host): State<Host>) -> (StatusCode, Json<Value>) {
     let store = tokio::time::timeout(Duration::from_secs(2), host.store.base())
         .await
@@ -99,7 +99,15 @@ async fn ready(State(host): State<Host>) -> (StatusCode, Json<Value>) {
     let version = host.live.rules().ok().map(|rules| rules.version().to_owned());
     let word = |up| if up { "ok" } else { "unavailable" };
     let up = store && version.is_some();
-    let state = json!({ "status": word(up), "store": word(store), "policy": word(version.is_some()), "policyVersion": version });
+    let mut state = json!({
+        "status": word(up),
+        "store": word(store),
+        "policy": word(version.is_some()),
+        "policyVersion": version,
+    });
+    if let (Some(state), Some(notice)) = (state.as_object_mut(), host.store_notice()) {
+        state.insert("reason".to_owned(), notice.into());
+    }
     (if up { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(state))
 }
 

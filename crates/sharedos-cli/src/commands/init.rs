@@ -4,11 +4,12 @@ use std::io::{ErrorKind, Write};
 
 use serde_json::json;
 
-use crate::config::{Source, TEMPLATE};
+use crate::config::{Source, TEMPLATE, store_override};
 use crate::failure::{Result, usage};
+use crate::store::{self, Found};
 use crate::{host, show};
 
-pub(super) fn run(source: &Source, json: bool) -> Result {
+pub(super) async fn run(source: &Source, json: bool) -> Result {
     let (file, owner) = (&source.file, format!("human:{}", host::login()));
     let mut created = std::fs::File::create_new(file).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => usage(format!(
@@ -19,34 +20,53 @@ pub(super) fn run(source: &Source, json: bool) -> Result {
         _ => format!("cannot write {}: {error}", file.display()).into(),
     })?;
     created.write_all(TEMPLATE.replace("OWNER", &json!(owner).to_string()).as_bytes())?;
-    let (config, known) = (source.read()?, source.trusted().is_ok_and(|it| it.is_some()));
+    let config = source.read_to_trust()?;
+    let place = &config.settings.store;
+    let was_trusted = source.trusted().is_ok_and(|it| it.is_some());
+    let has_store = config.settings.has_store_file();
+    let stopped = |problem: String| usage(format!("wrote {}, but {problem}", file.display()));
     // Trusting it would also trust a store that came with the folder.
-    if config.settings.has_store_file() && !known && std::env::var_os("SHAREDOS_STORE").is_none() {
-        let review = source.trust_command();
-        return Err(usage(format!(
-            "wrote {}, but a store exists already; delete .sharedos unless its grants are yours, then run `{review}`",
-            file.display()
+    if has_store && !was_trusted && store_override().is_none() {
+        return Err(stopped(format!(
+            "a store exists already; delete {place} unless its grants are yours, then run `{}`",
+            source.trust_command()
         )));
+    }
+    let mut grants = "Nothing is allowed yet.";
+    match store::find_if_reachable(source, place).await? {
+        Some(Found::Expected(store)) => {
+            store::remember(place, &store).await?;
+            if store.grants(&config.settings.tenant).await?.iter().any(|grant| !grant.ended) {
+                grants = "Its store has grants from before, which count; see `sharedos grants`.";
+            }
+            store.close().await;
+        }
+        Some(Found::Lost(loss)) => return Err(stopped(loss.with_remedy(place, source))),
+        None => {}
     }
     source.trust(&config)?;
 
     let server = json!({ "command": "sharedos", "args": ["mcp", "--as", "agent:coder", "--config", file.to_string_lossy()] });
     let client = json!({ "mcpServers": { "sharedos": server } });
     if json {
-        return show::json(&json!({ "config": file.to_string_lossy(), "client": client }));
+        let (config, store) = (file.to_string_lossy(), place.to_string());
+        return show::json(&json!({ "config": config, "store": store, "client": client }));
     }
     say!(
-        "Wrote {}. Nothing is allowed yet. Next:
+        "Wrote {}. {grants} Next:
 
   sharedos grant agent:coder @read files:/
   sharedos grant agent:coder @write files:/src --for 8h
   sharedos grant agent:coder request sharedos:/escalation
   sharedos tools --as agent:coder
 
+Grants and the audit trail are kept in {}.
+
 Then give your MCP client this server:
 
 {}",
         show::safe(file.display()),
+        show::safe(place),
         show::safe_json(&format!("{client:#}")),
     );
     Ok(())

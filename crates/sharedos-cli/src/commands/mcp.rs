@@ -21,7 +21,7 @@ impl Callers for OneActor {
     }
 
     fn trouble(&self) -> Option<String> {
-        self.0.live.notice()
+        self.0.store_notice().or_else(|| self.0.live.notice())
     }
 }
 

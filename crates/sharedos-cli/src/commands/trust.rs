@@ -7,19 +7,22 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
 use sharedos_mcp::ServerStatus;
+use sharedos_store::sql::Store;
 use similar::TextDiff;
 use tokio::task::spawn_blocking;
 use toml::Spanned;
 
 use super::mcp::statuses;
-use crate::config::{Config, Live, Source};
+use crate::config::{Config, Live, Source, Storage};
 use crate::failure::{Result, usage};
-use crate::host::{Host, open_store};
+use crate::host::Host;
 use crate::show::{self, safe};
 use crate::signals;
+use crate::store::{self, Found, Loss};
 
 pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
-    let config = source.read()?;
+    let config = source.read_to_trust()?;
+    let place = &config.settings.store;
     let before = source.trusted().ok().flatten().map(|trusted| trusted.text).unwrap_or_default();
     let mut changed = before != config.text || source.current().is_err();
     if changed {
@@ -31,31 +34,62 @@ pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
         if let Some(root) = &config.settings.root {
             note!("The file root is {}.", safe(root.display()));
         }
-        if before.is_empty() && config.settings.has_store_file() {
+        let is_new_to_us = before.is_empty() || store::known_id(place)?.is_none();
+        if is_new_to_us && config.settings.has_store_file() {
             note!(
                 "Its store exists already, and the grants in it will count. Delete it if it is not yours."
             );
         }
         confirm("this configuration", yes).await?;
     }
-    if config.settings.servers.is_empty() {
-        source.trust(&config)?;
+    // The tools of servers are pinned in the store, so those cannot be trusted without it.
+    let found = if config.settings.servers.is_empty() {
+        store::find_if_reachable(&source, place).await?
     } else {
-        let store = open_store(&config.settings).await?;
+        Some(store::find(&source, place).await?)
+    };
+    let store = match found {
+        Some(Found::Expected(store)) => Some(store),
+        Some(Found::Lost(loss)) => {
+            changed = true;
+            Some(start_afresh(place, loss, yes).await?)
+        }
+        None => None,
+    };
+    if let Some(store) = store {
+        store::remember(place, &store).await?;
         let host = Host {
             live: Live::new(source.clone(), config.clone(), true).into(),
             store,
             metrics: None,
         };
-        let repinned = with_servers(&host, &source, &config, yes).await;
+        let repinned = if config.settings.servers.is_empty() {
+            source.trust(&config).map(|()| false)
+        } else {
+            with_servers(&host, &source, &config, yes).await
+        };
         host.store.close().await;
         changed |= repinned?;
+    } else {
+        source.trust(&config)?;
     }
     if json {
-        return show::json(&json!({ "trusted": true, "changed": changed }));
+        let store = place.to_string();
+        return show::json(&json!({ "trusted": true, "changed": changed, "store": store }));
     }
     say!("{}", if changed { "Trusted." } else { "Nothing has changed." });
+    say!("Grants and the audit trail are kept in {}.", safe(place));
     Ok(())
+}
+
+async fn start_afresh(place: &Storage, loss: Loss, yes: bool) -> Result<Store> {
+    note!("warning: {}", safe(loss.describe(place)));
+    let successor = match loss {
+        Loss::Missing => "a new store, with no grants and no audit trail",
+        Loss::Swapped => "the store that is there now, and the grants in it",
+    };
+    confirm(successor, yes).await?;
+    store::open_or_create(place).await
 }
 
 /// Checks the rules against the servers' tools, then trusts both. Returns whether any tool changed.

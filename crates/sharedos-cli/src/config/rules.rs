@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use sharedos_policy::{DenyRule, DenyRules};
 use toml::Spanned;
 
-use super::{Config, Settings, Storage, located, trust};
+use super::{Config, Settings, Storage, located, state};
 use crate::failure::{Failure, Result, usage};
 use crate::vocabulary::one_of;
 
@@ -91,7 +91,7 @@ impl Settings {
     pub(crate) fn own_files(&self) -> Vec<PathBuf> {
         let both = |path: &Path| [real(path), path.canonicalize().unwrap_or_else(|_| real(path))];
         let (mut named, mut paths) = (vec![self.file.clone()], Vec::new());
-        named.extend(trust::folder());
+        named.extend(state::folder());
         if let Storage::File(store) = &self.store {
             named.push(store.clone());
             for store in both(store) {

@@ -1,35 +1,54 @@
 //! A configuration names programs to run and says what is refused, and a checkout or an agent's
 //! other tools can change it. So where they could, it counts only as the operator last accepted it.
 
-use std::fs::DirBuilder;
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sharedos_ports::Digest;
 
-use super::Config;
+use super::state::{self, DefaultStore};
+use super::{Config, Storage, store_override};
 use crate::failure::{Failure, Result, Status, usage};
 use crate::{show, typed};
 
-pub(super) fn folder() -> Option<PathBuf> {
-    let set = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
-    Some(set.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("sharedos"))
-}
-
 /// The paths are those with their links followed, which can change while the text does not.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Trusted {
     pub(crate) text: String,
     file: PathBuf,
     root: Option<PathBuf>,
+    /// Absent from the records of releases that kept no store ids, and every store in its project.
+    default_store: Option<DefaultStore>,
 }
 
 impl From<&Config> for Trusted {
-    fn from(Config { text, settings, .. }: &Config) -> Self {
-        Self { text: text.clone(), file: settings.file.clone(), root: settings.root.clone() }
+    fn from(config: &Config) -> Self {
+        Self {
+            text: config.text.clone(),
+            file: config.settings.file.clone(),
+            root: config.settings.root.clone(),
+            default_store: Some(config.default_store),
+        }
     }
+}
+
+impl Trusted {
+    fn covers(&self, config: &Config) -> bool {
+        self.text == config.text
+            && self.file == config.settings.file
+            && self.root == config.settings.root
+            && self.default_store.unwrap_or_default() == config.default_store
+    }
+
+    fn into_config(self) -> Result<Config> {
+        let default_store = self.default_store.unwrap_or_default();
+        Config::parse(&self.file, self.text, self.root, Some(default_store))
+    }
+}
+
+fn record_name(config_file: &Path) -> String {
+    format!("trusted-{}.json", Digest::of_bytes(config_file.as_os_str().as_encoded_bytes()))
 }
 
 /// Where the configuration is.
@@ -56,14 +75,12 @@ impl Source {
         })
     }
 
+    fn record_names(&self) -> [String; 2] {
+        [record_name(&self.as_given), record_name(&self.file)]
+    }
+
     fn records(&self) -> impl Iterator<Item = PathBuf> {
-        let name = |path: &PathBuf| {
-            format!("trusted-{}.json", Digest::of_bytes(path.as_os_str().as_encoded_bytes()))
-        };
-        [&self.as_given, &self.file]
-            .map(name)
-            .into_iter()
-            .filter_map(|name| Some(folder()?.join(name)))
+        self.record_names().into_iter().filter_map(|name| Some(state::folder()?.join(name)))
     }
 
     /// The record of trust as it is stored.
@@ -88,42 +105,51 @@ impl Source {
     }
 
     pub(crate) fn trust(&self, config: &Config) -> Result {
-        let folder = folder()
-            .ok_or_else(|| usage("set XDG_STATE_HOME to a folder that records what you trust"))?;
-        let write = |record: PathBuf| {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-            draft.write_all(&serde_json::to_vec(&Trusted::from(config))?)?;
-            draft.as_file().sync_all()?;
-            draft.persist(record).map(drop).map_err(std::io::Error::from)
-        };
-        let written = self.records().try_for_each(write);
-        written.map_err(|error| {
-            format!("cannot write to {}: {error}; set XDG_STATE_HOME", folder.display()).into()
-        })
+        let record = serde_json::to_vec(&Trusted::from(config))?;
+        self.record_names().iter().try_for_each(|name| state::write(name, &record))
     }
 
-    /// The file as it stands, trusted or not.
-    pub(crate) fn read(&self) -> Result<Config> {
+    /// Whether a release that kept no store ids trusted a configuration whose store is `place`.
+    pub(crate) fn was_trusted_without_id(&self, place: &Storage) -> bool {
+        let Ok(Some(trusted)) = self.trusted() else { return false };
+        trusted.default_store.is_none()
+            && store_override().is_none()
+            && trusted.into_config().is_ok_and(|config| config.settings.store == *place)
+    }
+
+    /// What was chosen when this very file was first trusted. The record of the path as it was
+    /// given will not do, since a link in that may have led to another project.
+    fn pinned_store(&self) -> Option<DefaultStore> {
+        let record = std::fs::read(state::folder()?.join(record_name(&self.file))).ok()?;
+        let trusted: Trusted = serde_json::from_slice(&record).ok()?;
+        Some(trusted.default_store.unwrap_or_default())
+    }
+
+    /// The file as it stands, and as it would count once trusted.
+    pub(crate) fn read_to_trust(&self) -> Result<Config> {
+        self.read(self.pinned_store())
+    }
+
+    fn read(&self, default_store: Option<DefaultStore>) -> Result<Config> {
         if !self.file.exists() {
             return Err(usage(format!(
                 "there is no {}; run `sharedos init`, or name one with --config",
                 self.file.display()
             )));
         }
-        Config::parse(&self.file, typed::file(&self.file)?, None)
+        Config::parse(&self.file, typed::file(&self.file)?, None, default_store)
     }
 
     /// The file as it stands, if it is sound and may be used.
     pub(crate) fn current(&self) -> Result<Config> {
-        let config = self.read()?;
+        let config = self.read(Some(self.pinned_store().unwrap_or_default()))?;
         let under_root = |root: &PathBuf| {
             self.file.starts_with(root)
                 || self.file.canonicalize().is_ok_and(|it| it.starts_with(root))
         };
         // Once trusted it stays so, or changing `root` would be a way out.
         match self.trusted()? {
-            Some(trusted) if trusted != Trusted::from(&config) => {
+            Some(trusted) if !trusted.covers(&config) => {
                 Err(self.untrusted("has changed since it was trusted"))
             }
             None if self.found || config.settings.root.as_ref().is_some_and(under_root) => {
@@ -136,11 +162,7 @@ impl Source {
     /// The current file or, failing that, the one last trusted, so that revoking and auditing go on.
     pub(crate) fn current_or_last(&self) -> Result<(Config, Option<Failure>)> {
         self.current().map(|config| (config, None)).or_else(|trouble| {
-            let last = self
-                .trusted()
-                .ok()
-                .flatten()
-                .and_then(|last| Config::parse(&last.file, last.text, last.root).ok());
+            let last = self.trusted().ok().flatten().and_then(|last| last.into_config().ok());
             last.map(|last| (last, Some(trouble.clone()))).ok_or(trouble)
         })
     }

@@ -121,13 +121,13 @@ fn a_configuration_means_the_same_however_it_was_saved() {
 #[test]
 fn init_does_not_adopt_a_store_that_came_with_the_folder() {
     let (theirs, ours) = (Project::new(&["@read files:/"]), Project::empty());
-    ours.put(".sharedos/state.db", fs::read(theirs.path(".sharedos/state.db")).unwrap());
+    ours.put(".sharedos/state.db", fs::read(theirs.store()).unwrap());
     ours.run("init").expect(2, "a store exists already");
     ours.call("files.read", json!({ "path": "README.md" })).expect(4, "not trusted");
     ours.run("trust --yes").expect(0, "the grants in it will count");
 
     fs::remove_file(theirs.path("sharedos.toml")).unwrap();
-    theirs.ok("init");
+    theirs.run("init").expect(0, "grants from before");
 }
 
 #[test]
@@ -150,9 +150,10 @@ fn a_link_on_the_way_to_the_store_cannot_be_removed() {
 #[test]
 fn a_grep_past_links_to_the_store_leaves_its_locks_alone() {
     let project = Project::new(&["@read files:/"]);
+    let store = project.store();
     let mut client = Client::new(&project);
     for file in ["state.db", "state.db-shm"] {
-        fs::hard_link(project.path(&format!(".sharedos/{file}")), project.path(file)).unwrap();
+        fs::hard_link(store.with_file_name(file), project.path(file)).unwrap();
     }
     assert_eq!(client.code("files_grep", json!({ "path": ".", "pattern": "hello" })), "ok");
     project.ok("grants");

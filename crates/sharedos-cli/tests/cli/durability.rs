@@ -69,7 +69,7 @@ fn a_store_that_cannot_be_written_fails_closed() {
 
     project.tamper("DROP TRIGGER full");
     create().expect(0, "version");
-    project.put(".sharedos/state.db", "not a database, and long enough to be read as one");
+    fs::write(project.store(), "not a database, and long enough to be read as one").unwrap();
     create().expect(4, "state.db");
 }
 

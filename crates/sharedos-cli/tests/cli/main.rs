@@ -17,3 +17,4 @@ mod peers;
 mod project;
 mod proxies;
 mod serving;
+mod stores;

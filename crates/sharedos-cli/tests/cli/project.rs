@@ -127,9 +127,14 @@ impl Project {
         self.json("requests")[0]["id"].as_str().unwrap().to_owned()
     }
 
+    /// The SQLite file of a trusted configuration.
+    pub(crate) fn store(&self) -> PathBuf {
+        self.json("trust")["store"].as_str().unwrap().into()
+    }
+
     /// Changes the store behind the binary's back.
     pub(crate) fn tamper(&self, sql: &'static str) {
-        let store = rusqlite::Connection::open(self.path(".sharedos/state.db")).unwrap();
+        let store = rusqlite::Connection::open(self.store()).unwrap();
         store.execute_batch(sql).unwrap();
     }
 }

@@ -143,10 +143,7 @@ fn only_health_and_readiness_answer_without_a_live_token() {
     assert_eq!(tools("review").0, 401);
     let secret = live.rsplit('_').next().unwrap();
     assert!(!server.stop().contains(secret));
-    assert!(
-        !String::from_utf8_lossy(&fs::read(project.path(".sharedos/state.db")).unwrap())
-            .contains(secret)
-    );
+    assert!(!String::from_utf8_lossy(&fs::read(project.store()).unwrap()).contains(secret));
 }
 
 #[test]
