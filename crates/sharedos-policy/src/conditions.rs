@@ -8,13 +8,13 @@ use sharedos_ports::{
 };
 
 use crate::error::Fault;
-use crate::pattern::Pattern;
 use crate::{DenyRule, schema};
 
-/// All but `resources`, which is matched for every rule at once. `None` always holds.
+/// All but those on resources, which are matched for every rule at once. `None` always holds.
 #[derive(Debug)]
 pub(crate) struct Conditions {
     actors: Option<Vec<Address>>,
+    except_actors: Vec<Address>,
     tools: Option<Vec<ToolName>>,
     except_tools: Vec<ToolName>,
     namespaces: Option<Vec<Namespace>>,
@@ -23,40 +23,48 @@ pub(crate) struct Conditions {
 }
 
 impl Conditions {
-    pub(crate) fn compile(rule: &DenyRule) -> Result<(Self, Pattern), Fault> {
+    pub(crate) fn compile(rule: &DenyRule) -> Result<Self, Fault> {
         if *rule == DenyRule::new(&rule.name) {
             let remedy = "the rule has no condition; to deny everything, write actions = [\"*\"]";
             return Err(Fault::entry("name", &rule.name, remedy));
         }
         let except_tools = rule.except_tools.as_deref().unwrap_or_default();
+        let except_actors = rule.except_actors.as_deref().unwrap_or_default();
         let conditions = Self {
             actors: condition("actors", &rule.actors, actor)?,
+            except_actors: entries("except_actors", except_actors, actor)?,
             tools: condition("tools", &rule.tools, plain)?,
             except_tools: entries("except_tools", except_tools, plain)?,
             namespaces: condition("namespaces", &rule.namespaces, plain)?,
             actions: condition("actions", &rule.actions, action)?,
             unless_arguments: rule.unless_arguments.as_ref().map(schema::compile).transpose()?,
         };
-        let listed = |text: &&String| conditions.tools.iter().flatten().any(|t| *t == text.trim());
-        if let Some(both) = except_tools.iter().find(listed) {
+        if let Some(both) = in_both(&rule.tools, except_tools) {
             return Err(Fault::entry(
                 "except_tools",
                 both,
                 "it is also in `tools`; keep it in one",
             ));
         }
-        let resources = condition("resources", &rule.resources, Pattern::parse)?;
-        Ok((conditions, resources.map_or_else(Pattern::everything, Pattern::union)))
+        if let Some(both) = in_both(&rule.actors, except_actors) {
+            let problem = "it is also in `actors`; keep it in one";
+            return Err(Fault::entry("except_actors", both, problem));
+        }
+        Ok(conditions)
     }
 
     pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, actor: &Address) -> bool {
         let tool = request.tool;
-        any(&self.actors, |listed| listed == actor)
+        self.binds(actor)
             && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
             && !self.excepts(request)
             && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
             && any(&self.actions, |listed| includes(listed, request))
             && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request.phase))
+    }
+
+    fn binds(&self, party: &Address) -> bool {
+        any(&self.actors, |listed| listed == party) && !self.except_actors.contains(party)
     }
 
     fn excepts(&self, request: &AuthorizationRequest<'_>) -> bool {
@@ -98,14 +106,18 @@ fn condition<T>(
 ) -> Result<Option<Vec<T>>, Fault> {
     match list.as_deref() {
         None => Ok(None),
-        Some([]) => {
-            Err(Fault::key(key, "an empty list matches nothing; fill it or remove the key"))
-        }
+        Some([]) => Err(Fault::empty_list(key)),
         Some(list) => entries(key, list, parse).map(Some),
     }
 }
 
-fn entries<T>(
+/// The first of `spared` that is also `listed`.
+pub(crate) fn in_both<'a>(listed: &Option<Vec<String>>, spared: &'a [String]) -> Option<&'a str> {
+    let is_listed = |entry: &&str| listed.iter().flatten().any(|it| it.trim() == entry.trim());
+    spared.iter().map(String::as_str).find(is_listed)
+}
+
+pub(crate) fn entries<T>(
     key: &'static str,
     list: &[String],
     parse: fn(&str) -> Result<T, PortError>,

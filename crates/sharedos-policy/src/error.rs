@@ -39,6 +39,10 @@ impl Fault {
         Self { value: Some(value.to_owned()), ..Self::key(key, problem) }
     }
 
+    pub(crate) fn empty_list(key: &'static str) -> Self {
+        Self::key(key, "an empty list matches nothing; fill it or remove the key")
+    }
+
     pub(crate) fn in_rule(self, index: usize, name: &str) -> RuleError {
         let Self { key, value, problem } = self;
         RuleError { index, rule: name.to_owned(), key, value, problem }

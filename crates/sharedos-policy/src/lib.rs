@@ -6,7 +6,7 @@
 //! ```
 //! use sharedos_policy::{DenyRule, DenyRules};
 //!
-//! let secrets = DenyRule::new("secrets").resources(["files:/**/.env", "files:/**/*.pem"]);
+//! let secrets = DenyRule::new("secrets").resources(["@secrets", "files:/**/*.dump"]);
 //! let frozen = DenyRule::new("frozen").resources(["files:/vendor"]).actions(["replace"]);
 //! let rules = DenyRules::new([secrets, frozen])?;
 //!
@@ -19,9 +19,12 @@
 mod ceiling;
 mod conditions;
 mod error;
+mod exceptions;
 mod fold;
 mod glob;
+mod lists;
 mod pattern;
+mod resources;
 mod rule;
 mod rules;
 mod schema;

@@ -1,22 +1,42 @@
-//! Resource patterns, all matched in one pass.
+//! Resource patterns, as regular expressions over a resource's spelling.
 //!
 //! A resource is spelt as its folded namespace, a tab, and each folded segment followed by a slash.
-//! A pattern is anchored at the start only, and so covers what lies below its match.
+//! An expression is anchored at the start only, and so covers what lies below its match.
 
-use regex::{RegexSet, SetMatches};
-use sharedos_ports::{Extent, Namespace, PortError, ResourcePath, ResourceRef};
+use std::collections::{BTreeMap, BTreeSet};
+
+use sharedos_ports::{Namespace, PortError, ResourcePath, ResourceRef};
 
 use crate::conditions::plain;
 use crate::fold::{folded, push_folded};
 use crate::glob;
 
-/// Some resources, as two regular expressions over their spelling.
-#[derive(Debug)]
+/// Lazy, so that what follows is found as near the root as it can be.
+const ANY_DEPTH: &str = "(?:[^/]*/)*?";
+
+pub(crate) fn spelling(resource: &ResourceRef) -> String {
+    let mut spelling = String::with_capacity(128);
+    push_folded(&mut spelling, resource.namespace.as_str());
+    spelling.push('\t');
+    for segment in resource.path.iter() {
+        push_folded(&mut spelling, segment.as_str());
+        spelling.push('/');
+    }
+    spelling
+}
+
+/// Some resources. `lead` followed by `rest` matches those at or below a match.
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Pattern {
-    /// Resources at or below a match.
-    covers: String,
-    /// Those, and resources that could have a match below them.
+    /// The namespace, and a leading `**`.
+    lead: String,
+    rest: String,
+    /// Matches those resources too that could have a match below them.
     touches: String,
+    /// It looks for a name at any depth, and not in a fixed place.
+    pub(crate) floats: bool,
+    /// It ends in `**`, or spells out its path with no `*` or `?`.
+    names_contents: bool,
 }
 
 impl Pattern {
@@ -28,75 +48,79 @@ impl Pattern {
                 "write one pattern to an entry, with a path from the namespace's root".into()
             );
         }
+        let has_wildcard = path.contains(['*', '?']);
         let namespace: Namespace = plain(namespace)?;
         let path = ResourcePath::new(path.split('/').filter(|part| !matches!(*part, "" | ".")))?;
 
-        let mut covers = format!("{}\t", regex::escape(&folded(namespace.as_str())));
-        let mut touches = covers.clone();
-        let mut any_depth = false;
+        let root = format!("{}\t", regex::escape(&folded(namespace.as_str())));
+        let mut pattern = Self { lead: root.clone(), touches: root, ..Self::default() };
+        let mut after_any_depth = false;
         for segment in path.iter().map(|segment| segment.as_str()) {
             if segment.trim() != segment {
                 return Err("remove the space next to the slash, or write `[ ]` to mean it".into());
             }
             if segment == "**" {
-                any_depth = true;
-                covers.push_str("(?:[^/]*/)*");
+                after_any_depth = true;
+                pattern.names_contents = true;
+                if pattern.rest.is_empty() {
+                    pattern.lead.push_str(ANY_DEPTH);
+                } else {
+                    pattern.rest.push_str(ANY_DEPTH);
+                }
                 continue;
             }
             let name = glob::to_regex(&folded(segment))?;
-            covers.extend([&name, "/"]);
-            // Once a path has reached a `**`, the rest of the pattern can always lie below it.
-            if !any_depth {
-                touches.extend(["(?:", &name, "/|$)"]);
+            pattern.rest.extend([&name, "/"]);
+            pattern.names_contents = false;
+            if after_any_depth {
+                // Once a path has reached a `**`, the rest of the pattern can always lie below it.
+                pattern.floats = true;
+            } else {
+                pattern.touches.extend(["(?:", &name, "/|$)"]);
             }
         }
-        Ok(Self { covers, touches })
+        pattern.names_contents |= !has_wildcard;
+        Ok(pattern)
     }
 
     /// Every resource.
     pub(crate) fn everything() -> Self {
-        Self { covers: String::new(), touches: String::new() }
+        Self::default()
     }
 
-    /// What any of `patterns` matches.
-    pub(crate) fn union(patterns: Vec<Self>) -> Self {
-        let (covers, touches): (Vec<_>, Vec<_>) =
-            patterns.into_iter().map(|pattern| (pattern.covers, pattern.touches)).unzip();
-        Self { covers: covers.join("|"), touches: touches.join("|") }
+    /// The pattern as an exception reads it. Anyone can give a folder a name that fits a wildcard,
+    /// so what such a folder holds is left out unless the pattern asks for it.
+    pub(crate) fn into_exception(mut self) -> Self {
+        if !self.names_contents {
+            self.rest.push('$');
+        }
+        self
     }
 
     /// A measure of what it costs to compile.
     pub(crate) fn size(&self) -> usize {
-        self.covers.len()
+        self.lead.len() + self.rest.len()
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct PatternSet {
-    covers: RegexSet,
-    touches: RegexSet,
+/// One expression for each lead that `patterns` have, which captures that lead.
+///
+/// Sharing the lead keeps the automaton small, however many names are sought at any depth.
+pub(crate) fn covering_by_lead(patterns: &[Pattern]) -> Vec<String> {
+    let mut by_lead: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for pattern in patterns {
+        by_lead.entry(&pattern.lead).or_default().push(&pattern.rest);
+    }
+    by_lead.iter().map(|(lead, rests)| format!("^({lead})(?:{})", rests.join("|"))).collect()
 }
 
-impl PatternSet {
-    pub(crate) fn new(patterns: &[Pattern]) -> Result<Self, regex::Error> {
-        let set = |regex: fn(&Pattern) -> &str| {
-            RegexSet::new(patterns.iter().map(|pattern| format!("^(?:{})", regex(pattern))))
-        };
-        Ok(Self { covers: set(|p| &p.covers)?, touches: set(|p| &p.touches)? })
-    }
+/// Matches the resources at or below a match of any of `patterns`.
+pub(crate) fn covering(patterns: &[Pattern]) -> String {
+    covering_by_lead(patterns).join("|")
+}
 
-    /// The positions of the patterns that a request runs into.
-    pub(crate) fn matches(&self, resource: &ResourceRef, extent: Extent) -> SetMatches {
-        let mut spelling = String::with_capacity(128);
-        push_folded(&mut spelling, resource.namespace.as_str());
-        spelling.push('\t');
-        for segment in resource.path.iter() {
-            push_folded(&mut spelling, segment.as_str());
-            spelling.push('/');
-        }
-        match extent {
-            Extent::Exact | Extent::EachEntry => self.covers.matches(&spelling),
-            Extent::Subtree => self.touches.matches(&spelling),
-        }
-    }
+/// Matches those, and the resources that could have a match below them.
+pub(crate) fn touching(patterns: &[Pattern]) -> String {
+    let distinct: BTreeSet<&str> = patterns.iter().map(|it| it.touches.as_str()).collect();
+    format!("^(?:{})", Vec::from_iter(distinct).join("|"))
 }

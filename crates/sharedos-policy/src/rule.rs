@@ -13,9 +13,13 @@ use serde_json::Value;
 pub struct DenyRule {
     /// What the caller and the audit trail are told refused the request.
     pub name: String,
-    /// The actor is one of these, such as `agent:scout`.
+    /// A party to the request is one of these, such as `agent:scout`. The parties are the actor,
+    /// those who delegated its grant, and the agent that an execution runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actors: Option<Vec<String>>,
+    /// That party is none of these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub except_actors: Option<Vec<String>>,
     /// The request comes through one of these tools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
@@ -25,9 +29,14 @@ pub struct DenyRule {
     /// The request comes through a tool of one of these namespaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
-    /// The resource lies at or below a match of one of these patterns, such as `files:/**/.env`.
+    /// The resource lies at or below a match of one of these patterns, such as `files:/**/.env`,
+    /// or is in a built-in list: `@secrets`, `@agent-settings` or `@automation`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Vec<String>>,
+    /// The resource matches none of these patterns. One with a wildcard spares what lies below its
+    /// match only if it ends in `/**`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub except_resources: Option<Vec<String>>,
     /// The action is one of these. `*` is every action, and `read` on files includes `grep`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actions: Option<Vec<String>>,
@@ -42,10 +51,12 @@ impl DenyRule {
         Self {
             name: name.into(),
             actors: None,
+            except_actors: None,
             tools: None,
             except_tools: None,
             namespaces: None,
             resources: None,
+            except_resources: None,
             actions: None,
             unless_arguments: None,
         }
@@ -54,6 +65,11 @@ impl DenyRule {
     /// Adds to the actors that the rule applies to.
     pub fn actors(self, actors: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { actors: extended(self.actors, actors), ..self }
+    }
+
+    /// Adds to the actors that the rule spares.
+    pub fn except_actors(self, actors: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { except_actors: extended(self.except_actors, actors), ..self }
     }
 
     /// Adds to the tools that the rule applies to.
@@ -71,9 +87,14 @@ impl DenyRule {
         Self { namespaces: extended(self.namespaces, namespaces), ..self }
     }
 
-    /// Adds to the resource patterns that the rule applies to.
+    /// Adds to the resource patterns and built-in lists that the rule applies to.
     pub fn resources(self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { resources: extended(self.resources, patterns), ..self }
+    }
+
+    /// Adds to the resource patterns that the rule spares.
+    pub fn except_resources(self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { except_resources: extended(self.except_resources, patterns), ..self }
     }
 
     /// Adds to the actions that the rule applies to.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde::Serialize;
 use sharedos_ports::{
     AccessContext, Address, AuthorizationRequest, Digest, Label, LoadedPolicy, PolicySource,
     PortError, async_trait,
@@ -10,7 +11,7 @@ use sharedos_ports::{
 
 use crate::conditions::Conditions;
 use crate::error::Fault;
-use crate::pattern::{Pattern, PatternSet};
+use crate::resources::{Clauses, Resources};
 use crate::{DenyRule, RuleError};
 
 /// Checked and compiled rules, cheap to clone.
@@ -22,13 +23,12 @@ pub struct DenyRules(Arc<Compiled>);
 #[derive(Debug)]
 struct Compiled {
     rules: Vec<(Label, Conditions)>,
-    /// One pattern for each rule, in the same order.
-    resources: PatternSet,
+    resources: Resources,
     version: String,
 }
 
 impl DenyRules {
-    /// A hash of the rules, which the audit trail records as the policy's version.
+    /// A hash of the rules and the lists that they name, which the audit trail records as the policy's version.
     pub fn version(&self) -> &str {
         &self.0.version
     }
@@ -37,19 +37,23 @@ impl DenyRules {
     pub fn new(rules: impl IntoIterator<Item = DenyRule>) -> Result<Self, RuleError> {
         let written: Vec<DenyRule> = rules.into_iter().collect();
         let mut names = HashSet::new();
-        let (mut rules, mut patterns, mut hashes) = (Vec::new(), Vec::new(), String::new());
+        let mut rules = Vec::new();
+        let mut clauses = Clauses::default();
+        let mut hashes = String::new();
         for (index, rule) in written.iter().enumerate() {
             let locate = |fault: Fault| fault.in_rule(index, &rule.name);
             let name = new_name(&rule.name, &mut names).map_err(locate)?;
-            let (conditions, pattern) = Conditions::compile(rule).map_err(locate)?;
-            let hash =
-                Digest::of_json(rule).map_err(|e| locate(Fault::key("unless_arguments", e)))?;
-            rules.push((name, conditions));
-            patterns.push(pattern);
-            hashes.push_str(&hash.to_string());
+            rules.push((name, Conditions::compile(rule).map_err(locate)?));
+            let groups = clauses.add(index, rule).map_err(locate)?;
+            hashes.push_str(&hash("unless_arguments", rule).map_err(locate)?);
+            // A list's name can mean more in the next release, so its content counts too.
+            for group in &groups {
+                hashes.push_str(&hash("resources", group).map_err(locate)?);
+            }
         }
-        let resources =
-            PatternSet::new(&patterns).map_err(|e| too_large(&written, &patterns, &e))?;
+        let resources = clauses.compile().map_err(|(index, fault)| {
+            fault.in_rule(index, written.get(index).map_or("", |rule| &rule.name))
+        })?;
         let version = Digest::of_bytes(hashes).to_string();
         Ok(Self(Arc::new(Compiled { rules, resources, version })))
     }
@@ -60,9 +64,9 @@ impl DenyRules {
         request: &AuthorizationRequest<'_>,
         actor: &Address,
     ) -> Option<&Label> {
-        let matched = self.0.resources.matches(request.resource, request.extent);
-        self.0.rules.iter().enumerate().find_map(|(index, (name, conditions))| {
-            (matched.matched(index) && conditions.hold(request, actor)).then_some(name)
+        self.0.resources.rules_met(request).find_map(|index| {
+            let (name, conditions) = self.0.rules.get(index)?;
+            conditions.hold(request, actor).then_some(name)
         })
     }
 }
@@ -75,12 +79,9 @@ fn new_name(text: &str, taken: &mut HashSet<Label>) -> Result<Label, Fault> {
     Ok(name)
 }
 
-/// Patterns that are each well formed can fail only by their size, so the largest takes the blame.
-fn too_large(rules: &[DenyRule], patterns: &[Pattern], error: &regex::Error) -> RuleError {
-    let largest = rules.iter().enumerate().zip(patterns).max_by_key(|(_, pattern)| pattern.size());
-    let (index, name) = largest.map_or((0, ""), |((index, rule), _)| (index, &rule.name));
-    Fault::key("resources", format_args!("use fewer or shorter patterns: {error}"))
-        .in_rule(index, name)
+fn hash(key: &'static str, value: &impl Serialize) -> Result<String, Fault> {
+    let digest = Digest::of_json(value).map_err(|why| Fault::key(key, why))?;
+    Ok(digest.to_string())
 }
 
 #[async_trait]

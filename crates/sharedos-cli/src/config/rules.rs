@@ -116,6 +116,15 @@ impl Settings {
         Some(format!("files:/{}", below.chars().map(literal).collect::<String>()))
     }
 
+    /// The actions that exist on what a well-formed pattern or a built-in list matches.
+    fn actions_on(&self, entry: &str) -> std::result::Result<Vec<&'static str>, String> {
+        // Only a list has no namespace, and every list is of files.
+        let (namespace, path) = entry.split_once(":/").unwrap_or(("files", ""));
+        let is_name = |it: &&str| !matches!(*it, "" | ".") && !it.contains(['*', '?', '[', '{']);
+        let first = path.split('/').next().filter(is_name).map(str::to_lowercase);
+        self.actions_at(&namespace.to_lowercase(), first.as_deref())
+    }
+
     /// The entry that names nothing, and what it may have meant.
     fn check_names<'a>(&self, rule: &'a DenyRule) -> std::result::Result<(), (&'a str, String)> {
         for tool in tools(rule) {
@@ -135,17 +144,11 @@ impl Settings {
                 .map_err(|e| (namespace, e))?;
         }
         let mut actions = vec!["*"];
-        for pattern in entries(&rule.resources) {
-            let (namespace, path) = pattern.split_once(":/").unwrap_or((pattern, ""));
-            let first = path
-                .split('/')
-                .next()
-                .filter(|it| !matches!(*it, "" | ".") && !it.contains(['*', '?', '[', '{']));
-            let first = first.map(str::to_lowercase);
-            actions.extend(
-                self.actions_at(&namespace.to_lowercase(), first.as_deref())
-                    .map_err(|e| (pattern, e))?,
-            );
+        for entry in entries(&rule.resources) {
+            actions.extend(self.actions_on(entry).map_err(|problem| (entry, problem))?);
+        }
+        for entry in entries(&rule.except_resources) {
+            self.actions_on(entry).map_err(|problem| (entry, problem))?;
         }
         if rule.resources.is_none() {
             actions.extend(

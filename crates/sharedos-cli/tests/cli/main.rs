@@ -16,5 +16,6 @@ mod instances;
 mod peers;
 mod project;
 mod proxies;
+mod rules;
 mod serving;
 mod stores;

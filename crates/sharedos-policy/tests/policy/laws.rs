@@ -57,6 +57,29 @@ proptest! {
     }
 
     #[test]
+    fn no_exception_opens_a_subtree_with_a_refusal_or_lets_discovery_hide_an_allow(
+        patterns in vec(vec(select(&["a", "b", "*", "**"]), 0..=2), 1..=2),
+        exceptions in vec(vec(select(&["a", "b", "*", "**"]), 1..=3), 1..=2),
+        top in vec(select(&NAMES), 0..=3),
+    ) {
+        prop_assume!(exceptions.iter().all(|exception| !patterns.contains(exception)));
+        let refusing = rule().resources(patterns.iter().map(|pattern| text(pattern)));
+        let rules = compile(refusing.except_resources(exceptions.iter().map(|it| text(it))));
+        let mut answers = Vec::new();
+        for path in subtree(&top, 3) {
+            let denied = Ask { resource: &text(&path), ..READ }.denied(&rules);
+            let matched = patterns.iter().any(|pattern| covers(pattern, &path));
+            let excepted = exceptions.iter().any(|exception| covers(exception, &path));
+            prop_assert!(denied == matched || (matched && excepted));
+            answers.push(denied);
+        }
+        let whole = Ask { resource: &text(&top), extent: Extent::Subtree, ..READ };
+        let discovery = Ask { extent: Extent::EachEntry, phase: Phase::Discovery, ..whole };
+        prop_assert!(whole.denied(&rules) || !answers.contains(&true));
+        prop_assert!(!discovery.denied(&rules) || !answers.contains(&false));
+    }
+
+    #[test]
     fn any_pattern_is_refused_by_name_or_covers_its_own_text(glob in r"[-aZé*?!^&~|,{}\[\]]{1,7}") {
         let resource = &text(&[&glob]);
         match DenyRules::new([rule().resources([resource])]) {

@@ -2,7 +2,9 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
 mod conditions;
+mod exceptions;
 mod laws;
+mod lists;
 mod patterns;
 mod writing;
 

@@ -34,6 +34,10 @@ fn an_entry_that_would_match_nothing_is_pointed_at() {
         ("resources", "files:a"),
         ("resources", "*:/a"),
         ("resources", "!files:/a"),
+        ("resources", "@secret"),
+        ("except_resources", "@secrets"),
+        ("except_resources", "files:/**/.env.example/.."),
+        ("except_actors", "agent:*"),
         ("actors", "scout"),
         ("actors", "agent:*"),
         ("actors", "agent:a, agent:b"),
@@ -83,6 +87,8 @@ fn a_rule_needs_its_own_name_and_conditions_that_can_hold() {
         (named(""), "name"),
         (DenyRule::new("bare"), "name"),
         (named("b").tools(["t"]).except_tools(["t"]), "except_tools"),
+        (named("b").actors(["agent:a"]).except_actors(["agent:a "]), "except_actors"),
+        (named("b").resources(["files:/a"]).except_resources(["files:/a"]), "except_resources"),
     ] {
         let error = DenyRules::new([named("rule"), bad]).unwrap_err();
         assert_eq!((error.index, error.key), (1, key), "{error}");
