@@ -25,7 +25,7 @@ impl HostCeiling for DenyCeiling {
     ) -> Result<HostCeilingVerdict, PortError> {
         let rules =
             policy.ok_or("no deny rules are loaded; install `.policy(rules, DenyCeiling)`")?;
-        Ok(match rules.refusing(request, &context.actor) {
+        Ok(match rules.refusing(request, context) {
             Some(rule) => HostCeilingVerdict::deny(rule.clone()),
             None => HostCeilingVerdict::Allow(decision),
         })

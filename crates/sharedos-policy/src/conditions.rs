@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use jsonschema::Validator;
 use sharedos_ports::{
-    Action, Address, AuthorizationRequest, InvalidValue, Namespace, Phase, PortError, ToolName,
+    AccessContext, Action, Address, AuthorizationRequest, InvalidValue, Namespace, Phase,
+    PortError, ToolName,
 };
 
 use crate::error::Fault;
@@ -53,9 +54,9 @@ impl Conditions {
         Ok(conditions)
     }
 
-    pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, actor: &Address) -> bool {
+    pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
         let tool = request.tool;
-        self.binds(actor)
+        request.parties(context).any(|party| self.binds(party))
             && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
             && !self.excepts(request)
             && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use sharedos_ports::{
-    AccessContext, Address, AuthorizationRequest, Digest, Label, LoadedPolicy, PolicySource,
-    PortError, async_trait,
+    AccessContext, AuthorizationRequest, Digest, Label, LoadedPolicy, PolicySource, PortError,
+    async_trait,
 };
 
 use crate::conditions::Conditions;
@@ -62,11 +62,11 @@ impl DenyRules {
     pub(crate) fn refusing(
         &self,
         request: &AuthorizationRequest<'_>,
-        actor: &Address,
+        context: &AccessContext,
     ) -> Option<&Label> {
         self.0.resources.rules_met(request).find_map(|index| {
             let (name, conditions) = self.0.rules.get(index)?;
-            conditions.hold(request, actor).then_some(name)
+            conditions.hold(request, context).then_some(name)
         })
     }
 }

@@ -27,6 +27,28 @@ fn actors() {
 }
 
 #[test]
+fn a_rule_on_an_actor_binds_its_delegates_and_its_executions() {
+    let delegate = Ask { delegators: &["agent:lead", "agent:reviewer"], ..READ };
+    let running = Ask { agent: Some("agent:reviewer"), ..READ };
+    let unrelated = Ask { delegators: &["agent:lead"], agent: Some("agent:coder"), ..READ };
+    check(rule().actors(["agent:reviewer"]), &[delegate, running], &[READ, unrelated]);
+}
+
+#[test]
+fn an_exception_is_neither_lent_nor_borrowed() {
+    let admin = Ask { actor: "agent:admin", ..READ };
+    let from_admin = Ask { delegators: &["agent:admin"], ..READ };
+    let from_scout = Ask { delegators: &["agent:scout"], ..admin };
+    let running_scout = Ask { agent: Some("agent:scout"), ..admin };
+    let all_spared = Ask { delegators: &["agent:lead"], ..admin };
+    check(
+        rule().except_actors(["agent:admin", "agent:lead"]),
+        &[READ, from_admin, from_scout, running_scout],
+        &[admin, all_spared],
+    );
+}
+
+#[test]
 fn tools_and_their_namespaces() {
     check(rule().tools(["files.read"]), &[READ], &[through("files.list"), NO_TOOL]);
     check(rule().except_tools(["files.read"]), &[through("files.list"), NO_TOOL], &[READ]);

@@ -28,6 +28,8 @@ fn context(actor: &str) -> AccessContext {
 #[derive(Debug, Clone, Copy)]
 struct Ask<'a> {
     actor: &'a str,
+    delegators: &'a [&'a str],
+    agent: Option<&'a str>,
     action: &'a str,
     resource: &'a str,
     extent: Extent,
@@ -38,6 +40,8 @@ struct Ask<'a> {
 
 const READ: Ask<'static> = Ask {
     actor: "agent:scout",
+    delegators: &[],
+    agent: None,
     action: "read",
     resource: "files:/a",
     extent: Extent::Exact,
@@ -50,9 +54,11 @@ impl Ask<'_> {
         let tool = self
             .tool
             .map(|name| (name.parse().unwrap(), name.split('.').next().unwrap().parse().unwrap()));
+        let delegators: Vec<_> = self.delegators.iter().map(|it| it.parse().unwrap()).collect();
+        let agent = self.agent.map(|agent| agent.parse().unwrap());
         let request = AuthorizationRequest {
-            delegators: &[],
-            agent: None,
+            delegators: &delegators,
+            agent: agent.as_ref(),
             resource: &self.resource.parse().unwrap(),
             action: &self.action.parse().unwrap(),
             extent: self.extent,
