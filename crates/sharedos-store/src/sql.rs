@@ -6,6 +6,7 @@ mod audit;
 mod db;
 mod error;
 mod grants;
+mod import;
 mod mailbox;
 mod migrate;
 mod pins;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 pub use audit::{Entry, Head, Verifier};
 pub use error::StoreError;
 pub use grants::StoredGrant;
+pub use import::ImportedGrant;
 pub use mailbox::Mail;
 pub use requests::Request;
 use sharedos_ports::{

@@ -32,11 +32,12 @@ pub(super) async fn run(host: &Host, before: Timestamp, path: &Path, json: bool)
     let mut write = |line: Line| writeln!(file, "{}", json!(line));
 
     let base = host.store.base().await?;
+    let last = last_old_event(host, base.sequence, before).await?;
     let mut chain = Verifier(base);
     write(Line::Base(base))?;
     'copy: while let entries @ [_, ..] = &*host.store.entries(chain.0.sequence).await? {
         for entry in entries {
-            if entry.event()?.at >= before {
+            if entry.sequence > last {
                 break 'copy;
             }
             chain.follow(entry)?;
@@ -46,6 +47,9 @@ pub(super) async fn run(host: &Host, before: Timestamp, path: &Path, json: bool)
     write(Line::Head(chain.0))?;
     file.into_inner().map_err(|error| error.into_error())?.sync_all()?;
 
+    // While the events are still there to check the clock against.
+    host.store.prune(Timestamp::now()).await?;
+
     let moved = chain.0.sequence - base.sequence;
     if moved > 0 {
         // The copy is safe on disk before the store lets go.
@@ -53,13 +57,34 @@ pub(super) async fn run(host: &Host, before: Timestamp, path: &Path, json: bool)
         File::open(folder)?.sync_all()?;
         host.store.forget_events(base, chain.0, &host.operator()).await?;
     }
-    host.store.prune(Timestamp::now()).await?;
     match (json, moved) {
         (true, _) => show::json(&json!({ "events": moved, "head": chain.0.hash }))?,
         (_, 0) => say!("No event is that old, so no file was written."),
         _ => say!("Moved {moved} events to {}.", show::safe(path.display())),
     }
     Ok(())
+}
+
+/// The number of the last event to move: the one before the first that is recent.
+///
+/// A date in the future says nothing of an event's age. Such an event is old if an old one was
+/// written after it, and otherwise it stays.
+async fn last_old_event(host: &Host, base: i64, before: Timestamp) -> Result<i64> {
+    let now = Timestamp::now();
+    let mut last_old = base;
+    let mut last_read = base;
+    while let entries @ [_, ..] = &*host.store.entries(last_read).await? {
+        for entry in entries {
+            let at = entry.event()?.at;
+            if at < before {
+                last_old = entry.sequence;
+            } else if at <= now {
+                return Ok(last_old);
+            }
+            last_read = entry.sequence;
+        }
+    }
+    Ok(last_old)
 }
 
 /// Checks a file by itself, and shows `visit` each point of its chain.

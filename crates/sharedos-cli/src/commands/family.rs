@@ -25,20 +25,30 @@ pub(super) fn derive(
     if lineage(parent, all).any(|(stored, _)| stored.ended) {
         return Err(refused(&sharedos_ports::DelegationFault::ParentInactive));
     }
+    if lineage(parent, all).any(|(stored, grant)| own_uses_left(stored, grant) == Some(0)) {
+        return Err(refused(&"it has no use left"));
+    }
     let CapabilityGrant { id, subject, capabilities, constraints, issued_at, .. } = wanted;
     derive_grant(parent, Delegation { id, subject, capabilities, constraints, issued_at })
         .map_err(|error| refused(&error))
 }
 
-/// Marks as ended each grant that has an ended ancestor.
+/// Marks as ended each grant that has an ended ancestor, and likewise as revoked.
 pub(super) fn end_descendants(all: &mut [StoredGrant]) {
-    let mut newly: HashSet<_> = all.iter().filter(|it| it.ended).map(|it| it.id.clone()).collect();
+    pass_down(all, |stored| &mut stored.ended);
+    pass_down(all, |stored| &mut stored.revoked);
+}
+
+/// Sets `flag` on the descendants of each grant that has it.
+fn pass_down(all: &mut [StoredGrant], flag: fn(&mut StoredGrant) -> &mut bool) {
+    let mut newly: HashSet<_> =
+        all.iter_mut().filter_map(|stored| flag(stored).then(|| stored.id.clone())).collect();
     while !newly.is_empty() {
         let parents = std::mem::take(&mut newly);
-        for stored in all.iter_mut().filter(|it| !it.ended) {
+        for stored in all.iter_mut() {
             let parent = stored.grant.as_ref().ok().and_then(|it| it.parent_grant_id.as_ref());
-            if parent.is_some_and(|parent| parents.contains(parent)) {
-                stored.ended = true;
+            if parent.is_some_and(|parent| parents.contains(parent)) && !*flag(stored) {
+                *flag(stored) = true;
                 newly.insert(stored.id.clone());
             }
         }
@@ -67,11 +77,13 @@ pub(super) fn uses_left(
     grant: &CapabilityGrant,
     all: &[StoredGrant],
 ) -> Option<u64> {
-    let left = |(stored, grant): (&StoredGrant, &CapabilityGrant)| {
-        Some(grant.constraints.max_uses?.get().saturating_sub(stored.used))
-    };
     match grant.parent_grant_id {
-        None => left((stored, grant)),
-        Some(_) => lineage(grant, all).filter_map(left).min(),
+        None => own_uses_left(stored, grant),
+        Some(_) => lineage(grant, all).filter_map(|(stored, it)| own_uses_left(stored, it)).min(),
     }
+}
+
+/// What `grant` has left, were it not for its ancestors.
+pub(super) fn own_uses_left(stored: &StoredGrant, grant: &CapabilityGrant) -> Option<u64> {
+    Some(grant.constraints.max_uses?.get().saturating_sub(stored.used))
 }

@@ -1,6 +1,6 @@
 //! `sharedos grant`, `grants` and `revoke`.
 
-use std::path::Path;
+mod transfer;
 
 use serde_json::json;
 use sharedos_ports::{
@@ -8,6 +8,7 @@ use sharedos_ports::{
 };
 use sharedos_store::sql::StoredGrant;
 
+pub(super) use self::transfer::import;
 use super::family::{derive, end_descendants, uses_left};
 use super::mcp::statuses;
 use crate::args::Grant;
@@ -51,6 +52,11 @@ impl Host {
     }
 }
 
+/// A grant's bounds in words, in which a scheduled revocation is an end like any other.
+fn bounds(grant: &CapabilityGrant) -> String {
+    show::bounds(&Constraints { expires_at: grant.ends_at(), ..grant.constraints.clone() })
+}
+
 pub(super) fn announce(grant: &CapabilityGrant, json: bool) -> Result {
     if json {
         return show::json(grant);
@@ -59,8 +65,8 @@ pub(super) fn announce(grant: &CapabilityGrant, json: bool) -> Result {
         .parent_grant_id
         .iter()
         .map(|_| format!(", for use with --via {}", show::word(&grant.issuer)));
-    let (id, bounds) = (safe(show::short(grant.id.as_str())), show::bounds(&grant.constraints));
-    say!("Granted {id} to {}, {bounds}{}:", safe(&grant.subject), show::list(via, ""));
+    let id = safe(show::short(grant.id.as_str()));
+    say!("Granted {id} to {}, {}{}:", safe(&grant.subject), bounds(grant), show::list(via, ""));
     for capability in &grant.capabilities {
         say!("  {}", show::capability(capability));
     }
@@ -142,34 +148,12 @@ async fn check_server_tool(host: &Host, capability: &Capability) -> Result {
     Ok(())
 }
 
-pub(super) async fn import(host: &Host, file: &Path, json: bool) -> Result {
-    let (grants, tenant): (Vec<CapabilityGrant>, _) =
-        (typed::json_file(file)?, &host.settings().tenant);
-    for grant @ CapabilityGrant { id, namespace_id, capabilities, .. } in &grants {
-        grant.validate().map_err(usage)?;
-        if namespace_id != tenant {
-            return Err(usage(format!(
-                "the grant {id:?} has the namespaceId {namespace_id:?}; make it {tenant:?}, or set `tenant` in the configuration"
-            )));
-        }
-        let checked = capabilities
-            .iter()
-            .try_for_each(|capability| host.settings().check_capability(capability));
-        checked.map_err(|problem| usage(format!("the grant {id:?}: {problem}")))?;
-    }
-    host.store.issue(grants.clone(), &host.operator()).await?;
-    match json {
-        true => show::json(&grants),
-        false => grants.iter().try_for_each(|grant| announce(grant, false)),
-    }
-}
-
 pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
     let all = host.grants().await?;
     let mut shown = Vec::new();
     for stored in all.iter().filter(|stored| ended_too || !stored.ended) {
         match &stored.grant {
-            Ok(grant) => shown.push((grant, uses_left(stored, grant, &all), stored.ended)),
+            Ok(grant) => shown.push((grant, uses_left(stored, grant, &all), stored)),
             Err(error) => note!(
                 "warning: {}; free {} with `sharedos revoke {}`",
                 safe(error),
@@ -179,17 +163,12 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
         }
     }
     if json {
-        // Under `metadata`, so that the list can be imported as it stands.
-        let with_uses = |(grant, left, _): (&CapabilityGrant, Option<u64>, bool)| {
-            let mut grant = grant.clone();
-            left.into_iter().for_each(|left| {
-                drop(grant.metadata.get_or_insert_default().insert("usesLeft".into(), left.into()))
-            });
-            grant
-        };
-        return show::json(&shown.into_iter().map(with_uses).collect::<Vec<_>>());
+        let exported = shown
+            .into_iter()
+            .map(|(grant, left, stored)| transfer::exported(grant, left, stored.revoked));
+        return show::json(&exported.collect::<Vec<_>>());
     }
-    let rows = shown.into_iter().map(|(grant, left, ended)| {
+    let rows = shown.into_iter().map(|(grant, left, stored)| {
         let parent = grant
             .parent_grant_id
             .iter()
@@ -201,9 +180,9 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
             show::list(grant.capabilities.iter().map(show::capability), "; "),
             left.map_or("-".to_owned(), |left| left.to_string()),
             match grant.revoked_at {
-                Some(at) => format!("revoked {}", show::time(at)),
-                None if ended => format!("ended; was {}", show::bounds(&grant.constraints)),
-                None => show::bounds(&grant.constraints),
+                Some(at) if stored.revoked => format!("revoked {}", show::time(at)),
+                _ if stored.ended => format!("ended; was {}", bounds(grant)),
+                _ => bounds(grant),
             },
         ]
     });
@@ -242,7 +221,7 @@ pub(super) async fn revoke(
     let revoked = host.store.revoke(ids, &host.operator()).await?;
     match &*revoked {
         _ if json => show::json(&json!({ "revoked": revoked }))?,
-        [] => say!("It had ended already."),
+        [] => say!("It had been revoked already."),
         _ => say!(
             "Revoked {}.",
             safe(show::list(revoked.iter().map(|id| show::short(id.as_str())), ", "))

@@ -55,7 +55,7 @@ pub(super) async fn run(host: &Host, command: TokenCommand, json: bool) -> Resul
             )?;
         }
         TokenCommand::Revoke { id } => {
-            let tokens = host.store.tokens(tenant).await?;
+            let tokens = host.store.unrevoked_tokens(tenant).await?;
             let token = typed::by_prefix("token", &id, &tokens, |token| token.id.as_str())?;
             host.store.revoke_token(token, &host.operator()).await?;
             match json {

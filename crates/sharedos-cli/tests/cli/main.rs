@@ -3,6 +3,7 @@
 
 mod answers;
 mod client;
+mod clocks;
 mod commands;
 mod configuration;
 mod durability;
@@ -19,3 +20,4 @@ mod proxies;
 mod rules;
 mod serving;
 mod stores;
+mod transfer;

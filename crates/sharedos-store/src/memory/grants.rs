@@ -56,15 +56,17 @@ impl MemoryGrants {
         Ok(())
     }
 
-    /// Revokes a grant as of `at`, which counts from the next turn. An earlier revocation stands.
-    /// Returns whether there is such a grant.
+    /// Ends a grant for good, from the next turn. Returns whether there is such a grant.
+    ///
+    /// The time given decides nothing: the grant is served as revoked since [`Timestamp::MIN`], so
+    /// that no clock finds it live. To schedule an end, issue the grant with one.
     #[must_use = "a mistyped id revokes nothing"]
-    pub fn revoke(&self, namespace: &NamespaceId, id: &GrantId, at: Timestamp) -> bool {
+    pub fn revoke(&self, namespace: &NamespaceId, id: &GrantId, _at: Timestamp) -> bool {
         let State { by_id, by_scope } = &mut *self.state.write();
         let Some(grant) = by_id.get_mut(&(namespace.clone(), id.clone())) else {
             return false;
         };
-        grant.revoked_at = Some(grant.revoked_at.map_or(at, |earlier| earlier.min(at)));
+        grant.revoked_at = Some(Timestamp::MIN);
         by_scope.entry((&*grant).into()).or_default().set.take();
         true
     }

@@ -20,6 +20,10 @@ use crate::scope::GrantScope;
 /// How many grants may be kept in memory between turns.
 const CACHED_GRANTS: usize = 16 * MAX_RESOLVED_GRANTS;
 
+/// The `ends_at` of a row that has been revoked, which every clock is past. The time of the
+/// revocation is in the row's body, and is only for people to read.
+const REVOKED: Timestamp = Timestamp::MIN;
+
 /// The sets last loaded, which hold while the database's revision stays the same.
 #[derive(Debug, Default)]
 pub(super) struct Cache(Mutex<Loaded>);
@@ -62,6 +66,8 @@ pub struct StoredGrant {
     pub grant: std::result::Result<CapabilityGrant, StoreError>,
     /// Whether it has expired or been revoked.
     pub ended: bool,
+    /// Whether [`Store::revoke`] has ended it. Otherwise its `revoked_at` is only a scheduled end.
+    pub revoked: bool,
     /// How many uses it has spent, if it is bounded.
     pub used: u64,
 }
@@ -69,6 +75,19 @@ pub struct StoredGrant {
 /// Rounded up, so that a load never leaves out a grant that still holds.
 fn end_of(grant: &CapabilityGrant) -> Timestamp {
     grant.ends_at().map_or(Timestamp::MAX, |end| end.saturating_add(Duration::from_nanos(999)))
+}
+
+fn is_revoked(row: &Row, ends_at_column: usize) -> Result<bool> {
+    Ok(row.int(ends_at_column)? <= jiff::Timestamp::from(REVOKED).as_microsecond())
+}
+
+/// Reads a row of `body, ends_at` for the kernel, which compares `revoked_at` with its own clock.
+fn ancestor(row: &Row) -> Result<CapabilityGrant> {
+    let mut grant: CapabilityGrant = row.json(0)?;
+    if is_revoked(row, 1)? {
+        grant.revoked_at = Some(REVOKED);
+    }
+    Ok(grant)
 }
 
 fn held_at(scope: &GrantScope, now: Timestamp) -> Vec<Value> {
@@ -82,7 +101,8 @@ impl Store {
         self.writer.write(|batch| Box::pin(async move { batch.issue(grants, &by).await })).await
     }
 
-    /// Revokes those of `ids` that have not ended, and returns them.
+    /// Ends for good those of `ids` that have not been revoked yet, and returns them. That includes
+    /// any that seem to have expired, since the clock may be wrong.
     pub async fn revoke(&self, ids: Vec<GrantId>, by: &Operator) -> Result<Vec<GrantId>> {
         let by = by.clone();
         self.writer.write(|batch| Box::pin(async move { batch.revoke(ids, &by).await })).await
@@ -102,6 +122,7 @@ impl Store {
                 subject: row.parse(1)?,
                 grant,
                 ended,
+                revoked: is_revoked(&row, 3)?,
                 used: row.count(4)?,
             })
         };
@@ -175,20 +196,28 @@ impl Batch {
         self.transaction.insert("grants", 7, rows).await
     }
 
-    async fn revoke(&mut self, ids: Vec<GrantId>, by: &Operator) -> Result<Vec<GrantId>> {
-        let (now, mut revoked) = (Timestamp::now(), Vec::new());
+    pub(super) async fn revoke(
+        &mut self,
+        ids: Vec<GrantId>,
+        by: &Operator,
+    ) -> Result<Vec<GrantId>> {
+        let now = Timestamp::now();
+        let mut revoked = Vec::new();
         for id in ids {
-            let key = || values![&by.namespace_id, &id, now];
-            let sql = "SELECT subject, issuer, body FROM grants WHERE namespace = $1 AND id = $2 AND ends_at > $3";
-            let Some(row) = self.query(sql, key()).await?.pop() else { continue };
+            let sql = "SELECT subject, issuer, body FROM grants \
+                WHERE namespace = $1 AND id = $2 AND ends_at > $3";
+            let found = self.query(sql, values![&by.namespace_id, &id, REVOKED]).await?.pop();
+            let Some(row) = found else { continue };
             // A damaged grant can be revoked too: that is how its holder is freed of it.
-            let body = match row.json(2) {
-                Ok(grant) => Value::json(&CapabilityGrant { revoked_at: Some(now), ..grant })?,
+            let body = match row.json::<CapabilityGrant>(2) {
+                Ok(mut grant) => {
+                    grant.revoked_at = Some(grant.revoked_at.map_or(now, |end| end.min(now)));
+                    Value::json(&grant)?
+                }
                 Err(_) => row.text(2).unwrap_or_default().into(),
             };
-            // Ended for all time, so that a process whose clock is behind does not load it.
             let sql = "UPDATE grants SET ends_at = $3, body = $4 WHERE namespace = $1 AND id = $2";
-            self.query(sql, values![&by.namespace_id, &id, Timestamp::MIN, body]).await?;
+            self.query(sql, values![&by.namespace_id, &id, REVOKED, body]).await?;
             let address = |column| row.parse(column).unwrap_or_else(|_| by.owner.clone());
             let event = by.event(AuditKind::GrantRevoked, &address(0), &address(1));
             self.record(&AuditEvent { grant_id: Some(id.clone()), ..event })?;
@@ -222,17 +251,14 @@ impl DelegationResolver for Store {
     ) -> std::result::Result<Vec<CapabilityGrant>, PortError> {
         let mut found = Vec::new();
         for id in ids {
-            let sql = "SELECT body FROM grants WHERE namespace = $1 AND id = $2";
-            match self
-                .readers
-                .query(sql, values![namespace, id])
-                .await?
-                .pop()
-                .map(|row| row.json(0))
-            {
+            let sql = "SELECT body, ends_at FROM grants WHERE namespace = $1 AND id = $2";
+            let Some(row) = self.readers.query(sql, values![namespace, id]).await?.pop() else {
+                continue;
+            };
+            match ancestor(&row) {
+                Ok(grant) => found.push(grant),
                 // Left out, it stops its own descendants and nobody else's.
-                Some(Err(error)) => tracing::warn!(%error, ?id, "an ancestor cannot be read"),
-                grant => found.extend(grant.transpose()?),
+                Err(error) => tracing::warn!(%error, ?id, "an ancestor cannot be read"),
             }
         }
         Ok(found)

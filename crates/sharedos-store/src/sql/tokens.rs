@@ -79,13 +79,23 @@ impl Store {
 
     /// A tenant's live tokens.
     pub async fn tokens(&self, namespace: &NamespaceId) -> Result<Vec<Token>> {
+        self.tokens_ending_after(namespace, Timestamp::now()).await
+    }
+
+    /// A tenant's tokens, with those that seem to have expired. If the clock is ahead they have
+    /// not, so this is the list from which to revoke.
+    pub async fn unrevoked_tokens(&self, namespace: &NamespaceId) -> Result<Vec<Token>> {
+        self.tokens_ending_after(namespace, Timestamp::MIN).await
+    }
+
+    async fn tokens_ending_after(
+        &self,
+        namespace: &NamespaceId,
+        at: Timestamp,
+    ) -> Result<Vec<Token>> {
         let sql = "SELECT body FROM tokens WHERE namespace = $1 AND ends_at > $2 ORDER BY id";
-        self.readers
-            .query(sql, values![namespace, Timestamp::now()])
-            .await?
-            .iter()
-            .map(|row| row.json(0))
-            .collect()
+        let rows = self.readers.query(sql, values![namespace, at]).await?;
+        rows.iter().map(|row| row.json(0)).collect()
     }
 }
 

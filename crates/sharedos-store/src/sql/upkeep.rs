@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sharedos_ports::{AuditKind, Change, Checkpoint, Timestamp};
+use sharedos_ports::{AuditEvent, AuditKind, Change, Checkpoint, Timestamp};
 
 use super::db::{Value, values};
 use super::{Head, Operator, Result, Store, StoreError};
@@ -12,13 +12,29 @@ const ANSWERED: Duration = Duration::from_hours(7 * 24);
 
 impl Store {
     /// Removes the replay records, tokens and answered requests that are of no use as of `now`.
+    ///
+    /// A clock that has jumped ahead would remove live tokens, and let a retried call run twice. So
+    /// `now` is put back by as much as the system's clock is ahead of any of the last 256 events.
     pub async fn prune(&self, now: Timestamp) -> Result<()> {
+        let now = now.saturating_sub(self.lead_of_the_clock().await?);
         let replays = "DELETE FROM replays WHERE (namespace, key) IN \
             (SELECT namespace, key FROM replays WHERE keep_until < $1 LIMIT 2000) RETURNING settled";
         self.delete_all(replays, || now.into()).await?;
         self.writer.execute("DELETE FROM tokens WHERE ends_at < $1", vec![values![now]]).await?;
         let requests = "DELETE FROM requests WHERE resolved_at > 0 AND resolved_at < $1";
         self.writer.execute(requests, vec![values![now.saturating_sub(ANSWERED)]]).await
+    }
+
+    /// How far the system's clock is ahead of the earliest date among the latest events.
+    async fn lead_of_the_clock(&self) -> Result<Duration> {
+        let sql = "SELECT body FROM events ORDER BY seq DESC LIMIT 256";
+        let rows = self.readers.query(sql, vec![]).await?;
+        let events = rows.iter().filter_map(|row| row.json::<AuditEvent>(0).ok());
+        let Some(earliest) = events.map(|event| event.at).min() else {
+            return Ok(Duration::ZERO);
+        };
+        let lead = jiff::Timestamp::now().duration_since(earliest.into());
+        Ok(Duration::try_from(lead).unwrap_or(Duration::ZERO))
     }
 
     /// Removes the events after the [`base`](Self::base) up to `through`, of which the caller has

@@ -1,6 +1,8 @@
 //! The stores against the contract suites.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
+#[cfg(feature = "sqlite")]
+mod clocks;
 mod memory;
 #[cfg(feature = "sqlite")]
 mod released;
