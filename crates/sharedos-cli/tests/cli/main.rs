@@ -15,6 +15,8 @@ mod guides;
 mod instances;
 #[cfg(feature = "peers")]
 mod peers;
+#[cfg(feature = "peers")]
+mod postgres;
 mod project;
 mod proxies;
 mod rules;

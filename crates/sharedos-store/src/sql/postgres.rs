@@ -1,8 +1,17 @@
 //! A store on a PostgreSQL server.
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+mod parameters;
+mod target;
+mod tunnel;
+
+use std::sync::Arc;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgExecutor, Row as _};
 
+use self::parameters::Parameters;
+use self::target::{Protection, Target};
+use self::tunnel::Tunnel;
 use super::db::{self, Row, Value};
 use super::{IfMissing, PATIENCE, Result, Store, StoreError};
 
@@ -16,8 +25,11 @@ const BEGIN: &str = "\
     SELECT pg_advisory_xact_lock(8316003855878885235)";
 
 impl Store {
-    /// Opens the PostgreSQL database at `url`, creating or upgrading its tables as needed. The URL
-    /// takes libpq's `sslmode` and `sslrootcert`. It uses up to nine connections.
+    /// Opens the PostgreSQL database at `url`, creating or upgrading its tables as needed. It uses
+    /// up to nine connections, and the database must be in UTF-8.
+    ///
+    /// The URL and the `PG*` variables are read as libpq reads them, and an option that cannot be
+    /// honoured is refused. Beyond loopback and unix sockets, `sslmode` defaults to `verify-full`.
     pub async fn postgres(url: &str) -> Result<Self> {
         Self::open_postgres(url, IfMissing::Create).await
     }
@@ -28,16 +40,57 @@ impl Store {
     }
 
     async fn open_postgres(url: &str, if_missing: IfMissing) -> Result<Self> {
-        let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
+        let environment = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
+        let target = Target::new(&Parameters::read(url, &environment)?)?;
         // A pool would try again and again, and then report only that it had waited.
-        let first = tokio::time::timeout(PATIENCE, options.connect()).await;
-        first.map_err(StoreError::unavailable)??.close().await?;
+        let first = tokio::time::timeout(PATIENCE, connect_once(target)).await;
+        let (options, tunnel) = first.map_err(StoreError::unavailable)??;
         let pool = |size| {
             let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
-            db::Pool::Postgres(Pool(pool.connect_lazy_with(options.clone())))
+            let connections = pool.connect_lazy_with(options.clone());
+            db::Pool::Postgres(Pool { connections, _tunnel: tunnel.clone() })
         };
         Self::start(pool(8), pool(1), if_missing).await
     }
+}
+
+/// Finds out whether the database can be reached and used, and returns the way to it.
+async fn connect_once(target: Target) -> Result<(PgConnectOptions, Option<Arc<Tunnel>>)> {
+    let options = target.options.clone().disable_statement_logging();
+    let (options, tunnel) = match &target.protection {
+        Protection::None => (options.ssl_mode(PgSslMode::Disable), None),
+        Protection::IfOffered => (options.ssl_mode(PgSslMode::Prefer), None),
+        Protection::Unverified => (options.ssl_mode(PgSslMode::Require), None),
+        Protection::SystemRoots => (options.ssl_mode(PgSslMode::VerifyFull), None),
+        Protection::OwnRoots { file, check_name } => {
+            let tunnel = Tunnel::open(&target, file, *check_name).await?;
+            (options.socket(tunnel.folder()).ssl_mode(PgSslMode::Disable), Some(Arc::new(tunnel)))
+        }
+    };
+
+    let mut connection = options.connect().await.map_err(|error| match error {
+        // rustls's errors come as invalid data.
+        sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => no_tls(cause),
+        sqlx::Error::Tls(cause) => no_tls(cause),
+        error => error.into(),
+    })?;
+    let encoding = db::only(fetch(&mut connection, "SHOW server_encoding", vec![]).await?)?;
+    connection.close().await?;
+    match encoding.text(0)? {
+        "UTF8" => Ok((options, tunnel)),
+        other => Err(StoreError::Refused(format!(
+            "the database's encoding is {other}, and SharedOS needs UTF-8; make one with \
+             `createdb --encoding=UTF8 --template=template0`, and restore any dump into it"
+        ))),
+    }
+}
+
+fn no_tls(cause: impl std::fmt::Display) -> StoreError {
+    StoreError::unavailable(format!(
+        "no trusted TLS connection could be made: {cause}; use the host name in the server's \
+         certificate and name its authority with sslrootcert, or on a network that you trust \
+         set sslmode=disable"
+    ))
 }
 
 impl From<sqlx::Error> for StoreError {
@@ -61,19 +114,23 @@ async fn fetch(executor: impl PgExecutor<'_>, sql: &str, values: Vec<Value>) -> 
 }
 
 #[derive(Clone)]
-pub(super) struct Pool(sqlx::PgPool);
+pub(super) struct Pool {
+    connections: sqlx::PgPool,
+    /// Kept open for as long as a connection may be made.
+    _tunnel: Option<Arc<Tunnel>>,
+}
 
 impl Pool {
     pub(super) async fn query(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
-        fetch(&self.0, sql, values).await
+        fetch(&self.connections, sql, values).await
     }
 
     pub(super) async fn begin(&self) -> Result<Transaction> {
-        Ok(Transaction(self.0.begin_with(BEGIN).await?))
+        Ok(Transaction(self.connections.begin_with(BEGIN).await?))
     }
 
     pub(super) async fn close(&self) {
-        self.0.close().await;
+        self.connections.close().await;
     }
 }
 
