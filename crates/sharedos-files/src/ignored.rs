@@ -18,15 +18,16 @@ pub(crate) struct Ignored(Vec<(usize, Gitignore)>);
 
 impl Ignored {
     /// Takes up the rules of `folder`, which is at `path`. As in git, rules that cannot be read
-    /// ignore nothing. Nor do those in a file that the actor may not do `action` to, since the
+    /// ignore nothing. Nor do those in a file that the actor may neither read nor grep, since the
     /// results would tell what it says.
-    pub(crate) fn enter(&mut self, tree: &Tree, action: &Action, folder: &Dir, path: &[Segment]) {
+    pub(crate) fn enter(&mut self, tree: &Tree, folder: &Dir, path: &[Segment]) {
         let depth = path.len();
         let segments = path.iter().map(Segment::as_str).chain([".gitignore"]);
         let Ok(path) = ResourcePath::new(segments) else { return };
         let resource = ResourceRef::new(NAMESPACE, path);
         let name = tree.name(folder, &resource.path);
-        if name.require_file().is_err() || !tree.call.could(action, &resource) {
+        let could = |action| tree.call.could(&Action::literal(action), &resource);
+        if name.require_file().is_err() || !(could("read") || could("grep")) {
             return;
         }
         let Ok(file) = name.open_file(&mut OpenOptions::new()) else { return };

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use sharedos_ports::{HandlerError, ResourcePath, ResourceRef, Segment};
+use sharedos_ports::{HandlerError, Requirement, ResourcePath, ResourceRef, Segment};
 
 use crate::error::Problem;
 use crate::path::{root_as_spelled, shown};
@@ -10,6 +10,13 @@ use crate::tree::{Name, Tree};
 
 /// The refusal of `link`. It names the path to use instead, if the actor could use that one.
 pub(crate) fn refusal(tree: &Tree, link: Name<'_>) -> HandlerError {
+    // Advice to use the target would have the caller delete the real thing.
+    let is_removed =
+        |asked: &Requirement| asked.action == "delete" && *asked.resource.path == *link.path;
+    if tree.allowed().any(is_removed) {
+        let advice = "the file tools cannot move or remove one, so leave it and its target alone";
+        return Problem::LINK.advising(link.path, advice);
+    }
     match detour(tree, link) {
         Some(path) => Problem::LINK.advising(link.path, &format!("use {}", shown(&path))),
         // The same words whether the target is outside the root or refused.

@@ -182,7 +182,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn enter(&mut self, folder: &Dir, path: &[Segment]) {
         if let Some(ignored) = &mut self.ignored {
-            ignored.enter(self.tree, self.action, folder, path);
+            ignored.enter(self.tree, folder, path);
         }
     }
 

@@ -133,3 +133,16 @@ async fn an_absolute_path_may_reach_the_root_through_a_link() {
         assert_eq!(disk.code("read", json!({ "path": beside(path) })).await, code, "{path}");
     }
 }
+
+#[tokio::test]
+async fn removing_a_link_is_never_redirected_to_its_target() {
+    let disk = Disk::new(&[("real/a", "x")]).await;
+    symlink("real", disk.path("link")).unwrap();
+    for (tool, arguments) in [
+        ("delete", json!({ "path": "link", "recursive": true })),
+        ("move", json!({ "path": "link", "to": "other" })),
+    ] {
+        let error = disk.call(tool, arguments).await.unwrap_err();
+        assert!(error.message.contains("cannot move or remove"), "{error}");
+    }
+}

@@ -125,3 +125,13 @@ async fn an_ignore_file_beyond_the_grant_is_not_read() {
         assert_eq!(grep(&disk, json!({ "path": "d", "pattern": "hit" }), "path").await, paths);
     }
 }
+
+#[tokio::test]
+async fn an_ignore_file_whose_name_alone_may_be_seen_is_not_read() {
+    let contents = [(".gitignore", "aa\n"), ("aa", "")];
+    for (actions, paths) in [(&["search"][..], json!(["aa"])), (&["search", "read"], json!([]))] {
+        let disk = Disk::holding(&contents, &[("files:/", actions)]).await;
+        let found = disk.ok("search", json!({ "path": ".", "query": "aa" })).await;
+        assert_eq!(each(&found["matches"], "path"), paths);
+    }
+}
