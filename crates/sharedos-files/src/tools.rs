@@ -53,6 +53,9 @@ trait Operation: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// The actions that the tool declares.
     const ACTIONS: &[&str];
 
+    /// The least that a call touches below its path.
+    const EXTENT: Extent = Extent::Exact;
+
     fn describe() -> ToolBuilder<'static>;
 
     /// The path that `action` is done to, and how much below it.
@@ -107,5 +110,9 @@ impl<O: Operation> ToolHandler for Handler<O> {
             Ok(serde_json::to_value(operation.run(tree, &allowed.resource)?)?)
         };
         self.files.work(call, self.refund, work).await
+    }
+
+    fn least_extent(&self) -> Extent {
+        O::EXTENT
     }
 }

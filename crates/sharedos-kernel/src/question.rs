@@ -45,7 +45,8 @@ impl Question {
         Self { route: Route::UsualTool, ..self }
     }
 
-    /// Shows the ceiling these arguments.
+    /// Shows the ceiling these arguments. If they make a whole call of the tool, all that this call
+    /// requires is decided too.
     pub fn with_arguments(self, arguments: Value) -> Self {
         Self { arguments: Some(arguments), ..self }
     }

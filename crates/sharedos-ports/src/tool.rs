@@ -11,8 +11,8 @@ use serde_json::Value;
 use crate::json::Object;
 use crate::memo::Memo;
 use crate::{
-    AccessContext, CallContext, CapabilityRequirement, HandlerError, Id, Label, Namespace, Outcome,
-    PortError, ReadWrite, ReasonCode, Requirement, Timestamp, ToolName,
+    AccessContext, CallContext, CapabilityRequirement, Extent, HandlerError, Id, Label, Namespace,
+    Outcome, PortError, ReadWrite, ReasonCode, Requirement, Timestamp, ToolName,
 };
 
 /// What a catalogue says about a tool.
@@ -134,6 +134,12 @@ pub trait ToolHandler: Send + Sync {
 
     /// Carries out a call that the kernel has allowed and recorded.
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError>;
+
+    /// The least that any call touches below its resource. A question about one action through
+    /// this tool is decided for that much.
+    fn least_extent(&self) -> Extent {
+        Extent::Exact
+    }
 
     /// A reason why nobody may use the tool, whatever they hold. It is then left out of listings
     /// and refused as `tool_unavailable`, with this reason on the record.

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 use sharedos_kernel::{Explanation, Question};
-use sharedos_ports::{
-    AuthorizationDecision, Capability, Extent, Rejection, Requirement, Scope, ToolName,
-};
+use sharedos_ports::{AuthorizationDecision, Capability, Rejection, Requirement, Scope, ToolName};
 
 use super::act::in_turn;
 use crate::args::Check;
@@ -18,11 +16,8 @@ pub(super) async fn run(source: Source, check: Check, json: bool) -> Result {
     let Check { action, resource, tool, arguments, acting, .. } = check;
     let acting = acting.ok_or_else(|| usage("say who asks, with --as WHO"))?;
     let arguments = arguments.as_deref().map(typed::arguments).transpose()?;
-    let requirement = action.zip(resource).map(|(action, resource)| {
-        let walks = action == "search" || action == "grep";
-        let extent = if walks { Extent::EachEntry } else { Extent::Exact };
-        Requirement::new(resource, action).with_extent(extent)
-    });
+    let requirement =
+        resource.zip(action).map(|(resource, action)| Requirement::new(resource, action));
     let is_concerned = |server: &str| {
         requirement.as_ref().is_some_and(|asked| asked.resource.namespace == server)
             || tool.as_ref().is_some_and(|tool| tool.as_str().split('.').next() == Some(server))

@@ -28,6 +28,10 @@ fn check_decides_through_the_tool_that_would_carry_the_request() {
     check(r#"--tool files.stat --arguments '{"path": "a"}'"#).expect(3, "no-stat");
     check(r#"--tool files.stat --arguments '{"path": "b"}'"#).expect(0, "allowed");
     check("read files:/b --tool files.edit").expect(3, "no_matching_grant");
+    check(r#"stat files:/b --arguments '{"path": "a"}'"#).expect(3, "no-stat");
+    project.ok("grant agent:b * files:/b --exact");
+    project.run("check stat files:/b --as agent:b").expect(0, "allowed");
+    project.run("check grep files:/b --as agent:b").expect(3, "no_matching_grant");
     check("--tool files.stat").expect(1, "path");
     check("--tool files.stats").expect(3, "not_registered");
     check("stat").expect(2, "RESOURCE");

@@ -75,6 +75,7 @@ impl Operation for Grep {
     type Output = Found<Line>;
 
     const ACTIONS: &[&str] = &["grep"];
+    const EXTENT: Extent = Extent::EachEntry;
 
     fn describe() -> ToolBuilder<'static> {
         Tool::builder("files.grep", "Find lines of text in a file, or in all files below a folder.")

@@ -53,6 +53,7 @@ impl Operation for Search {
     type Output = Found<Named>;
 
     const ACTIONS: &[&str] = &["search"];
+    const EXTENT: Extent = Extent::EachEntry;
 
     fn describe() -> ToolBuilder<'static> {
         Tool::builder("files.search", "Find files and folders by name, at any depth below a path.")

@@ -12,6 +12,7 @@ use super::{Turn, TurnState};
 use crate::authority::ResolvedAuthority;
 use crate::catalog::Entry;
 use crate::decision::Decision;
+use crate::fault::ProviderKind;
 use crate::mediate::Intent;
 use crate::operation::{Operation, Subject};
 use crate::question::{Explanation, Question, Route};
@@ -121,14 +122,24 @@ impl Operation {
         entry: Option<&Entry>,
         authority: &ResolvedAuthority,
     ) -> Result<Intent, Stop> {
-        let requirements = match (requirement, entry, &arguments) {
-            (Some(requirement), ..) => vec![requirement],
-            (None, Some(entry), Some(arguments)) => {
-                entry.schemas.check_arguments(arguments).map_err(Stop::bad_arguments)?;
-                self.requirements(authority, &entry.tool, arguments).await?
+        let mut requirements = Vec::from_iter(requirement);
+        if let Some(Entry { tool, schemas, .. }) = entry {
+            for asked in requirements.iter_mut().filter(|asked| asked.extent == Extent::Exact) {
+                let least = || tool.handler().least_extent();
+                let least = self.turn.ports.faults.call(ProviderKind::Tool, least);
+                asked.extent = least.unwrap_or(Extent::Subtree);
             }
-            (None, ..) => return Err(Stop::invalid("name a requirement, or a tool")),
-        };
+            // Beside a requirement, the arguments may be only those that a rule reads.
+            match arguments.as_ref().map(|given| (given, schemas.check_arguments(given))) {
+                Some((whole, Ok(()))) => {
+                    requirements.extend(self.requirements(authority, tool, whole).await?);
+                }
+                Some((_, Err(problem))) if requirements.is_empty() => {
+                    return Err(Stop::bad_arguments(problem));
+                }
+                _ => {}
+            }
+        }
         let arguments = match (entry, arguments) {
             (Some(entry), Some(arguments)) => Some(entry.as_shown(arguments)),
             (_, arguments) => arguments,
