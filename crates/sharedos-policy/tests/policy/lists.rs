@@ -24,6 +24,7 @@ fn secrets() {
         server.pem tls.key tls.key.bak AuthKey_1.p8 a.p12 a.pfx a.jks release.keystore a.ppk a.kdbx
         config/master.key id_rsa id_ed25519_sk ssh_host_rsa_key .ssh/config .gnupg/pubring.kbx
         terraform.tfstate terraform.tfstate.backup terraform.tfvars a.auto.tfvars.json .terraformrc
+        .docker/key.json id_rsa.bak
         .aws/credentials .azure/msal_token_cache.json .kube/config kubeconfig .docker/config.json
         .config/gcloud/credentials.db .config/gh/hosts.yml .config/sops/age/keys.txt .vault-token
         credentials.json service-account.json serviceAccountKey.json client_secret_1.json
@@ -44,6 +45,7 @@ fn secrets() {
         .envrc.example terraform.tfvars.example main.tf config/credentials.yml.enc .secrets.baseline
         secrets.py credentials.ts key.rs environment.ts env.d.ts env.py src/secrets/mod.rs
         src/credentials/index.ts src/key/a.js keys.json locales/en/auth.json tokens.json
+        src/id_rsa.rs id_rsa_test.go service_account_schema.json
         server.crt gradle.properties .docker/Dockerfile .venv/pyvenv.cfg env/bin/python
         .venv/lib/python3.11/site-packages/pip/_vendor/certifi/cacert.pem vendor/a/cacert.pem
         .venv/lib/python3.11/site-packages/grpc/_cython/_credentials/roots.pem
@@ -78,6 +80,7 @@ fn automation() {
         .travis.yml Jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml .buildkite/pipeline.yml
         .forgejo/workflows/a.yml cloudbuild.yaml .vscode/tasks.json .idea/workspace.xml
         .devcontainer/devcontainer.json .nvim.lua .dir-locals.el mise.toml .envrc .bashrc
+        .cargo/config.toml .yarnrc.yml .pnpmfile.cjs .config/fish/config.fish
         .husky/pre-commit .githooks/pre-push .pre-commit-config.yaml lefthook.yml .lintstagedrc.json
 
         .github/actions/a/node_modules/b/index.js .husky/vendor/a/b/c
