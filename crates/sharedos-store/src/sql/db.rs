@@ -87,6 +87,17 @@ impl Pool {
         Ok(())
     }
 
+    /// Copies what has been committed from SQLite's log into its main file, where it survives the
+    /// loss of that log. The commits are durable already, so a failure here fails nothing.
+    pub(super) async fn checkpoint(&self) {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(pool) => drop(pool.query("PRAGMA wal_checkpoint(FULL)", vec![]).await),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => {}
+        }
+    }
+
     pub(super) fn is_replaced(&self) -> bool {
         match self {
             #[cfg(feature = "sqlite")]

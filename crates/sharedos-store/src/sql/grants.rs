@@ -105,7 +105,12 @@ impl Store {
     /// any that seem to have expired, since the clock may be wrong.
     pub async fn revoke(&self, ids: Vec<GrantId>, by: &Operator) -> Result<Vec<GrantId>> {
         let by = by.clone();
-        self.writer.write(|batch| Box::pin(async move { batch.revoke(ids, &by).await })).await
+        let revoked = self
+            .writer
+            .write(|batch| Box::pin(async move { batch.revoke(ids, &by).await }))
+            .await?;
+        self.readers.checkpoint().await;
+        Ok(revoked)
     }
 
     /// Every grant of a tenant, oldest first.

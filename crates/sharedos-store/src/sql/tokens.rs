@@ -48,7 +48,9 @@ impl Store {
             key,
             event(AuditKind::TokenRevoked, token, by),
         )
-        .await
+        .await?;
+        self.readers.checkpoint().await;
+        Ok(())
     }
 
     async fn change_token(
