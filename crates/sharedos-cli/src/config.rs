@@ -14,7 +14,7 @@ use serde::Deserialize;
 use sharedos_policy::{DenyRule, DenyRules};
 use sharedos_ports::{Address, NamespaceId};
 use toml::Spanned;
-pub(crate) use trust::Source;
+pub(crate) use trust::{Source, abandoned_stores};
 
 use self::state::DefaultStore;
 use crate::failure::{Failure, Result, usage};

@@ -4,6 +4,7 @@
 //! of a trusted configuration is kept in the state folder, and only `sharedos trust` accepts another.
 
 use std::io::ErrorKind;
+use std::path::Path;
 
 use sharedos_ports::Digest;
 use sharedos_store::sql::{Store, StoreError};
@@ -129,12 +130,38 @@ fn id_file(place: &Storage) -> String {
             let plain: std::path::PathBuf = path.components().collect();
             Digest::of_bytes(plain.as_os_str().as_encoded_bytes())
         }
-        Storage::Url(url) => Digest::of_bytes(url),
+        Storage::Url(url) => Digest::of_bytes(database_address(url)),
     };
     format!("store-{digest}.id")
 }
 
+/// The parts of a URL that say which database it is. A new password or TLS option names the same one.
+fn database_address(url: &str) -> String {
+    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    let address = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let (user, host_and_name) = address.rsplit_once('@').unwrap_or(("", address));
+    let user = user.split(':').next().unwrap_or_default();
+    let locates = |option: &&str| {
+        ["host=", "port=", "dbname=", "user=", "options="].iter().any(|key| option.starts_with(key))
+    };
+    let options: Vec<_> = query.split('&').filter(locates).collect();
+    format!("{user}@{host_and_name}?{}", options.join("&"))
+}
+
+fn has_lost_its_log(path: &Path) -> bool {
+    let exists = |ending| Path::new(&format!("{}{ending}", path.display())).exists();
+    let log_size =
+        Path::new(&format!("{}-wal", path.display())).metadata().map_or(0, |log| log.len());
+    exists("-shm") && log_size == 0
+}
+
 fn failure(place: &Storage, error: &StoreError) -> Failure {
     let status = if matches!(error, StoreError::Newer(_)) { Status::Usage } else { Status::Failed };
-    status.saying(format!("{place}: {error}"))
+    let remedy = match (place, error) {
+        (Storage::File(path), StoreError::Unavailable(_)) if has_lost_its_log(path) => {
+            "; if its -wal file was deleted, stop the processes that use it, and they will save what it held"
+        }
+        _ => "",
+    };
+    status.saying(format!("{place}: {error}{remedy}"))
 }

@@ -36,10 +36,23 @@ pub(super) async fn run(source: &Source, json: bool) -> Result {
     match store::find_if_reachable(source, place).await? {
         Some(Found::Expected(store)) => {
             store::remember(place, &store).await?;
-            if store.grants(&config.settings.tenant).await?.iter().any(|grant| !grant.ended) {
+            let all = store.grants(&config.settings.tenant).await?;
+            store.close().await;
+            let has_grants = all.iter().any(|grant| !grant.ended);
+            // The state folder outlives a project, so these may be another's that had this path.
+            if has_grants
+                && store_override().is_none()
+                && !file.with_file_name(".sharedos").exists()
+            {
+                source.distrust()?;
+                return Err(stopped(format!(
+                    "an earlier project at this path left grants; delete {place} unless they should count, then run `{}`",
+                    source.trust_command()
+                )));
+            }
+            if has_grants {
                 grants = "Its store has grants from before, which count; see `sharedos grants`.";
             }
-            store.close().await;
         }
         Some(Found::Lost(loss)) => return Err(stopped(loss.with_remedy(place, source))),
         None => {}

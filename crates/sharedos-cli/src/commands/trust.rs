@@ -40,6 +40,13 @@ pub(super) async fn run(source: Source, yes: bool, json: bool) -> Result {
                 "Its store exists already, and the grants in it will count. Delete it if it is not yours."
             );
         }
+        if is_new_to_us && matches!(place, Storage::File(path) if !path.exists()) {
+            note!("Its store will be new, with no grants and no audit trail.");
+            for (file, store) in crate::config::abandoned_stores() {
+                let [file, store] = [file, store].map(|path| safe(path.display()));
+                note!("If it was moved here from {file}, set `store` to {store} to keep them.");
+            }
+        }
         confirm("this configuration", yes).await?;
     }
     // The tools of servers are pinned in the store, so those cannot be trusted without it.

@@ -47,6 +47,26 @@ impl Trusted {
     }
 }
 
+/// Each trusted configuration that is no longer at its path, with the store that it left in the
+/// state folder. A project that has been moved is among them.
+pub(crate) fn abandoned_stores() -> Vec<(PathBuf, PathBuf)> {
+    let Some(Ok(entries)) = state::folder().map(std::fs::read_dir) else { return Vec::new() };
+    let mut abandoned = Vec::new();
+    for entry in entries.flatten() {
+        let record = std::fs::read(entry.path()).unwrap_or_default();
+        if let Ok(Trusted { file, .. }) = serde_json::from_slice(&record)
+            && !file.exists()
+            && let Ok(store) = DefaultStore::InStateFolder.path(&file)
+            && store.exists()
+        {
+            abandoned.push((file, store));
+        }
+    }
+    abandoned.sort();
+    abandoned.dedup();
+    abandoned
+}
+
 fn record_name(config_file: &Path) -> String {
     format!("trusted-{}.json", Digest::of_bytes(config_file.as_os_str().as_encoded_bytes()))
 }
@@ -107,6 +127,11 @@ impl Source {
     pub(crate) fn trust(&self, config: &Config) -> Result {
         let record = serde_json::to_vec(&Trusted::from(config))?;
         self.record_names().iter().try_for_each(|name| state::write(name, &record))
+    }
+
+    /// Removes the record, so that the configuration has to be trusted anew.
+    pub(crate) fn distrust(&self) -> std::io::Result<()> {
+        self.records().filter(|record| record.exists()).try_for_each(std::fs::remove_file)
     }
 
     /// Whether a release that kept no store ids trusted a configuration whose store is `place`.

@@ -174,7 +174,37 @@ fn an_emptied_database_is_reported_and_left_empty() {
 
     psql("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
     project.run("audit verify").expect(1, "missing or empty");
+    let joint = if url.contains('?') { '&' } else { '?' };
+    let mut respelled = project.command("audit verify");
+    respelled.env("SHAREDOS_STORE", format!("{url}{joint}sslmode=disable"));
+    Ran::of(&mut respelled).expect(1, "missing or empty");
     assert_eq!(psql("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"), "0\n");
     project.ok("trust --yes");
     project.ok("audit verify");
+}
+
+#[test]
+fn a_revocation_survives_the_loss_of_the_log() {
+    let project = Project::new(&["read files:/"]);
+    let log = format!("{}-wal", project.store().display());
+    let mut client = Client::new(&project);
+    assert_eq!(client.code("files_read", json!({ "path": "README.md" })), "ok");
+    project.ok("revoke --actor agent:a");
+    fs::remove_file(log).unwrap();
+    drop(client);
+    read(&project).expect(3, "tool_unavailable");
+}
+
+#[test]
+fn a_store_follows_no_other_project_to_its_path_and_is_named_after_a_move() {
+    let project = Project::new(&["read files:/"]);
+    let store = project.store();
+    fs::create_dir(project.path("moved")).unwrap();
+    fs::rename(project.path("sharedos.toml"), project.path("moved/sharedos.toml")).unwrap();
+    project.run("trust --yes --config moved/sharedos.toml").expect(0, store.to_str().unwrap());
+
+    project.run("init").expect(2, "an earlier project at this path");
+    read(&project).expect(4, "not trusted");
+    project.run("trust --yes").expect(0, "the grants in it will count");
+    read(&project).expect(0, "hello");
 }
