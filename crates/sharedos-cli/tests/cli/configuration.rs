@@ -127,7 +127,7 @@ fn init_does_not_adopt_a_store_that_came_with_the_folder() {
     ours.run("trust --yes").expect(0, "the grants in it will count");
 
     fs::remove_file(theirs.path("sharedos.toml")).unwrap();
-    theirs.run("init").expect(0, "grants from before");
+    theirs.run("init").expect(2, "left grants");
 }
 
 #[test]
