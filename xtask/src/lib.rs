@@ -20,5 +20,6 @@ pages! {
     conformance: "docs/conformance.md",
     deny_rules: "docs/deny-rules.md",
     embedding: "docs/embedding.md",
+    mcp: "docs/mcp.md",
     permission_model: "docs/permission-model.md",
 }

@@ -23,6 +23,9 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
             .current_dir(&scripts),
     )?;
     execute(cargo.command("clippy").args(everything).args(["--all-targets", "--", "-Dwarnings"]))?;
+    // The workspace turns every feature on, which would hide a gateway that needs `upstream`.
+    let serving_alone = ["--package=sharedos-mcp", "--no-default-features", "--features=http"];
+    execute(cargo.command("clippy").args(serving_alone).args(["--", "-Dwarnings"]))?;
     execute(
         cargo.command("doc").args(everything).arg("--no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),
     )

@@ -12,14 +12,11 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::routing::{any, get};
 use axum::{Json, Router, middleware};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use sharedos_http::{Api, ApiError, read_body};
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Gateway, Servers};
 use sharedos_ports::Timestamp;
-use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
 use self::callers::Bearers;
 use self::gate::Gate;
@@ -55,16 +52,8 @@ pub(crate) async fn run(source: Source, options: Serve) -> Result {
 }
 
 fn router(host: &Host, kernel: &Kernel, gateway: Gateway, options: &Serve) -> Router {
-    // Stateless, so that any instance can answer. The gate has checked `Host` and `Origin`.
-    let config = StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
-        .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
-        .disable_allowed_hosts();
-    let mcp = StreamableHttpService::new(
-        move || Ok(gateway.clone()),
-        Arc::new(NeverSessionManager::default()),
-        config,
-    );
+    // The gate has checked them.
+    let mcp = gateway.http_service().without_host_and_origin_checks();
     let mcp = async move |request: Request| {
         let (head, body) = request.into_parts();
         Ok::<_, ApiError>(

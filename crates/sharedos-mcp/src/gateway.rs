@@ -1,23 +1,32 @@
 //! Serving a kernel to MCP clients.
 
+#[cfg(feature = "http")]
+mod http_service;
 mod notices;
 mod refusal;
+#[cfg(feature = "upstream")]
 mod resources;
 mod tools;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Extensions, GetPromptRequestParams, GetPromptResponse,
-    GetPromptResult, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
-    ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-    ReadResourceResult, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Extensions, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+#[cfg(feature = "upstream")]
+use rmcp::model::{
+    GetPromptRequestParams, GetPromptResponse, GetPromptResult, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult,
+};
+use rmcp::service::{
+    NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext,
+};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_kernel::{Kernel, Turn};
@@ -26,8 +35,10 @@ use sharedos_ports::{
 };
 use tokio::sync::Semaphore;
 
-use crate::Servers;
-use crate::upstream::Kind;
+#[cfg(feature = "http")]
+pub use self::http_service::HttpService;
+#[cfg(feature = "upstream")]
+use crate::upstream::{Kind, Servers};
 
 /// Each holds a connection, so they must leave room for calls.
 const MAX_SUBSCRIPTIONS: usize = 256;
@@ -62,6 +73,7 @@ impl Callers for AccessContext {
 pub struct Gateway {
     kernel: Kernel,
     callers: Arc<dyn Callers>,
+    #[cfg(feature = "upstream")]
     servers: Servers,
     /// What each published name stands for. That is the same for every caller.
     names: Arc<Mutex<HashMap<String, ToolName>>>,
@@ -75,6 +87,7 @@ impl Gateway {
         Self {
             kernel,
             callers: Arc::new(callers),
+            #[cfg(feature = "upstream")]
             servers: Servers::default(),
             names: Arc::default(),
             subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS).into(),
@@ -84,13 +97,37 @@ impl Gateway {
 
     /// Also serves the resources and prompts of servers that are [installed](Servers::install) in
     /// the kernel, and waits for them to start.
+    #[cfg(feature = "upstream")]
     pub fn with_servers(self, servers: Servers) -> Self {
         Self { servers, ..self }
+    }
+
+    /// Serves one client on standard input and output, until it hangs up.
+    pub async fn serve_stdio(self) -> io::Result<()> {
+        match self.serve(rmcp::transport::io::stdio_pipes()).await {
+            Ok(session) => {
+                session.waiting().await.map_err(io::Error::other)?;
+                Ok(())
+            }
+            // A client may leave before it has said anything.
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(io::Error::other(error)),
+        }
     }
 
     /// Ends every `subscriptions/listen`, which would otherwise hold a draining server open.
     pub fn end_subscriptions(&self) {
         self.closing.cancel();
+    }
+
+    #[cfg(feature = "upstream")]
+    fn is_relayed(&self, tool: &ToolName) -> bool {
+        tool.as_str().split_once('.').is_some_and(|(server, _)| self.servers.get(server).is_some())
+    }
+
+    #[cfg(not(feature = "upstream"))]
+    fn is_relayed(&self, _: &ToolName) -> bool {
+        false
     }
 
     async fn turn(&self, extensions: &Extensions) -> Result<Turn, OperationError> {
@@ -127,8 +164,9 @@ type Page = Option<PaginatedRequestParams>;
 impl ServerHandler for Gateway {
     fn get_info(&self) -> ServerConfig {
         let offered = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
-        ServerConfig::new(offered.enable_resources().enable_prompts().build())
-            .with_server_info(crate::implementation())
+        #[cfg(feature = "upstream")]
+        let offered = offered.enable_resources().enable_prompts();
+        ServerConfig::new(offered.build()).with_server_info(crate::implementation())
     }
 
     async fn list_tools(&self, _: Page, request: Request) -> Result<ListToolsResult, ErrorData> {
@@ -144,6 +182,7 @@ impl ServerHandler for Gateway {
         result.map(CallToolResponse::Complete)
     }
 
+    #[cfg(feature = "upstream")]
     async fn list_resources(
         &self,
         _: Page,
@@ -152,6 +191,7 @@ impl ServerHandler for Gateway {
         self.answer(&request, self.list(Kind::Resource, &request)).await
     }
 
+    #[cfg(feature = "upstream")]
     async fn list_resource_templates(
         &self,
         _: Page,
@@ -160,6 +200,7 @@ impl ServerHandler for Gateway {
         self.answer(&request, self.list(Kind::Template, &request)).await
     }
 
+    #[cfg(feature = "upstream")]
     async fn list_prompts(
         &self,
         _: Page,
@@ -168,6 +209,7 @@ impl ServerHandler for Gateway {
         self.answer(&request, self.list(Kind::Prompt, &request)).await
     }
 
+    #[cfg(feature = "upstream")]
     async fn read_resource(
         &self,
         asked: ReadResourceRequestParams,
@@ -178,6 +220,7 @@ impl ServerHandler for Gateway {
             .map(Into::into)
     }
 
+    #[cfg(feature = "upstream")]
     async fn get_prompt(
         &self,
         asked: GetPromptRequestParams,

@@ -1,7 +1,12 @@
 //! Both halves of an MCP gateway, in the revisions with `initialize` and in the stateless one.
 //!
-//! A [`Gateway`] serves a kernel to MCP clients, one turn for each request. [`Servers`] brings
-//! other MCP servers into a kernel, where they need grants like any tool. It needs a Unix system.
+//! A [`Gateway`] serves a kernel to MCP clients, one turn for each request. `Servers` brings other
+//! MCP servers into a kernel, where they need grants like any tool.
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | `upstream` (default) | `Servers`, which needs a Unix system and pulls in an HTTP client |
+//! | `http` | `Gateway::http_service`, a tower service to mount in a web server |
 //!
 //! ```
 //! use sharedos_kernel::Kernel;
@@ -16,7 +21,7 @@
 //! let (scout, ana) = ("agent:scout".parse()?, "human:ana".parse()?);
 //! let context = AccessContext::new("acme".parse()?, scout, ana, "review".parse()?);
 //!
-//! // In a program, the transport is `rmcp::transport::stdio()`.
+//! // A program would call `serve_stdio`. Here the client is in the same process.
 //! let (near, far) = tokio::io::duplex(4096);
 //! let (_gateway, client) = tokio::join!(Gateway::new(kernel, context).serve(near), ().serve(far));
 //! assert!(client?.list_all_tools().await?.is_empty());
@@ -25,12 +30,22 @@
 //! ```
 
 mod gateway;
+mod keys;
 mod names;
+#[cfg(feature = "upstream")]
 mod upstream;
 
+#[cfg(feature = "http")]
+pub use gateway::HttpService;
 pub use gateway::{Callers, Gateway};
+#[cfg(feature = "http")]
+pub use http::request::Parts;
 pub use rmcp;
-pub use upstream::{Binding, Endpoint, Pins, Server, ServerOptions, ServerStatus, Servers};
+pub use rmcp::model::Extensions;
+#[cfg(feature = "upstream")]
+pub use upstream::{
+    Binding, Endpoint, Pins, Server, ServerOptions, ServerStatus, Servers, Withheld,
+};
 
 /// The key of a result's `_meta` that holds the code of a refusal or failure.
 const CODE_KEY: &str = "sharedos/code";

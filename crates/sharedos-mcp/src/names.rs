@@ -14,6 +14,7 @@ pub(crate) fn of_tool(tool: &ToolDefinition) -> String {
     published(tool.name.as_str(), if tool.source == "mcp" { "__" } else { "_" })
 }
 
+#[cfg(any(feature = "upstream", test))]
 pub(crate) fn of_prompt(server: &str, prompt: &str) -> String {
     published(&format!("{server}.{prompt}"), "__")
 }

@@ -10,7 +10,9 @@ mod process;
 mod relay;
 mod session;
 mod supervisor;
+mod withheld;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,12 +32,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::catalog::Catalog;
 use self::supervisor::Link;
-
-/// The key of a tool's `metadata` that holds its definition as the server gave it.
-pub(crate) const DEFINITION: &str = "mcp";
-/// The keys of an error's `details` that hold a server's own failed result, or its own error.
-pub(crate) const RESULT: &str = "result";
-pub(crate) const ERROR: &str = "error";
+pub use self::withheld::Withheld;
 
 /// How long after the start a listing waits for a slow server.
 const GRACE: Duration = Duration::from_secs(8);
@@ -65,7 +62,7 @@ pub struct ServerStatus {
     /// The tools that can be granted.
     pub tools: Vec<String>,
     /// The others, each with the reason.
-    pub withheld: std::collections::BTreeMap<String, String>,
+    pub withheld: BTreeMap<String, Withheld>,
     /// The sound definitions that it offers now, which are what to pin.
     #[serde(skip)]
     pub definitions: Object,

@@ -60,3 +60,26 @@ fn only_a_dev_dependency_may_cross_the_layers() {
         assert_eq!(found == ["sharedos-store -> sharedos-kernel"], forbidden, "{kind}");
     }
 }
+
+/// The names of all crates that `sharedos-mcp` is built from when it has only `feature`.
+fn crates_behind_mcp(feature: &str) -> Vec<String> {
+    let output = Command::new(env!("CARGO"))
+        .args(["tree", "--package=sharedos-mcp", "--edges=normal", "--prefix=none"])
+        .args(["--no-default-features", "--features", feature])
+        .current_dir(crate::root())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let tree = String::from_utf8(output.stdout).unwrap();
+    tree.lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn serving_mcp_pulls_in_no_http_client() {
+    let serving = crates_behind_mcp("http");
+    let relaying = crates_behind_mcp("upstream");
+    for name in ["hyper", "reqwest", "rustix", "rustls"].map(String::from) {
+        assert!(!serving.contains(&name), "serving pulls in {name}");
+        assert!(relaying.contains(&name), "relaying no longer needs {name}");
+    }
+}

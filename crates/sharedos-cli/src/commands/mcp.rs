@@ -1,9 +1,6 @@
 //! `sharedos mcp` and `servers`.
 
-use rmcp::model::Extensions;
-use rmcp::service::ServerInitializeError;
-use rmcp::{ServiceExt, transport};
-use sharedos_mcp::{Callers, Gateway, ServerStatus, Servers};
+use sharedos_mcp::{Callers, Extensions, Gateway, ServerStatus, Servers, Withheld};
 use sharedos_ports::{AccessContext, PortError, async_trait};
 
 use crate::args::Acting;
@@ -32,12 +29,7 @@ pub(super) async fn run(source: Source, acting: Acting) -> Result {
         async |kernel, servers| {
             let gateway = Gateway::new(kernel.clone(), OneActor(host.clone(), acting))
                 .with_servers(servers.clone());
-            match gateway.serve(transport::io::stdio_pipes()).await {
-                Ok(session) => drop(session.waiting().await?),
-                Err(ServerInitializeError::ConnectionClosed(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
-            Ok(())
+            Ok(gateway.serve_stdio().await?)
         },
     );
     let served = served.await;
@@ -76,7 +68,7 @@ pub(super) async fn servers(host: &Host, json: bool) -> Result {
             say!("{}.{} is withheld, {}", status.name, safe(tool), safe(why));
         }
     }
-    if statuses.iter().flat_map(|it| it.withheld.values()).any(|why| why.ends_with("trusted")) {
+    if statuses.iter().flat_map(|it| it.withheld.values()).any(Withheld::awaits_trust) {
         say!("Review the changes with `sharedos trust`.");
     }
     Ok(())

@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use sharedos_mcp::ServerStatus;
+use sharedos_mcp::{ServerStatus, Withheld};
 use sharedos_store::sql::Store;
 use similar::TextDiff;
 use tokio::task::spawn_blocking;
@@ -113,7 +113,9 @@ async fn with_servers(host: &Host, source: &Source, config: &Config, yes: bool) 
     for ServerStatus { name, tools, withheld, .. } in &mut up {
         tools.extend(withheld.keys().cloned());
         config.check_server_tools(name.as_str(), tools)?;
-        if let Some(mistake) = withheld.values().find(|why| why.starts_with("binding_invalid")) {
+        if let Some(mistake) =
+            withheld.values().find(|why| matches!(why, Withheld::BindingInvalid(_)))
+        {
             note!("warning: every tool of {name} is withheld, {}", safe(mistake));
         }
     }

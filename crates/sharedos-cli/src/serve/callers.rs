@@ -5,9 +5,8 @@ use std::time::Duration;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::IntoResponse;
-use rmcp::model::Extensions;
 use sharedos_http::{ApiError, ContextResolver};
-use sharedos_mcp::Callers;
+use sharedos_mcp::{Callers, Extensions};
 use sharedos_ports::{AccessContext, Digest, PortError, Purpose, async_trait};
 
 use crate::args::Acting;

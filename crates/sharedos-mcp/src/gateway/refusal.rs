@@ -8,7 +8,7 @@ use sharedos_kernel::Turn;
 use sharedos_ports::{Action, OperationError, Reach, ReasonCode, Scope};
 
 use super::Gateway;
-use crate::{CODE_KEY, upstream};
+use crate::{CODE_KEY, keys};
 
 /// How many places a refusal lists.
 const PLACES: usize = 20;
@@ -45,7 +45,7 @@ impl Gateway {
         let relayed = error
             .details
             .as_ref()
-            .and_then(|details| ErrorData::deserialize(details.get(upstream::ERROR)?).ok());
+            .and_then(|details| ErrorData::deserialize(details.get(keys::ERROR)?).ok());
         relayed.unwrap_or_else(|| {
             let code = if error.code.is_infrastructure() {
                 ErrorCode::INTERNAL_ERROR

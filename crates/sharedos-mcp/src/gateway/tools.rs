@@ -8,10 +8,10 @@ use sharedos_ports::{OperationError, Outcome, Progress, ToolDefinition, ToolName
 use tokio::sync::mpsc;
 
 use super::{Gateway, Request};
-use crate::{names, upstream};
+use crate::{keys, names};
 
 pub(super) fn published(tool: &ToolDefinition) -> Value {
-    let mut shown = tool.metadata.other.get(upstream::DEFINITION).and_then(Value::as_object).cloned().unwrap_or_else(|| {
+    let mut shown = tool.metadata.other.get(keys::DEFINITION).and_then(Value::as_object).cloned().unwrap_or_else(|| {
         let hints = tool.annotations.unwrap_or_default();
         let hints = json!({ "readOnlyHint": hints.read_only, "destructiveHint": hints.destructive, "idempotentHint": hints.idempotent });
         let output = tool.output_schema.as_ref().filter(|schema| schema.get("type") == Some(&json!("object")));
@@ -25,6 +25,7 @@ pub(super) fn published(tool: &ToolDefinition) -> Value {
 
 impl Gateway {
     pub(super) async fn tools(&self, request: &Request) -> Result<Value, OperationError> {
+        #[cfg(feature = "upstream")]
         self.servers.settle().await;
         let tools = self.turn(&request.extensions).await?.list_tools().await?;
         Ok(
@@ -39,6 +40,7 @@ impl Gateway {
         request: &Request,
     ) -> Result<Value, OperationError> {
         // Only a hint of whom to wait for. What the name stands for is looked up.
+        #[cfg(feature = "upstream")]
         if let Some(server) =
             call.name.split_once("__").and_then(|(server, _)| self.servers.get(server))
         {
@@ -49,10 +51,7 @@ impl Gateway {
             Err(error) => return Ok(self.refusal(None, &error).await),
         };
         let tool = self.look_up(&turn, &call.name).await;
-        let relayed = tool
-            .as_str()
-            .split_once('.')
-            .is_some_and(|(server, _)| self.servers.get(server).is_some());
+        let relayed = self.is_relayed(&tool);
         match invoke(&turn, tool, call.arguments.unwrap_or_default().into(), request).await.outcome
         {
             Outcome::Succeeded { output } if relayed => Ok(output),
@@ -67,7 +66,7 @@ impl Gateway {
             }
             Outcome::Denied { error } => Ok(self.refusal(Some(&turn), &error).await),
             Outcome::Failed { error } => match error.details.as_ref().filter(|_| relayed) {
-                Some(details) => details.get(upstream::RESULT).cloned().ok_or(error),
+                Some(details) => details.get(keys::RESULT).cloned().ok_or(error),
                 None => Ok(self.refusal(None, &error).await),
             },
         }

@@ -14,7 +14,8 @@ use sharedos_ports::{
 use super::binding::Bound;
 use super::offer::Offer;
 use super::relay::{Relay, RelayedTool};
-use super::{DEFINITION, Server};
+use super::{Server, Withheld};
+use crate::keys::DEFINITION;
 
 #[derive(Default)]
 pub(super) struct Catalog {
@@ -22,55 +23,54 @@ pub(super) struct Catalog {
     pub(super) pinned: Object,
     /// Withheld ones too, so that the kernel records why they are refused.
     pub(super) tools: Vec<Tool>,
-    pub(super) withheld: BTreeMap<String, String>,
+    pub(super) withheld: BTreeMap<String, Withheld>,
     pub(super) awaits_trust: bool,
 }
 
 impl Catalog {
     pub(super) fn new(server: &Server, offer: Arc<Offer>, pinned: Object) -> Self {
-        let (mut tools, mut withheld, mut awaits_trust) = (Vec::new(), BTreeMap::new(), false);
         let table = server.options.requires.as_ref().map(|(table, _)| table);
         let mistake = table.and_then(|table| super::binding::mistake(table, &offer));
+        if let Some(mistake) = &mistake {
+            let server = server.name();
+            tracing::warn!(%server, ?mistake, "all of a server's tools are withheld");
+        }
+        let admit = |name: &String, given: &Value| {
+            if let Some(mistake) = &mistake {
+                return Err(Withheld::BindingInvalid(mistake.clone()));
+            }
+            if table.is_some_and(|table| !table.contains_key(name)) {
+                return Err(Withheld::NotInRequires);
+            }
+            match pinned.get(name) {
+                None => Err(Withheld::DefinitionNew),
+                Some(pin) if pin != given => Err(Withheld::DefinitionChanged),
+                Some(_) => tool(server, name, given, None)
+                    .map_err(|error| Withheld::DefinitionInvalid(error.to_string())),
+            }
+        };
 
-        let unsound = offer
-            .unsound
-            .iter()
-            .map(|(name, why)| (name, Err(("definition_invalid", why.clone()))));
-        let sound = offer.tools.iter().map(|(name, given)| {
-            let usable = match (&mistake, pinned.get(name)) {
-                (Some(mistake), _) => Err(("binding_invalid", mistake.clone())),
-                _ if table.is_some_and(|table| !table.contains_key(name)) => {
-                    Err(("not_in_requires", "it is not in `requires`".into()))
-                }
-                (_, Some(pin)) if pin == given => tool(server, name, given, None)
-                    .map_err(|e| ("definition_invalid", e.to_string())),
-                (_, pin) => {
-                    awaits_trust = true;
-                    let (code, what) = if pin.is_some() {
-                        ("definition_changed", "changed")
-                    } else {
-                        ("definition_new", "appeared")
-                    };
-                    Err((code, format!("it has {what} since the server's tools were trusted")))
-                }
-            };
-            (name, usable)
-        });
-        for (name, usable) in unsound.chain(sound) {
-            tools.extend(usable.or_else(|(code, why)| {
-                withheld.insert(name.clone(), format!("{code}: {why}"));
-                tool(
-                    server,
-                    name,
-                    &json!({ "inputSchema": { "type": "object" } }),
-                    Some(ReasonCode::custom(code)),
-                )
-            }));
+        let mut catalog = Self::default();
+        for (name, problem) in &offer.unsound {
+            catalog.withhold(server, name, Withheld::DefinitionInvalid(problem.clone()));
         }
-        if let Some(mistake) = mistake {
-            tracing::warn!(server = %server.name(), ?mistake, "all of a server's tools are withheld");
+        for (name, given) in &offer.tools {
+            match admit(name, given) {
+                Ok(tool) => catalog.tools.push(tool),
+                Err(reason) => catalog.withhold(server, name, reason),
+            }
         }
-        Self { offer, pinned, tools, withheld, awaits_trust }
+        Self { offer, pinned, ..catalog }
+    }
+
+    fn withhold(&mut self, server: &Server, name: &str, reason: Withheld) {
+        let blank = json!({ "inputSchema": { "type": "object" } });
+        // If the name itself is what is wrong, no call can reach the tool, so it needs no stand-in.
+        if let Ok(stand_in) = tool(server, name, &blank, Some(reason.code())) {
+            self.tools.push(stand_in);
+        }
+        self.awaits_trust |= reason.awaits_trust();
+        self.withheld.insert(name.to_owned(), reason);
     }
 }
 

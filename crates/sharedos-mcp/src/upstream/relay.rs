@@ -13,11 +13,12 @@ use sharedos_ports::{
 };
 use tokio::sync::watch;
 
+use super::Server;
 use super::binding::Bound;
 use super::session::Session;
 use super::supervisor::{Link, without_keys};
-use super::{ERROR, RESULT, Server};
 use crate::CODE_KEY;
+use crate::keys::{ERROR, RESULT};
 
 /// How long a call waits for a server that is restarting. It is within the kernel's deadline.
 const RESTART: Duration = Duration::from_secs(3);
