@@ -1,6 +1,8 @@
 //! The contracts of SharedOS: its wire types, and the traits through which a host supplies
 //! grants, policy, tools and storage. Nothing here decides anything or does I/O.
 //!
+//! The modules group the types for reading, and every type is also exported here by name.
+//!
 //! ```
 //! use sharedos_ports::{AccessContext, Capability, CapabilityGrant};
 //!
@@ -17,67 +19,54 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod address;
-mod audit;
-mod audit_kind;
-mod call;
-mod capability;
-mod ceiling;
-mod code;
-mod context;
-mod decision;
-mod delegation;
-mod digest;
-mod error;
-mod escalation;
-mod execution;
-mod grant;
-mod grant_set;
+pub mod audit;
+pub mod authority;
+pub mod decisions;
+pub mod error;
+pub mod executions;
 pub mod json;
 pub mod limits;
 mod memo;
-mod message;
-mod name;
-mod namespaces;
-mod operation;
-mod outcome;
-mod paths;
-mod replay;
-mod resource;
-mod runtime;
-mod time;
-mod tool;
-mod tool_builder;
-mod usage;
+pub mod names;
+pub mod operations;
+pub mod tools;
 
-pub use address::*;
 /// Implement the asynchronous ports under this attribute.
 pub use async_trait::async_trait;
-pub use audit::*;
-pub use audit_kind::*;
-pub use call::*;
-pub use capability::*;
-pub use ceiling::*;
-pub use code::*;
-pub use context::*;
-pub use decision::*;
-pub use delegation::*;
-pub use digest::*;
-pub use error::*;
-pub use escalation::*;
-pub use execution::*;
-pub use grant::*;
-pub use grant_set::*;
-pub use message::*;
-pub use name::*;
-pub use namespaces::*;
-pub use operation::*;
-pub use outcome::*;
-pub use paths::*;
-pub use replay::*;
-pub use resource::*;
-pub use runtime::*;
-pub use time::*;
-pub use tool::*;
-pub use tool_builder::*;
-pub use usage::*;
+
+pub use self::audit::{
+    AuditEvent, AuditKind, AuditOutcome, AuditSink, CeilingStatus, Change, Check, Checkpoint,
+    Ending, EventId, Identity, Listing, PolicyStatus, Resolution, Source, WithheldTool,
+};
+pub use self::authority::{
+    AccessContext, Budget, Capability, CapabilityGrant, CapabilityRequest, CapabilityRequirement,
+    Charge, Constraints, DelegationFault, DelegationResolver, Extent, GrantSet, GrantSource,
+    GrantSourceError, Need, Requirement, Scope, UsageStore,
+};
+pub use self::decisions::{
+    AllowedDecision, AuthorizationDecision, AuthorizationRequest, Denial, DenialMetadata,
+    Dependency, HostCeiling, HostCeilingVerdict, HostPolicyDenial, LoadedPolicy, Phase,
+    PolicySource, Reach, ReachEntry, RejectedGrant, Rejection, ToolRef,
+};
+pub use self::error::{InvalidValue, PortError};
+pub use self::executions::{
+    Budgets, Envelope, ExecutionEvent, ExecutionEventKind, ExecutionMetadata, ExecutionOptions,
+    ExecutionOutcome, ExecutionRequest, ExecutionResult, OperationRecord, RuntimeInput,
+    RuntimeOutcome, RuntimePlugin, VisibleTool,
+};
+pub use self::names::{
+    Action, Address, Clock, Digest, GrantId, INFRASTRUCTURE_DENIAL_REASONS, Id, Label, Namespace,
+    NamespaceId, OtherCode, Purpose, ReasonCode, ResourcePath, ResourceRef, Segment, Timestamp,
+    ToolName,
+};
+pub use self::operations::{
+    Call, CallContext, Delivery, Escalation, EscalationRequest, EscalationSink, EscalationStatus,
+    Footprint, HandlerError, Hold, MessageDeliveryResult, MessageEnvelope, MessageTransport,
+    OperationError, Outcome, Progress, Provenance, ReadWrite, ReplayRecord, ReplayStore,
+    ResourceOperation, ResourceProvider, ResourceResult,
+};
+pub use self::tools::{
+    ContextToolProvider, NamespaceChoices, PathResolver, Tool, ToolAnnotations, ToolBuilder,
+    ToolCall, ToolDefinition, ToolHandler, ToolMetadata, ToolNamespace, ToolNamespaceCatalog,
+    ToolNamespaceSettingsStore, ToolNamespaceSummary, ToolNamespaceUpdate, ToolResult,
+};

@@ -1,0 +1,15 @@
+//! Who is asking, what they have been granted, and the ports that supply and count grants.
+
+mod capability;
+mod context;
+mod delegation;
+mod grant;
+mod source;
+mod usage;
+
+pub use capability::{Capability, CapabilityRequirement, Extent, Need, Requirement, Scope};
+pub use context::AccessContext;
+pub use delegation::{DelegationFault, DelegationResolver};
+pub use grant::{CapabilityGrant, CapabilityRequest, Constraints};
+pub use source::{GrantSet, GrantSource, GrantSourceError};
+pub use usage::{Budget, Charge, UsageStore};

@@ -1,0 +1,161 @@
+//! What a grant offers, and what an operation needs.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::InvalidValue;
+use crate::json;
+use crate::limits::MAX_ACTIONS;
+use crate::names::{Action, ResourceRef};
+
+/// How far below its resource a capability reaches.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// The resource alone.
+    Exact,
+    /// The resource and everything below it.
+    Descendants,
+}
+
+/// Some actions on a resource or a subtree.
+#[derive(
+    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(deny_unknown_fields)]
+pub struct Capability {
+    /// What may be done. `*` is every action; no other text is a pattern.
+    #[schemars(length(min = 1, max = MAX_ACTIONS))]
+    pub actions: Vec<Action>,
+    /// What it may be done to.
+    pub resource: ResourceRef,
+    /// Whether that includes what lies below.
+    pub scope: Scope,
+}
+
+impl Capability {
+    /// `actions` on `resource`, as far below it as `scope` says.
+    pub fn new(
+        resource: ResourceRef,
+        actions: impl IntoIterator<Item = Action>,
+        scope: Scope,
+    ) -> Self {
+        Self { actions: actions.into_iter().collect(), resource, scope }
+    }
+
+    /// Parses a capability over one resource.
+    pub fn exact(
+        resource: &str,
+        actions: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self, InvalidValue> {
+        let actions = actions.into_iter().map(Action::new).collect::<Result<_, _>>()?;
+        Ok(Self { actions, resource: resource.parse()?, scope: Scope::Exact })
+    }
+
+    /// Parses a capability over a resource and everything below it.
+    pub fn descendants(
+        resource: &str,
+        actions: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self, InvalidValue> {
+        Ok(Self { scope: Scope::Descendants, ..Self::exact(resource, actions)? })
+    }
+}
+
+/// One action on one resource.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CapabilityRequirement {
+    /// What is acted on.
+    pub resource: ResourceRef,
+    /// What is done to it.
+    pub action: Action,
+}
+
+/// How much below its resource an operation touches.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Extent {
+    /// The resource alone.
+    #[default]
+    Exact,
+    /// Everything below it, unseen. Needs a `descendants` capability, and the ceiling judges the
+    /// whole subtree at once.
+    Subtree,
+    /// Entries below it, one at a time. Needs a `descendants` capability; the ceiling judges the
+    /// top, and the handler puts each entry to the guard before using it.
+    EachEntry,
+}
+
+/// One thing that an operation must be allowed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Requirement {
+    /// What is acted on.
+    pub resource: ResourceRef,
+    /// What is done to it.
+    pub action: Action,
+    /// How much below the resource is touched.
+    pub extent: Extent,
+}
+
+impl Requirement {
+    /// `action` on `resource` alone.
+    pub fn new(resource: ResourceRef, action: Action) -> Self {
+        Self { resource, action, extent: Extent::Exact }
+    }
+
+    /// Parses an action on `resource` alone. Build a path that holds an agent's text with
+    /// [`ResourceRef::join`] instead, which takes it as a single segment.
+    pub fn parse(resource: &str, action: &str) -> Result<Self, InvalidValue> {
+        Ok(Self::new(resource.parse()?, action.parse()?))
+    }
+
+    /// The same, touching `extent`.
+    pub fn with_extent(self, extent: Extent) -> Self {
+        Self { extent, ..self }
+    }
+
+    /// The narrowest capability that meets this requirement.
+    pub fn to_capability(&self) -> Capability {
+        let scope = match self.extent {
+            Extent::Exact => Scope::Exact,
+            Extent::Subtree | Extent::EachEntry => Scope::Descendants,
+        };
+        Capability { actions: vec![self.action.clone()], resource: self.resource.clone(), scope }
+    }
+}
+
+impl From<CapabilityRequirement> for Requirement {
+    fn from(CapabilityRequirement { resource, action }: CapabilityRequirement) -> Self {
+        Self::new(resource, action)
+    }
+}
+
+/// A capability that is lacking.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Need {
+    /// Such as `files:/docs/a.md`.
+    #[serde(serialize_with = "json::to_text", deserialize_with = "json::from_text")]
+    #[schemars(with = "String")]
+    pub resource: ResourceRef,
+    /// What is to be done to it.
+    #[schemars(length(min = 1, max = MAX_ACTIONS))]
+    pub actions: Vec<Action>,
+    /// `exact` by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+}
+
+impl From<Capability> for Need {
+    fn from(Capability { actions, resource, scope }: Capability) -> Self {
+        Self { resource, actions, scope: Some(scope) }
+    }
+}
+
+impl From<Need> for Capability {
+    fn from(Need { resource, actions, scope }: Need) -> Self {
+        Self { actions, resource, scope: scope.unwrap_or(Scope::Exact) }
+    }
+}

@@ -1,0 +1,65 @@
+//! Who is asking.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::names::{Address, Id, Namespace, NamespaceId, Purpose, Timestamp};
+
+/// The identity under which a turn runs. It holds no grants, and JSON that adds some is refused.
+///
+/// The host builds it from what it has authenticated, and so vouches that `authority` speaks for
+/// `owner`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AccessContext {
+    /// The tenant.
+    pub namespace_id: NamespaceId,
+    /// Who acts.
+    pub actor: Address,
+    /// Whose grants the actor exercises.
+    pub authority: Address,
+    /// Whose resources are acted on.
+    pub owner: Address,
+    /// The purpose that the actor states.
+    pub purpose: Purpose,
+    /// Ties the turn's records together.
+    pub trace_id: Id,
+    /// The execution that the turn belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<Id>,
+    /// The tool namespaces that the user has switched on. All others are off.
+    pub enabled_tool_namespaces: BTreeSet<Namespace>,
+    /// When the request arrived. Grants that start later do not count in this turn.
+    pub now: Timestamp,
+}
+
+impl AccessContext {
+    /// `actor` working for `owner` under the owner's own grants: as of now, with a new trace and
+    /// no tool namespace enabled.
+    pub fn new(
+        namespace_id: NamespaceId,
+        actor: Address,
+        owner: Address,
+        purpose: Purpose,
+    ) -> Self {
+        Self {
+            namespace_id,
+            actor,
+            authority: owner.clone(),
+            owner,
+            purpose,
+            trace_id: Id::random(),
+            execution_id: None,
+            enabled_tool_namespaces: BTreeSet::new(),
+            now: Timestamp::now(),
+        }
+    }
+
+    /// Switches a tool namespace on.
+    pub fn enable(mut self, namespace: Namespace) -> Self {
+        self.enabled_tool_namespaces.insert(namespace);
+        self
+    }
+}

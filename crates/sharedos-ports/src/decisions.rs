@@ -1,0 +1,13 @@
+//! The kernel's answers about authority, and the host's ceiling, which can narrow them.
+
+mod ceiling;
+mod decision;
+
+pub use ceiling::{
+    AuthorizationRequest, HostCeiling, HostCeilingVerdict, HostPolicyDenial, LoadedPolicy, Phase,
+    PolicySource, ToolRef,
+};
+pub use decision::{
+    AllowedDecision, AuthorizationDecision, Denial, DenialMetadata, Dependency, Reach, ReachEntry,
+    RejectedGrant, Rejection,
+};

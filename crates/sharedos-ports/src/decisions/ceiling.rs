@@ -1,0 +1,147 @@
+//! The host's policy, which can narrow what grants allow and never widen it.
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::decision::AllowedDecision;
+use crate::authority::{AccessContext, Extent};
+use crate::error::PortError;
+use crate::names::{Action, Address, Label, Namespace, ResourceRef, ToolName};
+
+/// A policy, and its source's name for this state of it.
+#[derive(Debug)]
+pub struct LoadedPolicy<P> {
+    /// Handed to the ceiling as it stands. The kernel never looks inside.
+    pub policy: P,
+    /// A revision, etag or hash, for the audit trail. An empty one is an outage.
+    pub version: String,
+}
+
+/// Loads the host's policy once a turn, alongside the grants.
+#[async_trait]
+#[auto_impl::auto_impl(Arc)]
+pub trait PolicySource: Send + Sync {
+    /// What is loaded.
+    type Policy: Send + Sync + 'static;
+
+    /// All that the ceiling will need to judge this context's requests.
+    async fn load(&self, context: &AccessContext) -> Result<LoadedPolicy<Self::Policy>, PortError>;
+}
+
+/// Judges each request that a grant allows, before any use is charged.
+///
+/// It is synchronous so that it cannot wait on a network or a model: whatever it needs to know, a
+/// [`PolicySource`] loads beforehand.
+#[auto_impl::auto_impl(Arc)]
+pub trait HostCeiling: Send + Sync {
+    /// What the matching [`PolicySource`] loads; `()` for a ceiling that has none.
+    type Policy: Send + Sync + 'static;
+
+    /// Keeps `decision` or refuses it. `policy` is `None` when no source is installed.
+    ///
+    /// At [`Phase::Discovery`], refuse only what you would refuse at every invocation. An error, a
+    /// panic or an allow that names another grant denies `host_policy_unavailable`.
+    fn narrow(
+        &self,
+        decision: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        policy: Option<&Self::Policy>,
+    ) -> Result<HostCeilingVerdict, PortError>;
+}
+
+/// What a ceiling answers.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub enum HostCeilingVerdict {
+    /// The decision that it was handed, unchanged.
+    Allow(AllowedDecision),
+    /// A refusal, which is recorded as `host_policy_denied`.
+    Deny(HostPolicyDenial),
+}
+
+/// A ceiling's refusal. It may name its rule, and cannot choose its code.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct HostPolicyDenial {
+    /// The rule that refused. The audit trail and the caller both see it.
+    pub rule: Option<Label>,
+}
+
+impl HostCeilingVerdict {
+    /// A refusal by the named rule.
+    pub fn deny(rule: Label) -> Self {
+        Self::Deny(HostPolicyDenial { rule: Some(rule) })
+    }
+}
+
+/// What a ceiling is asked about.
+#[derive(Debug, Clone, Copy)]
+pub struct AuthorizationRequest<'a> {
+    /// The resource. At discovery, where the grant and the tool's declaration overlap.
+    pub resource: &'a ResourceRef,
+    /// The action.
+    pub action: &'a Action,
+    /// How much below the resource is touched. At discovery, [`Extent::EachEntry`] stands for
+    /// "something at or below it".
+    pub extent: Extent,
+    /// The tool, if the request comes through one.
+    pub tool: Option<ToolRef<'a>>,
+    /// Whether a catalogue is being built or something is about to happen.
+    pub phase: Phase<'a>,
+    /// Who passed the matched grant on: the holders of its ancestors, nearest first.
+    pub delegators: &'a [Address],
+    /// The agent that an execution is running, which may be using its sender's grants.
+    pub agent: Option<&'a Address>,
+}
+
+/// The tool behind a request.
+#[derive(Debug, Clone, Copy)]
+pub struct ToolRef<'a> {
+    /// Its name.
+    pub name: &'a ToolName,
+    /// Its tool namespace.
+    pub namespace: &'a Namespace,
+}
+
+/// When a ceiling is asked.
+#[derive(Debug, Clone, Copy)]
+pub enum Phase<'a> {
+    /// To learn whether something could ever be used.
+    Discovery,
+    /// About one operation.
+    Invocation {
+        /// The operation's validated arguments or input, if it has any.
+        arguments: Option<&'a Value>,
+    },
+}
+
+impl<'a> AuthorizationRequest<'a> {
+    /// A request about `resource` alone, through no tool, by the context's actor in its own right.
+    pub fn new(resource: &'a ResourceRef, action: &'a Action, phase: Phase<'a>) -> Self {
+        Self {
+            resource,
+            action,
+            extent: Extent::Exact,
+            tool: None,
+            phase,
+            delegators: &[],
+            agent: None,
+        }
+    }
+
+    /// Everyone who has a hand in the request: the actor, its delegators and the running agent.
+    ///
+    /// A rule about an actor should hold for each of them. One that reads `context.actor` alone is
+    /// escaped by delegating.
+    pub fn parties(&self, context: &'a AccessContext) -> impl Iterator<Item = &'a Address> {
+        [&context.actor].into_iter().chain(self.delegators).chain(self.agent)
+    }
+
+    /// The arguments of the invocation, if it is one and has some.
+    pub fn arguments(&self) -> Option<&'a Value> {
+        match self.phase {
+            Phase::Discovery => None,
+            Phase::Invocation { arguments } => arguments,
+        }
+    }
+}

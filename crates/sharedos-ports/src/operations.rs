@@ -1,0 +1,18 @@
+//! What an allowed operation is handed and how it ends, and the operations that need no tool:
+//! on resources, messages and escalations.
+
+mod call;
+mod escalation;
+mod handler_error;
+mod message;
+mod outcome;
+mod replay;
+mod resource;
+
+pub use call::{Call, CallContext, Hold, Progress};
+pub use escalation::{Escalation, EscalationRequest, EscalationSink, EscalationStatus};
+pub use handler_error::HandlerError;
+pub use message::{Delivery, MessageDeliveryResult, MessageEnvelope, MessageTransport, Provenance};
+pub use outcome::{OperationError, Outcome};
+pub use replay::{ReplayRecord, ReplayStore};
+pub use resource::{Footprint, ReadWrite, ResourceOperation, ResourceProvider, ResourceResult};

@@ -1,0 +1,96 @@
+//! What a handler or provider is handed while it runs.
+
+use std::fmt;
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::authority::{AccessContext, Requirement};
+use crate::names::{Action, ResourceRef};
+
+/// How far a long operation has come.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The work done so far, in any unit. It only grows.
+    pub progress: f64,
+    /// All the work, if that is known.
+    pub total: Option<f64>,
+    /// A word on what is happening.
+    pub message: Option<String>,
+}
+
+/// One authorized operation, as its handler sees it. It shows no grant.
+///
+/// Clones are cheap and may move to another thread. Once the operation has ended, they all answer
+/// that it is cancelled, and the guard refuses everything.
+pub type CallContext = Arc<dyn Call>;
+
+/// The methods of a [`CallContext`]. The kernel implements this.
+pub trait Call: Send + Sync {
+    /// Who is calling.
+    fn access(&self) -> &AccessContext;
+
+    /// What the operation was authorized for.
+    fn requirements(&self) -> &[Requirement];
+
+    /// The guard: whether `action` may be done to `entry`. That is so when one of the operation's
+    /// requirements covers the entry and the ceiling keeps the allow for it.
+    ///
+    /// Refusals are counted on the record. If the ceiling malfunctions the answer is no, and the
+    /// whole operation ends `host_policy_unavailable` whatever its handler returns: as a failure
+    /// if it may have changed something, and otherwise as a denial.
+    fn allows(&self, action: &Action, entry: &ResourceRef) -> bool;
+
+    /// The guard for listings: as [`allows`](Self::allows), but a requirement on a folder alone
+    /// also covers the names directly in it. Do no more with such an entry than name it.
+    fn may_name(&self, action: &Action, entry: &ResourceRef) -> bool;
+
+    /// Whether the actor's grants and the host's policy would allow `action` on `resource` through
+    /// this tool, however many uses are left. It authorizes nothing. Ask it before a message names
+    /// something that lies outside the operation's requirements.
+    fn could(&self, action: &Action, resource: &ResourceRef) -> bool;
+
+    /// Keeps the operation's ending off the record until the hold is dropped. Move one into any
+    /// work that goes on in another thread or task, so that nothing lands after the ending.
+    fn hold(&self) -> Hold;
+
+    /// Whether nobody waits for the result any more. The handler's future is dropped then, so
+    /// only work on other threads or tasks needs to ask.
+    fn is_cancelled(&self) -> bool;
+
+    /// Resolves once [`is_cancelled`](Self::is_cancelled) holds.
+    fn cancelled(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>>;
+
+    /// Tells the caller how far the operation has come, if the caller listens.
+    fn report(&self, progress: Progress);
+}
+
+/// A sign that an operation's work is still going on; see [`Call::hold`].
+#[must_use]
+pub struct Hold {
+    _guard: Box<dyn Send + Sync>,
+}
+
+impl Hold {
+    /// A hold that drops `guard` when it ends.
+    pub fn new(guard: impl Send + Sync + 'static) -> Self {
+        Self { _guard: Box::new(guard) }
+    }
+}
+
+impl fmt::Debug for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hold").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for dyn Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallContext")
+            .field("access", self.access())
+            .field("requirements", &self.requirements())
+            .finish_non_exhaustive()
+    }
+}

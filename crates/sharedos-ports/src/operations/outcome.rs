@@ -1,0 +1,105 @@
+//! How an operation ends.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::authority::Need;
+use crate::json::Object;
+use crate::names::ReasonCode;
+
+/// What a caller is told about an operation that did not succeed. It never names a grant.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct OperationError {
+    /// For programs.
+    pub code: ReasonCode,
+    /// For people and models.
+    pub message: String,
+    /// Whether the same request is safe to send again and may then succeed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retryable: Option<bool>,
+    /// More, for programs. A denial puts what it lacked under `needs`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Object>,
+}
+
+impl OperationError {
+    /// An error with no details.
+    pub fn new(code: ReasonCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), retryable: None, details: None }
+    }
+
+    /// What a denial says was lacking, if more authority could help.
+    pub fn needs(&self) -> Vec<Need> {
+        let needs = self.details.as_ref().and_then(|details| details.get("needs"));
+        needs.and_then(|needs| Vec::deserialize(needs).ok()).unwrap_or_default()
+    }
+}
+
+impl From<ReasonCode> for OperationError {
+    fn from(code: ReasonCode) -> Self {
+        let message = code.meaning();
+        Self::new(code, message)
+    }
+}
+
+/// The three ways in which an operation ends.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "status", rename_all = "lowercase")]
+#[must_use]
+pub enum Outcome<T = Value> {
+    /// It was allowed, and done.
+    Succeeded {
+        /// What it produced.
+        output: T,
+    },
+    /// It was refused.
+    Denied {
+        /// The code of the refusal, and what was lacking.
+        error: OperationError,
+    },
+    /// It was malformed, or went wrong.
+    Failed {
+        /// What went wrong, as far as the caller may know.
+        error: OperationError,
+    },
+}
+
+impl<T> Outcome<T> {
+    /// The output of a success.
+    pub fn output(&self) -> Option<&T> {
+        match self {
+            Self::Succeeded { output } => Some(output),
+            Self::Denied { .. } | Self::Failed { .. } => None,
+        }
+    }
+
+    /// The error of a denial or failure.
+    pub fn error(&self) -> Option<&OperationError> {
+        match self {
+            Self::Succeeded { .. } => None,
+            Self::Denied { error } | Self::Failed { error } => Some(error),
+        }
+    }
+
+    /// The output or the error, for callers that treat denials and failures alike.
+    pub fn into_result(self) -> Result<T, OperationError> {
+        match self {
+            Self::Succeeded { output } => Ok(output),
+            Self::Denied { error } | Self::Failed { error } => Err(error),
+        }
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Outcome<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Succeeded { output } => write!(f, "succeeded {output}"),
+            Self::Denied { error } => write!(f, "denied {error}"),
+            Self::Failed { error } => write!(f, "failed {error}"),
+        }
+    }
+}
