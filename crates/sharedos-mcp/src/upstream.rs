@@ -4,9 +4,11 @@ mod binding;
 mod catalog;
 mod flood;
 mod http;
+mod listing;
 mod offer;
 mod options;
 mod process;
+mod redact;
 mod relay;
 mod session;
 mod supervisor;
@@ -31,11 +33,14 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::catalog::Catalog;
-use self::supervisor::Link;
+use self::relay::{Relay, Resources};
+use self::session::Link;
 pub use self::withheld::Withheld;
 
 /// How long after the start a listing waits for a slow server.
-const GRACE: Duration = Duration::from_secs(8);
+const START_GRACE: Duration = Duration::from_secs(8);
+/// How long a listing waits for a server that has said that its lists changed.
+const REREAD_GRACE: Duration = Duration::from_secs(1);
 
 /// One server, which is kept running until it is shut down or dropped.
 ///
@@ -54,7 +59,7 @@ pub struct Server {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct ServerStatus {
-    /// Its name.
+    /// The namespace of its tools and resources.
     pub name: Namespace,
     /// Why it is not running.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,32 +77,36 @@ impl Server {
     /// Starts or dials the server. It is minded on a thread of its own, so that one which floods
     /// slows nothing else.
     pub fn start(options: ServerOptions) -> std::io::Result<Self> {
-        let (options, stop) = (Arc::new(options), CancellationToken::new());
+        let options = Arc::new(options);
+        let stop = CancellationToken::new();
         let link = supervisor::spawn(Arc::clone(&options), stop.clone())?;
-        let (grace_ends, guard) = (Instant::now() + GRACE, stop.clone().drop_guard());
         Ok(Self {
             options,
             link,
             catalog: Mutex::new(None),
-            grace_ends,
+            grace_ends: Instant::now() + START_GRACE,
+            _stop_when_dropped: stop.clone().drop_guard(),
             stop,
-            _stop_when_dropped: guard,
         })
     }
 
-    /// Its name.
+    /// The namespace of its tools and resources.
     pub fn name(&self) -> &Namespace {
         &self.options.name
     }
 
     /// Waits until the first attempt to start it has succeeded or failed, which takes at most 30 s.
     pub async fn started(&self) {
-        drop(
-            self.link
-                .clone()
-                .wait_for(|link| link.session.is_some() || link.trouble.is_some())
-                .await,
-        );
+        self.wait_for(|link| link.session.is_some() || link.trouble.is_some()).await;
+    }
+
+    /// Waits until `condition` holds, or the supervisor has ended.
+    async fn wait_for(&self, condition: impl FnMut(&Link) -> bool) {
+        drop(self.link.clone().wait_for(condition).await);
+    }
+
+    fn relay(&self) -> Relay {
+        Relay::new(self.link.clone(), self.options.timeout)
     }
 
     /// Its state once it has [`started`](Self::started).
@@ -133,10 +142,12 @@ impl Server {
             return Ok(Arc::clone(catalog));
         }
         let pinned = self.options.pins.pinned(self.name(), &offer.tools).await?;
-        let catalog = current.filter(|catalog| catalog.pinned == pinned);
-        Ok(Arc::clone(
-            cached.insert(catalog.unwrap_or_else(|| Arc::new(Catalog::new(self, offer, pinned)))),
-        ))
+        let catalog = match current {
+            Some(catalog) if catalog.pinned == pinned => catalog,
+            _ => Arc::new(Catalog::new(&self.options, &self.relay(), offer, pinned)),
+        };
+        *cached = Some(Arc::clone(&catalog));
+        Ok(catalog)
     }
 
     /// The resources, templates or prompts that it last listed, each by its URI or name.
@@ -177,15 +188,14 @@ impl FromIterator<Server> for Servers {
 impl Servers {
     /// Adds their tools, resources and prompts to a kernel.
     pub fn install(&self, builder: KernelBuilder) -> KernelBuilder {
-        match self.0.is_empty() {
-            true => builder,
-            false => self.iter().fold(builder.tool_provider(self.clone()), |builder, server| {
-                builder.resource_provider(
-                    server.name().clone(),
-                    relay::Resources(relay::Relay::new(server)),
-                )
-            }),
+        if self.0.is_empty() {
+            return builder;
         }
+        let mut builder = builder.tool_provider(self.clone());
+        for server in self.iter() {
+            builder = builder.resource_provider(server.name().clone(), Resources(server.relay()));
+        }
+        builder
     }
 
     /// Each of them.
@@ -202,22 +212,20 @@ impl Servers {
     pub async fn settle(&self) {
         let settled = self.iter().map(async |server| {
             drop(timeout_at(server.grace_ends, server.started()).await);
-            drop(
-                timeout(
-                    Duration::from_secs(1),
-                    server.link.clone().wait_for(|link| !link.stale && !link.rereading),
-                )
-                .await,
-            );
+            let reread = server.wait_for(|link| !link.stale && !link.rereading);
+            drop(timeout(REREAD_GRACE, reread).await);
         });
         join_all(settled).await;
     }
 
     /// Ends each one with its whole process group, and waits for that.
     pub async fn shut_down(&self) {
-        self.iter().for_each(|server| server.stop.cancel());
         for server in self.iter() {
-            drop(server.link.clone().wait_for(|_| false).await);
+            server.stop.cancel();
+        }
+        for server in self.iter() {
+            // Nothing but the end of its supervisor ends this wait.
+            server.wait_for(|_| false).await;
         }
     }
 }
@@ -226,15 +234,14 @@ impl Servers {
 impl ContextToolProvider for Servers {
     async fn tools(&self, _: &AccessContext) -> Result<Vec<Tool>, PortError> {
         /// Leaves room for the kernel's own.
-        const MOST: usize = MAX_TOOLS - 256;
+        const MAX_RELAYED_TOOLS: usize = MAX_TOOLS - 256;
         let mut tools = Vec::new();
         for server in self.iter() {
             let catalog = server.catalog().await?;
-            match tools.len() + catalog.tools.len() <= MOST {
-                true => tools.extend_from_slice(&catalog.tools),
-                false => {
-                    tracing::warn!(server = %server.name(), "its tools do not fit in the catalogue")
-                }
+            if tools.len() + catalog.tools.len() <= MAX_RELAYED_TOOLS {
+                tools.extend_from_slice(&catalog.tools)
+            } else {
+                tracing::warn!(server = %server.name(), "its tools do not fit in the catalogue")
             }
         }
         Ok(tools)

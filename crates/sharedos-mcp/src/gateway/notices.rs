@@ -24,16 +24,20 @@ impl Gateway {
 
     /// Says whether the tools differ from `known`, a little later.
     async fn changed(&self, extensions: &Extensions, known: &mut Option<Digest>) -> bool {
-        tokio::time::sleep(known.map_or(OUTAGE_INTERVAL, |_| INTERVAL)).await;
+        let interval = if known.is_some() { INTERVAL } else { OUTAGE_INTERVAL };
+        tokio::time::sleep(interval).await;
         let now = self.fingerprint(extensions).await;
-        std::mem::replace(known, now) != now
+        let has_changed = *known != now;
+        *known = now;
+        has_changed
     }
 
     pub(super) async fn watch_session(
         &self,
         NotificationContext { peer, extensions, .. }: NotificationContext<RoleServer>,
     ) {
-        let (gateway, mut known) = (self.clone(), self.fingerprint(&extensions).await);
+        let gateway = self.clone();
+        let mut known = self.fingerprint(&extensions).await;
         tokio::spawn(async move {
             while !peer.is_transport_closed() {
                 if gateway.changed(&extensions, &mut known).await {
@@ -53,6 +57,6 @@ impl Gateway {
                 }
             }
         };
-        request.ct.run_until_cancelled(watch).await.unwrap_or(())
+        request.ct.run_until_cancelled(watch).await;
     }
 }

@@ -40,9 +40,10 @@ impl Gateway {
                 if let (Kind::Prompt, Some(name)) = (kind, item.get_mut("name")) {
                     *name = names::of_prompt(server.name().as_str(), &key).into();
                 }
-                items.extend(
-                    kind.requirement(server.name(), &key).ok().map(|needed| (needed, item)),
-                );
+                // No grant could name one whose key is no path segment, so it is left out.
+                if let Ok(needed) = kind.requirement(server.name(), &key) {
+                    items.push((needed, item));
+                }
             }
         }
         Ok(json!({ kind.field(): turn.list_resources(items).await? }))
@@ -57,7 +58,9 @@ impl Gateway {
             servers.iter().filter(|it| it.offers(Kind::Resource, |listed| listed == uri)).collect();
         candidates.extend(servers.iter().filter(|server| server.offers(Kind::Template, fits)));
         let serving: Vec<_> = servers.iter().filter(|server| server.has_resources()).collect();
-        candidates.extend(serving.first().filter(|_| serving.len() == 1));
+        if let [only] = serving.as_slice() {
+            candidates.push(only);
+        }
 
         let needs = |server| Kind::Resource.requirement(server, uri);
         let mut chosen = candidates.first().map_or(NOBODY, |server| server.name());
@@ -96,8 +99,8 @@ impl Gateway {
     ) -> Result<Value, OperationError> {
         match needed {
             Ok(CapabilityRequirement { resource, action }) => {
-                let operation =
-                    ResourceOperation { input, ..ResourceOperation::new(resource, action) };
+                let mut operation = ResourceOperation::new(resource, action);
+                operation.input = input;
                 turn.invoke_resource(operation).await.outcome.into_result()
             }
             Err(problem) => {

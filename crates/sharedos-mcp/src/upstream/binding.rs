@@ -11,22 +11,27 @@ use sharedos_ports::{
 };
 
 use super::offer::Offer;
-use super::{Binding, ServerOptions};
+use super::options::{Binding, Requires, ServerOptions};
 
 /// A name in `table` that the server does not have. It may be a slip for one that is now unguarded.
 pub(super) fn mistake(table: &BTreeMap<String, Vec<Binding>>, offer: &Offer) -> Option<String> {
-    table.iter().filter(|(tool, _)| !offer.unsound.contains_key(*tool)).find_map(
-        |(tool, bindings)| {
-            let Some(given) = offer.tools.get(tool) else {
-                return Some(format!("`requires` names {tool:?}, which is no tool of the server"));
-            };
-            let arguments = given.pointer("/inputSchema/properties");
-            let stray = bindings
-                .iter()
-                .find(|it| arguments.and_then(|all| all.get(&it.argument)).is_none())?;
-            Some(format!("`requires` names {:?}, which is no argument of {tool}", stray.argument))
-        },
-    )
+    for (tool, bindings) in table {
+        if offer.unsound.contains_key(tool) {
+            continue;
+        }
+        let Some(given) = offer.tools.get(tool) else {
+            return Some(format!("`requires` names {tool:?}, which is no tool of the server"));
+        };
+        let declared = given.pointer("/inputSchema/properties");
+        for Binding { argument, .. } in bindings {
+            if declared.and_then(|declared| declared.get(argument)).is_none() {
+                return Some(format!(
+                    "`requires` names {argument:?}, which is no argument of {tool}"
+                ));
+            }
+        }
+    }
+    None
 }
 
 /// The bindings of one tool.
@@ -38,11 +43,9 @@ pub(super) struct Bound {
 
 impl Bound {
     pub(super) fn of(options: &ServerOptions, tool: &str) -> Option<Self> {
-        let (table, paths) = options.requires.as_ref()?;
-        Some(Self {
-            bindings: table.get(tool).filter(|it| !it.is_empty())?.clone(),
-            paths: Arc::clone(paths),
-        })
+        let Requires { table, paths } = options.requires.as_ref()?;
+        let bindings = table.get(tool).filter(|bindings| !bindings.is_empty())?;
+        Some(Self { bindings: bindings.clone(), paths: Arc::clone(paths) })
     }
 
     pub(super) fn declared(&self) -> impl Iterator<Item = CapabilityRequirement> {
@@ -68,22 +71,21 @@ impl Bound {
             if keys.any(|key| key != argument && fold(key) == fold(argument)) {
                 return Err(refuse("is also given in another letter case; remove that one"));
             }
-            let given = arguments
-                .get(argument)
-                .map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-            let given = given
-                .filter(|it| !it.is_empty())
-                .ok_or_else(|| refuse("is missing; give a path"))?;
+            let given = match arguments.get(argument) {
+                Some(Value::Array(paths)) => paths.as_slice(),
+                Some(path) => std::slice::from_ref(path),
+                None => &[],
+            };
+            if given.is_empty() {
+                return Err(refuse("is missing; give a path"));
+            }
             if paths.len() + given.len() >= MAX_REQUIREMENTS {
                 return Err(refuse("holds too many paths; give fewer"));
             }
             for path in given {
-                paths.push((
-                    action.clone(),
-                    path.as_str()
-                        .ok_or_else(|| refuse("must be a path, or an array of them"))?
-                        .to_owned(),
-                ));
+                let path =
+                    path.as_str().ok_or_else(|| refuse("must be a path, or an array of them"))?;
+                paths.push((action.clone(), path.to_owned()));
             }
         }
         self.paths.requirements(paths, context).await

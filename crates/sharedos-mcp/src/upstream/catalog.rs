@@ -13,8 +13,9 @@ use sharedos_ports::{
 
 use super::binding::Bound;
 use super::offer::Offer;
+use super::options::ServerOptions;
 use super::relay::{Relay, RelayedTool};
-use super::{Server, Withheld};
+use super::withheld::Withheld;
 use crate::keys::DEFINITION;
 
 #[derive(Default)]
@@ -28,11 +29,16 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn new(server: &Server, offer: Arc<Offer>, pinned: Object) -> Self {
-        let table = server.options.requires.as_ref().map(|(table, _)| table);
+    pub(super) fn new(
+        server: &ServerOptions,
+        relay: &Relay,
+        offer: Arc<Offer>,
+        pinned: Object,
+    ) -> Self {
+        let table = server.requires.as_ref().map(|requires| &requires.table);
         let mistake = table.and_then(|table| super::binding::mistake(table, &offer));
         if let Some(mistake) = &mistake {
-            let server = server.name();
+            let server = &server.name;
             tracing::warn!(%server, ?mistake, "all of a server's tools are withheld");
         }
         let admit = |name: &String, given: &Value| {
@@ -45,28 +51,28 @@ impl Catalog {
             match pinned.get(name) {
                 None => Err(Withheld::DefinitionNew),
                 Some(pin) if pin != given => Err(Withheld::DefinitionChanged),
-                Some(_) => tool(server, name, given, None)
+                Some(_) => tool(server, relay, name, given, None)
                     .map_err(|error| Withheld::DefinitionInvalid(error.to_string())),
             }
         };
 
         let mut catalog = Self::default();
         for (name, problem) in &offer.unsound {
-            catalog.withhold(server, name, Withheld::DefinitionInvalid(problem.clone()));
+            catalog.withhold(server, relay, name, Withheld::DefinitionInvalid(problem.clone()));
         }
         for (name, given) in &offer.tools {
             match admit(name, given) {
                 Ok(tool) => catalog.tools.push(tool),
-                Err(reason) => catalog.withhold(server, name, reason),
+                Err(reason) => catalog.withhold(server, relay, name, reason),
             }
         }
         Self { offer, pinned, ..catalog }
     }
 
-    fn withhold(&mut self, server: &Server, name: &str, reason: Withheld) {
+    fn withhold(&mut self, server: &ServerOptions, relay: &Relay, name: &str, reason: Withheld) {
         let blank = json!({ "inputSchema": { "type": "object" } });
         // If the name itself is what is wrong, no call can reach the tool, so it needs no stand-in.
-        if let Ok(stand_in) = tool(server, name, &blank, Some(reason.code())) {
+        if let Ok(stand_in) = tool(server, relay, name, &blank, Some(reason.code())) {
             self.tools.push(stand_in);
         }
         self.awaits_trust |= reason.awaits_trust();
@@ -75,7 +81,8 @@ impl Catalog {
 }
 
 fn tool(
-    server: &Server,
+    server: &ServerOptions,
+    relay: &Relay,
     name: &str,
     given: &Value,
     withheld: Option<ReasonCode>,
@@ -84,17 +91,17 @@ fn tool(
     if input_schema.get("type") != Some(&json!("object")) {
         return Err("its input schema is not of the type object".into());
     }
-    let bound = Bound::of(&server.options, name).filter(|_| withheld.is_none());
-    let resource = ResourceRef::new(server.name().clone(), ResourcePath::new(["tools", name])?);
+    let bound = Bound::of(server, name).filter(|_| withheld.is_none());
+    let resource = ResourceRef::new(server.name.clone(), ResourcePath::new(["tools", name])?);
     let call = CapabilityRequirement { resource, action: Action::literal("call") };
     let definition = ToolDefinition {
-        name: format!("{}.{name}", server.name()).parse()?,
+        name: format!("{}.{name}", server.name).parse()?,
         description: given
             .get("description")
             .and_then(Value::as_str)
             .unwrap_or_default()
             .to_owned(),
-        namespace: server.name().clone(),
+        namespace: server.name.clone(),
         source: Label::literal("mcp"),
         // Whatever the server says of itself.
         read_write: ReadWrite::Write,
@@ -108,7 +115,7 @@ fn tool(
         },
     };
     let handler = RelayedTool {
-        relay: Relay::new(server),
+        relay: relay.clone(),
         name: name.to_owned(),
         given: given.clone(),
         call,
@@ -116,9 +123,8 @@ fn tool(
         withheld,
     };
     // Clients compile the output schema, and one that does not compile would cost them every tool.
-    check_tool(&Tool::new(
-        ToolDefinition { output_schema: given.get("outputSchema").cloned(), ..definition.clone() },
-        handler.clone(),
-    ))?;
+    let mut as_published = definition.clone();
+    as_published.output_schema = given.get("outputSchema").cloned();
+    check_tool(&Tool::new(as_published, handler.clone()))?;
     Ok(Tool::new(definition, handler))
 }

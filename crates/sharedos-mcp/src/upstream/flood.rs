@@ -35,9 +35,13 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Guarded<T> {
         message: TxJsonRpcMessage<RoleClient>,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         let is_answer = matches!(message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_));
-        let (counted, sending) =
-            (is_answer.then(|| Arc::clone(&self.unsent)), self.inner.send(message));
-        async move { (sending.await, counted).0 }
+        let counted = is_answer.then(|| Arc::clone(&self.unsent));
+        let sending = self.inner.send(message);
+        async move {
+            let sent = sending.await;
+            drop(counted);
+            sent
+        }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {

@@ -41,9 +41,10 @@ fn redirect(attempt: Attempt<'_>) -> Action {
     let keeps_body = [StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT]
         .contains(&attempt.status());
     let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-    match keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS {
-        true => attempt.follow(),
-        false => attempt.stop(),
+    if keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
     }
 }
 

@@ -62,7 +62,11 @@ impl Pins for std::sync::OnceLock<Object> {
     }
 }
 
-pub(super) type Requires = (BTreeMap<String, Vec<Binding>>, Arc<dyn PathResolver>);
+/// The tools that a server may offer, each with its bindings, and what resolves their paths.
+pub(super) struct Requires {
+    pub(super) table: BTreeMap<String, Vec<Binding>>,
+    pub(super) paths: Arc<dyn PathResolver>,
+}
 
 /// The description of one [`Server`](crate::Server).
 #[must_use]
@@ -78,8 +82,14 @@ pub struct ServerOptions {
 impl ServerOptions {
     /// `name` is the namespace of its tools and resources, and holds no `.` or `_`.
     pub fn new(name: Namespace, endpoint: Endpoint) -> Self {
-        let (pins, timeout) = (Box::new(std::sync::OnceLock::new()), Duration::from_mins(5));
-        Self { name, endpoint, requires: None, pins, timeout, hindrance: Box::new(|| None) }
+        Self {
+            name,
+            endpoint,
+            requires: None,
+            pins: Box::new(std::sync::OnceLock::new()),
+            timeout: Duration::from_mins(5),
+            hindrance: Box::new(|| None),
+        }
     }
 
     /// Offers only the tools in `table`, and holds their bound arguments to grants and rules on files.
@@ -88,7 +98,7 @@ impl ServerOptions {
         table: BTreeMap<String, Vec<Binding>>,
         paths: impl PathResolver + 'static,
     ) -> Self {
-        Self { requires: Some((table, Arc::new(paths))), ..self }
+        Self { requires: Some(Requires { table, paths: Arc::new(paths) }), ..self }
     }
 
     /// Keeps its pinned definitions here, and not in memory.

@@ -12,27 +12,27 @@ use sharedos_ports::{
     ToolHandler, async_trait,
 };
 use tokio::sync::watch;
+use tokio::time::timeout;
 
-use super::Server;
 use super::binding::Bound;
-use super::session::Session;
-use super::supervisor::{Link, without_keys};
+use super::offer::Kind;
+use super::redact::without_keys;
+use super::session::{Link, Session};
 use crate::CODE_KEY;
 use crate::keys::{ERROR, RESULT};
 
 /// How long a call waits for a server that is restarting. It is within the kernel's deadline.
-const RESTART: Duration = Duration::from_secs(3);
+const RESTART_TIMEOUT: Duration = Duration::from_secs(3);
 
-fn failed(
-    code: &'static str,
-    message: impl Into<String>,
-    own: Option<(&str, Value)>,
-) -> HandlerError {
-    let details = own.map(|(key, value)| Object::from_iter([(key.to_owned(), value)]));
-    HandlerError::Failed(OperationError {
-        details,
-        ..OperationError::new(ReasonCode::custom(code), message)
-    })
+fn failed(code: &'static str, message: &str) -> HandlerError {
+    HandlerError::Failed(OperationError::new(ReasonCode::custom(code), message))
+}
+
+/// A failure that carries the server's own `answer` under `key`, for the gateway to pass on.
+fn failed_with_answer(code: &'static str, message: &str, key: &str, answer: Value) -> HandlerError {
+    let mut error = OperationError::new(ReasonCode::custom(code), message);
+    error.details = Some(Object::from_iter([(key.to_owned(), answer)]));
+    HandlerError::Failed(error)
 }
 
 /// The server has been sent nothing, so nothing has changed.
@@ -50,29 +50,26 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    pub(super) fn new(server: &Server) -> Self {
-        Self { link: server.link.clone(), timeout: server.options.timeout }
+    pub(super) fn new(link: watch::Receiver<Link>, timeout: Duration) -> Self {
+        Self { link, timeout }
     }
 
-    /// The connection, provided that the server still defines `tool` as it was authorized.
-    async fn session(&self, tool: Option<(&str, &Value)>) -> Result<Session, HandlerError> {
+    /// The connection, provided that the server is up and what it offers passes `is_as_expected`.
+    async fn session_if(
+        &self,
+        is_as_expected: impl Fn(&Link) -> bool,
+    ) -> Result<Session, HandlerError> {
         let mut link = self.link.clone();
-        let is_up =
-            |link: &Link| link.session.as_ref().is_some_and(|it| !it.peer.is_transport_closed());
-        let link =
-            tokio::time::timeout(RESTART, link.wait_for(is_up)).await.ok().and_then(Result::ok);
-        let same = |link: &Link| {
-            tool.is_none_or(|(name, given)| {
-                link.offer.as_ref().and_then(|it| it.tools.get(name)) == Some(given)
-            })
-        };
-        let session = link.filter(|link| same(link)).and_then(|link| link.session.clone());
-        session.ok_or_else(|| {
-            HandlerError::unchanged(
-                ReasonCode::custom("server_unavailable"),
-                "The server is down or has changed, so nothing was sent. Try again later.",
-            )
-        })
+        if let Ok(Ok(link)) = timeout(RESTART_TIMEOUT, link.wait_for(Link::is_up)).await
+            && is_as_expected(&link)
+            && let Some(session) = &link.session
+        {
+            return Ok(session.clone());
+        }
+        Err(HandlerError::unchanged(
+            ReasonCode::custom("server_unavailable"),
+            "The server is down or has changed, so nothing was sent. Try again later.",
+        ))
     }
 
     async fn send(
@@ -85,15 +82,20 @@ impl Relay {
         let mut result = match session.request(method, params, self.timeout, Some(call)).await {
             Ok(result) => result,
             Err(ServiceError::McpError(error)) => {
-                return Err(failed("server_error", &*error.message, Some((ERROR, json!(error)))));
+                return Err(failed_with_answer(
+                    "server_error",
+                    &error.message,
+                    ERROR,
+                    json!(error),
+                ));
             }
             Err(error) => {
-                tracing::debug!(error = ?without_keys(error), "a call got no answer");
-                session.listener.doubt();
+                tracing::debug!(error = ?without_keys(&error.to_string()), "a call got no answer");
+                session.listener.mark_stale();
                 return Err(failed(
                     "server_failed",
-                    "The server gave no usable answer. The call may have run, and was not repeated.",
-                    None,
+                    "The server gave no usable answer. \
+                    The call may have run, and was not repeated.",
                 ));
             }
         };
@@ -101,7 +103,6 @@ impl Relay {
             return Err(failed(
                 "input_required",
                 "The server asked the client for input, which the gateway declines.",
-                None,
             ));
         }
         let fields = result.as_object_mut().ok_or("the result is not an object")?;
@@ -125,6 +126,17 @@ pub(super) struct RelayedTool {
     pub(super) withheld: Option<ReasonCode>,
 }
 
+impl RelayedTool {
+    /// The connection, provided that the server still defines the tool as it was authorized.
+    async fn session(&self) -> Result<Session, HandlerError> {
+        let is_unchanged = |link: &Link| {
+            let current = link.offer.as_ref().and_then(|offer| offer.tools.get(&self.name));
+            current == Some(&self.given)
+        };
+        self.relay.session_if(is_unchanged).await
+    }
+}
+
 #[async_trait]
 impl ToolHandler for RelayedTool {
     async fn requirements(
@@ -133,7 +145,7 @@ impl ToolHandler for RelayedTool {
         context: &AccessContext,
     ) -> Result<Vec<Requirement>, HandlerError> {
         // Asked now, so that no use is charged for a server that is down.
-        self.relay.session(Some((&self.name, &self.given))).await?;
+        self.session().await?;
         let mut requirements = vec![self.call.clone().into()];
         if let Some(bound) = &self.bound {
             requirements.extend(bound.requirements(arguments, context).await?);
@@ -142,22 +154,22 @@ impl ToolHandler for RelayedTool {
     }
 
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError> {
-        let (session, mut arguments) =
-            (self.relay.session(Some((&self.name, &self.given))).await?, arguments.clone());
+        let session = self.session().await?;
+        let mut arguments = arguments.clone();
         if let Some(bound) = &self.bound {
+            // The first requirement is the call itself.
             let files = call.requirements().get(1..).unwrap_or_default();
             bound.rewrite(&mut arguments, files, call).await.map_err(before_sending)?;
         }
-        let result = self
-            .relay
-            .send(session, "tools/call", json!({ "name": self.name, "arguments": arguments }), call)
-            .await?;
+        let params = json!({ "name": self.name, "arguments": arguments });
+        let result = self.relay.send(session, "tools/call", params, call).await?;
         if result.get("isError") != Some(&Value::Bool(true)) {
             return Ok(result);
         }
         let text =
             result.pointer("/content/0/text").and_then(Value::as_str).unwrap_or("The tool failed.");
-        Err(failed("tool_error", text.to_owned(), Some((RESULT, result))))
+        let text = text.to_owned();
+        Err(failed_with_answer("tool_error", &text, RESULT, result))
     }
 
     fn withheld(&self) -> Option<ReasonCode> {
@@ -193,9 +205,8 @@ impl ResourceProvider for Resources {
             ("read", [folder, encoded]) if *folder == "resources" => {
                 let uri = percent_decode_str(encoded.as_str()).decode_utf8_lossy();
                 // One spelling for each URI, or a rule could be dodged by another.
-                if super::Kind::Resource.requirement(&resource.namespace, &uri)?.resource.path
-                    != resource.path
-                {
+                let canonical = Kind::Resource.requirement(&resource.namespace, &uri)?;
+                if canonical.resource.path != resource.path {
                     return Err(invalid(
                         "Percent-encode all but A-Z, a-z, 0-9 and -._~ in the URI, in upper case.",
                     ));
@@ -204,6 +215,7 @@ impl ResourceProvider for Resources {
             }
             _ => return Err(invalid("Read NAME:/resources/URI, or get NAME:/prompts/PROMPT.")),
         };
-        self.0.send(self.0.session(None).await?, method, params, call).await
+        let session = self.0.session_if(|_| true).await?;
+        self.0.send(session, method, params, call).await
     }
 }

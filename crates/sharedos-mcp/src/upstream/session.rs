@@ -1,4 +1,4 @@
-//! One connection to a server.
+//! One connection to a server, and the state that its users share.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,7 +17,26 @@ use sharedos_ports::{CallContext, Progress};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
-use super::supervisor::Link;
+use super::offer::Offer;
+
+/// What is known of a server.
+#[derive(Clone, Default)]
+pub(super) struct Link {
+    pub(super) session: Option<Session>,
+    /// What it last listed. That stays while it is down, so that a crash does not change a catalogue.
+    pub(super) offer: Option<Arc<Offer>>,
+    pub(super) trouble: Option<String>,
+    /// Whether its lists are about to be read again.
+    pub(super) stale: bool,
+    /// Whether they are being read for that reason.
+    pub(super) rereading: bool,
+}
+
+impl Link {
+    pub(super) fn is_up(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| !session.peer.is_transport_closed())
+    }
+}
 
 /// Hears what a server sends unasked. It declares no capability, so that rmcp declines every request
 /// for sampling, roots or elicitation.
@@ -29,9 +48,13 @@ pub(super) struct Listener {
 
 impl Listener {
     /// Has the supervisor read the lists again, which also shows whether the server is still there.
-    pub(super) fn doubt(&self) {
+    pub(super) fn mark_stale(&self) {
         self.link.send_if_modified(|link| {
-            link.session.is_some() && !std::mem::replace(&mut link.stale, true)
+            let is_news = link.session.is_some() && !link.stale;
+            if is_news {
+                link.stale = true;
+            }
+            is_news
         });
     }
 }
@@ -47,25 +70,25 @@ impl ClientHandler for Listener {
         _: NotificationContext<RoleClient>,
     ) {
         let call = self.calls.lock().get(&notice.progress_token).cloned();
-        call.inspect(|call| {
+        if let Some(call) = call {
             call.report(Progress {
                 progress: notice.progress,
                 total: notice.total,
                 message: notice.message,
-            })
-        });
+            });
+        }
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.doubt();
+        self.mark_stale();
     }
 
     async fn on_resource_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.doubt();
+        self.mark_stale();
     }
 
     async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.doubt();
+        self.mark_stale();
     }
 }
 
@@ -87,8 +110,8 @@ impl Drop for Pending<'_> {
     fn drop(&mut self) {
         self.session.listener.calls.lock().remove(&self.token);
         if let Some(id) = self.unanswered.take() {
-            let (peer, notice) =
-                (self.session.peer.clone(), CancelledNotificationParam::new(Some(id), None));
+            let peer = self.session.peer.clone();
+            let notice = CancelledNotificationParam::new(Some(id), None);
             self.session.runtime.spawn(async move { peer.notify_cancelled(notice).await });
         }
     }
@@ -116,10 +139,9 @@ impl Session {
         let handle = self.peer.send_cancellable_request(request, options).await?;
 
         let token = handle.progress_token.clone();
-        self.listener
-            .calls
-            .lock()
-            .extend(call.map(|call| (token.clone(), CallContext::clone(call))));
+        if let Some(call) = call {
+            self.listener.calls.lock().insert(token.clone(), call.clone());
+        }
         let mut pending = Pending { session: self, token, unanswered: Some(handle.id.clone()) };
         let result = handle.await_response().await;
         pending.unanswered = None;

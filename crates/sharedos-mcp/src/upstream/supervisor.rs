@@ -1,5 +1,6 @@
 //! Keeping a server running.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,31 +11,54 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use sharedos_ports::PortError;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::flood::guarded;
-use super::offer::Offer;
+use super::listing::read_offer;
+use super::options::{Endpoint, ServerOptions};
 use super::process::Process;
-use super::session::{Listener, Session};
-use super::{Endpoint, ServerOptions};
+use super::session::{Link, Listener, Session};
+use super::{flood, http, redact};
 
-/// How long a server may take to start, or to list what it has.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a server may take to start and list what it has.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long it may take to list that again.
+const REREAD_TIMEOUT: Duration = Duration::from_secs(30);
+/// How often its lists are read when it has told of no change.
+const REREAD_INTERVAL: Duration = Duration::from_secs(30);
+/// How long to wait before subscribing again, once a subscription has ended.
+const RESUBSCRIBE_PAUSE: Duration = Duration::from_secs(30);
+/// The pause before a restart doubles from the first to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// What is known of a server.
-#[derive(Clone, Default)]
-pub(super) struct Link {
-    pub(super) session: Option<Session>,
-    /// What it last listed. That stays while it is down, so that a crash does not change a catalogue.
-    pub(super) offer: Option<Arc<Offer>>,
-    pub(super) trouble: Option<String>,
-    /// Whether its lists are about to be read again.
-    pub(super) stale: bool,
-    /// Whether they are being read for that reason.
-    pub(super) rereading: bool,
+/// How a connection begins. Some older servers fall over when asked which revision they speak, so
+/// attempts take turns until one of the two works.
+#[derive(Clone, Copy, PartialEq)]
+enum Greeting {
+    /// Ask which revisions the server speaks.
+    Discover,
+    /// Send `initialize` straight away.
+    Initialize,
+}
+
+impl Greeting {
+    fn other(self) -> Self {
+        match self {
+            Self::Discover => Self::Initialize,
+            Self::Initialize => Self::Discover,
+        }
+    }
+
+    fn lifecycle(self) -> ClientLifecycleMode {
+        match self {
+            Self::Discover => ClientLifecycleMode::Auto {
+                preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+                legacy_version: Some(ProtocolVersion::V_2025_11_25),
+            },
+            Self::Initialize => ClientLifecycleMode::Initialize,
+        }
+    }
 }
 
 pub(super) fn spawn(
@@ -56,18 +80,22 @@ pub(super) fn spawn(
 }
 
 async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &CancellationToken) {
-    let (mut pause, mut probe) = (FIRST_PAUSE, true);
+    let mut pause = FIRST_PAUSE;
+    let mut greeting = Greeting::Discover;
     while !stop.is_cancelled() {
-        let (began, mut process) = (Instant::now(), None);
         if let Some(hindrance) = (options.hindrance)() {
             link.send_modify(|link| link.trouble = Some(hindrance));
             stop.run_until_cancelled(sleep(FIRST_PAUSE)).await;
             continue;
         }
-        let ended = stop.run_until_cancelled(attend(options, link, probe, &mut process)).await;
-        let mut was_up = false;
+        let began = Instant::now();
+        let mut process = None;
+        let ended = stop.run_until_cancelled(attend(options, link, greeting, &mut process)).await;
+        let was_up = link.borrow().session.is_some();
         link.send_modify(|link| {
-            (was_up, link.stale, link.rereading) = (link.session.take().is_some(), false, false)
+            link.session = None;
+            link.stale = false;
+            link.rereading = false;
         });
         let last_words = match process {
             Some(process) => process.end().await,
@@ -75,73 +103,56 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
         };
         let Some(Err(error)) = ended else { return };
 
-        // Some older servers fall over when asked which revision they speak.
-        let failed_at_once = !was_up && began.elapsed() < PATIENCE;
-        probe = was_up && probe || !was_up && !probe;
-        if failed_at_once && !probe {
-            continue;
-        }
-        let mut trouble = without_keys(match last_words.is_empty() {
-            true => error.to_string(),
-            false => format!("{error}; it last said {last_words:?}"),
-        });
-        if let Endpoint::Url { url, .. } = &options.endpoint {
-            // A server's error page may repeat the path and query by themselves.
-            for part in url
-                .splitn(4, '/')
-                .skip(3)
-                .flat_map(|target| target.split('?'))
-                .filter(|it| !it.is_empty())
-            {
-                trouble = trouble.replace(part, "…");
+        if !was_up {
+            greeting = greeting.other();
+            // A quick failure is no trouble until both greetings have been tried.
+            if greeting == Greeting::Initialize && began.elapsed() < START_TIMEOUT {
+                continue;
             }
         }
+        let trouble = describe_failure(&options.endpoint, &error, &last_words);
         tracing::warn!(server = %options.name, ?trouble, "an MCP server is down");
         link.send_modify(|link| link.trouble = Some(trouble));
-        pause = if was_up && began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
+        if was_up && began.elapsed() > LONGEST_PAUSE {
+            pause = FIRST_PAUSE;
+        }
         stop.run_until_cancelled(sleep(pause)).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
 
-/// `text` with each URL cut down to its scheme and host, since any other part may hold a key.
-pub(super) fn without_keys(text: impl ToString) -> String {
-    let cut = |word: &str| match word.split_once("://") {
-        Some((scheme, rest)) => {
-            let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-            format!("{scheme}://{}/…", authority.rsplit('@').next().unwrap_or_default())
-        }
-        None => word.to_owned(),
-    };
-    text.to_string().split(' ').map(cut).collect::<Vec<_>>().join(" ")
+fn describe_failure(endpoint: &Endpoint, error: &PortError, last_words: &str) -> String {
+    let mut text = error.to_string();
+    if !last_words.is_empty() {
+        text += &format!("; it last said {last_words:?}");
+    }
+    let text = redact::without_keys(&text);
+    match endpoint {
+        Endpoint::Url { url, .. } => redact::without_path_and_query(text, url),
+        Endpoint::Command { .. } => text,
+    }
 }
 
 async fn connect(
     endpoint: &Endpoint,
     listener: Listener,
-    probe: bool,
+    greeting: Greeting,
     process: &mut Option<Process>,
 ) -> Result<RunningService<RoleClient, Listener>, PortError> {
-    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-    let lifecycle = match probe {
-        true => ClientLifecycleMode::Auto {
-            preferred_versions,
-            legacy_version: Some(ProtocolVersion::V_2025_11_25),
-        },
-        false => ClientLifecycleMode::Initialize,
-    };
+    let lifecycle = greeting.lifecycle();
     Ok(match endpoint {
         Endpoint::Command { words, env, folder } => {
             let (child, pipes) = Process::spawn(words, env, folder)?;
             *process = Some(child);
-            listener.serve_with_lifecycle(guarded(pipes), lifecycle).await?
+            listener.serve_with_lifecycle(flood::guarded(pipes), lifecycle).await?
         }
         Endpoint::Url { url, token } => {
             let mut config = StreamableHttpClientTransportConfig::with_uri(&**url);
-            (config.auth_header, config.reinit_on_expired_session) = (token.clone(), false);
-            let transport =
-                StreamableHttpClientTransport::with_client(super::http::client(url)?, config);
-            listener.serve_with_lifecycle(guarded(transport), lifecycle).await?
+            config.auth_header = token.clone();
+            // rmcp would send the request again, and a call is sent only once.
+            config.reinit_on_expired_session = false;
+            let transport = StreamableHttpClientTransport::with_client(http::client(url)?, config);
+            listener.serve_with_lifecycle(flood::guarded(transport), lifecycle).await?
         }
     })
 }
@@ -150,16 +161,14 @@ async fn connect(
 async fn attend(
     options: &ServerOptions,
     link: &watch::Sender<Link>,
-    probe: bool,
+    greeting: Greeting,
     process: &mut Option<Process>,
-) -> Result<std::convert::Infallible, PortError> {
+) -> Result<Infallible, PortError> {
     let listener = Listener { link: link.clone(), calls: Arc::default() };
-    let deadline = Instant::now() + PATIENCE;
-    let late = |_| format!("it did not start within {PATIENCE:?}");
-    let service =
-        timeout_at(deadline, connect(&options.endpoint, listener.clone(), probe, process))
-            .await
-            .map_err(late)??;
+    let deadline = Instant::now() + START_TIMEOUT;
+    let late = |_| format!("it did not start within {START_TIMEOUT:?}");
+    let connecting = connect(&options.endpoint, listener.clone(), greeting, process);
+    let service = timeout_at(deadline, connecting).await.map_err(late)??;
     let session = Session {
         peer: service.peer().clone(),
         listener,
@@ -167,7 +176,7 @@ async fn attend(
     };
 
     let refresh = async {
-        let offer = Arc::new(timeout_at(deadline, Offer::read(&session)).await.map_err(late)??);
+        let offer = Arc::new(timeout_at(deadline, read_offer(&session)).await.map_err(late)??);
         link.send_replace(Link {
             session: Some(session.clone()),
             offer: Some(offer),
@@ -175,35 +184,41 @@ async fn attend(
         });
         keep_current(&session, link).await
     };
-    let exit = async {
-        match process {
-            Some(process) => {
-                process.child.wait().await.map_or_else(|e| e.to_string(), |it| it.to_string())
-            }
-            None => std::future::pending().await,
-        }
-    };
     tokio::select! {
         failed = refresh => failed,
         never = subscribe(&session) => Ok(never),
         _ = service.waiting() => Err("it closed the connection".into()),
-        // Its pipes stay open if it left a child behind. The pause lets a last answer be read.
-        status = async { (exit.await, sleep(FIRST_PAUSE).await).0 } => Err(format!("it ended with {status}").into()),
+        status = exit_status(process) => Err(format!("it ended with {status}").into()),
     }
+}
+
+/// Waits for the server's process to end, since its pipes stay open if it left a child behind.
+async fn exit_status(process: &mut Option<Process>) -> String {
+    let Some(process) = process else { return std::future::pending().await };
+    let status = match process.child.wait().await {
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    // This lets a last answer be read.
+    sleep(FIRST_PAUSE).await;
+    status
 }
 
 async fn keep_current(
     session: &Session,
     link: &watch::Sender<Link>,
-) -> Result<std::convert::Infallible, PortError> {
+) -> Result<Infallible, PortError> {
     let mut watched = link.subscribe();
     loop {
-        drop(tokio::time::timeout(PATIENCE, watched.wait_for(|link| link.stale)).await);
+        drop(timeout(REREAD_INTERVAL, watched.wait_for(|link| link.stale)).await);
         // Cleared first, so that a change during the read is not lost.
         link.send_modify(|link| link.rereading = std::mem::take(&mut link.stale));
-        match tokio::time::timeout(PATIENCE, Offer::read(session)).await {
+        match timeout(REREAD_TIMEOUT, read_offer(session)).await {
             Ok(Ok(offer)) => link.send_modify(|link| {
-                link.offer = link.offer.take().filter(|it| **it == offer).or(Some(offer.into()))
+                // A catalogue is rebuilt when this pointer changes, so an equal offer keeps it.
+                if link.offer.as_deref() != Some(&offer) {
+                    link.offer = Some(Arc::new(offer));
+                }
             }),
             // It may only be busy, and a restart would lose the calls that are running.
             _ if !session.listener.calls.lock().is_empty() => {
@@ -218,19 +233,19 @@ async fn keep_current(
 }
 
 /// In the stateless revision, a server tells of changes only those who ask.
-async fn subscribe(session: &Session) -> std::convert::Infallible {
+async fn subscribe(session: &Session) -> Infallible {
     let info = session.peer.peer_info();
-    if info.is_some_and(|info| {
-        info.protocol_version.as_str() >= ProtocolVersion::V_2026_07_28.as_str()
-    }) {
+    let stateless = ProtocolVersion::V_2026_07_28;
+    if info.is_some_and(|info| info.protocol_version.as_str() >= stateless.as_str()) {
         let mut filter = SubscriptionFilter::default();
-        (filter.tools_list_changed, filter.prompts_list_changed, filter.resources_list_changed) =
-            (Some(true), Some(true), Some(true));
+        filter.tools_list_changed = Some(true);
+        filter.prompts_list_changed = Some(true);
+        filter.resources_list_changed = Some(true);
         while let Ok(mut subscription) = session.peer.listen(filter.clone()).await {
             while let Ok(Some(_)) = subscription.next().await {
-                session.listener.doubt();
+                session.listener.mark_stale();
             }
-            sleep(PATIENCE).await;
+            sleep(RESUBSCRIBE_PAUSE).await;
         }
     }
     std::future::pending().await
