@@ -11,7 +11,7 @@ use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
 use crate::ApiError;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// All of a body, if it is at most 16 MiB and arrives within 30 seconds.
 pub async fn read_body(body: Body) -> Result<Bytes, ApiError> {
@@ -21,7 +21,8 @@ pub async fn read_body(body: Body) -> Result<Bytes, ApiError> {
     if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
         return Err(too_large());
     }
-    match tokio::time::timeout(PATIENCE, Limited::new(body, MAX_MESSAGE_BYTES).collect()).await {
+    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_MESSAGE_BYTES).collect()).await
+    {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(_)) => {
@@ -41,14 +42,13 @@ pub(crate) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, ApiE
     let refuse = |code, problem: String| {
         ApiError::new(StatusCode::BAD_REQUEST, code, problem.chars().take(500).collect::<String>())
     };
+    // Read twice, so that broken JSON is reported as such even where a wrong field comes first.
     json::parse::<IgnoredAny>(bytes).map_err(|error| refuse("invalid_json", error.to_string()))?;
     if !bytes.trim_ascii_start().starts_with(b"{") {
         return Err(refuse("invalid_request", "The body must be a JSON object.".to_owned()));
     }
     json::parse(bytes).map_err(|error| {
-        refuse(
-            if error.is_syntax() { "invalid_json" } else { "invalid_request" },
-            error.to_string(),
-        )
+        let code = if error.is_syntax() { "invalid_json" } else { "invalid_request" };
+        refuse(code, error.to_string())
     })
 }

@@ -1,10 +1,13 @@
 //! Errors, and the headers that every response has.
 
+use std::panic::AssertUnwindSafe;
+
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::Serialize;
 use sharedos_ports::{Id, OperationError, Outcome, ReasonCode};
@@ -52,7 +55,7 @@ impl ApiError {
         }
     }
 
-    /// Its code.
+    /// The code that the response's body gives, such as `unauthenticated`.
     pub fn code(&self) -> &ReasonCode {
         &self.code
     }
@@ -62,7 +65,7 @@ impl ApiError {
         self.from_kernel
     }
 
-    /// 401
+    /// A 401, for a request whose credentials are missing or not valid.
     pub fn unauthenticated() -> Self {
         Self::new(
             StatusCode::UNAUTHORIZED,
@@ -71,17 +74,17 @@ impl ApiError {
         )
     }
 
-    /// 403
+    /// A 403, for a known caller who may not make this request.
     pub fn forbidden(message: impl ToString) -> Self {
         Self::new(StatusCode::FORBIDDEN, "forbidden", message)
     }
 
-    /// 503, for when it cannot be established who is calling.
+    /// A 503, for when it cannot be established who is calling.
     pub fn unavailable() -> Self {
         OperationError::from(ReasonCode::AuthorityUnavailable).into()
     }
 
-    /// 405.
+    /// A 405, for a route that exists but takes another method.
     pub fn method_not_allowed() -> Self {
         Self::new(
             StatusCode::METHOD_NOT_ALLOWED,
@@ -90,7 +93,7 @@ impl ApiError {
         )
     }
 
-    /// 500, with no detail.
+    /// A 500, with no detail.
     fn internal() -> Self {
         Self::new(
             StatusCode::INTERNAL_SERVER_ERROR,
@@ -134,11 +137,10 @@ impl IntoResponse for ApiError {
 /// into a 500. The router has it already; wrap routes or layers of your own in it to match.
 pub async fn frame(request: Request, next: Next) -> Response {
     let offered = || request.headers().get("x-request-id")?.to_str().ok()?.parse().ok();
+    // An outer `frame` may have chosen the id already.
     let id = REQUEST_ID.try_get().ok().or_else(offered).unwrap_or_else(Id::random);
     let answer = async {
-        let answer =
-            futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(next.run(request)))
-                .await;
+        let answer = AssertUnwindSafe(next.run(request)).catch_unwind().await;
         answer.unwrap_or_else(|_| ApiError::internal().into_response())
     };
     let mut response = REQUEST_ID.scope(id.clone(), answer).await;

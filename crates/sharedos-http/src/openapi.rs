@@ -1,5 +1,7 @@
 //! The OpenAPI document, made from the schemas of the types that the routes read and write.
 
+use std::collections::BTreeMap;
+
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
@@ -14,52 +16,127 @@ use crate::error::ErrorBody;
 
 type Content = fn(&mut SchemaGenerator) -> Value;
 
-fn of<T: JsonSchema>(schemas: &mut SchemaGenerator) -> Value {
+fn json_content<T: JsonSchema>(schemas: &mut SchemaGenerator) -> Value {
     json!({ "application/json": { "schema": schemas.subschema_for::<T>() } })
 }
 
-#[rustfmt::skip]
-const ROUTES: &[(&str, &str, &str, Option<Content>, Content)] = &[
-    ("get", "/health", "Tell that the process is alive", None, of::<Map<String, Value>>),
-    ("post", "/v1/authorize", "Decide, and charge nothing", Some(of::<AuthorizeRequest>), of::<AuthorizeAnswer>),
-    ("get", "/v1/tools", "List the caller's tools", None, of::<Vec<ToolDefinition>>),
-    ("get", "/v1/reach", "Tell where the caller may act", None, of::<Reach>),
-    ("get", "/v1/tools/namespaces", "List the tool namespaces", None, of::<ToolNamespaceCatalog>),
-    ("put", "/v1/tools/namespaces", "Switch tool namespaces", Some(of::<ToolNamespaceUpdate>), of::<ToolNamespaceCatalog>),
-    ("post", "/v1/tools/invoke", "Call a tool", Some(of::<ToolCall>), of::<ToolResult>),
-    ("post", "/v1/resources/invoke", "Act on a resource", Some(of::<ResourceOperation>), of::<ResourceResult>),
-    ("post", "/v1/messages", "Send a message", Some(of::<MessageEnvelope>), of::<MessageDeliveryResult>),
-    ("post", "/v1/turns", "Run an agent, where the host has a runtime", Some(of::<ExecutionRequest>), of::<ExecutionResult>),
+struct Route {
+    method: &'static str,
+    path: &'static str,
+    summary: &'static str,
+    body: Option<Content>,
+    answer: Content,
+}
+
+const ROUTES: &[Route] = &[
+    Route {
+        method: "get",
+        path: "/health",
+        summary: "Tell that the process is alive",
+        body: None,
+        answer: json_content::<Map<String, Value>>,
+    },
+    Route {
+        method: "post",
+        path: "/v1/authorize",
+        summary: "Decide, and charge nothing",
+        body: Some(json_content::<AuthorizeRequest>),
+        answer: json_content::<AuthorizeAnswer>,
+    },
+    Route {
+        method: "get",
+        path: "/v1/tools",
+        summary: "List the caller's tools",
+        body: None,
+        answer: json_content::<Vec<ToolDefinition>>,
+    },
+    Route {
+        method: "get",
+        path: "/v1/reach",
+        summary: "Tell where the caller may act",
+        body: None,
+        answer: json_content::<Reach>,
+    },
+    Route {
+        method: "get",
+        path: "/v1/tools/namespaces",
+        summary: "List the tool namespaces",
+        body: None,
+        answer: json_content::<ToolNamespaceCatalog>,
+    },
+    Route {
+        method: "put",
+        path: "/v1/tools/namespaces",
+        summary: "Switch tool namespaces",
+        body: Some(json_content::<ToolNamespaceUpdate>),
+        answer: json_content::<ToolNamespaceCatalog>,
+    },
+    Route {
+        method: "post",
+        path: "/v1/tools/invoke",
+        summary: "Call a tool",
+        body: Some(json_content::<ToolCall>),
+        answer: json_content::<ToolResult>,
+    },
+    Route {
+        method: "post",
+        path: "/v1/resources/invoke",
+        summary: "Act on a resource",
+        body: Some(json_content::<ResourceOperation>),
+        answer: json_content::<ResourceResult>,
+    },
+    Route {
+        method: "post",
+        path: "/v1/messages",
+        summary: "Send a message",
+        body: Some(json_content::<MessageEnvelope>),
+        answer: json_content::<MessageDeliveryResult>,
+    },
+    Route {
+        method: "post",
+        path: "/v1/turns",
+        summary: "Run an agent, where the host has a runtime",
+        body: Some(json_content::<ExecutionRequest>),
+        answer: json_content::<ExecutionResult>,
+    },
 ];
+
+impl Route {
+    /// Its OpenAPI operation object.
+    fn operation(&self, schemas: &mut SchemaGenerator) -> Value {
+        let mut response = |description: &str, content: Content| {
+            let content = content(schemas);
+            json!({ "description": description, "content": content })
+        };
+        let mut responses = Map::new();
+        responses.insert("200".into(), response("The result, which may be a denial", self.answer));
+        responses.insert("default".into(), response("No result", json_content::<ErrorBody>));
+        if self.path == "/v1/messages" {
+            responses.insert("202".into(), response("Accepted for delivery", self.answer));
+        }
+
+        let mut operation = Map::new();
+        operation.insert("summary".into(), self.summary.into());
+        operation.insert("responses".into(), responses.into());
+        if let Some(content) = self.body {
+            let body = json!({ "required": true, "content": content(schemas) });
+            operation.insert("requestBody".into(), body);
+        }
+        if self.path != "/health" {
+            operation.insert("security".into(), json!([{ "bearer": [] }]));
+        }
+        operation.into()
+    }
+}
 
 /// The API as an OpenAPI 3.1 document.
 pub fn openapi() -> Value {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|it| it.definitions_path = "/components/schemas".into());
-    let (mut schemas, mut paths) =
-        (settings.into_generator(), std::collections::BTreeMap::<_, Map<_, _>>::new());
-    for (method, path, summary, body, answer) in ROUTES {
-        let mut response = |status: &str, text, content: &Content| {
-            (status.to_owned(), json!({ "description": text, "content": content(&mut schemas) }))
-        };
-        let mut responses = Map::from_iter([
-            response("200", "The result, which may be a denial", answer),
-            response("default", "No result", &(of::<ErrorBody> as Content)),
-        ]);
-        responses.extend(
-            (*path == "/v1/messages").then(|| response("202", "Accepted for delivery", answer)),
-        );
-
-        let mut operation = Map::from_iter([
-            ("summary".into(), json!(summary)),
-            ("responses".into(), responses.into()),
-        ]);
-        operation.extend(body.map(|body| {
-            ("requestBody".into(), json!({ "required": true, "content": body(&mut schemas) }))
-        }));
-        operation
-            .extend((*path != "/health").then(|| ("security".into(), json!([{ "bearer": [] }]))));
-        paths.entry(path).or_default().insert((*method).to_owned(), operation.into());
+    let mut settings = SchemaSettings::draft2020_12();
+    settings.definitions_path = "/components/schemas".into();
+    let mut schemas = settings.into_generator();
+    let mut paths = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for route in ROUTES {
+        paths.entry(route.path).or_default().insert(route.method, route.operation(&mut schemas));
     }
     let mut document = json!({
         "openapi": "3.1.0",

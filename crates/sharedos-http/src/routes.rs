@@ -46,23 +46,29 @@ fn not_found(message: &str) -> ApiError {
     ApiError::new(StatusCode::NOT_FOUND, "not_found", message)
 }
 
-struct Caller(Kernel, AccessContext);
+/// Whom a request is from. It is extracted before the body is read.
+struct Caller {
+    kernel: Kernel,
+    context: AccessContext,
+}
 
 impl FromRequestParts<Api> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self, ApiError> {
-        Ok(Self(api.kernel.clone(), api.resolver.resolve(request).await?))
+        let context = api.resolver.resolve(request).await?;
+        Ok(Self { kernel: api.kernel.clone(), context })
     }
 }
 
 impl Caller {
-    fn in_trace(self, trace: &Id) -> Self {
-        Self(self.0, AccessContext { trace_id: trace.clone(), ..self.1 })
+    fn in_trace(mut self, trace: &Id) -> Self {
+        self.context.trace_id = trace.clone();
+        self
     }
 
     async fn turn(self) -> Turn {
-        self.0.open_turn(self.1).await
+        self.kernel.open_turn(self.context).await
     }
 }
 
@@ -121,15 +127,14 @@ async fn send_message(
 ) -> Result<(StatusCode, Json<MessageDeliveryResult>), ApiError> {
     let message: MessageEnvelope = read_json(body).await?;
     let result = caller.in_trace(&message.trace_id).turn().await.send_message(message).await;
-    Ok((
-        if result.status == Delivery::Accepted { StatusCode::ACCEPTED } else { StatusCode::OK },
-        Json(result),
-    ))
+    let status =
+        if result.status == Delivery::Accepted { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok((status, Json(result)))
 }
 
 async fn execute(State(api): State<Api>, caller: Caller, body: Body) -> Answer<ExecutionResult> {
     let runtime = api.runtime.ok_or_else(|| not_found("This host runs no agents."))?;
     let request: ExecutionRequest = read_json(body).await?;
-    let Caller(kernel, context) = caller.in_trace(&request.message.trace_id);
+    let Caller { kernel, context } = caller.in_trace(&request.message.trace_id);
     Ok(Json(kernel.execute(context, request, runtime).await))
 }
