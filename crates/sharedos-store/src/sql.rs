@@ -3,6 +3,7 @@
 //! A write is on disk before it is acknowledged, and writes that arrive together share a commit.
 
 mod audit;
+mod chain;
 mod db;
 mod error;
 mod grants;
@@ -24,15 +25,15 @@ mod writer;
 
 use std::sync::Arc;
 
-pub use audit::{Entry, Head, Verifier};
+pub use chain::{Entry, Head, Verifier};
 pub use error::StoreError;
 pub use grants::StoredGrant;
 pub use import::ImportedGrant;
 pub use mailbox::Mail;
 pub use requests::Request;
 use sharedos_ports::{
-    Address, AuditEvent, AuditKind, AuditOutcome, Change, Id, Identity, NamespaceId, Purpose,
-    Source, Timestamp,
+    AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, Change, Identity, NamespaceId,
+    Purpose, Source,
 };
 pub use tokens::Token;
 
@@ -43,7 +44,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 /// How long to wait for a lock or a connection. It is less than the kernel's deadline, so that the
 /// host hears the real cause.
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(4);
+const ACQUIRE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(4);
 
 /// A database that implements every storage port, and is a mailbox too. Clones share it.
 #[derive(Debug, Clone)]
@@ -104,16 +105,18 @@ impl Operator {
         actor: &Address,
         authority: &Address,
     ) -> AuditEvent {
-        let identity = Arc::new(Identity {
-            trace_id: Id::random(),
-            namespace_id: self.namespace_id.clone(),
-            actor: actor.clone(),
-            authority: authority.clone(),
-            owner: self.owner.clone(),
-            purpose: Purpose::literal("administration"),
-        });
-        let kind = kind(Change { operator: self.login.clone(), grant: None });
-        let event = AuditEvent::new(kind, AuditOutcome::Succeeded, Timestamp::now(), identity);
-        AuditEvent { source: Some(Source::Host), ..event }
+        let purpose = Purpose::literal("administration");
+        let mut context = AccessContext::new(
+            self.namespace_id.clone(),
+            actor.clone(),
+            self.owner.clone(),
+            purpose,
+        );
+        context.authority = authority.clone();
+        let identity = Arc::new(Identity::from(&context));
+        let kind = kind(Change::new(self.login.clone()));
+        let mut event = AuditEvent::new(kind, AuditOutcome::Succeeded, context.now, identity);
+        event.source = Some(Source::Host);
+        event
     }
 }

@@ -17,7 +17,8 @@ pub enum StoreError {
     /// The SQLite file or one of its journals was deleted, replaced or set back while it was open.
     /// Every later call fails too, until the store is opened again.
     #[error(
-        "the store was deleted, replaced or restored while this process had it open; stop every process that uses it, put the store right, and start them again"
+        "the store was deleted, replaced or restored while this process had it open; \
+        stop every process that uses it, put the store right, and start them again"
     )]
     Replaced,
     /// A later release wrote it.
@@ -33,7 +34,7 @@ pub enum StoreError {
     Broken {
         /// The first event that is wrong.
         sequence: i64,
-        /// How.
+        /// What is wrong with that event, such as "it is missing".
         problem: &'static str,
     },
     /// A grant was not issued.

@@ -150,13 +150,28 @@ impl Store {
     }
 }
 
+fn issued_event(grant: &CapabilityGrant, by: &Operator) -> AuditEvent {
+    let mut recorded = grant.clone();
+    recorded.metadata = None;
+    let kind = |mut change: Change| {
+        change.grant = Some(Box::new(recorded));
+        AuditKind::GrantIssued(change)
+    };
+    let by = Operator { namespace_id: grant.namespace_id.clone(), ..by.clone() };
+    let mut event = by.event(kind, &grant.subject, &grant.issuer);
+    event.grant_id = Some(grant.id.clone());
+    event
+}
+
 impl Batch {
     pub(super) async fn issue(
         &mut self,
         grants: Vec<CapabilityGrant>,
         by: &Operator,
     ) -> Result<()> {
-        let (now, mut ids, mut counts) = (Timestamp::now(), HashSet::new(), HashMap::new());
+        let now = Timestamp::now();
+        let mut ids = HashSet::new();
+        let mut counts = HashMap::new();
         for grant in &grants {
             grant.validate().map_err(IssueError::from)?;
             let sql = "SELECT seq FROM grants WHERE namespace = $1 AND id = $2";
@@ -164,13 +179,16 @@ impl Batch {
             if taken || !ids.insert((&grant.namespace_id, &grant.id)) {
                 return Err(IssueError::IdTaken(grant.id.clone()).into());
             }
-            *counts.entry(GrantScope::from(grant)).or_insert(0) += u64::from(end_of(grant) > now);
+            let live = counts.entry(GrantScope::from(grant)).or_insert(0);
+            if end_of(grant) > now {
+                *live += 1;
+            }
         }
         for (scope, added) in counts {
-            let sql = "SELECT COUNT(*) FROM grants WHERE namespace = $1 AND subject = $2 AND issuer = $3 AND ends_at > $4";
-            if only(self.query(sql, held_at(&scope, now)).await?)?.count(0)? + added
-                > MAX_RESOLVED_GRANTS as u64
-            {
+            let sql = "SELECT COUNT(*) FROM grants \
+                WHERE namespace = $1 AND subject = $2 AND issuer = $3 AND ends_at > $4";
+            let held = only(self.query(sql, held_at(&scope, now)).await?)?.count(0)?;
+            if held + added > MAX_RESOLVED_GRANTS as u64 {
                 return Err(IssueError::LimitReached(scope.subject).into());
             }
         }
@@ -189,14 +207,7 @@ impl Batch {
                 end_of(grant),
                 Value::json(grant)?
             ]);
-            let grant = Some(Box::new(CapabilityGrant { metadata: None, ..grant.clone() }));
-            let by = Operator { namespace_id: namespace_id.clone(), ..by.clone() };
-            let event = by.event(
-                |change| AuditKind::GrantIssued(Change { grant, ..change }),
-                subject,
-                issuer,
-            );
-            self.record(&AuditEvent { grant_id: Some(id.clone()), ..event })?;
+            self.record(&issued_event(grant, by))?;
         }
         self.transaction.insert("grants", 7, rows).await
     }
@@ -224,8 +235,9 @@ impl Batch {
             let sql = "UPDATE grants SET ends_at = $3, body = $4 WHERE namespace = $1 AND id = $2";
             self.query(sql, values![&by.namespace_id, &id, REVOKED, body]).await?;
             let address = |column| row.parse(column).unwrap_or_else(|_| by.owner.clone());
-            let event = by.event(AuditKind::GrantRevoked, &address(0), &address(1));
-            self.record(&AuditEvent { grant_id: Some(id.clone()), ..event })?;
+            let mut event = by.event(AuditKind::GrantRevoked, &address(0), &address(1));
+            event.grant_id = Some(id.clone());
+            self.record(&event)?;
             revoked.push(id);
         }
         Ok(revoked)

@@ -54,13 +54,10 @@ impl Store {
         receiver: &Address,
         after: i64,
     ) -> Result<Vec<Mail>> {
-        let sql = "SELECT seq, body FROM messages WHERE namespace = $1 AND receiver = $2 AND seq > $3 ORDER BY seq LIMIT 20";
+        let sql = "SELECT seq, body FROM messages \
+            WHERE namespace = $1 AND receiver = $2 AND seq > $3 ORDER BY seq LIMIT 20";
         let mail = |row: Row| Ok(Mail { sequence: row.int(0)?, message: row.json(1)? });
-        self.readers
-            .query(sql, values![namespace, receiver, after])
-            .await?
-            .into_iter()
-            .map(mail)
-            .collect()
+        let rows = self.readers.query(sql, values![namespace, receiver, after]).await?;
+        rows.into_iter().map(mail).collect()
     }
 }

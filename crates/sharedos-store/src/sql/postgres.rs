@@ -13,7 +13,7 @@ use self::parameters::Parameters;
 use self::target::{Protection, Target};
 use self::tunnel::Tunnel;
 use super::db::{self, Row, Value};
-use super::{IfMissing, PATIENCE, Result, Store, StoreError};
+use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
 
 /// The lock is advisory, and not on a row, so that it also orders the instances that create the
 /// tables. The timeouts free it from an instance that has frozen while holding it.
@@ -21,7 +21,8 @@ const BEGIN: &str = "\
     BEGIN ISOLATION LEVEL READ COMMITTED; \
     SET LOCAL lock_timeout = '20s'; \
     SET LOCAL idle_in_transaction_session_timeout = '10s'; \
-    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; \
+    SELECT set_config('synchronous_commit', 'on', true) \
+    WHERE current_setting('synchronous_commit') = 'off'; \
     SELECT pg_advisory_xact_lock(8316003855878885235)";
 
 impl Store {
@@ -43,10 +44,10 @@ impl Store {
         let environment = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
         let target = Target::new(&Parameters::read(url, &environment)?)?;
         // A pool would try again and again, and then report only that it had waited.
-        let first = tokio::time::timeout(PATIENCE, connect_once(target)).await;
+        let first = tokio::time::timeout(ACQUIRE_TIMEOUT, connect_once(target)).await;
         let (options, tunnel) = first.map_err(StoreError::unavailable)??;
         let pool = |size| {
-            let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
+            let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
             let connections = pool.connect_lazy_with(options.clone());
             db::Pool::Postgres(Pool { connections, _tunnel: tunnel.clone() })
         };

@@ -20,17 +20,16 @@ fn columns(record: &ReplayRecord) -> super::Result<Vec<Value>> {
 #[async_trait]
 impl ReplayStore for Store {
     async fn claim(&self, record: &ReplayRecord) -> Result<Option<ReplayRecord>, PortError> {
-        let (key, row) = (values![&record.namespace_id, &record.key], columns(record)?);
+        let key = values![&record.namespace_id, &record.key];
+        let row = columns(record)?;
         let held = self.writer.write(|batch| {
             Box::pin(async move {
-                match batch
-                    .query("SELECT body FROM replays WHERE namespace = $1 AND key = $2", key)
-                    .await?
-                    .pop()
-                {
-                    Some(held) => held.json(0).map(Some),
-                    None => batch.transaction.insert("replays", 6, row).await.map(|()| None),
+                let sql = "SELECT body FROM replays WHERE namespace = $1 AND key = $2";
+                if let Some(held) = batch.query(sql, key).await?.pop() {
+                    return held.json(0).map(Some);
                 }
+                batch.transaction.insert("replays", 6, row).await?;
+                Ok(None)
             })
         });
         Ok(held.await?)
@@ -44,9 +43,7 @@ impl ReplayStore for Store {
 
     async fn release(&self, record: &ReplayRecord) -> Result<(), PortError> {
         let sql = "DELETE FROM replays WHERE namespace = $1 AND key = $2 AND holder = $3";
-        Ok(self
-            .writer
-            .execute(sql, vec![values![&record.namespace_id, &record.key, &record.holder]])
-            .await?)
+        let key = values![&record.namespace_id, &record.key, &record.holder];
+        Ok(self.writer.execute(sql, vec![key]).await?)
     }
 }

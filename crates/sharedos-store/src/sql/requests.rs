@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{
-    AccessContext, AuditEvent, AuditKind, AuditOutcome, CapabilityGrant, Digest, Escalation,
-    EscalationSink, HandlerError, Id, Identity, NamespaceId, ReasonCode, Timestamp, async_trait,
+    AccessContext, AuditKind, AuditOutcome, CapabilityGrant, Digest, Escalation, EscalationSink,
+    HandlerError, Id, Identity, NamespaceId, ReasonCode, Timestamp, async_trait,
 };
 
 use super::db::{Value, values};
@@ -26,6 +26,12 @@ pub struct Request {
     pub escalation: Escalation,
 }
 
+enum Filing {
+    Filed,
+    AlreadyPending,
+    NoRoom,
+}
+
 #[async_trait]
 impl EscalationSink for Store {
     async fn submit(
@@ -34,6 +40,8 @@ impl EscalationSink for Store {
         context: &AccessContext,
     ) -> std::result::Result<(), HandlerError> {
         let asked = escalation.requested_authority.as_ref().map(|asked| &asked.id);
+        // What makes two requests the same: the authority asked for or, lacking one, the reason.
+        // Stores hold this digest, so it keeps the form of a serialized `Result`.
         let ask = Digest::of_json(&(&context.authority, asked.ok_or(&escalation.reason)))?;
         let request =
             Request { id: Id::random(), identity: context.into(), escalation: escalation.clone() };
@@ -47,24 +55,30 @@ impl EscalationSink for Store {
             Value::json(&request)?
         ];
 
-        let filed = self.writer.write(move |batch| Box::pin(async move {
-            let sql = "SELECT ask FROM requests WHERE resolved_at = 0 AND namespace = $1 AND actor = $2";
-            let pending = batch.query(sql, asker).await?;
-            if pending.iter().any(|row| row.parse(0).ok() == Some(ask)) {
-                return Ok(true);
-            }
-            let room = pending.len() < MAX_PENDING;
-            if room {
+        let filed = self.writer.write(move |batch| {
+            Box::pin(async move {
+                let sql = "SELECT ask FROM requests \
+                    WHERE resolved_at = 0 AND namespace = $1 AND actor = $2";
+                let pending = batch.query(sql, asker).await?;
+                if pending.iter().any(|row| row.parse(0).ok() == Some(ask)) {
+                    return Ok(Filing::AlreadyPending);
+                }
+                if pending.len() >= MAX_PENDING {
+                    return Ok(Filing::NoRoom);
+                }
                 batch.transaction.insert("requests", 6, row).await?;
+                Ok(Filing::Filed)
+            })
+        });
+        match filed.await? {
+            Filing::Filed | Filing::AlreadyPending => Ok(()),
+            Filing::NoRoom => {
+                let message = format!(
+                    "{MAX_PENDING} of your requests are waiting; ask again once some are answered."
+                );
+                Err(HandlerError::failed(ReasonCode::EscalationFailed, message))
             }
-            Ok(room)
-        }));
-        filed.await?.then_some(()).ok_or_else(|| {
-            let message = format!(
-                "{MAX_PENDING} of your requests are waiting; ask again once some are answered."
-            );
-            HandlerError::failed(ReasonCode::EscalationFailed, message)
-        })
+        }
     }
 }
 
@@ -86,15 +100,14 @@ impl Store {
         grant: Option<CapabilityGrant>,
         by: &Operator,
     ) -> Result<()> {
-        let (id, by) = (request.id.clone(), by.clone());
-        let event = AuditEvent {
-            outcome: if grant.is_some() { AuditOutcome::Allowed } else { AuditOutcome::Denied },
-            identity: request.identity.clone().into(),
-            operation_id: Some(id.clone()),
-            grant_id: grant.as_ref().map(|grant| grant.id.clone()),
-            requested_authority: request.escalation.requested_authority.clone(),
-            ..by.event(AuditKind::EscalationResolved, &by.owner, &by.owner)
-        };
+        let id = request.id.clone();
+        let by = by.clone();
+        let mut event = by.event(AuditKind::EscalationResolved, &by.owner, &by.owner);
+        event.outcome = if grant.is_some() { AuditOutcome::Allowed } else { AuditOutcome::Denied };
+        event.identity = request.identity.clone().into();
+        event.operation_id = Some(id.clone());
+        event.grant_id = grant.as_ref().map(|grant| grant.id.clone());
+        event.requested_authority = request.escalation.requested_authority.clone();
         let resolved = self.writer.write(|batch| {
             Box::pin(async move {
                 let sql = "SELECT id FROM requests WHERE id = $1 AND resolved_at = 0";
@@ -104,12 +117,8 @@ impl Store {
                     )));
                 }
                 batch.issue(Vec::from_iter(grant), &by).await?;
-                batch
-                    .query(
-                        "UPDATE requests SET resolved_at = $2 WHERE id = $1",
-                        values![&id, Timestamp::now()],
-                    )
-                    .await?;
+                let sql = "UPDATE requests SET resolved_at = $2 WHERE id = $1";
+                batch.query(sql, values![&id, Timestamp::now()]).await?;
                 batch.record(&event)
             })
         });

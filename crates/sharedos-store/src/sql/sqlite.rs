@@ -19,11 +19,12 @@ use tokio::sync::Semaphore;
 
 use self::watch::Watch;
 use super::db::{self, Row, Value};
-use super::{IfMissing, PATIENCE, Result, Store, StoreError};
+use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
 
 /// On macOS a sync without `fullfsync` stops at the drive's cache. The system caches the file too,
 /// so a small cache of our own loses little.
-const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -512";
+const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+    PRAGMA fullfsync = ON; PRAGMA cache_size = -512";
 
 impl Store {
     /// Opens the SQLite database at `path`, creating or upgrading it as needed. A file or folder
@@ -111,7 +112,7 @@ fn connect(path: &Path) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(ACQUIRE_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(32);
     connection.execute_batch(SETTINGS)?;
     // The first read opens the journals.
@@ -171,8 +172,8 @@ impl Pool {
     }
 
     pub(super) async fn query(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
-        let (_running, pool) =
-            (self.0.running.acquire().await.map_err(StoreError::unavailable)?, self.clone());
+        let _running = self.0.running.acquire().await.map_err(StoreError::unavailable)?;
+        let pool = self.clone();
         blocking(move || pool.lease()?.checked_rows(sql, values)).await
     }
 

@@ -62,7 +62,8 @@ impl Store {
         self.writer
             .write(move |batch| {
                 Box::pin(async move {
-                    batch.query(sql, values).await.and_then(|_| batch.record(&event))
+                    batch.query(sql, values).await?;
+                    batch.record(&event)
                 })
             })
             .await
@@ -71,12 +72,8 @@ impl Store {
     /// The live token whose secret has this hash.
     pub async fn token(&self, namespace: &NamespaceId, hash: &Digest) -> Result<Option<Token>> {
         let sql = "SELECT body FROM tokens WHERE hash = $1 AND namespace = $2 AND ends_at > $3";
-        self.readers
-            .peek(sql, values![hash, namespace, Timestamp::now()])
-            .await?
-            .pop()
-            .map(|row| row.json(0))
-            .transpose()
+        let row = self.readers.peek(sql, values![hash, namespace, Timestamp::now()]).await?.pop();
+        row.map(|row| row.json(0)).transpose()
     }
 
     /// A tenant's live tokens.
@@ -102,8 +99,7 @@ impl Store {
 }
 
 fn event(kind: fn(Change) -> AuditKind, token: &Token, by: &Operator) -> AuditEvent {
-    AuditEvent {
-        operation_id: Some(token.id.clone()),
-        ..by.event(kind, &token.actor, &token.authority)
-    }
+    let mut event = by.event(kind, &token.actor, &token.authority);
+    event.operation_id = Some(token.id.clone());
+    event
 }

@@ -18,7 +18,8 @@ impl Store {
     pub async fn prune(&self, now: Timestamp) -> Result<()> {
         let now = now.saturating_sub(self.lead_of_the_clock().await?);
         let replays = "DELETE FROM replays WHERE (namespace, key) IN \
-            (SELECT namespace, key FROM replays WHERE keep_until < $1 LIMIT 2000) RETURNING settled";
+            (SELECT namespace, key FROM replays WHERE keep_until < $1 LIMIT 2000) \
+            RETURNING settled";
         self.delete_all(replays, || now.into()).await?;
         self.writer.execute("DELETE FROM tokens WHERE ends_at < $1", vec![values![now]]).await?;
         let requests = "DELETE FROM requests WHERE resolved_at > 0 AND resolved_at < $1";
@@ -41,24 +42,25 @@ impl Store {
     /// a copy, and leaves a checkpoint in the chain.
     pub async fn forget_events(&self, base: Head, through: Head, by: &Operator) -> Result<()> {
         let Head { sequence, hash } = through;
-        let kind = |Change { operator, .. }| {
-            AuditKind::AuditArchived(Checkpoint { operator, sequence, hash })
+        let kind = |change: Change| {
+            AuditKind::AuditArchived(Checkpoint::new(change.operator, sequence, hash))
         };
         let event = by.event(kind, &by.owner, &by.owner);
         let moved = self.writer.write(move |batch| {
             Box::pin(async move {
                 let sql = "UPDATE state SET base = $1, base_hash = $2 WHERE base = $3 \
                 AND EXISTS (SELECT seq FROM events WHERE seq = $1 AND hash = $2) RETURNING base";
-                match batch.query(sql, values![sequence, &hash, base.sequence]).await?.is_empty() {
-                    true => Err(StoreError::Refused(
-                        "the trail was archived meanwhile; try again".to_owned(),
-                    )),
-                    false => batch.record(&event),
+                let moved = batch.query(sql, values![sequence, &hash, base.sequence]).await?;
+                if moved.is_empty() {
+                    let problem = "the trail was archived meanwhile; try again";
+                    return Err(StoreError::Refused(problem.to_owned()));
                 }
+                batch.record(&event)
             })
         });
         moved.await?;
-        let events = "DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE seq <= $1 LIMIT 2000) RETURNING seq";
+        let events = "DELETE FROM events WHERE seq IN \
+            (SELECT seq FROM events WHERE seq <= $1 LIMIT 2000) RETURNING seq";
         self.delete_all(events, || sequence.into()).await
     }
 
@@ -66,8 +68,9 @@ impl Store {
     async fn delete_all(&self, sql: &'static str, value: impl Fn() -> Value) -> Result<()> {
         loop {
             let values = vec![value()];
-            if self.writer.write(move |batch| Box::pin(batch.query(sql, values))).await?.is_empty()
-            {
+            let deleted =
+                self.writer.write(move |batch| Box::pin(batch.query(sql, values))).await?;
+            if deleted.is_empty() {
                 return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(10)).await;

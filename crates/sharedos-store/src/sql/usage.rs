@@ -30,13 +30,13 @@ impl UsageStore for Store {
         namespace: &NamespaceId,
         budgets: &[Budget],
     ) -> Result<Charge, PortError> {
-        let (namespace, budgets) = (namespace.clone(), budgets.to_vec());
+        let namespace = namespace.clone();
+        let budgets = budgets.to_vec();
         let charged = self.writer.write(|batch| {
             Box::pin(async move {
                 for Budget { grant_id, max_uses } in &budgets {
-                    if count(&batch.query(USED, values![&namespace, grant_id]).await?)?
-                        >= max_uses.get()
-                    {
+                    let used = count(&batch.query(USED, values![&namespace, grant_id]).await?)?;
+                    if used >= max_uses.get() {
                         return Ok(Charge::Exhausted(grant_id.clone()));
                     }
                 }
@@ -54,9 +54,7 @@ impl UsageStore for Store {
     async fn refund(&self, namespace: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
         let sql =
             "UPDATE uses SET used = used - 1 WHERE namespace = $1 AND grant_id = $2 AND used > 0";
-        Ok(self
-            .writer
-            .execute(sql, grants.iter().map(|grant| values![namespace, grant]).collect())
-            .await?)
+        let keys = grants.iter().map(|grant| values![namespace, grant]).collect();
+        Ok(self.writer.execute(sql, keys).await?)
     }
 }

@@ -7,11 +7,11 @@ use sharedos_ports::AuditEvent;
 use tokio::sync::{mpsc, oneshot};
 
 use super::db::{Pool, Row, Transaction, Value};
-use super::{Result, StoreError, audit};
+use super::{Result, StoreError, chain};
 
-const BATCH: usize = 256;
+const JOBS_PER_COMMIT: usize = 256;
 /// After this long, a database that has gone silent is given up on, so that it can be dialled anew.
-const PATIENCE: Duration = Duration::from_secs(30);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A transaction that several jobs share.
 pub(super) struct Batch {
@@ -50,7 +50,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn start(pool: Pool) -> Result<Self> {
-        let (jobs, waiting) = mpsc::channel(4 * BATCH);
+        let (jobs, waiting) = mpsc::channel(4 * JOBS_PER_COMMIT);
         pool.spawn(serve(pool.clone(), waiting))?;
         Ok(Self { pool, jobs })
     }
@@ -76,7 +76,8 @@ impl Writer {
         &self,
         work: impl FnOnce(&mut Batch) -> BoxFuture<'_, Result<T>> + Send + 'static,
     ) -> Result<T> {
-        let ((answer, answered), (committed, done)) = (oneshot::channel(), oneshot::channel());
+        let (answer, answered) = oneshot::channel();
+        let (committed, done) = oneshot::channel();
         let work: Work = Box::new(|batch| {
             Box::pin(async {
                 match work(batch).await {
@@ -95,12 +96,13 @@ impl Writer {
 
 async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>) {
     let mut jobs = Vec::new();
-    while waiting.recv_many(&mut jobs, BATCH).await > 0 {
+    while waiting.recv_many(&mut jobs, JOBS_PER_COMMIT).await > 0 {
         let mut replies = Vec::new();
         let commit = async {
             let mut batch = Batch { transaction: pool.begin().await?, events: Vec::new() };
             // Those that came while the lock was awaited need not wait for another commit.
-            jobs.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(BATCH));
+            jobs.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(JOBS_PER_COMMIT));
+            // Taken one by one, oldest first, so that after a failure the rest are still here.
             jobs.reverse();
             while let Some(Job { work, committed }) = jobs.pop() {
                 // A caller that gave up has been told that nothing happened.
@@ -109,10 +111,10 @@ async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>) {
                     work(&mut batch).await?;
                 }
             }
-            audit::append(&mut batch).await?;
+            chain::append(&mut batch.transaction, batch.events).await?;
             batch.transaction.commit().await
         };
-        let result = tokio::time::timeout(PATIENCE, commit).await;
+        let result = tokio::time::timeout(COMMIT_TIMEOUT, commit).await;
         let result = result.unwrap_or_else(|late| Err(StoreError::unavailable(late)));
         for reply in replies.into_iter().chain(jobs.drain(..).map(|job| job.committed)) {
             drop(reply.send(result.clone()));

@@ -23,9 +23,9 @@ fn operator() -> Operator {
 fn grants() -> Vec<CapabilityGrant> {
     let grant = |id| {
         let all = Capability::descendants("files:/", ["read"]).unwrap();
-        let issued_at = Timestamp::now().saturating_sub(2 * HOUR);
-        let grant = CapabilityGrant::for_context(GrantId::literal(id), &context(), [all]);
-        CapabilityGrant { issued_at, ..grant }
+        let mut grant = CapabilityGrant::for_context(GrantId::literal(id), &context(), [all]);
+        grant.issued_at = Timestamp::now().saturating_sub(2 * HOUR);
+        grant
     };
     let mut expired = grant("expired");
     expired.constraints.expires_at = Some(Timestamp::now().saturating_sub(HOUR));
@@ -88,7 +88,8 @@ async fn a_revocation_in_postgres_holds_under_any_clock() {
     let store = Store::postgres(&cluster.url()).await.unwrap();
     revokes_under_any_clock(store.clone()).await;
 
-    let grant = CapabilityGrant { id: GrantId::literal("moved"), ..grants().remove(0) };
+    let mut grant = grants().remove(0);
+    grant.id = GrantId::literal("moved");
     let imported = sharedos_store::sql::ImportedGrant { grant, used: 2, revoked: true };
     store.import(vec![imported], &operator()).await.unwrap();
     let listed = store.grants(&context().namespace_id).await.unwrap().pop().unwrap();
@@ -101,7 +102,7 @@ async fn a_clock_that_has_jumped_ahead_of_the_trail_prunes_nothing_early() {
     let store = Store::sqlite(folder.path().join("state.db")).await.unwrap();
     let context = context();
     let event = |at| {
-        let change = Change { operator: "ana".into(), grant: None };
+        let change = Change::new("ana".to_owned());
         let identity = std::sync::Arc::new(Identity::from(&context));
         AuditEvent::new(AuditKind::TokenCreated(change), AuditOutcome::Succeeded, at, identity)
     };

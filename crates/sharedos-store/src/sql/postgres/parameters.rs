@@ -170,7 +170,10 @@ fn unknown(option: &str, follows_password: bool) -> StoreError {
 }
 
 fn decode(option: &str, text: &str) -> Result<String> {
-    let starts_with_hex = |rest: &str| matches!(rest.as_bytes(), [high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit());
+    let starts_with_hex = |rest: &str| match rest.as_bytes() {
+        [high, low, ..] => high.is_ascii_hexdigit() && low.is_ascii_hexdigit(),
+        _ => false,
+    };
     let well_formed = text.split('%').skip(1).all(starts_with_hex);
     match percent_decode_str(text).decode_utf8() {
         Ok(decoded) if well_formed && !decoded.contains('\0') => Ok(decoded.into_owned()),

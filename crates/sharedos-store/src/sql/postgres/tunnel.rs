@@ -26,7 +26,7 @@ use tokio_rustls::client::TlsStream;
 use super::no_tls;
 use super::parameters::refused;
 use super::target::Target;
-use crate::sql::{PATIENCE, Result, StoreError};
+use crate::sql::{ACQUIRE_TIMEOUT, Result, StoreError};
 
 /// The protocol's `SSLRequest`: its length, and its code.
 const ASK_FOR_TLS: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
@@ -106,7 +106,7 @@ impl Server {
     }
 
     async fn carry(self: Arc<Self>, mut driver: UnixStream) {
-        let dialled = tokio::time::timeout(PATIENCE, self.dial()).await;
+        let dialled = tokio::time::timeout(ACQUIRE_TIMEOUT, self.dial()).await;
         match dialled.unwrap_or_else(|late| Err(StoreError::unavailable(late))) {
             // sqlx sees a broken line for itself.
             Ok(mut server) => drop(copy_bidirectional(&mut driver, &mut server).await),
