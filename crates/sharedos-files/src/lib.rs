@@ -21,7 +21,6 @@
 mod attributes;
 mod error;
 mod ignored;
-mod link;
 mod path;
 mod protected;
 mod rename;
@@ -33,6 +32,7 @@ mod tools;
 mod tree;
 mod version;
 mod walk;
+mod work;
 mod write;
 
 pub use root::Files;

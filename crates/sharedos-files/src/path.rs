@@ -7,9 +7,16 @@ use serde::Deserialize;
 use sharedos_ports::limits::MAX_PATH_SEGMENTS;
 use sharedos_ports::{HandlerError, Namespace, ResourcePath, ResourceRef, Segment};
 
-use crate::write::is_staging;
-
 pub(crate) const NAMESPACE: Namespace = Namespace::literal("files");
+
+/// Where a file is written before it takes its name. No tool can name it, so its content is never
+/// seen under rules meant for another file. What a crash leaves goes with the folder's next write.
+pub(crate) const STAGING: &str = ".sharedos-draft";
+
+pub(crate) fn is_staging(name: &str) -> bool {
+    // Upper case, because some file systems take `ſ` for `s`.
+    name.starts_with('.') && name.to_uppercase().eq_ignore_ascii_case(STAGING)
+}
 
 /// A path from the root, such as `docs/a.md`, or `.` for the root; or an array of its segments.
 #[derive(Debug, Deserialize, JsonSchema)]

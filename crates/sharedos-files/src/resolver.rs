@@ -12,9 +12,9 @@ use unicode_normalization::UnicodeNormalization;
 use crate::Files;
 use crate::error::{At, Problem, Result};
 use crate::path::FilePath;
-use crate::root::Refund;
 use crate::tree::{Name, Tree};
 use crate::walk::sweep;
+use crate::work::Refund;
 
 /// A path that is bound to one of these is taken for a folder.
 const ACTIONS_ON_FOLDERS: [&str; 3] = ["list", "search", "grep"];
@@ -84,7 +84,7 @@ fn extent(requirement: &Requirement, folders: &[ResourceRef]) -> Extent {
 
 /// Fails unless the other program, given this path, would reach only what was allowed.
 fn inspect(tree: &Tree, requirement: &Requirement, is_alone: bool) -> Result<()> {
-    let Requirement { resource, action, extent } = requirement;
+    let Requirement { resource, action, extent, .. } = requirement;
     let found =
         tree.descend(&resource.path, |folder| require_exact(tree, folder)).and_then(|place| {
             require_exact(tree, place.name())?;

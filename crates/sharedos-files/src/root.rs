@@ -6,11 +6,10 @@ use std::{fmt, io};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use sharedos_ports::{AccessContext, CallContext, HandlerError, PortError, ResourceRef, Tool};
+use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef};
 
 use crate::path::{FilePath, root_as_spelled};
 use crate::protected::Protected;
-use crate::tree::Tree;
 
 type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync;
 
@@ -23,17 +22,14 @@ pub struct Files {
 
 #[derive(Clone)]
 enum Root {
-    /// With its absolute path, which has no link in it.
-    Fixed(Arc<(Dir, PathBuf)>),
+    Fixed(Arc<Opened>),
     PerContext(Arc<Choose>),
 }
 
-/// Whether a failure gives the caller back its use of a grant.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Refund {
-    IfUnchanged,
-    /// For a tool that only reads, whose failure is an answer too.
-    Never,
+struct Opened {
+    dir: Dir,
+    /// It is absolute, and has no link in it.
+    path: PathBuf,
 }
 
 impl Files {
@@ -42,7 +38,7 @@ impl Files {
         let root = root.as_ref();
         let opened = root.canonicalize().and_then(|real| {
             let dir = Dir::open_ambient_dir(&real, ambient_authority())?;
-            Ok((dir, real))
+            Ok(Opened { dir, path: real })
         });
         let opened = opened.map_err(|error| {
             io::Error::new(error.kind(), format!("cannot open the folder {root:?}: {error}"))
@@ -66,11 +62,6 @@ impl Files {
         Self { protected: self.protected.with(files), ..self }
     }
 
-    /// The eleven tools, all in the tool namespace `files`.
-    pub fn tools(&self) -> Vec<Tool> {
-        crate::tools::all(self)
-    }
-
     /// The resource that `path` names. It looks at nothing below the root.
     pub(crate) async fn resource(
         &self,
@@ -79,7 +70,7 @@ impl Files {
     ) -> Result<ResourceRef, HandlerError> {
         let Some(absolute) = path.as_absolute() else { return path.resolve(None) };
         let root = match &self.root {
-            Root::Fixed(root) => root.1.clone(),
+            Root::Fixed(root) => root.path.clone(),
             Root::PerContext(choose) => std::path::absolute(choose(context)?)?,
         };
         if absolute.starts_with(&root) {
@@ -93,40 +84,14 @@ impl Files {
     /// The root, with no link in it.
     pub(crate) fn absolute(&self, context: &AccessContext) -> Result<PathBuf, HandlerError> {
         Ok(match &self.root {
-            Root::Fixed(root) => root.1.clone(),
+            Root::Fixed(root) => root.path.clone(),
             Root::PerContext(choose) => choose(context)?.canonicalize()?,
         })
     }
 
-    /// Does the `work` of an allowed call off the async threads. The call's record stays open until
-    /// that has ended, even if the caller has gone.
-    pub(crate) async fn work<T: Send + 'static>(
-        &self,
-        call: &CallContext,
-        refund: Refund,
-        work: impl FnOnce(&Tree) -> Result<T, HandlerError> + Send + 'static,
-    ) -> Result<T, HandlerError> {
-        let hold = call.hold();
-        let files = self.clone();
-        let call = CallContext::clone(call);
-        let blocking = move || {
-            let _hold = hold;
-            let tree = Tree::open(files, call)?;
-            work(&tree).map_err(|error| match error {
-                HandlerError::Failed(error)
-                    if refund == Refund::IfUnchanged && tree.changes() == 0 =>
-                {
-                    HandlerError::Unchanged(error)
-                }
-                error => error,
-            })
-        };
-        tokio::task::spawn_blocking(blocking).await?
-    }
-
     pub(crate) fn dir(&self, context: &AccessContext) -> Result<Dir, HandlerError> {
         Ok(match &self.root {
-            Root::Fixed(root) => root.0.try_clone()?,
+            Root::Fixed(root) => root.dir.try_clone()?,
             Root::PerContext(choose) => {
                 Dir::open_ambient_dir(choose(context)?, ambient_authority())?
             }

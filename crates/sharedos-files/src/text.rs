@@ -60,9 +60,10 @@ impl LineEnds {
     /// `text` with CRLF, if that is the only line end in use. A model writes LF whatever it has
     /// read, and does not mean to change the line ends.
     pub(crate) fn apply(self, text: &str) -> Cow<'_, str> {
-        match self.has_crlf && !self.has_bare_lf {
-            true => text.replace("\r\n", "\n").replace('\n', "\r\n").into(),
-            false => text.into(),
+        if self.has_crlf && !self.has_bare_lf {
+            text.replace("\r\n", "\n").replace('\n', "\r\n").into()
+        } else {
+            text.into()
         }
     }
 }

@@ -19,31 +19,33 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
-    AccessContext, Action, CallContext, Extent, HandlerError, InvalidValue, ReadWrite, Requirement,
-    ResourceRef, Tool, ToolBuilder, ToolHandler, async_trait,
+    AccessContext, Action, CallContext, Extent, HandlerError, ReadWrite, Requirement, ResourceRef,
+    Tool, ToolBuilder, ToolHandler, async_trait,
 };
 
 use crate::Files;
 use crate::error::Result;
 use crate::path::FilePath;
-use crate::root::Refund;
 use crate::tree::Tree;
+use crate::work::Refund;
 
-pub(crate) fn all(files: &Files) -> Vec<Tool> {
-    let tools = [
-        tool::<list::List>,
-        tool::<stat::Stat>,
-        tool::<read::Read>,
-        tool::<search::Search>,
-        tool::<grep::Grep>,
-        tool::<create::Create>,
-        tool::<replace::Replace>,
-        tool::<append::Append>,
-        tool::<edit::Edit>,
-        tool::<relocate::Move>,
-        tool::<delete::Delete>,
-    ];
-    tools.into_iter().flat_map(|tool| tool(files)).collect()
+impl Files {
+    /// The eleven tools, all in the tool namespace `files`.
+    pub fn tools(&self) -> Vec<Tool> {
+        vec![
+            tool::<list::List>(self),
+            tool::<stat::Stat>(self),
+            tool::<read::Read>(self),
+            tool::<search::Search>(self),
+            tool::<grep::Grep>(self),
+            tool::<create::Create>(self),
+            tool::<replace::Replace>(self),
+            tool::<append::Append>(self),
+            tool::<edit::Edit>(self),
+            tool::<relocate::Move>(self),
+            tool::<delete::Delete>(self),
+        ]
+    }
 }
 
 /// The arguments of one tool.
@@ -65,15 +67,21 @@ trait Operation: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Self::Output>;
 }
 
-fn tool<O: Operation>(files: &Files) -> std::result::Result<Tool, InvalidValue> {
-    let declared = O::ACTIONS.iter().fold(O::describe(), |tool, it| tool.declares("files:/", it));
-    let definition = declared.output::<O::Output>().definition::<O>()?;
+fn tool<O: Operation>(files: &Files) -> Tool {
+    let mut builder = O::describe();
+    for action in O::ACTIONS {
+        builder = builder.declares("files:/", action);
+    }
+    // Only constants go into a definition, so a broken one fails every test of this crate.
+    #[expect(clippy::expect_used, reason = "no input can make it fail")]
+    let definition =
+        builder.output::<O::Output>().definition::<O>().expect("a built-in tool is well formed");
     let refund = match definition.read_write {
         ReadWrite::Read => Refund::Never,
         ReadWrite::Write => Refund::IfUnchanged,
     };
     let handler = Handler::<O> { files: files.clone(), refund, operation: PhantomData };
-    Ok(Tool::new(definition, handler))
+    Tool::new(definition, handler)
 }
 
 struct Handler<O> {
@@ -98,7 +106,9 @@ impl<O: Operation> ToolHandler for Handler<O> {
         for action in O::ACTIONS {
             let (path, extent) = operation.needs(action);
             let resource = self.files.resource(path, context).await?;
-            requirements.push(Requirement { resource, action: Action::literal(action), extent });
+            let mut requirement = Requirement::new(resource, Action::literal(action));
+            requirement.extent = extent;
+            requirements.push(requirement);
         }
         Ok(requirements)
     }

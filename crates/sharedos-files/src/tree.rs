@@ -3,6 +3,8 @@
 //! Each step opens a name relative to the handle of the step before, so a link that is swapped in
 //! during a call is refused like any other.
 
+mod link;
+
 use std::cell::Cell;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -14,9 +16,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use sharedos_ports::{CallContext, Requirement, Segment};
 
+use crate::Files;
 use crate::error::{At, Problem, Result};
 use crate::path::NAMESPACE;
-use crate::{Files, link};
 
 /// What a name stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -88,9 +90,10 @@ impl Tree {
 
     /// Fails once nobody waits for the result.
     pub(crate) fn proceed(&self) -> io::Result<()> {
-        match self.call.is_cancelled() {
-            true => Err(io::Error::other("the call was cancelled")),
-            false => Ok(()),
+        if self.call.is_cancelled() {
+            Err(io::Error::other("the call was cancelled"))
+        } else {
+            Ok(())
         }
     }
 
@@ -138,16 +141,18 @@ impl<'a> Name<'a> {
     /// Describes anything but a link.
     pub(crate) fn metadata(self) -> Result<Metadata> {
         let metadata = self.parent.symlink_metadata(self.text()).at(self.path)?;
-        match metadata.is_symlink() {
-            true => Err(link::refusal(self.tree, self)),
-            false => self.unprotected(metadata),
+        if metadata.is_symlink() {
+            Err(link::refusal(self.tree, self))
+        } else {
+            self.unprotected(metadata)
         }
     }
 
     fn unprotected(self, metadata: Metadata) -> Result<Metadata> {
-        match metadata.is_file() && self.tree.files.protected.includes(&metadata) {
-            true => Err(Problem::PROTECTED.at(self.path)),
-            false => Ok(metadata),
+        if metadata.is_file() && self.tree.files.protected.includes(&metadata) {
+            Err(Problem::PROTECTED.at(self.path))
+        } else {
+            Ok(metadata)
         }
     }
 

@@ -13,10 +13,9 @@ use sharedos_ports::{Action, HandlerError, ResourcePath, ResourceRef, Segment};
 
 use crate::error::{At, Problem, Result};
 use crate::ignored::Ignored;
-use crate::path::shown;
+use crate::path::{is_staging, shown};
 use crate::skipped::{Reason, Skipped};
 use crate::tree::{Kind, Name, Tree};
-use crate::write::is_staging;
 
 /// A folder with more entries than this is sorted a batch at a time.
 const BATCH: usize = 8192;
@@ -61,7 +60,8 @@ pub(crate) fn entries<'a>(
             while batch.len() < BATCH
                 && let Some(entry) = unread.next().transpose()?
             {
-                let (name, mut kind) = (entry.file_name(), Kind::from(entry.file_type()?));
+                let name = entry.file_name();
+                let mut kind = Kind::from(entry.file_type()?);
                 if kind == Kind::Other {
                     // Some file systems do not say in a listing.
                     kind = entry.metadata().map_or(kind, |found| found.file_type().into());

@@ -10,20 +10,11 @@ use serde::Serialize;
 use sharedos_ports::Segment;
 
 use crate::error::{At, Problem, Result};
-use crate::path::shown;
+use crate::path::{STAGING, shown};
 use crate::rename::rename_new;
 use crate::text::MAX_OUTPUT;
 use crate::tree::{Name, Place, Tree, Watched};
 use crate::{attributes, version};
-
-/// Where a file is written before it takes its name. No tool can name it, so its content is never
-/// seen under rules meant for another file. What a crash leaves goes with the folder's next write.
-pub(crate) const STAGING: &str = ".sharedos-draft";
-
-pub(crate) fn is_staging(name: &str) -> bool {
-    // Upper case, because some file systems take `ſ` for `s`.
-    name.starts_with('.') && name.to_uppercase().eq_ignore_ascii_case(STAGING)
-}
 
 /// A file after a change.
 #[derive(Serialize, JsonSchema)]

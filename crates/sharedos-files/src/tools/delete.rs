@@ -7,11 +7,12 @@ use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Segment, Tool, T
 
 use super::Operation;
 use crate::error::{At, Problem, Result};
+use crate::path::STAGING;
 use crate::path::{FilePath, shown};
 use crate::tree::{Kind, Name, Tree};
 use crate::version;
 use crate::walk::sweep;
-use crate::write::{STAGING, sync};
+use crate::write::sync;
 
 const DELETE: Action = Action::literal("delete");
 

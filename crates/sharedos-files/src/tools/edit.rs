@@ -71,9 +71,10 @@ impl Edit {
         }
 
         // In a file of mixed line ends, the lines that hold the passage decide.
-        let rest_of_line = match old.ends_with('\n') {
-            true => "",
-            false => after.split_inclusive('\n').next().unwrap_or_default(),
+        let rest_of_line = if old.ends_with('\n') {
+            ""
+        } else {
+            after.split_inclusive('\n').next().unwrap_or_default()
         };
         let nearby_line_ends = LineEnds::of(&format!("{old}{rest_of_line}"));
         let new = line_ends.apply(&self.new);

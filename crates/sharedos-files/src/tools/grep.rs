@@ -125,10 +125,7 @@ impl Operation for Grep {
             } else if sink.is_binary {
                 skipped.add(Reason::Binary, name.path);
             }
-            match results.truncated {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            }
+            if results.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         Ok(Found::new(results.matches, results.truncated, skipped))
     }
@@ -168,12 +165,14 @@ impl Sink for FileSink<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, matched: &SinkMatch<'_>) -> io::Result<bool> {
-        let (path, text) = (shown(self.path), self.results.spend(matched.bytes()));
+        let path = shown(self.path);
+        let text = self.results.spend(matched.bytes());
         let Results { matches, truncated, limit, bytes } = self.results;
         *bytes += path.len();
         *truncated = matches.len() == *limit || *bytes > MAX_OUTPUT;
         if !*truncated {
-            let (line, before) = (matched.line_number().unwrap_or(0), self.before.split_off(0));
+            let line = matched.line_number().unwrap_or(0);
+            let before = self.before.split_off(0);
             matches.push(Line { path, line, text, before, after: Vec::new() });
         }
         Ok(!*truncated)

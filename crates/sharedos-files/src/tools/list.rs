@@ -55,12 +55,16 @@ impl Operation for List {
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Listing> {
         let folder = tree.find(&subject.path)?.name().open_folder()?;
-        let (mut first, mut truncated) = (BinaryHeap::new(), false);
+        let mut first = BinaryHeap::new();
+        let mut truncated = false;
         let may_name = |entry: &ResourceRef| tree.call.may_name(&LIST, entry);
         // What stands in for an entry that is too deep lies beside the folder, beyond the guard.
-        let may_name_nearest = |entry: &ResourceRef| match entry.path.len() > subject.path.len() {
-            true => may_name(entry),
-            false => tree.call.could(&LIST, entry),
+        let may_name_nearest = |entry: &ResourceRef| {
+            if entry.path.len() > subject.path.len() {
+                may_name(entry)
+            } else {
+                tree.call.could(&LIST, entry)
+            }
         };
         let mut skipped = Skipped::default();
         for entry in entries(tree, &folder, subject)? {

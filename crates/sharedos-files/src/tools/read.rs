@@ -138,12 +138,14 @@ impl Read {
         let mut bytes = Vec::new();
         file.take(MAX_OUTPUT as u64 + 1).read_to_end(&mut bytes)?;
 
-        let (mut lines, mut end) = (0, 0);
+        let mut lines = 0;
+        let mut end = 0;
         for line in bytes.split_inclusive(|byte| *byte == b'\n') {
             if Some(lines) == self.limit || end + line.len() > MAX_OUTPUT {
                 break;
             }
-            (lines, end) = (lines + 1, end + line.len());
+            lines += 1;
+            end += line.len();
         }
         let more = end < bytes.len();
         let cut = more && lines == 0;

@@ -65,8 +65,11 @@ impl Operation for Search {
     }
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Found<Named>> {
-        let (query, action) = (self.query.to_lowercase(), Action::literal("search"));
-        let (mut matches, mut bytes, mut truncated) = (Vec::new(), 0, false);
+        let query = self.query.to_lowercase();
+        let action = Action::literal("search");
+        let mut matches = Vec::new();
+        let mut bytes = 0;
+        let mut truncated = false;
         let skipped = self.selection.walk(tree, subject, &action, |name, kind, _| {
             if name.text().to_lowercase().contains(&query) {
                 let path = shown(name.path);

@@ -4,9 +4,9 @@ use std::path::{Component, Path};
 
 use sharedos_ports::{HandlerError, Requirement, ResourcePath, ResourceRef, Segment};
 
+use super::{Name, Tree};
 use crate::error::Problem;
 use crate::path::{root_as_spelled, shown};
-use crate::tree::{Name, Tree};
 
 /// The refusal of `link`. It names the path to use instead, if the actor could use that one.
 pub(crate) fn refusal(tree: &Tree, link: Name<'_>) -> HandlerError {
