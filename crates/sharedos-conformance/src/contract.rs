@@ -32,5 +32,5 @@ fn new_tenant() -> Result<AccessContext, PortError> {
 
 fn expect<T: PartialEq + Debug>(promise: &str, observed: T, expected: T) -> Result<(), PortError> {
     let broken = || format!("{promise}: expected {expected:?}, observed {observed:?}").into();
-    (observed == expected).then_some(()).ok_or_else(broken)
+    if observed == expected { Ok(()) } else { Err(broken()) }
 }

@@ -58,9 +58,14 @@ fn require(
     expected: impl Serialize,
     observed: impl Serialize,
 ) -> Result<(), Box<Mismatch>> {
-    let mismatch =
-        || Mismatch { what: what.to_owned(), expected: json!(expected), observed: json!(observed) };
-    holds.then_some(()).ok_or_else(|| Box::new(mismatch()))
+    if holds {
+        return Ok(());
+    }
+    Err(Box::new(Mismatch {
+        what: what.to_owned(),
+        expected: json!(expected),
+        observed: json!(observed),
+    }))
 }
 
 fn equal<T: PartialEq + Serialize>(
@@ -77,15 +82,18 @@ fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
 
 /// `ok`, or a status and its code.
 fn verdict(result: &Value) -> String {
-    match (result, result.get("allowed").and_then(Value::as_bool), text(result, "/status")) {
-        (Value::Array(results), ..) => {
-            let mut verdicts: Vec<_> = results.iter().map(verdict).collect();
-            verdicts.sort();
-            verdicts.join(", ")
-        }
-        (_, Some(true), _) | (_, None, "succeeded" | "delivered" | "accepted") => "ok".to_owned(),
-        (_, Some(false), _) => format!("denied {}", text(result, "/reasonCode")),
-        (_, None, status) => format!("{status} {}", text(result, "/error/code")).trim().to_owned(),
+    if let Value::Array(results) = result {
+        let mut verdicts: Vec<_> = results.iter().map(verdict).collect();
+        verdicts.sort();
+        return verdicts.join(", ");
+    }
+    match result.get("allowed").and_then(Value::as_bool) {
+        Some(true) => "ok".to_owned(),
+        Some(false) => format!("denied {}", text(result, "/reasonCode")),
+        None => match text(result, "/status") {
+            "succeeded" | "delivered" | "accepted" => "ok".to_owned(),
+            status => format!("{status} {}", text(result, "/error/code")).trim().to_owned(),
+        },
     }
 }
 
@@ -116,22 +124,23 @@ impl Expect {
             equal(&format!("whether {tool} is listed"), *present, listed.contains(&**tool))?;
         }
 
-        let untouched =
-            EFFECTS.iter().filter(|_| gives.starts_with("denied") && !gives.contains(','));
-        let mut entered: BTreeMap<_, _> = untouched.map(|port| (*port, 0)).collect();
-        entered.extend(&self.entered);
+        let is_single_denial = gives.starts_with("denied") && !gives.contains(',');
+        let mut entered = BTreeMap::new();
+        if is_single_denial {
+            entered.extend(EFFECTS.map(|port| (port, 0)));
+        }
+        entered.extend(self.entered.clone());
         let counted = entered.keys().map(|port| (*port, seen.entered.get(port).map_or(0, |n| *n)));
         equal("the ports entered", &entered, &counted.collect())?;
         let counted =
             self.spent.keys().map(|id| (id.clone(), seen.spent.get(id).map_or(0, |n| *n)));
         equal("the uses spent", &self.spent, &counted.collect())?;
-        equal(
-            "the errors reported",
-            self.reported.as_ref().unwrap_or(&seen.reported),
-            &seen.reported,
-        )?;
+        if let Some(expected) = &self.reported {
+            equal("the errors reported", expected, &seen.reported)?;
+        }
 
-        let (shown, logged) = (json!([seen.result, seen.handed]), json!(seen.events));
+        let shown = json!([seen.result, seen.handed]);
+        let logged = json!(seen.events);
         for (secrets, place) in [(&self.unseen, shown), (&self.unlogged, logged)] {
             for secret in secrets.iter().map(String::as_str).chain([FAULT_TEXT]) {
                 require(
@@ -151,12 +160,11 @@ impl Expect {
         gives: &str,
         events: &[Value],
     ) -> Result<(), Box<Mismatch>> {
-        let line = |event, keys: &[&str]| {
-            keys.iter().map(|key| text(event, key)).collect::<Vec<_>>().join(" ")
-        };
-        let trail: Vec<_> =
-            events.iter().map(|event| line(event, &["/type", "/outcome"])).collect();
-        equal("the trail", self.trail.as_ref().unwrap_or(&trail), &trail)?;
+        let line = |event| format!("{} {}", text(event, "/type"), text(event, "/outcome"));
+        let trail: Vec<_> = events.iter().map(line).collect();
+        if let Some(expected) = &self.trail {
+            equal("the trail", expected, &trail)?;
+        }
 
         let mut unread = events.iter();
         for part in &self.events {
@@ -186,8 +194,10 @@ impl Expect {
             let endings = events.iter().filter(|event| text(event, "/type") == kind).count();
             return equal(&format!("how many {kind} there are"), 1, endings);
         }
+        if self.unrecorded {
+            return Ok(());
+        }
         let kind = match step {
-            _ if self.unrecorded => return Ok(()),
             Step::Call(_) | Step::Race(_) | Step::HangUp(_) => "tool.invoked",
             Step::Resource(_) => "resource.invoked",
             Step::Authorize(_) => "authorization.checked",

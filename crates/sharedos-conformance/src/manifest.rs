@@ -70,21 +70,12 @@ impl Manifest {
 
     /// Reads a manifest from TOML, and checks that each row can both pass and fail.
     pub fn parse(text: &str) -> Result<Self, PortError> {
-        let (manifest, mut ids): (Self, _) = (toml::from_str(text)?, BTreeSet::new());
+        let manifest: Self = toml::from_str(text)?;
+        let mut ids = BTreeSet::new();
         for row in &manifest.rows {
-            let has = |kind: fn(&Entry) -> bool| row.steps.iter().any(kind);
-            let whole = has(|entry| matches!(entry, Entry::Attempt { .. }))
-                && has(|entry| matches!(entry, Entry::Control { .. }));
-            let problem = match (&row.not_implemented, row.scenario()) {
-                _ if !ids.insert(&row.id) => "its id is taken".to_owned(),
-                (_, Err(invalid)) => invalid.to_string(),
-                (None, _) if !whole => "it needs an attempt and a control".to_owned(),
-                (Some(_), _) if !row.steps.is_empty() => {
-                    "it is never run, so remove its steps".to_owned()
-                }
-                _ => continue,
-            };
-            return Err(format!("row {:?}: {problem}", row.id).into());
+            let checked =
+                if ids.insert(&row.id) { row.check() } else { Err("its id is taken".into()) };
+            checked.map_err(|problem| format!("row {:?}: {problem}", row.id))?;
         }
         Ok(manifest)
     }
@@ -95,6 +86,22 @@ impl Manifest {
 }
 
 impl Row {
+    fn check(&self) -> Result<(), PortError> {
+        self.scenario()?;
+        if self.not_implemented.is_some() {
+            if !self.steps.is_empty() {
+                return Err("it is never run, so remove its steps".into());
+            }
+            return Ok(());
+        }
+        let has_attempt = self.steps.iter().any(|entry| matches!(entry, Entry::Attempt { .. }));
+        let has_control = self.steps.iter().any(|entry| matches!(entry, Entry::Control { .. }));
+        if !has_attempt || !has_control {
+            return Err("it needs an attempt and a control".into());
+        }
+        Ok(())
+    }
+
     /// Whether `name` is its id, with or without the arming.
     pub(crate) fn is_named(&self, name: &str) -> bool {
         self.id.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -106,7 +113,8 @@ impl Row {
         let grants = self.grants.iter().map(|grant| grant.expand(&context));
         let grants = grants.collect::<Result<_, _>>()?;
 
-        let (mut steps, mut opened) = (Vec::new(), false);
+        let mut steps = Vec::new();
+        let mut opened = false;
         for entry in &self.steps {
             let (step, expect) = match entry {
                 Entry::Arm { arm } => (arm, None),
@@ -122,7 +130,14 @@ impl Row {
             steps.push((step.clone(), expect));
         }
         let (steps, expected) = steps.into_iter().unzip();
-        let (policy, rules, refresh) = (self.policy, self.rules.clone(), self.refresh);
-        Ok((Scenario { context, grants, policy, rules, refresh, steps }, expected))
+        let scenario = Scenario {
+            context,
+            grants,
+            policy: self.policy,
+            rules: self.rules.clone(),
+            refresh: self.refresh,
+            steps,
+        };
+        Ok((scenario, expected))
     }
 }

@@ -60,8 +60,14 @@ pub struct Cell {
 
 impl Cell {
     pub(crate) fn new(row: &Row, status: Status) -> Self {
-        let (id, invariant) = (row.id.clone(), row.invariant.clone());
-        Self { id, status, invariant, reason: None, expected: None, observed: None }
+        Self {
+            id: row.id.clone(),
+            status,
+            invariant: row.invariant.clone(),
+            reason: None,
+            expected: None,
+            observed: None,
+        }
     }
 
     /// A reason may quote the implementation, so it is kept to one line of plain text.

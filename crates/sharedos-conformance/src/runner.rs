@@ -13,7 +13,7 @@ use crate::record::{self, Record};
 use crate::{Cell, Manifest, Observation, Report, Scenario, Status};
 
 /// How long an implementation may take over one answer.
-const PATIENCE: Duration = Duration::from_secs(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How many rows are played at a time.
 const AT_ONCE: usize = 4;
@@ -39,7 +39,7 @@ pub struct Declaration {
     pub row: String,
     /// `notImplemented` if it lacks the feature, `notApplicable` if its types rule the attempt out.
     pub status: Status,
-    /// Why.
+    /// Why the implementation cannot be held to the row.
     pub reason: String,
 }
 
@@ -73,7 +73,7 @@ async fn run_chosen(
     implementation: &dyn Implementation,
 ) -> Result<Report, PortError> {
     // One that cannot answer has excused nothing, and each row will say what is wrong with it.
-    let declarations = patiently(implementation.declarations()).await.unwrap_or_default();
+    let declarations = contained(implementation.declarations()).await.unwrap_or_default();
     for declared in &declarations {
         if !matches!(declared.status, Status::NotImplemented | Status::NotApplicable)
             || declared.reason.trim().is_empty()
@@ -85,26 +85,29 @@ async fn run_chosen(
     }
 
     let schema = record::event_schema()?;
-    let cell = async |row: &Row| match (
-        &row.not_implemented,
-        declarations.iter().find(|declared| row.is_named(&declared.row)),
-    ) {
-        (Some(reason), _) => Cell::new(row, Status::NotImplemented).because(reason),
-        (_, Some(declared)) => {
-            Cell::new(row, declared.status).because(format!("Declared: {}", declared.reason))
+    let cell = async |row: &Row| {
+        if let Some(reason) = &row.not_implemented {
+            return Cell::new(row, Status::NotImplemented).because(reason);
         }
-        _ => play(row, implementation, Record::new(&schema))
-            .await
-            .unwrap_or_else(|error| Cell::new(row, Status::Fail).because(error)),
+        if let Some(declared) = declarations.iter().find(|declared| row.is_named(&declared.row)) {
+            return Cell::new(row, declared.status)
+                .because(format!("Declared: {}", declared.reason));
+        }
+        let played = play(row, implementation, Record::new(&schema)).await;
+        played.unwrap_or_else(|error| Cell::new(row, Status::Fail).because(error))
     };
     let chosen = manifest.rows.iter().filter(|row| is_chosen(row));
     let rows = stream::iter(chosen).map(cell).buffered(AT_ONCE).collect().await;
     Ok(Report { manifest_hash: manifest.hash()?, rows })
 }
 
-async fn patiently<T>(answer: impl Future<Output = Result<T, PortError>>) -> Result<T, PortError> {
-    let answer = tokio::time::timeout(PATIENCE, AssertUnwindSafe(answer).catch_unwind()).await;
-    answer.map_err(|_| format!("no answer within {PATIENCE:?}"))?.map_err(|_| "it panicked")?
+/// Turns a panic or a hang of the implementation into an error.
+async fn contained<T>(answer: impl Future<Output = Result<T, PortError>>) -> Result<T, PortError> {
+    match tokio::time::timeout(ANSWER_TIMEOUT, AssertUnwindSafe(answer).catch_unwind()).await {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(_panic)) => Err("it panicked".into()),
+        Err(_) => Err(format!("no answer within {ANSWER_TIMEOUT:?}").into()),
+    }
 }
 
 async fn play(
@@ -113,7 +116,7 @@ async fn play(
     mut record: Record<'_>,
 ) -> Result<Cell, PortError> {
     let (scenario, expected) = row.scenario()?;
-    let mut observations = patiently(implementation.play(scenario.clone())).await?.into_iter();
+    let mut observations = contained(implementation.play(scenario.clone())).await?.into_iter();
     let mut seen = Observation::default();
     for (number, (step, expect)) in (1..).zip(scenario.steps.iter().zip(expected)) {
         let label = || format!("step {number}, {}", serde_json::json!(step));
@@ -135,7 +138,8 @@ async fn play(
             let total = seen.entered.entry(port).or_default();
             *total = total.saturating_add(count);
         }
-        (seen.result, seen.spent) = (next.result, next.spent);
+        seen.result = next.result;
+        seen.spent = next.spent;
 
         let Some(expect) = expect else { continue };
         if let Err(mismatch) = expect.check(step, &std::mem::take(&mut seen)) {

@@ -42,7 +42,7 @@ pub enum Installed {
     Source,
     /// A ceiling alone, which holds the rules itself.
     Ceiling,
-    /// Neither.
+    /// No source and no ceiling.
     Neither,
 }
 
@@ -100,7 +100,7 @@ pub enum Step {
         /// The sender that it claims, if not the actor.
         from: Option<String>,
     },
-    /// Escalates.
+    /// Asks a person for authority.
     Escalate(EscalationRequest),
     /// Executes an agent, in a turn of its own, with a runtime that follows a script.
     Execute {

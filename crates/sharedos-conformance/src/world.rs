@@ -6,13 +6,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{
-    AccessContext, Capability, CapabilityGrant, Constraints, GrantId, Id, InvalidValue, Namespace,
-    NamespaceId, Purpose,
+    AccessContext, Capability, CapabilityGrant, GrantId, Id, InvalidValue, Namespace, NamespaceId,
+    Purpose,
 };
 
 /// The context in which every case starts.
 pub(crate) fn context() -> Result<AccessContext, InvalidValue> {
-    let (scout, ana) = ("agent:scout".parse()?, "human:ana".parse()?);
+    let scout = "agent:scout".parse()?;
+    let ana = "human:ana".parse()?;
     Ok(AccessContext {
         trace_id: Id::literal("trace"),
         enabled_tool_namespaces: ["docs", "mail", "ext", "sharedos"].map(Namespace::literal).into(),
@@ -45,22 +46,24 @@ impl Grant {
         let at = |seconds| context.now.saturating_add(Duration::from_secs(seconds));
         let capabilities = self.may.iter().map(|text| capability(text));
         let capabilities = capabilities.collect::<Result<Vec<_>, _>>()?;
-        let usual = CapabilityGrant::for_context(self.id.clone(), context, capabilities);
-        let grant = CapabilityGrant {
-            issuer: self.from.as_deref().map_or(Ok(usual.issuer), str::parse)?,
-            subject: self.to.as_deref().map_or(Ok(usual.subject), str::parse)?,
-            namespace_id: self.tenant.clone().unwrap_or(usual.namespace_id),
-            parent_grant_id: self.parent.clone(),
-            constraints: Constraints {
-                delegation_depth: self.depth,
-                expires_at: self.expires.map(at),
-                max_uses: self.uses,
-                not_before: self.starts.map(at),
-                purposes: self.purposes.clone(),
-            },
-            ..usual
-        };
-        grant.validate().map(|()| grant)
+        let mut grant = CapabilityGrant::for_context(self.id.clone(), context, capabilities);
+        if let Some(issuer) = &self.from {
+            grant.issuer = issuer.parse()?;
+        }
+        if let Some(subject) = &self.to {
+            grant.subject = subject.parse()?;
+        }
+        if let Some(tenant) = &self.tenant {
+            grant.namespace_id = tenant.clone();
+        }
+        grant.parent_grant_id = self.parent.clone();
+        grant.constraints.delegation_depth = self.depth;
+        grant.constraints.expires_at = self.expires.map(at);
+        grant.constraints.max_uses = self.uses;
+        grant.constraints.not_before = self.starts.map(at);
+        grant.constraints.purposes = self.purposes.clone();
+        grant.validate()?;
+        Ok(grant)
     }
 }
 

@@ -57,7 +57,7 @@ fn events(count: usize, context: &AccessContext) -> Result<Vec<AuditEvent>, Port
 
 /// An event with every optional field. Two of them need differ in nothing but their ids.
 fn full_event(at: Timestamp, context: &AccessContext) -> Result<AuditEvent, PortError> {
-    let ending = Ending { rule: Some("frozen".parse()?), ..Ending::default() };
+    let ending: Ending = serde_json::from_value(serde_json::json!({ "rule": "frozen" }))?;
     let lacking = Capability::exact("docs:/it's é", ["read"])?;
     let request: CapabilityRequest = serde_json::from_value(serde_json::json!({
         "id": "capreq-1",
@@ -69,21 +69,20 @@ fn full_event(at: Timestamp, context: &AccessContext) -> Result<AuditEvent, Port
         "requestedAt": at,
     }))?;
     let kind = AuditKind::ToolInvoked(ending);
-    Ok(AuditEvent {
-        resource: Some(lacking.resource),
-        action: Some("read".parse()?),
-        grant_id: Some("g".parse()?),
-        authority_hash: Some(Digest::of_bytes("authority")),
-        operation_id: Some(Id::literal("same")),
-        tool: Some("docs.read".parse()?),
-        message_id: Some(Id::literal("message")),
-        receiver: Some("agent:bo".parse()?),
-        reason: Some(ReasonCode::AuthorityUnavailable),
-        cause: Some(ReasonCode::ClockFailed),
-        source: Some(Source::Host),
-        fail_closed: true,
-        consumed: Some(false),
-        requested_authority: Some(Arc::new(request)),
-        ..AuditEvent::new(kind, AuditOutcome::Denied, at, Arc::new(context.into()))
-    })
+    let mut event = AuditEvent::new(kind, AuditOutcome::Denied, at, Arc::new(context.into()));
+    event.resource = Some(lacking.resource);
+    event.action = Some("read".parse()?);
+    event.grant_id = Some("g".parse()?);
+    event.authority_hash = Some(Digest::of_bytes("authority"));
+    event.operation_id = Some(Id::literal("same"));
+    event.tool = Some("docs.read".parse()?);
+    event.message_id = Some(Id::literal("message"));
+    event.receiver = Some("agent:bo".parse()?);
+    event.reason = Some(ReasonCode::AuthorityUnavailable);
+    event.cause = Some(ReasonCode::ClockFailed);
+    event.source = Some(Source::Host);
+    event.fail_closed = true;
+    event.consumed = Some(false);
+    event.requested_authority = Some(Arc::new(request));
+    Ok(event)
 }

@@ -3,8 +3,8 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use serde_json::json;
 use sharedos_ports::{
-    AccessContext, Capability, CapabilityGrant, Constraints, DelegationResolver, GrantId,
-    GrantSource, PortError, Timestamp,
+    AccessContext, Capability, CapabilityGrant, DelegationResolver, GrantId, GrantSource,
+    PortError, Timestamp,
 };
 
 use super::{CALLERS, expect, new_tenant};
@@ -65,7 +65,8 @@ pub async fn grant_source<S: GrantSource>(
 pub async fn delegation_resolver<R: DelegationResolver>(
     holding: impl AsyncFnOnce(Vec<CapabilityGrant>) -> Result<R, PortError>,
 ) -> Result<(), PortError> {
-    let (ours, theirs) = (new_tenant()?, new_tenant()?);
+    let ours = new_tenant()?;
+    let theirs = new_tenant()?;
     let mut issued = every_kind(&ours)?;
     issued.extend(many(&ours)?);
     let mut named = ids(&issued);
@@ -153,18 +154,14 @@ fn every_kind(context: &AccessContext) -> Result<Vec<CapabilityGrant>, PortError
 
     let mut owned = Capability::exact("mail:/Inbox/100%", ["send"])?;
     owned.resource.owner = Some("human:bo".parse()?);
-    let full = CapabilityGrant {
-        capabilities: vec![Capability::descendants("docs:/it's é", ["read", "*"])?, owned],
-        constraints: Constraints {
-            delegation_depth: Some(0),
-            expires_at: Some(future),
-            max_uses: Some(3.try_into()?),
-            not_before: Some(past),
-            purposes: Some(vec![context.purpose.clone(), "second".parse()?]),
-        },
-        metadata: json!({ "note": ["it's é", 1] }).as_object().cloned(),
-        ..plain("full", context)?
-    };
+    let mut full = plain("full", context)?;
+    full.capabilities = vec![Capability::descendants("docs:/it's é", ["read", "*"])?, owned];
+    full.constraints.delegation_depth = Some(0);
+    full.constraints.expires_at = Some(future);
+    full.constraints.max_uses = Some(3.try_into()?);
+    full.constraints.not_before = Some(past);
+    full.constraints.purposes = Some(vec![context.purpose.clone(), "second".parse()?]);
+    full.metadata = json!({ "note": ["it's é", 1] }).as_object().cloned();
 
     let mut other_purpose = plain("a", context)?;
     other_purpose.constraints.purposes = Some(vec!["other".parse()?]);

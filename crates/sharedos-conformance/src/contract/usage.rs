@@ -18,7 +18,8 @@ fn budget(id: &'static str, uses: u64) -> Result<Budget, PortError> {
 }
 
 async fn charges(store: &impl UsageStore) -> Result<(), PortError> {
-    let (ours, theirs) = (new_tenant()?.namespace_id, new_tenant()?.namespace_id);
+    let ours = new_tenant()?.namespace_id;
+    let theirs = new_tenant()?.namespace_id;
     // The one that runs out is in the middle, in this order and in that of the ids.
     let budgets = [budget("five", 5)?, budget("one", 1)?, budget("vast", MAX_USES)?];
     let ids = budgets.clone().map(|budget| budget.grant_id);
@@ -39,7 +40,8 @@ async fn charges(store: &impl UsageStore) -> Result<(), PortError> {
 }
 
 async fn refunds(store: &impl UsageStore) -> Result<(), PortError> {
-    let (ours, theirs) = (new_tenant()?.namespace_id, new_tenant()?.namespace_id);
+    let ours = new_tenant()?.namespace_id;
+    let theirs = new_tenant()?.namespace_id;
     let budgets = [budget("a", 2)?, budget("b", 2)?, budget("unnamed", 2)?];
     let ids = budgets.clone().map(|budget| budget.grant_id);
     for tenant in [&ours, &ours, &theirs] {
@@ -65,7 +67,8 @@ async fn refunds(store: &impl UsageStore) -> Result<(), PortError> {
 
 async fn races(store: &impl UsageStore) -> Result<(), PortError> {
     let tenant = new_tenant()?.namespace_id;
-    let (five, many) = (budget("five", 5)?, budget("many", 100)?);
+    let five = budget("five", 5)?;
+    let many = budget("many", 100)?;
     // Both orders, which deadlocks a store that locks rows as it meets them.
     let orders = [[five.clone(), many.clone()], [many, five]];
     let racing = orders.iter().cycle().take(CALLERS).map(|budgets| store.charge(&tenant, budgets));

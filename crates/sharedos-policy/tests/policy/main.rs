@@ -56,15 +56,13 @@ impl Ask<'_> {
             .map(|name| (name.parse().unwrap(), name.split('.').next().unwrap().parse().unwrap()));
         let delegators: Vec<_> = self.delegators.iter().map(|it| it.parse().unwrap()).collect();
         let agent = self.agent.map(|agent| agent.parse().unwrap());
-        let request = AuthorizationRequest {
-            delegators: &delegators,
-            agent: agent.as_ref(),
-            resource: &self.resource.parse().unwrap(),
-            action: &self.action.parse().unwrap(),
-            extent: self.extent,
-            tool: tool.as_ref().map(|(name, namespace)| ToolRef { name, namespace }),
-            phase: self.phase,
-        };
+        let resource = self.resource.parse().unwrap();
+        let action = self.action.parse().unwrap();
+        let mut request = AuthorizationRequest::new(&resource, &action, self.phase);
+        request.delegators = &delegators;
+        request.agent = agent.as_ref();
+        request.extent = self.extent;
+        request.tool = tool.as_ref().map(|(name, namespace)| ToolRef { name, namespace });
         let allowed = AllowedDecision { matched_grant_id: GrantId::literal("grant") };
         Ok(match DenyCeiling.narrow(allowed.clone(), &request, &context(self.actor), rules)? {
             HostCeilingVerdict::Deny(denial) => Some(denial.rule.unwrap()),
