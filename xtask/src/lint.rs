@@ -8,13 +8,9 @@ use crate::peers;
 
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     let everything = ["--workspace", "--all-features"];
+    let benchmarks = root().join("xtask/bench/Cargo.toml");
     execute(cargo.command("fmt").args(["--all", "--check"]))?;
-    execute(
-        cargo
-            .command("fmt")
-            .args(["--check", "--manifest-path"])
-            .arg(root().join("xtask/bench/Cargo.toml")),
-    )?;
+    execute(cargo.command("fmt").args(["--check", "--manifest-path"]).arg(&benchmarks))?;
     let (tools, scripts) = (peers::install()?, root().join(peers::SOURCES));
     execute(Command::new(tools.join("venv/bin/ruff")).args(["check", "--no-cache"]).arg(&scripts))?;
     execute(
@@ -26,6 +22,12 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     // The workspace turns every feature on, which would hide a gateway that needs `upstream`.
     let serving_alone = ["--package=sharedos-mcp", "--no-default-features", "--features=http"];
     execute(cargo.command("clippy").args(serving_alone).args(["--", "-Dwarnings"]))?;
+    // The benchmarks are a workspace of their own.
+    execute(cargo.command("clippy").arg("--manifest-path").arg(&benchmarks).args([
+        "--all-targets",
+        "--",
+        "-Dwarnings",
+    ]))?;
     execute(
         cargo.command("doc").args(everything).arg("--no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),
     )
