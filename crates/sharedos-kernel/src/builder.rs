@@ -4,68 +4,39 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
-use sharedos_ports::limits::MAX_TOOLS;
 use sharedos_ports::{
     AuditSink, Clock, ContextToolProvider, DelegationResolver, EscalationSink, GrantSource,
     HostCeiling, MessageTransport, Namespace, PolicySource, ReplayStore, ResourceProvider,
-    Timestamp, Tool, ToolName, ToolNamespaceSettingsStore, UsageStore,
+    Timestamp, Tool, ToolNamespaceSettingsStore, UsageStore,
 };
 use tokio_util::task::TaskTracker;
 
-use crate::authority::{AuthorityRefresh, TrustedAuthorityResolver};
-use crate::catalog::{Catalog, Effect};
+use crate::authority::{AuthorityRefresh, AuthorityResolver};
+use crate::decide::HostPolicy;
 use crate::fault::{Faults, ProviderError};
-use crate::kernel::{Kernel, Ports};
-use crate::policy::HostPolicy;
-use crate::turn::{escalate_tool, send_tool};
-
-/// Why a kernel could not be built.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum BuildError {
-    /// Two tools have one name.
-    #[error("two tools are named {0:?}; rename one")]
-    DuplicateTool(ToolName),
-    /// A tool's definition cannot be used.
-    #[error("the tool {tool:?} cannot be used: {problem}")]
-    InvalidTool {
-        /// The tool.
-        tool: ToolName,
-        /// What is wrong with it.
-        problem: String,
-    },
-    /// The catalogue is past its limit.
-    #[error("a catalogue holds at most {MAX_TOOLS} tools")]
-    TooManyTools,
-    /// Two resource providers serve one namespace.
-    #[error("two resource providers serve {0:?}; keep one")]
-    DuplicateResourceProvider(Namespace),
-    /// A second policy would silently take the place of the first.
-    #[error("a kernel has one policy; write a ceiling that asks both of yours")]
-    DuplicatePolicy,
-}
+use crate::kernel::Kernel;
+use crate::operations::{BuildError, Entry, Providers, escalate_tool, send_tool};
+use crate::pipeline::Ports;
 
 /// Collects a kernel's ports; see [`Kernel::builder`].
 #[must_use]
 pub struct KernelBuilder {
     ports: Ports,
+    providers: Providers,
     first_error: Option<BuildError>,
 }
 
-impl KernelBuilder {
-    pub(crate) fn new(source: Box<dyn GrantSource>, audit: Box<dyn AuditSink>) -> Self {
+impl Kernel {
+    /// Starts a kernel from the two ports that it cannot do without.
+    pub fn builder(
+        grants: impl GrantSource + 'static,
+        audit: impl AuditSink + 'static,
+    ) -> KernelBuilder {
         let ports = Ports {
-            resolver: TrustedAuthorityResolver { source, ancestors: None },
-            audit,
+            resolver: AuthorityResolver::new(Box::new(grants)),
+            audit: Box::new(audit),
             policy: HostPolicy::None,
             usage: None,
-            tools: Catalog::default(),
-            tool_providers: Vec::new(),
-            resources: HashMap::default(),
-            transport: None,
-            escalations: None,
-            settings: None,
             replay: None,
             replay_retention: Duration::from_hours(24),
             refresh: AuthorityRefresh::default(),
@@ -74,9 +45,11 @@ impl KernelBuilder {
             faults: Faults { hook: None, deadline: Duration::from_secs(5) },
             tasks: TaskTracker::new(),
         };
-        Self { ports, first_error: None }
+        KernelBuilder { ports, providers: Providers::default(), first_error: None }
     }
+}
 
+impl KernelBuilder {
     /// Counts the uses of bounded grants. Without it they allow nothing.
     pub fn usage_store(mut self, store: impl UsageStore + 'static) -> Self {
         self.ports.usage = Some(Box::new(store));
@@ -116,12 +89,16 @@ impl KernelBuilder {
     }
 
     /// Adds tools that exist for every context.
-    pub fn tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
-        self.add_tools(tools, Effect::Handler)
+    pub fn tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        for tool in tools {
+            let entry = self.providers.host_tools.entry(tool);
+            self = self.add_tool(entry);
+        }
+        self
     }
 
-    fn add_tools(mut self, tools: impl IntoIterator<Item = Tool>, effect: Effect) -> Self {
-        match tools.into_iter().try_for_each(|tool| self.ports.tools.add(tool, effect)) {
+    fn add_tool(mut self, entry: Result<Entry, BuildError>) -> Self {
+        match entry.and_then(|entry| self.providers.tools.add(entry)) {
             Ok(()) => self,
             Err(error) => self.fail(error),
         }
@@ -129,7 +106,7 @@ impl KernelBuilder {
 
     /// Adds a source of tools that depend on the context.
     pub fn tool_provider(mut self, provider: impl ContextToolProvider + 'static) -> Self {
-        self.ports.tool_providers.push(Box::new(provider));
+        self.providers.tool_providers.push(Box::new(provider));
         self
     }
 
@@ -139,7 +116,7 @@ impl KernelBuilder {
         namespace: Namespace,
         provider: impl ResourceProvider + 'static,
     ) -> Self {
-        match self.ports.resources.insert(namespace.clone(), Box::new(provider)) {
+        match self.providers.resources.insert(namespace.clone(), Arc::new(provider)) {
             None => self,
             Some(_) => self.fail(BuildError::DuplicateResourceProvider(namespace)),
         }
@@ -147,19 +124,21 @@ impl KernelBuilder {
 
     /// Carries messages, and adds the tool `messages.send`.
     pub fn message_transport(mut self, transport: impl MessageTransport + 'static) -> Self {
-        self.ports.transport = Some(Box::new(transport));
-        self.add_tools(send_tool(), Effect::Send)
+        let transport = Arc::new(transport);
+        self.providers.transport = Some(transport.clone());
+        self.add_tool(send_tool(transport))
     }
 
     /// Keeps escalations, and adds the tool `sharedos.escalate`.
     pub fn escalation_sink(mut self, sink: impl EscalationSink + 'static) -> Self {
-        self.ports.escalations = Some(Box::new(sink));
-        self.add_tools(escalate_tool(), Effect::Escalate)
+        let sink = Arc::new(sink);
+        self.providers.escalations = Some(sink.clone());
+        self.add_tool(escalate_tool(sink))
     }
 
     /// Keeps what [`Turn::update_tool_namespaces`](crate::Turn::update_tool_namespaces) is given.
     pub fn namespace_settings(mut self, store: impl ToolNamespaceSettingsStore + 'static) -> Self {
-        self.ports.settings = Some(Box::new(store));
+        self.providers.settings = Some(Arc::new(store));
         self
     }
 
@@ -218,7 +197,7 @@ impl KernelBuilder {
     /// The kernel, or the first mistake made in describing it.
     pub fn build(self) -> Result<Kernel, BuildError> {
         match self.first_error {
-            None => Ok(Kernel { ports: Arc::new(self.ports) }),
+            None => Ok(Kernel { ports: Arc::new(self.ports), providers: Arc::new(self.providers) }),
             Some(error) => Err(error),
         }
     }

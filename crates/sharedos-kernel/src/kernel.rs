@@ -2,81 +2,69 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
-use foldhash::HashMap;
 use sharedos_ports::{
-    AccessContext, AuditSink, Clock, ContextToolProvider, EscalationSink, GrantSource,
-    MessageTransport, Namespace, ReplayStore, Requirement, ResourceProvider, Timestamp,
-    ToolNamespaceSettingsStore, UsageStore,
+    AccessContext, ExecutionRequest, ExecutionResult, OperationError, RuntimePlugin,
 };
-use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::authority::{AuthorityRefresh, TrustedAuthorityResolver};
-use crate::builder::KernelBuilder;
-use crate::catalog::Catalog;
-use crate::fault::{Faults, ProviderKind};
-use crate::policy::HostPolicy;
-use crate::turn::Turn;
+use crate::operations::{self, GateVerdict, Providers, Turn};
+use crate::pipeline::Ports;
 
-pub(crate) struct Ports {
-    pub(crate) resolver: TrustedAuthorityResolver,
-    pub(crate) audit: Box<dyn AuditSink>,
-    pub(crate) policy: HostPolicy,
-    pub(crate) usage: Option<Box<dyn UsageStore>>,
-    pub(crate) tools: Catalog,
-    pub(crate) tool_providers: Vec<Box<dyn ContextToolProvider>>,
-    pub(crate) resources: HashMap<Namespace, Box<dyn ResourceProvider>>,
-    pub(crate) transport: Option<Box<dyn MessageTransport>>,
-    pub(crate) escalations: Option<Box<dyn EscalationSink>>,
-    pub(crate) settings: Option<Box<dyn ToolNamespaceSettingsStore>>,
-    pub(crate) replay: Option<Box<dyn ReplayStore>>,
-    pub(crate) replay_retention: Duration,
-    pub(crate) refresh: AuthorityRefresh,
-    pub(crate) clock: Box<dyn Clock>,
-    pub(crate) max_turn_age: Duration,
-    pub(crate) faults: Faults,
-    /// Operations that are finishing their record after their caller left.
-    pub(crate) tasks: TaskTracker,
-}
-
-impl Ports {
-    /// The resource provider that serves `asked`.
-    pub(crate) fn provider_for(&self, asked: &Requirement) -> Option<&dyn ResourceProvider> {
-        let provider = self.resources.get(&asked.resource.namespace)?;
-        let serves = || provider.footprint(&asked.action).is_some();
-        self.faults.call(ProviderKind::Resource, serves).ok()?.then_some(&**provider)
-    }
-
-    pub(crate) fn read_clock(&self) -> Option<Timestamp> {
-        self.faults.call(ProviderKind::Clock, || self.clock.now()).ok()
-    }
-}
-
-/// Stands between agents and whatever they act on. It keeps nothing from one turn to the next, and
-/// clones are cheap.
+/// Stands between agents and whatever they act on. It keeps no authority from one turn to the next,
+/// and clones are cheap.
 #[derive(Clone)]
 pub struct Kernel {
     pub(crate) ports: Arc<Ports>,
+    pub(crate) providers: Arc<Providers>,
 }
 
 impl Kernel {
-    /// Starts a kernel from the two ports that it cannot do without.
-    pub fn builder(
-        grants: impl GrantSource + 'static,
-        audit: impl AuditSink + 'static,
-    ) -> KernelBuilder {
-        KernelBuilder::new(Box::new(grants), Box::new(audit))
-    }
-
     /// Loads the context's grants and the host's policy, once and concurrently.
     ///
     /// This never fails: a turn whose grants could not be established denies and records every
     /// operation, and [`Turn::authority`] says why.
     pub async fn open_turn(&self, context: AccessContext) -> Turn {
         let span = tracing::debug_span!("open_turn", trace = context.trace_id.as_str());
-        Turn::open(Arc::clone(&self.ports), Arc::new(context)).instrument(span).await
+        let opening = Turn::open(Arc::clone(&self.ports), Arc::clone(&self.providers), context);
+        opening.instrument(span).await
+    }
+
+    /// Opens a turn for the context's actor and, if it holds `invoke` on
+    /// `sharedos.execution:/agent/ID`, has `runtime` run that agent within the request's budgets.
+    ///
+    /// The agent acts with the actor's grants. The actor is the agent itself, or the message's sender.
+    pub async fn execute(
+        &self,
+        context: AccessContext,
+        request: ExecutionRequest,
+        runtime: impl RuntimePlugin + 'static,
+    ) -> ExecutionResult {
+        self.execute_until(context, request, runtime, std::future::pending()).await
+    }
+
+    /// As [`execute`](Self::execute), ending `cancelled` once `cancel` resolves. Dropping the
+    /// future cancels too, but leaves nobody to take the result.
+    pub async fn execute_until(
+        &self,
+        mut context: AccessContext,
+        request: ExecutionRequest,
+        runtime: impl RuntimePlugin + 'static,
+        cancel: impl Future<Output = ()>,
+    ) -> ExecutionResult {
+        context.execution_id = Some(request.execution_id.clone());
+        let turn = self.open_turn(context).await;
+        operations::execute(turn, request, Box::new(runtime), cancel).await
+    }
+
+    /// Records a gate's verdict as an `authorization.checked` with the source `host`. It decides
+    /// nothing, and fails with `audit_unavailable` if the event was not kept.
+    pub async fn record_gate(
+        &self,
+        context: &AccessContext,
+        verdict: GateVerdict,
+    ) -> Result<(), OperationError> {
+        operations::record_gate(&self.ports, context, verdict).await
     }
 
     /// Waits until every operation whose caller hung up has finished its record. Call it before

@@ -31,42 +31,34 @@
 //!
 //! The kernel needs a Tokio runtime with its timer enabled.
 
+// The way of a call. Each of these imports only from those before it.
 mod authority;
-mod authorizer;
-mod builder;
-mod call;
-mod canonical;
-mod catalog;
-mod decision;
-mod delegation;
-mod detach;
-mod execution;
-mod fault;
-mod gate;
-mod index;
-mod kernel;
-mod mediate;
-mod operation;
-mod policy;
-mod question;
-mod recorder;
-mod replay;
-mod schema;
-mod search;
-mod signal;
-mod stop;
-mod tally;
-mod time;
-mod turn;
 
-pub use authority::{AuthorityRefresh, AuthoritySnapshot, ResolvedAuthority};
-pub use authorizer::{AuthorityUnavailable, CapabilityAuthorizer};
-pub use builder::{BuildError, KernelBuilder};
-pub use catalog::check_tool;
-pub use delegation::{Delegation, DeriveError, derive_grant};
+mod decide;
+
+mod pipeline;
+
+mod operations;
+
+// What holds them together, and what they share.
+mod builder;
+mod cache;
+mod fault;
+mod kernel;
+mod model_name;
+mod schema;
+mod tally;
+
+pub use authority::{
+    AuthorityRefresh, AuthoritySnapshot, AuthorityUnavailable, Delegation, DeriveError, Lapse,
+    Lineages, ResolvedAuthority, Standing, derive_grant,
+};
+pub use builder::KernelBuilder;
 pub use fault::{ProviderError, ProviderKind};
-pub use gate::GateVerdict;
 pub use kernel::Kernel;
-pub use question::{Explanation, Question};
+pub use model_name::model_name;
+pub use operations::{
+    Asker, BuildError, Explanation, GateVerdict, ListedTool, Question, Turn, check_tool,
+    text_for_model,
+};
 pub use tally::Tally;
-pub use turn::{Asker, Turn};

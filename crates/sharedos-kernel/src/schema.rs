@@ -1,33 +1,29 @@
 //! A tool's JSON Schemas, compiled once.
 
-use std::sync::Arc;
-
 use jsonschema::Validator;
 use serde_json::Value;
 use sharedos_ports::limits::MAX_JSON_DEPTH;
-use sharedos_ports::{Tool, ToolDefinition, json};
+use sharedos_ports::{ToolDefinition, ToolName, json};
 
 pub(crate) struct Schemas {
+    tool: ToolName,
     input: Validator,
     output: Option<Validator>,
 }
 
 impl Schemas {
-    pub(crate) fn of(tool: &Tool) -> Result<Arc<Self>, String> {
-        Result::clone(&tool.memoized(Self::compile))
-    }
-
-    fn compile(definition: &ToolDefinition) -> Result<Arc<Self>, String> {
+    pub(crate) fn compile(definition: &ToolDefinition) -> Result<Self, String> {
         let compile = |which: &str, schema: &Value| {
             check_depth(schema)?;
             jsonschema::validator_for(schema)
                 .map_err(|error| format!("its {which} schema does not compile: {error}"))
         };
         let output = definition.output_schema.as_ref();
-        Ok(Arc::new(Self {
+        Ok(Self {
+            tool: definition.name.clone(),
             input: compile("input", &definition.input_schema)?,
             output: output.map(|schema| compile("output", schema)).transpose()?,
-        }))
+        })
     }
 
     pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
@@ -38,7 +34,7 @@ impl Schemas {
     }
 
     pub(crate) fn check_output(&self, output: &Value) -> Result<(), String> {
-        check(self.output.as_ref(), output)
+        check(self.output.as_ref(), output).map_err(|problem| format!("{}: {problem}", self.tool))
     }
 }
 

@@ -47,7 +47,8 @@ impl Tally {
     fn add_denial(&mut self, event: &AuditEvent) {
         let Some(reason) = &event.reason else { return };
         if event.fail_closed {
-            return *self.infrastructure.entry(reason.clone()).or_default() += 1;
+            *self.infrastructure.entry(reason.clone()).or_default() += 1;
+            return;
         }
         let cause = event.cause.as_ref().unwrap_or(reason);
         *self.policy.entry(cause.clone()).or_default() += 1;

@@ -237,7 +237,9 @@ fn everything(context: &AccessContext, _: Loaded) -> Loaded {
         ["docs", "mail", "ext", "sharedos", "sharedos.messaging", "sharedos.execution"];
     let all = namespaces.map(|name| Capability::descendants(&format!("{name}:/"), ["*"]).unwrap());
     let grant = CapabilityGrant::for_context(GrantId::literal("g"), context, all);
-    Ok(vec![CapabilityGrant { issued_at: Timestamp::MIN, ..grant }].into())
+    let mut grant = grant;
+    grant.issued_at = Timestamp::MIN;
+    Ok(vec![grant].into())
 }
 
 fn own_only(context: &AccessContext, loaded: Loaded) -> Loaded {

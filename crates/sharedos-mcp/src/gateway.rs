@@ -8,11 +8,9 @@ mod refusal;
 mod resources;
 mod tools;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Extensions, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig, SubscriptionFilter,
@@ -75,8 +73,6 @@ pub struct Gateway {
     callers: Arc<dyn Callers>,
     #[cfg(feature = "upstream")]
     servers: Servers,
-    /// What each published name stands for. That is the same for every caller.
-    names: Arc<Mutex<HashMap<String, ToolName>>>,
     subscriptions: Arc<Semaphore>,
     closing: tokio_util::sync::CancellationToken,
 }
@@ -89,7 +85,6 @@ impl Gateway {
             callers: Arc::new(callers),
             #[cfg(feature = "upstream")]
             servers: Servers::default(),
-            names: Arc::default(),
             subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS).into(),
             closing: Default::default(),
         }

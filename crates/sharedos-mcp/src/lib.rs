@@ -31,7 +31,6 @@
 
 mod gateway;
 mod keys;
-mod names;
 #[cfg(feature = "upstream")]
 mod upstream;
 

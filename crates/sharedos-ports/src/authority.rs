@@ -3,6 +3,7 @@
 mod capability;
 mod context;
 mod delegation;
+mod fields;
 mod grant;
 mod source;
 mod usage;
@@ -10,6 +11,7 @@ mod usage;
 pub use capability::{Capability, CapabilityRequirement, Extent, Need, Requirement, Scope};
 pub use context::AccessContext;
 pub use delegation::{DelegationFault, DelegationResolver};
+pub use fields::{CapabilityFields, ConstraintFields, GrantFields};
 pub use grant::{CapabilityGrant, CapabilityRequest, Constraints};
 pub use source::{GrantSet, GrantSource, GrantSourceError};
 pub use usage::{Budget, Charge, UsageStore};

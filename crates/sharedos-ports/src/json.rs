@@ -1,6 +1,6 @@
 //! Reading JSON that bears on authority.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
 
@@ -62,10 +62,7 @@ pub(crate) fn to_text<S: serde::Serializer>(
     value: &impl Display,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    // `collect_str` would start from an empty string, and grow it several times.
-    let mut text = String::with_capacity(64);
-    write!(text, "{value}").map_err(serde::ser::Error::custom)?;
-    serializer.serialize_str(&text)
+    serializer.collect_str(value)
 }
 
 /// Reads a string through `FromStr`, without copying it first.

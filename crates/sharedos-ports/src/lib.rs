@@ -26,7 +26,6 @@ pub mod error;
 pub mod executions;
 pub mod json;
 pub mod limits;
-mod memo;
 pub mod names;
 pub mod operations;
 pub mod tools;
@@ -39,9 +38,10 @@ pub use self::audit::{
     Ending, EventId, Identity, Listing, PolicyStatus, Resolution, Source, WithheldTool,
 };
 pub use self::authority::{
-    AccessContext, Budget, Capability, CapabilityGrant, CapabilityRequest, CapabilityRequirement,
-    Charge, Constraints, DelegationFault, DelegationResolver, Extent, GrantSet, GrantSource,
-    GrantSourceError, Need, Requirement, Scope, UsageStore,
+    AccessContext, Budget, Capability, CapabilityFields, CapabilityGrant, CapabilityRequest,
+    CapabilityRequirement, Charge, ConstraintFields, Constraints, DelegationFault,
+    DelegationResolver, Extent, GrantFields, GrantSet, GrantSource, GrantSourceError, Need,
+    Requirement, Scope, UsageStore,
 };
 pub use self::decisions::{
     AllowedDecision, AuthorizationDecision, AuthorizationRequest, Denial, DenialMetadata,

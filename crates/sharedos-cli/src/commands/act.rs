@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 use sharedos_kernel::Turn;
-use sharedos_ports::{
-    Capability, Id, OperationError, Outcome, ReasonCode, Timestamp, Tool, ToolResult,
-};
+use sharedos_ports::{Capability, Id, OperationError, Outcome, ReasonCode, Timestamp, ToolResult};
 
 use crate::args::{Acting, Call};
 use crate::config::Source;
@@ -46,7 +44,7 @@ pub(super) async fn tools(source: Source, acting: &Acting, json: bool) -> Result
         async |host, turn| {
             let tools = turn.list_tools().await.map_err(|error| denied(host, turn, &error))?;
             require_rules(host)?;
-            let tools: Vec<_> = tools.iter().map(Tool::definition).collect();
+            let tools: Vec<_> = tools.iter().map(sharedos_kernel::ListedTool::definition).collect();
             if json {
                 return show::json(&tools);
             }

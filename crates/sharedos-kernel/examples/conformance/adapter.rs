@@ -125,14 +125,19 @@ fn requirement(Ask { action, on, owner }: Ask) -> Result<Requirement, InvalidVal
 async fn call(turn: &Turn, Call { tool, with, id }: Call) -> ToolResult {
     let Some(id) = id else { return turn.call(tool, with.into()).await };
     let (trace_id, requested_at) = (turn.context().trace_id.clone(), turn.context().now);
-    turn.invoke_tool(ToolCall { id, tool, arguments: with.into(), trace_id, requested_at }).await
+    let mut call = ToolCall::new(id, tool, with.into(), turn.context());
+    call.trace_id = trace_id;
+    call.requested_at = requested_at;
+    turn.invoke_tool(call).await
 }
 
 async fn ask(turn: &Turn, question: Question) -> Result<Value, InvalidValue> {
     Ok(match question {
         Question::Authorize(ask) => json!(turn.authorize(requirement(ask)?).await),
         Question::List {} => match turn.list_tools().await {
-            Ok(tools) => succeeded(tools.iter().map(Tool::definition).collect::<Vec<_>>()),
+            Ok(tools) => succeeded(
+                tools.iter().map(sharedos_kernel::ListedTool::definition).collect::<Vec<_>>(),
+            ),
             Err(error) => denied(error),
         },
     })
@@ -201,7 +206,9 @@ impl Player<'_> {
             Step::Execute { agent, script, options, state } => {
                 let agent = agent.as_deref().map_or(Ok(context.actor.clone()), str::parse)?;
                 let message = MessageEnvelope::new(&context, agent, json!("go"));
-                let request = ExecutionRequest { options, state, ..ExecutionRequest::new(message) };
+                let mut request = ExecutionRequest::new(message);
+                request.options = options;
+                request.state = state;
                 json!(kernel.execute(context, request, Scripted(stage.clone(), script)).await)
             }
             Step::Gate(reason) => {

@@ -97,10 +97,9 @@ impl Stage {
                 Fault::ForeignIssuer => extra.issuer = "human:other".parse()?,
                 Fault::TooManyGrants => {
                     for n in grants.len()..limits::MAX_RESOLVED_GRANTS {
-                        grants.push(CapabilityGrant {
-                            id: GrantId::new(n.to_string())?,
-                            ..extra.clone()
-                        });
+                        let mut filler = extra.clone();
+                        filler.id = GrantId::new(n.to_string())?;
+                        grants.push(filler);
                     }
                 }
                 _ => continue,

@@ -1,7 +1,7 @@
-use sharedos_kernel::{CapabilityAuthorizer, ResolvedAuthority};
+use sharedos_kernel::ResolvedAuthority;
 
-fn forge(authorizer: CapabilityAuthorizer) -> ResolvedAuthority {
-    ResolvedAuthority { authorizer }
+fn forge() -> ResolvedAuthority {
+    ResolvedAuthority {}
 }
 
 fn main() {}

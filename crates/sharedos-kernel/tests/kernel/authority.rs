@@ -40,14 +40,14 @@ async fn one_bad_grant_voids_the_good_ones() {
     let (material, scope) = ("invalid_grant_material", "grant_scope_mismatch");
     for (bad, cause) in [
         (good(), material),
-        (CapabilityGrant { capabilities: vec![], ..other() }, material),
+        (altered!(other(), capabilities = vec![]), material),
         (grant("other", "notes:/", &[]), material),
         (with(other(), json!({ "purposes": [] })), material),
         (with(other(), json!({ "notBefore": at(2), "expiresAt": at(1) })), material),
-        (CapabilityGrant { parent_grant_id: Some(parse("other")), ..other() }, material),
-        (CapabilityGrant { namespace_id: parse("globex"), ..other() }, scope),
-        (CapabilityGrant { subject: parse("service:scout"), ..other() }, scope),
-        (CapabilityGrant { issuer: parse("human:bo"), ..other() }, scope),
+        (altered!(other(), parent_grant_id = Some(parse("other"))), material),
+        (altered!(other(), namespace_id = parse("globex")), scope),
+        (altered!(other(), subject = parse("service:scout")), scope),
+        (altered!(other(), issuer = parse("human:bo")), scope),
     ] {
         assert_void(&World::default(), Careless(vec![good(), bad].into()), cause).await;
     }

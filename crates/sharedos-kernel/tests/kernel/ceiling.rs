@@ -155,10 +155,10 @@ async fn at_discovery_the_ceiling_is_shown_the_overlap_and_how_far_it_reaches() 
         (Capability::exact("notes:/a", ["read"]), "notes:/a Exact"),
         (Capability::descendants("notes:/a", ["read"]), "notes:/a EachEntry"),
     ] {
-        let world = World::new([CapabilityGrant {
-            capabilities: vec![held.unwrap()],
-            ..grant("g", "notes:/", &["read"])
-        }]);
+        let world = World::new([altered!(
+            grant("g", "notes:/", &["read"]),
+            capabilities = vec![held.unwrap()]
+        )]);
         let others = refusing(move |it| format!("{} {:?}", it.resource, it.extent) != shown);
         let turn = world.open(world.builder().host_ceiling(others)).await;
         assert_eq!(listed(&turn).await.unwrap(), ["notes.read"]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
-use sharedos_kernel::{CapabilityAuthorizer, Delegation, derive_grant};
+use sharedos_kernel::{Delegation, derive_grant};
 
 use crate::delegation::via;
 use crate::strategies::*;
@@ -16,8 +16,10 @@ fn matches(grant: &CapabilityGrant, wanted: &Requirement) -> bool {
         authority: grant.issuer.clone(),
         ..context()
     };
-    let alone = CapabilityAuthorizer::new(holder, vec![grant.clone()].into()).unwrap();
-    alone.first_match(wanted, at(100)).is_some()
+    // By its own terms alone, as if it had no parent.
+    let world = World::new([altered!(grant.clone(), parent_grant_id = None)]);
+    let kernel = world.builder().build().unwrap();
+    block_on(async { kernel.open_turn(holder).await.authorize(wanted.clone()).await }).is_allowed()
 }
 
 proptest! {
@@ -57,8 +59,7 @@ fn whatever_is_derived_is_honoured_while_its_parent_is_active() {
     let run = TestRunner::new(seeded()).run(&cases, |(parent, part, bounds, all)| {
         let part = part.unwrap_or_else(|| parent.capabilities[0].clone());
         let asked = Delegation::new(parse("child"), parse("agent:helper"), [part]);
-        let asked =
-            Delegation { constraints: bounds.unwrap_or_default(), issued_at: at(100), ..asked };
+        let asked = altered!(asked, constraints = bounds.unwrap_or_default(), issued_at = at(100));
         let Ok(child) = derive_grant(&parent, asked) else { return Ok(()) };
         let world = World::new([parent.clone(), child.clone()]);
         let turn = block_on(via(world.complete(), "agent:helper", "agent:scout"));
@@ -95,7 +96,7 @@ fn a_family_spends_no_more_than_its_root_holds_even_in_a_race() {
             asked.constraints =
                 serde_json::from_value(json!({ "maxUses": uses, "delegationDepth": depth }))
                     .unwrap();
-            family.push(derive_grant(parent, Delegation { issued_at: at(0), ..asked }).unwrap());
+            family.push(derive_grant(parent, altered!(asked, issued_at = at(0))).unwrap());
         }
         let world = World::new(family.clone());
         runtime.block_on(async {

@@ -108,11 +108,16 @@ async fn each_link_is_checked_against_the_real_parent() {
 async fn sixteen_ancestors_are_the_most() {
     for (ancestors, expected) in [(16, "allowed"), (17, "delegation_chain_invalid chain_too_long")]
     {
-        let link = |n: u32| CapabilityGrant {
-            parent_grant_id: (n < ancestors).then(|| parse(&format!("g{}", n + 1))),
-            issuer: parse("agent:lead"),
-            subject: parse(if n == 0 { "agent:scout" } else { "agent:lead" }),
-            ..with(grant(&format!("g{n}"), "notes:/", &["read"]), json!({ "delegationDepth": n }))
+        let link = |n: u32| {
+            altered!(
+                with(
+                    grant(&format!("g{n}"), "notes:/", &["read"]),
+                    json!({ "delegationDepth": n })
+                ),
+                parent_grant_id = (n < ancestors).then(|| parse(&format!("g{}", n + 1))),
+                issuer = parse("agent:lead"),
+                subject = parse(if n == 0 { "agent:scout" } else { "agent:lead" })
+            )
         };
         let grants = FixedGrants::new((0..=ancestors).map(link));
         let turn = scout(World::default().bare(grants.clone()).delegation_resolver(grants)).await;
@@ -133,7 +138,7 @@ async fn a_chain_that_cannot_be_verified_fails_closed() {
     );
     assert_eq!(verdict(&scout(world.complete()).await).await, unverified("parent_not_found"));
 
-    let invalid = CapabilityGrant { capabilities: vec![], ..parent.clone() };
+    let invalid = altered!(parent.clone(), capabilities = vec![]);
     for answer in [vec![invalid], vec![parent.clone(), parent.clone()]] {
         let turn = scout(world.builder().delegation_resolver(Always(answer))).await;
         assert_eq!(verdict(&turn).await, unverified("resolver_failed"));
@@ -148,7 +153,7 @@ async fn a_chain_that_cannot_be_verified_fails_closed() {
         assert_eq!(json!(turn.reach().await)["reasonCode"], "delegation_chain_unverified");
     }
 
-    let direct = CapabilityGrant { issuer: child.issuer, ..grant("direct", "notes:/c", &["read"]) };
+    let direct = altered!(grant("direct", "notes:/c", &["read"]), issuer = child.issuer);
     world.grants.issue(direct).unwrap();
     let turn = scout(world.complete()).await;
     assert_eq!(
@@ -163,7 +168,7 @@ async fn a_chain_that_cannot_be_verified_fails_closed() {
 #[tokio::test]
 async fn ancestors_load_once_and_end_mid_turn() {
     let (parent, child) = pair();
-    let world = World::new([CapabilityGrant { revoked_at: Some(at(150)), ..parent }, child]);
+    let world = World::new([altered!(parent, revoked_at = Some(at(150))), child]);
     let turn = scout(world.complete()).await;
     assert_eq!(verdict(&turn).await, "allowed");
     world.set_clock(150);
@@ -178,7 +183,7 @@ fn deriving_inherits_what_is_left_out_and_refuses_what_is_more() {
     let derive = |id: &str, constraints: Value, seconds| {
         let asked = Delegation::new(parse(id), child.subject.clone(), child.capabilities.clone());
         let constraints = serde_json::from_value(constraints).unwrap();
-        derive_grant(&parent, Delegation { constraints, issued_at: at(seconds), ..asked })
+        derive_grant(&parent, altered!(asked, constraints = constraints, issued_at = at(seconds)))
     };
     let mut expected = child.clone();
     expected.constraints.delegation_depth = None;

@@ -75,7 +75,7 @@ async fn the_agent_chooses_only_a_reason_and_some_needs() {
         let result = turn.call(parse("sharedos.escalate"), arguments).await;
         assert_eq!(said(&result.outcome), "failed invalid_tool_arguments");
     }
-    let long = EscalationRequest { reason: "x".repeat(2001), ..asking() };
+    let long = altered!(asking(), reason = "x".repeat(2001));
     assert_eq!(said(&turn.escalate(long).await), "failed invalid_tool_arguments");
     assert_eq!(world.entered("escalations"), 0);
 }
@@ -89,6 +89,6 @@ async fn a_denial_lists_no_more_needs_than_an_escalation_takes() {
     );
     let turn = world.open(world.complete().tools([many.unwrap()])).await;
     let denied = turn.call(parse("notes.many"), json!({ "note": "" })).await.outcome;
-    let request = EscalationRequest { needs: denied.error().unwrap().needs(), ..asking() };
+    let request = altered!(asking(), needs = denied.error().unwrap().needs());
     assert_eq!((request.needs.len(), said(&turn.escalate(request).await)), (64, "ok".into()));
 }

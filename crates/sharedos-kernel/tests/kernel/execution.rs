@@ -27,6 +27,11 @@ impl RuntimePlugin for Script {
                 "stray" => ("notes.read", json!({ "note": "b" })),
                 "write" => ("notes.copy", json!({ "from": "a", "to": "a" })),
                 "ask" => ("sharedos.escalate", json!(asking())),
+                "keep" => {
+                    let results = self.0.lock().0.len() - 1;
+                    envelope.keep_state(json!({ "results": results }).as_object().unwrap().clone());
+                    continue;
+                }
                 "escalate" => return Ok(RuntimeOutcome::Escalate(asking())),
                 "hang" => std::future::pending().await,
                 "panic" => panic!("{SECRET}"),
@@ -55,10 +60,7 @@ fn world() -> World {
 
 fn request(context: &AccessContext, script: &str, options: Value) -> ExecutionRequest {
     let message = MessageEnvelope::new(context, parse("agent:scout"), json!(script));
-    ExecutionRequest {
-        options: serde_json::from_value(options).unwrap(),
-        ..ExecutionRequest::new(message)
-    }
+    altered!(ExecutionRequest::new(message), options = serde_json::from_value(options).unwrap())
 }
 
 async fn run(world: &World, script: &str, options: Value) -> Value {
@@ -284,5 +286,43 @@ async fn sent_again_an_execution_runs_only_if_it_was_called_retryable() {
             (tally.allowed, tally.escalations),
             (effects as u64, u64::from(again == "escalated"))
         );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_that_escalates_always_returns_and_the_state_comes_back_on_a_replay_too() {
+    for _ in 0..200 {
+        let (world, context) = (world(), context());
+        world.grants.issue(may_ask()).unwrap();
+        let kernel = world.complete().build().unwrap();
+        let request = request(&context, "read ask keep", json!(null));
+        for _ in 0..2 {
+            let result =
+                json!(kernel.execute(context.clone(), request.clone(), Script::default()).await);
+            assert_eq!(
+                (&*ending(&result), &result["state"]),
+                ("escalated", &json!({ "results": 2 }))
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_runtime_that_ignores_its_escalation_is_cut_off_with_its_state() {
+    let world = world();
+    world.grants.issue(may_ask()).unwrap();
+    let began = tokio::time::Instant::now();
+    let result = run(&world, "keep ask hang", json!(null)).await;
+    assert_eq!((&*ending(&result), &result["state"]["results"]), ("escalated", &json!(0)));
+    assert!(began.elapsed() < Duration::from_secs(10), "on the paused clock, not the deadline");
+}
+
+#[tokio::test]
+async fn every_event_of_an_execution_names_it() {
+    let world = world();
+    let result = run(&world, "read stray", json!(null)).await;
+    assert!(world.events().len() > 6);
+    for event in world.events() {
+        assert_eq!(json!(event)["executionId"], result["executionId"], "{event}");
     }
 }

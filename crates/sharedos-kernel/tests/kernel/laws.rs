@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
-use sharedos_kernel::CapabilityAuthorizer;
 
 use crate::model::Model;
 use crate::strategies::*;
@@ -75,15 +74,6 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn the_public_match_agrees_with_a_turn(grants in grants(0..6), all in requirements()) {
-        let turn = open(&grants, false);
-        let authorizer = CapabilityAuthorizer::new(context(), grants.into()).unwrap();
-        for wanted in &all {
-            prop_assert_eq!(authorizer.first_match(wanted, at(100)).is_some(), allows(&turn, wanted));
-        }
-    }
-
-    #[test]
     fn no_grant_no_allow(wanted in requirement()) {
         prop_assert!(!allows(&open(&[], false), &wanted));
     }
@@ -146,6 +136,22 @@ proptest! {
         let text = serde_json::to_string(&value).unwrap();
         prop_assert!(!text.contains("null"));
         prop_assert_eq!(value, json::parse(text.as_bytes()).unwrap());
+    }
+
+    #[test]
+    fn the_id_of_a_request_is_canonical(
+        wanted in requirement(),
+        who in "(human|agent|group|service):[a-z\"\\\\é😀]{1,4}",
+    ) {
+        let context = AccessContext { actor: parse(&who), ..context() };
+        let kernel = World::default().builder().build().unwrap();
+        let decision = block_on(async { kernel.open_turn(context).await.authorize(wanted).await });
+        let Some(mut request) = json!(decision)["requiredAuthority"].as_object().cloned() else {
+            return Ok(());
+        };
+        let id = request.remove("id").unwrap();
+        request.remove("requestedAt");
+        prop_assert_eq!(id, format!("capreq-{}", Digest::of_json(&request).unwrap()));
     }
 
     #[test]

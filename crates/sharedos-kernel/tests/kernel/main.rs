@@ -2,11 +2,22 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing, clippy::unreachable)]
 
+/// A value with some fields set, for the types that may grow and so take no `..base`.
+macro_rules! altered {
+    ($base:expr, $($field:ident = $value:expr),+ $(,)?) => {{
+        let mut altered = $base;
+        $(altered.$field = $value;)+
+        altered
+    }};
+}
+
 mod audit;
 mod authority;
+mod calls;
 mod ceiling;
 mod chains;
 mod delegation;
+mod embedding;
 mod escalation;
 mod execution;
 mod guard;

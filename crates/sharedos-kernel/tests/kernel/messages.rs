@@ -53,9 +53,9 @@ async fn a_message_cannot_claim_another_context_or_path() {
     let turn = world.open(world.complete()).await;
     let honest = message(&turn, "agent:bo", json!(1));
     for forged in [
-        MessageEnvelope { sender: parse("human:ana"), ..honest.clone() },
-        MessageEnvelope { purpose: parse("other"), ..honest.clone() },
-        MessageEnvelope { trace_id: parse("other"), ..honest.clone() },
+        altered!(honest.clone(), sender = parse("human:ana")),
+        altered!(honest.clone(), purpose = parse("other")),
+        altered!(honest.clone(), trace_id = parse("other")),
     ] {
         assert_eq!(send(&turn, forged).await, "denied message_context_mismatch");
     }

@@ -1,5 +1,7 @@
 //! The decision, written naively and sharing no code with the kernel.
 
+use std::collections::BTreeSet;
+
 use crate::world::*;
 
 pub(crate) struct Model<'a> {
@@ -39,6 +41,28 @@ impl Model<'_> {
         }
     }
 
+    /// A call with several requirements: its reason code, and the grants that pay one use for it.
+    pub(crate) fn call(&self, wanted: &[Requirement]) -> (&'static str, BTreeSet<GrantId>) {
+        let answers: Vec<_> = wanted.iter().map(|one| self.decide(one)).collect();
+        let refusals = [
+            "invalid_request",
+            "delegation_chain_unverified",
+            "delegation_chain_invalid",
+            "host_policy_denied",
+            "grant_exhausted",
+            "no_matching_grant",
+        ];
+        let is_given = |reason: &&str| answers.iter().any(|(given, _)| given == reason);
+        if let Some(reason) = refusals.into_iter().find(is_given) {
+            return (reason, BTreeSet::new());
+        }
+        let is_used =
+            |grant: &&CapabilityGrant| answers.iter().any(|it| it.1 == Some(grant.id.clone()));
+        let members = self.grants.iter().filter(is_used).flat_map(|grant| self.family(grant));
+        let bounded = members.filter(|member| member.constraints.max_uses.is_some());
+        ("allowed", bounded.map(|member| member.id.clone()).collect())
+    }
+
     fn verdict(&self, grant: &CapabilityGrant, wanted: &Requirement) -> &'static str {
         for child in self.family(grant).filter(|child| child.parent_grant_id.is_some()) {
             match self.parent(child) {
@@ -75,10 +99,8 @@ impl Model<'_> {
             parent.capabilities.iter().any(|whole| {
                 let owner = whole.resource.owner.as_ref().and(part.resource.owner.clone());
                 let resource = ResourceRef { owner, ..part.resource.clone() };
-                let widest = |action: &Action| Requirement {
-                    resource: resource.clone(),
-                    action: action.clone(),
-                    extent,
+                let widest = |action: &Action| {
+                    Requirement::new(resource.clone(), action.clone()).with_extent(extent)
                 };
                 part.actions.iter().all(|action| self.covers(whole, &widest(action)))
             })

@@ -14,7 +14,7 @@ async fn explain_lists_the_near_misses_and_leaves_no_record() {
         with(read("expired"), json!({ "expiresAt": at(50) })),
         with(read("not_yet_active"), json!({ "notBefore": at(500) })),
         with(read("purpose"), json!({ "purposes": ["other"] })),
-        CapabilityGrant { revoked_at: Some(at(50)), ..read("revoked") },
+        altered!(read("revoked"), revoked_at = Some(at(50))),
         grant("path", "notes:/ab", &["read"]),
         grant("unrelated", "mail:/a", &["read"]),
     ]);

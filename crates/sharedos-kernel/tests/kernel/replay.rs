@@ -13,14 +13,8 @@ fn world() -> World {
 }
 
 fn copy(turn: &Turn, to: Value) -> ToolCall {
-    let (trace_id, arguments) = (turn.context().trace_id.clone(), json!({ "from": "a", "to": to }));
-    ToolCall {
-        id: parse("c1"),
-        tool: parse("notes.copy"),
-        arguments,
-        trace_id,
-        requested_at: at(100),
-    }
+    let arguments = json!({ "from": "a", "to": to });
+    ToolCall::new(parse("c1"), parse("notes.copy"), arguments, turn.context())
 }
 
 async fn invoke(turn: &Turn) -> String {
@@ -51,12 +45,12 @@ async fn a_key_is_one_callers_and_tells_large_numbers_apart() {
     let first = message(&turn, "agent:bo", json!(u64::MAX));
     assert_eq!([send(&turn, first.clone()).await, send(&turn, first.clone()).await], ["ok", "ok"]);
     assert_eq!(world.entered("transport"), 1);
-    let other = MessageEnvelope { payload: json!(u64::MAX - 1), ..first.clone() };
+    let other = altered!(first.clone(), payload = json!(u64::MAX - 1));
     assert_eq!(send(&turn, other).await, "failed replay_conflict");
 
     let context = AccessContext { purpose: parse("other"), ..turn.context().clone() };
     let turn = world.complete().build().unwrap().open_turn(context).await;
-    assert_eq!(send(&turn, MessageEnvelope { purpose: parse("other"), ..first }).await, "ok");
+    assert_eq!(send(&turn, altered!(first, purpose = parse("other"))).await, "ok");
     assert_eq!(world.entered("transport"), 2);
 }
 
@@ -112,7 +106,7 @@ async fn a_request_outside_the_window_is_stale() {
     for (seconds, expected) in
         [(50, "denied stale_request"), (151, "denied stale_request"), (51, "ok")]
     {
-        let call = ToolCall { requested_at: at(seconds), ..copy(&turn, json!("b")) };
+        let call = altered!(copy(&turn, json!("b")), requested_at = at(seconds));
         assert_eq!(said(&turn.invoke_tool(call).await.outcome), expected);
     }
 }
@@ -129,8 +123,7 @@ async fn a_minted_id_is_never_a_key() {
 async fn a_transports_refusal_is_not_remembered() {
     let world = world();
     let turn = world.open(world.complete()).await;
-    let message =
-        MessageEnvelope { created_at: at(100), ..message(&turn, "agent:bo", json!("closed")) };
+    let message = altered!(message(&turn, "agent:bo", json!("closed")), created_at = at(100));
     for _ in 0..2 {
         assert_eq!(send(&turn, message.clone()).await, "denied route_closed");
     }

@@ -26,13 +26,8 @@ fn editor(world: &World) -> Tool {
 async fn twice(note: &str, ceiling: impl HostCeiling + 'static) -> (String, usize, u64) {
     let world = World::new([with(grant("g", "notes:/", &["write"]), json!({ "maxUses": 1 }))]);
     let turn = world.open(world.complete().tools([editor(&world)]).host_ceiling(ceiling)).await;
-    let call = ToolCall {
-        id: parse("call"),
-        tool: parse("notes.edit"),
-        arguments: json!({ "note": note }),
-        trace_id: turn.context().trace_id.clone(),
-        requested_at: at(100),
-    };
+    let call =
+        ToolCall::new(parse("call"), parse("notes.edit"), json!({ "note": note }), turn.context());
     let first = said(&turn.invoke_tool(call.clone()).await.outcome);
     let spent = world.spent("g").await;
     assert_eq!(world.last("tool.invoked")["metadata"]["refunded"] == true, spent == 0);

@@ -46,7 +46,7 @@ prop_compose! {
         resource in resource(2),
         scope in select(&[Scope::Exact, Scope::Descendants, Scope::Descendants][..]),
     ) -> Capability {
-        Capability { actions, resource, scope }
+        Capability::new(resource, actions, scope)
     }
 }
 
@@ -56,7 +56,7 @@ prop_compose! {
         action in action(),
         extent in select(&[Extent::Exact, Extent::Exact, Extent::Subtree, Extent::EachEntry][..]),
     ) -> Requirement {
-        Requirement { resource, action, extent }
+        Requirement::new(resource, action).with_extent(extent)
     }
 }
 
@@ -70,7 +70,14 @@ prop_compose! {
     ) -> Constraints {
         let not_before = not_before.filter(|start| expires_at.is_none_or(|end| *start <= end));
         let max_uses = max_uses.and_then(NonZeroU64::new);
-        Constraints { delegation_depth, expires_at, max_uses, not_before, purposes }
+        altered!(
+            Constraints::default(),
+            delegation_depth = delegation_depth,
+            expires_at = expires_at,
+            max_uses = max_uses,
+            not_before = not_before,
+            purposes = purposes,
+        )
     }
 }
 
@@ -82,13 +89,14 @@ prop_compose! {
         revoked_at in weighted(0.1, instant()),
     ) -> CapabilityGrant {
         let (base, issued_at) = (grant("g", "notes:/", &["read"]), issued_at.unwrap_or(at(0)));
-        CapabilityGrant { capabilities, constraints, issued_at, revoked_at, ..base }
+        altered!(base, capabilities = capabilities, constraints = constraints, issued_at = issued_at, revoked_at = revoked_at)
     }
 }
 
 /// Grants with the ids `g0`, `g1` and so on.
 pub(crate) fn grants(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<CapabilityGrant>> {
-    let numbered = |(n, grant)| CapabilityGrant { id: parse(&format!("g{n}")), ..grant };
+    let numbered =
+        |(n, grant): (usize, CapabilityGrant)| altered!(grant, id = parse(&format!("g{n}")));
     vec(any_grant(), count).prop_map(move |all| all.into_iter().enumerate().map(numbered).collect())
 }
 
@@ -110,7 +118,8 @@ pub(crate) fn families() -> impl Strategy<Value = (Vec<CapabilityGrant>, Vec<Cap
                 let (outer, max_uses) = (parent.constraints.clone(), child.constraints.max_uses);
                 let delegation_depth =
                     outer.delegation_depth.and_then(|depth| depth.checked_sub(1));
-                child.constraints = Constraints { delegation_depth, max_uses, ..outer };
+                child.constraints =
+                    altered!(outer, delegation_depth = delegation_depth, max_uses = max_uses);
             }
         };
         for n in 0..ancestors.len() {

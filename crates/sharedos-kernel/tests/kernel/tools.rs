@@ -50,7 +50,10 @@ async fn a_call_belongs_to_the_turns_trace() {
         [(turn.context().trace_id.clone(), "ok"), (parse("other"), "denied trace_mismatch")]
     {
         let (tool, arguments) = (parse("notes.read"), json!({ "note": "a" }));
-        let call = ToolCall { id: parse("c1"), tool, arguments, trace_id, requested_at: at(100) };
+        let call = altered!(
+            ToolCall::new(parse("c1"), tool, arguments, turn.context()),
+            trace_id = trace_id
+        );
         let result = turn.invoke_tool(call).await;
         assert_eq!((said(&result.outcome).as_str(), result.call_id.as_str()), (expected, "c1"));
     }

@@ -38,7 +38,7 @@ pub(crate) fn context() -> AccessContext {
 pub(crate) fn grant(id: &str, resource: &str, actions: &[&str]) -> CapabilityGrant {
     let capability = Capability::descendants(resource, actions).unwrap();
     let grant = CapabilityGrant::for_context(parse(id), &context(), [capability]);
-    CapabilityGrant { issued_at: at(0), ..grant }
+    altered!(grant, issued_at = at(0))
 }
 
 pub(crate) fn with(mut grant: CapabilityGrant, constraints: Value) -> CapabilityGrant {

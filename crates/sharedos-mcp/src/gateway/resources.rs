@@ -2,18 +2,22 @@
 
 use rmcp::model::GetPromptRequestParams;
 use serde_json::{Value, json};
-use sharedos_kernel::{GateVerdict, Turn};
+use sharedos_kernel::{GateVerdict, Turn, model_name};
 use sharedos_ports::{
     CapabilityRequirement, InvalidValue, Label, Namespace, OperationError, ReasonCode,
     ResourceOperation,
 };
 
 use super::{Gateway, Request};
+use crate::Server;
 use crate::upstream::Kind;
-use crate::{Server, names};
 
 /// Where a request that no server could answer is put, to be refused on the record.
 const NOBODY: &Namespace = &Namespace::literal("?");
+
+fn prompt_name(server: &Namespace, prompt: &str) -> String {
+    model_name(&format!("{server}.{prompt}"), &Label::literal("mcp"))
+}
 
 impl Gateway {
     async fn settled_turn(
@@ -38,7 +42,7 @@ impl Gateway {
         for server in servers {
             for (key, mut item) in server.offered(kind) {
                 if let (Kind::Prompt, Some(name)) = (kind, item.get_mut("name")) {
-                    *name = names::of_prompt(server.name().as_str(), &key).into();
+                    *name = prompt_name(server.name(), &key).into();
                 }
                 // No grant could name one whose key is no path segment, so it is left out.
                 if let Ok(needed) = kind.requirement(server.name(), &key) {
@@ -83,8 +87,7 @@ impl Gateway {
         let mut prompts = servers.iter().flat_map(|server| {
             server.offered(Kind::Prompt).into_iter().map(|(name, _)| (server.name(), name))
         });
-        let found =
-            prompts.find(|(server, name)| names::of_prompt(server.as_str(), name) == asked.name);
+        let found = prompts.find(|(server, name)| prompt_name(server, name) == asked.name);
         let (server, name) = found.unwrap_or((NOBODY, asked.name));
         let needed = Kind::Prompt.requirement(server, &name);
         self.invoke(&turn, needed, asked.arguments.map(Into::into)).await

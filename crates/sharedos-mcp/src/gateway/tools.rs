@@ -2,25 +2,40 @@
 
 use rmcp::model::{CallToolRequestParams, ProgressNotificationParam};
 use serde_json::{Value, json};
-use sharedos_kernel::Turn;
-use sharedos_ports::limits::MAX_TOOLS;
+use sharedos_kernel::{ListedTool, Turn};
+use sharedos_ports::json::Object;
 use sharedos_ports::{OperationError, Outcome, Progress, ToolDefinition, ToolName, ToolResult};
 use tokio::sync::mpsc;
 
 use super::{Gateway, Request};
-use crate::{keys, names};
+use crate::keys;
 
-pub(super) fn published(tool: &ToolDefinition) -> Value {
-    let mut shown = tool.metadata.other.get(keys::DEFINITION).and_then(Value::as_object).cloned().unwrap_or_else(|| {
-        let hints = tool.annotations.unwrap_or_default();
-        let hints = json!({ "readOnlyHint": hints.read_only, "destructiveHint": hints.destructive, "idempotentHint": hints.idempotent });
-        let output = tool.output_schema.as_ref().filter(|schema| schema.get("type") == Some(&json!("object")));
-        let fields = [("description", json!(tool.description)), ("inputSchema", tool.input_schema.clone()), ("annotations", hints)];
-        let fields = fields.into_iter().chain(output.map(|schema| ("outputSchema", schema.clone())));
-        fields.map(|(key, value)| (key.to_owned(), value)).collect()
+/// A server's tool as the server defined it, and any other in MCP's terms.
+fn published(tool: &ListedTool) -> Object {
+    let definition = tool.definition();
+    let given = definition.metadata.other.get(keys::DEFINITION).and_then(Value::as_object);
+    let mut shown = given.cloned().unwrap_or_else(|| translated(definition));
+    shown.insert("name".to_owned(), tool.model_name().into());
+    shown
+}
+
+fn translated(tool: &ToolDefinition) -> Object {
+    let hints = tool.annotations.unwrap_or_default();
+    let hints = json!({
+        "readOnlyHint": hints.read_only,
+        "destructiveHint": hints.destructive,
+        "idempotentHint": hints.idempotent,
     });
-    shown.insert("name".to_owned(), names::of_tool(tool).into());
-    shown.into()
+    let mut shown = Object::new();
+    shown.insert("description".to_owned(), json!(tool.description));
+    shown.insert("inputSchema".to_owned(), tool.input_schema.clone());
+    shown.insert("annotations".to_owned(), hints);
+    if let Some(schema) = &tool.output_schema
+        && schema.get("type") == Some(&json!("object"))
+    {
+        shown.insert("outputSchema".to_owned(), schema.clone());
+    }
+    shown
 }
 
 impl Gateway {
@@ -28,9 +43,7 @@ impl Gateway {
         #[cfg(feature = "upstream")]
         self.servers.settle().await;
         let tools = self.turn(&request.extensions).await?.list_tools().await?;
-        Ok(
-            json!({ "tools": tools.iter().map(|tool| published(tool.definition())).collect::<Vec<_>>() }),
-        )
+        Ok(json!({ "tools": tools.iter().map(published).collect::<Vec<_>>() }))
     }
 
     /// A refusal is a result, so that the model reads it.
@@ -48,48 +61,35 @@ impl Gateway {
         }
         let turn = match self.turn(&request.extensions).await {
             Ok(turn) => turn,
-            Err(error) => return Ok(self.refusal(None, &error).await),
+            Err(error) => return Ok(self.refusal(error.to_string(), &error)),
         };
-        let tool = self.look_up(&turn, &call.name).await;
-        let relayed = self.is_relayed(&tool);
-        match invoke(&turn, tool, call.arguments.unwrap_or_default().into(), request).await.outcome
-        {
-            Outcome::Succeeded { output } if relayed => Ok(output),
-            Outcome::Succeeded { output } => {
-                let text = output.as_str().map_or_else(|| output.to_string(), str::to_owned);
-                let content = json!([{ "type": "text", "text": text }]);
-                Ok(if output.is_object() {
-                    json!({ "content": content, "structuredContent": output })
-                } else {
-                    json!({ "content": content })
+        let tool = turn.tool_for_model_name(&call.name).await;
+        let is_relayed = self.is_relayed(&tool);
+        let arguments = call.arguments.unwrap_or_default().into();
+        match invoke(&turn, tool, arguments, request).await.outcome {
+            Outcome::Succeeded { output } if is_relayed => Ok(output),
+            Outcome::Failed { error } if is_relayed && error.details.is_some() => {
+                let own_result = error.details.as_ref().and_then(|it| it.get(keys::RESULT));
+                own_result.cloned().ok_or(error)
+            }
+            outcome => {
+                let text = turn.text_for_model(&outcome).await;
+                Ok(match outcome.into_result() {
+                    Ok(output) => success(text, output),
+                    Err(error) => self.refusal(text, &error),
                 })
             }
-            Outcome::Denied { error } => Ok(self.refusal(Some(&turn), &error).await),
-            Outcome::Failed { error } => match error.details.as_ref().filter(|_| relayed) {
-                Some(details) => details.get(keys::RESULT).cloned().ok_or(error),
-                None => Ok(self.refusal(None, &error).await),
-            },
         }
     }
+}
 
-    /// A name that stands for nothing still goes to the kernel, to be refused on the record.
-    async fn look_up(&self, turn: &Turn, name: &str) -> ToolName {
-        if let Some(tool) = self.names.lock().get(name) {
-            return tool.clone();
-        }
-        let tools = turn.explain_tools().await.unwrap_or_default();
-        let mut names = self.names.lock();
-        if names.len() > 4 * MAX_TOOLS {
-            names.clear();
-        }
-        names.extend(
-            tools.iter().map(|(tool, _)| {
-                (names::of_tool(tool.definition()), tool.definition().name.clone())
-            }),
-        );
-        let unknown = || ToolName::new(format!("?{name}")).unwrap_or(ToolName::literal("?"));
-        names.get(name).cloned().unwrap_or_else(unknown)
+fn success(text: String, output: Value) -> Value {
+    let mut result = Object::new();
+    result.insert("content".to_owned(), json!([{ "type": "text", "text": text }]));
+    if output.is_object() {
+        result.insert("structuredContent".to_owned(), output);
     }
+    result.into()
 }
 
 async fn invoke(turn: &Turn, tool: ToolName, arguments: Value, request: &Request) -> ToolResult {
@@ -98,9 +98,10 @@ async fn invoke(turn: &Turn, tool: ToolName, arguments: Value, request: &Request
     };
     // A report that finds the queue full is dropped; a later one says more.
     let (reports, mut queue) = mpsc::channel(64);
-    let send = async |Progress { progress, total, message }| {
+    let send = async |Progress { progress, total, message, .. }| {
         let mut notice = ProgressNotificationParam::new(token.clone(), progress);
-        (notice.total, notice.message) = (total, message);
+        notice.total = total;
+        notice.message = message;
         drop(request.peer.notify_progress(notice).await);
     };
     let mut call = std::pin::pin!(

@@ -171,6 +171,9 @@ crate::json::as_text!(EventId, { "type": "string", "format": "uuid" });
 pub struct Identity {
     /// The trace.
     pub trace_id: Id,
+    /// The execution that it happened in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<Id>,
     /// The tenant.
     pub namespace_id: NamespaceId,
     /// Who acted.
@@ -187,6 +190,7 @@ impl From<&AccessContext> for Identity {
     fn from(context: &AccessContext) -> Self {
         Self {
             trace_id: context.trace_id.clone(),
+            execution_id: context.execution_id.clone(),
             namespace_id: context.namespace_id.clone(),
             actor: context.actor.clone(),
             authority: context.authority.clone(),

@@ -11,6 +11,8 @@ use crate::names::{Address, Id, Namespace, NamespaceId, Purpose, Timestamp};
 ///
 /// The host builds it from what it has authenticated, and so vouches that `authority` speaks for
 /// `owner`.
+///
+/// It will gain fields. Start from [`new`](Self::new), or end a literal with `..context`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct AccessContext {
@@ -55,6 +57,12 @@ impl AccessContext {
             enabled_tool_namespaces: BTreeSet::new(),
             now: Timestamp::now(),
         }
+    }
+
+    /// The context in which `delegate` acts under what this actor has passed on to it.
+    pub fn for_delegate(&self, delegate: Address) -> Self {
+        let authority = self.actor.clone();
+        Self { actor: delegate, authority, now: self.now.max(Timestamp::now()), ..self.clone() }
     }
 
     /// Switches a tool namespace on.

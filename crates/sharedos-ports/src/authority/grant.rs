@@ -1,7 +1,4 @@
 //! Authority, and requests for it.
-//!
-//! The fields of a grant and of all that it holds are declared in alphabetical order, so that plain
-//! serialisation is canonical JSON and hashing a set of grants needs no sorting pass.
 
 use std::num::NonZeroU64;
 
@@ -90,6 +87,10 @@ impl CapabilityGrant {
     }
 
     /// An unconstrained grant from the context's authority to its actor, issued at `context.now`.
+    ///
+    /// An agent can only pass on what it holds, so make a delegate's grant with `Turn::delegate` or
+    /// `derive_grant`. On a delegate's context, whose authority is an agent other than the owner,
+    /// this gives a grant whose parent does not exist, and the kernel refuses to use it.
     pub fn for_context(
         id: GrantId,
         context: &AccessContext,
@@ -97,7 +98,10 @@ impl CapabilityGrant {
     ) -> Self {
         let (issuer, subject) = (context.authority.clone(), context.actor.clone());
         let grant = Self::new(id, context.namespace_id.clone(), issuer, subject, capabilities);
-        Self { issued_at: context.now, ..grant }
+        let is_delegated = matches!(context.authority, Address::Agent { .. })
+            && context.authority != context.owner;
+        let parent_grant_id = is_delegated.then_some(GrantId::literal("none-use-derive_grant"));
+        Self { issued_at: context.now, parent_grant_id, ..grant }
     }
 
     /// The first instant at which the grant holds.

@@ -9,30 +9,24 @@ use async_trait::async_trait;
 use super::context::AccessContext;
 use super::grant::CapabilityGrant;
 use crate::error::PortError;
-use crate::memo::Memo;
 
 /// An immutable list of grants that is cheap to clone.
 ///
 /// A source that hands out clones of one set while nothing has changed spares the kernel from
 /// validating, indexing and hashing it again.
 #[derive(Clone, Default)]
-pub struct GrantSet(Arc<(Vec<CapabilityGrant>, Memo)>);
+pub struct GrantSet(Arc<Vec<CapabilityGrant>>);
 
 impl GrantSet {
-    /// What `compute` makes of these grants, computed once for the set and all its clones. This is
-    /// where the kernel keeps its index.
-    pub fn memoized<T: Send + Sync + 'static>(
-        &self,
-        compute: impl Fn(&[CapabilityGrant]) -> T,
-    ) -> Arc<T> {
-        let (grants, memo) = &*self.0;
-        memo.get(|| compute(grants))
+    /// The list that all clones share. The kernel knows a set again by this pointer.
+    pub fn shared(&self) -> &Arc<Vec<CapabilityGrant>> {
+        &self.0
     }
 }
 
 impl From<Vec<CapabilityGrant>> for GrantSet {
     fn from(grants: Vec<CapabilityGrant>) -> Self {
-        Self(Arc::new((grants, Memo::default())))
+        Self(Arc::new(grants))
     }
 }
 
@@ -47,7 +41,7 @@ impl Deref for GrantSet {
 
     #[inline]
     fn deref(&self) -> &[CapabilityGrant] {
-        &self.0.0
+        &self.0
     }
 }
 

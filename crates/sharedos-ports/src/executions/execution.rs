@@ -86,6 +86,10 @@ pub struct ExecutionResult {
     /// How it ended, with its output or its error.
     #[serde(flatten)]
     pub outcome: ExecutionOutcome,
+    /// What the runtime kept for its next run, if it succeeded or escalated. Pass it as the `state`
+    /// of the request that goes on from here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<Object>,
     /// What the agent attempted.
     #[serde(default)]
     pub metadata: ExecutionMetadata,

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::execution::ExecutionRequest;
 use crate::decisions::Reach;
+use crate::json::Object;
 use crate::names::{Namespace, ToolName};
 use crate::operations::{EscalationRequest, HandlerError, ReadWrite};
 use crate::tools::{ToolAnnotations, ToolDefinition, ToolResult};
@@ -57,6 +58,8 @@ pub struct Budgets {
 pub struct VisibleTool {
     /// The name to call it by.
     pub name: ToolName,
+    /// That name as model providers accept it, such as `files_read`. No two tools share one.
+    pub model_name: String,
     /// What it does.
     pub description: String,
     /// Its tool namespace.
@@ -73,10 +76,12 @@ pub struct VisibleTool {
     pub annotations: Option<ToolAnnotations>,
 }
 
-impl From<&ToolDefinition> for VisibleTool {
-    fn from(tool: &ToolDefinition) -> Self {
+impl VisibleTool {
+    /// The parts of `tool` that say nothing of what it requires.
+    pub fn new(tool: &ToolDefinition, model_name: String) -> Self {
         Self {
             name: tool.name.clone(),
+            model_name,
             description: tool.description.clone(),
             namespace: tool.namespace.clone(),
             read_write: tool.read_write,
@@ -103,8 +108,15 @@ pub trait Envelope: Send + Sync {
     /// that every further call will be refused.
     fn step(&self) -> bool;
 
-    /// Calls a tool. A call of `sharedos.escalate` that succeeds ends the execution.
+    /// Calls a tool.
+    ///
+    /// A call of `sharedos.escalate` that succeeds returns like any other, and the execution will
+    /// end `escalated` whatever the runtime does next. Further calls are refused, and the runtime
+    /// has five seconds to keep its state and return.
     async fn call(&self, tool: ToolName, arguments: Value) -> ToolResult;
+
+    /// Hands `state` to the execution's caller along with its result, in place of any kept before.
+    fn keep_state(&self, state: Object);
 
     /// Resolves once the execution has ended, for work that runs on other tasks.
     async fn ended(&self);

@@ -4,14 +4,13 @@ use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::name::Id;
 use crate::error::InvalidValue;
 
 /// A person, agent, group or service. As text, `agent:scout`.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
 #[serde(deny_unknown_fields)]
 pub enum Address {
@@ -40,35 +39,22 @@ pub enum Address {
 impl Address {
     /// `human`, `agent`, `group` or `service`.
     pub fn kind(&self) -> &'static str {
-        self.parts().0
+        match self {
+            Self::Human { .. } => "human",
+            Self::Agent { .. } => "agent",
+            Self::Group { .. } => "group",
+            Self::Service { .. } => "service",
+        }
     }
 
     /// The id within that kind.
     pub fn id(&self) -> &Id {
-        self.parts().2
-    }
-
-    fn parts(&self) -> (&'static str, &'static str, &Id) {
         match self {
-            Self::Human { user_id } => ("human", "userId", user_id),
-            Self::Agent { agent_id } => ("agent", "agentId", agent_id),
-            Self::Group { conversation_id } => ("group", "conversationId", conversation_id),
-            Self::Service { service_id } => ("service", "serviceId", service_id),
+            Self::Human { user_id: id }
+            | Self::Agent { agent_id: id }
+            | Self::Group { conversation_id: id }
+            | Self::Service { service_id: id } => id,
         }
-    }
-}
-
-/// Writes the two keys in sorted order, so that a grant serialises as canonical JSON.
-impl Serialize for Address {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (kind, key, id) = self.parts();
-        let mut entries = [("kind", kind), (key, id.as_str())];
-        entries.sort_unstable();
-        let mut map = serializer.serialize_map(Some(entries.len()))?;
-        for (key, value) in entries {
-            map.serialize_entry(key, value)?;
-        }
-        map.end()
     }
 }
 

@@ -15,11 +15,6 @@ use crate::limits::MAX_SEGMENT_BYTES;
 
 type Check = Result<(), Cow<'static, str>>;
 
-fn has_control(text: &str) -> bool {
-    let printable_ascii = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
-    !printable_ascii && text.contains(char::is_control)
-}
-
 fn check_name(text: &str, most: usize) -> Check {
     if text.is_empty() {
         Err("it is empty".into())
@@ -27,7 +22,7 @@ fn check_name(text: &str, most: usize) -> Check {
         Err(format!("it is longer than {most} characters").into())
     } else if text.trim().len() != text.len() {
         Err("remove the space around it".into())
-    } else if has_control(text) {
+    } else if text.contains(char::is_control) {
         Err("it holds a control character".into())
     } else {
         Ok(())

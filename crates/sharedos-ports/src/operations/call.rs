@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::authority::{AccessContext, Requirement};
-use crate::names::{Action, ResourceRef};
+use crate::names::{Action, Id, ResourceRef};
 
 /// How far a long operation has come.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,10 @@ pub type CallContext = Arc<dyn Call>;
 pub trait Call: Send + Sync {
     /// Who is calling.
     fn access(&self) -> &AccessContext;
+
+    /// The id that the operation's events and result carry. A retry under a caller's own id has the
+    /// same one, so it can serve as part of an idempotency key.
+    fn operation_id(&self) -> &Id;
 
     /// What the operation was authorized for.
     fn requirements(&self) -> &[Requirement];

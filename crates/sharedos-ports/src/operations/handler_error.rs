@@ -8,18 +8,22 @@ use crate::names::ReasonCode;
 ///
 /// `?` turns any error into [`Internal`](Self::Internal), so text reaches an agent only when a
 /// handler asks for that with [`HandlerError::failed`].
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum HandlerError {
     /// A failure whose code and message are meant for the caller.
+    #[error(transparent)]
     Failed(OperationError),
     /// The same, with the promise that nothing was changed. The kernel gives back the uses that it
     /// charged, and lets the caller's id be used again.
+    #[error(transparent)]
     Unchanged(OperationError),
     /// The guard refused an entry that the operation cannot do without, and nothing was changed.
     /// The caller gets `host_policy_denied`, and it is settled as [`Unchanged`](Self::Unchanged) is.
+    #[error("an entry that the operation needs was refused")]
     EntryRefused,
     /// Anything else. The caller learns only that the operation failed.
+    #[error(transparent)]
     Internal(PortError),
 }
 
@@ -40,8 +44,17 @@ impl HandlerError {
     }
 }
 
-impl<E: Into<PortError>> From<E> for HandlerError {
+impl<E: Into<PortError> + Unpin> From<E> for HandlerError {
     fn from(error: E) -> Self {
         Self::Internal(error.into())
     }
+}
+
+// An error type that converts from every error would convert from itself in two ways, which Rust
+// forbids. So the conversion above asks for `Unpin`, which errors have, and this one type opts out.
+impl Unpin for HandlerError where for<'a> &'a Self: sealed::Never {}
+
+mod sealed {
+    /// Nothing implements this.
+    pub trait Never {}
 }

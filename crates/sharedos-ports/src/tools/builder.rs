@@ -120,6 +120,25 @@ impl<'a> ToolBuilder<'a> {
         O: Serialize,
         F: Future<Output = Result<O, HandlerError>> + Send,
     {
+        let requires = move |arguments: &A, _: &AccessContext| {
+            requires(arguments).map_err(|error| HandlerError::invalid_arguments(error.to_string()))
+        };
+        self.build_with_context(requires, run)
+    }
+
+    /// As [`build`](Self::build), for a `requires` that depends on who is calling or words its own
+    /// errors. It runs before any decision, so its errors must reveal nothing.
+    pub fn build_with_context<A, R, O, F>(
+        self,
+        requires: impl Fn(&A, &AccessContext) -> Result<R, HandlerError> + Send + Sync + 'static,
+        run: impl Fn(A, CallContext) -> F + Send + Sync + 'static,
+    ) -> Result<Tool, InvalidValue>
+    where
+        A: DeserializeOwned + JsonSchema + 'static,
+        R: Into<Vec<Requirement>>,
+        O: Serialize,
+        F: Future<Output = Result<O, HandlerError>> + Send,
+    {
         Ok(Tool::new(self.definition::<A>()?, Functions { requires, run, arguments: PhantomData }))
     }
 }
@@ -152,17 +171,15 @@ where
     R: Into<Vec<Requirement>>,
     O: Serialize,
     F: Future<Output = Result<O, HandlerError>> + Send,
-    Requires: Fn(&A) -> Result<R, InvalidValue> + Send + Sync,
+    Requires: Fn(&A, &AccessContext) -> Result<R, HandlerError> + Send + Sync,
     Run: Fn(A, CallContext) -> F + Send + Sync,
 {
     async fn requirements(
         &self,
         arguments: &Value,
-        _: &AccessContext,
+        context: &AccessContext,
     ) -> Result<Vec<Requirement>, HandlerError> {
-        (self.requires)(&typed(arguments)?)
-            .map(Into::into)
-            .map_err(|error| HandlerError::invalid_arguments(error.to_string()))
+        (self.requires)(&typed(arguments)?, context).map(Into::into)
     }
 
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError> {

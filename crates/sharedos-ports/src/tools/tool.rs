@@ -11,7 +11,6 @@ use serde_json::Value;
 use crate::authority::{AccessContext, CapabilityRequirement, Extent, Requirement};
 use crate::error::PortError;
 use crate::json::Object;
-use crate::memo::Memo;
 use crate::names::{Id, Label, Namespace, ReasonCode, Timestamp, ToolName};
 use crate::operations::{CallContext, HandlerError, Outcome, ReadWrite};
 
@@ -157,38 +156,27 @@ pub trait ToolHandler: Send + Sync {
 
 /// A definition and its handler. Clones are cheap, and share their compiled schemas.
 #[derive(Clone)]
-pub struct Tool(Arc<Parts<dyn ToolHandler>>);
-
-struct Parts<H: ?Sized> {
-    definition: ToolDefinition,
-    memo: Memo,
-    handler: H,
+pub struct Tool {
+    definition: Arc<ToolDefinition>,
+    handler: Arc<dyn ToolHandler>,
 }
 
 impl Tool {
     /// Pairs a definition with its handler. For a tool made of two functions, see
     /// [`Tool::builder`].
     pub fn new(definition: ToolDefinition, handler: impl ToolHandler + 'static) -> Self {
-        Self(Arc::new(Parts { definition, memo: Memo::default(), handler }))
+        Self { definition: Arc::new(definition), handler: Arc::new(handler) }
     }
 
     /// What a catalogue says about it.
     pub fn definition(&self) -> &ToolDefinition {
-        &self.0.definition
+        &self.definition
     }
 
-    /// What runs it. Calling this directly bypasses the kernel.
-    pub fn handler(&self) -> &dyn ToolHandler {
-        &self.0.handler
-    }
-
-    /// What `compute` makes of the definition, computed once for the tool and all its clones. This
-    /// is where the kernel keeps the compiled schemas.
-    pub fn memoized<T: Send + Sync + 'static>(
-        &self,
-        compute: impl Fn(&ToolDefinition) -> T,
-    ) -> Arc<T> {
-        self.0.memo.get(|| compute(self.definition()))
+    /// The definition that all clones share, by which the kernel knows a tool again, and the
+    /// handler. Calling that directly bypasses the kernel.
+    pub fn into_parts(self) -> (Arc<ToolDefinition>, Arc<dyn ToolHandler>) {
+        (self.definition, self.handler)
     }
 }
 

@@ -1,0 +1,98 @@
+//! The one rule for what may be derived from a grant, applied when deriving and again at each use.
+//!
+//! The patterns here name every field, so that the compiler asks what a new one means for a child.
+
+use sharedos_ports::{
+    Action, Address, Capability, CapabilityFields, CapabilityGrant, ConstraintFields, Constraints,
+    DelegationFault, GrantFields, ResourceRef, Scope,
+};
+
+/// Whether `parent` may be delegated, and `child` stays within it. `owner` stands in where a
+/// capability of the child names none.
+pub(super) fn check_narrows(
+    parent: &CapabilityGrant,
+    child: &CapabilityGrant,
+    owner: Option<&Address>,
+) -> Result<(), DelegationFault> {
+    let GrantFields {
+        capabilities,
+        constraints,
+        issued_at,
+        // Whoever follows the chain checks that it is linked and in force.
+        id: _,
+        issuer: _,
+        namespace_id: _,
+        parent_grant_id: _,
+        revoked_at: _,
+        subject: _,
+        // It decides nothing.
+        metadata: _,
+    } = parent.fields();
+    let depth = constraints.delegation_depth.unwrap_or(0);
+    let fits = |part| capabilities.iter().any(|whole| contains(whole, part, owner));
+
+    if depth == 0 {
+        Err(DelegationFault::DelegationNotPermitted)
+    } else if child.constraints.delegation_depth.unwrap_or(0) >= depth {
+        Err(DelegationFault::DelegationDepthExceeded)
+    } else if !child.capabilities.iter().all(fits) {
+        Err(DelegationFault::CapabilityWidened)
+    } else if child.issued_at < *issued_at || !bounds(constraints, &child.constraints) {
+        Err(DelegationFault::ConstraintsWidened)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether the window and the purposes of `inner` lie within those of `outer`.
+fn bounds(outer: &Constraints, inner: &Constraints) -> bool {
+    let ConstraintFields {
+        expires_at,
+        not_before,
+        purposes,
+        // It has faults of its own.
+        delegation_depth: _,
+        // Each use of the child is charged to the parent too, whatever the child's own limit is.
+        max_uses: _,
+    } = outer.fields();
+
+    let starts_within = match (not_before, inner.not_before) {
+        (Some(outer), Some(inner)) => inner >= *outer,
+        // A start that is left out widens nothing, because the parent's own is checked at each use.
+        _ => true,
+    };
+    let ends_within = match (expires_at, inner.expires_at) {
+        (None, _) => true,
+        (Some(_), None) => false,
+        (Some(outer), Some(inner)) => inner <= *outer,
+    };
+    let serves_within = match (purposes, &inner.purposes) {
+        (None, _) => true,
+        (Some(_), None) => false,
+        (Some(outer), Some(inner)) => inner.iter().all(|purpose| outer.contains(purpose)),
+    };
+    starts_within && ends_within && serves_within
+}
+
+/// Whether `whole` allows all that `part` does.
+pub(super) fn contains(whole: &Capability, part: &Capability, owner: Option<&Address>) -> bool {
+    let CapabilityFields { actions, resource, scope } = part.fields();
+    let ResourceRef { namespace, owner: named_owner, path } = resource;
+    let is_same_owner = match &whole.resource.owner {
+        None => true,
+        Some(required) => named_owner.as_ref().or(owner) == Some(required),
+    };
+    let is_within_path = match whole.scope {
+        Scope::Exact => *scope == Scope::Exact && *path == whole.resource.path,
+        Scope::Descendants => path.starts_with(&whole.resource.path),
+    };
+    *namespace == whole.resource.namespace
+        && is_same_owner
+        && is_within_path
+        && actions.iter().all(|action| lists(whole, action))
+}
+
+/// Whether `capability` lists `action`, or every action.
+pub(crate) fn lists(capability: &Capability, action: &Action) -> bool {
+    capability.actions.iter().any(|listed| listed == action || *listed == Action::ANY)
+}

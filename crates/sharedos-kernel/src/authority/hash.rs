@@ -1,0 +1,159 @@
+//! The hashes of grants and of requests for them: SHA-256 over RFC 8785 JSON.
+//!
+//! The general algorithm sorts every object as it goes. The structs here declare their fields in
+//! sorted order, so plain serialisation gives the same bytes, which a property test holds.
+
+use std::num::NonZeroU64;
+
+use serde::Serialize;
+use sharedos_ports::{
+    AccessContext, Action, Address, Capability, CapabilityFields, CapabilityGrant,
+    ConstraintFields, Constraints, Digest, GrantFields, GrantId, Id, Namespace, NamespaceId,
+    Purpose, ResourcePath, ResourceRef, Scope, Timestamp,
+};
+
+/// The hash of the grants as an array in order of id.
+pub(super) fn of_grants(by_id: &[&CapabilityGrant]) -> serde_json::Result<Digest> {
+    match by_id.iter().map(|grant| SortedGrant::new(grant)).collect::<Option<Vec<_>>>() {
+        Some(sorted) => serde_json::to_vec(&sorted).map(Digest::of_bytes),
+        None => Digest::of_json(&by_id),
+    }
+}
+
+/// The hash of what the context's actor asks for.
+pub(super) fn of_request(
+    capabilities: &[Capability],
+    context: &AccessContext,
+) -> serde_json::Result<Digest> {
+    let request = SortedRequest {
+        capabilities: capabilities.iter().map(SortedCapability::from).collect(),
+        namespace_id: &context.namespace_id,
+        owner: (&context.owner).into(),
+        purpose: &context.purpose,
+        requester: (&context.actor).into(),
+    };
+    serde_json::to_vec(&request).map(Digest::of_bytes)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SortedRequest<'a> {
+    capabilities: Vec<SortedCapability<'a>>,
+    namespace_id: &'a NamespaceId,
+    owner: SortedAddress<'a>,
+    purpose: &'a Purpose,
+    requester: SortedAddress<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SortedGrant<'a> {
+    capabilities: Vec<SortedCapability<'a>>,
+    constraints: SortedConstraints<'a>,
+    id: &'a GrantId,
+    issued_at: &'a Timestamp,
+    issuer: SortedAddress<'a>,
+    namespace_id: &'a NamespaceId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_grant_id: &'a Option<GrantId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revoked_at: &'a Option<Timestamp>,
+    subject: SortedAddress<'a>,
+}
+
+impl<'a> SortedGrant<'a> {
+    /// `None` for a grant with free-form metadata, which needs the general algorithm.
+    fn new(grant: &'a CapabilityGrant) -> Option<Self> {
+        let GrantFields {
+            capabilities,
+            constraints,
+            id,
+            issued_at,
+            issuer,
+            metadata,
+            namespace_id,
+            parent_grant_id,
+            revoked_at,
+            subject,
+        } = grant.fields();
+        metadata.is_none().then(|| Self {
+            capabilities: capabilities.iter().map(SortedCapability::from).collect(),
+            constraints: constraints.into(),
+            id,
+            issued_at,
+            issuer: issuer.into(),
+            namespace_id,
+            parent_grant_id,
+            revoked_at,
+            subject: subject.into(),
+        })
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SortedConstraints<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delegation_depth: &'a Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: &'a Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_uses: &'a Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_before: &'a Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    purposes: &'a Option<Vec<Purpose>>,
+}
+
+impl<'a> From<&'a Constraints> for SortedConstraints<'a> {
+    fn from(constraints: &'a Constraints) -> Self {
+        let ConstraintFields { delegation_depth, expires_at, max_uses, not_before, purposes } =
+            constraints.fields();
+        Self { delegation_depth, expires_at, max_uses, not_before, purposes }
+    }
+}
+
+#[derive(Serialize)]
+struct SortedCapability<'a> {
+    actions: &'a [Action],
+    resource: SortedResource<'a>,
+    scope: &'a Scope,
+}
+
+#[derive(Serialize)]
+struct SortedResource<'a> {
+    namespace: &'a Namespace,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner: Option<SortedAddress<'a>>,
+    path: &'a ResourcePath,
+}
+
+impl<'a> From<&'a Capability> for SortedCapability<'a> {
+    fn from(capability: &'a Capability) -> Self {
+        let CapabilityFields { actions, resource, scope } = capability.fields();
+        let ResourceRef { namespace, owner, path } = resource;
+        let owner = owner.as_ref().map(SortedAddress::from);
+        Self { actions, resource: SortedResource { namespace, owner, path }, scope }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum SortedAddress<'a> {
+    Agent { agent_id: &'a Id, kind: &'a str },
+    Group { conversation_id: &'a Id, kind: &'a str },
+    Human { kind: &'a str, user_id: &'a Id },
+    Service { kind: &'a str, service_id: &'a Id },
+}
+
+impl<'a> From<&'a Address> for SortedAddress<'a> {
+    fn from(address: &'a Address) -> Self {
+        let kind = address.kind();
+        match address {
+            Address::Agent { agent_id } => Self::Agent { agent_id, kind },
+            Address::Group { conversation_id } => Self::Group { conversation_id, kind },
+            Address::Human { user_id } => Self::Human { kind, user_id },
+            Address::Service { service_id } => Self::Service { kind, service_id },
+        }
+    }
+}

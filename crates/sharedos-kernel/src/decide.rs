@@ -1,0 +1,19 @@
+//! Whether a request is allowed: match a grant, check its chain, ask the ceiling, count its uses.
+//!
+//! All of it is synchronous, but for the budgets, which wait on a store.
+
+mod budgets;
+mod ceiling;
+mod decider;
+mod decision;
+mod discovery;
+mod matching;
+mod reach;
+mod search;
+
+pub(crate) use ceiling::{HostPolicy, TurnPolicy};
+pub(crate) use decider::{Decider, overridden};
+pub(crate) use decision::Decision;
+pub(crate) use discovery::{discover, discovery_of, tool_ref};
+pub(crate) use reach::reach;
+pub(crate) use search::{Search, stops_search};

@@ -1,0 +1,54 @@
+//! Which capabilities cover a request, by their own terms alone.
+
+use sharedos_ports::{
+    AuthorizationRequest, Capability, CapabilityFields, CapabilityGrant, Extent, Phase, Rejection,
+    Scope,
+};
+
+use crate::authority::{Capabilities, Moment, ResolvedAuthority, check_terms, lists};
+
+/// The capabilities whose paths could meet `request`, in source order.
+pub(super) fn candidates<'a>(
+    authority: &'a ResolvedAuthority,
+    request: &AuthorizationRequest<'_>,
+) -> Capabilities<'a> {
+    let with_below = matches!(request.phase, Phase::Discovery);
+    authority.along(&request.resource.namespace, &request.resource.path, with_below)
+}
+
+/// Tests one of the [`candidates`] for `request`, and the grant that holds it.
+pub(super) fn check_match(
+    authority: &ResolvedAuthority,
+    (grant, capability): (&CapabilityGrant, &Capability),
+    request: &AuthorizationRequest<'_>,
+    moment: Moment,
+) -> Result<(), Rejection> {
+    let CapabilityFields { actions: _, resource, scope } = capability.fields();
+    // The index has compared the segments, so lengths tell the rest.
+    let held_depth = resource.path.len();
+    let wanted_depth = request.resource.path.len();
+    let reaches = match (scope, request.phase) {
+        (Scope::Descendants, _) => true,
+        (Scope::Exact, Phase::Discovery) => held_depth >= wanted_depth,
+        (Scope::Exact, Phase::Invocation { .. }) => {
+            held_depth == wanted_depth && request.extent == Extent::Exact
+        }
+    };
+    if !lists(capability, request.action) {
+        Err(Rejection::Action)
+    } else if !reaches {
+        Err(Rejection::Scope)
+    } else if !authority.is_ours(resource) {
+        Err(Rejection::Owner)
+    } else {
+        check_terms(grant, &authority.context().purpose, moment)
+    }
+}
+
+/// How a capability's scope is put to the ceiling at discovery.
+pub(super) fn discovery_extent(scope: Scope) -> Extent {
+    match scope {
+        Scope::Exact => Extent::Exact,
+        Scope::Descendants => Extent::EachEntry,
+    }
+}

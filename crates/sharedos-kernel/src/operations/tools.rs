@@ -1,0 +1,104 @@
+//! Calling a tool.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sharedos_ports::{Id, Progress, ReadWrite, ReasonCode, ToolCall, ToolName, ToolResult};
+
+use super::turn::Turn;
+use crate::pipeline::{
+    Basis, Failure, Kind, Operation, Plan, ProgressListener, ReplayRequest, Stamp, Subject,
+    into_outcome,
+};
+
+impl Turn {
+    /// Calls a tool under a new id. This is the entry point for a call that a model asked for.
+    pub async fn call(&self, tool: ToolName, arguments: Value) -> ToolResult {
+        self.invoke(Invocation::new(self, tool, arguments)).await
+    }
+
+    /// As [`call`](Self::call), passing the handler's progress reports to `listener`.
+    pub async fn call_with_progress(
+        &self,
+        tool: ToolName,
+        arguments: Value,
+        listener: impl Fn(Progress) + Send + Sync + 'static,
+    ) -> ToolResult {
+        let mut invocation = Invocation::new(self, tool, arguments);
+        invocation.listener = Some(Box::new(listener));
+        self.invoke(invocation).await
+    }
+
+    /// Calls a tool under an id and trace that the caller chose. With a replay store, a tool that
+    /// writes runs at most once for that id, so never pass one that a model picked.
+    pub async fn invoke_tool(&self, call: ToolCall) -> ToolResult {
+        let mut invocation = Invocation::new(self, call.tool, call.arguments);
+        invocation.id = call.id;
+        invocation.stamp = Some(Stamp { trace: call.trace_id, at: call.requested_at });
+        self.invoke(invocation).await
+    }
+
+    async fn invoke(&self, invocation: Invocation) -> ToolResult {
+        let call_id = invocation.id.clone();
+        let tool = invocation.tool.clone();
+        let ended = self.attempt(invocation).await;
+        let outcome = into_outcome(ended.result);
+        ToolResult { call_id, tool, completed_at: ended.at, outcome, metadata: None }
+    }
+}
+
+/// A call of a tool, by any entry point.
+pub(super) struct Invocation {
+    pub(super) id: Id,
+    pub(super) tool: ToolName,
+    turn: Turn,
+    arguments: Arc<Value>,
+    /// Present if the caller wrote the call itself.
+    stamp: Option<Stamp>,
+    listener: Option<ProgressListener>,
+}
+
+impl Invocation {
+    /// A call under a new id.
+    pub(super) fn new(turn: &Turn, tool: ToolName, arguments: Value) -> Self {
+        Self {
+            id: Id::random(),
+            tool,
+            turn: turn.clone(),
+            arguments: Arc::new(arguments),
+            stamp: None,
+            listener: None,
+        }
+    }
+}
+
+impl Operation for Invocation {
+    fn describe(&self) -> (Kind, Subject) {
+        let subject = Subject {
+            id: Some(self.id.clone()),
+            tool: Some(self.tool.clone()),
+            ..Subject::default()
+        };
+        (Kind::Tool, subject)
+    }
+
+    async fn plan(self, basis: &Basis) -> Result<Plan, Failure> {
+        if self.stamp.as_ref().is_some_and(|stamp| stamp.trace != basis.turn.context.trace_id) {
+            return Err(Failure::denied(ReasonCode::TraceMismatch));
+        }
+        let Some(entry) = self.turn.catalog().await?.get(&self.tool) else {
+            return Err(Failure::denied(ReasonCode::NotRegistered).hiding_the_tool());
+        };
+        entry.discover(basis).map_err(|denial| Failure::refused(&denial).hiding_the_tool())?;
+
+        let mut plan = entry.plan(Arc::clone(&self.arguments), basis).await?;
+        if self.stamp.is_some() && plan.intent.read_write == ReadWrite::Write {
+            let input = (&self.tool, &self.arguments);
+            plan.intent.replay = ReplayRequest::new(&basis.turn, &self.id, self.stamp, &input)?;
+        }
+        if let Ok(effect) = &mut plan.effect {
+            effect.release.listener = self.listener;
+        }
+        Ok(plan)
+    }
+}

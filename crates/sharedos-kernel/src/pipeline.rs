@@ -1,0 +1,29 @@
+//! The way of every operation: admit, run, release, record. Start reading at [`mediate()`].
+
+mod clock;
+mod detach;
+mod effect;
+mod failure;
+mod intent;
+mod kind;
+mod mediate;
+mod ports;
+mod record;
+mod recorder;
+mod release;
+mod replay;
+mod running;
+mod turn;
+
+pub(crate) use detach::detach;
+pub(crate) use effect::{Effect, Plan};
+pub(crate) use failure::{Failure, into_outcome};
+pub(crate) use intent::{Intent, Matter};
+pub(crate) use kind::{ESCALATION_KEY, Kind};
+pub(crate) use mediate::{Ended, Operation, mediate};
+pub(crate) use ports::Ports;
+pub(crate) use record::{Record, Subject};
+pub(crate) use release::{EffectError, ProgressListener, Provider};
+pub(crate) use replay::{ReplayRequest, Stamp};
+pub(crate) use running::Running;
+pub(crate) use turn::{Basis, TurnState};

@@ -1,0 +1,59 @@
+//! What an operation wants to do.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sharedos_ports::{
+    Action, Address, AuthorizationRequest, CapabilityRequest, Id, Phase, ReadWrite, Requirement,
+    ResourceRef, ToolDefinition,
+};
+
+use super::replay::ReplayRequest;
+use crate::decide::tool_ref;
+
+pub(crate) struct Intent {
+    /// Never empty.
+    pub(crate) requirements: Vec<Requirement>,
+    pub(crate) read_write: ReadWrite,
+    /// The tool that it comes through.
+    pub(crate) tool: Option<Arc<ToolDefinition>>,
+    /// What the ceiling is shown.
+    pub(crate) arguments: Option<Arc<Value>>,
+    /// Present if the caller chose the id, and may send the request again.
+    pub(crate) replay: Option<ReplayRequest>,
+    pub(crate) matter: Option<Matter>,
+}
+
+/// What an operation concerns, besides resources.
+#[derive(Clone)]
+pub(crate) enum Matter {
+    Message { id: Id, receiver: Address },
+    Escalation { asks_for: Option<Arc<CapabilityRequest>> },
+}
+
+impl Intent {
+    pub(crate) fn new(requirements: Vec<Requirement>, read_write: ReadWrite) -> Self {
+        Self { requirements, read_write, tool: None, arguments: None, replay: None, matter: None }
+    }
+
+    /// Each requirement, as the ceiling is asked about it.
+    pub(crate) fn requests(&self) -> impl Iterator<Item = AuthorizationRequest<'_>> {
+        self.requirements.iter().map(|requirement| {
+            let mut request = self.request(&requirement.action, &requirement.resource);
+            request.extent = requirement.extent;
+            request
+        })
+    }
+
+    /// One action on one resource, through the intent's tool and with its arguments.
+    pub(crate) fn request<'a>(
+        &'a self,
+        action: &'a Action,
+        resource: &'a ResourceRef,
+    ) -> AuthorizationRequest<'a> {
+        let phase = Phase::Invocation { arguments: self.arguments.as_deref() };
+        let mut request = AuthorizationRequest::new(resource, action, phase);
+        request.tool = self.tool.as_deref().map(tool_ref);
+        request
+    }
+}

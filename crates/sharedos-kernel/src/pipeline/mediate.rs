@@ -1,0 +1,293 @@
+//! The one way to an effect, from top to bottom: plan, admit, run, release, settle and record.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sharedos_ports::{
+    AuditOutcome, Denial, Ending, GrantId, HandlerError, Id, Outcome, ReasonCode, Timestamp,
+    ToolName,
+};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::detach::detach;
+use super::effect::{Effect, Plan};
+use super::failure::Failure;
+use super::intent::{Intent, Matter};
+use super::kind::Kind;
+use super::record::{Record, Subject};
+use super::release::EffectError;
+use super::replay::{Claim, Claimed};
+use super::running::Running;
+use super::turn::{Basis, TurnState};
+use crate::decide::Decision;
+use crate::fault::{ProviderKind, Reported};
+
+/// Something that an actor attempts.
+pub(crate) trait Operation: Send + 'static {
+    /// Its kind, and what it is about as far as is known before anything has been checked.
+    fn describe(&self) -> (Kind, Subject);
+
+    /// Checks the request, and says what it wants and how that would be done. It changes nothing.
+    fn plan(self, basis: &Basis) -> impl Future<Output = Result<Plan, Failure>> + Send;
+}
+
+/// How an operation ended.
+pub(crate) struct Ended {
+    pub(crate) result: Result<Value, Failure>,
+    pub(crate) at: Timestamp,
+    /// What the record calls it. For a tool that escalates, that is `Escalated`.
+    pub(crate) outcome: AuditOutcome,
+    pub(crate) may_have_written: bool,
+}
+
+impl Ended {
+    /// The result of an effect whose output is a `T`. Only a replayed one can be anything else.
+    pub(crate) fn into_typed<T: DeserializeOwned>(self) -> Result<T, Failure> {
+        serde_json::from_value(self.result?)
+            .map_err(|_| Failure::failed(ReasonCode::ReplayConflict))
+    }
+}
+
+/// Takes `operation` all the way, and records how it ended even if the caller stops waiting.
+/// Cancelling `cancel`, or dropping the future, cuts its effect off.
+pub(crate) fn mediate<O: Operation>(
+    turn: &Arc<TurnState>,
+    operation: O,
+    cancel: CancellationToken,
+) -> impl Future<Output = Ended> + use<O> {
+    let (kind, subject) = operation.describe();
+    let span = tracing::debug_span!(
+        "operation",
+        trace = turn.context.trace_id.as_str(),
+        id = subject.id.as_ref().map(Id::as_str),
+        tool = subject.tool.as_ref().map(ToolName::as_str),
+    );
+    let mut mediation = Mediation {
+        record: Record::new(turn, subject),
+        cancel: cancel.clone(),
+        ending: Ending::default(),
+        claim: None,
+        charged: Vec::new(),
+        impact: Impact::Nothing,
+    };
+    let work = async move {
+        let result = mediation.carry_out(operation).await;
+        mediation.conclude(kind, result).await
+    };
+    detach(&turn.ports.tasks, Some(cancel), work.instrument(span.or_current()))
+}
+
+/// One operation on its way.
+struct Mediation {
+    record: Record,
+    cancel: CancellationToken,
+    ending: Ending,
+    claim: Option<Box<Claim>>,
+    /// The bounded grants that have paid for the effect.
+    charged: Vec<GrantId>,
+    impact: Impact,
+}
+
+/// The most that the effect may have done.
+#[derive(Clone, Copy, PartialEq)]
+enum Impact {
+    /// It never began, or says that it changed nothing.
+    Nothing,
+    Read,
+    Written,
+}
+
+enum Admission {
+    First(Permit),
+    /// The same request has run before, and ended so.
+    Again(Outcome),
+}
+
+/// Proof that an intent was allowed, charged and recorded. Only `admit` makes one, and `run`, the
+/// only place where an effect starts, consumes it.
+#[must_use]
+struct Permit {
+    /// For each requirement, the grant that allowed it.
+    grants: Vec<GrantId>,
+}
+
+impl Mediation {
+    async fn carry_out(&mut self, operation: impl Operation) -> Result<Value, Failure> {
+        let mut basis = self.record.begin().await?;
+        let Plan { mut intent, effect } = operation.plan(&basis).await?;
+        if let Some(matter) = intent.matter.take() {
+            self.record.subject.matter = Some(matter);
+        }
+        basis.catch_up()?;
+
+        let effect = match effect {
+            Ok(effect) => effect,
+            Err(missing) => return Err(self.refuse_unserved(&basis, &intent, missing).await),
+        };
+        match self.admit(&basis, &intent).await? {
+            Admission::First(permit) => self.run(permit, basis, intent, effect).await,
+            Admission::Again(first) => effect.release.replayed(first),
+        }
+    }
+
+    /// Decides, without charging, an intent that nothing can carry out. A caller without the
+    /// authority is denied, and never learns what is `missing`.
+    async fn refuse_unserved(
+        &mut self,
+        basis: &Basis,
+        intent: &Intent,
+        missing: ReasonCode,
+    ) -> Failure {
+        let mut decision = Decision::new(basis.decider(), intent.requests());
+        decision.count_uses().await;
+        match self.record.note_decision(&decision, false) {
+            Ok(_) => Failure::failed(missing),
+            Err(denial) => Failure::refused(&denial),
+        }
+    }
+
+    /// Decides `intent`, claims its id, charges its bounded grants and writes the decision.
+    ///
+    /// The steps that most calls skip are boxed, so that their futures are not part of every call's.
+    async fn admit(&mut self, basis: &Basis, intent: &Intent) -> Result<Admission, Failure> {
+        let refused = |denial: Denial| Failure::refused(&denial);
+        let mut decision = Decision::new(basis.decider(), intent.requests());
+
+        // Before the charge, since the first run may have spent the last use.
+        if let (None, Some(request)) = (decision.denial(), &intent.replay) {
+            match Box::pin(request.claim(&basis.turn)).await? {
+                Claimed::First(claim) => self.claim = Some(claim),
+                Claimed::Before(first) => {
+                    self.record.note_decision(&decision, false).map_err(refused)?;
+                    self.record.write().await?;
+                    self.ending.replayed = true;
+                    return Ok(Admission::Again(first));
+                }
+            }
+        }
+        // For a denial this charges nothing, and finds all else that the operation lacks.
+        if decision.draws_on_budgets() {
+            self.charged = Box::pin(decision.charge()).await;
+        }
+        self.record.note_decision(&decision, !self.charged.is_empty()).map_err(refused)?;
+        self.record.write().await?;
+
+        let grants = decision.grants().map(|grant| grant.id.clone()).collect();
+        Ok(Admission::First(Permit { grants }))
+    }
+
+    /// Runs the effect until it ends or is cancelled, and releases what it gave.
+    async fn run(
+        &mut self,
+        permit: Permit,
+        basis: Basis,
+        intent: Intent,
+        Effect { release, run }: Effect,
+    ) -> Result<Value, Failure> {
+        if self.cancel.is_cancelled() {
+            return Err(Failure::interrupted());
+        }
+        let turn = &self.record.turn;
+        let faults = &turn.ports.faults;
+        let provider = release.provider;
+        let id = self.record.subject.id.clone().unwrap_or_else(Id::random);
+        let cancel = self.cancel.clone();
+        let running = Arc::new(Running::new(id, basis, intent, permit.grants, release, cancel));
+
+        let stopped = |failure| Err(EffectError::Stopped(failure));
+        let effect = faults.run(provider.kind, async { run(Arc::clone(&running)).await });
+        let result = tokio::select! {
+            biased;
+            finished = effect => {
+                finished.unwrap_or_else(|Reported| stopped(Failure::failed(provider.failed.clone())))
+            }
+            () = self.cancel.cancelled() => stopped(Failure::interrupted()),
+            never = Claim::keep_alive(self.claim.as_deref(), turn) => match never {},
+        };
+        let account = running.close().await;
+        self.ending.withheld_entries = (account.withheld > 0).then_some(account.withheld);
+
+        // A handler's word that the guard refused it counts only if the guard did.
+        let result = match (result, account.first_refusal) {
+            (Err(EffectError::Handler(HandlerError::EntryRefused)), _) if account.ceiling_broke => {
+                Err(EffectError::NotBegun(Failure::denied(ReasonCode::HostPolicyUnavailable)))
+            }
+            (Err(EffectError::Handler(HandlerError::EntryRefused)), Some(denial)) => {
+                Err(EffectError::NotBegun(Failure::refused(denial)))
+            }
+            (result, _) => result,
+        };
+        self.impact = match &result {
+            Err(EffectError::NotBegun(_) | EffectError::Handler(HandlerError::Unchanged(_))) => {
+                Impact::Nothing
+            }
+            _ if account.may_have_written => Impact::Written,
+            _ => Impact::Read,
+        };
+        match (account.ceiling_broke, self.impact) {
+            (false, _) => running.release.result(result, faults),
+            (true, Impact::Written) => Err(Failure::failed(ReasonCode::HostPolicyUnavailable)),
+            (true, _) => Err(Failure::denied(ReasonCode::HostPolicyUnavailable)),
+        }
+    }
+
+    /// Settles the charge and the claim by what happened, and records the ending.
+    async fn conclude(mut self, kind: Kind, result: Result<Value, Failure>) -> Ended {
+        let may_have_written = self.impact == Impact::Written;
+        let result = result.map_err(|failure| kind.reword(failure, may_have_written));
+        if self.impact == Impact::Nothing && !self.charged.is_empty() {
+            self.ending.refunded = Box::pin(self.refund()).await.is_ok();
+        }
+
+        let (outcome, at) = self.note_endings(kind, &result);
+        // Too late to refuse: the host hears of a failure, and the caller keeps the result.
+        drop(self.record.write().await);
+
+        let turn = &self.record.turn;
+        match (self.claim, self.impact) {
+            (Some(claim), Impact::Nothing) => Box::pin(claim.release(turn)).await,
+            (Some(claim), _) => Box::pin(claim.settle(turn, &result)).await,
+            (None, _) => {}
+        }
+        Ended { result, at, outcome, may_have_written }
+    }
+
+    /// A refund that fails costs a use, which errs on the side of less authority.
+    async fn refund(&self) -> Result<(), Reported> {
+        let TurnState { ports, context, .. } = &*self.record.turn;
+        let store = ports.usage.as_ref().ok_or(Reported)?;
+        let refund = || store.refund(&context.namespace_id, &self.charged);
+        ports.faults.ask(ProviderKind::Usage, refund).await
+    }
+
+    /// A tool that sends or escalates ends with the event of that kind, which the tool's own echoes.
+    /// Returns the outcome of the first, and the time of the last.
+    fn note_endings(
+        &mut self,
+        kind: Kind,
+        result: &Result<Value, Failure>,
+    ) -> (AuditOutcome, Timestamp) {
+        let failure = result.as_ref().err();
+        let mut ending = std::mem::take(&mut self.ending);
+        ending.rule = failure.and_then(|failure| failure.rule.clone());
+        ending.echo = kind.is_echo(result);
+
+        let inner = match &self.record.subject.matter {
+            _ if kind != Kind::Tool || ending.replayed => None,
+            Some(Matter::Message { .. }) => Some(Kind::Message),
+            Some(Matter::Escalation { .. }) => Some(Kind::Escalation),
+            None => None,
+        };
+        let outcome = inner.as_ref().unwrap_or(&kind).outcome(result);
+        if let Some(inner) = inner {
+            self.record.note_ending(inner.event(ending.clone()), failure).outcome = outcome;
+            ending.echo = true;
+        }
+        let own_outcome = kind.outcome(result);
+        let event = self.record.note_ending(kind.event(ending), failure);
+        event.outcome = own_outcome;
+        (outcome, event.at)
+    }
+}

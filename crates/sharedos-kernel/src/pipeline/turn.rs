@@ -1,0 +1,127 @@
+//! What the operations of one turn share.
+
+use std::sync::{Arc, OnceLock};
+
+use sharedos_ports::{
+    AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, Identity, ReasonCode, Resolution,
+    Source, Timestamp,
+};
+
+use super::clock::TurnClock;
+use super::failure::Failure;
+use super::ports::Ports;
+use super::recorder::Recorder;
+use crate::authority::{AuthorityUnavailable, Moment, ResolvedAuthority};
+use crate::decide::{Decider, TurnPolicy};
+use crate::fault::Reported;
+
+/// How one load of an actor's grants went.
+pub(super) type Loaded = Result<Arc<ResolvedAuthority>, AuthorityUnavailable>;
+
+pub(crate) struct TurnState {
+    pub(crate) ports: Arc<Ports>,
+    pub(crate) context: Arc<AccessContext>,
+    pub(crate) authority: Loaded,
+    pub(crate) policy: TurnPolicy,
+    /// The agent that the turn's execution runs, once it has been admitted.
+    pub(crate) agent: OnceLock<Address>,
+    pub(super) identity: Arc<Identity>,
+    recorder: Recorder,
+    clock: TurnClock,
+}
+
+impl TurnState {
+    /// Loads the grants and the policy, side by side.
+    pub(crate) async fn open(ports: Arc<Ports>, context: Arc<AccessContext>) -> Self {
+        let reading = ports.read_clock();
+        let opened_at = reading.unwrap_or(context.now);
+        let clock = TurnClock::new(context.now, opened_at, ports.max_turn_age);
+        let (mut authority, policy) = tokio::join!(
+            ports.resolver.resolve(&context, &ports.faults),
+            ports.policy.load(&context, &ports.faults),
+        );
+        if reading.is_none() {
+            authority = Err(ReasonCode::ClockFailed.into());
+        }
+
+        let identity = Arc::new(Identity::from(&*context));
+        let recorder = Recorder::new(resolved_event(&authority, &policy, opened_at, &identity));
+        if authority.is_err() {
+            // An outage goes on the record even if the host gives up on the turn.
+            let _: Result<(), Reported> = recorder.write(&ports, &[]).await;
+        }
+        let agent = OnceLock::new();
+        Self { ports, context, authority, policy, agent, identity, recorder, clock }
+    }
+
+    /// The time for an event, which never runs backwards within a turn.
+    pub(crate) fn now(&self) -> Timestamp {
+        self.clock.observe(self.ports.read_clock())
+    }
+
+    /// The time for a decision, unless the turn is too old to make one.
+    pub(crate) fn moment(&self) -> Result<Moment, Failure> {
+        let reading = self.ports.read_clock().ok_or_else(|| {
+            Failure::denied(ReasonCode::AuthorityUnavailable).because(ReasonCode::ClockFailed)
+        })?;
+        let moment = self.clock.moment(self.clock.observe(Some(reading)));
+        moment.ok_or_else(|| Failure::denied(ReasonCode::TurnExpired))
+    }
+
+    pub(super) async fn write(&self, events: &[AuditEvent]) -> Result<(), Reported> {
+        self.recorder.write(&self.ports, events).await
+    }
+}
+
+/// A live turn, the authority that one operation runs under, and the moment of its decision.
+#[derive(Clone)]
+pub(crate) struct Basis {
+    pub(crate) turn: Arc<TurnState>,
+    pub(crate) authority: Arc<ResolvedAuthority>,
+    pub(super) moment: Moment,
+}
+
+impl Basis {
+    /// Decides as of the moment at which the turn was last found alive.
+    pub(crate) fn decider(&self) -> Decider<'_> {
+        Decider {
+            authority: &self.authority,
+            policy: &self.turn.policy,
+            usage: self.turn.ports.usage.as_deref(),
+            faults: &self.turn.ports.faults,
+            moment: self.moment,
+            agent: self.turn.agent.get(),
+        }
+    }
+
+    /// Reads the clock again, after a wait in which a grant or the turn may have ended.
+    pub(crate) fn catch_up(&mut self) -> Result<(), Failure> {
+        self.moment = self.turn.moment()?;
+        Ok(())
+    }
+}
+
+/// The `authority.resolved` event for one load.
+pub(super) fn resolved_event(
+    authority: &Loaded,
+    policy: &TurnPolicy,
+    at: Timestamp,
+    identity: &Arc<Identity>,
+) -> AuditEvent {
+    let snapshot = authority.as_ref().ok().map(|authority| authority.snapshot());
+    let mut resolution = Resolution::new(policy.ceiling_status(), policy.status);
+    resolution.grant_count = snapshot.map(|snapshot| snapshot.grant_count);
+    resolution.host_policy_version.clone_from(&policy.version);
+
+    let kind = AuditKind::AuthorityResolved(resolution);
+    let mut event = AuditEvent::new(kind, AuditOutcome::Succeeded, at, Arc::clone(identity));
+    event.authority_hash = snapshot.map(|snapshot| snapshot.hash);
+    event.source = Some(Source::Kernel);
+    if let Err(unavailable) = authority {
+        event.outcome = AuditOutcome::Failed;
+        event.reason = Some(ReasonCode::AuthorityUnavailable);
+        event.cause = Some(unavailable.cause().clone());
+        event.fail_closed = true;
+    }
+    event
+}
