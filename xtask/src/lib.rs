@@ -21,5 +21,6 @@ pages! {
     deny_rules: "docs/deny-rules.md",
     embedding: "docs/embedding.md",
     mcp: "docs/mcp.md",
+    host: "docs/host.md",
     permission_model: "docs/permission-model.md",
 }

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use sharedos_host::EventFilter;
+use sharedos_host::input::parse_duration;
 use sharedos_ports::{Action, Address, Digest, Purpose, ResourceRef, Timestamp, ToolName};
 
-use crate::typed::{duration, name, past, resource};
+use crate::parse::{name, past_time, resource};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,9 +56,10 @@ pub(crate) enum Command {
     )]
     Call(Call),
     /// Decide a request without acting or charging, and explain why
-    #[command(
-        after_help = "Examples:\n  sharedos check read files:/src/main.rs --as agent:coder\n  sharedos check --tool files.stat --arguments '{\"path\": \"src\"}' --as agent:coder\n  sharedos check --grants grants.json --batch < requests.jsonl"
-    )]
+    #[command(after_help = "Examples:\n  \
+            sharedos check read files:/src/main.rs --as agent:coder\n  \
+            sharedos check --tool files.stat --arguments '{\"path\": \"src\"}' --as agent:coder\n  \
+            sharedos check --grants grants.json --batch < requests.jsonl")]
     Check(Check),
     /// Serve an actor's tools to an MCP client, on standard input and output
     #[command(
@@ -64,9 +67,9 @@ pub(crate) enum Command {
     )]
     Mcp(Acting),
     /// Serve the HTTP API, and MCP at /mcp, to holders of a token
-    #[command(
-        after_help = "Examples:\n  sharedos serve\n  sharedos serve --listen 0.0.0.0:7420 --behind-proxy --host agents.example.com"
-    )]
+    #[command(after_help = "Examples:\n  \
+            sharedos serve\n  \
+            sharedos serve --listen 0.0.0.0:7420 --behind-proxy --host agents.example.com")]
     Serve(Serve),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
@@ -76,9 +79,10 @@ pub(crate) enum Command {
 #[derive(Subcommand)]
 pub(crate) enum Manage {
     /// Allow an actor some actions on a resource and all below it
-    #[command(
-        after_help = "Examples:\n  sharedos grant agent:coder @read files:/\n  sharedos grant agent:coder @write files:/src --for 8h\n  sharedos grant agent:coder request sharedos:/escalation"
-    )]
+    #[command(after_help = "Examples:\n  \
+            sharedos grant agent:coder @read files:/\n  \
+            sharedos grant agent:coder @write files:/src --for 8h\n  \
+            sharedos grant agent:coder request sharedos:/escalation")]
     Grant(Grant),
     /// List grants, or import some
     Grants {
@@ -112,7 +116,7 @@ pub(crate) enum Manage {
         #[arg(long)]
         once: bool,
         /// For any number of uses during this time
-        #[arg(long = "for", value_name = "TIME", conflicts_with = "once", value_parser = duration)]
+        #[arg(long = "for", value_name = "TIME", conflicts_with = "once", value_parser = parse_duration)]
         length: Option<Duration>,
     },
     /// Turn a request down
@@ -165,7 +169,7 @@ pub(crate) struct Grant {
     #[arg(long)]
     pub(crate) exact: bool,
     /// End after this long, such as 2h
-    #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
     pub(crate) length: Option<Duration>,
     /// End at this time, such as 2027-01-31T17:00:00Z
     #[arg(long, value_name = "TIME", conflicts_with = "length", value_parser = name::<Timestamp>)]
@@ -184,7 +188,7 @@ pub(crate) struct Grant {
     pub(crate) from: Option<String>,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 pub(crate) struct Acting {
     /// The actor, such as agent:coder
     #[arg(long = "as", value_name = "WHO", value_parser = name::<Address>)]
@@ -195,6 +199,14 @@ pub(crate) struct Acting {
     /// Whose grants it uses [default: the owner's]
     #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
     pub(crate) via: Option<Address>,
+}
+
+impl From<Acting> for sharedos_host::Acting {
+    fn from(Acting { actor, purpose, via }: Acting) -> Self {
+        let mut acting = Self::new(actor, purpose);
+        acting.via = via;
+        acting
+    }
 }
 
 #[derive(Args)]
@@ -213,7 +225,8 @@ pub(crate) struct Call {
 #[command(mut_arg("actor", |actor| actor.required(false).required_unless_present("batch")))]
 pub(crate) struct Check {
     /// Such as read
-    #[arg(required_unless_present_any = ["batch", "tool"], requires = "resource", value_parser = name::<Action>)]
+    #[arg(required_unless_present_any = ["batch", "tool"], requires = "resource")]
+    #[arg(value_parser = name::<Action>)]
     pub(crate) action: Option<Action>,
     /// Such as files:/src/main.rs
     #[arg(value_parser = resource)]
@@ -245,11 +258,20 @@ pub(crate) enum Switch {
 #[derive(Args)]
 pub(crate) struct Filter {
     /// Only from this time, or this long ago
-    #[arg(long, value_name = "TIME", value_parser = past)]
+    #[arg(long, value_name = "TIME", value_parser = past_time)]
     pub(crate) since: Option<Timestamp>,
     /// Only this actor's
     #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
     pub(crate) actor: Option<Address>,
+}
+
+impl From<Filter> for EventFilter {
+    fn from(Filter { since, actor }: Filter) -> Self {
+        let mut filter = Self::default();
+        filter.since = since;
+        filter.actor = actor;
+        filter
+    }
 }
 
 #[derive(Subcommand)]
@@ -267,7 +289,7 @@ pub(crate) enum Audit {
     /// Move old events to a file that can be verified by itself
     Archive {
         /// Those before this time, or from longer ago than this, such as 90d
-        #[arg(long, value_name = "TIME", value_parser = past)]
+        #[arg(long, value_name = "TIME", value_parser = past_time)]
         before: Timestamp,
         /// A new file
         file: PathBuf,
@@ -281,7 +303,7 @@ pub(crate) struct Serve {
     pub(crate) listen: String,
     /// A name by which clients reach this server; may be repeated
     #[arg(long, value_name = "NAME")]
-    pub(crate) host: Vec<axum::http::uri::Authority>,
+    pub(crate) host: Vec<sharedos_server::Authority>,
     /// The certificate chain, as PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     pub(crate) tls_cert: Option<PathBuf>,
@@ -307,7 +329,7 @@ pub(crate) enum TokenCommand {
         #[arg(long, value_name = "P", default_value = "general", value_parser = name::<Purpose>)]
         purpose: Vec<Purpose>,
         /// End after this long, such as 30d
-        #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+        #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
         length: Option<Duration>,
     },
     /// List the live tokens

@@ -1,38 +1,41 @@
 //! One module for each family of commands.
 
-mod act;
-mod archive;
 mod audit;
 mod batch;
+mod call;
 mod check;
-mod family;
 mod grants;
 mod init;
 mod mcp;
 mod namespaces;
 mod requests;
+mod serve;
 mod stats;
 mod tokens;
 mod trust;
 
 use clap::CommandFactory;
+use sharedos_host::{Host, Project};
 
 use crate::args::{Audit, Check, Cli, Command, Filter, Manage, Switch, TokenCommand};
-use crate::config::Source;
 use crate::failure::Result;
-use crate::host::{Host, Stale};
+use crate::open;
 
 pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
-    let source = Source::new(config)?;
+    let project = match config {
+        Some(file) => Project::at(file)?,
+        None => Project::in_working_directory()?,
+    };
+    let project = project.catching_signals();
     match command {
-        Command::Init => init::run(&source, json).await,
-        Command::Trust { yes } => trust::run(source, yes, json).await,
+        Command::Init => init::run(&project, json).await,
+        Command::Trust { yes } => trust::run(&project, yes, json).await,
         Command::Check(Check { grants: Some(file), .. }) => batch::run(&file).await,
-        Command::Check(check) => check::run(source, check, json).await,
-        Command::Tools(acting) => act::tools(source, &acting, json).await,
-        Command::Call(call) => act::call(source, call, json).await,
-        Command::Mcp(acting) => mcp::run(source, acting).await,
-        Command::Serve(options) => crate::serve::run(source, options).await,
+        Command::Check(check) => check::run(&project, check, json).await,
+        Command::Tools(acting) => call::tools(&project, &acting.into(), json).await,
+        Command::Call(call) => call::run(&project, call, json).await,
+        Command::Mcp(acting) => mcp::run(&project, acting.into()).await,
+        Command::Serve(options) => serve::run(&project, options).await,
         Command::Manage(Manage::Audit {
             report: Some(Audit::Verify { head, file: Some(file) }),
             ..
@@ -40,24 +43,31 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sharedos", &mut script);
-            say!("{}", String::from_utf8(script)?);
+            say!("{}", String::from_utf8_lossy(&script));
             Ok(())
         }
         Command::Manage(command) => {
-            let widens = matches!(
-                command,
-                Manage::Grant(_)
-                    | Manage::Grants { import: Some(_), .. }
-                    | Manage::Approve { .. }
-                    | Manage::Token(TokenCommand::Create { .. })
-                    | Manage::Namespaces { switch: Some(Switch::Enable { .. }) }
-            );
-            let host = Host::open(source, if widens { Stale::Refuse } else { Stale::Warn }).await?;
+            let host = if could_widen_authority(&command) {
+                open::to_widen(&project).await?
+            } else {
+                open::to_look_or_narrow(&project).await?
+            };
             let result = manage(&host, command, json).await;
-            host.store.close().await;
+            host.close().await;
             result
         }
     }
+}
+
+fn could_widen_authority(command: &Manage) -> bool {
+    matches!(
+        command,
+        Manage::Grant(_)
+            | Manage::Grants { import: Some(_), .. }
+            | Manage::Approve { .. }
+            | Manage::Token(TokenCommand::Create { .. })
+            | Manage::Namespaces { switch: Some(Switch::Enable { .. }) }
+    )
 }
 
 async fn manage(host: &Host, command: Manage, json: bool) -> Result {
@@ -73,16 +83,16 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Reject { id } => requests::reject(host, &id, json).await,
         Manage::Namespaces { switch } => namespaces::run(host, switch, json).await,
         Manage::Audit { report, filter, denied, follow } => match report {
-            None => audit::events(host, &filter, denied, follow, json).await,
-            Some(Audit::Stats(Filter { since, actor })) => {
-                stats::run(
-                    host,
-                    &Filter { since: since.or(filter.since), actor: actor.or(filter.actor) },
-                    json,
-                )
-                .await
+            None => audit::events(host, filter.into(), denied, follow, json).await,
+            Some(Audit::Stats(own)) => {
+                // The options may come before the word `stats` or after it.
+                let since = own.since.or(filter.since);
+                let actor = own.actor.or(filter.actor);
+                stats::run(host, Filter { since, actor }.into(), json).await
             }
-            Some(Audit::Archive { before, file }) => archive::run(host, before, &file, json).await,
+            Some(Audit::Archive { before, file }) => {
+                audit::archive(host, before, &file, json).await
+            }
             Some(Audit::Verify { head, .. }) => audit::verify(host, head, json).await,
         },
     }

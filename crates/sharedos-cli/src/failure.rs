@@ -1,13 +1,15 @@
 //! How a command ends short of success, and the exit status for each way.
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use sharedos_ports::{PortError, ReasonCode};
+use sharedos_host::ErrorKind;
+use sharedos_host::text::safe_lines;
+use sharedos_ports::ReasonCode;
 
-use crate::show::{self, RED};
+use crate::show::RED;
 
-pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -34,7 +36,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(crate) struct Failure {
     pub(crate) status: Status,
     pub(crate) message: String,
@@ -44,11 +46,22 @@ pub(crate) fn usage(message: impl ToString) -> Failure {
     Status::Usage.saying(message)
 }
 
-impl<E: Into<PortError>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        let error = error.into();
-        match error.downcast_ref().map(std::io::Error::kind) {
-            Some(ErrorKind::BrokenPipe) => Status::Done.silently(),
+impl From<sharedos_host::Error> for Failure {
+    fn from(error: sharedos_host::Error) -> Self {
+        let status = match error.kind() {
+            ErrorKind::Invalid | ErrorKind::StoreTooNew => Status::Usage,
+            ErrorKind::Denied => Status::Denied,
+            ErrorKind::Untrusted | ErrorKind::FailedClosed => Status::FailedClosed,
+            _ => Status::Failed,
+        };
+        status.saying(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Status::Done.silently(),
             _ => Status::Failed.saying(error),
         }
     }
@@ -57,11 +70,8 @@ impl<E: Into<PortError>> From<E> for Failure {
 impl Failure {
     pub(crate) fn report(self) -> ExitCode {
         if !self.message.is_empty() {
-            drop(writeln!(
-                anstream::stderr(),
-                "{RED}error:{RED:#} {}",
-                show::safe_lines(&self.message)
-            ));
+            let message = safe_lines(&self.message);
+            drop(writeln!(anstream::stderr(), "{RED}error:{RED:#} {message}"));
         }
         ExitCode::from(self.status as u8)
     }

@@ -1,10 +1,12 @@
 //! `sharedos check --batch`
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use sharedos_host::input::read_json;
 use sharedos_kernel::Kernel;
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 use sharedos_ports::{
@@ -13,8 +15,8 @@ use sharedos_ports::{
 };
 use sharedos_store::{FixedGrants, MemoryAudit, MemoryUsage};
 
-use crate::failure::Result;
-use crate::{show, typed};
+use crate::failure::{Result, Status};
+use crate::show;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,11 +33,13 @@ struct ContextOnly {
 }
 
 pub(super) async fn run(file: &Path) -> Result {
-    let grants = FixedGrants::new(typed::json_file::<Vec<CapabilityGrant>>(file)?);
-    let (mut input, mut line) = (std::io::stdin().lock(), Vec::new());
+    let grants = FixedGrants::new(read_json::<Vec<CapabilityGrant>>(file)?);
+    let mut input = std::io::stdin().lock();
+    let mut line = Vec::new();
     while input.by_ref().take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
         if line.len() == MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
+            // It is answered as any other line that is not JSON.
             line = b"too long".to_vec();
         }
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
@@ -51,14 +55,8 @@ async fn decide(grants: &FixedGrants, line: &[u8]) -> Result<AuthorizationDecisi
     let Line { context, resource, action } = match json::parse(line) {
         Ok(line) => line,
         Err(error) => {
-            note!("warning: {}", show::safe(error));
-            let is_object =
-                json::parse::<std::collections::BTreeMap<String, IgnoredAny>>(line).is_ok();
-            let reason = match is_object && json::parse::<ContextOnly>(line).is_err() {
-                true => ReasonCode::InvalidContext,
-                false => ReasonCode::InvalidRequest,
-            };
-            return Ok(AuthorizationDecision::Denied(reason.into()));
+            show::warnings([error]);
+            return Ok(AuthorizationDecision::Denied(fault_of(line).into()));
         }
     };
     let now = context.now;
@@ -66,12 +64,18 @@ async fn decide(grants: &FixedGrants, line: &[u8]) -> Result<AuthorizationDecisi
         .delegation_resolver(grants.clone())
         .usage_store(MemoryUsage::default())
         .clock(move || now)
-        .on_provider_error(|error| note!("warning: {}", show::safe(error)));
-    Ok(kernel
-        .build()?
-        .open_turn(context)
-        .await
-        .explain(Requirement::new(resource, action))
-        .await
-        .decision)
+        .on_provider_error(|error| show::warnings([error]))
+        .build()
+        .map_err(|error| Status::Failed.saying(error))?;
+    let turn = kernel.open_turn(context).await;
+    Ok(turn.explain(Requirement::new(resource, action)).await.decision)
+}
+
+fn fault_of(malformed_line: &[u8]) -> ReasonCode {
+    let is_object = json::parse::<BTreeMap<String, IgnoredAny>>(malformed_line).is_ok();
+    if is_object && json::parse::<ContextOnly>(malformed_line).is_err() {
+        ReasonCode::InvalidContext
+    } else {
+        ReasonCode::InvalidRequest
+    }
 }

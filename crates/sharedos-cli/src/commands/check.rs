@@ -1,136 +1,82 @@
 //! `sharedos check`
 
-use serde_json::json;
-use sharedos_kernel::{Explanation, Question};
-use sharedos_ports::{AuthorizationDecision, Capability, Rejection, Requirement, Scope, ToolName};
+use sharedos_host::text::{safe, safe_lines};
+use sharedos_host::{Acting, Check, Checked, Host, Project};
+use sharedos_ports::{AuthorizationDecision, Denial, Rejection, Requirement};
 
-use super::act::in_turn;
-use crate::args::Check;
-use crate::config::Source;
+use crate::advice::advice;
 use crate::failure::{Result, Status, usage};
-use crate::host::Host;
-use crate::show::{self, GREEN, RED, safe};
-use crate::typed;
+use crate::show::{self, GREEN, RED};
+use crate::{args, open, parse};
 
-pub(super) async fn run(source: Source, check: Check, json: bool) -> Result {
-    let Check { action, resource, tool, arguments, acting, .. } = check;
-    let acting = acting.ok_or_else(|| usage("say who asks, with --as WHO"))?;
-    let arguments = arguments.as_deref().map(typed::arguments).transpose()?;
-    let requirement =
-        resource.zip(action).map(|(resource, action)| Requirement::new(resource, action));
-    let is_concerned = |server: &str| {
-        requirement.as_ref().is_some_and(|asked| asked.resource.namespace == server)
-            || tool.as_ref().is_some_and(|tool| tool.as_str().split('.').next() == Some(server))
-    };
-
-    in_turn(source, &acting, is_concerned, async |host, turn| {
-        host.live.rules().map_err(|trouble| Status::FailedClosed.saying(trouble))?;
-        if let Some(requirement) = &requirement {
-            let asked = Capability { scope: Scope::Descendants, ..requirement.to_capability() };
-            if let Err(problem) = host.settings().check_capability(&asked) {
-                note!("warning: {}", safe(problem));
-            }
-        }
-        let tool = tool.clone().or_else(|| server_tool(host, requirement.as_ref()?));
-        let mut question = match (requirement.clone(), tool) {
-            (Some(requirement), Some(tool)) => Question::from(requirement).through(tool),
-            (Some(requirement), None) => Question::from(requirement).through_usual_tool(),
-            (None, Some(tool)) => Question::call(tool, json!({})),
-            (None, None) => return Err(usage("give an action and a resource, or --tool")),
-        };
-        if let Some(arguments) = arguments {
-            question = question.with_arguments(arguments);
-        }
-
-        let explanation = turn.explain(question).await;
-        if let Some(problem) = &explanation.problem {
-            return Err(Status::Failed.saying(format!("the call cannot be decided: {problem}")));
-        }
-        let printed = match json {
-            true => show::json(&explanation),
-            false => explain(host, turn.context(), &explanation).await,
-        };
-        match &explanation.decision {
-            AuthorizationDecision::Allowed(_) => printed,
-            AuthorizationDecision::Denied(denial) => {
-                Err(Status::of_denial(&denial.reason).silently())
-            }
-        }
-    })
-    .await
-}
-
-/// The tool that `SERVER:/tools/TOOL` stands for, whether or not the server has it.
-fn server_tool(
-    host: &Host,
-    Requirement { resource, action, .. }: &Requirement,
-) -> Option<ToolName> {
-    let [folder, tool] = &*resource.path else { return None };
-    let is_server = host.settings().servers.contains_key(resource.namespace.as_str());
-    if !is_server || *folder != "tools" || *action != "call" {
-        return None;
-    }
-    format!("{}.{tool}", resource.namespace).parse().ok()
-}
-
-async fn explain(
-    host: &Host,
-    context: &sharedos_ports::AccessContext,
-    explanation: &Explanation,
-) -> Result {
-    let short = |id: &sharedos_ports::GrantId| safe(show::short(id.as_str()));
-    let denial = match &explanation.decision {
-        AuthorizationDecision::Allowed(allowed) => {
-            let grant = short(&allowed.matched_grant_id);
-            match &explanation.tool {
-                Some(tool) => {
-                    say!("{GREEN}allowed{GREEN:#} by grant {grant}, through {}", safe(tool))
-                }
-                None => say!("{GREEN}allowed{GREEN:#} by grant {grant}"),
-            }
-            return Ok(());
-        }
-        AuthorizationDecision::Denied(denial) => denial,
-    };
-    say!("{RED}denied{RED:#} {}: {}", denial.reason, denial.reason.meaning());
-    for miss in &explanation.rejected_grants {
-        let why = match (miss.reason, &denial.metadata.rule, denial.metadata.delegation) {
-            (Rejection::HostPolicy, Some(rule), _) => {
-                format!("is overridden by the rule {}", safe(rule))
-            }
-            (Rejection::Delegation, _, Some(fault)) => format!("is derived, and {fault}"),
-            (reason, ..) => words(reason).to_owned(),
-        };
-        say!("  grant {} {why}", short(&miss.grant_id));
-    }
-    // The store does not load grants that have ended, so the kernel cannot name them.
-    let ended = host
-        .store
-        .grants(&host.settings().tenant)
-        .await
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|it| it.ended && it.subject == context.actor);
-    let needs = denial.required_authority.as_ref().map_or(&[][..], |asked| &asked.capabilities);
-    let near = |held: &Capability| {
-        needs.iter().any(|need| {
-            held.resource.namespace == need.resource.namespace
-                && need.resource.path.starts_with(&held.resource.path)
-                && held.actions.iter().any(|action| need.actions.contains(action) || *action == "*")
-        })
-    };
-    for grant in
-        ended.rev().flat_map(|it| it.grant).filter(|it| it.capabilities.iter().any(near)).take(3)
+pub(super) async fn run(project: &Project, asked: args::Check, json: bool) -> Result {
+    let acting = asked.acting.ok_or_else(|| usage("say who asks, with --as WHO"))?.into();
+    let mut check = Check::default();
+    if let Some(resource) = asked.resource
+        && let Some(action) = asked.action
     {
-        let reason = grant.revoked_at.map_or(Rejection::Expired, |_| Rejection::Revoked);
-        say!("  grant {} {}", short(&grant.id), words(reason));
+        check.requirement = Some(Requirement::new(resource, action));
     }
-    let advice = host.advice(context, &denial.reason, denial.metadata.rule.as_ref(), needs);
-    say!("{}", show::safe_lines(&advice));
+    check.tool = asked.tool;
+    check.arguments = asked.arguments.as_deref().map(parse::call_arguments).transpose()?;
+
+    let host = open::to_act(project).await?;
+    let ending = decide(&host, &acting, check, json).await;
+    host.close().await;
+    ending
+}
+
+async fn decide(host: &Host, acting: &Acting, check: Check, json: bool) -> Result {
+    let checked = host.check(acting, check).await?;
+    show::warnings(&checked.warnings);
+    let printed =
+        if json { show::json(&checked.explanation) } else { explain(host, acting, &checked) };
+    // The status tells of the decision, even if nobody reads the output.
+    match &checked.explanation.decision {
+        AuthorizationDecision::Allowed(_) => Ok(printed?),
+        AuthorizationDecision::Denied(denial) => Err(Status::of_denial(&denial.reason).silently()),
+    }
+}
+
+fn explain(host: &Host, acting: &Acting, checked: &Checked) -> std::io::Result<()> {
+    match &checked.explanation.decision {
+        AuthorizationDecision::Allowed(allowed) => {
+            let grant = show::id(&allowed.matched_grant_id);
+            let through = match &checked.explanation.tool {
+                Some(tool) => format!(", through {}", safe(tool)),
+                None => String::new(),
+            };
+            say!("{GREEN}allowed{GREEN:#} by grant {grant}{through}");
+        }
+        AuthorizationDecision::Denied(denial) => {
+            say!("{RED}denied{RED:#} {}: {}", denial.reason, denial.reason.meaning());
+            for miss in &checked.explanation.rejected_grants {
+                say!("  grant {} {}", show::id(&miss.grant_id), why_rejected(miss.reason, denial));
+            }
+            for grant in &checked.ended_grants {
+                let was_revoked = grant.revoked_at.is_some();
+                let reason = if was_revoked { Rejection::Revoked } else { Rejection::Expired };
+                say!("  grant {} {}", show::id(&grant.id), in_words(reason));
+            }
+            let needs = denial.required_authority.as_ref().map_or(&[][..], |it| &it.capabilities);
+            let advice = advice(host, acting, &denial.reason, denial.metadata.rule.as_ref(), needs);
+            say!("{}", safe_lines(&advice));
+        }
+    }
     Ok(())
 }
 
-fn words(reason: Rejection) -> &'static str {
+fn why_rejected(reason: Rejection, denial: &Denial) -> String {
+    match (reason, &denial.metadata.rule, denial.metadata.delegation) {
+        (Rejection::HostPolicy, Some(rule), _) => {
+            format!("is overridden by the rule {}", safe(rule))
+        }
+        (Rejection::Delegation, _, Some(fault)) => format!("is derived, and {fault}"),
+        _ => in_words(reason).to_owned(),
+    }
+}
+
+fn in_words(reason: Rejection) -> &'static str {
     match reason {
         Rejection::Owner => "is for another owner",
         Rejection::Path => "is for another path",

@@ -1,231 +1,133 @@
 //! `sharedos grant`, `grants` and `revoke`.
 
-mod transfer;
+use std::num::NonZeroU64;
+use std::path::Path;
 
 use serde_json::json;
-use sharedos_ports::{
-    Address, Capability, CapabilityGrant, Constraints, Id, ResourceRef, Scope, Timestamp,
-};
-use sharedos_store::sql::StoredGrant;
+use sharedos_host::input::read_json;
+use sharedos_host::text::{self, safe, shell_word};
+use sharedos_host::{GrantRecord, Host, Issued, NewGrant, parse_actions};
+use sharedos_ports::{Address, Capability, CapabilityGrant, Scope, Timestamp};
 
-pub(super) use self::transfer::import;
-use super::family::{derive, end_descendants, uses_left};
-use super::mcp::statuses;
 use crate::args::Grant;
 use crate::failure::{Result, usage};
-use crate::host::Host;
-use crate::show::{self, safe};
-use crate::{typed, vocabulary};
+use crate::show;
 
-impl Host {
-    /// A grant counts as ended once any of its ancestors has.
-    pub(super) async fn grants(&self) -> Result<Vec<StoredGrant>> {
-        let mut all = self.store.grants(&self.settings().tenant).await?;
-        end_descendants(&mut all);
-        Ok(all)
+pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
+    let now = Timestamp::now();
+    if asked.until.is_some_and(|end| end <= now) {
+        return Err(usage("--until is in the past; give a later time"));
     }
+    let scope = if asked.exact { Scope::Exact } else { Scope::Descendants };
+    let capability = Capability::new(asked.resource, parse_actions(&asked.actions)?, scope);
 
-    /// A new grant from the owner that names the owner in each capability.
-    pub(super) fn new_grant(
-        &self,
-        subject: Address,
-        capabilities: Vec<Capability>,
-        constraints: Constraints,
-    ) -> Result<CapabilityGrant> {
-        let owner = &self.settings().owner;
-        let owned = |it: Capability| Capability {
-            resource: ResourceRef { owner: Some(owner.clone()), ..it.resource },
-            ..it
-        };
-        Ok(CapabilityGrant {
-            capabilities: capabilities.into_iter().map(owned).collect(),
-            constraints,
-            id: Id::random().as_str().parse()?,
-            issued_at: Timestamp::now(),
-            issuer: owner.clone(),
-            metadata: None,
-            namespace_id: self.settings().tenant.clone(),
-            parent_grant_id: None,
-            revoked_at: None,
-            subject,
-        })
-    }
+    let mut new = NewGrant::new(asked.who, capability);
+    new.constraints.delegation_depth = asked.delegable;
+    new.constraints.expires_at = asked.until.or(asked.length.map(|it| now.saturating_add(it)));
+    new.constraints.max_uses = asked.uses;
+    new.constraints.purposes = Some(asked.purpose).filter(|purposes| !purposes.is_empty());
+    new.parent = asked.from;
+    show_issued(&host.grant(new).await?, json)
 }
 
-/// A grant's bounds in words, in which a scheduled revocation is an end like any other.
-fn bounds(grant: &CapabilityGrant) -> String {
-    show::bounds(&Constraints { expires_at: grant.ends_at(), ..grant.constraints.clone() })
+pub(super) fn show_issued(issued: &Issued, json: bool) -> Result {
+    show::warnings(&issued.warnings);
+    if json { Ok(show::json(&issued.grant)?) } else { announce(&issued.grant) }
 }
 
-pub(super) fn announce(grant: &CapabilityGrant, json: bool) -> Result {
-    if json {
-        return show::json(grant);
-    }
-    let via = grant
-        .parent_grant_id
-        .iter()
-        .map(|_| format!(", for use with --via {}", show::word(&grant.issuer)));
-    let id = safe(show::short(grant.id.as_str()));
-    say!("Granted {id} to {}, {}{}:", safe(&grant.subject), bounds(grant), show::list(via, ""));
+fn announce(grant: &CapabilityGrant) -> Result {
+    let via = match grant.parent_grant_id {
+        Some(_) => format!(", for use with --via {}", shell_word(&grant.issuer)),
+        None => String::new(),
+    };
+    let id = show::id(&grant.id);
+    say!("Granted {id} to {}, {}{via}:", safe(&grant.subject), show::bounds(grant));
     for capability in &grant.capabilities {
         say!("  {}", show::capability(capability));
     }
     Ok(())
 }
 
-pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
-    let (now, scope) =
-        (Timestamp::now(), if asked.exact { Scope::Exact } else { Scope::Descendants });
-    let capability = Capability {
-        actions: vocabulary::actions(&asked.actions).map_err(usage)?,
-        resource: asked.resource,
-        scope,
-    };
-    host.settings().check_capability(&capability).map_err(usage)?;
-    check_server_tool(host, &capability).await?;
-    let constraints = Constraints {
-        delegation_depth: asked.delegable,
-        expires_at: asked.until.or(asked.length.map(|length| now.saturating_add(length))),
-        max_uses: asked.uses,
-        not_before: None,
-        purposes: Some(asked.purpose).filter(|purposes| !purposes.is_empty()),
-    };
-    if asked.until.is_some_and(|end| end <= now) {
-        return Err(usage("--until is in the past; give a later time"));
+pub(super) async fn import(host: &Host, file: &Path, json: bool) -> Result {
+    let grants: Vec<CapabilityGrant> = read_json(file)?;
+    let imported = host.import(&grants).await?;
+    if json {
+        return Ok(show::json(&grants)?);
     }
-
-    let mut grant = host.new_grant(asked.who, vec![capability], constraints)?;
-    grant.validate().map_err(usage)?;
-    if let Some(prefix) = asked.from {
-        let all = host.grants().await?;
-        grant = derive(
-            &typed::by_prefix("grant", &prefix, &all, |it| it.id.as_str())?.grant.clone()?,
-            grant,
-            &all,
-        )?;
-    }
-    host.store.issue(vec![grant.clone()], &host.operator()).await?;
-    announce(&grant, json)
+    imported.into_iter().try_for_each(show_imported)
 }
 
-/// Refuses a tool that the server does not have, and says when a grant gives more than it seems to.
-async fn check_server_tool(host: &Host, capability: &Capability) -> Result {
-    let (name, path) = (capability.resource.namespace.as_str(), &*capability.resource.path);
-    if let [folder, tool, below @ ..] = path
-        && *folder == "tools"
-        && host.settings().servers.contains_key(name)
-    {
-        let mut known = host.store.pins(&host.settings().tenant, name).await?;
-        if known.as_ref().is_none_or(|known| !known.contains_key(tool.as_str())) {
-            let seen = host.with_kernel(
-                |server| server == name,
-                async |_, servers| Ok(statuses(servers).await.pop()),
-            );
-            let seen = seen.await?.ok_or("interrupted")?.filter(|status| status.trouble.is_none());
-            known = seen.map(|status| status.definitions).or(known);
-        }
-        let spelled = |tool: &String| format!("{name}:/tools/{tool}");
-        match known {
-            Some(known) => vocabulary::one_of(
-                "tool",
-                &capability.resource.to_string(),
-                known.keys().map(spelled),
-            )
-            .map_err(usage)?,
-            None if below.is_empty() => {
-                note!("warning: {name} is down, so the tool's name was not checked")
-            }
-            None => {
-                return Err(usage(format!(
-                    "nothing lies below a tool; write {name}:/tools/{tool}"
-                )));
-            }
-        }
-    }
-    if let Some(warning) = host.settings().breadth(capability) {
-        note!("warning: {}", safe(warning));
-    }
+/// Says "Granted" only of a grant that can be used now, and with the uses that it really has.
+fn show_imported(record: GrantRecord) -> Result {
+    let mut grant = record.grant?;
+    let state = if record.revoked {
+        "was revoked".to_owned()
+    } else if record.ended {
+        "has ended".to_owned()
+    } else if record.uses_left == Some(0) {
+        "has no use left".to_owned()
+    } else if grant.starts_at() > Timestamp::now() {
+        format!("starts at {}", show::time(grant.starts_at()))
+    } else {
+        grant.constraints.max_uses = record.uses_left.and_then(NonZeroU64::new);
+        return announce(&grant);
+    };
+    say!("Recorded {} for {}; it {state}.", show::id(&grant.id), safe(&grant.subject));
     Ok(())
 }
 
 pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
-    let all = host.grants().await?;
-    let mut shown = Vec::new();
-    for stored in all.iter().filter(|stored| ended_too || !stored.ended) {
-        match &stored.grant {
-            Ok(grant) => shown.push((grant, uses_left(stored, grant, &all), stored)),
-            Err(error) => note!(
-                "warning: {}; free {} with `sharedos revoke {}`",
-                safe(error),
-                safe(&stored.subject),
-                show::word(&stored.id)
-            ),
+    let mut records = host.grants().await?;
+    records.retain(|record| ended_too || !record.ended);
+    for record in &records {
+        if let Err(damage) = &record.grant {
+            let holder = safe(&record.subject);
+            let id = shell_word(&record.id);
+            note!("warning: {}; free {holder} with `sharedos revoke {id}`", safe(damage));
         }
     }
     if json {
-        let exported = shown
-            .into_iter()
-            .map(|(grant, left, stored)| transfer::exported(grant, left, stored.revoked));
-        return show::json(&exported.collect::<Vec<_>>());
+        let exported: Vec<_> = records.iter().filter_map(|record| record.exported().ok()).collect();
+        return Ok(show::json(&exported)?);
     }
-    let rows = shown.into_iter().map(|(grant, left, stored)| {
-        let parent = grant
-            .parent_grant_id
-            .iter()
-            .map(|parent| format!(" ({})", show::short(parent.as_str())));
-        [
-            show::short(grant.id.as_str()).to_owned(),
-            grant.subject.to_string(),
-            format!("{}{}", grant.issuer, show::list(parent, "")),
-            show::list(grant.capabilities.iter().map(show::capability), "; "),
-            left.map_or("-".to_owned(), |left| left.to_string()),
-            match grant.revoked_at {
-                Some(at) if stored.revoked => format!("revoked {}", show::time(at)),
-                _ if stored.ended => format!("ended; was {}", bounds(grant)),
-                _ => bounds(grant),
-            },
-        ]
-    });
-    show::table(
-        ["ID", "HOLDER", "FROM", "ALLOWS", "USES LEFT", "BOUNDS"],
-        rows,
-        "No grants. Issue one with `sharedos grant`.",
-    )
+    let header = ["ID", "HOLDER", "FROM", "ALLOWS", "USES LEFT", "BOUNDS"];
+    let if_empty = "No grants. Issue one with `sharedos grant`.";
+    Ok(show::table(header, records.iter().filter_map(row), if_empty)?)
+}
+
+/// A damaged grant has none.
+fn row(record: &GrantRecord) -> Option<[String; 6]> {
+    let grant = record.grant.as_ref().ok()?;
+    let from = match &grant.parent_grant_id {
+        Some(parent) => format!("{} ({})", grant.issuer, show::id(parent)),
+        None => grant.issuer.to_string(),
+    };
+    let uses_left = record.uses_left.map_or("-".to_owned(), |left| left.to_string());
+    let bounds = match grant.revoked_at {
+        Some(at) if record.revoked => format!("revoked {}", show::time(at)),
+        _ if record.ended => format!("ended; was {}", show::bounds(grant)),
+        _ => show::bounds(grant),
+    };
+    let holder = grant.subject.to_string();
+    Some([show::id(&grant.id), holder, from, show::capabilities(grant), uses_left, bounds])
 }
 
 pub(super) async fn revoke(
     host: &Host,
-    prefix: Option<String>,
-    actor: Option<Address>,
+    id: Option<String>,
+    holder: Option<Address>,
     json: bool,
 ) -> Result {
-    let all = host.grants().await?;
-    let ids: Vec<_> = match prefix {
-        Some(prefix) => {
-            vec![typed::by_prefix("grant", &prefix, &all, |it| it.id.as_str())?.id.clone()]
-        }
-        None => all
-            .iter()
-            .filter(|it| Some(&it.subject) == actor.as_ref())
-            .map(|it| it.id.clone())
-            .collect(),
+    let revoked = match holder {
+        Some(holder) => host.revoke_all_of(&holder).await?,
+        None => host.revoke(&id.unwrap_or_default()).await?,
     };
-    if let Some(actor) = actor.filter(|_| ids.is_empty()) {
-        // Saying "done" of a mistyped name would leave the real actor's grants in force.
-        vocabulary::one_of(
-            "holder of grants",
-            &actor.to_string(),
-            all.iter().map(|it| it.subject.to_string()),
-        )?;
-    }
-    let revoked = host.store.revoke(ids, &host.operator()).await?;
-    match &*revoked {
-        _ if json => show::json(&json!({ "revoked": revoked }))?,
-        [] => say!("It had been revoked already."),
-        _ => say!(
-            "Revoked {}.",
-            safe(show::list(revoked.iter().map(|id| show::short(id.as_str())), ", "))
-        ),
+    if json {
+        show::json(&json!({ "revoked": revoked }))?;
+    } else if revoked.is_empty() {
+        say!("It had been revoked already.");
+    } else {
+        say!("Revoked {}.", text::list(revoked.iter().map(show::id), ", "));
     }
     Ok(())
 }

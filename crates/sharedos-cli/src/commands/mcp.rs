@@ -1,75 +1,70 @@
 //! `sharedos mcp` and `servers`.
 
-use sharedos_mcp::{Callers, Extensions, Gateway, ServerStatus, Servers, Withheld};
+use sharedos_host::text::safe;
+use sharedos_host::{Acting, ErrorKind, Host, Project, Running};
+use sharedos_mcp::{Callers, Extensions, Gateway, ServerStatus, Withheld};
 use sharedos_ports::{AccessContext, PortError, async_trait};
 
-use crate::args::Acting;
-use crate::config::Source;
 use crate::failure::Result;
-use crate::host::{Host, Stale};
-use crate::show::{self, safe};
+use crate::{open, show};
 
-struct OneActor(Host, Acting);
+struct OneActor {
+    host: Host,
+    acting: Acting,
+}
 
 #[async_trait]
 impl Callers for OneActor {
-    async fn context(&self, _: &Extensions) -> std::result::Result<AccessContext, PortError> {
-        self.0.context(&self.1).await
+    async fn context(&self, _: &Extensions) -> Result<AccessContext, PortError> {
+        Ok(self.host.context(&self.acting).await?)
     }
 
     fn trouble(&self) -> Option<String> {
-        self.0.store_notice().or_else(|| self.0.live.notice())
+        self.host.store_notice().or_else(|| self.host.config_notice())
     }
 }
 
-pub(super) async fn run(source: Source, acting: Acting) -> Result {
-    let host = Host::open(source, Stale::FailClosed).await?;
-    let served = host.with_kernel(
-        |_| true,
-        async |kernel, servers| {
-            let gateway = Gateway::new(kernel.clone(), OneActor(host.clone(), acting))
-                .with_servers(servers.clone());
-            Ok(gateway.serve_stdio().await?)
-        },
-    );
-    let served = served.await;
-    host.store.close().await;
-    served.map(drop)
-}
-
-pub(super) async fn statuses(servers: &Servers) -> Vec<ServerStatus> {
-    let mut statuses = Vec::new();
-    for server in servers.iter() {
-        statuses.push(server.status().await);
+pub(super) async fn run(project: &Project, acting: Acting) -> Result {
+    let host = open::to_act(project).await?;
+    let caller = OneActor { host: host.clone(), acting };
+    let serve = |Running { kernel, servers, .. }| {
+        Gateway::new(kernel, caller).with_servers(servers).serve_stdio()
+    };
+    let served = host.run(serve).await;
+    host.close().await;
+    match served {
+        // A signal is the usual way for a client to end its server.
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
+        served => Ok(served??),
     }
-    statuses
 }
 
 pub(super) async fn servers(host: &Host, json: bool) -> Result {
-    let statuses = host
-        .with_kernel(|_| true, async |_, servers| Ok(statuses(servers).await))
-        .await?
-        .unwrap_or_default();
+    let statuses = match host.server_statuses().await {
+        Err(error) if error.kind() == ErrorKind::Interrupted => Vec::new(),
+        statuses => statuses?,
+    };
     if json {
-        return show::json(&statuses);
+        return Ok(show::json(&statuses)?);
     }
-    let rows = statuses.iter().map(|it| {
-        let state =
-            it.trouble.as_ref().map_or("up".to_owned(), |trouble| format!("down: {trouble}"));
-        [it.name.to_string(), it.tools.len().to_string(), it.withheld.len().to_string(), state]
-    });
-    show::table(
-        ["SERVER", "TOOLS", "WITHHELD", "STATE"],
-        rows,
-        "No servers. Add one to the configuration as [servers.NAME].",
-    )?;
+    let if_empty = "No servers. Add one to the configuration as [servers.NAME].";
+    show::table(["SERVER", "TOOLS", "WITHHELD", "STATE"], statuses.iter().map(row), if_empty)?;
     for status in &statuses {
-        for (tool, why) in &status.withheld {
-            say!("{}.{} is withheld, {}", status.name, safe(tool), safe(why));
+        for (tool, reason) in &status.withheld {
+            say!("{}.{} is withheld, {}", status.name, safe(tool), safe(reason));
         }
     }
-    if statuses.iter().flat_map(|it| it.withheld.values()).any(Withheld::awaits_trust) {
+    if statuses.iter().flat_map(|status| status.withheld.values()).any(Withheld::awaits_trust) {
         say!("Review the changes with `sharedos trust`.");
     }
     Ok(())
+}
+
+fn row(status: &ServerStatus) -> [String; 4] {
+    let state = match &status.trouble {
+        Some(trouble) => format!("down: {trouble}"),
+        None => "up".to_owned(),
+    };
+    let name = status.name.to_string();
+    [name, status.tools.len().to_string(), status.withheld.len().to_string(), state]
 }

@@ -1,86 +1,77 @@
 //! `sharedos audit stats`
 
 use std::collections::BTreeSet;
+use std::io;
 
 use serde_json::json;
+use sharedos_host::text::list;
+use sharedos_host::{EventFilter, Host, Statistics};
 use sharedos_kernel::Tally;
-use sharedos_ports::{AuditKind, AuditOutcome};
 
-use super::audit::scan;
-use crate::args::Filter;
 use crate::failure::Result;
-use crate::host::Host;
 use crate::show;
 
-const BAR: u64 = 30;
+const LONGEST_BAR: u64 = 30;
 
-pub(super) async fn run(host: &Host, filter: &Filter, json: bool) -> Result {
-    let (mut tally, grants) = (Tally::default(), host.grants().await?);
-    let live = grants
-        .iter()
-        .filter(|it| !it.ended && filter.actor.as_ref().is_none_or(|actor| it.subject == *actor));
-    let mut unused: BTreeSet<_> = live.map(|stored| &stored.id).collect();
-    let counted = scan(host, filter, 0, |event| {
-        tally.add(event);
-        if let (AuditKind::AuthorizationChecked(_), AuditOutcome::Allowed, Some(id)) =
-            (&event.kind, event.outcome, &event.grant_id)
-        {
-            unused.remove(id);
-        }
-        Ok(())
-    });
-    counted.await?;
-    // A grant that others depend on is in use, whether or not its holder acts.
-    for parent in grants
-        .iter()
-        .filter(|it| !it.ended)
-        .flat_map(|it| &it.grant)
-        .flat_map(|it| &it.parent_grant_id)
-    {
-        unused.remove(parent);
-    }
-
-    let Tally { allowed, failed, escalations, infrastructure, policy, overrides, .. } = tally;
+pub(super) async fn run(host: &Host, filter: EventFilter, json: bool) -> Result {
+    let statistics = host.statistics(filter).await?;
     if json {
-        let overrides: Vec<_> = overrides
-            .iter()
-            .map(|((rule, grant), count)| json!({ "rule": rule, "grantId": grant, "count": count }))
-            .collect();
-        return show::json(&json!({
-            "allowed": allowed, "failed": failed, "escalations": escalations, "infrastructure": infrastructure,
-            "policy": policy, "overrides": overrides, "unusedGrants": unused,
-        }));
+        return Ok(show_json(&statistics)?);
     }
-
-    let mut counts = vec![("allowed".to_owned(), allowed), ("failed".to_owned(), failed)];
-    counts.extend(policy.iter().map(|(code, count)| (format!("denied: {code}"), *count)));
-    counts.extend([
-        ("infrastructure".to_owned(), infrastructure.values().sum()),
-        ("escalations".to_owned(), escalations),
-    ]);
-    let most = counts.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
-    let bars = counts.into_iter().map(|(name, count)| {
-        [name, count.to_string(), "█".repeat((count * BAR).div_ceil(most) as usize)]
-    });
-    show::table(["OUTCOME", "COUNT", ""], bars, "")?;
-
+    show_outcomes(&statistics.tally)?;
     say!("");
-    let rows = overrides.iter().map(|((rule, grant), count)| {
-        [show::list(rule, ""), show::short(grant.as_str()).to_owned(), count.to_string()]
-    });
-    show::table(["RULE", "OVERRODE GRANT", "TIMES"], rows, "No rule has overridden a grant.")?;
-
+    show_overrides(&statistics.tally)?;
     say!("");
-    let idle =
-        grants.iter().filter(|stored| unused.contains(&stored.id)).flat_map(|stored| &stored.grant);
-    let rows = idle.map(|it| {
-        [
-            show::short(it.id.as_str()).to_owned(),
-            it.subject.to_string(),
-            show::list(it.capabilities.iter().map(show::capability), "; "),
-        ]
+    Ok(show_unused(&statistics)?)
+}
+
+fn show_json(Statistics { tally, unused_grants, .. }: &Statistics) -> io::Result<()> {
+    let mut overrides = Vec::new();
+    for ((rule, grant), count) in &tally.overrides {
+        overrides.push(json!({ "rule": rule, "grantId": grant, "count": count }));
+    }
+    let unused: BTreeSet<_> = unused_grants.iter().map(|record| &record.id).collect();
+    show::json(&json!({
+        "allowed": tally.allowed,
+        "failed": tally.failed,
+        "escalations": tally.escalations,
+        "infrastructure": tally.infrastructure,
+        "policy": tally.policy,
+        "overrides": overrides,
+        "unusedGrants": unused,
+    }))
+}
+
+fn show_outcomes(tally: &Tally) -> io::Result<()> {
+    let mut counts =
+        vec![("allowed".to_owned(), tally.allowed), ("failed".to_owned(), tally.failed)];
+    for (code, count) in &tally.policy {
+        counts.push((format!("denied: {code}"), *count));
+    }
+    counts.push(("infrastructure".to_owned(), tally.infrastructure.values().sum()));
+    counts.push(("escalations".to_owned(), tally.escalations));
+
+    let most = counts.iter().map(|(_, count)| *count).fold(1, u64::max);
+    let rows = counts.into_iter().map(|(name, count)| {
+        let length = (count * LONGEST_BAR).div_ceil(most) as usize;
+        [name, count.to_string(), "█".repeat(length)]
     });
-    let whole = filter.since.is_none() && host.store.base().await?.sequence == 0;
-    let title = if whole { "NEVER USED" } else { "UNUSED IN THIS PERIOD" };
+    show::table(["OUTCOME", "COUNT", ""], rows, "")
+}
+
+fn show_overrides(tally: &Tally) -> io::Result<()> {
+    let mut rows = Vec::new();
+    for ((rule, grant), count) in &tally.overrides {
+        rows.push([list(rule, ""), show::id(grant), count.to_string()]);
+    }
+    show::table(["RULE", "OVERRODE GRANT", "TIMES"], rows, "No rule has overridden a grant.")
+}
+
+fn show_unused(statistics: &Statistics) -> io::Result<()> {
+    let mut rows = Vec::new();
+    for grant in statistics.unused_grants.iter().flat_map(|record| &record.grant) {
+        rows.push([show::id(&grant.id), grant.subject.to_string(), show::capabilities(grant)]);
+    }
+    let title = if statistics.covers_all_time { "NEVER USED" } else { "UNUSED IN THIS PERIOD" };
     show::table([title, "HOLDER", "ALLOWS"], rows, "No grant is unused.")
 }

@@ -1,68 +1,63 @@
 //! `sharedos token`
 
 use serde_json::json;
-use sharedos_ports::{Digest, Id, Timestamp};
-use sharedos_store::sql::Token;
+use sharedos_host::text::{self, safe};
+use sharedos_host::{CreatedToken, Host, NewToken, Token};
+use sharedos_ports::Timestamp;
 
 use crate::args::TokenCommand;
 use crate::failure::Result;
-use crate::host::Host;
-use crate::{show, typed};
+use crate::show;
 
 pub(super) async fn run(host: &Host, command: TokenCommand, json: bool) -> Result {
-    let (tenant, owner) = (&host.settings().tenant, host.settings().owner.clone());
     match command {
-        TokenCommand::Create { actor, via, purpose: purposes, length } => {
-            let mut random = [0; 32];
-            getrandom::fill(&mut random).map_err(|error| error.to_string())?;
-            let secret = format!("sharedos_{}", Digest::of_bytes(random));
-            let expires_at = length.map(|length| Timestamp::now().saturating_add(length));
-            let token = Token {
-                id: Id::random(),
-                actor,
-                authority: via.unwrap_or(owner.clone()),
-                owner,
-                purposes,
-                expires_at,
-            };
-            host.store.create_token(&token, Digest::of_bytes(&secret), &host.operator()).await?;
-            if json {
-                return show::json(&json!({ "id": token.id, "token": secret }));
-            }
-            note!(
-                "Token {} for {}. It is not shown again.",
-                show::short(token.id.as_str()),
-                show::safe(&token.actor)
-            );
-            say!("{secret}");
+        TokenCommand::Create { actor, via, purpose, length } => {
+            let mut new = NewToken::new(actor, purpose);
+            new.via = via;
+            new.expires_at = length.map(|length| Timestamp::now().saturating_add(length));
+            create(host, new, json).await
         }
-        TokenCommand::List if json => show::json(&host.store.tokens(tenant).await?)?,
-        TokenCommand::List => {
-            let rows = host.store.tokens(tenant).await?.into_iter().map(|it| {
-                let until = it.expires_at.map_or("revoked".to_owned(), show::time);
-                [
-                    show::short(it.id.as_str()).to_owned(),
-                    it.actor.to_string(),
-                    it.authority.to_string(),
-                    show::list(it.purposes, ","),
-                    until,
-                ]
-            });
-            show::table(
-                ["ID", "ACTOR", "VIA", "PURPOSES", "UNTIL"],
-                rows,
-                "No tokens. Make one with `sharedos token create`.",
-            )?;
-        }
-        TokenCommand::Revoke { id } => {
-            let tokens = host.store.unrevoked_tokens(tenant).await?;
-            let token = typed::by_prefix("token", &id, &tokens, |token| token.id.as_str())?;
-            host.store.revoke_token(token, &host.operator()).await?;
-            match json {
-                true => show::json(&json!({ "revoked": token.id }))?,
-                false => say!("Revoked {}.", show::short(token.id.as_str())),
-            }
-        }
+        TokenCommand::List => list(host, json).await,
+        TokenCommand::Revoke { id } => revoke(host, &id, json).await,
+    }
+}
+
+async fn create(host: &Host, new: NewToken, json: bool) -> Result {
+    let CreatedToken { token, secret, .. } = host.create_token(new).await?;
+    if json {
+        show::json(&json!({ "id": token.id, "token": secret }))?;
+    } else {
+        note!("Token {} for {}. It is not shown again.", show::id(&token.id), safe(&token.actor));
+        say!("{secret}");
+    }
+    Ok(())
+}
+
+async fn list(host: &Host, json: bool) -> Result {
+    let tokens = host.tokens().await?;
+    if json {
+        return Ok(show::json(&tokens)?);
+    }
+    let row = |token: &Token| {
+        [
+            show::id(&token.id),
+            token.actor.to_string(),
+            token.authority.to_string(),
+            text::list(&token.purposes, ","),
+            token.expires_at.map_or("revoked".to_owned(), show::time),
+        ]
+    };
+    let header = ["ID", "ACTOR", "VIA", "PURPOSES", "UNTIL"];
+    let if_empty = "No tokens. Make one with `sharedos token create`.";
+    Ok(show::table(header, tokens.iter().map(row), if_empty)?)
+}
+
+async fn revoke(host: &Host, id: &str, json: bool) -> Result {
+    let token = host.revoke_token(id).await?;
+    if json {
+        show::json(&json!({ "revoked": token.id }))?;
+    } else {
+        say!("Revoked {}.", show::id(&token.id));
     }
     Ok(())
 }

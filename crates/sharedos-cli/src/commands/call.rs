@@ -1,0 +1,97 @@
+//! `sharedos tools` and `call`.
+
+use sharedos_host::text::{safe_json, shell_word};
+use sharedos_host::{Acting, Host, Project};
+use sharedos_ports::{
+    Capability, Id, OperationError, Outcome, ReasonCode, Timestamp, ToolDefinition, ToolName,
+    ToolResult,
+};
+
+use crate::advice::advice;
+use crate::args::Call;
+use crate::failure::{Failure, Result, Status};
+use crate::{open, parse, show};
+
+pub(super) async fn tools(project: &Project, acting: &Acting, json: bool) -> Result {
+    let host = open::to_act(project).await?;
+    let tools = host.tools(acting).await.map_err(|error| match error.refusal() {
+        Some(refusal) => denied(&host, acting, refusal),
+        None => error.into(),
+    });
+    host.close().await;
+    let tools = tools?;
+
+    if json {
+        return Ok(show::json(&tools)?);
+    }
+    let row = |tool: &ToolDefinition| {
+        let summary = tool.description.trim().lines().next().unwrap_or_default();
+        [tool.name.to_string(), summary.chars().take(100).collect()]
+    };
+    let if_empty =
+        format!("No tools. Try `sharedos grant {} @read files:/`.", shell_word(&acting.actor));
+    Ok(show::table(["TOOL", "DOES"], tools.iter().map(row), &if_empty)?)
+}
+
+pub(super) async fn run(project: &Project, call: Call, json: bool) -> Result {
+    let arguments = parse::call_arguments(&call.arguments)?;
+    let acting = call.acting.into();
+    let not_made = |failure: Failure| {
+        if json && failure.status == Status::FailedClosed {
+            show_as_denial(&call.tool, &failure);
+        }
+        failure
+    };
+
+    let host = open::to_act(project).await.map_err(not_made)?;
+    let ending = match host.call(&acting, call.tool.clone(), arguments).await {
+        Ok(result) => report(&host, &acting, &result, json),
+        Err(error) => Err(not_made(error.into())),
+    };
+    host.close().await;
+    ending
+}
+
+fn report(host: &Host, acting: &Acting, result: &ToolResult, json: bool) -> Result {
+    let printed = show_result(result, json);
+    // The status tells of the call, even if nobody reads the output.
+    match &result.outcome {
+        Outcome::Succeeded { .. } => printed,
+        Outcome::Denied { error } => {
+            // With no grant to put to them the rules are never asked, and their absence goes unnoticed.
+            host.require_trust()?;
+            Err(denied(host, acting, error))
+        }
+        Outcome::Failed { error } => Err(Status::Failed.saying(error)),
+    }
+}
+
+fn show_result(result: &ToolResult, json: bool) -> Result {
+    if json {
+        show::json(result)?;
+    } else if let Outcome::Succeeded { output } = &result.outcome {
+        say!("{}", safe_json(&format!("{output:#}")));
+    }
+    Ok(())
+}
+
+/// Gives a script a result to read, though the call never reached the kernel.
+fn show_as_denial(tool: &ToolName, failure: &Failure) {
+    let error = OperationError::new(ReasonCode::AuthorityUnavailable, &failure.message);
+    let result = ToolResult {
+        call_id: Id::random(),
+        tool: tool.clone(),
+        completed_at: Timestamp::now(),
+        outcome: Outcome::Denied { error },
+        metadata: None,
+    };
+    drop(show::json(&serde_json::json!(result)));
+}
+
+fn denied(host: &Host, acting: &Acting, error: &OperationError) -> Failure {
+    let rule = error.details.as_ref().and_then(|details| details.get("rule")?.as_str());
+    let rule = rule.and_then(|rule| rule.parse().ok());
+    let needs: Vec<_> = error.needs().into_iter().map(Capability::from).collect();
+    let advice = advice(host, acting, &error.code, rule.as_ref(), &needs);
+    Status::of_denial(&error.code).saying(format!("denied {error}\n{advice}"))
+}

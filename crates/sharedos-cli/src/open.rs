@@ -1,0 +1,42 @@
+//! Opening the project. What a broken or untrusted configuration means depends on the command.
+
+use sharedos_host::{Error, ErrorKind, Host, Project};
+
+use crate::failure::{Failure, Result, Status, usage};
+use crate::show;
+
+/// For a command that could widen authority, which therefore stops.
+pub(crate) async fn to_widen(project: &Project) -> Result<Host> {
+    let host = project.open().await.map_err(for_the_operator)?;
+    show::warnings(host.warnings());
+    Ok(host)
+}
+
+/// For a command that only looks or takes away, which goes by the file as last trusted.
+pub(crate) async fn to_look_or_narrow(project: &Project) -> Result<Host> {
+    let (host, trouble) = project.open_as_last_trusted().await.map_err(for_the_operator)?;
+    show::warnings(trouble);
+    show::warnings(host.warnings());
+    Ok(host)
+}
+
+/// For a command that acts for an agent, which the kernel then refuses on the record.
+pub(crate) async fn to_act(project: &Project) -> Result<Host> {
+    let (host, _trouble) = project.open_as_last_trusted().await.map_err(for_an_agent)?;
+    show::warnings(host.warnings());
+    Ok(host)
+}
+
+fn for_the_operator(error: Error) -> Failure {
+    match error.kind() {
+        ErrorKind::Untrusted => usage(error),
+        _ => error.into(),
+    }
+}
+
+fn for_an_agent(error: Error) -> Failure {
+    match error.kind() {
+        ErrorKind::StoreUnavailable | ErrorKind::StoreTooNew => Status::FailedClosed.saying(error),
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,34 @@
+//! The values of arguments, as people type them.
+
+use std::str::FromStr;
+
+use sharedos_host::input::parse_duration;
+use sharedos_ports::{InvalidValue, ResourcePath, ResourceRef, Timestamp};
+
+use crate::failure::{Result, usage};
+
+pub(crate) fn name<T: FromStr>(text: &str) -> Result<T, T::Err> {
+    text.trim().parse()
+}
+
+/// Also takes `files:src`, `files:/./src` and `files:/src/`.
+pub(crate) fn resource(text: &str) -> Result<ResourceRef, InvalidValue> {
+    let Some((namespace, path)) = text.trim().split_once(':') else { return text.parse() };
+    let path = ResourcePath::new(path.split('/').filter(|segment| !matches!(*segment, "" | ".")))?;
+    Ok(ResourceRef::new(namespace.parse()?, path))
+}
+
+/// An instant, or a length of time before now.
+pub(crate) fn past_time(text: &str) -> Result<Timestamp, String> {
+    match parse_duration(text) {
+        Ok(ago) => Ok(Timestamp::now().saturating_sub(ago)),
+        Err(_) => name(text).map_err(|error| format!("{error}, or a length of time such as 2h")),
+    }
+}
+
+pub(crate) fn call_arguments(text: &str) -> Result<serde_json::Value> {
+    let example = r#"'{"path": "."}'"#;
+    serde_json::from_str(text).map_err(|error| {
+        usage(format!("the arguments are not JSON ({error}); write them like {example}"))
+    })
+}

@@ -1,0 +1,15 @@
+//! `sharedos.toml`: reading it, and checking that each name in it means something.
+
+mod built_in;
+mod own_files;
+mod parse;
+mod rules;
+mod settings;
+mod vocabulary;
+
+pub use built_in::parse_actions;
+pub(crate) use parse::{Config, Environment};
+pub(crate) use settings::ServerSettings;
+pub use settings::{Settings, Storage};
+
+pub(crate) const TEMPLATE: &str = include_str!("config/template.toml");

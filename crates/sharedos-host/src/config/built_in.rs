@@ -1,0 +1,94 @@
+//! The names and actions of the built-in tools, read from the tools' own definitions.
+
+use std::sync::LazyLock;
+
+use sharedos_files::Files;
+use sharedos_ports::{Action, Extent, ReadWrite, ToolDefinition};
+
+use crate::error::{Error, Result};
+use crate::lookup::one_of;
+use crate::mailbox;
+
+/// One action that a built-in tool declares.
+pub(super) struct Declared {
+    pub(super) tool: String,
+    /// The namespace of the resources that it acts on.
+    pub(super) namespace: String,
+    pub(super) action: String,
+    is_read_only: bool,
+    /// Whether every call reaches below its path.
+    pub(super) looks_below: bool,
+}
+
+/// The tool, resource namespace and action of each tool that a kernel adds by itself. Only a
+/// running kernel shows their definitions, so a test holds this list to them.
+const KERNEL_TOOLS: [[&str; 3]; 2] =
+    [["messages.send", "sharedos.messaging", "send"], ["sharedos.escalate", "sharedos", "request"]];
+
+pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
+    let mut all = Vec::new();
+    for tool in Files::per_context(|_| Err("only the definitions are read".into())).tools() {
+        let (definition, handler) = tool.into_parts();
+        all.extend(declared_by(&definition, handler.least_extent()));
+    }
+    all.extend(KERNEL_TOOLS.map(|[tool, namespace, action]| Declared {
+        tool: tool.to_owned(),
+        namespace: namespace.to_owned(),
+        action: action.to_owned(),
+        is_read_only: false,
+        looks_below: false,
+    }));
+    // Were this definition invalid, building the kernel would say so.
+    if let Ok(receive) = mailbox::definition() {
+        all.extend(declared_by(&receive, Extent::Exact));
+    }
+    all
+});
+
+fn declared_by(tool: &ToolDefinition, least_extent: Extent) -> impl Iterator<Item = Declared> {
+    tool.declared().map(move |capability| Declared {
+        tool: tool.name.to_string(),
+        namespace: capability.resource.namespace.to_string(),
+        action: capability.action.to_string(),
+        is_read_only: tool.read_write == ReadWrite::Read,
+        looks_below: least_extent != Extent::Exact,
+    })
+}
+
+/// The actions of the declarations that are `wanted`, in order and each once.
+pub(super) fn actions(wanted: impl Fn(&Declared) -> bool) -> Vec<&'static str> {
+    let mut actions = Vec::new();
+    for declared in DECLARED.iter().filter(|declared| wanted(declared)) {
+        if !actions.contains(&declared.action.as_str()) {
+            actions.push(declared.action.as_str());
+        }
+    }
+    actions
+}
+
+fn group_of_actions(name: &str) -> Result<Vec<&'static str>> {
+    one_of("group of actions", name, ["@read", "@write"])?;
+    let reading = actions(|declared| declared.namespace == "files" && declared.is_read_only);
+    if name == "@read" {
+        return Ok(reading);
+    }
+    let mut writing = actions(|declared| declared.namespace == "files");
+    writing.retain(|action| !reading.contains(action));
+    Ok(writing)
+}
+
+/// The actions of a comma list, in which `@read` stands for those that only look at files and
+/// `@write` for those that change them.
+pub fn parse_actions(list: &str) -> Result<Vec<Action>> {
+    let mut actions = Vec::new();
+    for word in list.split(',').map(str::trim) {
+        let names = if word.starts_with('@') { group_of_actions(word)? } else { vec![word] };
+        for name in names {
+            let action = Action::new(name).map_err(Error::invalid)?;
+            if !actions.contains(&action) {
+                actions.push(action);
+            }
+        }
+    }
+    Ok(actions)
+}

@@ -1,0 +1,204 @@
+//! From the text of a configuration to its settings and rules.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use sharedos_policy::{DenyRule, DenyRules};
+use sharedos_ports::{Address, NamespaceId};
+use toml::Spanned;
+
+use super::rules::WrittenRules;
+use super::settings::{ServerSettings, Settings, Storage};
+use crate::error::{Error, Result};
+use crate::input::parse_duration;
+use crate::lookup::{nearest, one_of};
+use crate::state::{DefaultStore, StateFolder};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    owner: Spanned<String>,
+    tenant: Option<Spanned<String>>,
+    store: Option<String>,
+    files: Option<FilesTable>,
+    #[serde(default)]
+    servers: BTreeMap<Spanned<String>, ServerSettings>,
+    #[serde(default)]
+    deny: Vec<Spanned<DenyRule>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FilesTable {
+    root: Spanned<String>,
+}
+
+/// What the meaning of a configuration depends on, besides its text.
+#[derive(Debug, Clone)]
+pub(crate) struct Environment {
+    pub(crate) state: StateFolder,
+    /// The store to use in place of the configured one.
+    pub(crate) store_override: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    pub(crate) text: String,
+    pub(crate) settings: Settings,
+    pub(crate) rules: DenyRules,
+    pub(crate) default_store: DefaultStore,
+    written_rules: Vec<Spanned<DenyRule>>,
+}
+
+impl Config {
+    /// `known_root` is where the root was when this text was trusted. It may be gone by now.
+    /// With no `default_store`, one is chosen.
+    pub(crate) fn parse(
+        file: &Path,
+        text: String,
+        environment: &Environment,
+        known_root: Option<PathBuf>,
+        default_store: Option<DefaultStore>,
+    ) -> Result<Self> {
+        let mistake_in = |value: &Spanned<String>, problem: &dyn Display| {
+            Error::at_line(file, &text, value.span().start, problem)
+        };
+        let written: Written = toml::from_str(&text).map_err(|error| {
+            let offset = error.span().unwrap_or_default().start;
+            Error::at_line(file, &text, offset, with_nearest_key(error.message()))
+        })?;
+        let folder = file.parent().unwrap_or(file);
+
+        let owner = written.owner.get_ref().trim().parse::<Address>();
+        let owner = owner.map_err(|error| mistake_in(&written.owner, &error))?;
+        let tenant = match &written.tenant {
+            Some(tenant) => {
+                let parsed = tenant.get_ref().trim().parse::<NamespaceId>();
+                parsed.map_err(|error| mistake_in(tenant, &error))?
+            }
+            None => NamespaceId::literal("default"),
+        };
+
+        let default_store =
+            default_store.unwrap_or_else(|| DefaultStore::choose(folder, written.store.as_deref()));
+        let store = match (&environment.store_override, &written.store) {
+            (Some(store), _) => storage(&std::env::current_dir()?, store),
+            (None, Some(store)) => storage(folder, store),
+            (None, None) => Ok(Storage::File(default_store.path(file, &environment.state)?)),
+        };
+        let store = store.map_err(|problem| {
+            Error::invalid(format!("{}: the store cannot be used: {problem}", file.display()))
+        })?;
+
+        let root = match (known_root, &written.files) {
+            (None, Some(FilesTable { root })) => {
+                let found = real_folder(folder, root.get_ref()).map_err(|problem| {
+                    let name = root.get_ref();
+                    mistake_in(root, &format!("the root {name:?} cannot be used: {problem}"))
+                })?;
+                Some(found)
+            }
+            (known_root, _) => known_root,
+        };
+
+        let mut settings = Settings {
+            file: file.to_owned(),
+            owner,
+            tenant,
+            store,
+            root,
+            servers: BTreeMap::new(),
+            state: environment.state.clone(),
+        };
+        for (name, server) in written.servers {
+            check_server(&settings, name.get_ref(), &server)
+                .map_err(|problem| mistake_in(&name, &problem))?;
+            settings.servers.insert(name.into_inner(), server);
+        }
+        let rules =
+            WrittenRules { settings: &settings, text: &text, rules: &written.deny }.compile()?;
+        Ok(Self { text, settings, rules, default_store, written_rules: written.deny })
+    }
+
+    /// Checks the rules that name a tool of `server` against the `tools` that it has.
+    pub(crate) fn check_server_tools(&self, server: &str, tools: &[String]) -> Result {
+        WrittenRules { settings: &self.settings, text: &self.text, rules: &self.written_rules }
+            .check_server_tools(server, tools)
+    }
+}
+
+/// serde quotes an unknown key and then those that it expected. This adds the nearest of them.
+fn with_nearest_key(message: &str) -> String {
+    let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+    if message.starts_with("unknown field")
+        && let Some((typed, expected)) = quoted.split_first()
+        && let Some(nearest) = nearest(typed, expected)
+    {
+        return format!("{message}; the nearest is `{nearest}`");
+    }
+    message.to_owned()
+}
+
+fn relative_to(folder: &Path, path: &str) -> Result<PathBuf> {
+    let path = path.trim();
+    if path.is_empty() {
+        return Err(Error::invalid("it is empty"));
+    }
+    if path.starts_with('~') {
+        return Err(Error::invalid("`~` is not expanded; write the whole path"));
+    }
+    Ok(folder.join(path))
+}
+
+fn real_folder(folder: &Path, path: &str) -> Result<PathBuf> {
+    // The final dot makes it fail for a file.
+    Ok(relative_to(folder, path)?.join(".").canonicalize()?)
+}
+
+fn storage(folder: &Path, store: &str) -> Result<Storage> {
+    match store.trim().split_once("://") {
+        Some(("postgres" | "postgresql", _)) => Ok(Storage::Url(store.trim().to_owned())),
+        Some(_) => Err(Error::invalid("write the path of a file, or a postgres:// URL")),
+        None => relative_to(folder, store).map(Storage::File),
+    }
+}
+
+fn check_server(settings: &Settings, name: &str, server: &ServerSettings) -> Result {
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let is_taken = ["files", "messages", "sharedos"].contains(&name);
+    if !(1..=32).contains(&name.len()) || !name.bytes().all(is_plain) || is_taken {
+        return Err(Error::invalid(format!(
+            "name the server {name:?} with up to 32 of a-z, 0-9 and -; \
+             files, messages and sharedos are taken"
+        )));
+    }
+
+    let has_program_options =
+        !server.args.is_empty() || !server.env.is_empty() || !server.pass_env.is_empty();
+    let is_one_or_the_other = match (&server.command, &server.url) {
+        (Some(_), None) => server.token_env.is_none(),
+        (None, Some(url)) => {
+            !has_program_options && (url.starts_with("https://") || url.starts_with("http://"))
+        }
+        _ => false,
+    };
+    if !is_one_or_the_other {
+        return Err(Error::invalid(
+            "a server has a `command` (with args, env, pass_env) \
+             or an http(s) `url` (with token_env)",
+        ));
+    }
+
+    if let Some(timeout) = &server.timeout {
+        parse_duration(timeout)?;
+    }
+    for binding in server.requires.iter().flat_map(BTreeMap::values).flatten() {
+        let file_actions = settings
+            .actions_at("files", None)
+            .map_err(|_| Error::invalid("`requires` needs a [files] root"))?;
+        one_of("action", &binding.action, file_actions)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! Compiling the deny rules, and refusing one that names something that does not exist.
+
+use std::fmt::Display;
+
+use sharedos_policy::{DenyRule, DenyRules};
+use toml::Spanned;
+
+use super::settings::Settings;
+use crate::error::{Error, Result};
+use crate::lookup::one_of;
+
+/// The rules of a configuration, with the text that a mistake's line is looked up in.
+pub(super) struct WrittenRules<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) text: &'a str,
+    pub(super) rules: &'a [Spanned<DenyRule>],
+}
+
+impl WrittenRules<'_> {
+    /// Puts the rule for the host's own files before the written ones.
+    pub(super) fn compile(&self) -> Result<DenyRules> {
+        let mut all = Vec::from_iter(self.settings.own_files_rule());
+        let first_written = all.len();
+        all.extend(self.rules.iter().map(|rule| rule.get_ref().clone()));
+
+        let compiled = DenyRules::new(all).map_err(|error| {
+            let position = error.index.checked_sub(first_written);
+            match position.and_then(|position| self.rules.get(position)) {
+                Some(rule) => {
+                    self.mistake(rule, error.value.as_deref().unwrap_or(error.key), &error)
+                }
+                None => Error::invalid(format!(
+                    "move the configuration and the store to a plainer path: {error}"
+                )),
+            }
+        })?;
+        for rule in self.rules {
+            self.check_names(rule)?;
+        }
+        Ok(compiled)
+    }
+
+    pub(super) fn check_server_tools(&self, server: &str, tools: &[String]) -> Result {
+        let known: Vec<_> = tools.iter().map(|tool| format!("{server}.{tool}")).collect();
+        let folder = format!("{server}:/tools/");
+        for rule in self.rules {
+            let check = |entry: &str, tool: &str| {
+                one_of("tool", tool, &known).map_err(|problem| self.mistake(rule, entry, problem))
+            };
+            for entry in named_tools(rule.get_ref()) {
+                if entry.split_once('.').is_some_and(|(namespace, _)| namespace == server) {
+                    check(entry, entry)?;
+                }
+            }
+            for entry in entries(&rule.get_ref().resources) {
+                if let Some(tool) = entry.strip_prefix(&folder).filter(|tool| is_literal(tool)) {
+                    check(entry, &format!("{server}.{tool}"))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_names(&self, written: &Spanned<DenyRule>) -> Result {
+        let rule = written.get_ref();
+        let in_entry = |entry| move |problem: Error| self.mistake(written, entry, problem);
+
+        for tool in named_tools(rule) {
+            self.check_tool(tool).map_err(in_entry(tool))?;
+        }
+        for namespace in entries(&rule.namespaces) {
+            one_of("tool namespace", namespace, self.settings.tool_namespaces())
+                .map_err(in_entry(namespace))?;
+        }
+
+        let mut actions = vec!["*"];
+        for pattern in entries(&rule.resources) {
+            actions.extend(self.actions_on(pattern).map_err(in_entry(pattern))?);
+        }
+        for pattern in entries(&rule.except_resources) {
+            self.actions_on(pattern).map_err(in_entry(pattern))?;
+        }
+        if rule.resources.is_none() {
+            for namespace in self.settings.resource_namespaces() {
+                actions.extend(self.settings.actions_at(namespace, None)?);
+            }
+        }
+        for action in entries(&rule.actions) {
+            one_of("action", action, &actions).map_err(in_entry(action))?;
+        }
+        Ok(())
+    }
+
+    fn check_tool(&self, tool: &str) -> Result {
+        let servers = &self.settings.servers;
+        let bare_name = match tool.split_once('.') {
+            // A server's own names are checked when it is trusted, since it may be down.
+            Some((server, _)) if servers.contains_key(server) => return Ok(()),
+            Some((_, bare_name)) => bare_name,
+            None => tool,
+        };
+        let mut known: Vec<_> = self.settings.built_in_tools().map(String::from).collect();
+        known.extend(servers.keys().map(|server| format!("{server}.{bare_name}")));
+        one_of("tool", tool, known)
+    }
+
+    /// The actions that exist on what a well-formed pattern or a built-in list matches.
+    fn actions_on(&self, pattern: &str) -> Result<Vec<&'static str>> {
+        // Only a list has no namespace, and every list is of files.
+        let (namespace, path) = pattern.split_once(":/").unwrap_or(("files", ""));
+        let first_segment = path.split('/').next().filter(|it| *it != "." && is_literal(it));
+        let first_segment = first_segment.map(str::to_lowercase);
+        self.settings.actions_at(&namespace.to_lowercase(), first_segment.as_deref())
+    }
+
+    /// An error that names the line of `entry` in `rule`.
+    fn mistake(&self, rule: &Spanned<DenyRule>, entry: &str, problem: impl Display) -> Error {
+        let start = rule.span().start;
+        let rest = self.text.get(start..).unwrap_or_default();
+        let offset = rest.find(&format!("\"{entry}\"")).or(rest.find(entry)).unwrap_or(0);
+        Error::at_line(&self.settings.file, self.text, start + offset, problem)
+    }
+}
+
+fn entries(list: &Option<Vec<String>>) -> impl Iterator<Item = &str> {
+    list.iter().flatten().map(|entry| entry.trim())
+}
+
+fn named_tools(rule: &DenyRule) -> impl Iterator<Item = &str> {
+    entries(&rule.tools).chain(entries(&rule.except_tools))
+}
+
+/// Whether this part of a pattern matches exactly one name.
+fn is_literal(part: &str) -> bool {
+    !part.is_empty() && !part.contains(['*', '?', '[', '{'])
+}

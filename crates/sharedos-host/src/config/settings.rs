@@ -1,0 +1,93 @@
+//! What a configuration says, apart from its rules.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use sharedos_ports::{Address, NamespaceId};
+
+use crate::state::StateFolder;
+
+/// All of a configuration but its rules. A running process cannot take up a change to these.
+#[derive(Clone, PartialEq)]
+pub struct Settings {
+    /// The configuration's own file.
+    pub file: PathBuf,
+    /// Who issues grants and answers requests.
+    pub owner: Address,
+    /// The namespace of all its grants and events.
+    pub tenant: NamespaceId,
+    /// Where those are kept.
+    pub store: Storage,
+    /// The folder that the file tools serve, with no link in its path.
+    pub root: Option<PathBuf>,
+    pub(crate) servers: BTreeMap<String, ServerSettings>,
+    pub(crate) state: StateFolder,
+}
+
+impl Settings {
+    pub(crate) fn folder(&self) -> &Path {
+        self.file.parent().unwrap_or(&self.file)
+    }
+
+    pub(crate) fn has_store_file(&self) -> bool {
+        matches!(&self.store, Storage::File(store) if store.exists())
+    }
+}
+
+/// Leaves out the servers, whose `env` can hold secrets.
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings").field("file", &self.file).finish_non_exhaustive()
+    }
+}
+
+/// An MCP server: a program to start, or a URL.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ServerSettings {
+    pub(crate) command: Option<String>,
+    #[serde(default)]
+    pub(crate) args: Vec<String>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(crate) pass_env: Vec<String>,
+    pub(crate) url: Option<String>,
+    pub(crate) token_env: Option<String>,
+    pub(crate) timeout: Option<String>,
+    pub(crate) requires: Option<BTreeMap<String, Vec<Binding>>>,
+}
+
+/// An argument that names a file, and what the tool does to it.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Binding {
+    pub(crate) action: String,
+    pub(crate) file: String,
+}
+
+/// Where a store is. A URL can hold a password, so `Display` and `Debug` leave it out.
+#[derive(Clone, PartialEq)]
+pub enum Storage {
+    /// A SQLite file.
+    File(PathBuf),
+    /// A PostgreSQL database.
+    Url(String),
+}
+
+impl fmt::Display for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => write!(f, "{}", path.display()),
+            Self::Url(_) => f.write_str("PostgreSQL"),
+        }
+    }
+}
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,139 @@
+//! The names that mean something to this host. A grant or rule that uses any other would silently
+//! do nothing, so it is refused with the nearest spelling.
+
+use std::path::Path;
+
+use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
+
+use super::built_in::{self, DECLARED};
+use super::settings::Settings;
+use crate::error::{Error, Result};
+use crate::lookup::one_of;
+use crate::text::list;
+use crate::warning::Warning;
+
+/// The first segment of some paths, and the actions that exist there.
+type Place = (&'static str, Vec<&'static str>);
+
+fn places_in(namespace: &str) -> Vec<Place> {
+    let of_tools = built_in::actions(|declared| declared.namespace == namespace);
+    match namespace {
+        "sharedos" => vec![("escalation", of_tools), ("namespaces", vec!["manage"])],
+        "sharedos.messaging" => {
+            ["agent", "human", "group", "service"].map(|kind| (kind, of_tools.clone())).into()
+        }
+        _server => {
+            vec![("tools", vec!["call"]), ("resources", vec!["read"]), ("prompts", vec!["get"])]
+        }
+    }
+}
+
+impl Settings {
+    fn configured_namespaces(&self) -> impl Iterator<Item = &str> {
+        let files = self.root.is_some().then_some("files");
+        files.into_iter().chain(self.servers.keys().map(String::as_str))
+    }
+
+    pub(crate) fn tool_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.configured_namespaces().chain(["messages", "sharedos"])
+    }
+
+    pub(super) fn resource_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.configured_namespaces().chain(["sharedos.messaging", "sharedos"])
+    }
+
+    pub(super) fn built_in_tools(&self) -> impl Iterator<Item = &str> {
+        DECLARED
+            .iter()
+            .filter(|declared| declared.namespace != "files" || self.root.is_some())
+            .map(|declared| declared.tool.as_str())
+    }
+
+    /// The actions that exist in `namespace`, at or below a path that starts with `first_segment`.
+    pub(super) fn actions_at(
+        &self,
+        namespace: &str,
+        first_segment: Option<&str>,
+    ) -> Result<Vec<&'static str>> {
+        one_of("namespace", namespace, self.resource_namespaces())?;
+        if namespace == "files" {
+            return Ok(built_in::actions(|declared| declared.namespace == "files"));
+        }
+        let mut places = places_in(namespace);
+        if let Some(first) = first_segment {
+            let known = places.iter().map(|(place, _)| format!("{namespace}:/{place}"));
+            one_of("resource", &format!("{namespace}:/{first}"), known)?;
+            places.retain(|(place, _)| *place == first);
+        }
+        Ok(places.into_iter().flat_map(|(_, actions)| actions).collect())
+    }
+
+    /// A warning, if `capability` covers a server's tool whose arguments nothing checks.
+    pub(crate) fn unbound_tools(&self, capability: &Capability) -> Option<Warning> {
+        let Capability { actions, resource, .. } = capability;
+        let server = self.servers.get(resource.namespace.as_str())?;
+        let covers_tools = resource.path.first().is_none_or(|first| *first == "tools");
+        let allows_calls = actions.iter().any(|action| *action == "call" || *action == Action::ANY);
+        let covers = |tool: &str| resource.path.get(1).is_none_or(|named| *named == tool);
+        let is_unbound = match &server.requires {
+            Some(table) => table.iter().any(|(tool, bindings)| covers(tool) && bindings.is_empty()),
+            None => true,
+        };
+        (covers_tools && allows_calls && is_unbound)
+            .then(|| Warning::UnboundTools(resource.clone()))
+    }
+
+    /// Fails if `capability` could allow nothing, or not what it seems to.
+    pub(crate) fn check_capability(&self, capability: &Capability) -> Result {
+        let Capability { actions, resource, scope, .. } = capability;
+        self.check_path(resource)?;
+
+        let first_segment = resource.path.first().map(AsRef::as_ref);
+        let known = self.actions_at(resource.namespace.as_str(), first_segment)?;
+        for action in actions.iter().filter(|action| **action != Action::ANY) {
+            one_of("action", action.as_str(), &known)
+                .map_err(|problem| Error::invalid(format!("on {resource} {problem}")))?;
+        }
+
+        let looking_below = built_in::actions(|declared| declared.looks_below);
+        let all_look_below = actions.iter().all(|action| looking_below.contains(&action.as_str()));
+        if all_look_below && *scope == Scope::Exact {
+            let names = list(looking_below.iter().map(|action| format!("`{action}`")), " and ");
+            let problem = format!("{names} look below a path, so they cannot be exact");
+            return Err(Error::invalid(problem));
+        }
+        Ok(())
+    }
+
+    /// Fails for a pattern or a path from the disk's root, unless a file really has that name.
+    fn check_path(&self, resource: &ResourceRef) -> Result {
+        let root = self.root.as_ref().filter(|_| resource.namespace == "files");
+        if let Some(root) = root
+            && root.join(list(resource.path.iter(), "/")).symlink_metadata().is_ok()
+        {
+            return Ok(());
+        }
+
+        let is_pattern =
+            |text: &str| text.contains(['*', '?']) || (text.contains('{') && text.contains(','));
+        if let Some(depth) = resource.path.iter().position(|segment| is_pattern(segment.as_str())) {
+            let above = ResourcePath::new(resource.path.iter().take(depth))?;
+            let above = ResourceRef::new(resource.namespace.clone(), above);
+            return Err(Error::invalid(format!(
+                "a grant takes no pattern; it covers all below its path, so write {above}"
+            )));
+        }
+
+        let absolute = resource.path.to_string();
+        if let Some(root) = root
+            && root.parent().is_some()
+            && let Ok(below) = Path::new(&absolute).strip_prefix(root)
+        {
+            return Err(Error::invalid(format!(
+                "paths start at the file root, so write files:/{}",
+                below.display()
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,8 @@
+//! Issuing, listing, moving and revoking grants.
+
+mod issue;
+mod records;
+mod transfer;
+
+pub use issue::{Issued, NewGrant};
+pub use records::GrantRecord;

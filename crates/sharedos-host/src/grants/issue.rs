@@ -1,0 +1,119 @@
+//! Issuing one grant.
+
+use sharedos_ports::{
+    Address, Capability, CapabilityGrant, Constraints, Id, ResourceRef, Timestamp,
+};
+
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::lookup::{by_prefix, one_of};
+use crate::warning::Warning;
+
+/// A grant to issue.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NewGrant {
+    /// Who will hold it.
+    pub subject: Address,
+    /// What it allows.
+    pub capability: Capability,
+    /// Its bounds in time, uses, purposes and delegation.
+    pub constraints: Constraints,
+    /// The id, or the start of the id, of a grant to derive it from. It is then issued in the name
+    /// of that grant's holder.
+    pub parent: Option<String>,
+}
+
+impl NewGrant {
+    /// A grant from the owner that lasts until it is revoked.
+    pub fn new(subject: Address, capability: Capability) -> Self {
+        Self { subject, capability, constraints: Constraints::default(), parent: None }
+    }
+}
+
+/// A grant that is now in force.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Issued {
+    /// The grant.
+    pub grant: CapabilityGrant,
+    /// Where it allows more or less than it seems to.
+    pub warnings: Vec<Warning>,
+}
+
+impl Host {
+    /// Issues a grant, unless it names something that does not exist here.
+    pub async fn grant(&self, new: NewGrant) -> Result<Issued> {
+        self.require_trust()?;
+        let NewGrant { subject, capability, constraints, parent } = new;
+        self.settings().check_capability(&capability)?;
+        let mut warnings = Vec::from_iter(self.check_server_tool(&capability.resource).await?);
+        warnings.extend(self.settings().unbound_tools(&capability));
+
+        let mut grant = self.grant_from_owner(subject, vec![capability])?;
+        grant.constraints = constraints;
+        grant.validate().map_err(Error::invalid)?;
+        if let Some(parent) = parent {
+            let all = self.grants().await?;
+            grant =
+                by_prefix("grant", &parent, &all, |record| record.id.as_str())?.derive(grant)?;
+        }
+        self.store.issue(vec![grant.clone()], &self.operator()).await?;
+        Ok(Issued { grant, warnings })
+    }
+
+    /// A new grant that names the owner in each capability.
+    pub(crate) fn grant_from_owner(
+        &self,
+        subject: Address,
+        mut capabilities: Vec<Capability>,
+    ) -> Result<CapabilityGrant> {
+        let settings = self.settings();
+        for capability in &mut capabilities {
+            capability.resource.owner = Some(settings.owner.clone());
+        }
+        let mut grant = CapabilityGrant::new(
+            Id::random().as_str().parse()?,
+            settings.tenant.clone(),
+            settings.owner.clone(),
+            subject,
+            capabilities,
+        );
+        grant.issued_at = Timestamp::now();
+        Ok(grant)
+    }
+
+    /// If `resource` is a server's tool, fails unless the server has it.
+    async fn check_server_tool(&self, resource: &ResourceRef) -> Result<Option<Warning>> {
+        let server = resource.namespace.as_str();
+        let [folder, tool, below @ ..] = &*resource.path else { return Ok(None) };
+        if *folder != "tools" || !self.settings().servers.contains_key(server) {
+            return Ok(None);
+        }
+
+        let mut definitions = self.store.pins(&self.settings().tenant, server).await?;
+        let is_pinned = definitions.as_ref().is_some_and(|all| all.contains_key(tool.as_str()));
+        if !is_pinned
+            && let Some(status) = self.statuses_of(|name| name == server).await?.pop()
+            && status.trouble.is_none()
+        {
+            definitions = Some(status.definitions);
+        }
+
+        let resource_of = |tool: &str| format!("{server}:/tools/{tool}");
+        match definitions {
+            Some(definitions) => {
+                let known = definitions.keys().map(|tool| resource_of(tool));
+                one_of("tool", &resource.to_string(), known)?;
+                Ok(None)
+            }
+            None if below.is_empty() => {
+                Ok(Some(Warning::ToolNameNotChecked(resource.namespace.clone())))
+            }
+            None => Err(Error::invalid(format!(
+                "nothing lies below a tool; write {}",
+                resource_of(tool.as_str())
+            ))),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Moving grants between stores.
+//!
+//! What has become of a grant travels in its `metadata`, so that an export is a plain list of grants.
+
+use std::collections::{HashMap, HashSet};
+
+use sharedos_kernel::{DeriveError, Lineages, derive_grant};
+use sharedos_ports::limits::MAX_ANCESTORS;
+use sharedos_ports::{Address, CapabilityGrant, DelegationFault, GrantId, Timestamp};
+use sharedos_store::sql::{ImportedGrant, StoredGrant};
+
+use super::records::{GrantRecord, delegation_of, records_of};
+use crate::config::Settings;
+use crate::error::{Error, Result};
+use crate::host::Host;
+
+/// The fewest uses that the grant or any ancestor has left.
+const USES_LEFT: &str = "usesLeft";
+/// Whether it or an ancestor was revoked. A `revokedAt` cannot tell that without a clock.
+const REVOKED: &str = "revoked";
+
+impl GrantRecord {
+    /// The grant with notes of what has become of it, as [`Host::import`] takes it.
+    pub fn exported(&self) -> Result<CapabilityGrant> {
+        let mut grant = self.grant.clone()?;
+        if let Some(left) = self.uses_left {
+            grant.metadata.get_or_insert_default().insert(USES_LEFT.into(), left.into());
+        }
+        if self.revoked {
+            grant.metadata.get_or_insert_default().insert(REVOKED.into(), true.into());
+        }
+        Ok(grant)
+    }
+}
+
+impl Host {
+    /// Stores all of `grants` or none, and returns how each now stands. No grant gains a use or
+    /// sheds a revocation by coming here, and each must descend from the owner.
+    pub async fn import(&self, grants: &[CapabilityGrant]) -> Result<Vec<GrantRecord>> {
+        self.require_trust()?;
+        let settings = self.settings();
+        let mut arrivals = Vec::new();
+        for grant in grants {
+            grant.validate().map_err(Error::invalid)?;
+            check_place(grant, settings).map_err(|problem| refusal(grant, &problem))?;
+            arrivals.push(Arrival::read(grant).map_err(|problem| refusal(grant, &problem))?);
+        }
+
+        let stored = self.store.grants(&settings.tenant).await?;
+        let combined = Combined::new(&stored, &arrivals, &settings.owner);
+        for arrival in &arrivals {
+            combined
+                .check_chain(&arrival.imported)
+                .and_then(|()| combined.check_uses(arrival))
+                .map_err(|problem| refusal(&arrival.imported.grant, &problem))?;
+        }
+
+        let imported = arrivals.into_iter().map(|arrival| arrival.imported).collect();
+        self.store.import(imported, &self.operator()).await?;
+        let all = self.grants().await?;
+        let mut by_id: HashMap<_, _> = all.into_iter().map(|it| (it.id.clone(), it)).collect();
+        Ok(grants.iter().filter_map(|grant| by_id.remove(&grant.id)).collect())
+    }
+}
+
+fn refusal(grant: &CapabilityGrant, problem: &Error) -> Error {
+    Error::invalid(format!("nothing was imported, because of the grant {:?}: {problem}", grant.id))
+}
+
+/// A grant to import, with the notes of the export taken out of it.
+struct Arrival {
+    imported: ImportedGrant,
+    uses_left: Option<u64>,
+}
+
+impl Arrival {
+    fn read(grant: &CapabilityGrant) -> Result<Self> {
+        let mut grant = grant.clone();
+        let mut notes = grant.metadata.take().unwrap_or_default();
+        let uses_left = notes
+            .remove(USES_LEFT)
+            .map(|left| left.as_u64().ok_or("make metadata.usesLeft a whole number, 0 or more"))
+            .transpose()
+            .map_err(Error::invalid)?;
+        let noted_as_revoked = notes
+            .remove(REVOKED)
+            .map(|revoked| revoked.as_bool().ok_or("make metadata.revoked true or false"))
+            .transpose()
+            .map_err(Error::invalid)?;
+        grant.metadata = Some(notes).filter(|notes| !notes.is_empty());
+
+        let used = match (grant.constraints.max_uses, uses_left) {
+            (Some(most), Some(left)) => most.get().saturating_sub(left),
+            _ => 0,
+        };
+        let revoked = noted_as_revoked == Some(true)
+            || grant.revoked_at.is_some_and(|at| at <= Timestamp::now());
+        Ok(Self { imported: ImportedGrant { grant, used, revoked }, uses_left })
+    }
+}
+
+/// Checks that `grant` speaks of this project's tenant, owner and resources.
+fn check_place(grant: &CapabilityGrant, settings: &Settings) -> Result {
+    let Settings { tenant, owner, .. } = settings;
+    if grant.namespace_id != *tenant {
+        return Err(Error::invalid(format!(
+            "it has the namespaceId {:?}; make it {tenant:?}, or set `tenant` in the configuration",
+            grant.namespace_id
+        )));
+    }
+    for capability in &grant.capabilities {
+        if let Some(other) = capability.resource.owner.as_ref().filter(|named| *named != owner) {
+            return Err(Error::invalid(format!(
+                "it is for the resources of {other}, and the owner here is {owner}; \
+                 name that owner in the file, or set `owner` in the configuration"
+            )));
+        }
+        settings.check_capability(capability)?;
+    }
+    Ok(())
+}
+
+/// The store as it would be after the import.
+struct Combined<'a> {
+    owner: &'a Address,
+    grants: HashMap<&'a GrantId, &'a CapabilityGrant>,
+    used: HashMap<&'a GrantId, u64>,
+    ended_in_the_store: HashSet<GrantId>,
+    lineages: Lineages,
+}
+
+impl<'a> Combined<'a> {
+    fn new(stored: &'a [StoredGrant], arrivals: &'a [Arrival], owner: &'a Address) -> Self {
+        let ended = records_of(stored, owner).into_iter().filter(|record| record.ended);
+        let mut ended_in_the_store: HashSet<_> = ended.map(|record| record.id).collect();
+        let mut grants = HashMap::new();
+        let mut used = HashMap::new();
+        for stored in stored {
+            if let Ok(grant) = &stored.grant {
+                grants.insert(&grant.id, grant);
+                used.insert(&grant.id, stored.used);
+            }
+        }
+        for Arrival { imported, .. } in arrivals {
+            grants.insert(&imported.grant.id, &imported.grant);
+            used.insert(&imported.grant.id, imported.used);
+            ended_in_the_store.remove(&imported.grant.id);
+        }
+        let lineages = Lineages::new(grants.values().copied().cloned());
+        Self { owner, grants, used, ended_in_the_store, lineages }
+    }
+
+    /// Checks that the grant descends from the owner. It goes link by link to name the one at fault.
+    fn check_chain(&self, arriving: &ImportedGrant) -> Result {
+        let mut child = &arriving.grant;
+        let mut ancestors = 0;
+        while let Some(id) = &child.parent_grant_id {
+            let parent = *self.grants.get(id).ok_or_else(|| {
+                Error::invalid(format!(
+                    "its ancestor {id:?} is neither in the file nor in this store; \
+                     add it to the file, from `sharedos grants --all --json`"
+                ))
+            })?;
+            ancestors += 1;
+            let supported = if ancestors > MAX_ANCESTORS {
+                Err(DelegationFault::ChainTooLong.into())
+            } else if self.ended_in_the_store.contains(id) && !arriving.revoked {
+                Err(DelegationFault::ParentInactive.into())
+            } else {
+                check_link(parent, child)
+            };
+            supported.map_err(|fault| {
+                Error::invalid(format!(
+                    "its ancestor {id:?} does not support it: {fault}; \
+                     take it out of the file, and derive it anew with `sharedos grant --from`"
+                ))
+            })?;
+            child = parent;
+        }
+
+        if child.issuer != *self.owner {
+            return Err(Error::invalid(format!(
+                "it comes from {}, who is not the owner here and has no parent grant; \
+                 make the issuer {}, or set `owner` in the configuration",
+                child.issuer, self.owner
+            )));
+        }
+        Ok(())
+    }
+
+    /// Checks that the grant gains no use by coming here.
+    fn check_uses(&self, arrival: &Arrival) -> Result {
+        let Some(left) = arrival.uses_left else { return Ok(()) };
+        let spent = |id: &GrantId| self.used.get(id).copied().unwrap_or(0);
+        let grant = &arrival.imported.grant;
+        let standing = self.lineages.standing(grant, self.owner, Timestamp::now(), spent);
+        if standing.uses_left.is_none_or(|left_here| left_here > left) {
+            return Err(Error::invalid(format!(
+                "its usesLeft is {left}, but nothing here would hold it to that; \
+                 give it a maxUses, or take it out of the file"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// Asks the kernel whether `child` could have been derived from `parent`.
+fn check_link(parent: &CapabilityGrant, child: &CapabilityGrant) -> Result<(), DeriveError> {
+    if child.issuer != parent.subject {
+        return Err(DelegationFault::IssuerNotParentSubject.into());
+    }
+    // The time of a revocation may come from a wrong clock, and so seem to precede the child.
+    let mut parent = parent.clone();
+    parent.revoked_at = None;
+    let derived = derive_grant(&parent, delegation_of(child.clone()))?.constraints;
+
+    // Deriving fills in the bounds that are left out, but a stored child must state these two.
+    let stated = &child.constraints;
+    if derived.expires_at != stated.expires_at || derived.purposes != stated.purposes {
+        return Err(DelegationFault::ConstraintsWidened.into());
+    }
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! An open project.
+
+use std::fmt;
+use std::sync::Arc;
+
+use sharedos_files::Files;
+use sharedos_ports::{
+    AccessContext, Address, AuditEvent, Namespace, Purpose, Timestamp, ToolNamespaceSettingsStore,
+};
+use sharedos_store::sql::{Operator, Store, StoreError};
+
+use crate::config::{Config, Settings};
+use crate::error::{Error, ErrorKind, Result};
+use crate::live_rules::LiveRules;
+use crate::project::Project;
+use crate::warning::Warning;
+
+pub(crate) type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
+
+/// An open project: its settings, its rules and its store. Clones are cheap, and share them.
+///
+/// While the configuration is broken or untrusted, all that could widen authority fails, and the
+/// kernel refuses agents on the record. Looking and taking away go on.
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) rules: Arc<LiveRules>,
+    pub(crate) store: Store,
+    pub(crate) observer: Option<Observer>,
+    warnings: Arc<[Warning]>,
+}
+
+/// Who acts, and on what authority.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Acting {
+    /// The actor.
+    pub actor: Address,
+    /// What it acts for.
+    pub purpose: Purpose,
+    /// Whose grants it uses, if not the owner's.
+    pub via: Option<Address>,
+}
+
+impl Acting {
+    /// `actor`, with the grants that it has from the owner.
+    pub fn new(actor: Address, purpose: Purpose) -> Self {
+        Self { actor, purpose, via: None }
+    }
+}
+
+impl Project {
+    /// Opens the project, if its configuration is sound and trusted as it stands.
+    pub async fn open(&self) -> Result<Host> {
+        self.open_with(self.current_config()?, true).await
+    }
+
+    /// Opens the project even if its configuration has broken or changed since it was trusted,
+    /// so that revoking and auditing go on. It then goes by the settings that were last trusted,
+    /// and also returns what is wrong with the file.
+    pub async fn open_as_last_trusted(&self) -> Result<(Host, Option<Error>)> {
+        let trouble = match self.current_config() {
+            Ok(config) => return Ok((self.open_with(config, true).await?, None)),
+            Err(trouble) => trouble,
+        };
+        match self.last_trusted_config() {
+            Some(config) => Ok((self.open_with(config, false).await?, Some(trouble))),
+            None => Err(trouble),
+        }
+    }
+
+    async fn open_with(&self, config: Config, is_current: bool) -> Result<Host> {
+        let mut warnings = Vec::new();
+        let store = self.open_store(&config.settings.store, &mut warnings).await?;
+        let rules = LiveRules::new(self.clone(), config, is_current);
+        Ok(Host { warnings: warnings.into(), ..Host::new(rules, store) })
+    }
+}
+
+impl Host {
+    pub(crate) fn new(rules: LiveRules, store: Store) -> Self {
+        Self { rules: Arc::new(rules), store, observer: None, warnings: Arc::default() }
+    }
+
+    /// The settings that it was opened with.
+    pub fn settings(&self) -> &Settings {
+        &self.rules.settings
+    }
+
+    /// What came up while it was opened.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// Shows `observer` each event of the kernels that this host starts from now on. It sees them
+    /// on their way to the store, and so also those that the store cannot keep. It must not block.
+    #[must_use]
+    pub fn observed_by(self, observer: impl Fn(&AuditEvent) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// The context of one turn. Configured namespaces are on unless the owner has switched them off.
+    pub async fn context(&self, acting: &Acting) -> Result<AccessContext> {
+        let context = self.context_with_all_namespaces(acting);
+        let choices = self.store.choices(&context).await;
+        let choices = choices.map_err(|error| Error::new(ErrorKind::FailedClosed, error))?;
+        Ok(context.with_choices(choices))
+    }
+
+    pub(crate) fn context_with_all_namespaces(&self, acting: &Acting) -> AccessContext {
+        let Acting { actor, purpose, via } = acting.clone();
+        let settings = self.settings();
+        let mut context =
+            AccessContext::new(settings.tenant.clone(), actor, settings.owner.clone(), purpose);
+        if let Some(delegator) = via {
+            context.authority = delegator;
+        }
+        context.enabled_tool_namespaces =
+            settings.tool_namespaces().flat_map(Namespace::new).collect();
+        context
+    }
+
+    /// The version of the rules in force. If none are, the error says what the operator must do.
+    pub fn policy_version(&self) -> Result<String> {
+        Ok(self.rules.current()?.version().to_owned())
+    }
+
+    /// Fails unless the configuration is sound, trusted, and still has the settings of this host.
+    pub fn require_trust(&self) -> Result {
+        self.rules.current().map(drop)
+    }
+
+    /// Whether the store answers a read.
+    pub async fn is_store_up(&self) -> bool {
+        self.store.base().await.is_ok()
+    }
+
+    /// What to do if the store is no longer the one at its path. It names no path or secret.
+    pub fn store_notice(&self) -> Option<String> {
+        self.store.is_replaced().then(|| StoreError::Replaced.to_string())
+    }
+
+    /// What an agent may be told while the configuration is broken or untrusted. The reason itself
+    /// can quote a secret from the file.
+    pub fn config_notice(&self) -> Option<String> {
+        self.require_trust().err()?;
+        Some(format!(
+            "the configuration is broken or has changed; review it with `{}`, \
+             and restart sharedos if more than its rules changed",
+            self.rules.project.trust_command()
+        ))
+    }
+
+    /// Removes the records that the store no longer needs. A long-running program does it hourly.
+    pub async fn prune(&self) -> Result {
+        Ok(self.store.prune(Timestamp::now()).await?)
+    }
+
+    /// Finishes the writes that are waiting, and closes the store for every clone.
+    pub async fn close(&self) {
+        self.store.close().await;
+    }
+
+    pub(crate) fn operator(&self) -> Operator {
+        let Settings { tenant, owner, .. } = self.settings();
+        Operator { login: login(), namespace_id: tenant.clone(), owner: owner.clone() }
+    }
+
+    pub(crate) fn files(&self) -> Result<Option<Files>> {
+        let Some(root) = &self.settings().root else { return Ok(None) };
+        Ok(Some(Files::open(root)?.protecting(self.settings().own_files())))
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("settings", self.settings()).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn login() -> String {
+    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
+}

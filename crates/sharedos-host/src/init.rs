@@ -1,0 +1,85 @@
+//! Starting a project.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+
+use serde_json::json;
+
+use crate::config::{Storage, TEMPLATE};
+use crate::error::{Error, Result};
+use crate::host::login;
+use crate::project::Project;
+use crate::store::Found;
+use crate::warning::Warning;
+
+/// A project that has just been written and trusted.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Initialised {
+    /// Where its grants and audit trail are kept.
+    pub store: Storage,
+    /// Whether that store has live grants from before, which count.
+    pub has_grants: bool,
+    /// What could not be checked.
+    pub warnings: Vec<Warning>,
+}
+
+impl Project {
+    /// Writes the default configuration, with this user as its owner, and trusts it.
+    ///
+    /// It replaces no file, and does not trust a store whose grants may be somebody else's.
+    pub async fn init(&self) -> Result<Initialised> {
+        self.write_template()?;
+        let config = self.config_to_trust()?;
+        let place = &config.settings.store;
+        let is_store_named = self.environment.store_override.is_some();
+        let trust_command = self.trust_command();
+        let stopped = |problem: String| {
+            Error::invalid(format!("wrote {}, but {problem}", self.file().display()))
+        };
+
+        // Trusting it would also trust a store that came with the folder.
+        if config.settings.has_store_file() && !self.has_been_trusted() && !is_store_named {
+            return Err(stopped(format!(
+                "a store exists already; delete {place} unless its grants are yours, \
+                 then run `{trust_command}`"
+            )));
+        }
+
+        let mut warnings = Vec::new();
+        let has_grants = match self.find_store_if_reachable(place, &mut warnings).await? {
+            Some(Found::Expected(store)) => {
+                self.remember_store(place, &store).await?;
+                let grants = store.grants(&config.settings.tenant).await?;
+                store.close().await;
+                grants.iter().any(|grant| !grant.ended)
+            }
+            Some(Found::Lost(loss)) => return Err(stopped(self.lost_store(&loss).to_string())),
+            None => false,
+        };
+        // The state folder outlives a project, so these may be another's that had this path.
+        if has_grants && !is_store_named && !self.file().with_file_name(".sharedos").exists() {
+            self.forget_trust()?;
+            return Err(stopped(format!(
+                "an earlier project at this path left grants; \
+                 delete {place} unless they should count, then run `{trust_command}`"
+            )));
+        }
+
+        self.record_trust(&config)?;
+        Ok(Initialised { store: place.clone(), has_grants, warnings })
+    }
+
+    fn write_template(&self) -> Result {
+        let path = self.file().display();
+        let mut file = File::create_new(self.file()).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => {
+                let command = self.trust_command();
+                Error::invalid(format!("{path} exists already; to use it, run `{command}`"))
+            }
+            _ => Error::failed(format!("cannot write {path}: {error}")),
+        })?;
+        let quoted_owner = json!(format!("human:{}", login())).to_string();
+        Ok(file.write_all(TEMPLATE.replace("OWNER", &quoted_owner).as_bytes())?)
+    }
+}

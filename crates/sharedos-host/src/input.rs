@@ -1,0 +1,45 @@
+//! Reading what people type, and what their editors save.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use sharedos_ports::limits::MAX_MESSAGE_BYTES;
+
+use crate::error::{Error, Result};
+
+/// The text of a file, in the encoding that its byte order mark names, or else UTF-8.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let unreadable =
+        |problem: &str| Error::invalid(format!("cannot read {}: {problem}", path.display()));
+
+    let mut bytes = Vec::with_capacity(8 << 10);
+    File::open(path)
+        .and_then(|file| file.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(&error.to_string()))?;
+    if bytes.len() > MAX_MESSAGE_BYTES {
+        return Err(unreadable("it is over 16 MiB"));
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(unreadable("it is not UTF-8; save it as UTF-8"));
+    }
+    Ok(text.into_owned())
+}
+
+/// The JSON in a file of up to 16 MiB, which may start with a byte order mark.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    sharedos_ports::json::parse(read_text(path)?.as_bytes())
+        .map_err(|error| Error::invalid(format!("{}: {error}", path.display())))
+}
+
+/// A positive length of time, such as `30m`, `8h` or `7d`.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let days = jiff::SpanRelativeTo::days_are_24_hours();
+    let signed = text.trim().parse().and_then(|span: jiff::Span| span.to_duration(days));
+    match signed.map(Duration::try_from) {
+        Ok(Ok(duration)) if !duration.is_zero() => Ok(duration),
+        _ => Err(Error::invalid("write a length of time, such as 30m, 8h or 7d")),
+    }
+}

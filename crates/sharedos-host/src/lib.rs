@@ -1,0 +1,68 @@
+//! A configured SharedOS project as a library: all that the `sharedos` command does, with data in
+//! place of text.
+//!
+//! A [`Project`] says where a `sharedos.toml` is. It can be [initialised](Project::init),
+//! [trusted](Project::trust) and [opened](Project::open). An open project is a [`Host`], which
+//! issues grants, answers requests, makes tokens, reads the audit trail and calls tools as an actor.
+//!
+//! ```
+//! use sharedos_host::{Acting, Project};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let (folder, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let project = Project::at(folder.path().join("sharedos.toml"))?.state_folder(state.path())?;
+//! project.init().await?;
+//!
+//! let host = project.open().await?;
+//! let coder = Acting::new("agent:coder".parse()?, "general".parse()?);
+//! assert!(host.tools(&coder).await?.is_empty());
+//! host.close().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Nothing is printed. What a person should hear of is returned as a [`Warning`], and outages of a
+//! running kernel go to `tracing`. The crate needs a Unix system and a Tokio runtime.
+
+mod calls;
+mod check;
+mod config;
+mod error;
+mod grants;
+mod host;
+mod init;
+pub mod input;
+mod live_rules;
+mod lookup;
+mod mailbox;
+mod project;
+mod requests;
+mod running;
+mod servers;
+mod signals;
+mod state;
+mod store;
+pub mod text;
+mod tokens;
+mod trail;
+mod trust;
+mod warning;
+mod what_if;
+
+pub use check::{Check, Checked};
+pub use config::{Settings, Storage, parse_actions};
+pub use error::{Error, ErrorKind, Result};
+pub use grants::{GrantRecord, Issued, NewGrant};
+pub use host::{Acting, Host};
+pub use init::Initialised;
+pub use project::{AbandonedStore, Project};
+pub use requests::Approval;
+pub use running::Running;
+pub use sharedos_store::sql::{Head, Request, Token};
+pub use signals::stop_signal;
+pub use store::StoreLoss;
+pub use tokens::{CreatedToken, NewToken};
+pub use trail::{Archived, EventFilter, Events, Statistics, Verified, verify_archive};
+pub use trust::{Change, ConfigChange, Trusted, UnknownStore};
+pub use warning::Warning;

@@ -1,0 +1,57 @@
+//! The tool `messages.receive`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sharedos_ports::{
+    AccessContext, CallContext, HandlerError, InvalidValue, Requirement, ResourceRef, Tool,
+    ToolDefinition, ToolHandler, async_trait,
+};
+use sharedos_store::sql::Store;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Receive {
+    /// The `next` of an earlier call, to get only what has come since.
+    #[serde(default)]
+    #[schemars(range(min = 0))]
+    after: i64,
+}
+
+struct Mailbox(Store);
+
+pub(crate) fn definition() -> Result<ToolDefinition, InvalidValue> {
+    let description = "Read your messages, oldest first and 20 at a time. None is removed.";
+    Tool::builder("messages.receive", description)
+        .declares("sharedos.messaging:/", "receive")
+        .read_only()
+        .definition::<Receive>()
+}
+
+pub(crate) fn tool(store: Store) -> Result<Tool, InvalidValue> {
+    Ok(Tool::new(definition()?, Mailbox(store)))
+}
+
+#[async_trait]
+impl ToolHandler for Mailbox {
+    async fn requirements(
+        &self,
+        _: &Value,
+        context: &AccessContext,
+    ) -> Result<Vec<Requirement>, HandlerError> {
+        let own = "sharedos.messaging:/"
+            .parse::<ResourceRef>()?
+            .join(context.actor.kind())?
+            .join(context.actor.id())?;
+        Ok(vec![Requirement::new(own, "receive".parse()?)])
+    }
+
+    async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError> {
+        let Receive { after } = Receive::deserialize(arguments)
+            .map_err(|e| HandlerError::invalid_arguments(e.to_string()))?;
+        let messages =
+            self.0.mail(&call.access().namespace_id, &call.access().actor, after).await?;
+        let next = messages.last().map_or(after, |last| last.sequence);
+        Ok(json!({ "next": next, "messages": messages }))
+    }
+}

@@ -1,0 +1,150 @@
+//! Building the project's kernel, and ending it in good order.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sharedos_files::Files;
+use sharedos_kernel::{Kernel, ProviderError};
+use sharedos_mcp::{ServerStatus, Servers};
+use sharedos_policy::DenyCeiling;
+use sharedos_ports::{AuditEvent, AuditSink, PortError, async_trait};
+use sharedos_store::sql::Store;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::host::{Host, Observer};
+use crate::mailbox;
+use crate::signals::stop_signal;
+use crate::text::safe;
+
+/// A project's kernel, with the MCP servers behind it. Clones share them.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Running {
+    /// The kernel. Open its turns with a [context](Host::context) of the host's.
+    pub kernel: Kernel,
+    /// The servers, which may still be starting.
+    pub servers: Servers,
+}
+
+impl Running {
+    /// Ends the servers, and waits until all that was begun is on the record.
+    pub async fn shut_down(&self) {
+        self.servers.shut_down().await;
+        self.kernel.settled().await;
+    }
+}
+
+impl Host {
+    /// Builds the kernel and starts every server, for a program that makes many calls.
+    /// [Shut it down](Running::shut_down) before you close the host.
+    pub async fn start(&self) -> Result<Running> {
+        self.start_with(|_| true).await
+    }
+
+    /// Starts every server, and tells how each is doing.
+    pub async fn server_statuses(&self) -> Result<Vec<ServerStatus>> {
+        self.statuses_of(|_| true).await
+    }
+
+    pub(crate) async fn statuses_of(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<ServerStatus>> {
+        let ask_each = |running: Running| async move {
+            let mut statuses = Vec::new();
+            for server in running.servers.iter() {
+                statuses.push(server.status().await);
+            }
+            Ok(statuses)
+        };
+        self.run_with(is_wanted, ask_each).await
+    }
+
+    /// Starts a kernel with the servers that are wanted, does `work`, and shuts them down.
+    pub(crate) async fn run_with<T, Work: Future<Output = Result<T>>>(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+        work: impl FnOnce(Running) -> Work,
+    ) -> Result<T> {
+        // Signals are caught before any server starts, so that none is left behind.
+        let signal = self.rules.project.catches_signals.then(stop_signal).transpose()?;
+        let interruption = async {
+            match signal {
+                Some(signal) => signal.await,
+                None => std::future::pending().await,
+            }
+        };
+        let running = self.start_with(is_wanted).await?;
+        let result = tokio::select! {
+            result = work(running.clone()) => result,
+            () = interruption => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
+        };
+        running.shut_down().await;
+        result
+    }
+
+    /// As [`start`](Self::start), then does `work` and shuts down, even if the work fails or is
+    /// [interrupted](crate::Project::catching_signals).
+    pub async fn run<T, Work: Future<Output = T>>(
+        &self,
+        work: impl FnOnce(Running) -> Work,
+    ) -> Result<T> {
+        self.run_with(|_| true, |running| async move { Ok(work(running).await) }).await
+    }
+
+    async fn start_with(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Running> {
+        let servers = self.start_servers(is_wanted)?;
+        match self.build_kernel(&servers) {
+            Ok(kernel) => Ok(Running { kernel, servers }),
+            Err(error) => {
+                servers.shut_down().await;
+                Err(error)
+            }
+        }
+    }
+
+    fn build_kernel(&self, servers: &Servers) -> Result<Kernel> {
+        let store = &self.store;
+        let audit = ObservedAudit { store: store.clone(), observer: self.observer.clone() };
+        let builder = Kernel::builder(store.clone(), audit)
+            .usage_store(store.clone())
+            .delegation_resolver(store.clone())
+            .message_transport(store.clone())
+            .escalation_sink(store.clone())
+            .namespace_settings(store.clone())
+            .replay_store(store.clone())
+            .policy(Arc::clone(&self.rules), DenyCeiling)
+            .tools(self.files()?.iter().flat_map(Files::tools))
+            .tools([mailbox::tool(store.clone())?])
+            .on_provider_error(log_unless_repeated());
+        servers.install(builder).build().map_err(Error::failed)
+    }
+}
+
+/// An outage is met again at every turn, and once is enough to say so.
+fn log_unless_repeated() -> impl Fn(&ProviderError) + Send + Sync {
+    let last_logged = Mutex::new(String::new());
+    move |error| {
+        let text = safe(error);
+        let mut last_logged = last_logged.lock();
+        if *last_logged != text {
+            tracing::warn!("{text}");
+            *last_logged = text;
+        }
+    }
+}
+
+struct ObservedAudit {
+    store: Store,
+    observer: Option<Observer>,
+}
+
+#[async_trait]
+impl AuditSink for ObservedAudit {
+    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        if let Some(observer) = &self.observer {
+            events.iter().for_each(observer.as_ref());
+        }
+        self.store.record(events).await
+    }
+}

@@ -1,0 +1,97 @@
+//! Starting the configured MCP servers.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use sharedos_files::Files;
+use sharedos_mcp::{Binding, Endpoint, Pins, Server, ServerOptions, Servers};
+use sharedos_ports::json::Object;
+use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
+use sharedos_store::sql::Store;
+
+use crate::config::ServerSettings;
+use crate::error::Result;
+use crate::host::Host;
+use crate::input::parse_duration;
+
+impl Host {
+    /// Starts those that are wanted, though not while the configuration is broken or untrusted.
+    pub(crate) fn start_servers(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Servers> {
+        let mut started = Vec::new();
+        for (name, server) in &self.settings().servers {
+            if is_wanted(name) {
+                started.push(Server::start(self.server_options(name, server)?)?);
+            }
+        }
+        Ok(started.into_iter().collect())
+    }
+
+    fn server_options(&self, name: &str, server: &ServerSettings) -> Result<ServerOptions> {
+        let token = server.token_env.as_ref().and_then(|variable| std::env::var(variable).ok());
+        let missing_token = match (&server.token_env, &token) {
+            (Some(variable), None) => Some(format!("{variable} is not set")),
+            _ => None,
+        };
+        let endpoint = match &server.command {
+            Some(command) => self.program(command, server),
+            None => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
+        };
+
+        let rules = Arc::clone(&self.rules);
+        let hindrance = move || match rules.current() {
+            Ok(_) => missing_token.clone(),
+            Err(trouble) => Some(trouble.to_string()),
+        };
+        let pins = StoredPins { store: self.store.clone(), tenant: self.settings().tenant.clone() };
+        let mut options = ServerOptions::new(name.parse()?, endpoint).pins(pins).unless(hindrance);
+
+        if let Some(timeout) = &server.timeout {
+            options = options.timeout(parse_duration(timeout)?);
+        }
+        if let Some(written) = &server.requires {
+            let mut table = BTreeMap::new();
+            for (tool, written_bindings) in written {
+                let mut bindings = Vec::new();
+                for binding in written_bindings {
+                    let action = binding.action.parse()?;
+                    bindings.push(Binding { action, argument: binding.file.clone() });
+                }
+                table.insert(tool.clone(), bindings);
+            }
+            let no_root = || Files::per_context(|_| Err("there is no file root".into()));
+            options = options.requires(table, self.files()?.unwrap_or_else(no_root));
+        }
+        Ok(options)
+    }
+
+    fn program(&self, command: &str, server: &ServerSettings) -> Endpoint {
+        let folder = self.settings().folder().to_owned();
+        let is_path = command.contains('/');
+        let mut words = vec![if is_path { folder.join(command).into() } else { command.into() }];
+        words.extend(server.args.iter().map(OsString::from));
+
+        let passed =
+            server.pass_env.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+        let written = server.env.iter().map(|(name, value)| (name.into(), value.into()));
+        Endpoint::Command { words, env: passed.chain(written).collect(), folder }
+    }
+}
+
+/// The trusted definitions of servers' tools. The first that a server shows are trusted.
+struct StoredPins {
+    store: Store,
+    tenant: NamespaceId,
+}
+
+#[async_trait]
+impl Pins for StoredPins {
+    async fn pinned(&self, server: &Namespace, seen: &Object) -> Result<Object, PortError> {
+        if let Some(pinned) = self.store.pins(&self.tenant, server.as_str()).await? {
+            return Ok(pinned);
+        }
+        // Another process may be first, so what counts is read back.
+        self.store.pin(&self.tenant, server.as_str(), seen, false).await?;
+        Ok(self.store.pins(&self.tenant, server.as_str()).await?.unwrap_or_default())
+    }
+}

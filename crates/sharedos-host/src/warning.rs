@@ -1,0 +1,57 @@
+//! What did not stop an operation, but should reach a person.
+
+use sharedos_ports::{Action, Label, Namespace, ResourceRef};
+
+use crate::error::Error;
+use crate::text::list;
+
+/// Something that the operator should know. It displays as one sentence, which can quote agents
+/// and servers, so pass it through [`safe`](crate::text::safe) before it reaches a terminal.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The store's id could not be written to the state folder.
+    #[error("the loss of this store would go unnoticed: {0}")]
+    StoreNotRemembered(Error),
+    /// The database server was out of reach, so its store is made or checked on first use.
+    #[error("the store was not checked: {0}")]
+    StoreNotChecked(Error),
+    /// A server was down while the configuration was trusted.
+    #[error("{server} is down, so its tools were not checked: {trouble}")]
+    ToolsNotChecked {
+        /// The server.
+        server: Namespace,
+        /// Why it is down.
+        trouble: String,
+    },
+    /// This server was down while one of its tools was granted.
+    #[error("{0} is down, so the tool's name was not checked")]
+    ToolNameNotChecked(Namespace),
+    /// A server's `requires` table does not fit its tools.
+    #[error("every tool of {server} is withheld, {reason}")]
+    ServerWithheld {
+        /// The server.
+        server: Namespace,
+        /// The mistake.
+        reason: sharedos_mcp::Withheld,
+    },
+    /// A capability on this resource covers a server's tool whose arguments nothing checks.
+    #[error(
+        "a grant on {0} allows all that a tool there can do; \
+         no rule on files applies to one without bindings in `requires`"
+    )]
+    UnboundTools(ResourceRef),
+    /// A capability could allow nothing here, or not what it seems to.
+    #[error("{0}")]
+    MisleadingCapability(String),
+    /// A rule would override the grant that a request asks for.
+    #[error("policy would refuse {action} on {resource} anyway, by the rule {:?}", list(.rule, ""))]
+    RefusedByPolicy {
+        /// What was asked to be done.
+        action: Action,
+        /// What it would be done to.
+        resource: ResourceRef,
+        /// The rule's name.
+        rule: Option<Label>,
+    },
+}

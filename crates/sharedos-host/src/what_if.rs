@@ -1,0 +1,131 @@
+//! Asking a kernel what some capabilities would allow, if an actor held them.
+//!
+//! These kernels run no tool, and their record is thrown away.
+
+use serde_json::{Value, json};
+use sharedos_files::Files;
+use sharedos_kernel::{Kernel, KernelBuilder, Question};
+use sharedos_policy::{DenyCeiling, DenyRules};
+use sharedos_ports::{
+    AccessContext, AllowedDecision, AuthorizationDecision, AuthorizationRequest, Capability,
+    CapabilityGrant, GrantId, HandlerError, HostCeiling, HostCeilingVerdict, Phase, PortError,
+    ReasonCode, Requirement, ResourceRef, Tool, ToolName,
+};
+use sharedos_store::{FixedGrants, MemoryAudit};
+
+use crate::error::{Error, Result};
+use crate::host::{Acting, Host};
+use crate::mailbox;
+use crate::warning::Warning;
+
+/// A kernel in which the actor of `context` holds `capabilities`, and nothing else.
+fn holding(capabilities: &[Capability], context: &AccessContext) -> KernelBuilder {
+    let mut grant = CapabilityGrant::new(
+        GrantId::literal("supposed"),
+        context.namespace_id.clone(),
+        context.authority.clone(),
+        context.actor.clone(),
+        capabilities.to_vec(),
+    );
+    grant.issued_at = context.now;
+    Kernel::builder(FixedGrants::new([grant]), MemoryAudit::default())
+}
+
+fn requirements(capability: &Capability) -> impl Iterator<Item = Requirement> {
+    let on_its_resource = |action| Requirement::new(capability.resource.clone(), action);
+    capability.actions.iter().cloned().map(on_its_resource)
+}
+
+/// Whether `held` would meet any of `needs`, policy aside.
+pub(crate) async fn would_meet_any(
+    held: &[Capability],
+    needs: &[Capability],
+    context: &AccessContext,
+) -> Result<bool> {
+    let kernel = holding(held, context).build().map_err(Error::failed)?;
+    let turn = kernel.open_turn(context.clone()).await;
+    let needs: Vec<_> = needs.iter().flat_map(requirements).collect();
+    for need in needs {
+        if turn.explain(need).await.decision.is_allowed() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+impl Host {
+    /// A warning for each action of `capability` that the rules would refuse even if it were granted.
+    pub(crate) async fn refusals_by_policy(
+        &self,
+        acting: &Acting,
+        capability: &Capability,
+    ) -> Result<Vec<Warning>> {
+        let Ok(rules) = self.rules.current() else { return Ok(Vec::new()) };
+        let context = self.context_with_all_namespaces(acting);
+        let mut builder =
+            holding(std::slice::from_ref(capability), &context).policy(rules, WhateverTheArguments);
+        // Rules can name tools, so the kernel needs those that the request would go through.
+        builder = match capability.resource.namespace.as_str() {
+            "files" => builder.tools(self.files()?.iter().flat_map(Files::tools)),
+            "sharedos" => builder.escalation_sink(self.store.clone()),
+            "sharedos.messaging" => builder
+                .message_transport(self.store.clone())
+                .tools([mailbox::tool(self.store.clone())?]),
+            _server => builder.tools(stand_in_for_server_tool(capability)),
+        };
+        let turn = builder.build().map_err(Error::failed)?.open_turn(context).await;
+
+        let mut warnings = Vec::new();
+        for requirement in requirements(capability) {
+            let question = Question::from(requirement.clone()).through_usual_tool();
+            if let AuthorizationDecision::Denied(denial) = turn.explain(question).await.decision
+                && denial.reason == ReasonCode::HostPolicyDenied
+            {
+                let Requirement { action, resource, .. } = requirement;
+                let rule = denial.metadata.rule.clone();
+                warnings.push(Warning::RefusedByPolicy { action, resource, rule });
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+/// The tool that `SERVER:/tools/TOOL` stands for, whether or not the server has it.
+pub(crate) fn server_tool_name(resource: &ResourceRef) -> Option<ToolName> {
+    match &*resource.path {
+        [folder, tool] if *folder == "tools" => {
+            format!("{}.{tool}", resource.namespace).parse().ok()
+        }
+        _ => None,
+    }
+}
+
+/// A tool with the name and declaration of a server's, so that the server need not be started.
+fn stand_in_for_server_tool(capability: &Capability) -> Option<Tool> {
+    let name = server_tool_name(&capability.resource)?;
+    let resource = format!("{}:{}", capability.resource.namespace, capability.resource.path);
+    let stand_in = Tool::builder(name.as_str(), "A stand-in.").declares(&resource, "call").build(
+        |_: &serde_json::Map<String, Value>| Ok(Vec::<Requirement>::new()),
+        |_, _| async { Ok::<_, HandlerError>(json!({})) },
+    );
+    stand_in.ok()
+}
+
+/// Applies only the rules that refuse every call, since a request for a grant has no arguments.
+struct WhateverTheArguments;
+
+impl HostCeiling for WhateverTheArguments {
+    type Policy = DenyRules;
+
+    fn narrow(
+        &self,
+        decision: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        rules: Option<&DenyRules>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        let mut request = *request;
+        request.phase = Phase::Discovery;
+        DenyCeiling.narrow(decision, &request, context, rules)
+    }
+}

@@ -1,0 +1,135 @@
+//! What every request must pass before it is routed.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
+use sharedos_host::Host;
+use sharedos_http::ApiError;
+use sharedos_kernel::{GateVerdict, Kernel};
+use sharedos_ports::{AccessContext, Label, ReasonCode};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::callers::{Caller, authenticate};
+use crate::metrics::Metrics;
+
+const MAX_IN_FLIGHT: usize = 512;
+
+/// The address at which a connection reached us.
+#[derive(Clone, Copy)]
+pub(crate) struct LocalAddress(pub(crate) IpAddr);
+
+pub(crate) struct Gate {
+    host: Host,
+    kernel: Kernel,
+    metrics: Arc<Metrics>,
+    host_names: Vec<String>,
+    in_flight: Arc<Semaphore>,
+}
+
+pub(crate) async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
+    let response = gate.pass(request, next).await.into_response();
+    gate.metrics.count_response(response.status());
+    response
+}
+
+/// The code of a refusal that the kernel had no part in. Asking for a route that does not exist is
+/// no attempt on anything, and MCP clients do it as a matter of course.
+fn unrecorded_refusal(response: &Response) -> Option<ReasonCode> {
+    let no_route = [StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED];
+    if !response.status().is_client_error() || no_route.contains(&response.status()) {
+        return None;
+    }
+    match response.extensions().get::<ApiError>() {
+        Some(error) if error.is_from_kernel() => None,
+        Some(error) => Some(error.code().clone()),
+        None => Some(ReasonCode::InvalidRequest),
+    }
+}
+
+/// An event stream runs on after its head is sent, so the body holds the request's place.
+fn holding_place(body: Body, place: OwnedSemaphorePermit) -> Body {
+    Body::new(body.map_frame(move |frame| {
+        let _held = &place;
+        frame
+    }))
+}
+
+impl Gate {
+    pub(crate) fn new(
+        host: Host,
+        kernel: Kernel,
+        metrics: Arc<Metrics>,
+        names: &[Authority],
+    ) -> Self {
+        let mut host_names: Vec<_> = names.iter().map(|name| name.host().to_owned()).collect();
+        host_names.push("localhost".to_owned());
+        let in_flight = Arc::new(Semaphore::new(MAX_IN_FLIGHT));
+        Self { host, kernel, metrics, host_names, in_flight }
+    }
+
+    async fn pass(&self, request: Request, next: Next) -> Result<Response, ApiError> {
+        let (mut head, body) = request.into_parts();
+        self.check_site(&head)?;
+        if ["/health", "/ready"].contains(&head.uri.path()) {
+            return Ok(next.run(Request::from_parts(head, body)).await);
+        }
+        let Ok(place) = Arc::clone(&self.in_flight).try_acquire_owned() else {
+            let message = "Too many requests are running; try again.";
+            return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message));
+        };
+        let Caller { context, refusal } = authenticate(&self.host, &mut head).await?;
+        let response = match refusal {
+            Some(refusal) => refusal.into_response(),
+            None => {
+                head.extensions.insert(context.clone());
+                next.run(Request::from_parts(head, body)).await
+            }
+        };
+        if let Some(code) = unrecorded_refusal(&response) {
+            self.record(&context, code).await;
+        }
+        Ok(response.map(|body| holding_place(body, place)))
+    }
+
+    async fn record(&self, context: &AccessContext, code: ReasonCode) {
+        let verdict = GateVerdict::new(Label::literal("http"), code);
+        // The caller is refused either way, and the kernel reports an outage of the record.
+        drop(self.kernel.record_gate(context, verdict).await);
+    }
+
+    /// Keeps out web pages of other sites, including one whose name has been pointed at us.
+    fn check_site(&self, request: &Parts) -> Result<(), ApiError> {
+        let host = request.headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()));
+        let host = match host {
+            Some(Ok(host)) if self.is_ours(host.host(), request) => host,
+            _ => {
+                let message = "That Host is not this server's; name it with --host.";
+                return Err(ApiError::forbidden(message));
+            }
+        };
+        for origin in request.headers.get_all(ORIGIN) {
+            let scheme_and_site = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
+            if scheme_and_site.is_none_or(|(_, site)| host != *site) {
+                return Err(ApiError::forbidden("Requests from other origins are refused."));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_ours(&self, host: &str, request: &Parts) -> bool {
+        let reached = request.extensions.get().map(|LocalAddress(address)| address.to_canonical());
+        match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+            Ok(address) if address.is_loopback() || Some(address) == reached => true,
+            _ => self.host_names.iter().any(|name| name.eq_ignore_ascii_case(host)),
+        }
+    }
+}
