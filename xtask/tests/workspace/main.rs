@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
 mod layers;
+mod modules;
 mod pages;
 
 use std::path::Path;
