@@ -18,6 +18,15 @@
 //! assert_eq!(serde_json::to_value(&grant)?["subject"]["agentId"], "scout");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Which types may grow
+//!
+//! | Types | How they change |
+//! |---|---|
+//! | Grants, capabilities, requests, denials, events and their details, and the lists of reasons | They are `#[non_exhaustive]`. Make one with its constructor or `Default`, and then set fields. Where no field may be overlooked, use [`CapabilityGrant::fields`] and its like |
+//! | [`AccessContext`], [`ExecutionOptions`], [`ToolAnnotations`], [`ToolMetadata`] | They will gain fields, so end a literal with `..base` |
+//! | What a port must honour whole, such as [`Budget`] and [`ReplayRecord`] | A new field breaks each implementation on purpose, since one that ignored it would allow too much |
+//! | Addresses, resources, scopes, extents, outcomes, results and definitions | Protocol 1 fixes them, and a `match` over one needs no catch-all arm |
 
 pub mod audit;
 pub mod authority;

@@ -10,6 +10,7 @@ use super::containment::{check_narrows, contains};
 
 /// The part of a grant that its holder passes on.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Delegation {
     /// The id of the new grant.
     pub id: GrantId,

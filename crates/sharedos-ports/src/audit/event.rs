@@ -30,6 +30,7 @@ pub trait AuditSink: Send + Sync {
 /// One entry of the record.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct AuditEvent {
     /// The protocol's version.
     pub version: ProtocolVersion,
@@ -168,6 +169,7 @@ crate::json::as_text!(EventId, { "type": "string", "format": "uuid" });
 /// The part of an [`AccessContext`] that every event carries.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Identity {
     /// The trace.
     pub trace_id: Id,
@@ -234,6 +236,7 @@ impl fmt::Display for AuditOutcome {
 /// Who decided. What was decided is the [`ReasonCode`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Source {
     /// The kernel, including the ceiling that it consults.
     Kernel,

@@ -92,6 +92,7 @@ impl AuditKind {
 /// The detail of `authority.resolved`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Resolution {
     /// How many grants the turn holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -137,6 +138,7 @@ pub enum PolicyStatus {
 /// The detail of `authorization.checked`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Check {
     /// How much below the resource was asked for.
     #[serde(default)]
@@ -155,6 +157,7 @@ pub struct Check {
 /// The detail of `tool.catalog.listed` and `resource.catalog.listed`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Listing {
     /// The hash of the definitions shown, in order of name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -183,6 +186,7 @@ pub struct WithheldTool {
 /// The detail of the event that ends an operation.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Ending {
     /// How many entries the guard refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -204,6 +208,7 @@ pub struct Ending {
 
 /// The detail of an event that a store writes along with the change itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Change {
     /// The login name of whoever made it.
     pub operator: String,
@@ -221,6 +226,7 @@ impl Change {
 
 /// The detail of `audit.archived`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Checkpoint {
     /// The login name of whoever did it.
     pub operator: String,

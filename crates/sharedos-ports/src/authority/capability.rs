@@ -25,6 +25,7 @@ pub enum Scope {
     Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Capability {
     /// What may be done. `*` is every action; no other text is a pattern.
     #[schemars(length(min = 1, max = MAX_ACTIONS))]
@@ -90,6 +91,7 @@ pub enum Extent {
 
 /// One thing that an operation must be allowed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Requirement {
     /// What is acted on.
     pub resource: ResourceRef,

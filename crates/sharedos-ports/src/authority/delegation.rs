@@ -26,6 +26,7 @@ pub trait DelegationResolver: Send + Sync {
 /// What is wrong with a chain of delegation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "code", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum DelegationFault {
     /// No resolver is installed.
     ResolverUnavailable,

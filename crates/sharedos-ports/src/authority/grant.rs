@@ -15,6 +15,7 @@ use crate::names::{Address, GrantId, Id, NamespaceId, Purpose, Timestamp};
 /// The bounds on a grant. The default has none, and permits no delegation.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Constraints {
     /// How many further links may be derived from this grant.
     #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
@@ -36,6 +37,7 @@ pub struct Constraints {
 /// Authority that an issuer gave to a subject. It counts only when the kernel itself loads it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct CapabilityGrant {
     /// What it allows. Each capability stands alone; their fields never combine.
     #[schemars(length(min = 1, max = MAX_CAPABILITIES))]
@@ -150,6 +152,7 @@ impl CapabilityGrant {
 /// Authority that someone lacks and might ask for. It confers none.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct CapabilityRequest {
     /// `capreq-` and a hash of what is asked, so that asking twice is one request.
     pub id: Id,

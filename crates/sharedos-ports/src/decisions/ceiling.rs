@@ -62,6 +62,7 @@ pub enum HostCeilingVerdict {
 
 /// A ceiling's refusal. It may name its rule, and cannot choose its code.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct HostPolicyDenial {
     /// The rule that refused. The audit trail and the caller both see it.
     pub rule: Option<Label>,
@@ -76,6 +77,7 @@ impl HostCeilingVerdict {
 
 /// What a ceiling is asked about.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct AuthorizationRequest<'a> {
     /// The resource. At discovery, where the grant and the tool's declaration overlap.
     pub resource: &'a ResourceRef,

@@ -52,6 +52,7 @@ pub struct AllowedDecision {
 
 /// The deny arm of a decision.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Denial {
     /// The code of the refusal.
     pub reason: ReasonCode,
@@ -73,6 +74,7 @@ impl From<ReasonCode> for Denial {
 /// The detail of a denial.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct DenialMetadata {
     /// The policy rule that refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -88,6 +90,7 @@ pub struct DenialMetadata {
 /// An optional port that some grants cannot do without.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Dependency {
     /// Needed by grants with `maxUses`.
     UsageStore,
@@ -163,6 +166,7 @@ pub struct RejectedGrant {
 /// Why a grant that comes close to a request does not allow it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Rejection {
     /// It is for another owner's resources.
     Owner,

@@ -13,6 +13,7 @@ use crate::operations::{Escalation, MessageEnvelope, OperationError};
 /// A request that an agent act on a message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ExecutionRequest {
     /// The protocol's version.
     pub version: ProtocolVersion,

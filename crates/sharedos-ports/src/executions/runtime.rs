@@ -55,6 +55,7 @@ pub struct Budgets {
 /// A tool as a model should see it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct VisibleTool {
     /// The name to call it by.
     pub name: ToolName,

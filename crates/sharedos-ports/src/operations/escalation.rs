@@ -15,6 +15,7 @@ use crate::names::{Address, Timestamp};
 /// All that an agent may say when it escalates. The kernel fills in who asks whom.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct EscalationRequest {
     /// Why it is needed, for the person who decides.
     #[schemars(length(min = 1, max = MAX_REASON_CHARS))]
@@ -40,6 +41,7 @@ impl EscalationRequest {
 /// A request that waits for a person.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Escalation {
     /// The agent's own words. Escape them before you show them.
     pub reason: String,
@@ -65,6 +67,7 @@ impl Escalation {
 /// The state of an [`Escalation`] when the kernel hands it over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum EscalationStatus {
     /// Nobody has decided yet.
     Pending,

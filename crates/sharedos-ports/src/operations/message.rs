@@ -15,6 +15,7 @@ use crate::names::{Address, Id, Purpose, Timestamp};
 /// One message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct MessageEnvelope {
     /// The protocol's version.
     pub version: ProtocolVersion,

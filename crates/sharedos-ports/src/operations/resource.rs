@@ -15,6 +15,7 @@ use crate::names::{Action, Id, ResourceRef, Timestamp};
 /// One action on one resource.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ResourceOperation {
     /// The caller's id for this operation.
     pub operation_id: Id,

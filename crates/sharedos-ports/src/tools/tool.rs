@@ -86,6 +86,7 @@ impl ToolMetadata {
 /// A request to run a tool, under an id that the caller chose.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ToolCall {
     /// The caller's id for this call.
     pub id: Id,
