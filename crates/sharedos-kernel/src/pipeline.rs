@@ -23,7 +23,7 @@ pub(crate) use kind::{ESCALATION_KEY, Kind};
 pub(crate) use mediate::{Ended, Operation, mediate};
 pub(crate) use ports::Ports;
 pub(crate) use record::{Record, Subject};
-pub(crate) use release::{EffectError, ProgressListener, Provider};
+pub(crate) use release::{Contract, EffectError, ProgressListener, Provider};
 pub(crate) use replay::{ReplayRequest, Stamp};
 pub(crate) use running::Running;
 pub(crate) use turn::{Basis, TurnState};

@@ -3,7 +3,7 @@
 use sharedos_ports::limits::MAX_ANCESTORS;
 use sharedos_ports::{
     Address, Capability, CapabilityGrant, ConstraintFields, Constraints, DelegationFault, GrantId,
-    InvalidValue, Timestamp,
+    InvalidValue, ReasonCode, Timestamp,
 };
 
 use super::containment::{check_narrows, contains};
@@ -56,6 +56,9 @@ pub enum DeriveError {
         .0.resource
     )]
     NotDelegable(Capability),
+    /// The turn has expired, or its grants could not be loaded.
+    #[error("{0}: {meaning}", meaning = .0.meaning())]
+    Unavailable(ReasonCode),
     /// It would not be a valid grant.
     #[error(transparent)]
     Invalid(#[from] InvalidValue),

@@ -13,7 +13,7 @@ use sharedos_ports::{
 use crate::decide::discover;
 use crate::fault::Faults;
 use crate::model_name::model_name;
-use crate::pipeline::{Basis, Failure, Plan};
+use crate::pipeline::{Basis, Contract, Failure, Plan};
 use crate::schema::Schemas;
 
 /// Why a kernel could not be built.
@@ -150,7 +150,7 @@ impl Entry {
         let mut plan = self.behaviour.plan(&self.definition, arguments, basis).await?;
         plan.intent.tool = Some(Arc::clone(&self.definition));
         if let Ok(effect) = &mut plan.effect {
-            effect.release.schemas = Some(Arc::clone(schemas));
+            effect.release.contract = Contract::Tool(Arc::clone(schemas));
         }
         Ok(plan)
     }

@@ -1,6 +1,6 @@
 //! Passing part of what an actor holds on to another.
 
-use sharedos_ports::{Address, Capability, CapabilityGrant, DelegationFault, Id};
+use sharedos_ports::{Address, Capability, CapabilityGrant, Id};
 
 use super::turn::Turn;
 use crate::authority::{Delegation, DeriveError, derive_grant};
@@ -19,7 +19,10 @@ impl Turn {
         capabilities: impl IntoIterator<Item = Capability>,
     ) -> Result<Vec<CapabilityGrant>, DeriveError> {
         let mut unrecorded = Record::new(self.state(), Subject::default());
-        let basis = unrecorded.begin().await.map_err(|_| DelegationFault::ParentInactive)?;
+        let basis = unrecorded
+            .begin()
+            .await
+            .map_err(|it| DeriveError::Unavailable(it.into_error().code))?;
         let decider = basis.decider();
         let derive = |parent: &CapabilityGrant, capabilities: Vec<Capability>| {
             let id = Id::random().as_str().parse()?;

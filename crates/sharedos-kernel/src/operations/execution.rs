@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sharedos_ports::json::Object;
 use sharedos_ports::limits::{MAX_STEPS, MAX_TIMEOUT_MS, MAX_TOOL_CALLS};
 use sharedos_ports::{
     Action, Address, AuditOutcome, Budgets, Escalation, ExecutionOptions, ExecutionOutcome,
-    ExecutionRequest, ExecutionResult, Namespace, ReadWrite, ReasonCode, Requirement, ResourcePath,
-    ResourceRef, RuntimeInput, RuntimeOutcome, RuntimePlugin,
+    ExecutionRequest, ExecutionResult, HandlerError, Namespace, ReadWrite, ReasonCode, Requirement,
+    ResourcePath, ResourceRef, RuntimeInput, RuntimeOutcome, RuntimePlugin,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -110,7 +110,7 @@ impl Operation for Execution {
         let intent = intent_of(&self.request, basis)?;
         let budgets =
             budgets(self.request.options.unwrap_or_default()).map_err(Failure::invalid)?;
-        let effect = Effect::new(&RUNTIME, move |running| self.run(budgets, running));
+        let effect = Effect::new(&RUNTIME, move |running| self.run(budgets, running)).composite();
         Ok(Plan { intent, effect: Ok(effect) })
     }
 }
@@ -157,6 +157,10 @@ impl Execution {
         let tools = tools.iter().map(ListedTool::for_model).collect();
         let reach = reach_under(&running.basis).await;
         let input = RuntimeInput { request, tools, reach, budgets };
+        if running.cancel.is_cancelled() {
+            return Err(EffectError::NotBegun(Failure::interrupted()));
+        }
+        let faults = &turn.state().ports.faults;
 
         let envelope = Arc::new(ExecutionEnvelope::new(turn.clone(), running, budgets, log));
         let outcome = run_within_budgets(&*runtime, input, &envelope, &turn).await;
@@ -168,12 +172,22 @@ impl Execution {
                 Object::from_iter([(ESCALATION_KEY.to_owned(), escalation)])
             }
             (None, Ok(RuntimeOutcome::Completed(output))) => {
+                if let Err(problem) = check_depth(&output) {
+                    faults.report(RUNTIME.kind, problem);
+                    return Err(EffectError::Stopped(
+                        Failure::failed(RUNTIME.invalid.clone()).by_envelope(),
+                    ));
+                }
                 Object::from_iter([("output".to_owned(), output)])
             }
-            (None, Err(failure)) => return Err(EffectError::Stopped(failure.by_envelope())),
+            (None, Err(error)) => return Err(error),
         };
-        if let Some(state) = envelope.take_state() {
-            finish.insert("state".to_owned(), json!(state));
+        if let Some(state) = envelope.take_state().map(Value::Object) {
+            // The result is worth more than a state that cannot be handed on.
+            match check_depth(&state) {
+                Ok(()) => _ = finish.insert("state".to_owned(), state),
+                Err(problem) => _ = faults.report(RUNTIME.kind, problem),
+            }
         }
         Ok(finish.into())
     }
@@ -184,14 +198,14 @@ async fn run_within_budgets(
     input: RuntimeInput,
     envelope: &Arc<ExecutionEnvelope>,
     turn: &Turn,
-) -> Result<RuntimeOutcome, Failure> {
+) -> Result<RuntimeOutcome, EffectError> {
     let faults = &turn.state().ports.faults;
     let time = input.budgets.time;
     let run = faults.run(RUNTIME.kind, async { runtime.run(input, envelope.clone()).await });
     let cut_off = async {
         envelope.closed().await;
         if envelope.has_escalated() {
-            tokio::time::sleep(WIND_DOWN).await;
+            drop(tokio::time::timeout(WIND_DOWN, envelope.cancelled()).await);
         }
     };
     let finished = tokio::select! {
@@ -200,17 +214,22 @@ async fn run_within_budgets(
         () = cut_off => None,
         finished = run => Some(finished),
     };
-    match finished {
-        Some(Ok(outcome)) => outcome.map_err(|error| RUNTIME.failure(error, faults)),
-        Some(Err(Reported)) => Err(Failure::failed(RUNTIME.failed.clone())),
+    let failure = match finished {
+        Some(Ok(Ok(outcome))) => return Ok(outcome),
+        // A runtime cannot vouch for its calls, so its word counts only if it made none.
+        Some(Ok(Err(HandlerError::Unchanged(error)))) if !envelope.has_called() => {
+            return Err(EffectError::NotBegun(Failure::failed(error).by_envelope()));
+        }
+        Some(Ok(Err(error))) => RUNTIME.failure(error, faults),
+        Some(Err(Reported)) => Failure::failed(RUNTIME.failed.clone()),
+        None if envelope.was_cancelled() => Failure::cancelled_execution(),
         None => {
             let mut failure = Failure::cancelled_execution();
-            if !envelope.was_cancelled() {
-                failure.error.message = "The execution ran past its budgets.".to_owned();
-            }
-            Err(failure)
+            failure.error.message = "The execution ran past its budgets.".to_owned();
+            failure
         }
-    }
+    };
+    Err(EffectError::Stopped(failure.by_envelope()))
 }
 
 fn budgets(options: ExecutionOptions) -> Result<Budgets, String> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use sharedos_ports::ReasonCode;
 
 use super::intent::Intent;
-use super::release::{EffectError, Provider, Release};
+use super::release::{Contract, EffectError, Provider, Release};
 use super::running::Running;
 
 /// What an operation wants, and how it would be done.
@@ -24,6 +24,8 @@ pub(super) type Run =
 pub(crate) struct Effect {
     pub(crate) release: Release,
     pub(super) run: Run,
+    /// Whether it ends by itself once it is cancelled. Any other effect is dropped then.
+    pub(super) winds_down: bool,
 }
 
 impl Effect {
@@ -34,6 +36,18 @@ impl Effect {
     where
         F: Future<Output = Result<Value, EffectError>> + Send + 'static,
     {
-        Self { release: Release::new(provider), run: Box::new(|running| Box::pin(run(running))) }
+        Self {
+            release: Release::new(provider),
+            run: Box::new(|running| Box::pin(run(running))),
+            winds_down: false,
+        }
+    }
+
+    /// For an effect of the kernel's own that is made of other operations. It has to account for
+    /// those when it is cancelled, and it checks the parts of its output itself.
+    pub(crate) fn composite(mut self) -> Self {
+        self.winds_down = true;
+        self.release.contract = Contract::Checked;
+        self
     }
 }

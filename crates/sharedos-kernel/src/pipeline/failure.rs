@@ -126,7 +126,7 @@ impl Failure {
     }
 
     /// The one answer for a tool that is unknown, switched off or undiscoverable, so that guessing
-    /// names teaches nothing. An outage is not hiding_the_tool.
+    /// names teaches nothing. An outage is not disguised.
     pub(crate) fn hiding_the_tool(mut self) -> Self {
         if self.outcome == AuditOutcome::Denied && !self.error.code.is_infrastructure() {
             let error = std::mem::replace(&mut self.error, ReasonCode::ToolUnavailable.into());

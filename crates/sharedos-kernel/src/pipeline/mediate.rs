@@ -184,7 +184,7 @@ impl Mediation {
         permit: Permit,
         basis: Basis,
         intent: Intent,
-        Effect { release, run }: Effect,
+        Effect { release, run, winds_down }: Effect,
     ) -> Result<Value, Failure> {
         if self.cancel.is_cancelled() {
             return Err(Failure::interrupted());
@@ -193,7 +193,7 @@ impl Mediation {
         let faults = &turn.ports.faults;
         let provider = release.provider;
         let id = self.record.subject.id.clone().unwrap_or_else(Id::random);
-        let cancel = self.cancel.clone();
+        let cancel = self.cancel.child_token();
         let running = Arc::new(Running::new(id, basis, intent, permit.grants, release, cancel));
 
         let stopped = |failure| Err(EffectError::Stopped(failure));
@@ -203,7 +203,7 @@ impl Mediation {
             finished = effect => {
                 finished.unwrap_or_else(|Reported| stopped(Failure::failed(provider.failed.clone())))
             }
-            () = self.cancel.cancelled() => stopped(Failure::interrupted()),
+            () = self.cancel.cancelled(), if !winds_down => stopped(Failure::interrupted()),
             never = Claim::keep_alive(self.claim.as_deref(), turn) => match never {},
         };
         let account = running.close().await;

@@ -53,17 +53,25 @@ impl From<HandlerError> for EffectError {
     }
 }
 
+/// What an effect's output must be.
+pub(crate) enum Contract {
+    /// Any JSON within the limit on nesting.
+    AnyJson,
+    Tool(Arc<Schemas>),
+    /// The kernel put it together from parts that it has checked.
+    Checked,
+}
+
 /// What may leave one operation, and to whom.
 pub(crate) struct Release {
     pub(super) provider: &'static Provider,
-    /// For a tool, the schemas that its output must fit.
-    pub(crate) schemas: Option<Arc<Schemas>>,
+    pub(crate) contract: Contract,
     pub(crate) listener: Option<ProgressListener>,
 }
 
 impl Release {
     pub(super) fn new(provider: &'static Provider) -> Self {
-        Self { provider, schemas: None, listener: None }
+        Self { provider, contract: Contract::AnyJson, listener: None }
     }
 
     pub(super) fn result(
@@ -96,9 +104,10 @@ impl Release {
     }
 
     fn checked(&self, output: Value) -> Result<Value, EffectError> {
-        let checked = match &self.schemas {
-            Some(schemas) => schemas.check_output(&output),
-            None => check_depth(&output),
+        let checked = match &self.contract {
+            Contract::Tool(schemas) => schemas.check_output(&output),
+            Contract::AnyJson => check_depth(&output),
+            Contract::Checked => Ok(()),
         };
         checked.map_err(EffectError::InvalidAnswer)?;
         Ok(output)

@@ -326,3 +326,19 @@ async fn every_event_of_an_execution_names_it() {
         assert_eq!(json!(event)["executionId"], result["executionId"], "{event}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_escalation_that_is_filed_outlasts_a_cancellation() {
+    for script in ["keep escalate", "keep ask hang"] {
+        let (world, context) = (world(), context());
+        world.grants.issue(may_ask()).unwrap();
+        if script.ends_with("escalate") {
+            world.break_port("escalations", Fault::Slow);
+        }
+        let request = request(&context, script, json!(null));
+        let soon = tokio::time::sleep(Duration::from_millis(500));
+        let kernel = world.complete().build().unwrap();
+        let result = json!(kernel.execute_until(context, request, Script::default(), soon).await);
+        assert_eq!((&*ending(&result), &result["state"]["results"]), ("escalated", &json!(0)));
+    }
+}

@@ -69,6 +69,14 @@ impl ExecutionEnvelope {
         self.progress.lock().escalation.is_some()
     }
 
+    pub(super) fn has_called(&self) -> bool {
+        self.progress.lock().calls > 0
+    }
+
+    pub(super) async fn cancelled(&self) {
+        self.running.cancelled().await;
+    }
+
     pub(super) fn was_cancelled(&self) -> bool {
         self.running.is_cancelled()
     }
