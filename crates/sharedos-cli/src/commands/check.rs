@@ -89,5 +89,6 @@ fn in_words(reason: Rejection) -> &'static str {
         Rejection::Delegation => "is not supported by its parent",
         Rejection::HostPolicy => "is overridden by a rule",
         Rejection::Exhausted => "has no use left",
+        _ => "does not allow it",
     }
 }

@@ -56,7 +56,7 @@ async fn archived(days: &[i64]) -> Value {
         } else {
             Timestamp::now().saturating_add(distance)
         };
-        let kind = AuditKind::TokenCreated(Change { operator: "ana".into(), grant: None });
+        let kind = AuditKind::TokenCreated(Change::new("ana".into()));
         let identity = Arc::new(Identity::from(&context));
         store
             .record(&[AuditEvent::new(kind, AuditOutcome::Succeeded, at, identity)])

@@ -49,7 +49,10 @@ impl GrantRecord {
 
 pub(super) fn delegation_of(child: CapabilityGrant) -> Delegation {
     let CapabilityGrant { id, subject, capabilities, constraints, issued_at, .. } = child;
-    Delegation { id, subject, capabilities, constraints, issued_at }
+    let mut delegation = Delegation::new(id, subject, capabilities);
+    delegation.constraints = constraints;
+    delegation.issued_at = issued_at;
+    delegation
 }
 
 /// The grant as the kernel is shown it: a revocation counts whatever the clock says.
