@@ -1,0 +1,1 @@
+//! Confinement, with bubblewrap, a FUSE view of the project and a proxy.
