@@ -11,6 +11,7 @@ mod matching;
 mod reach;
 mod search;
 
+pub(crate) use budgets::UsesLeft;
 pub(crate) use ceiling::{HostPolicy, TurnPolicy};
 pub(crate) use decider::{Decider, overridden};
 pub(crate) use decision::Decision;

@@ -8,7 +8,7 @@ use sharedos_ports::{
 };
 use tracing::Instrument;
 
-use crate::operations::{self, GateVerdict, Providers, Turn};
+use crate::operations::{self, GateVerdict, Process, Providers, Turn};
 use crate::pipeline::Ports;
 
 /// Stands between agents and whatever they act on. It keeps no authority from one turn to the next,
@@ -55,6 +55,16 @@ impl Kernel {
         context.execution_id = Some(request.execution_id.clone());
         let turn = self.open_turn(context).await;
         operations::execute(turn, request, Box::new(runtime), cancel).await
+    }
+
+    /// Puts the start of a process that no call asked for, such as a server, on the record. It needs
+    /// no grant to start. To the ceiling, its accesses come through the tool `shell.server`.
+    pub async fn start_process(
+        &self,
+        context: AccessContext,
+        command: &str,
+    ) -> Result<Process, OperationError> {
+        Process::unattended(Arc::clone(&self.ports), context, command).await
     }
 
     /// Records a gate's verdict as an `authorization.checked` with the source `host`. It decides

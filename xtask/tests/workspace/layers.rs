@@ -13,6 +13,9 @@ fn may_use(user: &str, used: &str) -> bool {
         | "sharedos-policy"
         | "sharedos-store" => used == "sharedos-ports",
         "sharedos-http" | "sharedos-mcp" => matches!(used, "sharedos-ports" | "sharedos-kernel"),
+        "sharedos-sandbox" => {
+            matches!(used, "sharedos-ports" | "sharedos-kernel" | "sharedos-files")
+        }
         "sharedos-host" => !matches!(used, "sharedos-server" | "sharedos-cli" | "xtask"),
         "sharedos-server" => !matches!(used, "sharedos-cli" | "xtask"),
         "sharedos-cli" | "xtask" => used != "xtask",

@@ -8,14 +8,22 @@ use sharedos_ports::{
 use super::decider::Decider;
 use crate::fault::ProviderKind;
 
+/// Each of `budgets` once, as a usage store must be given them.
+pub(super) fn distinct(budgets: impl Iterator<Item = Budget>) -> Vec<Budget> {
+    let mut budgets: Vec<_> = budgets.collect();
+    budgets.sort_unstable_by(|a, b| a.grant_id.cmp(&b.grant_id));
+    budgets.dedup_by(|a, b| a.grant_id == b.grant_id);
+    budgets
+}
+
 /// Which bounded grants have a use left, as far as one decision has learnt.
-pub(super) struct UsesLeft<'a> {
+pub(crate) struct UsesLeft<'a> {
     decider: Decider<'a>,
     has_left: HashMap<GrantId, bool>,
 }
 
 impl<'a> UsesLeft<'a> {
-    pub(super) fn new(decider: Decider<'a>) -> Self {
+    pub(crate) fn new(decider: Decider<'a>) -> Self {
         Self { decider, has_left: HashMap::default() }
     }
 
@@ -28,6 +36,20 @@ impl<'a> UsesLeft<'a> {
         }
         let has_left = |budget: Budget| self.has_left.get(&budget.grant_id) == Some(&true);
         Ok(self.decider.budgets(grant).all(has_left))
+    }
+
+    /// The bounded grants behind all that is held and in force which have no use left.
+    pub(crate) async fn spent(mut self) -> Result<Vec<GrantId>, Denial> {
+        let decider = self.decider;
+        let in_force = decider.authority.grants().iter().filter(|it| decider.is_in_force(it));
+        let budgets = distinct(in_force.flat_map(|grant| decider.budgets(grant)));
+        if decider.usage.is_none() {
+            return Ok(budgets.into_iter().map(|budget| budget.grant_id).collect());
+        }
+        if !budgets.is_empty() {
+            self.read(budgets).await?;
+        }
+        Ok(self.has_left.into_iter().filter(|(_, has_left)| !has_left).map(|(id, _)| id).collect())
     }
 
     async fn read(&mut self, budgets: Vec<Budget>) -> Result<(), Denial> {
@@ -49,7 +71,7 @@ impl<'a> UsesLeft<'a> {
     }
 
     /// Spends one use of each budget, or learns which one another caller has just emptied.
-    pub(super) async fn spend(&mut self, budgets: &[Budget]) -> Result<Charge, Denial> {
+    pub(crate) async fn spend(&mut self, budgets: &[Budget]) -> Result<Charge, Denial> {
         let store = self.store()?;
         let namespace = &self.decider.authority.context().namespace_id;
         let charge = self.decider.faults.ask(ProviderKind::Usage, || async {

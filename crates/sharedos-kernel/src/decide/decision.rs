@@ -7,7 +7,7 @@ use sharedos_ports::{
     Phase, ReasonCode, Requirement,
 };
 
-use super::budgets::UsesLeft;
+use super::budgets::{UsesLeft, distinct};
 use super::decider::Decider;
 use super::search::{Search, rank, stops_search};
 use crate::authority::request_for;
@@ -33,6 +33,11 @@ impl<'a> Decision<'a> {
             }
         }
         Self { decider, searches, uses_left: UsesLeft::new(decider) }
+    }
+
+    /// The decision that one search has made.
+    pub(crate) fn of(decider: Decider<'a>, search: Search<'a>) -> Self {
+        Self { decider, searches: vec![search], uses_left: UsesLeft::new(decider) }
     }
 
     /// Moves each search on until it rests on a grant with a use left. Charges nothing.
@@ -81,10 +86,7 @@ impl<'a> Decision<'a> {
 
     /// Each budget behind those grants, once.
     fn budgets(&self) -> Vec<Budget> {
-        let mut budgets: Vec<_> = self.grants().flat_map(|it| self.decider.budgets(it)).collect();
-        budgets.sort_unstable_by(|a, b| a.grant_id.cmp(&b.grant_id));
-        budgets.dedup_by(|a, b| a.grant_id == b.grant_id);
-        budgets
+        distinct(self.grants().flat_map(|grant| self.decider.budgets(grant)))
     }
 
     /// The search whose refusal is the operation's.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use sharedos_ports::{Id, Progress, ReadWrite, ReasonCode, ToolCall, ToolName, ToolResult};
+use sharedos_ports::{Id, Progress, ReadWrite, ReasonCode, Tool, ToolCall, ToolName, ToolResult};
 
+use super::catalog::{BuildError, Entry};
 use super::turn::Turn;
 use crate::pipeline::{
     Basis, Failure, Kind, Operation, Plan, ProgressListener, ReplayRequest, Stamp, Subject,
@@ -38,6 +39,18 @@ impl Turn {
         self.invoke(invocation).await
     }
 
+    /// Calls a tool that is not in the catalogue, and is decided and recorded as if it were. It lets
+    /// a host hand one call something that no argument can carry, such as a terminal.
+    pub async fn call_unlisted(
+        &self,
+        tool: Tool,
+        arguments: Value,
+    ) -> Result<ToolResult, BuildError> {
+        let mut invocation = Invocation::new(self, tool.definition().name.clone(), arguments);
+        invocation.unlisted = Some(Box::new(self.providers().host_tools.entry(tool)?));
+        Ok(self.invoke(invocation).await)
+    }
+
     async fn invoke(&self, invocation: Invocation) -> ToolResult {
         let call_id = invocation.id.clone();
         let tool = invocation.tool.clone();
@@ -56,6 +69,8 @@ pub(super) struct Invocation {
     /// Present if the caller wrote the call itself.
     stamp: Option<Stamp>,
     listener: Option<ProgressListener>,
+    /// What to call, in place of the catalogue's tool of that name.
+    unlisted: Option<Box<Entry>>,
 }
 
 impl Invocation {
@@ -68,6 +83,7 @@ impl Invocation {
             arguments: Arc::new(arguments),
             stamp: None,
             listener: None,
+            unlisted: None,
         }
     }
 }
@@ -86,7 +102,11 @@ impl Operation for Invocation {
         if self.stamp.as_ref().is_some_and(|stamp| stamp.trace != basis.turn.context.trace_id) {
             return Err(Failure::denied(ReasonCode::TraceMismatch));
         }
-        let Some(entry) = self.turn.catalog().await?.get(&self.tool) else {
+        let entry = match &self.unlisted {
+            Some(entry) => Some(&**entry),
+            None => self.turn.catalog().await?.get(&self.tool),
+        };
+        let Some(entry) = entry else {
             return Err(Failure::denied(ReasonCode::NotRegistered).hiding_the_tool());
         };
         entry.discover(basis).map_err(|denial| Failure::refused(&denial).hiding_the_tool())?;

@@ -9,6 +9,8 @@ use sharedos_ports::{
     AuditOutcome, Denial, GrantId, Label, Need, OperationError, Outcome, ReasonCode, Source,
 };
 
+use crate::authority::AuthorityUnavailable;
+
 /// What the caller is told, and what only the record is told. Boxed, so that success stays small.
 #[derive(Debug)]
 pub(crate) struct Failure(Box<FailureDetail>);
@@ -62,6 +64,10 @@ impl Failure {
 
     pub(crate) fn failed(error: impl Into<OperationError>) -> Self {
         Self::new(AuditOutcome::Failed, error.into())
+    }
+
+    pub(super) fn without_authority(why: &AuthorityUnavailable) -> Self {
+        Self::denied(ReasonCode::AuthorityUnavailable).because(why.cause().clone())
     }
 
     pub(crate) fn invalid(problem: impl ToString) -> Self {

@@ -47,24 +47,17 @@ impl Record {
 
     /// The checks that come before all others: the turn is alive, and its authority is known.
     pub(crate) async fn begin(&mut self) -> Result<Basis, Failure> {
-        let turn = Arc::clone(&self.turn);
-        let moment = turn.moment()?;
-        let mut authority = turn.authority.clone();
-        if turn.ports.refresh == AuthorityRefresh::PerOperation && authority.is_ok() {
+        let mut basis = Basis::of(Arc::clone(&self.turn))?;
+        let TurnState { ports, context, policy, identity, .. } = &*self.turn;
+        if ports.refresh == AuthorityRefresh::PerOperation {
             // Boxed, or every operation's future would have room for this rare and large one.
-            authority =
-                Box::pin(turn.ports.resolver.resolve(&turn.context, &turn.ports.faults)).await;
-            let resolved = resolved_event(&authority, &turn.policy, turn.now(), &turn.identity);
+            let authority = Box::pin(ports.resolver.resolve(context, &ports.faults)).await;
+            let resolved = resolved_event(&authority, policy, self.turn.now(), identity);
             self.authority_hash = resolved.authority_hash;
             self.unwritten.push(resolved);
+            basis.authority = authority.map_err(|why| Failure::without_authority(&why))?;
         }
-        match authority {
-            Ok(authority) => Ok(Basis { turn, authority, moment }),
-            Err(unavailable) => {
-                let failure = Failure::denied(ReasonCode::AuthorityUnavailable);
-                Err(failure.because(unavailable.cause().clone()))
-            }
-        }
+        Ok(basis)
     }
 
     /// Notes an operation's decision: each requirement if it allows, each unmet one if it does not.
@@ -148,6 +141,11 @@ impl Record {
             reason = event.reason.as_ref().map(ReasonCode::as_str),
         );
         event
+    }
+
+    /// What has been noted, for an attempt that writes in batches of its own.
+    pub(crate) fn into_events(self) -> Vec<AuditEvent> {
+        self.unwritten
     }
 
     /// Writes what has been noted, in one batch.

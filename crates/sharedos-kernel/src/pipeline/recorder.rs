@@ -9,7 +9,7 @@ use crate::fault::Reported;
 /// `authority.resolved` shares the write of the turn's first event, which saves a commit. It is
 /// offered with each write until one that holds it succeeds.
 pub(super) struct Recorder {
-    opening: AuditEvent,
+    pub(super) opening: AuditEvent,
     opened: OnceCell<()>,
 }
 

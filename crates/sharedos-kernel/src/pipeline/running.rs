@@ -23,9 +23,9 @@ pub(crate) struct Running {
     pub(crate) cancel: CancellationToken,
     pub(super) release: Release,
     id: Id,
-    intent: Intent,
+    pub(crate) intent: Intent,
     /// For each requirement, the grant that allowed it.
-    grants: Vec<GrantId>,
+    pub(crate) grants: Vec<GrantId>,
     /// Counts the handler's holds. Most handlers take none.
     holds: OnceLock<TaskTracker>,
     may_have_written: AtomicBool,

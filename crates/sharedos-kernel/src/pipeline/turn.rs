@@ -31,8 +31,17 @@ pub(crate) struct TurnState {
 }
 
 impl TurnState {
-    /// Loads the grants and the policy, side by side.
     pub(crate) async fn open(ports: Arc<Ports>, context: Arc<AccessContext>) -> Self {
+        let turn = Self::load(ports, context).await;
+        if turn.authority.is_err() {
+            // An outage goes on the record even if the host gives up on the turn.
+            let _: Result<(), Reported> = turn.write(&[]).await;
+        }
+        turn
+    }
+
+    /// Loads the grants and the policy, side by side, and writes nothing yet.
+    pub(crate) async fn load(ports: Arc<Ports>, context: Arc<AccessContext>) -> Self {
         let reading = ports.read_clock();
         let opened_at = reading.unwrap_or(context.now);
         let clock = TurnClock::new(context.now, opened_at, ports.max_turn_age);
@@ -46,10 +55,6 @@ impl TurnState {
 
         let identity = Arc::new(Identity::from(&*context));
         let recorder = Recorder::new(resolved_event(&authority, &policy, opened_at, &identity));
-        if authority.is_err() {
-            // An outage goes on the record even if the host gives up on the turn.
-            let _: Result<(), Reported> = recorder.write(&ports, &[]).await;
-        }
         let agent = OnceLock::new();
         Self { ports, context, authority, policy, agent, identity, recorder, clock }
     }
@@ -68,6 +73,11 @@ impl TurnState {
         moment.ok_or_else(|| Failure::denied(ReasonCode::TurnExpired))
     }
 
+    /// The `authority.resolved` event of the load.
+    pub(crate) fn opening_event(&self) -> &AuditEvent {
+        &self.recorder.opening
+    }
+
     pub(super) async fn write(&self, events: &[AuditEvent]) -> Result<(), Reported> {
         self.recorder.write(&self.ports, events).await
     }
@@ -82,6 +92,13 @@ pub(crate) struct Basis {
 }
 
 impl Basis {
+    /// A turn as it was loaded, and as of now.
+    pub(crate) fn of(turn: Arc<TurnState>) -> Result<Self, Failure> {
+        let moment = turn.moment()?;
+        let authority = turn.authority.clone().map_err(|why| Failure::without_authority(&why))?;
+        Ok(Self { turn, authority, moment })
+    }
+
     /// Decides as of the moment at which the turn was last found alive.
     pub(crate) fn decider(&self) -> Decider<'_> {
         Decider {

@@ -25,6 +25,7 @@ mod host;
 mod laws;
 mod messages;
 mod model;
+mod processes;
 mod questions;
 mod replay;
 mod resources;

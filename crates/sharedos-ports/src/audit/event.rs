@@ -1,4 +1,5 @@
-//! The record. Its types have no place for arguments, results, payloads or error text.
+//! The record. Its types have no place for arguments, results, payloads or error text, but for the
+//! command line of a process.
 
 use std::fmt;
 use std::str::FromStr;
@@ -141,6 +142,9 @@ impl fmt::Display for AuditEvent {
             for asked in self.requested_authority.iter().flat_map(|asked| &asked.capabilities) {
                 field("asks=", Some(&asked.resource))?;
             }
+        }
+        if let AuditKind::ProcessStarted(start) = &self.kind {
+            field("", Some(&format_args!("{:?}", start.command)))?;
         }
         field("rule=", self.kind.rule().map(|rule| rule as _))
     }

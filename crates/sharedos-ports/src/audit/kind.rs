@@ -48,6 +48,10 @@ kinds! {
     EscalationRequested(Ending) = "escalation.requested",
     /// An execution ended.
     TurnEnded(Ending) = "turn.ended",
+    /// A confined process is about to run.
+    ProcessStarted(ProcessStart) = "process.started",
+    /// It has ended.
+    ProcessEnded(ProcessEnd) = "process.ended",
     /// The tool namespaces were listed.
     NamespacesListed(Ending) = "tool.namespace.catalog.listed",
     /// Tool namespaces were switched on or off.
@@ -204,6 +208,32 @@ pub struct Ending {
     /// The policy rule that refused the operation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<Label>,
+}
+
+/// The detail of `process.started`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProcessStart {
+    /// Its command line, up to the first 1,024 bytes.
+    pub command: String,
+    /// The version of the policy that it starts under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_policy_version: Option<String>,
+}
+
+/// The detail of `process.ended`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProcessEnd {
+    /// Its exit status, unless it was cut off before it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// How many of its reads were allowed. Only the first under each grant has an event.
+    pub reads: u64,
+    /// How many of its accesses were refused, counting repeats.
+    pub refusals: u64,
 }
 
 /// The detail of an event that a store writes along with the change itself.

@@ -31,10 +31,22 @@ pub struct AccessContext {
     /// The execution that the turn belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub execution_id: Option<Id>,
+    /// Which of the actor's memories this is, such as one long conversation. The host sets it, and
+    /// a sandbox keeps a home folder for each.
+    #[serde(default = "default_session", skip_serializing_if = "is_default_session")]
+    pub session: Id,
     /// The tool namespaces that the user has switched on. All others are off.
     pub enabled_tool_namespaces: BTreeSet<Namespace>,
     /// When the request arrived. Grants that start later do not count in this turn.
     pub now: Timestamp,
+}
+
+fn default_session() -> Id {
+    Id::literal("default")
+}
+
+fn is_default_session(session: &Id) -> bool {
+    *session == default_session()
 }
 
 impl AccessContext {
@@ -54,6 +66,7 @@ impl AccessContext {
             purpose,
             trace_id: Id::random(),
             execution_id: None,
+            session: default_session(),
             enabled_tool_namespaces: BTreeSet::new(),
             now: Timestamp::now(),
         }

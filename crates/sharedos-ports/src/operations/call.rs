@@ -1,5 +1,6 @@
 //! What a handler or provider is handed while it runs.
 
+use std::any::Any;
 use std::fmt;
 use std::future::Future;
 use std::pin::Pin;
@@ -28,7 +29,7 @@ pub struct Progress {
 pub type CallContext = Arc<dyn Call>;
 
 /// The methods of a [`CallContext`]. The kernel implements this.
-pub trait Call: Send + Sync {
+pub trait Call: Any + Send + Sync {
     /// Who is calling.
     fn access(&self) -> &AccessContext;
 

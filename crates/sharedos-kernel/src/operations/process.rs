@@ -1,0 +1,198 @@
+//! A confined process: many small decisions, made at once, under authority that is kept current.
+//!
+//! A tool call is decided once and synced twice. A process opens thousands of files a second and may
+//! run for days, so its grants are loaded in the background and its record is written in batches.
+
+mod ledger;
+mod state;
+mod upkeep;
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use sharedos_ports::{
+    AccessContext, Action, AuthorizationRequest, CallContext, Denial, Digest, Extent, Hold, Id,
+    Namespace, Need, OperationError, Phase, ReadWrite, ReasonCode, Requirement, ResourceRef,
+    ToolName,
+};
+use tokio_util::sync::DropGuard;
+
+use self::state::{Origin, ProcessState};
+use crate::authority::lists;
+use crate::pipeline::{Ports, Running};
+
+/// The kernel's side of one confined process. A sandbox asks it about each file and connection.
+///
+/// The actor's grants and the host's policy are loaded again twice a second. While either of them or
+/// the record is unavailable, everything is refused.
+///
+/// The questions are synchronous. They block while a bounded grant is charged or a load is overdue,
+/// so ask them on threads of your own, and never on those of the async runtime.
+///
+/// Clones are the same process. Its ending is recorded when it is [finished](Self::finish), or when
+/// the last clone is dropped.
+#[derive(Clone)]
+pub struct Process {
+    state: Arc<ProcessState>,
+    _finish_when_dropped: Arc<DropGuard>,
+}
+
+impl Process {
+    /// Puts the start of a process that a tool's handler is about to run on the record.
+    ///
+    /// To the ceiling, its accesses come through that tool, with the call's arguments. It has
+    /// [ended](Self::ended) once the call itself would no longer be allowed.
+    pub async fn for_call(call: &CallContext, command: &str) -> Result<Self, OperationError> {
+        let as_any: &dyn Any = &**call;
+        let running = as_any.downcast_ref::<Running>().ok_or(ReasonCode::InvalidRequest)?;
+        let Running { basis, intent, grants, .. } = running;
+        let tool = intent.tool.as_ref().ok_or(ReasonCode::InvalidRequest)?;
+
+        let used = basis.authority.grants().iter().filter(|held| grants.contains(&held.id));
+        let budgets = used.flat_map(|grant| basis.decider().budgets(grant));
+        let origin = Origin {
+            id: call.operation_id().clone(),
+            tool: tool.name.clone(),
+            tool_namespace: tool.namespace.clone(),
+            arguments: intent.arguments.clone(),
+            agent: basis.turn.agent.get().cloned(),
+            runs_under: intent.requirements.clone(),
+            paid: budgets.map(|budget| budget.grant_id).collect(),
+        };
+        let ports = Arc::clone(&basis.turn.ports);
+        Self::start(ports, call.access().clone(), origin, command, Some(call.hold())).await
+    }
+
+    pub(crate) async fn unattended(
+        ports: Arc<Ports>,
+        context: AccessContext,
+        command: &str,
+    ) -> Result<Self, OperationError> {
+        let origin = Origin {
+            id: Id::random(),
+            tool: ToolName::literal("shell.server"),
+            tool_namespace: Namespace::literal("shell"),
+            arguments: None,
+            agent: None,
+            runs_under: Vec::new(),
+            paid: HashSet::default(),
+        };
+        Self::start(ports, context, origin, command, None).await
+    }
+
+    async fn start(
+        ports: Arc<Ports>,
+        context: AccessContext,
+        origin: Origin,
+        command: &str,
+        hold: Option<Hold>,
+    ) -> Result<Self, OperationError> {
+        let state = upkeep::load(ports, context, origin).await?;
+        let guard = Arc::new(state.finishing.clone().drop_guard());
+        upkeep::begin(&state, command, hold).await?;
+        Ok(Self { state, _finish_when_dropped: guard })
+    }
+
+    /// Who it acts as.
+    pub fn context(&self) -> &AccessContext {
+        &self.state.context
+    }
+
+    /// Decides an access that is about to happen.
+    ///
+    /// A bounded grant is charged one use for the whole process, on the record before this returns.
+    /// A write or a refusal is recorded within a second, once for each resource and action. Reads
+    /// are counted.
+    pub fn access(&self, wanted: &Requirement, read_write: ReadWrite) -> Result<(), Denial> {
+        self.state.access(wanted, read_write)
+    }
+
+    /// Records an access that the sandbox refuses for a reason of its own, whatever is granted.
+    pub fn refuse(&self, wanted: &Requirement, reason: ReasonCode) {
+        self.state.refuse(wanted, reason);
+    }
+
+    /// What [`access`](Self::access) would answer, without a charge or a record.
+    pub fn could(&self, wanted: &Requirement) -> bool {
+        self.state.basis().is_ok_and(|basis| self.state.allows(&basis, self.state.request(wanted)))
+    }
+
+    /// As [`could`](Self::could), under a grant that has no limit on its uses.
+    pub fn could_freely(&self, wanted: &Requirement) -> bool {
+        let Ok(basis) = self.state.basis() else { return false };
+        ProcessState::search(&basis, self.state.request(wanted), |_| false).outcome().is_ok()
+    }
+
+    /// Whether `action` could be allowed on `resource` or on anything below it.
+    pub fn could_reach(&self, action: &Action, resource: &ResourceRef) -> bool {
+        let mut request = AuthorizationRequest::new(resource, action, Phase::Discovery);
+        request.extent = Extent::EachEntry;
+        request.tool = Some(self.state.tool());
+        self.state.basis().is_ok_and(|basis| self.state.allows(&basis, request))
+    }
+
+    /// Whether `action` on `resource` is allowed, and a capability has that very path. One on a
+    /// path above it does not count.
+    pub fn is_named(&self, action: &Action, resource: &ResourceRef) -> bool {
+        self.named_below(action, resource).iter().any(|named| named.path == resource.path)
+    }
+
+    /// The paths at or below `resource` that a capability names, and on which `action` is allowed.
+    pub fn named_below(&self, action: &Action, resource: &ResourceRef) -> Vec<ResourceRef> {
+        let Ok(basis) = self.state.basis() else { return Vec::new() };
+        let mut named = Vec::new();
+        for (grant, held) in basis.authority.along(&resource.namespace, &resource.path, true) {
+            let is_candidate = held.resource.path.starts_with(&resource.path)
+                && lists(held, action)
+                && basis.authority.is_ours(&held.resource);
+            if is_candidate && self.state.is_usable(basis.decider(), grant) {
+                let place =
+                    ResourceRef::new(resource.namespace.clone(), held.resource.path.clone());
+                let wanted = Requirement::new(place, action.clone());
+                if self.state.allows(&basis, self.state.request(&wanted)) {
+                    named.push(wanted.resource);
+                }
+            }
+        }
+        named.sort();
+        named.dedup();
+        named
+    }
+
+    /// Stands for the grants and the policy in force. Answers can be kept for as long as it stays
+    /// the same, also from one process of a context to the next.
+    pub fn epoch(&self) -> Digest {
+        *self.state.epoch.borrow()
+    }
+
+    /// Resolves once the [`epoch`](Self::epoch) differs from `known`.
+    pub async fn changed_from(&self, known: Digest) {
+        // The sender lives as long as `self` does.
+        drop(self.state.epoch.subscribe().wait_for(|epoch| *epoch != known).await);
+    }
+
+    /// Resolves once the call that started it is no longer allowed. The sandbox must then end it.
+    pub async fn ended(&self) {
+        self.state.lapsed.cancelled().await;
+    }
+
+    /// The first 256 things that it was refused, in order, other than through an outage.
+    pub fn refusals(&self) -> Vec<Need> {
+        self.state.ledger.lock().needs()
+    }
+
+    /// Refuses everything from now on, and writes the rest of the record.
+    pub async fn finish(&self, exit_code: Option<i32>) {
+        self.state.ledger.lock().end.exit_code = exit_code;
+        self.state.finishing.cancel();
+        self.state.finished.cancelled().await;
+    }
+}
+
+impl fmt::Debug for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Process").field("context", self.context()).finish_non_exhaustive()
+    }
+}

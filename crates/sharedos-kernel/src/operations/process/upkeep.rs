@@ -1,0 +1,204 @@
+//! What goes on beside a process: loading its authority again, and writing its record.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use sharedos_ports::{
+    AccessContext, AuditKind, Digest, GrantId, Hold, OperationError, PolicyStatus, ProcessStart,
+    ReasonCode,
+};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::state::{Budget, Current, Origin, ProcessState};
+use crate::decide::UsesLeft;
+use crate::fault::Reported;
+use crate::pipeline::{Basis, Failure, Ports, TurnState};
+
+/// Between loads, and between batches of the record.
+const INTERVAL: Duration = Duration::from_millis(500);
+/// How long a load may be decided by, from when it began.
+const MAX_AGE: Duration = Duration::from_millis(1500);
+const MAX_COMMAND_BYTES: usize = 1024;
+
+/// One load of all that a decision needs.
+struct Load {
+    basis: Basis,
+    spent: Vec<GrantId>,
+    good_until: Instant,
+}
+
+impl Load {
+    async fn new(
+        ports: &Arc<Ports>,
+        mut context: AccessContext,
+        origin: &Origin,
+    ) -> Result<Self, Failure> {
+        let good_until = Instant::now() + MAX_AGE;
+        context.now = ports.read_clock().map_or(context.now, |now| now.max(context.now));
+        let turn = TurnState::load(Arc::clone(ports), Arc::new(context)).await;
+        if let Some(agent) = &origin.agent {
+            turn.agent.get_or_init(|| agent.clone());
+        }
+        if turn.policy.status == PolicyStatus::Unavailable {
+            return Err(Failure::denied(ReasonCode::HostPolicyUnavailable));
+        }
+        let basis = Basis::of(Arc::new(turn))?;
+        let spent = UsesLeft::new(basis.decider()).spent().await;
+        let spent = spent.map_err(|denial| Failure::refused(&denial))?;
+        Ok(Self { basis, spent, good_until })
+    }
+}
+
+/// The state of a process that is about to start.
+pub(super) async fn load(
+    ports: Arc<Ports>,
+    context: AccessContext,
+    origin: Origin,
+) -> Result<Arc<ProcessState>, OperationError> {
+    let load = Load::new(&ports, context.clone(), &origin).await.map_err(Failure::into_error)?;
+    let current = Current {
+        basis: load.basis.clone(),
+        outage: None,
+        is_record_down: false,
+        good_until: load.good_until,
+    };
+    let state = ProcessState {
+        budgets: Mutex::new(origin.paid.iter().map(|id| (id.clone(), Budget::Paid)).collect()),
+        ports,
+        context,
+        origin,
+        current: Mutex::new(current),
+        loaded: Condvar::new(),
+        epoch: watch::Sender::new(Digest::of_bytes([])),
+        ledger: Mutex::default(),
+        charging: Mutex::default(),
+        writing: tokio::sync::Mutex::default(),
+        runtime: Handle::current(),
+        lapsed: CancellationToken::new(),
+        finishing: CancellationToken::new(),
+        finished: CancellationToken::new(),
+    };
+    take_up(&state, Ok(load));
+    Ok(Arc::new(state))
+}
+
+/// Writes the start of the process, and looks after it until it is finished. Both happen in a task,
+/// so that a start which is written always gets its ending.
+pub(super) async fn begin(
+    state: &Arc<ProcessState>,
+    command: &str,
+    hold: Option<Hold>,
+) -> Result<(), OperationError> {
+    let basis = state.current.lock().basis.clone();
+    let mut start = ProcessStart::default();
+    let end = command.floor_char_boundary(MAX_COMMAND_BYTES);
+    command.get(..end).unwrap_or_default().clone_into(&mut start.command);
+    start.host_policy_version.clone_from(&basis.turn.policy.version);
+    let mut record = state.record(&basis);
+    record.note_ending(AuditKind::ProcessStarted(start), None);
+    let events = record.into_events();
+
+    let (tell, told) = tokio::sync::oneshot::channel();
+    let state = Arc::clone(state);
+    state.ports.tasks.clone().spawn(async move {
+        let _hold = hold;
+        let _finished = state.finished.clone().drop_guard();
+        let written = state.ports.write(&events).await;
+        // Nobody listens if the caller has left, and the process is then finishing already.
+        let _: Result<(), _> = tell.send(written);
+        if written.is_ok() {
+            look_after(&state).await;
+        }
+    });
+    match told.await {
+        Ok(Ok(())) => Ok(()),
+        _ => Err(Failure::denied(ReasonCode::AuditUnavailable).into_error()),
+    }
+}
+
+async fn look_after(state: &ProcessState) {
+    let writing = async {
+        while state.finishing.run_until_cancelled(sleep(INTERVAL)).await.is_some() {
+            let _: Result<(), Reported> = state.write().await;
+        }
+    };
+    tokio::select! {
+        () = writing => {}
+        never = keep_current(state) => match never {},
+    }
+    state.loaded.notify_all();
+
+    let mut record = state.record(&state.current.lock().basis);
+    let end = state.ledger.lock().end.clone();
+    record.note_ending(AuditKind::ProcessEnded(end), None);
+    state.ledger.lock().unwritten.extend(record.into_events());
+    // Too late to refuse anything, and the host hears of a failure.
+    let _: Result<(), Reported> = state.write().await;
+}
+
+async fn keep_current(state: &ProcessState) -> Infallible {
+    loop {
+        sleep(INTERVAL).await;
+        // From the last load, so that a clock which steps back revives nothing.
+        let context = AccessContext::clone(&state.current.lock().basis.turn.context);
+        let mut loading = pin!(Load::new(&state.ports, context, &state.origin));
+        let load = match timeout(MAX_AGE - INTERVAL, &mut loading).await {
+            Ok(load) => load,
+            Err(_) => {
+                // What was decided by the last load may no longer be relied on.
+                state.announce_epoch();
+                loading.await
+            }
+        };
+        take_up(state, load);
+    }
+}
+
+fn take_up(state: &ProcessState, load: Result<Load, Failure>) {
+    match load {
+        Err(failure) => state.current.lock().outage = Some(failure.into_error().code),
+        Ok(Load { basis, spent, good_until }) => {
+            let mut budgets = state.budgets.lock();
+            budgets.retain(|_, budget| *budget == Budget::Paid);
+            for id in spent {
+                budgets.entry(id).or_insert(Budget::Spent);
+            }
+            drop(budgets);
+
+            if has_lapsed(state, &basis) {
+                state.lapsed.cancel();
+            }
+            let mut current = state.current.lock();
+            let opening =
+                (!is_same_load(&current.basis, &basis)).then(|| basis.turn.opening_event().clone());
+            current.basis = basis;
+            current.outage = None;
+            current.good_until = good_until;
+            drop(current);
+            state.ledger.lock().unwritten.extend(opening);
+        }
+    }
+    state.announce_epoch();
+    state.loaded.notify_all();
+}
+
+/// Whether the call that started the process would now be refused for good. Only what has been
+/// paid for counts, since nothing charges for going on.
+fn has_lapsed(state: &ProcessState, basis: &Basis) -> bool {
+    state.origin.runs_under.iter().any(|needed| {
+        let is_paid = |id: &GrantId| state.is(Budget::Paid, id);
+        let search = ProcessState::search(basis, state.request(needed), is_paid);
+        search.outcome().is_err_and(|denial| !denial.reason.is_infrastructure())
+    })
+}
+
+fn is_same_load(a: &Basis, b: &Basis) -> bool {
+    a.authority.snapshot() == b.authority.snapshot()
+        && a.turn.policy.version == b.turn.policy.version
+}
