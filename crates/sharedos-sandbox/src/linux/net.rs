@@ -1,0 +1,41 @@
+//! The only ways out of the sandbox: an HTTP proxy, and granted ports of the machine's loopback.
+
+mod addresses;
+mod client;
+mod destination;
+mod gate;
+mod localhost;
+mod proxy;
+mod refusal;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+
+use futures_util::future::{BoxFuture, join};
+use sharedos_kernel::Process;
+use tokio::net::TcpListener;
+
+use self::client::Clients;
+use self::gate::Gate;
+
+/// The network of one confined process.
+pub(crate) struct Network {
+    pub(crate) process: Process,
+    /// Hosts and ports that no grant opens: those of the store.
+    pub(crate) never: Vec<(String, u16)>,
+}
+
+impl Network {
+    /// Serves the proxy on `proxy`, and each granted port of `localhost` on a listener that
+    /// `listen` makes inside the sandbox. It never returns, and dropping it closes every connection.
+    pub(crate) async fn serve(
+        self,
+        proxy: TcpListener,
+        listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Send + Sync + 'static,
+    ) {
+        let gate = Gate::new(self.process, &self.never, addresses::resolve);
+        let clients = Clients::new(gate);
+        join(proxy::serve(proxy, &clients), localhost::serve(listen, &clients)).await;
+    }
+}

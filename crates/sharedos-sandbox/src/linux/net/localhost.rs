@@ -1,0 +1,76 @@
+//! Bringing each granted port of the machine's loopback to the same port of the sandbox's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::pending;
+use std::io;
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, join_all};
+use sharedos_kernel::Process;
+use tokio::io::copy_bidirectional;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use super::client::{Client, Clients};
+use super::destination::{CONNECT, Destination, Host, resource_of};
+
+const PAUSE_BEFORE_RETRY: Duration = Duration::from_secs(1);
+
+/// Keeps a listener on each granted port, and on no other. It never returns.
+pub(super) async fn serve(
+    listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Sync,
+    clients: &Clients,
+) {
+    let mut forwarding: BTreeMap<u16, BoxFuture<'_, ()>> = BTreeMap::new();
+    loop {
+        let process = clients.gate.process.clone();
+        let looking = spawn_blocking(move || (process.epoch(), granted_ports(&process)));
+        // It fails only as the runtime shuts down.
+        let Ok((epoch, ports)) = looking.await else { return pending().await };
+
+        forwarding.retain(|port, _| ports.contains(port));
+        for port in ports {
+            forwarding.entry(port).or_insert_with(|| Box::pin(forward(port, &listen, clients)));
+        }
+        let has_ports = !forwarding.is_empty();
+        tokio::select! {
+            _ = join_all(forwarding.values_mut()), if has_ports => {}
+            () = clients.gate.process.changed_from(epoch) => {}
+        }
+    }
+}
+
+fn granted_ports(process: &Process) -> BTreeSet<u16> {
+    let Ok(localhost) = resource_of(&Host::Localhost) else { return BTreeSet::new() };
+    let mut ports = BTreeSet::new();
+    for resource in process.named_below(&CONNECT, &localhost) {
+        if let [_, port] = &*resource.path {
+            ports.extend(port.as_str().parse::<u16>());
+        }
+    }
+    ports
+}
+
+/// Never returns.
+async fn forward(
+    port: u16,
+    listen: &impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>>,
+    clients: &Clients,
+) {
+    // A program inside may be using the port itself for now.
+    let listener = loop {
+        match listen(port).await {
+            Ok(listener) => break listener,
+            Err(_) => sleep(PAUSE_BEFORE_RETRY).await,
+        }
+    };
+    clients.accept(listener, |client, inside| connect(client, inside, port)).await;
+}
+
+async fn connect(client: Client, mut inside: TcpStream, port: u16) {
+    let destination = Destination { host: Host::Localhost, port };
+    if let Ok((mut outside, passage)) = client.gate.open(destination).await {
+        client.carry(passage, async move { copy_bidirectional(&mut inside, &mut outside).await });
+    }
+}
