@@ -1,0 +1,207 @@
+//! The first process inside a sandbox. It starts the program, and ends when the program does or the
+//! supervisor's socket closes. Linux then kills every other process inside.
+//!
+//! The socket is a surer sign than a parent-death signal, which follows the thread that spawned.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixListener;
+use std::process::{self, Command};
+use std::sync::{Arc, OnceLock};
+use std::{env, thread};
+
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
+use serde::{Deserialize, Serialize};
+
+use super::during;
+use crate::RELAY_SOCKET;
+use crate::linux::channel::Channel;
+use crate::linux::seccomp;
+
+pub(in crate::linux) const STAGE: &str = "--sharedos-sandbox-stage=init";
+
+/// The proxy's port on the sandbox's loopback. It is below those that Linux hands out.
+pub(in crate::linux) const PROXY_PORT: u16 = 31280;
+
+/// The status of a process that was killed.
+pub(in crate::linux) const KILLED: i32 = 128 + 9;
+
+/// The supervisor's first message. It carries a descriptor for each stream that is not on the terminal.
+#[derive(Serialize, Deserialize)]
+pub(in crate::linux) struct Plan {
+    pub(in crate::linux) words: Vec<OsString>,
+    pub(in crate::linux) cwd: OsString,
+    pub(in crate::linux) env: Vec<(OsString, OsString)>,
+    /// Files to write first, by path.
+    pub(in crate::linux) files: Vec<(String, Vec<u8>)>,
+    /// Which of standard input, output and error are to be a terminal.
+    pub(in crate::linux) on_terminal: [bool; 3],
+}
+
+/// The answer to a plan: why the working folder cannot be entered, or else the proxy's listener,
+/// the relay's listener and, if there is a terminal, its master.
+pub(in crate::linux) type Prepared = Result<(), String>;
+
+/// The supervisor's later messages.
+#[derive(Serialize, Deserialize)]
+pub(in crate::linux) enum Request {
+    /// Start the program.
+    Start,
+    /// Pass on the signal with this number.
+    Signal(i32),
+    /// Listen on this port of the loopback. The answer is a [`Listening`].
+    Listen(u16),
+}
+
+/// Comes with a listener, or holds the number of the error.
+pub(in crate::linux) type Listening = Result<(), i32>;
+
+pub(super) fn run() -> io::Result<i32> {
+    close_inherited_descriptors()?;
+    // The program runs as the same user. This keeps it from our memory and our descriptors.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    seccomp::install().map_err(during("install the seccomp filter"))?;
+
+    let channel = Channel::from_stdin()?;
+    let (plan, pipes) = channel.receive::<Plan>()?;
+    if let Err(error) = env::set_current_dir(&plan.cwd) {
+        channel.send(&Prepared::Err(error.to_string()), &[])?;
+        return Ok(super::FAILED);
+    }
+    let streams = prepare(&channel, &plan, pipes)?;
+
+    while !matches!(serve_one(&channel, None)?, Request::Start) {}
+
+    // The socket is watched from before the start, which can wait on the view.
+    let program = Arc::new(OnceLock::new());
+    let started = Arc::clone(&program);
+    thread::Builder::new().spawn(move || {
+        while serve_one(&channel, Some(&started)).is_ok() {}
+        process::exit(KILLED);
+    })?;
+
+    match start(plan, streams)? {
+        Ok(pid) => reap_until(*program.get_or_init(|| pid)),
+        Err(status) => Ok(status),
+    }
+}
+
+/// Whatever the supervisor itself inherited has come this far, and could lead out of the sandbox.
+fn close_inherited_descriptors() -> io::Result<()> {
+    let mut inherited = Vec::new();
+    for entry in fs::read_dir("/proc/self/fd")? {
+        let number = entry?.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok());
+        inherited.extend(number.filter(|number| *number > 2));
+    }
+    for number in inherited {
+        // One of them was the listing's own, and is closed already.
+        let _ = nix::unistd::close(number);
+    }
+    Ok(())
+}
+
+/// Makes what the supervisor needs from inside, and sends it. Returns the program's three streams.
+fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[OwnedFd; 3]> {
+    for (path, contents) in &plan.files {
+        fs::write(path, contents)?;
+    }
+    let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))
+        .map_err(during("listen for the proxy"))?;
+    let relay = UnixListener::bind(RELAY_SOCKET).map_err(during("listen for the relay"))?;
+    let mut outgoing = vec![proxy.as_fd(), relay.as_fd()];
+
+    let mut terminal = None;
+    if plan.on_terminal.contains(&true) {
+        terminal = Some(nix::pty::openpty(None, None).map_err(during("open a terminal"))?);
+    }
+    let [input, output, error] = plan.on_terminal;
+    if let Some(terminal) = &terminal {
+        outgoing.push(terminal.master.as_fd());
+        for side in [&terminal.master, &terminal.slave] {
+            rustix::io::fcntl_setfd(side, rustix::io::FdFlags::CLOEXEC)?;
+        }
+        if input {
+            // The program shares our session and group, so it is in the foreground from its start.
+            rustix::process::ioctl_tiocsctty(&terminal.slave)
+                .map_err(during("take the terminal"))?;
+        }
+    }
+
+    let mut pipes = pipes.into_iter();
+    let mut stream = |on_terminal: bool| match &terminal {
+        Some(terminal) if on_terminal => terminal.slave.try_clone(),
+        _ => pipes.next().ok_or(io::ErrorKind::InvalidData.into()),
+    };
+    let streams = [stream(input)?, stream(output)?, stream(error)?];
+    channel.send(&Prepared::Ok(()), &outgoing)?;
+    Ok(streams)
+}
+
+/// Starts the program. If it cannot, says so as a shell would, and gives a shell's status.
+fn start(plan: Plan, [input, output, error]: [OwnedFd; 3]) -> io::Result<Result<Pid, i32>> {
+    let (name, arguments) = plan.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut complaints = File::from(error.try_clone()?);
+    let mut command = Command::new(name);
+    command.args(arguments).env_clear().envs(plan.env).stdin(input).stdout(output).stderr(error);
+    match command.spawn() {
+        Ok(child) => Ok(Ok(Pid::from_child(&child))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let remedy = "If it is installed, add its folder to the sandbox's `read` list";
+            writeln!(complaints, "sharedos: {name:?} was not found in the sandbox. {remedy}.")?;
+            Ok(Err(127))
+        }
+        Err(error) => {
+            writeln!(complaints, "sharedos: {name:?} cannot be run in the sandbox: {error}")?;
+            Ok(Err(126))
+        }
+    }
+}
+
+/// Waits for a request, and does what it asks, unless that is to start.
+fn serve_one(channel: &Channel, program: Option<&OnceLock<Pid>>) -> io::Result<Request> {
+    let (request, _) = channel.receive()?;
+    match request {
+        Request::Start => {}
+        Request::Signal(number) => match program.and_then(OnceLock::get) {
+            Some(program) => pass_on(number, *program),
+            // It has only just started, if at all, and would have died of the signal.
+            None => process::exit(128 + number),
+        },
+        Request::Listen(port) => match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
+            Ok(listener) => channel.send(&Listening::Ok(()), &[listener.as_fd()])?,
+            Err(error) => {
+                let number = error.raw_os_error().unwrap_or(Errno::IO.raw_os_error());
+                channel.send(&Listening::Err(number), &[])?;
+            }
+        },
+    }
+    Ok(request)
+}
+
+fn pass_on(number: i32, program: Pid) {
+    // A failure means that the program has just ended.
+    let _ = match Signal::from_named_raw(number) {
+        // A keyboard sends these to the whole group. The first process of a namespace ignores them.
+        Some(signal @ (Signal::INT | Signal::QUIT)) => {
+            rustix::process::kill_current_process_group(signal)
+        }
+        Some(signal) => rustix::process::kill_process(program, signal),
+        None => Ok(()),
+    };
+}
+
+/// Collects orphans until the program itself ends, and gives its status.
+fn reap_until(program: Pid) -> io::Result<i32> {
+    loop {
+        if let Some((pid, status)) = retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))?
+            && pid == program
+        {
+            let signalled = status.terminating_signal().map(|signal| 128 + signal);
+            return Ok(status.exit_status().or(signalled).unwrap_or(KILLED));
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Starts a program in a sandbox.
+//!
+//! The helper's `enter` stage becomes bubblewrap, which builds the sandbox and runs the helper's
+//! `init` stage in it. That gets the program and its environment over a socket, so that neither shows
+//! in `/proc`, and hands back the listeners before any untrusted code has run.
+
+mod bubblewrap;
+mod child;
+mod environment;
+mod git;
+mod layout;
+mod machine;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::net::{TcpListener, UnixListener};
+
+pub(crate) use self::child::{Child, Loopback};
+use self::layout::Layout;
+use self::machine::Machine;
+use super::channel::{Channel, blocking};
+use super::helper::init::{Plan, Prepared};
+use super::mount::Mounts;
+use super::needs;
+use super::terminal::Streams;
+use crate::Error;
+
+/// The sandbox's own folder, which holds the next two and the relay's socket.
+const OWN_FOLDER: &str = "/run/sharedos";
+/// Where the helper is inside.
+const HELPER: &str = "/run/sharedos/bin/sharedos";
+/// Where `HOME` is inside. Nothing is mounted below it, so no link that is left there redirects a bind.
+const HOME: &str = "/run/sharedos/home";
+
+/// A program, and all that it can see.
+#[derive(Debug)]
+pub(crate) struct Launch<'a> {
+    pub(crate) helper: &'a Path,
+    pub(crate) words: Vec<OsString>,
+    /// Without one, the program starts in its `HOME`.
+    pub(crate) cwd: Option<PathBuf>,
+    /// Set on top of the base environment.
+    pub(crate) env: Vec<(OsString, OsString)>,
+    /// The folder of the machine that is the program's `HOME`.
+    pub(crate) home: PathBuf,
+    /// More of the machine, read-only.
+    pub(crate) read: Vec<PathBuf>,
+    /// What no read-only folder may show. Only what exists at the start can be covered.
+    pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) mounts: Option<&'a Mounts>,
+    /// Open folders, each to be bound as it is at a path.
+    pub(crate) direct: Vec<(OwnedFd, PathBuf)>,
+    pub(crate) io: Io,
+}
+
+/// What the program's standard streams lead to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Io {
+    /// Pipes, whose other ends are in the [`Child`].
+    Piped,
+    /// This process's own streams, terminal or not.
+    Terminal,
+}
+
+#[derive(Debug)]
+pub(crate) struct Started {
+    pub(crate) child: Child,
+    /// Connections to the address in `HTTP_PROXY`.
+    pub(crate) proxy: TcpListener,
+    /// Connections to the relay's socket.
+    pub(crate) relay: UnixListener,
+    pub(crate) loopback: Loopback,
+}
+
+pub(crate) async fn start(launch: Launch<'_>) -> Result<Started, Error> {
+    let started = prepare(launch).await?;
+    started.child.release()?;
+    Ok(started)
+}
+
+/// Builds the sandbox, but holds the program back until [`Child::release`].
+pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
+    check_words_and_environment(&launch)?;
+    let machine = Machine::of_this_user();
+    let layout = Layout::new(&machine, &launch)?;
+    let (channel, theirs) = Channel::pair()?;
+    let direct = std::mem::take(&mut launch.direct);
+    let mut command = bubblewrap::command(&launch, direct, &machine, &layout)?;
+    command.stdin(theirs).stdout(Stdio::null()).stderr(Stdio::piped());
+    let process = tokio::process::Command::from(command).spawn();
+    let process = process.map_err(|error| needs::helper_missing(launch.helper, &error))?;
+    let mut child = Child::new(process, channel);
+
+    let (streams, program_ends) = match launch.io {
+        Io::Piped => (None, child.open_pipes()?),
+        Io::Terminal => {
+            let (streams, program_ends) = Streams::of_this_process()?;
+            (Some(streams), program_ends)
+        }
+    };
+    let cwd = launch.cwd.unwrap_or_else(|| HOME.into());
+    let mut env = environment::base(&machine, &layout, &cwd);
+    env.extend(launch.env);
+    let mut plan = Plan {
+        words: launch.words,
+        cwd: cwd.clone().into(),
+        env,
+        files: Vec::new(),
+        on_terminal: streams.as_ref().map_or([false; 3], Streams::on_terminal),
+    };
+
+    let channel = child.channel();
+    let answer = blocking(move || {
+        // Git is asked while bubblewrap is at work.
+        plan.files = git::files(&machine, &layout);
+        let program_ends: Vec<_> = program_ends.iter().map(OwnedFd::as_fd).collect();
+        channel.send(&plan, &program_ends)?;
+        channel.receive::<Prepared>()
+    });
+    let mut descriptors = match answer.await {
+        Ok((Ok(()), descriptors)) => descriptors.into_iter(),
+        Ok((Err(why), _)) => {
+            let remedy = "Name a folder that exists, and that the actor may read";
+            return Err(Error::Invalid(format!("cannot start in {cwd:?}: {why}. {remedy}")));
+        }
+        Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
+            return Err(Error::Invalid("the command and its environment are too long".into()));
+        }
+        Err(_) => return Err(needs::explain_failed_start(&child.last_words().await)),
+    };
+
+    let proxy = child::tcp_listener(descriptors.next())?;
+    let relay = descriptors.next().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
+    let relay = std::os::unix::net::UnixListener::from(relay);
+    relay.set_nonblocking(true)?;
+    let relay = UnixListener::from_std(relay)?;
+    if let Some(streams) = streams {
+        child.attach(streams.connect(descriptors.next())?);
+    }
+    let loopback = child.loopback();
+    Ok(Started { child, proxy, relay, loopback })
+}
+
+fn check_words_and_environment(launch: &Launch<'_>) -> Result<(), Error> {
+    let has = |text: &OsString, byte: u8| text.as_encoded_bytes().contains(&byte);
+    if launch.words.is_empty() {
+        return Err(Error::Invalid("there is no program to run: name one".into()));
+    }
+    if launch.words.iter().any(|word| has(word, 0)) {
+        return Err(Error::Invalid("a command cannot hold a NUL character: remove it".into()));
+    }
+    for (name, value) in &launch.env {
+        if name.is_empty() || has(name, b'=') || has(name, 0) || has(value, 0) {
+            let rule = "it needs a name without `=`, and cannot hold a NUL character";
+            return Err(Error::Invalid(format!("the variable {name:?} cannot be set: {rule}")));
+        }
+    }
+    Ok(())
+}

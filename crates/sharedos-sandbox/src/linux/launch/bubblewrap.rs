@@ -1,0 +1,139 @@
+//! Bubblewrap's command line. Any user can read it, so it holds paths and nothing else.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use command_fds::CommandFdExt;
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{getegid, geteuid};
+
+use super::layout::{Entry, Layout};
+use super::machine::Machine;
+use super::{HELPER, HOME, Launch, OWN_FOLDER};
+use crate::Error;
+use crate::linux::helper::{self, enter, init};
+use crate::linux::needs;
+
+const HOST_NAME: &str = "sandbox";
+
+/// A command, and the descriptors that its arguments name.
+struct Arguments {
+    command: Command,
+    descriptors: Vec<OwnedFd>,
+}
+
+pub(super) fn command(
+    launch: &Launch<'_>,
+    direct: Vec<(OwnedFd, PathBuf)>,
+    machine: &Machine,
+    layout: &Layout,
+) -> Result<Command, Error> {
+    let bubblewrap = needs::bubblewrap(&layout.hidden)?;
+    let helper = fs::canonicalize(launch.helper);
+    let helper = helper.map_err(|error| needs::helper_missing(launch.helper, &error))?;
+    let command = helper::command(&helper, enter::STAGE);
+    let mut arguments = Arguments { command, descriptors: Vec::new() };
+
+    for namespace in launch.mounts.iter().flat_map(|mounts| mounts.namespaces()) {
+        let number = arguments.pass(namespace.try_clone()?);
+        arguments.command.arg(format!("/proc/self/fd/{number}"));
+    }
+    arguments.command.arg(enter::THEN).arg(bubblewrap);
+
+    arguments.add(&["--unshare-all", "--unshare-user", "--hostname", HOST_NAME]);
+    arguments.add(&["--cap-drop", "ALL", "--new-session", "--as-pid-1"]);
+    arguments.add(&["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]);
+    arguments.add(&["--tmpfs", "/tmp", "--tmpfs", "/var/tmp", "--tmpfs", OWN_FOLDER]);
+    arguments.bind("--ro-bind", &helper, Path::new(HELPER));
+    arguments.bind("--bind", &fs::canonicalize(&launch.home)?, Path::new(HOME));
+    for (path, contents) in etc_files(machine) {
+        arguments.with_contents("--file", &contents, Path::new(path))?;
+    }
+
+    for (path, entry) in &layout.entries {
+        match entry {
+            Entry::Shown => arguments.bind("--ro-bind", path, path),
+            Entry::Link(real) => arguments.bind("--symlink", real, path),
+            Entry::EmptyFolder => arguments.at("--tmpfs", path),
+            Entry::EmptyFile => arguments.with_contents("--ro-bind-data", "", path)?,
+            Entry::View(index) => {
+                if let Some(mounts) = launch.mounts {
+                    arguments.bind("--bind", &mounts.source(*index), path);
+                }
+            }
+        }
+    }
+    for (folder, path) in direct {
+        arguments.with_descriptor("--bind-fd", folder, &path);
+    }
+
+    // A write to the scaffolding must fail, and not be lost in silence.
+    for (path, entry) in &layout.entries {
+        if matches!(entry, Entry::EmptyFolder) {
+            arguments.at("--remount-ro", path);
+        }
+    }
+    if !layout.entries.contains_key(Path::new("/")) {
+        arguments.add(&["--remount-ro", "/"]);
+    }
+    if geteuid().is_root() {
+        // Root needs no capability to write to most of /proc/sys.
+        arguments.add(&["--remount-ro", "/proc"]);
+    }
+    arguments.add(&["--chdir", "/", "--", HELPER, init::STAGE]);
+
+    let Arguments { mut command, descriptors } = arguments;
+    command.preserved_fds(descriptors);
+    Ok(command)
+}
+
+impl Arguments {
+    fn add(&mut self, words: &[&str]) {
+        self.command.args(words);
+    }
+
+    fn at(&mut self, option: &str, path: &Path) {
+        self.command.arg(option).arg(path);
+    }
+
+    fn bind(&mut self, option: &str, source: &Path, path: &Path) {
+        self.command.arg(option).arg(source).arg(path);
+    }
+
+    fn with_descriptor(&mut self, option: &str, descriptor: OwnedFd, path: &Path) {
+        let number = self.pass(descriptor);
+        self.command.arg(option).arg(number).arg(path);
+    }
+
+    fn with_contents(&mut self, option: &str, contents: &str, path: &Path) -> io::Result<()> {
+        let mut file = File::from(memfd_create("contents", MemfdFlags::CLOEXEC)?);
+        file.write_all(contents.as_bytes())?;
+        file.rewind()?;
+        self.with_descriptor(option, file.into(), path);
+        Ok(())
+    }
+
+    /// Lets the command inherit a descriptor, and gives its number.
+    fn pass(&mut self, descriptor: OwnedFd) -> String {
+        let number = descriptor.as_raw_fd().to_string();
+        self.descriptors.push(descriptor);
+        number
+    }
+}
+
+/// Stand-ins for the files that would tell of the machine's other users and hosts.
+fn etc_files(machine: &Machine) -> [(&'static str, String); 4] {
+    let name = &machine.user_name;
+    let user = geteuid().as_raw();
+    let group = getegid().as_raw();
+    let nobody = "nobody:x:65534:65534::/:/bin/false";
+    [
+        ("/etc/passwd", format!("{name}:x:{user}:{group}::{HOME}:/bin/sh\n{nobody}\n")),
+        ("/etc/group", format!("{name}:x:{group}:\nnogroup:x:65534:\n")),
+        ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n")),
+        ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+    ]
+}

@@ -1,0 +1,83 @@
+//! The environment that every confined program starts from.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::layout::Layout;
+use super::machine::Machine;
+use super::{HELPER, HOME, git};
+use crate::linux::helper::init::PROXY_PORT;
+
+/// Taken from the supervisor. None is a place for a secret.
+const INHERITED: &[&str] = &[
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_COLLATE",
+    "LC_CTYPE",
+    "LC_MESSAGES",
+    "LC_NUMERIC",
+    "LC_TIME",
+    "TZ",
+    "TERM",
+    "COLORTERM",
+    "NO_COLOR",
+    "RUSTUP_TOOLCHAIN",
+    "PYENV_VERSION",
+];
+
+/// Taken from the supervisor if the folder that they name is there inside.
+const INHERITED_FOLDERS: &[&str] = &["JAVA_HOME", "GOROOT", "VIRTUAL_ENV"];
+
+/// Of two values for one name, the later holds.
+pub(super) fn base(machine: &Machine, layout: &Layout, cwd: &Path) -> Vec<(OsString, OsString)> {
+    let mut variables = Vec::new();
+    let mut set = |name: &str, value: OsString| variables.push((name.into(), value));
+
+    set("PATH", search_path(machine, layout));
+    set("HOME", HOME.into());
+    set("PWD", cwd.into());
+    set("USER", machine.user_name.as_str().into());
+    set("LOGNAME", machine.user_name.as_str().into());
+    set("LANG", "C.UTF-8".into());
+    set("TERM", "dumb".into());
+    set("GIT_CONFIG_SYSTEM", git::CONFIG.into());
+
+    for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
+        set(name, format!("http://127.0.0.1:{PROXY_PORT}").into());
+    }
+    for name in ["NO_PROXY", "no_proxy"] {
+        set(name, "localhost,127.0.0.1,::1".into());
+    }
+    // Without it, Node's own `fetch` ignores the proxy.
+    set("NODE_USE_ENV_PROXY", "1".into());
+
+    for name in INHERITED {
+        if let Some(value) = env::var_os(name) {
+            set(name, value);
+        }
+    }
+    for name in INHERITED_FOLDERS {
+        if let Some(folder) = env::var_os(name).filter(|folder| layout.shows(Path::new(folder))) {
+            set(name, folder);
+        }
+    }
+    for (name, folder) in machine.toolchain_variables() {
+        set(name, folder.into());
+    }
+    variables
+}
+
+/// The helper's folder, then what is visible of the user's `PATH`, then the usual folders.
+fn search_path(machine: &Machine, layout: &Layout) -> OsString {
+    let usual = ["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from);
+    let mut folders: Vec<&Path> = Path::new(HELPER).parent().into_iter().collect();
+    for folder in machine.path.iter().chain(&usual) {
+        if layout.shows(folder) && !folders.contains(&folder.as_path()) {
+            folders.push(folder);
+        }
+    }
+    // It fails only on a colon, and these were split at colons.
+    env::join_paths(folders).unwrap_or_default()
+}

@@ -1,0 +1,158 @@
+//! Works out which of the machine's paths a sandbox shows, and which it covers.
+//!
+//! Everything is bound at its real path, so a path has one name to cover. Another name for it becomes
+//! a symbolic link.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::machine::Machine;
+use super::{Launch, OWN_FOLDER};
+use crate::Error;
+use crate::linux::needs::{is_within, leads_through};
+
+/// What is put at a path.
+#[derive(Debug)]
+pub(super) enum Entry {
+    /// The machine's own file or folder, read-only.
+    Shown,
+    /// A symbolic link to this real path.
+    Link(PathBuf),
+    EmptyFolder,
+    EmptyFile,
+    /// The view with this index.
+    View(usize),
+}
+
+#[derive(Debug)]
+pub(super) struct Layout {
+    /// A folder sorts before all that is in it, which is the order of mounting.
+    pub(super) entries: BTreeMap<PathBuf, Entry>,
+    /// The real paths that nothing read-only may show, the project's among them.
+    pub(super) hidden: Vec<PathBuf>,
+    /// The folder of the first view.
+    pub(super) project: Option<PathBuf>,
+}
+
+impl Layout {
+    pub(super) fn new(machine: &Machine, launch: &Launch<'_>) -> Result<Self, Error> {
+        let views = launch.mounts.map(|mounts| mounts.targets()).unwrap_or_default();
+        let hidden = real_paths(launch.hidden.iter().chain(views).chain([&launch.home]));
+        let mut layout = Self { entries: BTreeMap::new(), hidden, project: views.first().cloned() };
+
+        for path in &launch.read {
+            check_readable(path)?;
+        }
+        let mut wanted = BTreeMap::new();
+        let mut links = BTreeMap::new();
+        for path in machine.shown().iter().chain(&launch.read) {
+            let Ok(real) = fs::canonicalize(path) else { continue };
+            let is_link = real != *path;
+            // A link in the project is the agent's to point anywhere.
+            let is_hidden = is_within(&real, &layout.hidden)
+                || (is_link && leads_through(path, &layout.hidden));
+            if is_hidden || is_socket(&real) {
+                continue;
+            }
+            if is_link && !path.components().any(|part| part == Component::ParentDir) {
+                links.insert(path.components().collect::<PathBuf>(), real.clone());
+            }
+            wanted.insert(real, Entry::Shown);
+        }
+
+        let asked_for = real_paths(&launch.read);
+        for path in real_paths(&machine.private()) {
+            if !asked_for.contains(&path) {
+                wanted.insert(path.clone(), cover_for(&path));
+            }
+        }
+        for path in layout.hidden.iter().chain(&listening_sockets(&wanted)) {
+            wanted.insert(path.clone(), cover_for(path));
+        }
+        for (index, target) in views.iter().enumerate() {
+            wanted.insert(target.clone(), Entry::View(index));
+        }
+
+        for (path, entry) in wanted {
+            let is_shown = matches!(layout.nearest(&path), Some(Entry::Shown));
+            let changes_something = match entry {
+                Entry::Shown => !is_shown,
+                Entry::EmptyFolder | Entry::EmptyFile => is_shown,
+                Entry::View(_) | Entry::Link(_) => true,
+            };
+            if changes_something {
+                layout.entries.insert(path, entry);
+            }
+        }
+        for (path, real) in links {
+            // Inside anything that is bound, the machine's own link is there already.
+            if matches!(layout.nearest(&path), None | Some(Entry::EmptyFolder)) {
+                layout.entries.insert(path, Entry::Link(real));
+            }
+        }
+        Ok(layout)
+    }
+
+    /// Whether a path of the machine can be there inside.
+    pub(super) fn shows(&self, path: &Path) -> bool {
+        matches!(self.nearest(path), Some(Entry::Shown | Entry::Link(_) | Entry::View(_)))
+    }
+
+    fn nearest(&self, path: &Path) -> Option<&Entry> {
+        path.ancestors().find_map(|folder| self.entries.get(folder))
+    }
+}
+
+/// Refuses a path that would replace one of the sandbox's own folders.
+fn check_readable(path: &Path) -> Result<(), Error> {
+    if !path.is_absolute() {
+        return Err(Error::Invalid(format!("{path:?} cannot be read: give its whole path")));
+    }
+    let Ok(real) = fs::canonicalize(path) else { return Ok(()) };
+    let own_folders = [OWN_FOLDER, "/etc", "/tmp", "/var/tmp", "/dev/shm"];
+    let holds_own_folder = own_folders.iter().any(|own| Path::new(own).starts_with(&real));
+    if holds_own_folder || real.starts_with("/proc") {
+        let remedy = "Name only the files or folders that the program needs";
+        return Err(Error::Invalid(format!(
+            "{path:?} cannot be read, since the sandbox has folders of its own there. {remedy}"
+        )));
+    }
+    Ok(())
+}
+
+fn real_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
+    paths.into_iter().filter_map(|path| fs::canonicalize(path).ok()).collect()
+}
+
+fn cover_for(path: &Path) -> Entry {
+    if path.is_dir() { Entry::EmptyFolder } else { Entry::EmptyFile }
+}
+
+fn is_socket(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.file_type().is_socket())
+}
+
+/// The machine's unix sockets that lie in shown folders. A read-only mount does not stop a connection.
+fn listening_sockets(wanted: &BTreeMap<PathBuf, Entry>) -> Vec<PathBuf> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let mut paths = Vec::new();
+    for line in table.split(|byte| *byte == b'\n') {
+        // The path is the last column, and no other holds a slash. An `@` starts an abstract name.
+        let start = line.iter().position(|byte| matches!(byte, b'/' | b'@'));
+        if let Some(name) = start.and_then(|start| line.get(start..))
+            && name.starts_with(b"/")
+        {
+            paths.push(PathBuf::from(OsStr::from_bytes(name)));
+        }
+    }
+    paths.sort();
+    paths.dedup();
+    let mut sockets = real_paths(&paths);
+    sockets.retain(|path| path.ancestors().any(|folder| wanted.contains_key(folder)));
+    sockets.retain(|path| is_socket(path));
+    sockets
+}
