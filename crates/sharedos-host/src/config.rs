@@ -1,6 +1,7 @@
 //! `sharedos.toml`: reading it, and checking that each name in it means something.
 
 mod built_in;
+mod net;
 mod own_files;
 mod parse;
 mod rules;

@@ -20,6 +20,7 @@ mod postgres;
 mod project;
 mod proxies;
 mod rules;
+mod sandbox_settings;
 mod serving;
 mod stores;
 mod transfer;

@@ -25,13 +25,22 @@ pub(super) struct Declared {
 const KERNEL_TOOLS: [[&str; 3]; 2] =
     [["messages.send", "sharedos.messaging", "send"], ["sharedos.escalate", "sharedos", "request"]];
 
+/// The same for the sandbox. To rules, a command comes through `shell.run` with all that it does,
+/// and a confined server through `shell.server`, which nobody can call.
+const SANDBOX_TOOLS: [[&str; 3]; 3] = [
+    ["shell.run", "shell", "run"],
+    ["shell.run", "net", "connect"],
+    ["shell.server", "net", "connect"],
+];
+
 pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
     let mut all = Vec::new();
     for tool in Files::per_context(|_| Err("only the definitions are read".into())).tools() {
         let (definition, handler) = tool.into_parts();
         all.extend(declared_by(&definition, handler.least_extent()));
     }
-    all.extend(KERNEL_TOOLS.map(|[tool, namespace, action]| Declared {
+    let listed = KERNEL_TOOLS.into_iter().chain(SANDBOX_TOOLS);
+    all.extend(listed.map(|[tool, namespace, action]| Declared {
         tool: tool.to_owned(),
         namespace: namespace.to_owned(),
         action: action.to_owned(),

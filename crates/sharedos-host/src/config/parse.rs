@@ -166,6 +166,12 @@ fn storage(folder: &Path, store: &str) -> Result<Storage> {
 }
 
 fn check_server(settings: &Settings, name: &str, server: &ServerSettings) -> Result {
+    if matches!(name, "shell" | "net") {
+        return Err(Error::invalid(format!(
+            "the name {name:?} belongs to the sandbox; rename the server here and in the rules, \
+             run `sharedos trust`, then revoke each grant on {name}:/ and issue it on the new name"
+        )));
+    }
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     let is_taken = ["files", "messages", "sharedos"].contains(&name);
     if !(1..=32).contains(&name.len()) || !name.bytes().all(is_plain) || is_taken {

@@ -6,6 +6,7 @@ use std::path::Path;
 use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
 
 use super::built_in::{self, DECLARED};
+use super::net;
 use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::lookup::one_of;
@@ -35,11 +36,11 @@ impl Settings {
     }
 
     pub(crate) fn tool_namespaces(&self) -> impl Iterator<Item = &str> {
-        self.configured_namespaces().chain(["messages", "sharedos"])
+        self.configured_namespaces().chain(["messages", "sharedos", "shell"])
     }
 
     pub(super) fn resource_namespaces(&self) -> impl Iterator<Item = &str> {
-        self.configured_namespaces().chain(["sharedos.messaging", "sharedos"])
+        self.configured_namespaces().chain(["sharedos.messaging", "sharedos", "shell", "net"])
     }
 
     pub(super) fn built_in_tools(&self) -> impl Iterator<Item = &str> {
@@ -56,8 +57,18 @@ impl Settings {
         first_segment: Option<&str>,
     ) -> Result<Vec<&'static str>> {
         one_of("namespace", namespace, self.resource_namespaces())?;
-        if namespace == "files" {
-            return Ok(built_in::actions(|declared| declared.namespace == "files"));
+        match (namespace, first_segment) {
+            ("shell", Some(_)) => {
+                return Err(Error::invalid(
+                    "nothing lies below shell:/, so write that; \
+                     a program is bounded by what is granted on files:/ and net:/",
+                ));
+            }
+            ("net", Some(host)) => net::check_host(host)?,
+            _ => {}
+        }
+        if matches!(namespace, "files" | "shell" | "net") {
+            return Ok(built_in::actions(|declared| declared.namespace == namespace));
         }
         let mut places = places_in(namespace);
         if let Some(first) = first_segment {
@@ -107,6 +118,9 @@ impl Settings {
 
     /// Fails for a pattern or a path from the disk's root, unless a file really has that name.
     fn check_path(&self, resource: &ResourceRef) -> Result {
+        if resource.namespace == "net" {
+            return net::check_path(&resource.path);
+        }
         let root = self.root.as_ref().filter(|_| resource.namespace == "files");
         if let Some(root) = root
             && root.join(list(resource.path.iter(), "/")).symlink_metadata().is_ok()
