@@ -1,16 +1,20 @@
 //! Starting a project.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Seek, Write};
 
 use serde_json::json;
 
-use crate::config::{Storage, TEMPLATE};
+use crate::config::{Config, Storage, TEMPLATE};
 use crate::error::{Error, Result};
+use crate::git_history::{self, GitFinding};
 use crate::host::login;
 use crate::project::Project;
 use crate::store::Found;
 use crate::warning::Warning;
+
+/// What keeps the template's exception to the rule `git` from counting.
+const GIT_SEAL: &str = "# To open .git to them, remove the # from the next line.\n# ";
 
 /// A project that has just been written and trusted.
 #[derive(Debug, Clone)]
@@ -20,6 +24,10 @@ pub struct Initialised {
     pub store: Storage,
     /// Whether that store has live grants from before, which count.
     pub has_grants: bool,
+    /// What commands could learn from git although the rules refuse it.
+    pub git_findings: Vec<GitFinding>,
+    /// Whether commands and confined servers may use git.
+    pub is_git_open: bool,
     /// What could not be checked.
     pub warnings: Vec<Warning>,
 }
@@ -28,8 +36,32 @@ impl Project {
     /// Writes the default configuration, with this user as its owner, and trusts it.
     ///
     /// It replaces no file, and does not trust a store whose grants may be somebody else's.
+    /// Commands may use git unless there is a [finding](GitFinding) against that.
     pub async fn init(&self) -> Result<Initialised> {
-        self.write_template()?;
+        self.init_asking(|_| std::future::ready(false)).await
+    }
+
+    /// As [`init`](Self::init). If there are findings, `open_git` says whether commands may use git
+    /// all the same.
+    pub async fn init_asking<Answer: Future<Output = bool>>(
+        &self,
+        open_git: impl FnOnce(Vec<GitFinding>) -> Answer,
+    ) -> Result<Initialised> {
+        let quoted_owner = json!(format!("human:{}", login())).to_string();
+        let with_git_closed = TEMPLATE.replace("OWNER", &quoted_owner);
+        let with_git_open = with_git_closed.replace(GIT_SEAL, "");
+        let mut file = self.create_file()?;
+        file.write_all(with_git_closed.as_bytes())?;
+
+        let opened = Config::parse(self.file(), with_git_open, &self.environment, None, None)?;
+        let git_findings = git_history::findings(&opened.settings, &opened.rules).await?;
+        let is_git_open = git_findings.is_empty() || open_git(git_findings.clone()).await;
+        if is_git_open {
+            file.set_len(0)?;
+            file.rewind()?;
+            file.write_all(opened.text.as_bytes())?;
+        }
+
         let config = self.config_to_trust()?;
         let place = &config.settings.store;
         let is_store_named = self.environment.store_override.is_some();
@@ -67,19 +99,17 @@ impl Project {
         }
 
         self.record_trust(&config)?;
-        Ok(Initialised { store: place.clone(), has_grants, warnings })
+        Ok(Initialised { store: place.clone(), has_grants, git_findings, is_git_open, warnings })
     }
 
-    fn write_template(&self) -> Result {
+    fn create_file(&self) -> Result<File> {
         let path = self.file().display();
-        let mut file = File::create_new(self.file()).map_err(|error| match error.kind() {
+        File::create_new(self.file()).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => {
                 let command = self.trust_command();
                 Error::invalid(format!("{path} exists already; to use it, run `{command}`"))
             }
             _ => Error::failed(format!("cannot write {path}: {error}")),
-        })?;
-        let quoted_owner = json!(format!("human:{}", login())).to_string();
-        Ok(file.write_all(TEMPLATE.replace("OWNER", &quoted_owner).as_bytes())?)
+        })
     }
 }

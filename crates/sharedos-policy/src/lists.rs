@@ -5,10 +5,11 @@
 
 use serde::Serialize;
 
-const LISTS: [(&str, &str); 3] = [
+const LISTS: [(&str, &str); 4] = [
     ("@secrets", include_str!("../lists/secrets.txt")),
     ("@agent-settings", include_str!("../lists/agent-settings.txt")),
     ("@automation", include_str!("../lists/automation.txt")),
+    ("@git-programs", include_str!("../lists/git-programs.txt")),
 ];
 
 /// The exceptions that the line `!@dependencies` stands for.

@@ -1,14 +1,22 @@
 //! `sharedos init`
 
+use std::io::{self, IsTerminal};
+
 use serde_json::json;
-use sharedos_host::Project;
 use sharedos_host::text::{safe, safe_json};
+use sharedos_host::{GitFinding, Project, stop_signal};
+use tokio::task::spawn_blocking;
 
 use crate::failure::Result;
 use crate::show;
 
+const MAX_FINDINGS_SHOWN: usize = 20;
+
 pub(super) async fn run(project: &Project, json: bool) -> Result {
-    let initialised = project.init().await?;
+    let initialised = project.init_asking(ask_to_open_git).await?;
+    if !initialised.is_git_open {
+        note!("Commands cannot use git. A comment in the rule `git` says how to let them.");
+    }
     show::warnings(&initialised.warnings);
 
     let file = project.file().to_string_lossy();
@@ -17,7 +25,10 @@ pub(super) async fn run(project: &Project, json: bool) -> Result {
     let server = json!({ "command": "sharedos", "args": arguments });
     let client = json!({ "mcpServers": { "sharedos": server } });
     if json {
-        return Ok(show::json(&json!({ "config": file, "store": store, "client": client }))?);
+        let findings: Vec<_> = initialised.git_findings.iter().map(ToString::to_string).collect();
+        let git = json!({ "open": initialised.is_git_open, "findings": findings });
+        let answer = json!({ "config": file, "store": store, "client": client, "git": git });
+        return Ok(show::json(&answer)?);
     }
     let grants = if initialised.has_grants {
         "Its store has grants from before, which count; see `sharedos grants`."
@@ -42,4 +53,27 @@ Then give your MCP client this server:
         safe_json(&format!("{client:#}")),
     );
     Ok(())
+}
+
+async fn ask_to_open_git(findings: Vec<GitFinding>) -> bool {
+    note!("A command that may use git can read all that is in .git, and:");
+    for finding in findings.iter().take(MAX_FINDINGS_SHOWN) {
+        note!("  {}", safe(finding));
+    }
+    if findings.len() > MAX_FINDINGS_SHOWN {
+        note!("  and {} more", findings.len() - MAX_FINDINGS_SHOWN);
+    }
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return false;
+    }
+    let Ok(stop) = stop_signal() else { return false };
+    note!("Let commands use git all the same? [y/N]");
+    let reading = spawn_blocking(|| io::stdin().lines().next());
+    tokio::select! {
+        line = reading => match line {
+            Ok(Some(Ok(answer))) => matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+            _ => false,
+        },
+        () = stop => false,
+    }
 }

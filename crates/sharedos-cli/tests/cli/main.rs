@@ -10,6 +10,8 @@ mod durability;
 #[cfg(feature = "peers")]
 mod faults;
 mod gateway;
+#[cfg(feature = "peers")]
+mod git_history;
 mod guides;
 #[cfg(feature = "peers")]
 mod instances;

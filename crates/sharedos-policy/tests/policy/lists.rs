@@ -94,6 +94,37 @@ fn automation() {
 }
 
 #[test]
+fn git_programs() {
+    let refused = "
+        .git .GIT node_modules/a/b/.git node_modules/a/b/.git/hooks/pre-commit .gitmodules
+        .git/config .git/config.lock .git/config.worktree .git/hooks .git/hooks/pre-commit
+        .git/commondir .git/gitdir .git/info/attributes .git/objects/info/alternates
+        .git/rebase-merge/git-rebase-todo .git/rebase-merge/strategy .git/sequencer/opts
+        .git/remotes/origin .git/info .git/objects .git/objects/info .git/modules .git/worktrees
+        .git/worktrees/w .git/worktrees/w/commondir .git/worktrees/w/gitdir
+        .git/worktrees/w/config.worktree .git/worktrees/w/rebase-merge/git-rebase-todo
+        .git/modules/a .git/modules/a/config .git/modules/libs/a/hooks/pre-commit
+        .git/modules/a/modules/b/config .git/modules/a/worktrees/w/commondir
+        .git/modules/a/objects/info/alternates .git/worktrees/w/modules/a
+        .git/worktrees/w/modules/a/config .git/modules/refs/heads/config
+
+        .git/refs/heads/.git .git/refs/heads/.git/config .git/hooks/refs/heads/a
+        .git/worktrees/refs/config.worktree .claude/worktrees/x/.git";
+    let allowed = "
+        .gitignore .gitattributes .github/a config hooks/a a.git/x node_modules/a/.gitmodules
+        .git/index .git/index.lock .git/index.stash.7.lock .git/HEAD .git/HEAD.lock .git/ORIG_HEAD
+        .git/COMMIT_EDITMSG .git/AUTO_MERGE.lock .git/MERGE_MSG .git/packed-refs.new .git/gc.pid
+        .git/objects/ab .git/objects/ab/tmp_obj_1 .git/objects/info/commit-graph .git/info/refs
+        .git/logs/HEAD .git/refs/stash.lock .git/rebase-apply/next .git/reftable/tables.list
+        .git/refs/heads/config .git/refs/heads/hooks/x .git/refs/tags/config.1
+        .git/logs/refs/heads/config .git/refs/remotes/origin/gitdir .git/refs/heads/modules/a/config
+        .git/worktrees/w/index.lock .git/worktrees/w/logs/HEAD .git/worktrees/config/HEAD
+        .git/modules/a/index .git/modules/libs/a/objects/ab/c .git/modules/a/refs/heads/config
+        .git/modules/libs/a/logs/refs/heads/hooks/x .git/worktrees/w/modules/a/refs/tags/config";
+    check("@git-programs", refused, allowed);
+}
+
+#[test]
 fn the_version_covers_what_a_list_holds() {
     let of_text_alone =
         |rule: &DenyRule| Digest::of_bytes(Digest::of_json(rule).unwrap().to_string()).to_string();
