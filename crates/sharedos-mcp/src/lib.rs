@@ -43,7 +43,8 @@ pub use rmcp;
 pub use rmcp::model::Extensions;
 #[cfg(feature = "upstream")]
 pub use upstream::{
-    Binding, Endpoint, Pins, Server, ServerOptions, ServerStatus, Servers, Withheld,
+    Binding, Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess,
+    ServerStatus, Servers, Withheld,
 };
 
 /// The key of a result's `_meta` that holds the code of a refusal or failure.

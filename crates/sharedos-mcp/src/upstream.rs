@@ -4,6 +4,7 @@ mod binding;
 mod catalog;
 mod flood;
 mod http;
+mod launcher;
 mod listing;
 mod offer;
 mod options;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+pub use launcher::{Launched, Launcher, ServerProcess};
 pub(crate) use offer::Kind;
 pub use options::{Binding, Endpoint, Pins, ServerOptions};
 use serde::Serialize;

@@ -10,6 +10,8 @@ use std::time::Duration;
 use sharedos_ports::json::Object;
 use sharedos_ports::{Action, Namespace, PathResolver, PortError, async_trait};
 
+use super::launcher::Launcher;
+
 /// Where a server is.
 #[derive(Clone)]
 pub enum Endpoint {
@@ -22,6 +24,8 @@ pub enum Endpoint {
         /// Its working directory.
         folder: PathBuf,
     },
+    /// A process that the host starts in its own way, such as in a sandbox.
+    Launcher(Arc<dyn Launcher>),
     /// Streamable HTTP.
     Url {
         /// The endpoint.

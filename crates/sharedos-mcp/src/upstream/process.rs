@@ -9,64 +9,45 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
+use sharedos_ports::async_trait;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
+
+use super::launcher::{Launched, ServerProcess};
 
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
 /// How long it gets to leave by itself, and then after `SIGTERM`.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) struct Process {
-    pub(super) child: Child,
-    group: Pid,
+    running: Box<dyn ServerProcess>,
     last_words: Arc<Mutex<String>>,
 }
 
 impl Process {
-    pub(super) fn spawn(
-        words: &[OsString],
-        env: &[(OsString, OsString)],
-        folder: &Path,
-    ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
-        let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let inherited =
-            INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .env_clear()
-            .envs(inherited)
-            .envs(env.iter().cloned())
-            .current_dir(folder);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0);
-        let mut child = command
-            .spawn()
-            .map_err(|e| io::Error::other(format!("{program:?} did not start: {e}")))?;
-
-        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let (Some(group), Some(input), Some(output), Some(errors)) =
-            (group, child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
+    /// Takes charge of a process, and returns the pipes to speak to it on.
+    pub(super) fn adopt(launched: Launched) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
+        let input = ChildStdin::from_std(launched.stdin.into())?;
+        let output = ChildStdout::from_std(launched.stdout.into())?;
+        let errors = ChildStderr::from_std(launched.stderr.into())?;
         let last_words = Arc::default();
         tokio::spawn(keep_last_line(errors, Arc::clone(&last_words)));
-        Ok((Self { child, group, last_words }, (output, input)))
+        Ok((Self { running: launched.process, last_words }, (output, input)))
     }
 
-    /// Call this once its input is closed. Returns the last line of its standard error.
-    pub(super) async fn end(mut self) -> String {
-        drop(timeout(EXIT_TIMEOUT, self.child.wait()).await);
-        for signal in [Signal::TERM, Signal::KILL] {
-            _ = kill_process_group(self.group, signal);
-            drop(timeout(EXIT_TIMEOUT, self.child.wait()).await);
-        }
-        self.last_words.lock().clone()
+    /// Waits for it to end, and says how it did.
+    pub(super) async fn wait(&mut self) -> String {
+        self.running.wait().await
+    }
+
+    /// Call this once its input is closed. Returns what may explain a failure.
+    pub(super) async fn end(mut self) -> Vec<String> {
+        drop(timeout(EXIT_TIMEOUT, self.running.wait()).await);
+        let from_launcher = self.running.end().await;
+        let last_words = self.last_words.lock();
+        let said = (!last_words.is_empty()).then(|| format!("it last said {:?}", *last_words));
+        said.into_iter().chain(from_launcher).collect()
     }
 }
 
@@ -82,10 +63,62 @@ async fn keep_last_line(mut errors: ChildStderr, last_line: Arc<Mutex<String>>) 
     }
 }
 
-impl Drop for Process {
+/// Starts a program as it is, in a process group of its own.
+pub(super) fn spawn(
+    words: &[OsString],
+    env: &[(OsString, OsString)],
+    folder: &Path,
+) -> io::Result<Launched> {
+    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let inherited = INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(folder).process_group(0);
+    command.env_clear().envs(inherited).envs(env.iter().cloned());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child =
+        command.spawn().map_err(|e| io::Error::other(format!("{program:?} did not start: {e}")))?;
+
+    let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let (Some(group), Some(input), Some(output), Some(errors)) =
+        (group, child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(io::ErrorKind::BrokenPipe.into());
+    };
+    Ok(Launched {
+        process: Box::new(ProcessGroup { leader: child, group }),
+        stdin: input.into_owned_fd()?,
+        stdout: output.into_owned_fd()?,
+        stderr: errors.into_owned_fd()?,
+    })
+}
+
+struct ProcessGroup {
+    leader: Child,
+    group: Pid,
+}
+
+#[async_trait]
+impl ServerProcess for ProcessGroup {
+    async fn wait(&mut self) -> String {
+        match self.leader.wait().await {
+            Ok(status) => status.to_string(),
+            Err(error) => error.to_string(),
+        }
+    }
+
+    async fn end(&mut self) -> Option<String> {
+        for signal in [Signal::TERM, Signal::KILL] {
+            _ = kill_process_group(self.group, signal);
+            drop(timeout(EXIT_TIMEOUT, self.leader.wait()).await);
+        }
+        None
+    }
+}
+
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // Once it has been waited for, its number may be another's.
-        if self.child.id().is_some() {
+        if self.leader.id().is_some() {
             _ = kill_process_group(self.group, Signal::KILL);
         }
     }

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::listing::read_offer;
 use super::options::{Endpoint, ServerOptions};
-use super::process::Process;
+use super::process::{self, Process};
 use super::session::{Link, Listener, Session};
 use super::{flood, http, redact};
 
@@ -97,9 +97,9 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
             link.stale = false;
             link.rereading = false;
         });
-        let last_words = match process {
+        let clues = match process {
             Some(process) => process.end().await,
-            None => String::new(),
+            None => Vec::new(),
         };
         let Some(Err(error)) = ended else { return };
 
@@ -110,7 +110,7 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
                 continue;
             }
         }
-        let trouble = describe_failure(&options.endpoint, &error, &last_words);
+        let trouble = describe_failure(&options.endpoint, &error, &clues);
         tracing::warn!(server = %options.name, ?trouble, "an MCP server is down");
         link.send_modify(|link| link.trouble = Some(trouble));
         if was_up && began.elapsed() > LONGEST_PAUSE {
@@ -121,15 +121,15 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
     }
 }
 
-fn describe_failure(endpoint: &Endpoint, error: &PortError, last_words: &str) -> String {
+fn describe_failure(endpoint: &Endpoint, error: &PortError, clues: &[String]) -> String {
     let mut text = error.to_string();
-    if !last_words.is_empty() {
-        text += &format!("; it last said {last_words:?}");
+    for clue in clues {
+        text += &format!("; {clue}");
     }
     let text = redact::without_keys(&text);
     match endpoint {
         Endpoint::Url { url, .. } => redact::without_path_and_query(text, url),
-        Endpoint::Command { .. } => text,
+        Endpoint::Command { .. } | Endpoint::Launcher(_) => text,
     }
 }
 
@@ -140,21 +140,21 @@ async fn connect(
     process: &mut Option<Process>,
 ) -> Result<RunningService<RoleClient, Listener>, PortError> {
     let lifecycle = greeting.lifecycle();
-    Ok(match endpoint {
-        Endpoint::Command { words, env, folder } => {
-            let (child, pipes) = Process::spawn(words, env, folder)?;
-            *process = Some(child);
-            listener.serve_with_lifecycle(flood::guarded(pipes), lifecycle).await?
-        }
+    let launched = match endpoint {
+        Endpoint::Command { words, env, folder } => process::spawn(words, env, folder)?,
+        Endpoint::Launcher(launcher) => launcher.launch().await?,
         Endpoint::Url { url, token } => {
             let mut config = StreamableHttpClientTransportConfig::with_uri(&**url);
             config.auth_header = token.clone();
             // rmcp would send the request again, and a call is sent only once.
             config.reinit_on_expired_session = false;
             let transport = StreamableHttpClientTransport::with_client(http::client(url)?, config);
-            listener.serve_with_lifecycle(flood::guarded(transport), lifecycle).await?
+            return Ok(listener.serve_with_lifecycle(flood::guarded(transport), lifecycle).await?);
         }
-    })
+    };
+    let (adopted, pipes) = Process::adopt(launched)?;
+    *process = Some(adopted);
+    Ok(listener.serve_with_lifecycle(flood::guarded(pipes), lifecycle).await?)
 }
 
 /// Connects, and keeps the offer current until the server is lost.
@@ -195,10 +195,7 @@ async fn attend(
 /// Waits for the server's process to end, since its pipes stay open if it left a child behind.
 async fn exit_status(process: &mut Option<Process>) -> String {
     let Some(process) = process else { return std::future::pending().await };
-    let status = match process.child.wait().await {
-        Ok(status) => status.to_string(),
-        Err(error) => error.to_string(),
-    };
+    let status = process.wait().await;
     // This lets a last answer be read.
     sleep(FIRST_PAUSE).await;
     status
