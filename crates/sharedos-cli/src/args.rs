@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use sharedos_host::EventFilter;
 use sharedos_host::input::parse_duration;
-use sharedos_ports::{Action, Address, Digest, Purpose, ResourceRef, Timestamp, ToolName};
+use sharedos_ports::{Action, Address, Digest, Id, Purpose, ResourceRef, Timestamp, ToolName};
 
 use crate::parse::{name, past_time, resource};
 
@@ -199,12 +199,16 @@ pub(crate) struct Acting {
     /// Whose grants it uses [default: the owner's]
     #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
     pub(crate) via: Option<Address>,
+    /// Its session, which has a home folder of its own in the sandbox [default: default]
+    #[arg(long, value_name = "ID", value_parser = name::<Id>)]
+    pub(crate) session: Option<Id>,
 }
 
 impl From<Acting> for sharedos_host::Acting {
-    fn from(Acting { actor, purpose, via }: Acting) -> Self {
+    fn from(Acting { actor, purpose, via, session }: Acting) -> Self {
         let mut acting = Self::new(actor, purpose);
         acting.via = via;
+        acting.session = session;
         acting
     }
 }
@@ -328,6 +332,9 @@ pub(crate) enum TokenCommand {
         /// A purpose that it may claim; may be repeated, and the first is its default
         #[arg(long, value_name = "P", default_value = "general", value_parser = name::<Purpose>)]
         purpose: Vec<Purpose>,
+        /// The session that its holder acts in [default: default]
+        #[arg(long, value_name = "ID", value_parser = name::<Id>)]
+        session: Option<Id>,
         /// End after this long, such as 30d
         #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
         length: Option<Duration>,

@@ -1,15 +1,18 @@
 //! `sharedos.toml`: reading it, and checking that each name in it means something.
 
 mod built_in;
+mod exposure;
 mod net;
 mod own_files;
 mod parse;
 mod rules;
+mod sandbox;
 mod settings;
 mod vocabulary;
 
 pub use built_in::parse_actions;
 pub(crate) use parse::{Config, Environment};
+pub(crate) use sandbox::variables;
 pub(crate) use settings::ServerSettings;
 pub use settings::{Settings, Storage};
 

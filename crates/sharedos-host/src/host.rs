@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use sharedos_files::Files;
 use sharedos_ports::{
-    AccessContext, Address, AuditEvent, Namespace, Purpose, Timestamp, ToolNamespaceSettingsStore,
+    AccessContext, Address, AuditEvent, Id, Namespace, Purpose, Timestamp,
+    ToolNamespaceSettingsStore,
 };
 use sharedos_store::sql::{Operator, Store, StoreError};
 
@@ -39,12 +40,14 @@ pub struct Acting {
     pub purpose: Purpose,
     /// Whose grants it uses, if not the owner's.
     pub via: Option<Address>,
+    /// Which of its sessions this is, if not the default one. Each has its own home in the sandbox.
+    pub session: Option<Id>,
 }
 
 impl Acting {
     /// `actor`, with the grants that it has from the owner.
     pub fn new(actor: Address, purpose: Purpose) -> Self {
-        Self { actor, purpose, via: None }
+        Self { actor, purpose, via: None, session: None }
     }
 }
 
@@ -107,12 +110,15 @@ impl Host {
     }
 
     pub(crate) fn context_with_all_namespaces(&self, acting: &Acting) -> AccessContext {
-        let Acting { actor, purpose, via } = acting.clone();
+        let Acting { actor, purpose, via, session } = acting.clone();
         let settings = self.settings();
         let mut context =
             AccessContext::new(settings.tenant.clone(), actor, settings.owner.clone(), purpose);
         if let Some(delegator) = via {
             context.authority = delegator;
+        }
+        if let Some(session) = session {
+            context.session = session;
         }
         context.enabled_tool_namespaces =
             settings.tool_namespaces().flat_map(Namespace::new).collect();

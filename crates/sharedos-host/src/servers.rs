@@ -1,7 +1,6 @@
 //! Starting the configured MCP servers.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::sync::Arc;
 
 use sharedos_files::Files;
@@ -10,7 +9,7 @@ use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
 use sharedos_store::sql::Store;
 
-use crate::config::ServerSettings;
+use crate::config::{ServerSettings, variables};
 use crate::error::Result;
 use crate::host::Host;
 use crate::input::parse_duration;
@@ -33,8 +32,10 @@ impl Host {
             (Some(variable), None) => Some(format!("{variable} is not set")),
             _ => None,
         };
-        let endpoint = match &server.command {
-            Some(command) => self.program(command, server),
+        let folder = self.settings().folder().to_owned();
+        let env = variables(&server.pass_env, &server.env);
+        let endpoint = match server.words(&folder) {
+            Some(words) => Endpoint::Command { words, env, folder },
             None => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
         };
 
@@ -63,18 +64,6 @@ impl Host {
             options = options.requires(table, self.files()?.unwrap_or_else(no_root));
         }
         Ok(options)
-    }
-
-    fn program(&self, command: &str, server: &ServerSettings) -> Endpoint {
-        let folder = self.settings().folder().to_owned();
-        let is_path = command.contains('/');
-        let mut words = vec![if is_path { folder.join(command).into() } else { command.into() }];
-        words.extend(server.args.iter().map(OsString::from));
-
-        let passed =
-            server.pass_env.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
-        let written = server.env.iter().map(|(name, value)| (name.into(), value.into()));
-        Endpoint::Command { words, env: passed.chain(written).collect(), folder }
     }
 }
 

@@ -19,6 +19,8 @@ pub struct NewToken {
     pub via: Option<Address>,
     /// What it may claim to act for. The first is its default.
     pub purposes: Vec<Purpose>,
+    /// The session that its holder acts in, if not the default one.
+    pub session: Option<Id>,
     /// When it ends.
     pub expires_at: Option<Timestamp>,
 }
@@ -26,7 +28,7 @@ pub struct NewToken {
 impl NewToken {
     /// A token that lasts until it is revoked.
     pub fn new(actor: Address, purposes: Vec<Purpose>) -> Self {
-        Self { actor, via: None, purposes, expires_at: None }
+        Self { actor, via: None, purposes, session: None, expires_at: None }
     }
 }
 
@@ -49,7 +51,7 @@ impl Host {
     /// Creates a token. It holds no authority of its own.
     pub async fn create_token(&self, new: NewToken) -> Result<CreatedToken> {
         self.require_trust()?;
-        let NewToken { actor, via, purposes, expires_at } = new;
+        let NewToken { actor, via, purposes, session, expires_at } = new;
         if purposes.is_empty() {
             return Err(Error::invalid("give the token at least one purpose"));
         }
@@ -59,7 +61,8 @@ impl Host {
 
         let owner = self.settings().owner.clone();
         let authority = via.unwrap_or_else(|| owner.clone());
-        let token = Token { id: Id::random(), actor, authority, owner, purposes, expires_at };
+        let token =
+            Token { id: Id::random(), actor, authority, owner, purposes, session, expires_at };
         self.store.create_token(&token, Digest::of_bytes(&secret), &self.operator()).await?;
         Ok(CreatedToken { token, secret })
     }

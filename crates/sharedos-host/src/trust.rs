@@ -24,6 +24,14 @@ use crate::warning::Warning;
 pub enum Change {
     /// The configuration is new, or differs from the one that was trusted.
     Config(ConfigChange),
+    /// A configuration that was just accepted starts a server from or on a file under the root. An
+    /// agent that may write there could rewrite it, and so take the server's grants and secrets.
+    ServerUnderRoot {
+        /// The server's name.
+        server: String,
+        /// Its program, or what may be its script.
+        file: PathBuf,
+    },
     /// The trusted store has gone. Accepting goes on with an empty store, or the one now there.
     Store(StoreLoss),
     /// A server's tools differ from those that were trusted.
@@ -51,6 +59,8 @@ pub struct ConfigChange {
     pub root: Option<PathBuf>,
     /// What is at its store's path, if that store has not been trusted with it before.
     pub unknown_store: Option<UnknownStore>,
+    /// What it leaves outside the reach of grants and rules.
+    pub exposures: Vec<Warning>,
 }
 
 /// A SQLite store that would be trusted along with a configuration.
@@ -88,7 +98,13 @@ impl Project {
         let mut trusted = Trusted { changed: false, store: place.clone(), warnings: Vec::new() };
         if let Some(change) = self.config_change(&config)? {
             review(Change::Config(change)).await?;
+            let under_root: Vec<_> = config.settings.servers_under_root().collect();
+            for (server, file) in under_root {
+                review(Change::ServerUnderRoot { server, file }).await?;
+            }
             trusted.changed = true;
+        } else {
+            trusted.warnings = config.settings.exposures();
         }
 
         // The tools of servers are pinned in the store, so those cannot be trusted without it.
@@ -140,6 +156,7 @@ impl Project {
             after,
             root: config.settings.root.clone(),
             unknown_store,
+            exposures: config.settings.exposures(),
         }))
     }
 

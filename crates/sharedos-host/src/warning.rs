@@ -1,6 +1,6 @@
 //! What did not stop an operation, but should reach a person.
 
-use sharedos_ports::{Action, Label, Namespace, ResourceRef};
+use sharedos_ports::{Action, Label, Namespace, ResourcePath, ResourceRef};
 
 use crate::error::Error;
 use crate::text::list;
@@ -41,6 +41,12 @@ pub enum Warning {
          no rule on files applies to one without bindings in `requires`"
     )]
     UnboundTools(ResourceRef),
+    /// This server has `sandbox = false`.
+    #[error("the server {0} runs unconfined, and can do all that you can")]
+    Unconfined(String),
+    /// This folder of the project is bound into the sandbox as it is.
+    #[error("files:{0} is direct, so rules and the record do not see what programs do inside it")]
+    DirectFolder(ResourcePath),
     /// A capability could allow nothing here, or not what it seems to.
     #[error("{0}")]
     MisleadingCapability(String),

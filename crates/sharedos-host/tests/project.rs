@@ -108,6 +108,7 @@ async fn a_request_warns_of_the_rules_that_would_refuse_every_call() {
         tools = ["files.delete", "git.commit", "messages.send"]
         [servers.git]
         command = "false"
+        sandbox = false
         "#,
     );
     fixture.trust().await;

@@ -55,6 +55,7 @@ async fn identify(host: &Host, request: &Parts) -> Result<Caller, ApiError> {
     };
     let mut acting = Acting::new(token.actor, claimed.unwrap_or(Purpose::literal("?")));
     acting.via = Some(token.authority);
+    acting.session = token.session;
     Ok(Caller { context: read_store(host.context(&acting)).await?, refusal })
 }
 

@@ -43,7 +43,7 @@ pub fn echo_server() -> Result {
 
 fn guarded() -> Result<(Client, Project)> {
     let project = Project::new(&format!(
-        "[servers.s]\ncommand = {:?}\nargs = ['echo']",
+        "[servers.s]\ncommand = {:?}\nargs = ['echo']\nsandbox = false",
         std::env::current_exe()?
     ))?;
     project.run("grant agent:a call s:/tools/echo")?;

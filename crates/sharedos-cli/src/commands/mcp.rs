@@ -1,5 +1,6 @@
 //! `sharedos mcp` and `servers`.
 
+use serde::Serialize;
 use sharedos_host::text::safe;
 use sharedos_host::{Acting, ErrorKind, Host, Project, Running};
 use sharedos_mcp::{Callers, Extensions, Gateway, ServerStatus, Withheld};
@@ -39,16 +40,31 @@ pub(super) async fn run(project: &Project, acting: Acting) -> Result {
     }
 }
 
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    status: &'a ServerStatus,
+    unconfined: bool,
+}
+
 pub(super) async fn servers(host: &Host, json: bool) -> Result {
     let statuses = match host.server_statuses().await {
         Err(error) if error.kind() == ErrorKind::Interrupted => Vec::new(),
         statuses => statuses?,
     };
+    let unconfined: Vec<_> = host.settings().unconfined_servers().collect();
     if json {
-        return Ok(show::json(&statuses)?);
+        let listed = statuses.iter().map(|status| Listed {
+            status,
+            unconfined: unconfined.contains(&status.name.as_str()),
+        });
+        return Ok(show::json(&listed.collect::<Vec<_>>())?);
     }
     let if_empty = "No servers. Add one to the configuration as [servers.NAME].";
     show::table(["SERVER", "TOOLS", "WITHHELD", "STATE"], statuses.iter().map(row), if_empty)?;
+    for server in unconfined {
+        say!("{server} runs unconfined, and can do all that you can.");
+    }
     for status in &statuses {
         for (tool, reason) in &status.withheld {
             say!("{}.{} is withheld, {}", status.name, safe(tool), safe(reason));

@@ -11,9 +11,10 @@ use crate::show;
 
 pub(super) async fn run(host: &Host, command: TokenCommand, json: bool) -> Result {
     match command {
-        TokenCommand::Create { actor, via, purpose, length } => {
+        TokenCommand::Create { actor, via, purpose, session, length } => {
             let mut new = NewToken::new(actor, purpose);
             new.via = via;
+            new.session = session;
             new.expires_at = length.map(|length| Timestamp::now().saturating_add(length));
             create(host, new, json).await
         }
@@ -44,10 +45,11 @@ async fn list(host: &Host, json: bool) -> Result {
             token.actor.to_string(),
             token.authority.to_string(),
             text::list(&token.purposes, ","),
+            token.session.as_ref().map_or("default".to_owned(), ToString::to_string),
             token.expires_at.map_or("revoked".to_owned(), show::time),
         ]
     };
-    let header = ["ID", "ACTOR", "VIA", "PURPOSES", "UNTIL"];
+    let header = ["ID", "ACTOR", "VIA", "PURPOSES", "SESSION", "UNTIL"];
     let if_empty = "No tokens. Make one with `sharedos token create`.";
     Ok(show::table(header, tokens.iter().map(row), if_empty)?)
 }

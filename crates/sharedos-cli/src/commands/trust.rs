@@ -37,6 +37,14 @@ fn show_change(change: Change) -> String {
             show_config_change(&change);
             "this configuration".to_owned()
         }
+        Change::ServerUnderRoot { server, file } => {
+            note!(
+                "The server {server} is started on {}, which is under the file root. An agent \
+                 that may write there could rewrite it, and take the server's grants and secrets.",
+                safe(file.display())
+            );
+            format!("{server} all the same")
+        }
         Change::Store(loss) => {
             show::warnings([&loss]);
             let successor = match loss {
@@ -60,6 +68,7 @@ fn show_config_change(change: &ConfigChange) {
     if let Some(root) = &change.root {
         note!("The file root is {}.", safe(root.display()));
     }
+    show::warnings(&change.exposures);
     match &change.unknown_store {
         Some(UnknownStore::Existing) => note!(
             "Its store exists already, and the grants in it will count. \

@@ -9,7 +9,10 @@ use crate::peers::script;
 use crate::project::*;
 
 fn server(name: &str, flag: &str) -> String {
-    format!("[servers.{name}]\ncommand = 'python3'\nargs = ['{}', '{flag}']\n", script("faulty.py"))
+    format!(
+        "[servers.{name}]\ncommand = 'python3'\nsandbox = false\nargs = ['{}', '{flag}']\n",
+        script("faulty.py")
+    )
 }
 
 fn project(more: &str) -> Project {

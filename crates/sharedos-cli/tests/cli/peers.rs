@@ -86,7 +86,10 @@ fn an_allowed_call_gives_what_it_would_directly() {
     project.put("docs/a.png", "not really");
     let everything = installed("node_modules/.bin/mcp-server-everything");
     project
-        .configure(&format!("{}\n[servers.all]\ncommand = '{everything}'", recipes()))
+        .configure(&format!(
+            "{}\n[servers.all]\ncommand = '{everything}'\nsandbox = false",
+            recipes()
+        ))
         .expect(0, "Trusted");
     let (filesystem, git) = (
         installed("node_modules/.bin/mcp-server-filesystem"),
@@ -144,7 +147,7 @@ fn an_allowed_call_gives_what_it_would_directly() {
 fn resources_prompts_and_progress_pass_only_as_granted() {
     let project = Project::new(&[]);
     project.configure(&format!(
-        "[servers.all]\ncommand = '{}'",
+        "[servers.all]\ncommand = '{}'\nsandbox = false",
         installed("node_modules/.bin/mcp-server-everything")
     ));
     let mut client = Client::new(&project);
@@ -208,7 +211,7 @@ fn a_stateless_server_is_reached_on_stdio_and_over_http() {
     );
     eventually(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     let servers = format!(
-        "[servers.near]\ncommand = '{python}'\nargs = ['{server}']\n[servers.far]\nurl = 'http://127.0.0.1:{port}/mcp'\ntoken_env = 'KEY'"
+        "[servers.near]\ncommand = '{python}'\nsandbox = false\nargs = ['{server}']\n[servers.far]\nurl = 'http://127.0.0.1:{port}/mcp'\ntoken_env = 'KEY'"
     );
     project.configure(&servers).expect(0, "KEY is not set");
     for (name, expected) in [("near", "2026-07-28 None"), ("far", "2026-07-28 Bearer k")] {

@@ -46,3 +46,67 @@ fn a_server_with_one_of_the_sandboxs_names_is_told_how_to_move() {
         ran.expect(2, "rename the server").expect(2, &format!("revoke each grant on {name}:/"));
     }
 }
+
+#[test]
+fn a_mistake_in_the_sandboxs_settings_is_named_with_its_remedy() {
+    let project = Project::empty();
+    for (mistake, remedy) in [
+        ("[sandbox]\nreads = []", "nearest is `read`"),
+        ("[sandbox]\nread = ['~ana/bin']", "starts with ~/"),
+        ("[sandbox]\npass_env = ['KEY=1']", "write each name alone"),
+        ("[sandbox]\ndirect = ['.']", "below the root"),
+        ("[sandbox]\ndirect = ['../target']", "below the root"),
+        ("[sandbox]\ndirect = ['/target']", "below the root"),
+        ("[sandbox]\ndirect = ['data']", "holds the configuration, the store"),
+        ("[servers.s]\nurl = 'http://127.0.0.1:1'\nsandbox = false", "a server has a `command`"),
+        (
+            "[servers.s]\ncommand = 'true'\nsandbox = false\nread = ['/opt']",
+            "remove that or `read`",
+        ),
+    ] {
+        let start = "owner = 'human:ana'\nstore = 'data/state.db'\n[files]\nroot = '.'\n";
+        project.put("sharedos.toml", format!("{start}{mistake}\n"));
+        project.run("trust --yes").expect(2, remedy).expect(2, "sharedos.toml, line");
+    }
+}
+
+#[test]
+fn what_escapes_the_rules_is_said_before_it_is_trusted() {
+    let project = Project::new(&[]);
+    let more =
+        "[sandbox]\ndirect = ['./target/']\n[servers.old]\ncommand = 'true'\nsandbox = false";
+    project.put("sharedos.toml", project.text("sharedos.toml") + more);
+    for (command, status) in [("trust", 2), ("trust --yes", 0), ("trust", 0)] {
+        let ran = project.run(command).expect(status, "old runs unconfined");
+        ran.expect(status, "files:/target is direct, so rules and the record do not see");
+    }
+    project.run("servers").expect(0, "old runs unconfined");
+    assert_eq!(project.json("servers")[0]["unconfined"], true);
+}
+
+#[test]
+fn trust_asks_about_a_server_that_an_agent_could_rewrite() {
+    let asks = |table: &str| {
+        let project = Project::new(&[]);
+        project.put("tools/server.sh", "");
+        project.put("../outside.sh", "");
+        std::os::unix::fs::symlink("project/tools/server.sh", project.path("../link.sh")).unwrap();
+        let ran = project.configure(&format!("[servers.s]\n{table}")).expect(0, "Trusted");
+        ran.err.contains("tools/server.sh, which is under the file root")
+    };
+    assert!(asks("command = 'tools/server.sh'"));
+    assert!(asks("command = 'sh'\nargs = ['tools/server.sh']"));
+    assert!(asks("command = 'sh'\nargs = ['../link.sh']"));
+    assert!(!asks("command = 'sh'\nargs = ['../outside.sh', 'tools']"));
+}
+
+#[test]
+fn a_token_keeps_its_session() {
+    let project = Project::new(&[]);
+    project.ok("token create --as agent:a --session review");
+    project.ok("token create --as agent:b");
+    let listed = project.ok("token list");
+    for (actor, session) in [("agent:a", "review"), ("agent:b", "default")] {
+        assert!(listed.lines().any(|row| row.contains(actor) && row.contains(session)), "{listed}");
+    }
+}

@@ -13,8 +13,21 @@ impl Settings {
 
     /// The configuration, the store with its journals, and the record of what is trusted.
     pub(crate) fn own_files(&self) -> Vec<PathBuf> {
-        let mut named = vec![self.file.clone()];
-        named.extend(self.state.path().map(Path::to_owned));
+        let paths: BTreeSet<_> =
+            self.config_files().into_iter().chain(self.state_files()).collect();
+        paths.into_iter().collect()
+    }
+
+    /// The configuration, by each path that leads to it.
+    pub(crate) fn config_files(&self) -> Vec<PathBuf> {
+        let mut paths = BTreeSet::from(place_and_target(&self.file));
+        paths.extend(links_to(vec![self.file.clone()]));
+        paths.into_iter().collect()
+    }
+
+    /// The store with its journals, and the state folder.
+    pub(crate) fn state_files(&self) -> Vec<PathBuf> {
+        let mut named = Vec::from_iter(self.state.path().map(Path::to_owned));
         let mut paths = BTreeSet::new();
         if let Storage::File(store) = &self.store {
             named.push(store.clone());
@@ -67,12 +80,12 @@ fn real_place(path: &Path) -> PathBuf {
 }
 
 /// Where `path` is, and where it leads if it is a link.
-fn place_and_target(path: &Path) -> [PathBuf; 2] {
+pub(super) fn place_and_target(path: &Path) -> [PathBuf; 2] {
     [real_place(path), path.canonicalize().unwrap_or_else(|_| real_place(path))]
 }
 
 /// Every link that is followed on the way to one of `paths`.
-fn links_to(mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+pub(super) fn links_to(mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     let mut links = BTreeSet::new();
     while let Some(path) = paths.pop() {
         for link in path.ancestors().map(real_place) {

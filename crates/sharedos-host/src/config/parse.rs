@@ -10,6 +10,7 @@ use sharedos_ports::{Address, NamespaceId};
 use toml::Spanned;
 
 use super::rules::WrittenRules;
+use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
 use crate::error::{Error, Result};
 use crate::input::parse_duration;
@@ -23,6 +24,7 @@ struct Written {
     tenant: Option<Spanned<String>>,
     store: Option<String>,
     files: Option<FilesTable>,
+    sandbox: Option<Spanned<SandboxTable>>,
     #[serde(default)]
     servers: BTreeMap<Spanned<String>, ServerSettings>,
     #[serde(default)]
@@ -110,10 +112,19 @@ impl Config {
             store,
             root,
             servers: BTreeMap::new(),
+            sandbox: SandboxSettings::default(),
             state: environment.state.clone(),
         };
-        for (name, server) in written.servers {
+        if let Some(table) = written.sandbox {
+            let start = table.span().start;
+            let resolved = table.into_inner().resolve(&settings);
+            settings.sandbox =
+                resolved.map_err(|problem| Error::at_line(file, &text, start, problem))?;
+        }
+        for (name, mut server) in written.servers {
             check_server(&settings, name.get_ref(), &server)
+                .map_err(|problem| mistake_in(&name, &problem))?;
+            server.read = readable_paths(folder, &server.read)
                 .map_err(|problem| mistake_in(&name, &problem))?;
             settings.servers.insert(name.into_inner(), server);
         }
@@ -181,8 +192,11 @@ fn check_server(settings: &Settings, name: &str, server: &ServerSettings) -> Res
         )));
     }
 
-    let has_program_options =
-        !server.args.is_empty() || !server.env.is_empty() || !server.pass_env.is_empty();
+    let has_program_options = !server.args.is_empty()
+        || !server.env.is_empty()
+        || !server.pass_env.is_empty()
+        || server.sandbox.is_some()
+        || !server.read.is_empty();
     let is_one_or_the_other = match (&server.command, &server.url) {
         (Some(_), None) => server.token_env.is_none(),
         (None, Some(url)) => {
@@ -192,11 +206,16 @@ fn check_server(settings: &Settings, name: &str, server: &ServerSettings) -> Res
     };
     if !is_one_or_the_other {
         return Err(Error::invalid(
-            "a server has a `command` (with args, env, pass_env) \
+            "a server has a `command` (with args, env, pass_env, sandbox, read) \
              or an http(s) `url` (with token_env)",
         ));
     }
 
+    if server.sandbox == Some(false) && !server.read.is_empty() {
+        return Err(Error::invalid(
+            "with `sandbox = false` a server reads all that you can; remove that or `read`",
+        ));
+    }
     if let Some(timeout) = &server.timeout {
         parse_duration(timeout)?;
     }

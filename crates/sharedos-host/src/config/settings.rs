@@ -1,12 +1,14 @@
 //! What a configuration says, apart from its rules.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sharedos_ports::{Address, NamespaceId};
 
+use super::sandbox::SandboxSettings;
 use crate::state::StateFolder;
 
 /// All of a configuration but its rules. A running process cannot take up a change to these.
@@ -23,10 +25,17 @@ pub struct Settings {
     /// The folder that the file tools serve, with no link in its path.
     pub root: Option<PathBuf>,
     pub(crate) servers: BTreeMap<String, ServerSettings>,
+    pub(crate) sandbox: SandboxSettings,
     pub(crate) state: StateFolder,
 }
 
 impl Settings {
+    /// The servers whose programs run as the user, with no sandbox around them.
+    pub fn unconfined_servers(&self) -> impl Iterator<Item = &str> {
+        let unconfined = self.servers.iter().filter(|(_, server)| server.sandbox == Some(false));
+        unconfined.map(|(name, _)| name.as_str())
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(&self.file)
     }
@@ -36,7 +45,7 @@ impl Settings {
     }
 }
 
-/// Leaves out the servers, whose `env` can hold secrets.
+/// Leaves out the servers and the sandbox, whose `env` can hold secrets.
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Settings").field("file", &self.file).finish_non_exhaustive()
@@ -54,10 +63,25 @@ pub(crate) struct ServerSettings {
     pub(crate) env: BTreeMap<String, String>,
     #[serde(default)]
     pub(crate) pass_env: Vec<String>,
+    /// A program is confined unless this is `false`.
+    pub(crate) sandbox: Option<bool>,
+    #[serde(default)]
+    pub(crate) read: Vec<PathBuf>,
     pub(crate) url: Option<String>,
     pub(crate) token_env: Option<String>,
     pub(crate) timeout: Option<String>,
     pub(crate) requires: Option<BTreeMap<String, Vec<Binding>>>,
+}
+
+impl ServerSettings {
+    /// Its program and arguments, if it has a `command`. `folder` is the configuration's.
+    pub(crate) fn words(&self, folder: &Path) -> Option<Vec<OsString>> {
+        let command = self.command.as_ref()?;
+        let is_path = command.contains('/');
+        let mut words = vec![if is_path { folder.join(command).into() } else { command.into() }];
+        words.extend(self.args.iter().map(OsString::from));
+        Some(words)
+    }
 }
 
 /// An argument that names a file, and what the tool does to it.

@@ -22,6 +22,9 @@ pub struct Token {
     pub owner: Address,
     /// What they may claim to act for. The first is the default.
     pub purposes: Vec<Purpose>,
+    /// The session that its holder acts in, if not the default one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<Id>,
     /// When it ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,

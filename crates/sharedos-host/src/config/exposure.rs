@@ -1,0 +1,55 @@
+//! What a configuration leaves outside the reach of grants and rules.
+
+use std::path::{Path, PathBuf};
+
+use super::own_files::{links_to, place_and_target};
+use super::settings::{ServerSettings, Settings};
+use crate::warning::Warning;
+
+impl Settings {
+    /// What the operator should know before trusting it.
+    pub(crate) fn exposures(&self) -> Vec<Warning> {
+        let unconfined = self.unconfined_servers().map(|name| Warning::Unconfined(name.to_owned()));
+        let direct = self.sandbox.direct.iter().cloned().map(Warning::DirectFolder);
+        unconfined.chain(direct).collect()
+    }
+
+    /// Each server that is started from or on a file under the root, with that file.
+    pub(crate) fn servers_under_root(&self) -> impl Iterator<Item = (String, PathBuf)> {
+        let with_file = |(name, server): (&String, _)| Some((name.clone(), self.own_code(server)?));
+        self.servers.iter().filter_map(with_file)
+    }
+
+    /// Any argument that names a file may be the server's script.
+    fn own_code(&self, server: &ServerSettings) -> Option<PathBuf> {
+        let root = self.root.as_ref()?;
+        let command = server.command.as_ref()?;
+        // A program that is yet to be built counts too.
+        let program = if command.contains('/') {
+            Some(self.folder().join(command))
+        } else {
+            self.find_on_path(command, server)
+        };
+        let values = server.args.iter().map(|argument| match argument.split_once('=') {
+            Some((option, value)) if option.starts_with('-') => value,
+            _ => argument,
+        });
+        let scripts = values.map(|value| self.folder().join(value)).filter(|path| path.is_file());
+        program.into_iter().chain(scripts).find_map(|path| place_under(root, &path))
+    }
+
+    fn find_on_path(&self, command: &str, server: &ServerSettings) -> Option<PathBuf> {
+        let own_path = server.env.get("PATH").map(Into::into);
+        let search_path = own_path.or_else(|| std::env::var_os("PATH"))?;
+        std::env::split_paths(&search_path)
+            .map(|folder| self.folder().join(folder).join(command))
+            .find(|candidate| candidate.is_file())
+    }
+}
+
+/// Where `path`, or a link on the way to it, lies under `root`.
+fn place_under(root: &Path, path: &Path) -> Option<PathBuf> {
+    let mut places = Vec::from(place_and_target(path));
+    places.extend(links_to(vec![path.to_owned()]));
+    places.into_iter().find(|place| place.starts_with(root))
+}

@@ -1,0 +1,105 @@
+//! The `[sandbox]` table, and the paths of the machine that a confined program may read.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use sharedos_ports::ResourcePath;
+
+use super::settings::Settings;
+use crate::error::{Error, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SandboxTable {
+    read: Vec<PathBuf>,
+    pass_env: Vec<String>,
+    env: BTreeMap<String, String>,
+    direct: Vec<String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct SandboxSettings {
+    /// More of the machine, read-only.
+    pub(crate) read: Vec<PathBuf>,
+    /// For commands alone, as `env` is. A server has its own.
+    pub(crate) pass_env: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    /// Folders of the project that are bound as they are.
+    pub(crate) direct: Vec<ResourcePath>,
+}
+
+impl SandboxTable {
+    pub(super) fn resolve(self, settings: &Settings) -> Result<SandboxSettings> {
+        let Self { read, pass_env, env, direct } = self;
+        for name in pass_env.iter().chain(env.keys()) {
+            if name.is_empty() || name.contains(['=', '\0', '*', '$', ' ']) {
+                return Err(Error::invalid(format!(
+                    "{name:?} is not the name of a variable; write each name alone, as in \"CI\""
+                )));
+            }
+        }
+        let read = readable_paths(settings.folder(), &read)?;
+        let direct = direct.iter().map(|folder| direct_folder(settings, folder));
+        Ok(SandboxSettings { read, pass_env, env, direct: direct.collect::<Result<_>>()? })
+    }
+}
+
+/// The whole paths of a `read` list. They need not exist, since a configuration serves many machines.
+pub(super) fn readable_paths(folder: &Path, written: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for path in written {
+        let text = path.to_string_lossy();
+        let path = Path::new(text.trim());
+        if let Ok(below) = path.strip_prefix("~")
+            && let Some(home) = std::env::home_dir()
+        {
+            paths.push(home.join(below));
+        } else if path.as_os_str().is_empty() || text.trim().starts_with(['~', '$']) {
+            return Err(Error::invalid(format!(
+                "{text:?} in `read` cannot be used; write a whole path, or one that starts with ~/"
+            )));
+        } else {
+            paths.push(folder.join(path));
+        }
+    }
+    Ok(paths)
+}
+
+fn direct_folder(settings: &Settings, written: &str) -> Result<ResourcePath> {
+    let Some(root) = &settings.root else {
+        return Err(Error::invalid("`direct` needs a [files] root"));
+    };
+    let written = written.trim();
+    let segments: Vec<_> = written.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let is_below_root = !segments.is_empty()
+        && !segments.contains(&"..")
+        && !written.starts_with(['/', '~'])
+        && !written.contains(['*', '?']);
+    if !is_below_root {
+        return Err(Error::invalid(format!(
+            "{written:?} cannot be direct; name one folder by its path below the root, \
+             as in \"target\""
+        )));
+    }
+    let folder = root.join(segments.join("/"));
+    let overlaps = |own: &PathBuf| own.starts_with(&folder) || folder.starts_with(own);
+    if settings.own_files().iter().any(overlaps) {
+        return Err(Error::invalid(format!(
+            "{written:?} cannot be direct, since it holds the configuration, the store or \
+             the state folder; name another folder"
+        )));
+    }
+    ResourcePath::new(segments).map_err(Error::invalid)
+}
+
+/// The variables of this process that are `passed` on, and then those that are `written` out.
+pub(crate) fn variables(
+    passed: &[String],
+    written: &BTreeMap<String, String>,
+) -> Vec<(OsString, OsString)> {
+    let passed = passed.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+    let written = written.iter().map(|(name, value)| (name.into(), value.into()));
+    passed.chain(written).collect()
+}
