@@ -10,6 +10,8 @@ mod environment;
 mod git;
 mod layout;
 mod machine;
+#[cfg(all(test, feature = "confinement"))]
+mod tests;
 
 use std::ffi::OsString;
 use std::io;

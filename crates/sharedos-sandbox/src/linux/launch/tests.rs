@@ -1,0 +1,125 @@
+//! Launches of real processes.
+
+mod isolation;
+mod lifetime;
+mod mounts;
+mod terminal;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, fs};
+
+use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
+
+use super::{Io, Launch, Mounts, start};
+
+/// Cargo builds it beside this program's folder, along with the crate's integration tests.
+static HELPER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let helper = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+    let helper = helper.join("sharedos-sandbox-helper");
+    assert!(helper.is_file(), "build {helper:?} first, or run the tests without `--lib`");
+    helper
+});
+
+/// A folder of the test's own, with a `home` in it.
+struct Place(TempDir);
+
+impl Place {
+    fn new() -> Self {
+        let place = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(place.at("home")).unwrap();
+        place
+    }
+
+    fn at(&self, path: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(path)
+    }
+
+    fn write(&self, path: &str, text: &str) -> PathBuf {
+        let path = self.at(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    fn shell(&self, script: &str) -> Launch<'static> {
+        shell_in(self.0.path(), script)
+    }
+
+    /// This program again, as a supervisor with streams and an environment of its own. The words
+    /// of `through` name a program that starts it.
+    fn supervisor(&self, through: &[&str], script: &str) -> Command {
+        let mut words: Vec<OsString> = through.iter().map(Into::into).collect();
+        words.push(env::current_exe().unwrap().into());
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).args(["--exact", "--ignored", "--nocapture", "--quiet"]);
+        command.arg("linux::launch::tests::act_as_a_supervisor");
+        command.env("TEST_PLACE", self.at("")).env("TEST_SCRIPT", script);
+        command
+    }
+}
+
+/// The script has the place as `$PLACE`.
+fn shell_in(place: &Path, script: &str) -> Launch<'static> {
+    Launch {
+        helper: &HELPER,
+        words: ["sh", "-c", script].map(Into::into).into(),
+        cwd: None,
+        env: vec![("PLACE".into(), place.canonicalize().unwrap().into())],
+        home: place.join("home"),
+        read: Vec::new(),
+        hidden: Vec::new(),
+        mounts: None,
+        direct: Vec::new(),
+        io: Io::Piped,
+    }
+}
+
+#[tokio::test]
+#[ignore = "a part of other tests, which start it"]
+async fn act_as_a_supervisor() {
+    let (Some(place), Ok(script)) = (env::var_os("TEST_PLACE"), env::var("TEST_SCRIPT")) else {
+        return;
+    };
+    let place = PathBuf::from(place);
+    let mut view = None;
+    if let Some(helper) = env::var_os("TEST_MOUNT_WITH") {
+        view = Some(mounts::mount(Path::new(&helper), place.join("project")).await);
+    }
+    let mounts = view.as_ref().map(|(mounts, _session)| mounts);
+    let launch = Launch { io: Io::Terminal, mounts, ..shell_in(&place, &script) };
+    let status = start(launch).await.unwrap().child.wait().await.unwrap();
+    drop(view);
+    std::process::exit(status);
+}
+
+/// The status, and standard output followed by standard error.
+async fn run(launch: Launch<'_>) -> (i32, String) {
+    let mut child = start(launch).await.unwrap().child;
+    child.stdin = None;
+    let mut output = String::new();
+    child.stdout.take().unwrap().read_to_string(&mut output).await.unwrap();
+    child.stderr.take().unwrap().read_to_string(&mut output).await.unwrap();
+    (child.wait().await.unwrap(), output)
+}
+
+/// The output of a script that must succeed.
+async fn output_of(launch: Launch<'_>) -> String {
+    let (status, output) = run(launch).await;
+    assert_eq!(status, 0, "{output}");
+    output
+}
+
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    for _ in 0..3000 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("it never came about that {what}");
+}
