@@ -34,8 +34,19 @@ impl Network {
         proxy: TcpListener,
         listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Send + Sync + 'static,
     ) {
+        self.serve_announcing(proxy, listen, || {}).await;
+    }
+
+    /// As [`serve`](Self::serve). It calls `on_ready` once the ports that are granted now are
+    /// inside. A program that starts before that can find them closed.
+    pub(crate) async fn serve_announcing(
+        self,
+        proxy: TcpListener,
+        listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Send + Sync + 'static,
+        on_ready: impl FnOnce(),
+    ) {
         let gate = Gate::new(self.process, &self.never, addresses::resolve);
         let clients = Clients::new(gate);
-        join(proxy::serve(proxy, &clients), localhost::serve(listen, &clients)).await;
+        join(proxy::serve(proxy, &clients), localhost::serve(listen, on_ready, &clients)).await;
     }
 }

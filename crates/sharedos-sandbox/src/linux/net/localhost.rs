@@ -1,5 +1,6 @@
 //! Bringing each granted port of the machine's loopback to the same port of the sandbox's.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::pending;
 use std::io;
@@ -20,9 +21,11 @@ const PAUSE_BEFORE_RETRY: Duration = Duration::from_secs(1);
 /// Keeps a listener on each granted port, and on no other. It never returns.
 pub(super) async fn serve(
     listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Sync,
+    on_ready: impl FnOnce(),
     clients: &Clients,
 ) {
     let mut forwarding: BTreeMap<u16, BoxFuture<'_, ()>> = BTreeMap::new();
+    let mut on_ready = Some(on_ready);
     loop {
         let process = clients.gate.process.clone();
         let looking = spawn_blocking(move || (process.epoch(), granted_ports(&process)));
@@ -31,7 +34,13 @@ pub(super) async fn serve(
 
         forwarding.retain(|port, _| ports.contains(port));
         for port in ports {
-            forwarding.entry(port).or_insert_with(|| Box::pin(forward(port, &listen, clients)));
+            if let Entry::Vacant(entry) = forwarding.entry(port) {
+                let first_attempt = listen(port).await;
+                entry.insert(Box::pin(forward(port, first_attempt, &listen, clients)));
+            }
+        }
+        if let Some(on_ready) = on_ready.take() {
+            on_ready();
         }
         let has_ports = !forwarding.is_empty();
         tokio::select! {
@@ -55,15 +64,17 @@ fn granted_ports(process: &Process) -> BTreeSet<u16> {
 /// Never returns.
 async fn forward(
     port: u16,
+    mut attempt: io::Result<TcpListener>,
     listen: &impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>>,
     clients: &Clients,
 ) {
     // A program inside may be using the port itself for now.
     let listener = loop {
-        match listen(port).await {
-            Ok(listener) => break listener,
-            Err(_) => sleep(PAUSE_BEFORE_RETRY).await,
+        if let Ok(listener) = attempt {
+            break listener;
         }
+        sleep(PAUSE_BEFORE_RETRY).await;
+        attempt = listen(port).await;
     };
     clients.accept(listener, |client, inside| connect(client, inside, port)).await;
 }

@@ -11,7 +11,7 @@ use sharedos_ports::{AccessContext, Capability, CapabilityGrant, GrantId, Timest
 use sharedos_store::{MemoryAudit, MemoryGrants};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::timeout;
 
@@ -96,14 +96,18 @@ impl Actor {
         let (announce, brought_inside) = mpsc::unbounded_channel();
         let network = Network { process: self.process.clone(), never: Vec::new() };
         // With no loopback of its own here, a free port stands for the one inside.
-        let task = tokio::spawn(network.serve(listener, move |port| {
+        let listen = move |port| {
             let announce = announce.clone();
             Box::pin(async move {
                 let listener = TcpListener::bind("127.0.0.1:0").await?;
                 announce.send((port, listener.local_addr()?)).unwrap();
                 Ok(listener)
-            })
-        }));
+            }) as _
+        };
+        let (ready, is_ready) = oneshot::channel();
+        let on_ready = || ready.send(()).unwrap();
+        let task = tokio::spawn(network.serve_announcing(listener, listen, on_ready));
+        is_ready.await.unwrap();
         Served { proxy, brought_inside, task }
     }
 }
@@ -376,6 +380,7 @@ async fn a_port_of_localhost_is_inside_while_it_is_granted() {
     let (early, late) = (echo_server().await, echo_server().await);
     let actor = Actor::holding(&["net:/localhost", &format!("net:/localhost/{early}")]).await;
     let mut served = actor.serve().await;
+    assert_eq!(served.brought_inside.len(), 1);
     let mut next_port = async |expected: u16| {
         let (port, inside) = timeout(GIVE_UP, served.brought_inside.recv()).await.unwrap().unwrap();
         assert_eq!(port, expected);
