@@ -143,3 +143,17 @@ fn no_program_that_a_repository_names_is_run() {
     sh(&project, "git ls-files");
     assert!(mark.exists());
 }
+
+#[tokio::test]
+async fn a_later_look_covers_what_is_open_to_commands() {
+    for (script, expected) in [("", ".env"), ("touch early.pem; git add .", "")] {
+        let project = repository(script);
+        let library = sharedos_host::Project::at(project.path("sharedos.toml")).unwrap();
+        let library = library.state_folder(project.path("").with_file_name("state")).unwrap();
+        library.init().await.unwrap();
+        sh(&project, "touch .env; git add .env");
+
+        let findings = library.open().await.unwrap().git_findings().await.unwrap();
+        assert_eq!(Vec::from_iter(findings.iter().map(ToString::to_string)), copies_of(expected));
+    }
+}
