@@ -10,7 +10,8 @@ mod environment;
 mod git;
 mod layout;
 mod machine;
-#[cfg(all(test, feature = "confinement"))]
+#[cfg(test)]
+#[cfg(feature = "confinement")]
 mod tests;
 
 use std::ffi::OsString;
