@@ -4,8 +4,6 @@ use std::os::unix::fs::MetadataExt as _;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cap_std::fs::{Metadata, MetadataExt};
-
 #[derive(Clone, Default)]
 pub(crate) struct Protected(Arc<[PathBuf]>);
 
@@ -15,8 +13,8 @@ impl Protected {
     }
 
     /// They are looked up each time, since an editor saves a file by making a new one.
-    pub(crate) fn includes(&self, file: &Metadata) -> bool {
+    pub(crate) fn includes(&self, links: u64, device: u64, inode: u64) -> bool {
         let mut protected = self.0.iter().flat_map(std::fs::metadata);
-        file.nlink() > 1 && protected.any(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()))
+        links > 1 && protected.any(|it| (it.dev(), it.ino()) == (device, inode))
     }
 }

@@ -1,5 +1,6 @@
 //! Which directory a call acts on.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -8,7 +9,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef};
 
-use crate::path::{FilePath, root_as_spelled};
+use crate::path::{FilePath, is_staging, root_as_spelled};
 use crate::protected::Protected;
 
 type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync;
@@ -60,6 +61,18 @@ impl Files {
     /// own name; this covers the others that it may have.
     pub fn protecting(self, files: impl IntoIterator<Item = PathBuf>) -> Self {
         Self { protected: self.protected.with(files), ..self }
+    }
+
+    /// Whether `file` is one that [`protecting`](Self::protecting) keeps from being opened. This is
+    /// for code that serves the same folder by other means than these tools.
+    pub fn protects(&self, file: &std::fs::Metadata) -> bool {
+        file.is_file() && self.protected.includes(file.nlink(), file.dev(), file.ino())
+    }
+
+    /// Whether the tools keep `name` for their drafts, in every folder. Nothing else may show or
+    /// make an entry of that name.
+    pub fn reserves(name: &str) -> bool {
+        is_staging(name)
     }
 
     /// The resource that `path` names. It looks at nothing below the root.

@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, File, FileType, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, FileType, Metadata, MetadataExt, OpenOptions};
 use rustix::io::Errno;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -149,7 +149,10 @@ impl<'a> Name<'a> {
     }
 
     fn unprotected(self, metadata: Metadata) -> Result<Metadata> {
-        if metadata.is_file() && self.tree.files.protected.includes(&metadata) {
+        let protected = &self.tree.files.protected;
+        if metadata.is_file()
+            && protected.includes(metadata.nlink(), metadata.dev(), metadata.ino())
+        {
             Err(Problem::PROTECTED.at(self.path))
         } else {
             Ok(metadata)

@@ -9,3 +9,4 @@ mod needs;
 mod net;
 mod seccomp;
 mod terminal;
+mod view;

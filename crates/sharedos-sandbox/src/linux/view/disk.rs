@@ -1,0 +1,82 @@
+//! The host's side of the view, where no link is ever followed.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+/// A hold on a file of any kind. It has not been opened, so a device or a FIFO is not disturbed, and
+/// what is done through it reaches the file that was inspected, whatever has become of its name.
+pub(super) struct Held {
+    pub(super) handle: File,
+    pub(super) metadata: Metadata,
+}
+
+impl Held {
+    const FLAGS: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+
+    pub(super) fn root(folder: &Path) -> io::Result<Self> {
+        Self::of(rustix::fs::open(folder, Self::FLAGS | OFlags::DIRECTORY, Mode::empty())?)
+    }
+
+    pub(super) fn of(handle: impl Into<File>) -> io::Result<Self> {
+        let handle = handle.into();
+        let metadata = handle.metadata()?;
+        Ok(Self { handle, metadata })
+    }
+
+    /// What lies at `path` below this folder. A link at the end is held itself.
+    pub(super) fn below(&self, path: &str) -> io::Result<Option<Self>> {
+        let flags = Self::FLAGS | OFlags::NOFOLLOW;
+        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+        match rustix::fs::openat2(&self.handle, path, flags, Mode::empty(), resolve) {
+            Ok(handle) => Self::of(handle).map(Some),
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) fn refresh(&mut self) -> io::Result<()> {
+        self.metadata = self.handle.metadata()?;
+        Ok(())
+    }
+
+    pub(super) fn path(&self) -> PathBuf {
+        path_of(&self.handle)
+    }
+
+    /// Opens a regular file or a folder.
+    pub(super) fn open(&self, flags: OFlags) -> io::Result<File> {
+        if !self.metadata.is_file() && !self.metadata.is_dir() {
+            return Err(Errno::ACCESS.into());
+        }
+        reopen(&self.handle, flags)
+    }
+
+    pub(super) fn names(&self) -> io::Result<Vec<OsString>> {
+        fs::read_dir(self.path())?.map(|entry| Ok(entry?.file_name())).collect()
+    }
+
+    /// No file is given a bit that would run it as its owner or group.
+    pub(super) fn set_mode(&self, mode: u32) -> io::Result<()> {
+        if self.metadata.is_symlink() {
+            return Err(Errno::NOTSUP.into());
+        }
+        let harmless = if self.metadata.is_dir() { 0o3777 } else { 0o1777 };
+        fs::set_permissions(self.path(), Permissions::from_mode(mode & harmless))
+    }
+}
+
+/// Opens the very file that `handle` is on, even if it has no name left.
+pub(super) fn reopen(handle: impl AsFd, flags: OFlags) -> io::Result<File> {
+    Ok(rustix::fs::open(path_of(handle), flags | OFlags::CLOEXEC, Mode::empty())?.into())
+}
+
+fn path_of(handle: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
+}

@@ -1,0 +1,238 @@
+//! Puts what a process does with files to the kernel, as the actions of the file tools.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+use sharedos_files::Files;
+use sharedos_kernel::Process;
+use sharedos_ports::{
+    Action, Digest, Namespace, ReadWrite, ReasonCode, Requirement, ResourcePath, ResourceRef,
+    Segment,
+};
+
+use super::ViewSpec;
+use super::tracked::Tracked;
+
+const FILES: Namespace = Namespace::literal("files");
+
+/// Names that the built-in lists refuse only within a certain folder, as `workflows` in `.github`.
+const REFUSED_WITHIN_A_FOLDER: [&str; 6] =
+    ["workflows", "hooks", "settings.json", "ci", "config.toml", "fish"];
+
+/// An action of the file tools.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Act {
+    Read,
+    List,
+    Stat,
+    Search,
+    Grep,
+    Create,
+    Replace,
+    Append,
+    Delete,
+}
+
+impl Act {
+    const ALL: [Self; 9] = [
+        Self::Read,
+        Self::List,
+        Self::Stat,
+        Self::Search,
+        Self::Grep,
+        Self::Create,
+        Self::Replace,
+        Self::Append,
+        Self::Delete,
+    ];
+
+    fn action(self) -> Action {
+        match self {
+            Self::Read => const { Action::literal("read") },
+            Self::List => const { Action::literal("list") },
+            Self::Stat => const { Action::literal("stat") },
+            Self::Search => const { Action::literal("search") },
+            Self::Grep => const { Action::literal("grep") },
+            Self::Create => const { Action::literal("create") },
+            Self::Replace => const { Action::literal("replace") },
+            Self::Append => const { Action::literal("append") },
+            Self::Delete => const { Action::literal("delete") },
+        }
+    }
+
+    fn is_change(self) -> bool {
+        matches!(self, Self::Create | Self::Replace | Self::Append | Self::Delete)
+    }
+
+    fn on(self, resource: &ResourceRef) -> Requirement {
+        Requirement::new(resource.clone(), self.action())
+    }
+}
+
+pub(super) struct Judge {
+    process: Option<Process>,
+    base: ResourcePath,
+    files: Files,
+    never_visible: Vec<ResourcePath>,
+    read_only: Vec<ResourcePath>,
+    tracked: Tracked,
+}
+
+impl Judge {
+    pub(super) fn new(spec: ViewSpec) -> io::Result<Self> {
+        let folder = spec.folder.canonicalize()?;
+        Ok(Self {
+            process: None,
+            never_visible: paths_within(&folder, &spec.base, &spec.never_visible),
+            read_only: paths_within(&folder, &spec.base, &spec.read_only),
+            files: spec.files.protecting(spec.never_visible),
+            base: spec.base,
+            tracked: Tracked::new(folder),
+        })
+    }
+
+    pub(super) fn attach(&mut self, process: Process) {
+        self.process = Some(process);
+    }
+
+    pub(super) fn detach(&mut self) {
+        self.process = None;
+    }
+
+    pub(super) fn is_attached(&self) -> bool {
+        self.process.is_some()
+    }
+
+    pub(super) fn epoch(&self) -> Option<Digest> {
+        self.process.as_ref().map(Process::epoch)
+    }
+
+    /// The resource at `path` below the view's folder.
+    pub(super) fn resource(&self, path: &[Segment]) -> Option<ResourceRef> {
+        let path = ResourcePath::try_from([&self.base, path].concat()).ok()?;
+        Some(ResourceRef::new(FILES, path))
+    }
+
+    /// The process to ask, unless no grant could allow `act` on `resource`.
+    fn asked(&self, act: Act, resource: &ResourceRef) -> Option<&Process> {
+        let is_barred = covers(&self.never_visible, resource)
+            || (act.is_change() && covers(&self.read_only, resource));
+        self.process.as_ref().filter(|_| !is_barred)
+    }
+
+    /// Decides, with the charge and the record that go with a decision.
+    pub(super) fn require(&self, act: Act, resource: &ResourceRef) -> io::Result<()> {
+        let process = self.asked(act, resource).ok_or_else(|| self.refuse(act, resource))?;
+        let effect = if act.is_change() { ReadWrite::Write } else { ReadWrite::Read };
+        Ok(process.access(&act.on(resource), effect).map_err(|_| Errno::ACCESS)?)
+    }
+
+    /// A symbolic link can stand for a folder, and so give its name to files that were judged by
+    /// another. It may not have a name below which a rule would refuse them.
+    pub(super) fn require_room_for_link(&self, link: &ResourceRef) -> io::Result<()> {
+        let mut below = REFUSED_WITHIN_A_FOLDER.iter().flat_map(|name| link.join(name));
+        match below.find(|planted| !self.could(Act::Create, planted)) {
+            Some(planted) if self.could(Act::Create, link) => self.require(Act::Create, &planted),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses `act` whatever has been granted, and puts that on the record.
+    pub(super) fn refuse(&self, act: Act, resource: &ResourceRef) -> io::Error {
+        if let Some(process) = &self.process {
+            process.refuse(&act.on(resource), ReasonCode::HostPolicyDenied);
+        }
+        Errno::ACCESS.into()
+    }
+
+    pub(super) fn could(&self, act: Act, resource: &ResourceRef) -> bool {
+        self.asked(act, resource).is_some_and(|process| process.could(&act.on(resource)))
+    }
+
+    /// The paths at or below `resource` that a grant of `act` names.
+    pub(super) fn granted_below(&self, act: Act, resource: &ResourceRef) -> Vec<ResourceRef> {
+        let process = self.asked(act, resource);
+        process.map(|process| process.named_below(&act.action(), resource)).unwrap_or_default()
+    }
+
+    pub(super) fn leads_to_a_grant(&self, resource: &ResourceRef) -> bool {
+        Act::ALL.into_iter().any(|act| !self.granted_below(act, resource).is_empty())
+    }
+
+    /// Whether the process may learn that nothing is at `resource`.
+    pub(super) fn may_name(&self, resource: &ResourceRef) -> bool {
+        Act::ALL.into_iter().any(|act| self.could(act, resource))
+    }
+
+    /// Whether the process may learn that `file` is at `resource`.
+    pub(super) fn shows(&mut self, resource: &ResourceRef, file: &Metadata) -> bool {
+        let is_device = file.file_type().is_block_device() || file.file_type().is_char_device();
+        if is_device || covers(&self.never_visible, resource) {
+            return false;
+        }
+        if covers(&self.read_only, resource) {
+            let may_know = self.may_name(resource) || self.may_read_index();
+            return may_know && self.git_tracks(resource);
+        }
+        if self.may_name(resource) {
+            return !self.files.protects(file);
+        }
+        (file.is_dir() && self.could_reach(resource)) || self.keeps_name_for_git(resource)
+    }
+
+    fn could_reach(&self, resource: &ResourceRef) -> bool {
+        let Some(process) = &self.process else { return false };
+        Act::ALL.into_iter().any(|act| process.could_reach(&act.action(), resource))
+    }
+
+    /// Whether `file` is one of the host's own, which no grant opens.
+    pub(super) fn protects(&self, file: &Metadata) -> bool {
+        self.files.protects(file)
+    }
+
+    /// Git would commit the deletion of a tracked file that it could not see. The index holds each
+    /// such name with its `stat`, so whoever may read the index learns little from the file's.
+    pub(super) fn keeps_name_for_git(&mut self, resource: &ResourceRef) -> bool {
+        self.may_read_index() && self.git_tracks(resource)
+    }
+
+    fn may_read_index(&self) -> bool {
+        let index = ResourcePath::from([Segment::literal(".git"), Segment::literal("index")]);
+        self.could(Act::Read, &ResourceRef::new(FILES, index))
+    }
+
+    fn git_tracks(&mut self, resource: &ResourceRef) -> bool {
+        self.base.is_empty() && self.tracked.includes(&resource.path)
+    }
+}
+
+/// Case is ignored, since some file systems ignore it.
+fn covers(paths: &[ResourcePath], resource: &ResourceRef) -> bool {
+    let is_same = |(a, b): (&Segment, &Segment)| a.as_str().eq_ignore_ascii_case(b.as_str());
+    paths.iter().any(|path| {
+        path.len() <= resource.path.len() && path.iter().zip(resource.path.iter()).all(is_same)
+    })
+}
+
+/// The paths that `files` have in the view of `folder`: a link's own, and that of its target. The
+/// files need not exist.
+fn paths_within(folder: &Path, base: &ResourcePath, files: &[PathBuf]) -> Vec<ResourcePath> {
+    let in_view = |real: PathBuf| {
+        let mut below = real.strip_prefix(folder).ok()?.iter();
+        below.try_fold(base.clone(), |path, name| path.join(name.to_str()?).ok())
+    };
+    let mut paths = Vec::new();
+    for file in files.iter().flat_map(std::path::absolute) {
+        // Its nearest folder that exists, with the links on the way there resolved.
+        let own_name = file.ancestors().skip(1).find_map(|above| {
+            Some(above.canonicalize().ok()?.join(file.strip_prefix(above).ok()?))
+        });
+        paths.extend(own_name.and_then(in_view));
+        paths.extend(file.canonicalize().ok().and_then(in_view));
+    }
+    paths.dedup();
+    paths
+}
