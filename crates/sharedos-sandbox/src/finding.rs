@@ -9,10 +9,3 @@ pub struct Finding {
     /// What is wrong, with the remedy. There is none if the need is met.
     pub problem: Option<String>,
 }
-
-/// Says that a sandbox needs Linux.
-#[cfg(not(target_os = "linux"))]
-pub async fn diagnose(_helper: &std::path::Path) -> Vec<Finding> {
-    let problem = "the sandbox needs Linux. Run SharedOS in a Linux virtual machine";
-    vec![Finding { need: "Linux", problem: Some(problem.into()) }]
-}

@@ -1,20 +1,46 @@
 //! Runs a process under an actor's grants.
+//!
+//! Each file of the project that the process opens, and each connection that it makes, is decided at
+//! that moment by the kernel, with the same grants and rules as a tool call. A [`Sandbox`] has three
+//! ways in:
+//!
+//! - [`Sandbox::tool`] gives the tool `shell.run`, to register with a kernel.
+//! - [`Sandbox::run`] runs a command, or a whole agent client, on this process's terminal.
+//! - [`Sandbox::spawn`] starts a server, with pipes for its standard streams.
+//!
+//! It needs Linux, bubblewrap, user namespaces and FUSE, and [`diagnose`] tries each of them. Without
+//! them the crate still builds, and every start fails with [`Error::Unavailable`].
+//!
+//! The sandbox starts your own program again as its helper, so call [`run_helper_if_asked`] first in
+//! `main`.
 
+mod confined;
 mod error;
+mod excerpt;
 mod finding;
+mod installation;
 #[cfg(target_os = "linux")]
 mod linux;
+mod options;
+mod sandbox;
+mod shell;
+mod start;
+mod supervisor;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
 
+#[cfg(target_os = "linux")]
+use linux as platform;
+#[cfg(not(target_os = "linux"))]
+use unsupported as platform;
+
+pub use confined::Confined;
 pub use error::Error;
 pub use finding::Finding;
-#[cfg(not(target_os = "linux"))]
-pub use finding::diagnose;
-#[cfg(target_os = "linux")]
-pub use linux::{doctor::diagnose, helper::run_helper_if_asked};
+pub use options::{Finished, Program, SandboxOptions};
+pub use platform::{diagnose, run_helper_if_asked};
+pub use sandbox::Sandbox;
+pub use shell::definition;
 
 /// The socket inside a sandbox that leads to its supervisor.
 pub const RELAY_SOCKET: &str = "/run/sharedos/mcp";
-
-/// Returns at once, since only Linux has helpers.
-#[cfg(not(target_os = "linux"))]
-pub fn run_helper_if_asked() {}

@@ -1,12 +1,20 @@
 //! Confinement, with bubblewrap, a FUSE view of the project and a proxy.
 
 mod channel;
-pub(crate) mod doctor;
-pub(crate) mod helper;
+mod doctor;
+mod helper;
 mod launch;
 mod mount;
 mod needs;
 mod net;
+mod places;
 mod seccomp;
+mod supervise;
 mod terminal;
 mod view;
+mod views;
+
+pub use doctor::diagnose;
+pub use helper::run_helper_if_asked;
+pub(crate) use supervise::start;
+pub(crate) use views::IdleViews;

@@ -29,17 +29,10 @@ pub(crate) struct Network {
 impl Network {
     /// Serves the proxy on `proxy`, and each granted port of `localhost` on a listener that
     /// `listen` makes inside the sandbox. It never returns, and dropping it closes every connection.
+    ///
+    /// It calls `on_ready` once the ports that are granted now are inside. A program that starts
+    /// before that can find them closed.
     pub(crate) async fn serve(
-        self,
-        proxy: TcpListener,
-        listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Send + Sync + 'static,
-    ) {
-        self.serve_announcing(proxy, listen, || {}).await;
-    }
-
-    /// As [`serve`](Self::serve). It calls `on_ready` once the ports that are granted now are
-    /// inside. A program that starts before that can find them closed.
-    pub(crate) async fn serve_announcing(
         self,
         proxy: TcpListener,
         listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Send + Sync + 'static,

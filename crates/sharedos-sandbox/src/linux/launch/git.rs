@@ -21,6 +21,8 @@ const MAX_IGNORE_BYTES: u64 = 1 << 20;
 pub(super) fn files(machine: &Machine, layout: &Layout) -> Vec<(String, Vec<u8>)> {
     // Tracking a branch would write to `.git/config`, which the usual rules refuse.
     let mut config = String::from("[branch]\nautoSetupMerge = false\n[safe]\ndirectory = *\n");
+    // Other worktrees cannot be seen from inside, and git would take them for deleted.
+    config.push_str("[gc]\nworktreePruneExpire = never\n");
     let mut files = Vec::new();
     if let Some(project) = &layout.project {
         let settings = user_settings(project, layout).unwrap_or_default();

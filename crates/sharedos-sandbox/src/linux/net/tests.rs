@@ -106,7 +106,7 @@ impl Actor {
         };
         let (ready, is_ready) = oneshot::channel();
         let on_ready = || ready.send(()).unwrap();
-        let task = tokio::spawn(network.serve_announcing(listener, listen, on_ready));
+        let task = tokio::spawn(network.serve(listener, listen, on_ready));
         is_ready.await.unwrap();
         Served { proxy, brought_inside, task }
     }

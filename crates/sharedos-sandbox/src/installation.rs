@@ -1,0 +1,100 @@
+//! Finding the files that a program needs in order to start.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::options::Program;
+
+impl Program {
+    /// The installation of a server's program, and of the script that it is started on: the
+    /// `node_modules` or the virtual environment that holds it, or else the file alone.
+    ///
+    /// Those outside `root` are made readable when the server starts. Those under it are files of the
+    /// project like any other, so the host has to grant them.
+    pub fn installation(&self, root: Option<&Path>) -> Vec<PathBuf> {
+        let mut operands = self.words.iter().skip(1).filter(|word| !is_option(word));
+        let script = operands.next().map(|word| self.in_cwd(word)).filter(|path| path.is_file());
+        let files = self.executable().into_iter().chain(script);
+        files.map(|file| installation_of(&entry_point(file, root))).collect()
+    }
+
+    /// Names the program by its whole path, which need not be on the sandbox's own `PATH`, and lets
+    /// it read its installation.
+    pub(crate) fn with_its_executable(mut self, root: Option<&Path>) -> Self {
+        if let Some(file) = self.executable().map(|file| entry_point(file, root)) {
+            self.read.push(installation_of(&file));
+            self.words.splice(..1, [file.into()]);
+        }
+        self
+    }
+
+    fn executable(&self) -> Option<PathBuf> {
+        let name = self.words.first()?;
+        if name.as_encoded_bytes().contains(&b'/') {
+            return Some(self.in_cwd(name)).filter(|path| path.is_file());
+        }
+        let own_path = self.env.iter().rfind(|(variable, _)| variable == "PATH");
+        let path = own_path.map(|(_, value)| value.clone()).or_else(|| std::env::var_os("PATH"))?;
+        let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+        folders.map(|folder| folder.join(name)).find(|candidate| candidate.is_file())
+    }
+
+    fn in_cwd(&self, word: &OsStr) -> PathBuf {
+        let cwd = self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+        cwd.join(word).components().collect()
+    }
+}
+
+fn is_option(word: &OsStr) -> bool {
+    word.as_encoded_bytes().starts_with(b"-")
+}
+
+/// Follows a link such as `~/.local/bin/tool` into the package that it stands for. A link under the
+/// root is not followed, since an agent may have made it. Nor is any other, since many programs go
+/// by the name that they were started under.
+fn entry_point(file: PathBuf, root: Option<&Path>) -> PathBuf {
+    if root.is_some_and(|root| file.starts_with(root)) || package_of(&file).is_some() {
+        return file;
+    }
+    file.canonicalize().ok().filter(|real| package_of(real).is_some()).unwrap_or(file)
+}
+
+fn installation_of(file: &Path) -> PathBuf {
+    package_of(file).unwrap_or(file).to_owned()
+}
+
+/// The outermost `node_modules` above `file`, or the Python environment in whose `bin` it lies.
+fn package_of(file: &Path) -> Option<&Path> {
+    let node_modules = file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+    let environment = || file.ancestors().nth(2).filter(|it| it.join("pyvenv.cfg").is_file());
+    node_modules.or_else(environment)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn an_installation_is_the_package_and_no_link_of_the_project_leads_to_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |path: &str| folder.path().canonicalize().unwrap().join(path);
+        for file in
+            ["lib/node_modules/a/cli.js", "venv/bin/tool", "venv/pyvenv.cfg", "s.py", "root/x"]
+        {
+            fs::create_dir_all(at(file).parent().unwrap()).unwrap();
+            fs::write(at(file), "").unwrap();
+        }
+        symlink(at("lib/node_modules/a/cli.js"), at("link")).unwrap();
+        symlink(at("lib/node_modules/a/cli.js"), at("root/link")).unwrap();
+
+        let of = |words: &[&str]| {
+            Program::new(words.iter().map(|word| at(word))).installation(Some(&at("root")))
+        };
+        assert_eq!(of(&["link"]), [at("lib/node_modules")]);
+        assert_eq!(of(&["venv/bin/tool", "s.py", "root/x"]), [at("venv"), at("s.py")]);
+        assert_eq!(of(&["root/link"]), [at("root/link")]);
+    }
+}

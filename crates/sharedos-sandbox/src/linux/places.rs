@@ -1,0 +1,76 @@
+//! The folders of one process that are not the view: its `HOME`, and those that are direct.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat};
+use rustix::io::Errno;
+use sharedos_kernel::Process;
+use sharedos_ports::{
+    AccessContext, Action, Digest, Extent, Namespace, Requirement, ResourcePath, ResourceRef,
+};
+
+use crate::error::Error;
+use crate::options::SandboxOptions;
+
+const FILE_ACTIONS: [&str; 9] =
+    ["list", "stat", "read", "search", "grep", "create", "replace", "append", "delete"];
+
+fn in_files(path: ResourcePath) -> ResourceRef {
+    ResourceRef::new(Namespace::literal("files"), path)
+}
+
+/// A client keeps its memory and its login there, so no two actors or sessions share one.
+pub(super) fn home(homes: &Path, context: &AccessContext) -> io::Result<PathBuf> {
+    let name = Digest::of_json(&(&context.namespace_id, &context.actor, &context.session))?;
+    let home = homes.join(format!("{name:.32}"));
+    DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
+    Ok(home)
+}
+
+/// Whether the process may do anything at all in the project. It may block.
+pub(super) fn sees_the_project(process: &Process) -> bool {
+    let root = in_files(ResourcePath::default());
+    FILE_ACTIONS.iter().any(|action| process.could_reach(&Action::literal(action), &root))
+}
+
+/// Whether unbounded grants let the process read and write all of `folder`. It may block.
+pub(super) fn may_use_directly(process: &Process, folder: &ResourcePath) -> bool {
+    FILE_ACTIONS.iter().all(|action| {
+        let wanted = Requirement::new(in_files(folder.clone()), Action::literal(action));
+        process.could_freely(&wanted.with_extent(Extent::EachEntry))
+    })
+}
+
+/// Opens a direct folder, through no link, and makes it if it is missing.
+pub(super) fn open_direct(
+    options: &SandboxOptions,
+    root: &Path,
+    folder: &ResourcePath,
+) -> Result<(OwnedFd, PathBuf), Error> {
+    let path: PathBuf =
+        root.iter().chain(folder.iter().map(|name| name.as_str().as_ref())).collect();
+    let mut own_files = options.never_visible.iter().chain(&options.read_only);
+    if folder.is_empty() || own_files.any(|own| own.starts_with(&path) || path.starts_with(own)) {
+        let problem = "cannot be direct, since it is the root or holds the host's own files";
+        return Err(Error::Invalid(format!("the folder {folder} {problem}")));
+    }
+
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let unusable = |errno: Errno| {
+        let remedy = "make it a real folder, with no link on the way";
+        Error::Invalid(format!("the direct folder {folder} cannot be opened ({errno}); {remedy}"))
+    };
+    let mut opened = openat(CWD, root, flags, Mode::empty()).map_err(unusable)?;
+    for name in folder.iter() {
+        match mkdirat(&opened, name.as_str(), Mode::from_raw_mode(0o777)) {
+            Ok(()) | Err(Errno::EXIST) => {}
+            Err(errno) => return Err(unusable(errno)),
+        }
+        opened = openat(&opened, name.as_str(), flags, Mode::empty()).map_err(unusable)?;
+    }
+    Ok((opened, path))
+}

@@ -1,0 +1,222 @@
+//! The life of one confined process: setting its surroundings up, serving them, and clearing up.
+
+use std::convert::Infallible;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use sharedos_kernel::Process;
+use sharedos_ports::{AccessContext, Digest, ResourcePath};
+use tokio::net::UnixListener;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::launch::{self, Io, Launch, Started};
+use super::net::Network;
+use super::places;
+use super::views::{IdleViews, Views};
+use crate::confined::{Confined, KILLED};
+use crate::error::Error;
+use crate::options::{Finished, SandboxOptions};
+use crate::start::{Relay, Start, Streams};
+
+const MAX_RELAY_CONNECTIONS: usize = 32;
+
+/// Starts a process. With `idle`, its view of the project comes from there and goes back there.
+pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
+    let Start { options, process, program, streams, relay } = start;
+    let epoch = process.epoch();
+    let Surroundings { home, sees_the_project, direct, direct_folders } = {
+        let (options, process) = (Arc::clone(&options), process.clone());
+        off_the_runtime(move || Surroundings::prepare(&options, &process)).await??
+    };
+    let views = views_for(&options, &process, idle.as_deref(), sees_the_project).await?;
+
+    let root = options.project.as_ref().map(|(root, _)| root.clone());
+    let is_outside_the_root = |path: &PathBuf| root.as_ref().is_none_or(|it| !path.starts_with(it));
+    let cwd = program.cwd.filter(|cwd| !is_outside_the_root(cwd)).or_else(|| root.clone());
+    let own_files = options.never_visible.iter().chain(&options.read_only).chain([&options.homes]);
+    let launch = Launch {
+        helper: &options.helper,
+        words: program.words,
+        cwd: cwd.filter(|_| sees_the_project),
+        env: program.env,
+        home,
+        read: program.read.into_iter().filter(is_outside_the_root).collect(),
+        hidden: own_files.chain(&root).cloned().collect(),
+        mounts: views.as_ref().map(|views| &views.mounts),
+        direct,
+        io: match streams {
+            Streams::Piped => Io::Piped,
+            Streams::Terminal => Io::Terminal,
+        },
+    };
+    let mut started = launch::prepare(launch).await?;
+
+    let kill = CancellationToken::new();
+    let (tell, finished) = watch::channel(None);
+    let confined = Confined {
+        stdin: started.child.stdin.take(),
+        stdout: started.child.stdout.take(),
+        stderr: started.child.stderr.take(),
+        process: process.clone(),
+        kill_when_dropped: Some(kill.clone().drop_guard()),
+        finished,
+    };
+    let supervision = Supervision { options, process, views, idle, direct_folders, relay, epoch };
+    tokio::spawn(async move { tell.send_replace(Some(supervision.run(started, kill).await)) });
+    Ok(confined)
+}
+
+/// What is settled for a process when it starts.
+struct Surroundings {
+    home: PathBuf,
+    sees_the_project: bool,
+    direct: Vec<(OwnedFd, PathBuf)>,
+    direct_folders: Vec<ResourcePath>,
+}
+
+impl Surroundings {
+    fn prepare(options: &SandboxOptions, process: &Process) -> Result<Self, Error> {
+        let mut surroundings = Self {
+            home: places::home(&options.homes, process.context())?,
+            sees_the_project: false,
+            direct: Vec::new(),
+            direct_folders: Vec::new(),
+        };
+        let Some((root, _)) = &options.project else { return Ok(surroundings) };
+        surroundings.sees_the_project = places::sees_the_project(process);
+        for folder in options.direct.iter().filter(|it| places::may_use_directly(process, it)) {
+            surroundings.direct.push(places::open_direct(options, root, folder)?);
+            surroundings.direct_folders.push(folder.clone());
+        }
+        Ok(surroundings)
+    }
+}
+
+/// The project is mounted even for a process that may see none of it yet, so that a later grant
+/// reaches it. Such a process can do without, on a machine that has no FUSE.
+async fn views_for(
+    options: &SandboxOptions,
+    process: &Process,
+    idle: Option<&IdleViews>,
+    is_needed: bool,
+) -> Result<Option<Arc<Views>>, Error> {
+    let Some(project) = &options.project else { return Ok(None) };
+    let views = match idle.and_then(|idle| idle.take(process.context())) {
+        Some(warm) => warm,
+        None => match Views::mount(options, project, process.context()).await {
+            Ok(views) => Arc::new(views),
+            Err(Error::Unavailable(_)) if !is_needed => return Ok(None),
+            Err(error) => return Err(error),
+        },
+    };
+    let (attached, process) = (Arc::clone(&views), process.clone());
+    off_the_runtime(move || attached.attach(&process)).await?;
+    Ok(Some(views))
+}
+
+struct Supervision {
+    options: Arc<SandboxOptions>,
+    process: Process,
+    views: Option<Arc<Views>>,
+    idle: Option<Arc<IdleViews>>,
+    direct_folders: Vec<ResourcePath>,
+    relay: Option<Relay>,
+    /// The epoch in which the surroundings were settled.
+    epoch: Digest,
+}
+
+impl Supervision {
+    async fn run(self, started: Started, kill: CancellationToken) -> Finished {
+        let Started { mut child, proxy, relay: relay_socket, loopback } = started;
+        let network =
+            Network { process: self.process.clone(), never: self.options.never_dial.clone() };
+        let loopback = Arc::new(loopback);
+        let listen = move |port| {
+            let loopback = Arc::clone(&loopback);
+            Box::pin(async move { loopback.listen(port).await }) as _
+        };
+        let relaying = serve_relay(relay_socket, self.relay.as_ref(), self.process.context());
+        let ports_are_inside = Notify::new();
+        let running = async {
+            ports_are_inside.notified().await;
+            child.release()?;
+            child.wait().await
+        };
+        let (exit_code, lost_its_grant) = tokio::select! {
+            status = running => (status.ok(), false),
+            () = kill.cancelled() => (None, false),
+            () = self.process.ended() => (None, true),
+            () = self.follow_authority() => (None, true),
+            () = network.serve(proxy, listen, || ports_are_inside.notify_one()) => (None, false),
+            never = relaying => match never {},
+        };
+        child.kill().await;
+
+        let Self { process, views, idle, .. } = self;
+        let put_away = move || {
+            let Some(views) = views else { return };
+            views.detach();
+            if let Some(idle) = idle {
+                idle.keep(views);
+            }
+        };
+        drop(off_the_runtime(put_away).await);
+        process.finish(exit_code).await;
+        let exit_code = exit_code.unwrap_or(KILLED);
+        Finished { exit_code, refused: process.refusals(), lost_its_grant }
+    }
+
+    /// Passes each change of authority on to the views. Returns if a direct folder is lost, since
+    /// nothing but ending the process takes that away.
+    async fn follow_authority(&self) {
+        let mut epoch = self.epoch;
+        loop {
+            self.process.changed_from(epoch).await;
+            epoch = self.process.epoch();
+            let views = self.views.clone();
+            let process = self.process.clone();
+            let direct_folders = self.direct_folders.clone();
+            let still_holds = off_the_runtime(move || {
+                views.iter().for_each(|views| views.authority_changed());
+                direct_folders.iter().all(|folder| places::may_use_directly(&process, folder))
+            });
+            if !still_holds.await.unwrap_or(false) {
+                return;
+            }
+        }
+    }
+}
+
+async fn serve_relay(
+    socket: UnixListener,
+    relay: Option<&Relay>,
+    context: &AccessContext,
+) -> Infallible {
+    let mut open = FuturesUnordered::new();
+    if let Some(relay) = relay {
+        loop {
+            tokio::select! {
+                accepted = socket.accept(), if open.len() < MAX_RELAY_CONNECTIONS => match accepted {
+                    Ok((stream, _)) => open.push(relay(stream, context.clone())),
+                    Err(_) => break,
+                },
+                Some(()) = open.next() => {}
+            }
+        }
+    }
+    // A further connection is now refused, and not left waiting.
+    drop(socket);
+    while open.next().await.is_some() {}
+    std::future::pending().await
+}
+
+async fn off_the_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)
+}

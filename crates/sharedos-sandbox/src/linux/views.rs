@@ -1,0 +1,140 @@
+//! The mounted views of a project, which are kept warm from one command to the next.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sharedos_files::Files;
+use sharedos_kernel::Process;
+use sharedos_ports::{AccessContext, ResourcePath, Segment};
+
+use super::mount::Mounts;
+use super::view::{View, ViewSpec};
+use crate::error::Error;
+use crate::options::SandboxOptions;
+
+const MAX_IDLE: usize = 4;
+
+/// The root and, for a linked worktree, git's common folder. One process uses them at a time, so
+/// that every access has one author.
+pub(super) struct Views {
+    /// Whose they are. What the system has cached in them was decided for this context.
+    context: AccessContext,
+    views: Vec<View>,
+    pub(super) mounts: Mounts,
+}
+
+impl Views {
+    pub(super) async fn mount(
+        options: &SandboxOptions,
+        (root, files): &(PathBuf, Files),
+        context: &AccessContext,
+    ) -> Result<Self, Error> {
+        let mut folders = vec![(root.clone(), ResourcePath::default())];
+        folders.extend(common_git_folder(root).map(|it| (it, [Segment::literal(".git")].into())));
+        let targets = folders.iter().map(|(folder, _)| folder.clone()).collect();
+        let (mounts, devices) = Mounts::new(&options.helper, targets).await?;
+
+        let mut views = Vec::new();
+        for ((folder, base), device) in folders.into_iter().zip(devices) {
+            let spec = ViewSpec {
+                folder,
+                base,
+                files: files.clone(),
+                never_visible: options.never_visible.clone(),
+                read_only: options.read_only.clone(),
+            };
+            views.push(View::serve(device, spec)?);
+        }
+        Ok(Self { context: context.clone(), views, mounts })
+    }
+
+    /// It blocks, as do the next two.
+    pub(super) fn attach(&self, process: &Process) {
+        self.views.iter().for_each(|view| view.attach(process.clone()));
+    }
+
+    pub(super) fn authority_changed(&self) {
+        self.views.iter().for_each(View::authority_changed);
+    }
+
+    pub(super) fn detach(&self) {
+        self.views.iter().for_each(View::detach);
+    }
+
+    fn are_for(&self, other: &AccessContext) -> bool {
+        let own = &self.context;
+        own.namespace_id == other.namespace_id
+            && own.actor == other.actor
+            && own.authority == other.authority
+            && own.owner == other.owner
+            && own.purpose == other.purpose
+            && own.session == other.session
+    }
+}
+
+/// Views that no process is using, oldest first.
+#[derive(Default)]
+pub(crate) struct IdleViews(Mutex<VecDeque<Arc<Views>>>);
+
+impl IdleViews {
+    pub(super) fn take(&self, context: &AccessContext) -> Option<Arc<Views>> {
+        let mut idle = self.0.lock();
+        let position = idle.iter().rposition(|views| views.are_for(context))?;
+        idle.remove(position)
+    }
+
+    /// It blocks if it has to unmount the oldest.
+    pub(super) fn keep(&self, views: Arc<Views>) {
+        let mut idle = self.0.lock();
+        idle.push_back(views);
+        let oldest = if idle.len() > MAX_IDLE { idle.pop_front() } else { None };
+        drop(idle);
+        drop(oldest);
+    }
+}
+
+/// If `root` is a linked worktree, the folder outside it that holds the repository.
+///
+/// The pointer lies in the project, where an agent may have written it. So it counts only if the
+/// folder that it names points back, as git's own do.
+fn common_git_folder(root: &Path) -> Option<PathBuf> {
+    let pointer = root.join(".git");
+    let own =
+        root.join(small_file(&pointer)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let back = own.join(small_file(&own.join("gitdir"))?.trim());
+    let points_back = back.parent()?.canonicalize().ok()? == root && back.ends_with(".git");
+    let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
+    let is_apart = !common.starts_with(root) && !root.starts_with(common);
+    (points_back && is_apart).then(|| common.to_owned())
+}
+
+fn small_file(path: &Path) -> Option<String> {
+    let metadata = path.symlink_metadata().ok()?;
+    let is_small_file = metadata.is_file() && metadata.len() <= 4096;
+    is_small_file.then(|| fs::read_to_string(path).ok()).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pointer_counts_only_if_its_target_points_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |path: &str| folder.path().canonicalize().unwrap().join(path);
+        for made in ["main/.git/worktrees/linked", "linked", "impostor"] {
+            fs::create_dir_all(at(made)).unwrap();
+        }
+        let own = at("main/.git/worktrees/linked");
+        fs::write(own.join("gitdir"), format!("{}\n", at("linked/.git").display())).unwrap();
+        for root in ["linked", "impostor"] {
+            fs::write(at(root).join(".git"), format!("gitdir: {}\n", own.display())).unwrap();
+        }
+        assert_eq!(common_git_folder(&at("linked")), Some(at("main/.git")));
+        assert_eq!(common_git_folder(&at("impostor")), None);
+        assert_eq!(common_git_folder(&at("main")), None);
+    }
+}

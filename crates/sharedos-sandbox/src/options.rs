@@ -1,0 +1,94 @@
+//! What a host says about its sandbox and about each program.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use sharedos_files::Files;
+use sharedos_ports::{Need, ResourcePath};
+
+/// What all the processes of one project share.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SandboxOptions {
+    /// A private folder, in which each actor's session gets a `HOME` that lasts.
+    pub homes: PathBuf,
+    /// A program whose `main` starts with [`run_helper_if_asked`](crate::run_helper_if_asked). By
+    /// default it is the one that is running.
+    pub helper: PathBuf,
+    /// The root of `files:/`, with no link in its path, and the file tools that serve it.
+    pub project: Option<(PathBuf, Files)>,
+    /// More of the machine for every process to read.
+    pub read: Vec<PathBuf>,
+    /// Variables for commands. A server has only those of its own [`Program`].
+    pub env: Vec<(OsString, OsString)>,
+    /// Folders of the project that are bound as they are, for an actor whose unbounded grants let it
+    /// read and write all of one. Rules and the record do not see inside.
+    pub direct: Vec<ResourcePath>,
+    /// Files and folders of the host's that no process may see, wherever they lie.
+    pub never_visible: Vec<PathBuf>,
+    /// Files of the project that no process may change, and that it sees only if git tracks them.
+    pub read_only: Vec<PathBuf>,
+    /// Hosts and ports that no process may connect to, whatever is granted.
+    pub never_dial: Vec<(String, u16)>,
+}
+
+impl SandboxOptions {
+    /// A sandbox with no project, in which a process sees only the system and its own `HOME`.
+    pub fn new(homes: impl Into<PathBuf>) -> Self {
+        Self {
+            homes: homes.into(),
+            helper: std::env::current_exe().unwrap_or_default(),
+            project: None,
+            read: Vec::new(),
+            env: Vec::new(),
+            direct: Vec::new(),
+            never_visible: Vec::new(),
+            read_only: Vec::new(),
+            never_dial: Vec::new(),
+        }
+    }
+}
+
+/// A program to confine.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Program {
+    /// The program, and then its arguments.
+    pub words: Vec<OsString>,
+    /// Where it starts, under the root. By default that is the root, or its `HOME` if it may see
+    /// nothing of the project.
+    pub cwd: Option<PathBuf>,
+    /// Variables for it alone.
+    pub env: Vec<(OsString, OsString)>,
+    /// More of the machine for it alone to read.
+    pub read: Vec<PathBuf>,
+}
+
+impl Program {
+    /// A program with no variables or folders of its own.
+    pub fn new(words: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        let words = words.into_iter().map(Into::into).collect();
+        Self { words, cwd: None, env: Vec::new(), read: Vec::new() }
+    }
+
+    /// Its words as a shell would take them, for the record and for rules.
+    pub(crate) fn command_line(&self) -> String {
+        let words: Vec<_> = self.words.iter().map(|word| word.to_string_lossy()).collect();
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        quoter.join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+    }
+}
+
+/// How a confined process ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Finished {
+    /// Its exit status, or 128 plus the number of the signal that ended it.
+    pub exit_code: i32,
+    /// What the sandbox turned down, in order.
+    pub refused: Vec<Need>,
+    /// Whether it was ended because a grant that it ran under had ended.
+    pub lost_its_grant: bool,
+}

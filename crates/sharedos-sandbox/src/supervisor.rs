@@ -1,0 +1,63 @@
+//! What the processes of one sandbox share, and how each kind is started.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sharedos_kernel::Process;
+
+use crate::confined::Confined;
+use crate::error::Error;
+use crate::options::{Program, SandboxOptions};
+use crate::platform::{self, IdleViews};
+use crate::start::{Relay, Start, Streams};
+
+#[derive(Clone)]
+pub(crate) struct Supervisor(Arc<Shared>);
+
+struct Shared {
+    options: Arc<SandboxOptions>,
+    relay: Mutex<Option<Relay>>,
+    idle_views: Arc<IdleViews>,
+}
+
+impl Supervisor {
+    pub(crate) fn new(options: SandboxOptions) -> Self {
+        let options = Arc::new(options);
+        Self(Arc::new(Shared { options, relay: Mutex::default(), idle_views: Arc::default() }))
+    }
+
+    pub(crate) fn root(&self) -> Option<&Path> {
+        self.0.options.project.as_ref().map(|(root, _)| root.as_path())
+    }
+
+    pub(crate) fn set_relay(&self, relay: Relay) {
+        *self.0.relay.lock() = Some(relay);
+    }
+
+    /// A command gets the sandbox's variables and folders, its relay, and a view that may be warm.
+    pub(crate) async fn start_command(
+        &self,
+        process: Process,
+        mut program: Program,
+        streams: Streams,
+    ) -> Result<Confined, Error> {
+        let Shared { options, relay, idle_views } = &*self.0;
+        program.env.splice(..0, options.env.iter().cloned());
+        program.read.extend_from_slice(&options.read);
+        let relay = relay.lock().clone();
+        let start = Start { options: Arc::clone(options), process, program, streams, relay };
+        platform::start(start, Some(Arc::clone(idle_views))).await
+    }
+
+    pub(crate) async fn start_server(
+        &self,
+        process: Process,
+        mut program: Program,
+    ) -> Result<Confined, Error> {
+        let options = Arc::clone(&self.0.options);
+        program.read.extend_from_slice(&options.read);
+        let start = Start { options, process, program, streams: Streams::Piped, relay: None };
+        platform::start(start, None).await
+    }
+}

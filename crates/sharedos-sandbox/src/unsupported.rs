@@ -1,0 +1,26 @@
+//! Every system but Linux, where nothing starts.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::confined::Confined;
+use crate::error::Error;
+use crate::finding::Finding;
+use crate::start::Start;
+
+const PROBLEM: &str = "the sandbox needs Linux. Run SharedOS in a Linux virtual machine";
+
+#[derive(Default)]
+pub(crate) struct IdleViews(());
+
+pub(crate) async fn start(_: Start, _: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
+    Err(Error::Unavailable(PROBLEM.into()))
+}
+
+/// Says that a sandbox needs Linux.
+pub async fn diagnose(_helper: &Path) -> Vec<Finding> {
+    vec![Finding { need: "Linux", problem: Some(PROBLEM.into()) }]
+}
+
+/// Returns at once, since only Linux has helpers.
+pub fn run_helper_if_asked() {}
