@@ -17,6 +17,8 @@ mod nodes;
 mod protocol;
 mod review;
 mod state;
+#[cfg(all(test, feature = "confinement"))]
+mod tests;
 mod tracked;
 mod watcher;
 

@@ -111,7 +111,6 @@ impl State {
             located.held.refresh()?;
             node.changed_by_process(&located.held.metadata)?;
         }
-        node.last_resource = Some(located.resource);
         let is_outdated = std::mem::take(&mut node.is_outdated);
         let mut opened = self.keep_open(number, file, flags)?;
         if !is_outdated {

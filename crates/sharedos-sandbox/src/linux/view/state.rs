@@ -116,6 +116,7 @@ impl State {
         }
         let located = match (held, resources.pop()) {
             (Some(held), Some(resource)) => {
+                self.nodes.get_mut(number)?.last_resource = Some(resource.clone());
                 Located { number, held, resource, other_resources: resources }
             }
             _ => self.locate_deleted(number)?,
@@ -125,12 +126,14 @@ impl State {
     }
 
     /// A file that was deleted while it was open. One that the host has moved away is not found.
-    fn locate_deleted(&self, number: INodeNo) -> io::Result<Located> {
-        let node = self.nodes.get(number)?;
+    fn locate_deleted(&mut self, number: INodeNo) -> io::Result<Located> {
+        let node = self.nodes.get_mut(number)?;
         let descriptor = node.descriptors.first().ok_or(Errno::STALE)?;
         let held = Held::of(self.descriptors.file(*descriptor)?.try_clone()?)?;
-        let is_deleted = node.is_unlinked || held.metadata.nlink() == 0;
-        let resource = node.last_resource.clone().filter(|_| is_deleted).ok_or(Errno::STALE)?;
+        if !node.is_unlinked && held.metadata.nlink() > 0 {
+            node.last_resource = None;
+        }
+        let resource = node.last_resource.clone().ok_or(Errno::STALE)?;
         Ok(Located { number, held, resource, other_resources: Vec::new() })
     }
 

@@ -1,0 +1,179 @@
+//! A mounted view over a real folder, under a real kernel and the built-in lists of rules.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing)]
+
+mod changing;
+mod model;
+mod programs;
+mod rules;
+
+use std::io::IoSliceMut;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, thread};
+
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use sharedos_files::Files;
+use sharedos_kernel::{Kernel, Process};
+use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
+use sharedos_ports::{AccessContext, Capability, CapabilityGrant, ResourcePath, Timestamp};
+use sharedos_store::{MemoryAudit, MemoryGrants};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+use super::{View, ViewSpec};
+
+const EVERYTHING: &[(&str, &[&str])] = &[("files:/", &["*"])];
+
+struct Project {
+    view: View,
+    process: Process,
+    grants: Arc<MemoryGrants>,
+    audit: MemoryAudit,
+    runtime: Runtime,
+    folder: TempDir,
+}
+
+impl Project {
+    /// Runs `setup` in the real folder, and mounts the view of an actor with one grant for each of
+    /// `held`. A grant's id is its index.
+    fn new(setup: &str, held: &[(&str, &[&str])]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let (real, mounted) = (folder.path().join("real"), folder.path().join("view"));
+        fs::create_dir(&real).unwrap();
+        fs::create_dir(&mounted).unwrap();
+        shell(&real, setup).unwrap();
+
+        let (actor, owner) = ("agent:a".parse().unwrap(), "human:ana".parse().unwrap());
+        let context = AccessContext::new("t".parse().unwrap(), actor, owner, "p".parse().unwrap());
+        let grants = Arc::<MemoryGrants>::default();
+        for (index, (resource, actions)) in held.iter().enumerate() {
+            let capability = Capability::descendants(resource, *actions).unwrap();
+            let id = index.to_string().parse().unwrap();
+            grants.issue(CapabilityGrant::for_context(id, &context, [capability])).unwrap();
+        }
+        let rules = [
+            DenyRule::new("secrets").resources(["@secrets", "files:/vault/plans"]),
+            DenyRule::new("programs")
+                .actions(["create", "replace", "append", "delete"])
+                .resources(["@agent-settings", "@automation", "@git-programs"]),
+        ];
+        let audit = MemoryAudit::default();
+        let kernel = Kernel::builder(grants.clone(), audit.clone())
+            .policy(DenyRules::new(rules).unwrap(), DenyCeiling);
+        let runtime = Runtime::new().unwrap();
+        let start = async { kernel.build().unwrap().start_process(context, "test").await };
+        let process = runtime.block_on(start).unwrap();
+
+        let spec = ViewSpec {
+            base: ResourcePath::default(),
+            files: Files::open(&real).unwrap(),
+            never_visible: vec![real.join("state/store.db")],
+            read_only: vec![real.join("host.toml")],
+            folder: real,
+        };
+        let view = View::serve(mount(&mounted), spec).unwrap();
+        view.attach(process.clone());
+        Self { view, process, grants, audit, runtime, folder }
+    }
+
+    fn real(&self, path: &str) -> PathBuf {
+        self.folder.path().join("real").join(path)
+    }
+
+    fn seen(&self, path: &str) -> PathBuf {
+        self.folder.path().join("view").join(path)
+    }
+
+    /// What `script` prints in the real folder.
+    #[track_caller]
+    fn on_host(&self, script: &str) -> String {
+        shell(&self.real(""), script).unwrap()
+    }
+
+    /// What `script` prints in the view.
+    #[track_caller]
+    fn allows(&self, script: &str) -> String {
+        shell(&self.seen(""), script).unwrap()
+    }
+
+    #[track_caller]
+    fn fails(&self, script: &str, complaint: &str) {
+        let printed = shell(&self.seen(""), script).expect_err(script);
+        assert!(printed.contains(complaint), "{script}: {printed}");
+    }
+
+    #[track_caller]
+    fn refuses(&self, script: &str) {
+        self.fails(script, "Permission denied");
+    }
+
+    #[track_caller]
+    fn hides(&self, path: &str) {
+        self.fails(&format!("stat {path}"), "No such file");
+    }
+
+    fn refusals(&self) -> Vec<String> {
+        let needs = self.process.refusals();
+        needs.iter().map(|need| format!("{} {}", need.actions[0], need.resource)).collect()
+    }
+
+    fn revoke(&self, id: &str) {
+        let (epoch, namespace) = (self.process.epoch(), &self.process.context().namespace_id);
+        assert!(self.grants.revoke(namespace, &id.parse().unwrap(), Timestamp::now()));
+        self.runtime.block_on(self.process.changed_from(epoch));
+        self.view.authority_changed();
+    }
+}
+
+impl Drop for Project {
+    fn drop(&mut self) {
+        let _ = Command::new("fusermount3").arg("-uz").arg(self.seen("")).status();
+    }
+}
+
+fn mount(point: &Path) -> OwnedFd {
+    let (ours, theirs) = UnixStream::pair().unwrap();
+    let mut fusermount = Command::new("fusermount3");
+    fusermount.arg(point).env("_FUSE_COMMFD", "0").stdin(OwnedFd::from(theirs));
+    assert!(fusermount.status().expect("these tests need the package fuse3").success());
+
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(&ours, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
+        .unwrap();
+    match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(mut devices)) => devices.next().unwrap(),
+        _ => panic!("fusermount3 sent no device"),
+    }
+}
+
+/// What `script` printed, or else its complaint.
+fn shell(folder: &Path, script: &str) -> Result<String, String> {
+    let output = Command::new("timeout")
+        .args(["-sKILL", "60", "sh", "-ec", &format!("cd \"$0\"; {script}")])
+        .arg(folder)
+        .env("LC_ALL", "C")
+        .envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("EMAIL", "ana@example.com")])
+        .envs([("GIT_AUTHOR_NAME", "Ana"), ("GIT_COMMITTER_NAME", "Ana")])
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
+/// Waits for what the view does in the background.
+#[track_caller]
+fn eventually(mut holds: impl FnMut() -> bool) {
+    for _ in 0..3000 {
+        if holds() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    panic!("it never came to hold");
+}

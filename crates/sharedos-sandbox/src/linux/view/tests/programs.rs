@@ -1,0 +1,94 @@
+//! What ordinary programs ask of a file system.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::thread;
+
+use super::{EVERYTHING, Project, eventually, shell};
+
+#[test]
+fn git_commits_around_a_tracked_file_that_the_rules_refuse() {
+    let setup = "echo s >.env; echo 1 >a; touch -d yesterday .env a
+        git init -q; git add .; git commit -qm One";
+    let project = Project::new(setup, EVERYTHING);
+    let work = "echo 2 >a; git status --short; git stash -q; git stash pop -q
+        git switch -qc topic; git commit -qam Two; git status --short";
+    assert_eq!(project.allows(work), "M a");
+    assert_eq!(
+        project.on_host("git fsck --no-dangling; git ls-files; git status --short"),
+        ".env\na"
+    );
+    project.refuses("touch .git/hooks/pre-commit");
+}
+
+#[test]
+fn files_keep_their_numbers_times_and_space() {
+    let project = Project::new("mkdir d; touch d/a", EVERYTHING);
+    project.allows("touch -d @1234.5 d/a; ln -s a d/l; touch -h -d @-7 d/l; sync d d/a");
+    let facts = "stat -c '%i %y %z' d d/*; stat -f -c %b .";
+    assert_eq!(project.allows(facts), project.on_host(facts));
+    assert_eq!(project.on_host("stat -c %.1Y d/a d/l"), "1234.5\n-7.0");
+}
+
+#[test]
+fn a_deleted_file_works_while_it_is_open() {
+    let project = Project::new("", EVERYTHING);
+    let script = "exec 3>f 4<f; rm f; echo kept >&3; cat <&4; stat -L -c %h /proc/self/fd/4";
+    assert_eq!(project.allows(script), "kept\n0");
+}
+
+#[test]
+fn programs_fifos_and_sockets_work() {
+    let project = Project::new("", EVERYTHING);
+    assert_eq!(project.allows("cp /bin/sh .; mkfifo p; ./sh -c 'echo hi >p' & cat p"), "hi");
+
+    let listener = UnixListener::bind(project.seen("socket")).unwrap();
+    UnixStream::connect(project.seen("socket")).unwrap().write_all(b"hi").unwrap();
+    let mut heard = String::new();
+    listener.accept().unwrap().0.read_to_string(&mut heard).unwrap();
+    assert_eq!(heard, "hi");
+
+    let _of_the_host = UnixListener::bind(project.real("host")).unwrap();
+    assert!(UnixStream::connect(project.seen("host")).is_err());
+}
+
+#[test]
+fn a_lock_is_shared_with_the_host_and_waiting_for_it_stops_nothing_else() {
+    let project = Project::new("echo 1 >f", EVERYTHING);
+    let on_host = File::open(project.real("f")).unwrap();
+    on_host.lock().unwrap();
+    assert!(shell(&project.seen(""), "flock -n f true").is_err());
+    assert!(shell(&project.seen(""), "flock -w 0.1 f true").is_err());
+
+    let inside = File::open(project.seen("f")).unwrap();
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| inside.lock());
+        assert_eq!(project.allows("cat f"), "1");
+        on_host.unlock().unwrap();
+        waiting.join().unwrap().unwrap();
+    });
+    assert!(on_host.try_lock().is_err());
+    drop(inside);
+    eventually(|| on_host.try_lock().is_ok());
+}
+
+#[test]
+fn sqlite_works_in_wal_mode_and_its_locks_reach_the_host() {
+    let project = Project::new("", EVERYTHING);
+    let inside = rusqlite::Connection::open(project.seen("wal.db")).unwrap();
+    let setup = "PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t VALUES (7)";
+    inside.execute_batch(setup).unwrap();
+    assert!(fs::exists(project.real("wal.db-shm")).unwrap());
+    drop(inside);
+    let on_host = rusqlite::Connection::open(project.real("wal.db")).unwrap();
+    assert_eq!(on_host.query_row("SELECT n FROM t", [], |row| row.get(0)), Ok(7));
+
+    let inside = rusqlite::Connection::open(project.seen("plain.db")).unwrap();
+    inside.execute_batch("CREATE TABLE t (n); BEGIN EXCLUSIVE").unwrap();
+    let on_host = rusqlite::Connection::open(project.real("plain.db")).unwrap();
+    on_host.busy_timeout(std::time::Duration::ZERO).unwrap();
+    assert!(on_host.execute_batch("BEGIN EXCLUSIVE").is_err());
+    drop(inside);
+    on_host.execute_batch("BEGIN EXCLUSIVE").unwrap();
+}
