@@ -12,6 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use sharedos_ports::async_trait;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::launcher::{Launched, ServerProcess};
@@ -19,10 +20,13 @@ use super::launcher::{Launched, ServerProcess};
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
 /// How long it gets to leave by itself, and then after `SIGTERM`.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
+/// How much of its standard error is kept. A line may arrive in many pieces.
+const TAIL_BYTES: usize = 4096;
 
 pub(super) struct Process {
     running: Box<dyn ServerProcess>,
-    last_words: Arc<Mutex<String>>,
+    error_tail: Arc<Mutex<Vec<u8>>>,
+    reading_errors: JoinHandle<()>,
 }
 
 impl Process {
@@ -31,9 +35,9 @@ impl Process {
         let input = ChildStdin::from_std(launched.stdin.into())?;
         let output = ChildStdout::from_std(launched.stdout.into())?;
         let errors = ChildStderr::from_std(launched.stderr.into())?;
-        let last_words = Arc::default();
-        tokio::spawn(keep_last_line(errors, Arc::clone(&last_words)));
-        Ok((Self { running: launched.process, last_words }, (output, input)))
+        let error_tail = Arc::default();
+        let reading_errors = tokio::spawn(keep_tail(errors, Arc::clone(&error_tail)));
+        Ok((Self { running: launched.process, error_tail, reading_errors }, (output, input)))
     }
 
     /// Waits for it to end, and says how it did.
@@ -45,22 +49,30 @@ impl Process {
     pub(super) async fn end(mut self) -> Vec<String> {
         drop(timeout(EXIT_TIMEOUT, self.running.wait()).await);
         let from_launcher = self.running.end().await;
-        let last_words = self.last_words.lock();
-        let said = (!last_words.is_empty()).then(|| format!("it last said {:?}", *last_words));
+        // Its last words may still be in the pipe.
+        drop(timeout(EXIT_TIMEOUT, &mut self.reading_errors).await);
+        let said = last_line(&self.error_tail.lock()).map(|line| format!("it last said {line:?}"));
         said.into_iter().chain(from_launcher).collect()
     }
 }
 
-/// Logs a server's standard error, and keeps the last line to explain a failure with.
-async fn keep_last_line(mut errors: ChildStderr, last_line: Arc<Mutex<String>>) {
-    let mut buffer = [0; 4096];
+/// Logs a server's standard error, and keeps its end to explain a failure with.
+async fn keep_tail(mut errors: ChildStderr, tail: Arc<Mutex<Vec<u8>>>) {
+    let mut buffer = [0; TAIL_BYTES];
     while let Ok(size @ 1..) = errors.read(&mut buffer).await {
-        let text = String::from_utf8_lossy(buffer.get(..size).unwrap_or_default());
-        tracing::debug!(?text, "a server's standard error");
-        if let Some(line) = text.lines().rfind(|line| !line.trim().is_empty()) {
-            *last_line.lock() = line.chars().take(200).collect();
-        }
+        let bytes = buffer.get(..size).unwrap_or_default();
+        tracing::debug!(text = ?String::from_utf8_lossy(bytes), "a server's standard error");
+        let mut tail = tail.lock();
+        tail.extend_from_slice(bytes);
+        let excess = tail.len().saturating_sub(TAIL_BYTES);
+        tail.drain(..excess);
     }
+}
+
+fn last_line(tail: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(tail);
+    let line = text.lines().rfind(|line| !line.trim().is_empty())?;
+    Some(line.chars().take(300).collect())
 }
 
 /// Starts a program as it is, in a process group of its own.
