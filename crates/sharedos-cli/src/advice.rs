@@ -51,7 +51,7 @@ pub(crate) fn advice(
     fixed.to_owned()
 }
 
-fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {
+pub(crate) fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {
     let actor = shell_word(&acting.actor);
     let is_delegated = acting.via.as_ref().is_some_and(|via| *via != settings.owner);
     let from = if is_delegated { " --from GRANT" } else { "" };

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -55,6 +56,9 @@ pub(crate) enum Command {
         after_help = "Example:\n  sharedos call files.list '{\"path\": \".\"}' --as agent:coder"
     )]
     Call(Call),
+    /// Run a program in the sandbox, with only what an actor is granted
+    #[command(after_help = "Example:\n  sharedos run --as agent:coder -- sh -c 'npm test'")]
+    Run(Run),
     /// Decide a request without acting or charging, and explain why
     #[command(after_help = "Examples:\n  \
             sharedos check read files:/src/main.rs --as agent:coder\n  \
@@ -71,6 +75,8 @@ pub(crate) enum Command {
             sharedos serve\n  \
             sharedos serve --listen 0.0.0.0:7420 --behind-proxy --host agents.example.com")]
     Serve(Serve),
+    /// Check that this machine can confine a process, and that git holds no secret
+    Doctor,
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -174,7 +180,7 @@ pub(crate) struct Grant {
     /// End at this time, such as 2027-01-31T17:00:00Z
     #[arg(long, value_name = "TIME", conflicts_with = "length", value_parser = name::<Timestamp>)]
     pub(crate) until: Option<Timestamp>,
-    /// Allow only this many calls
+    /// Allow only this many calls. A confined program counts as one, however much it does
     #[arg(long, value_name = "N")]
     pub(crate) uses: Option<NonZeroU64>,
     /// Serve only this purpose; may be repeated
@@ -223,6 +229,15 @@ pub(crate) struct Call {
     pub(crate) arguments: String,
     #[command(flatten)]
     pub(crate) acting: Acting,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    pub(crate) acting: Acting,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub(crate) words: Vec<OsString>,
 }
 
 #[derive(Args)]

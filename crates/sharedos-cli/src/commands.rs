@@ -4,11 +4,13 @@ mod audit;
 mod batch;
 mod call;
 mod check;
+mod doctor;
 mod grants;
 mod init;
 mod mcp;
 mod namespaces;
 mod requests;
+mod run;
 mod serve;
 mod stats;
 mod tokens;
@@ -34,6 +36,8 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
         Command::Check(check) => check::run(&project, check, json).await,
         Command::Tools(acting) => call::tools(&project, &acting.into(), json).await,
         Command::Call(call) => call::run(&project, call, json).await,
+        Command::Run(asked) => run::run(&project, asked, json).await,
+        Command::Doctor => doctor::run(&project, json).await,
         Command::Mcp(acting) => mcp::run(&project, acting.into()).await,
         Command::Serve(options) => serve::run(&project, options).await,
         Command::Manage(Manage::Audit {

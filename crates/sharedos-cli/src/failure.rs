@@ -14,14 +14,27 @@ pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
     /// Nobody reads the output any more.
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    Denied = 3,
-    FailedClosed = 4,
+    Done,
+    Failed,
+    Usage,
+    Denied,
+    FailedClosed,
+    /// That of the program which `run` ran.
+    OfProgram(u8),
 }
 
 impl Status {
+    fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::Denied => 3,
+            Self::FailedClosed => 4,
+            Self::OfProgram(code) => code,
+        }
+    }
+
     pub(crate) fn of_denial(code: &ReasonCode) -> Self {
         if code.is_infrastructure() { Self::FailedClosed } else { Self::Denied }
     }
@@ -73,6 +86,6 @@ impl Failure {
             let message = safe_lines(&self.message);
             drop(writeln!(anstream::stderr(), "{RED}error:{RED:#} {message}"));
         }
-        ExitCode::from(self.status as u8)
+        ExitCode::from(self.status.code())
     }
 }

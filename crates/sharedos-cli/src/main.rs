@@ -8,6 +8,7 @@ mod advice;
 mod args;
 mod commands;
 mod failure;
+mod inside;
 mod open;
 mod parse;
 
@@ -18,9 +19,9 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 fn main() -> ExitCode {
-    let cli = args::Cli::parse();
-    start_logging();
-    match run(cli) {
+    sharedos_host::run_helper_if_asked();
+    let ending = if inside::is_in_sandbox() { inside::run() } else { run(args::Cli::parse()) };
+    match ending {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }
@@ -37,6 +38,7 @@ fn start_logging() {
 }
 
 fn run(cli: args::Cli) -> failure::Result {
+    start_logging();
     // One caller is served sooner by one thread, which hands nothing over.
     let mut builder = match cli.command {
         args::Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),

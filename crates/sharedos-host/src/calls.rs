@@ -76,7 +76,7 @@ impl Host {
         is_wanted: impl Fn(&str) -> bool,
         work: impl FnOnce(Turn) -> Work,
     ) -> Result<T> {
-        let in_turn = |Running { kernel, servers }| async move {
+        let in_turn = |Running { kernel, servers, .. }| async move {
             // One server is worth waiting for. Among several, a slow one must not hold up the rest.
             match servers.iter().collect::<Vec<_>>().as_slice() {
                 [only] => only.started().await,

@@ -27,6 +27,8 @@ pub struct Project {
     was_found: bool,
     pub(crate) environment: Environment,
     pub(crate) catches_signals: bool,
+    /// The program that sets a sandbox up, if not this one.
+    pub(crate) helper: Option<PathBuf>,
 }
 
 /// A store in the state folder whose configuration is no longer at its path.
@@ -82,7 +84,14 @@ impl Project {
         let store_override =
             std::env::var("SHAREDOS_STORE").ok().filter(|store| !store.trim().is_empty());
         let environment = Environment { state: StateFolder::from_environment(), store_override };
-        Ok(Self { file, as_given, was_found: false, environment, catches_signals: false })
+        Ok(Self {
+            file,
+            as_given,
+            was_found: false,
+            environment,
+            catches_signals: false,
+            helper: None,
+        })
     }
 
     /// The project of `./sharedos.toml`, which always has to be trusted.
@@ -104,6 +113,14 @@ impl Project {
     #[must_use]
     pub fn catching_signals(self) -> Self {
         Self { catches_signals: true, ..self }
+    }
+
+    /// Names the program that sets each sandbox up, such as the `sharedos` command. Without it that
+    /// is this program, whose `main` must then start with
+    /// [`run_helper_if_asked`](crate::run_helper_if_asked). With neither, no sandbox starts.
+    pub fn sandbox_helper(self, program: impl AsRef<Path>) -> Result<Self> {
+        let program = std::path::absolute(program).map_err(Error::invalid)?;
+        Ok(Self { helper: Some(program), ..self })
     }
 
     /// The configuration's file, with the links above it followed.

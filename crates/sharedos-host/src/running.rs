@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sharedos_files::Files;
-use sharedos_kernel::{Kernel, ProviderError};
+use sharedos_kernel::{Kernel, KernelBuilder, ProviderError};
 use sharedos_mcp::{ServerStatus, Servers};
 use sharedos_policy::DenyCeiling;
 use sharedos_ports::{AuditEvent, AuditSink, PortError, async_trait};
+use sharedos_sandbox::Sandbox;
 use sharedos_store::sql::Store;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Host, Observer};
 use crate::mailbox;
+use crate::sandbox::{Relay, ServerKernel};
 use crate::signals::stop_signal;
 use crate::text::safe;
 
@@ -24,13 +26,19 @@ pub struct Running {
     pub kernel: Kernel,
     /// The servers, which may still be starting.
     pub servers: Servers,
+    server_kernel: ServerKernel,
+    relay: Option<Arc<Relay>>,
 }
 
 impl Running {
     /// Ends the servers, and waits until all that was begun is on the record.
     pub async fn shut_down(&self) {
         self.servers.shut_down().await;
+        self.server_kernel.settled().await;
         self.kernel.settled().await;
+        if let Some(relay) = &self.relay {
+            relay.shut_down().await;
+        }
     }
 }
 
@@ -93,31 +101,47 @@ impl Host {
     }
 
     async fn start_with(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Running> {
-        let servers = self.start_servers(is_wanted)?;
-        match self.build_kernel(&servers) {
-            Ok(kernel) => Ok(Running { kernel, servers }),
+        let sandbox = self.has_sandbox().then(|| self.sandbox_for_commands()).transpose()?;
+        let builder = self
+            .kernel_builder()
+            .message_transport(self.store.clone())
+            .escalation_sink(self.store.clone())
+            .namespace_settings(self.store.clone())
+            .replay_store(self.store.clone())
+            .tools(self.files()?.iter().flat_map(Files::tools))
+            .tools([mailbox::tool(self.store.clone())?])
+            .tools(sandbox.as_ref().map(Sandbox::tool).transpose()?);
+
+        let server_kernel = ServerKernel::new(self)?;
+        let servers = self.start_servers(&server_kernel, is_wanted)?;
+        let kernel = match servers.install(builder).build() {
+            Ok(kernel) => kernel,
             Err(error) => {
                 servers.shut_down().await;
-                Err(error)
+                return Err(Error::failed(error));
             }
-        }
+        };
+
+        let has_every_server = servers.iter().count() == self.settings().servers.len();
+        let relay = match &sandbox {
+            Some(sandbox) if has_every_server => {
+                Some(Relay::to(self, sandbox, kernel.clone(), servers.clone()))
+            }
+            Some(sandbox) => Some(Relay::starting_on_demand(self, sandbox)),
+            None => None,
+        };
+        Ok(Running { kernel, servers, server_kernel, relay })
     }
 
-    fn build_kernel(&self, servers: &Servers) -> Result<Kernel> {
+    /// A kernel that decides by the project's grants and rules and keeps its record, with no tools.
+    pub(crate) fn kernel_builder(&self) -> KernelBuilder {
         let store = &self.store;
         let audit = ObservedAudit { store: store.clone(), observer: self.observer.clone() };
-        let builder = Kernel::builder(store.clone(), audit)
+        Kernel::builder(store.clone(), audit)
             .usage_store(store.clone())
             .delegation_resolver(store.clone())
-            .message_transport(store.clone())
-            .escalation_sink(store.clone())
-            .namespace_settings(store.clone())
-            .replay_store(store.clone())
             .policy(Arc::clone(&self.rules), DenyCeiling)
-            .tools(self.files()?.iter().flat_map(Files::tools))
-            .tools([mailbox::tool(store.clone())?])
-            .on_provider_error(log_unless_repeated());
-        servers.install(builder).build().map_err(Error::failed)
+            .on_provider_error(log_unless_repeated())
     }
 }
 

@@ -13,29 +13,59 @@ use crate::config::{ServerSettings, variables};
 use crate::error::Result;
 use crate::host::Host;
 use crate::input::parse_duration;
+use crate::sandbox::{ServerKernel, server_actor};
+use crate::warning::Warning;
 
 impl Host {
+    /// A warning for each confined server that holds no live grant. Such a server may well start,
+    /// and then fail every call in words of its own.
+    pub async fn servers_without_grants(&self) -> Result<Vec<Warning>> {
+        let grants = self.grants().await?;
+        let mut warnings = Vec::new();
+        for (name, server) in &self.settings().servers {
+            let is_confined = server.command.is_some() && server.sandbox != Some(false);
+            let actor = server_actor(name)?;
+            if is_confined && !grants.iter().any(|held| held.subject == actor && !held.ended) {
+                warnings.push(Warning::ServerWithoutGrants(name.clone()));
+            }
+        }
+        Ok(warnings)
+    }
+
     /// Starts those that are wanted, though not while the configuration is broken or untrusted.
-    pub(crate) fn start_servers(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Servers> {
+    pub(crate) fn start_servers(
+        &self,
+        kernel: &ServerKernel,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Servers> {
         let mut started = Vec::new();
         for (name, server) in &self.settings().servers {
             if is_wanted(name) {
-                started.push(Server::start(self.server_options(name, server)?)?);
+                started.push(Server::start(self.server_options(kernel, name, server)?)?);
             }
         }
         Ok(started.into_iter().collect())
     }
 
-    fn server_options(&self, name: &str, server: &ServerSettings) -> Result<ServerOptions> {
+    fn server_options(
+        &self,
+        kernel: &ServerKernel,
+        name: &str,
+        server: &ServerSettings,
+    ) -> Result<ServerOptions> {
         let token = server.token_env.as_ref().and_then(|variable| std::env::var(variable).ok());
         let missing_token = match (&server.token_env, &token) {
             (Some(variable), None) => Some(format!("{variable} is not set")),
             _ => None,
         };
         let folder = self.settings().folder().to_owned();
-        let env = variables(&server.pass_env, &server.env);
         let endpoint = match server.words(&folder) {
-            Some(words) => Endpoint::Command { words, env, folder },
+            Some(words) if server.sandbox == Some(false) => {
+                Endpoint::Command { words, env: variables(&server.pass_env, &server.env), folder }
+            }
+            Some(words) => {
+                Endpoint::Launcher(self.confining_launcher(kernel, name, server, words)?)
+            }
             None => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
         };
 

@@ -42,6 +42,11 @@ impl StateFolder {
         self.path().ok_or_else(|| Error::invalid(remedy))
     }
 
+    /// Where the home folders of a project's confined programs are.
+    pub(crate) fn homes(&self, config_file: &Path) -> Result<PathBuf> {
+        Ok(self.required_path()?.join("homes").join(project_folder_name(config_file)))
+    }
+
     /// Replaces the file `name` in one step.
     pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> Result {
         let folder = self.required_path()?;
@@ -70,6 +75,10 @@ pub(crate) fn digest_of_path(path: &Path) -> Digest {
     Digest::of_bytes(path.as_os_str().as_encoded_bytes())
 }
 
+fn project_folder_name(config_file: &Path) -> String {
+    digest_of_path(config_file).to_string().chars().take(32).collect()
+}
+
 /// Where the store is when the configuration names none.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -94,8 +103,7 @@ impl DefaultStore {
         match self {
             Self::InProject => Ok(config_file.with_file_name(STORE_IN_PROJECT)),
             Self::InStateFolder => {
-                let digest = digest_of_path(config_file).to_string();
-                let project: String = digest.chars().take(32).collect();
+                let project = project_folder_name(config_file);
                 Ok(state.required_path()?.join("stores").join(project).join("state.db"))
             }
         }

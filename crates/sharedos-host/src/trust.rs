@@ -197,6 +197,7 @@ async fn running_servers(
     if config.settings.servers.is_empty() {
         return Ok(running);
     }
+    warnings.extend(host.servers_without_grants().await?);
     for status in host.server_statuses().await? {
         let server = status.name.clone();
         if let Some(trouble) = status.trouble {

@@ -44,6 +44,12 @@ pub enum Warning {
     /// This server has `sandbox = false`.
     #[error("the server {0} runs unconfined, and can do all that you can")]
     Unconfined(String),
+    /// This confined server has been granted nothing, which may be as intended.
+    #[error(
+        "service:{0} holds no grant, so the server {0} has no file of the project and no network; \
+         if it needs some, grant them, as by `sharedos grant service:{0} @read files:/`"
+    )]
+    ServerWithoutGrants(String),
     /// This folder of the project is bound into the sandbox as it is.
     #[error("files:{0} is direct, so rules and the record do not see what programs do inside it")]
     DirectFolder(ResourcePath),

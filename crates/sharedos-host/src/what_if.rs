@@ -8,8 +8,8 @@ use sharedos_kernel::{Kernel, KernelBuilder, Question};
 use sharedos_policy::{DenyCeiling, DenyRules};
 use sharedos_ports::{
     AccessContext, AllowedDecision, AuthorizationDecision, AuthorizationRequest, Capability,
-    CapabilityGrant, GrantId, HandlerError, HostCeiling, HostCeilingVerdict, Phase, PortError,
-    ReasonCode, Requirement, ResourceRef, Tool, ToolName,
+    CapabilityGrant, GrantId, HandlerError, HostCeiling, HostCeilingVerdict, Label, Namespace,
+    Phase, PortError, ReasonCode, Requirement, ResourceRef, Tool, ToolName, ToolRef,
 };
 use sharedos_store::{FixedGrants, MemoryAudit};
 
@@ -31,7 +31,7 @@ fn holding(capabilities: &[Capability], context: &AccessContext) -> KernelBuilde
     Kernel::builder(FixedGrants::new([grant]), MemoryAudit::default())
 }
 
-fn requirements(capability: &Capability) -> impl Iterator<Item = Requirement> {
+pub(crate) fn requirements(capability: &Capability) -> impl Iterator<Item = Requirement> {
     let on_its_resource = |action| Requirement::new(capability.resource.clone(), action);
     capability.actions.iter().cloned().map(on_its_resource)
 }
@@ -53,6 +53,24 @@ pub(crate) async fn would_meet_any(
     Ok(false)
 }
 
+/// The rule that would keep a confined program from `capability` even if it were granted.
+pub(crate) async fn refusing_rule(
+    rules: &DenyRules,
+    capability: &Capability,
+    context: &AccessContext,
+    sandbox_tool: &ToolName,
+) -> Option<Label> {
+    let ceiling = WhateverTheArguments { sandbox_tool: Some(sandbox_tool.clone()) };
+    let builder = holding(std::slice::from_ref(capability), context).policy(rules.clone(), ceiling);
+    let turn = builder.build().ok()?.open_turn(context.clone()).await;
+    for requirement in requirements(capability) {
+        if let AuthorizationDecision::Denied(denial) = turn.explain(requirement).await.decision {
+            return denial.metadata.rule.clone();
+        }
+    }
+    None
+}
+
 impl Host {
     /// A warning for each action of `capability` that the rules would refuse even if it were granted.
     pub(crate) async fn refusals_by_policy(
@@ -62,8 +80,11 @@ impl Host {
     ) -> Result<Vec<Warning>> {
         let Ok(rules) = self.rules.current() else { return Ok(Vec::new()) };
         let context = self.context_with_all_namespaces(acting);
-        let mut builder =
-            holding(std::slice::from_ref(capability), &context).policy(rules, WhateverTheArguments);
+        // Only a confined program connects, and an actor's are started by `shell.run`.
+        let is_for_programs = matches!(capability.resource.namespace.as_str(), "shell" | "net");
+        let sandbox_tool = is_for_programs.then(|| ToolName::literal("shell.run"));
+        let mut builder = holding(std::slice::from_ref(capability), &context)
+            .policy(rules, WhateverTheArguments { sandbox_tool });
         // Rules can name tools, so the kernel needs those that the request would go through.
         builder = match capability.resource.namespace.as_str() {
             "files" => builder.tools(self.files()?.iter().flat_map(Files::tools)),
@@ -71,6 +92,7 @@ impl Host {
             "sharedos.messaging" => builder
                 .message_transport(self.store.clone())
                 .tools([mailbox::tool(self.store.clone())?]),
+            "shell" | "net" => builder,
             _server => builder.tools(stand_in_for_server_tool(capability)),
         };
         let turn = builder.build().map_err(Error::failed)?.open_turn(context).await;
@@ -112,7 +134,10 @@ fn stand_in_for_server_tool(capability: &Capability) -> Option<Tool> {
 }
 
 /// Applies only the rules that refuse every call, since a request for a grant has no arguments.
-struct WhateverTheArguments;
+struct WhateverTheArguments {
+    /// What the request comes through, if a confined program makes it.
+    sandbox_tool: Option<ToolName>,
+}
 
 impl HostCeiling for WhateverTheArguments {
     type Policy = DenyRules;
@@ -124,8 +149,12 @@ impl HostCeiling for WhateverTheArguments {
         context: &AccessContext,
         rules: Option<&DenyRules>,
     ) -> Result<HostCeilingVerdict, PortError> {
+        let namespace = Namespace::literal("shell");
         let mut request = *request;
         request.phase = Phase::Discovery;
+        if let Some(name) = &self.sandbox_tool {
+            request.tool = Some(ToolRef { name, namespace: &namespace });
+        }
         DenyCeiling.narrow(decision, &request, context, rules)
     }
 }

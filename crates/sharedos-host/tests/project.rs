@@ -236,3 +236,23 @@ async fn a_call_can_be_made_from_another_task() {
     });
     assert!(matches!(task.await.unwrap().unwrap().outcome, Outcome::Succeeded { .. }));
 }
+
+#[tokio::test]
+async fn a_program_that_is_no_helper_is_not_started_again() {
+    let mut fixture = Fixture::new().await;
+    fixture.add_to_config("[servers.git]\ncommand = 'false'");
+    fixture.trust().await;
+    fixture.host = fixture.project.open().await.unwrap();
+    let host = &fixture.host;
+    host.grant(grant_of("run", "shell:/")).await.unwrap();
+
+    let trouble = host.server_statuses().await.unwrap().remove(0).trouble.unwrap();
+    assert!(trouble.contains("run_helper_if_asked"), "{trouble}");
+    let error = host.run_program(&coder(), vec!["true".into()], None).await.unwrap_err();
+    assert!(error.to_string().contains("sandbox_helper"), "{error}");
+    assert!(host.tools(&coder()).await.unwrap().is_empty());
+
+    let with_helper = fixture.project.clone().sandbox_helper("/no/such/helper").unwrap();
+    let tools = with_helper.open().await.unwrap().tools(&coder()).await.unwrap();
+    assert_eq!(tools[0].name, "shell.run");
+}

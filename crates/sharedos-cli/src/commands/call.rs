@@ -88,7 +88,7 @@ fn show_as_denial(tool: &ToolName, failure: &Failure) {
     drop(show::json(&serde_json::json!(result)));
 }
 
-fn denied(host: &Host, acting: &Acting, error: &OperationError) -> Failure {
+pub(super) fn denied(host: &Host, acting: &Acting, error: &OperationError) -> Failure {
     let rule = error.details.as_ref().and_then(|details| details.get("rule")?.as_str());
     let rule = rule.and_then(|rule| rule.parse().ok());
     let needs: Vec<_> = error.needs().into_iter().map(Capability::from).collect();

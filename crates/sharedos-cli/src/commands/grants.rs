@@ -45,6 +45,12 @@ fn announce(grant: &CapabilityGrant) -> Result {
     for capability in &grant.capabilities {
         say!("  {}", show::capability(capability));
     }
+    let serves_programs = |capability: &Capability| {
+        matches!(capability.resource.namespace.as_str(), "files" | "net" | "shell")
+    };
+    if grant.constraints.max_uses.is_some() && grant.capabilities.iter().any(serves_programs) {
+        say!("A confined program spends one use on all that it does under this grant.");
+    }
     Ok(())
 }
 

@@ -65,6 +65,9 @@ pub(super) async fn servers(host: &Host, json: bool) -> Result {
     for server in unconfined {
         say!("{server} runs unconfined, and can do all that you can.");
     }
+    for warning in host.servers_without_grants().await? {
+        say!("{}.", safe(warning));
+    }
     for status in &statuses {
         for (tool, reason) in &status.withheld {
             say!("{}.{} is withheld, {}", status.name, safe(tool), safe(reason));

@@ -74,6 +74,6 @@ fn the_reference_names_every_command_and_option_and_its_configuration_is_sound()
             assert!(reference.contains(option.as_str()), "{command} {option:?}");
         }
     }
-    project.put("sharedos.toml", blocks(&page("docs/configuration.md"), "toml")[0]);
+    project.put("sharedos.toml", blocks(&page("docs/configuration.md"), "toml").concat());
     project.ok("trust --yes");
 }

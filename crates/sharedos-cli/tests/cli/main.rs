@@ -6,6 +6,8 @@ mod client;
 mod clocks;
 mod commands;
 mod configuration;
+#[cfg(feature = "confinement")]
+mod confined;
 mod durability;
 #[cfg(feature = "peers")]
 mod faults;

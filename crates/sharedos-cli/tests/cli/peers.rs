@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use crate::client::*;
-use crate::guides::{blocks, follow, page};
+use crate::guides::{blocks, page};
 use crate::project::*;
 
 pub(crate) fn script(name: &str) -> String {
@@ -88,7 +88,7 @@ fn an_allowed_call_gives_what_it_would_directly() {
     project
         .configure(&format!(
             "{}\n[servers.all]\ncommand = '{everything}'\nsandbox = false",
-            recipes()
+            recipes().replace("\ncommand = ", "\nsandbox = false\ncommand = ")
         ))
         .expect(0, "Trusted");
     let (filesystem, git) = (
@@ -221,11 +221,12 @@ fn a_stateless_server_is_reached_on_stdio_and_over_http() {
     }
 }
 
+#[cfg(feature = "confinement")]
 #[test]
 fn the_manuals_recipes_work_and_the_table_is_complete() {
     let (project, manual) = (repository(&[]), page("docs/mcp.md"));
     project.put("sharedos.toml", project.text("sharedos.toml") + &recipes());
-    follow(&project, &manual, str::to_owned);
+    crate::guides::follow(&project, &manual, str::to_owned);
     assert!(
         project
             .json("servers")

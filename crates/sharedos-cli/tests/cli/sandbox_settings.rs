@@ -110,3 +110,71 @@ fn a_token_keeps_its_session() {
         assert!(listed.lines().any(|row| row.contains(actor) && row.contains(session)), "{listed}");
     }
 }
+
+#[test]
+fn without_bubblewrap_nothing_runs_unconfined_and_all_else_works() {
+    let project = Project::new(&["run shell:/", "@read,@write files:/"]);
+    let touch = format!("echo > {}", project.path("ran").display());
+    project.put(
+        "sharedos.toml",
+        format!(
+            "{}[servers.s]\ncommand = '/bin/sh'\nargs = ['-c', '{touch}']",
+            project.text("sharedos.toml")
+        ),
+    );
+    let bare = |line: &str| Ran::of(project.command(line).env("PATH", project.path("../nothing")));
+    bare("trust --yes").expect(0, "cannot confine");
+    bare("servers").expect(0, "cannot confine");
+    bare(&format!("run --as agent:a -- /bin/sh -c '{touch}'")).expect(1, "cannot confine");
+    bare("call files.read '{\"path\": \"README.md\"}' --as agent:a").expect(0, "hello");
+    assert!(!project.path("ran").exists());
+
+    bare("doctor").expect(1, "missing");
+    let findings: Value = serde_json::from_str(&bare("doctor --json").expect(1, "").out).unwrap();
+    assert!(
+        findings["needs"].as_array().unwrap().iter().any(|finding| finding["problem"].is_string())
+    );
+}
+
+#[test]
+fn running_a_program_takes_a_grant_and_answers_to_rules() {
+    let project = Project::new(&[]);
+    project.run("run --as agent:a -- true").expect(3, "sharedos grant agent:a run shell:/");
+    project.ok("grant agent:a run shell:/");
+    project.run("tools --as agent:a").expect(0, "shell.run");
+    project.configure("[[deny]]\nname = 'no-shell'\ntools = ['shell.run']").expect(0, "Trusted");
+    project.run("run --as agent:a -- true").expect(3, "denied");
+}
+
+#[cfg(feature = "peers")]
+#[test]
+fn the_doctor_finds_a_secret_that_was_committed_later() {
+    let project = Project::new(&[]);
+    let git = |line: &str| Ran::of(project.program("sh").args(["-c", line])).expect(0, "");
+    let warnings =
+        || serde_json::from_str::<Value>(&project.run("doctor --json").out).unwrap()["git"].take();
+    git("git init -q && git add README.md");
+    assert_eq!(warnings(), json!([]));
+    project.put(".env", "secret");
+    git("git add -f .env");
+    assert_eq!(warnings(), json!(["git has a copy of .env, which the rules refuse"]));
+}
+
+#[test]
+fn a_servers_last_line_is_shown_whole_though_it_came_in_pieces() {
+    let project = Project::new(&[]);
+    let script = "printf 'no such ' >&2; sleep 0.1; echo module >&2";
+    project.configure(&format!(
+        "[servers.s]\ncommand = 'sh'\nargs = ['-c', {script:?}]\nsandbox = false"
+    ));
+    project.run("servers").expect(0, "it last said \"no such module\"");
+}
+
+#[test]
+fn a_confined_server_with_no_grant_is_pointed_out() {
+    let project = Project::new(&[]);
+    project.configure("[servers.s]\ncommand = 'true'").expect(0, "service:s holds no grant");
+    project.run("servers").expect(0, "service:s holds no grant");
+    project.ok("grant service:s @read files:/");
+    assert!(!project.ok("servers").contains("holds no grant"));
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 use sharedos_ports::ResourcePath;
@@ -55,16 +55,32 @@ pub(super) fn readable_paths(folder: &Path, written: &[PathBuf]) -> Result<Vec<P
         if let Ok(below) = path.strip_prefix("~")
             && let Some(home) = std::env::home_dir()
         {
-            paths.push(home.join(below));
+            paths.push(join_plainly(&home, below));
         } else if path.as_os_str().is_empty() || text.trim().starts_with(['~', '$']) {
             return Err(Error::invalid(format!(
                 "{text:?} in `read` cannot be used; write a whole path, or one that starts with ~/"
             )));
         } else {
-            paths.push(folder.join(path));
+            paths.push(join_plainly(folder, path));
         }
     }
     Ok(paths)
+}
+
+/// `path` from `folder`, with each `..` taken out. The folders that it would pass through need not
+/// be in the sandbox.
+pub(super) fn join_plainly(folder: &Path, path: &Path) -> PathBuf {
+    let mut joined = PathBuf::new();
+    for component in folder.join(path).components() {
+        if component == Component::ParentDir {
+            // Above a link is what is above its target.
+            joined = joined.canonicalize().unwrap_or(joined);
+            joined.pop();
+        } else {
+            joined.push(component);
+        }
+    }
+    joined
 }
 
 fn direct_folder(settings: &Settings, written: &str) -> Result<ResourcePath> {

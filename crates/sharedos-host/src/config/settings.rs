@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use sharedos_ports::{Address, NamespaceId};
 
-use super::sandbox::SandboxSettings;
+use super::sandbox::{SandboxSettings, join_plainly};
 use crate::state::StateFolder;
 
 /// All of a configuration but its rules. A running process cannot take up a change to these.
@@ -38,6 +38,12 @@ impl Settings {
 
     pub(crate) fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(&self.file)
+    }
+
+    /// `path` with its links followed, if that is the root or below it.
+    pub(crate) fn under_root(&self, path: &Path) -> Option<PathBuf> {
+        let root = self.root.as_ref()?;
+        path.canonicalize().ok().filter(|real| real.starts_with(root))
     }
 
     pub(crate) fn has_store_file(&self) -> bool {
@@ -77,8 +83,12 @@ impl ServerSettings {
     /// Its program and arguments, if it has a `command`. `folder` is the configuration's.
     pub(crate) fn words(&self, folder: &Path) -> Option<Vec<OsString>> {
         let command = self.command.as_ref()?;
-        let is_path = command.contains('/');
-        let mut words = vec![if is_path { folder.join(command).into() } else { command.into() }];
+        let program = if command.contains('/') {
+            join_plainly(folder, command.as_ref())
+        } else {
+            command.into()
+        };
+        let mut words = vec![program.into_os_string()];
         words.extend(self.args.iter().map(OsString::from));
         Some(words)
     }

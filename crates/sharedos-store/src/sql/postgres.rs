@@ -40,9 +40,21 @@ impl Store {
         Self::open_postgres(url, IfMissing::Refuse).await
     }
 
+    /// The host and port at which [`postgres`](Self::postgres) finds the server of `url`, by its
+    /// name and by `hostaddr`. Behind a unix socket, it is taken to listen on `localhost` too.
+    pub fn postgres_addresses(url: &str) -> Result<Vec<(String, u16)>> {
+        let Target { options, address, .. } = target_of(url)?;
+        let mut addresses = Vec::new();
+        for host in [options.get_host(), &address] {
+            let host = if host.starts_with('/') { "localhost" } else { host };
+            addresses.push((host.to_lowercase(), options.get_port()));
+        }
+        addresses.dedup();
+        Ok(addresses)
+    }
+
     async fn open_postgres(url: &str, if_missing: IfMissing) -> Result<Self> {
-        let environment = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
-        let target = Target::new(&Parameters::read(url, &environment)?)?;
+        let target = target_of(url)?;
         // A pool would try again and again, and then report only that it had waited.
         let first = tokio::time::timeout(ACQUIRE_TIMEOUT, connect_once(target)).await;
         let (options, tunnel) = first.map_err(StoreError::unavailable)??;
@@ -53,6 +65,11 @@ impl Store {
         };
         Self::start(pool(8), pool(1), if_missing).await
     }
+}
+
+fn target_of(url: &str) -> Result<Target> {
+    let environment = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
+    Target::new(&Parameters::read(url, &environment)?)
 }
 
 /// Finds out whether the database can be reached and used, and returns the way to it.

@@ -1,0 +1,68 @@
+//! `sharedos doctor`
+
+use serde_json::json;
+use sharedos_host::text::safe;
+use sharedos_host::{Finding, GitFinding, Project};
+
+use crate::failure::{Result, Status};
+use crate::show::{self, GREEN, RED};
+
+pub(super) async fn run(project: &Project, json: bool) -> Result {
+    let needs = project.diagnose().await?;
+    // The machine can be tried anywhere, also before `init`.
+    let git = if project.file().exists() { Some(look_at_git(project).await) } else { None };
+
+    let printed = if json { show_as_json(&needs, &git) } else { show_as_text(&needs, &git) };
+    // The status tells of the machine, even if nobody reads the output.
+    if needs.iter().any(|finding| finding.problem.is_some()) {
+        return Err(Status::Failed.silently());
+    }
+    Ok(printed?)
+}
+
+/// What commands could learn from git, or why that is not known.
+type GitReport = sharedos_host::Result<Vec<GitFinding>>;
+
+async fn look_at_git(project: &Project) -> GitReport {
+    let host = project.open().await?;
+    let findings = host.git_findings().await;
+    host.close().await;
+    findings
+}
+
+fn git_warnings(report: &GitReport) -> Vec<String> {
+    match report {
+        Ok(findings) => findings.iter().map(ToString::to_string).collect(),
+        Err(error) => vec![format!("git was not checked: {error}")],
+    }
+}
+
+fn show_as_json(needs: &[Finding], git: &Option<GitReport>) -> std::io::Result<()> {
+    let as_json = |finding: &Finding| json!({ "need": finding.need, "problem": finding.problem });
+    let needs: Vec<_> = needs.iter().map(as_json).collect();
+    show::json(&json!({ "needs": needs, "git": git.as_ref().map(git_warnings) }))
+}
+
+fn show_as_text(needs: &[Finding], git: &Option<GitReport>) -> std::io::Result<()> {
+    for finding in needs {
+        match &finding.problem {
+            None => say!("{GREEN}ok{GREEN:#}       {}", finding.need),
+            Some(problem) => say!("{RED}missing{RED:#}  {}: {}", finding.need, safe(problem)),
+        }
+    }
+    let Some(report) = git else { return Ok(()) };
+    for warning in git_warnings(report) {
+        say!("{RED}warning{RED:#}  {}", safe(warning));
+    }
+    match report {
+        Ok(findings) if findings.is_empty() => {
+            say!("{GREEN}ok{GREEN:#}       git shows commands nothing that the rules refuse");
+        }
+        Ok(_) => say!(
+            "To keep commands and servers out of .git, remove `except_tools` from the rule \
+             \"git\", and run `sharedos trust`."
+        ),
+        Err(_) => {}
+    }
+    Ok(())
+}

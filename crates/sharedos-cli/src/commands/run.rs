@@ -1,0 +1,87 @@
+//! `sharedos run`
+
+use serde_json::json;
+use sharedos_host::text::{safe, safe_json, safe_lines, shell_word};
+use sharedos_host::{Acting, Host, Obstacle, ProgramEnd, Project, Refusal};
+use sharedos_ports::{Capability, Outcome, ReasonCode};
+
+use super::call::denied;
+use crate::advice::grant_commands;
+use crate::args::Run;
+use crate::failure::{Result, Status};
+use crate::{open, show};
+
+const MAX_REFUSALS_SHOWN: usize = 20;
+
+pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
+    let acting = asked.acting.into();
+    let host = open::to_act(project).await?;
+    let here = std::env::current_dir().ok();
+    let ending = match host.run_program(&acting, asked.words, here.as_deref()).await {
+        Ok(outcome) => report(&host, &acting, outcome, json),
+        Err(error) => Err(error.into()),
+    };
+    host.close().await;
+    ending
+}
+
+fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool) -> Result {
+    match outcome {
+        Outcome::Succeeded { output: ProgramEnd { exit_code, refused, lost_its_grant, .. } } => {
+            // Standard output is the program's.
+            if json {
+                let summary = json!({
+                    "exitCode": exit_code,
+                    "refused": refused,
+                    "lostItsGrant": lost_its_grant,
+                });
+                note!("{}", safe_json(&summary.to_string()));
+            } else {
+                show_refusals(host, acting, &refused);
+                if lost_its_grant {
+                    note!("The program was ended, since a grant that it ran under has ended.");
+                }
+            }
+            Err(Status::OfProgram(exit_code.try_into().unwrap_or(u8::MAX)).silently())
+        }
+        Outcome::Denied { error } => {
+            // With no grant to put to them the rules are never asked, and their absence goes unnoticed.
+            host.require_trust()?;
+            if error.code == ReasonCode::ToolUnavailable {
+                let actor = shell_word(&acting.actor);
+                return Err(Status::Denied.saying(format!(
+                    "denied {error}\nIt takes `sharedos grant {actor} run shell:/`. \
+                     If that is held, `sharedos audit --denied` gives the cause."
+                )));
+            }
+            Err(denied(host, acting, &error))
+        }
+        Outcome::Failed { error } => Err(Status::Failed.saying(error)),
+    }
+}
+
+fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
+    if refused.is_empty() {
+        return;
+    }
+    note!("The sandbox refused:");
+    let mut curable = Vec::new();
+    for Refusal { need, obstacle, .. } in refused.iter().take(MAX_REFUSALS_SHOWN) {
+        let capability = Capability::from(need.clone());
+        let why = match obstacle {
+            Obstacle::NoGrant => "for want of a grant".to_owned(),
+            Obstacle::Rule(rule) => format!("by the rule {}", safe(rule)),
+            _ => "as `sharedos audit --denied` explains".to_owned(),
+        };
+        note!("  {}, {why}", show::capability(&capability));
+        if *obstacle == Obstacle::NoGrant {
+            curable.push(capability);
+        }
+    }
+    if refused.len() > MAX_REFUSALS_SHOWN {
+        note!("  and more, which `sharedos audit --denied` lists");
+    }
+    if !curable.is_empty() {
+        note!("{}", safe_lines(&grant_commands(host.settings(), acting, &curable)));
+    }
+}

@@ -1,0 +1,60 @@
+//! Running one program, on this process's terminal or standard streams.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use sharedos_ports::{Outcome, ToolName};
+use sharedos_sandbox::{Finished, Program};
+
+use super::{Refusal, Relay};
+use crate::error::{Error, Result};
+use crate::host::{Acting, Host};
+
+/// How a confined program ended.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ProgramEnd {
+    /// Its exit status, or 128 plus the number of the signal that ended it.
+    pub exit_code: i32,
+    /// What it was refused, but for looks at files that do not exist.
+    pub refused: Vec<Refusal>,
+    /// Whether it was ended because a grant that it ran under had ended.
+    pub lost_its_grant: bool,
+}
+
+impl Host {
+    /// Runs a program in the sandbox as an actor, who needs `run` on `shell:/`. `words` are the
+    /// program and its arguments. It starts in `folder` if that is under the file root.
+    ///
+    /// It has this process's terminal or standard streams, and is passed the signals that this
+    /// process gets. The project's servers start only if it runs `sharedos mcp`.
+    pub async fn run_program(
+        &self,
+        acting: &Acting,
+        words: Vec<OsString>,
+        folder: Option<&Path>,
+    ) -> Result<Outcome<ProgramEnd>> {
+        let mut program = Program::new(words);
+        program.cwd = folder.and_then(|folder| self.settings().under_root(folder));
+
+        // The sandbox brings the one tool that is called. Building others would only delay the start.
+        let kernel = self.kernel_builder().build().map_err(Error::failed)?;
+        let sandbox = self.sandbox_for_commands()?;
+        let relay = Relay::starting_on_demand(self, &sandbox);
+
+        let context = self.context(acting).await?;
+        let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
+        relay.shut_down().await;
+        let outcome = match outcome {
+            Outcome::Succeeded { output: Finished { exit_code, refused, lost_its_grant, .. } } => {
+                let tool = ToolName::literal("shell.run");
+                let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
+                Outcome::Succeeded { output: ProgramEnd { exit_code, refused, lost_its_grant } }
+            }
+            Outcome::Denied { error } => Outcome::Denied { error },
+            Outcome::Failed { error } => Outcome::Failed { error },
+        };
+        kernel.settled().await;
+        Ok(outcome)
+    }
+}
