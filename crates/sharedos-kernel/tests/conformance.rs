@@ -1,8 +1,13 @@
 //! The kernel passes the matrix, and the matrix catches kernels that are broken on purpose.
+//!
+//! The row that runs commands needs a real clock and a machine that can confine. The sandbox's
+//! `tests/conformance.rs` does the same for it.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
 #[path = "../examples/conformance/adapter.rs"]
 mod adapter;
+#[path = "../examples/conformance/project.rs"]
+mod project;
 #[path = "../examples/conformance/stage.rs"]
 mod stage;
 #[path = "../examples/conformance/tools.rs"]
@@ -15,7 +20,8 @@ use adapter::{Adapter, Ports};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 use sharedos_conformance::{
-    Fault, Implementation, Manifest, Observation, Report, Rule, Scenario, Status, Step, run,
+    Declaration, Fault, Implementation, Manifest, Observation, Report, Rule, Scenario, Status,
+    Step, run,
 };
 use sharedos_ports::*;
 use sharedos_store::MemoryReplay;
@@ -32,10 +38,14 @@ enum Broken {
 
 #[async_trait]
 impl Implementation for Broken {
+    async fn declarations(&self) -> Result<Vec<Declaration>, PortError> {
+        Adapter::default().declarations().await
+    }
+
     async fn play(&self, mut scenario: Scenario) -> Result<Vec<Observation>, PortError> {
-        let mut kernel = Adapter(|_, ports| ports);
+        let mut kernel = Adapter::default();
         match self {
-            Self::Ports(wrap) => kernel = Adapter(*wrap),
+            Self::Ports(wrap) => kernel.wrap = *wrap,
             Self::Scenario(change) => change(&mut scenario),
             Self::Step(change) => scenario.steps.iter_mut().for_each(change),
             Self::Answer(_) => {}
@@ -519,7 +529,7 @@ fn rows(report: &Report, status: Status) -> BTreeSet<&str> {
 
 #[tokio::test(start_paused = true)]
 async fn the_kernel_passes_and_denying_everything_does_not() {
-    let honest = report(&Adapter(|_, ports| ports)).await;
+    let honest = report(&Adapter::default()).await;
     assert_eq!(honest.count(Status::Pass), honest.rows.len() - 3, "{honest}");
     let denying = report(&Broken::Ports(|s, p| grants(s, p, |_, _| Ok(GrantSet::default())))).await;
     assert_eq!(rows(&denying, Status::Fail), rows(&honest, Status::Pass));
@@ -527,7 +537,7 @@ async fn the_kernel_passes_and_denying_everything_does_not() {
 
 #[tokio::test(start_paused = true)]
 async fn each_flaw_is_caught_and_each_row_catches_one() {
-    let honest = report(&Adapter(|_, ports| ports)).await;
+    let honest = report(&Adapter::default()).await;
     let mut idle = rows(&honest, Status::Pass);
     for (flaw, broken, catchers) in BROKEN {
         let report = report(broken).await;

@@ -1,5 +1,6 @@
 //! Plays a scenario's steps on the kernel.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,13 +8,15 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sharedos_conformance::{
-    Ask, Call, FAULT_TEXT, Implementation, Installed, Observation, Question, Rule, Scenario, Step,
+    Ask, Call, Declaration, FAULT_TEXT, Implementation, Installed, Observation, Question, Rule,
+    Scenario, Step,
 };
 use sharedos_kernel::{AuthorityRefresh, GateVerdict, Kernel, Tally, Turn};
 use sharedos_ports::*;
 use sharedos_store::MemoryReplay;
 use tokio::sync::Notify;
 
+use crate::project::{self, Project};
 use crate::stage::Stage;
 use crate::tools::Scripted;
 
@@ -27,8 +30,19 @@ pub(crate) struct Ports {
     pub(crate) ceiling: Arc<dyn HostCeiling<Policy = Vec<Rule>>>,
 }
 
-/// The kernel, over whatever this function makes of the stage's ports.
-pub(crate) struct Adapter(pub(crate) fn(&Stage, Ports) -> Ports);
+/// The kernel.
+pub(crate) struct Adapter {
+    /// The kernel is built over whatever this makes of the stage's ports.
+    pub(crate) wrap: fn(&Stage, Ports) -> Ports,
+    /// The sandbox's helper program. Without one, no command is run.
+    pub(crate) helper: Option<PathBuf>,
+}
+
+impl Default for Adapter {
+    fn default() -> Self {
+        Self { wrap: |_, ports| ports, helper: None }
+    }
+}
 
 /// Keeps the panics that scenarios ask for off standard error.
 pub(crate) fn quieten_faults() {
@@ -41,7 +55,7 @@ pub(crate) fn quieten_faults() {
 }
 
 impl Adapter {
-    fn kernel(&self, stage: &Stage) -> Result<Kernel, PortError> {
+    fn kernel(&self, stage: &Stage, project: Option<&Project>) -> Result<Kernel, PortError> {
         let port = || Arc::new(stage.clone());
         let ports = Ports {
             grants: port(),
@@ -51,13 +65,14 @@ impl Adapter {
             policy: port(),
             ceiling: port(),
         };
-        let Ports { grants, usage, replay, audit, policy, ceiling } = self.0(stage, ports);
+        let Ports { grants, usage, replay, audit, policy, ceiling } = (self.wrap)(stage, ports);
         let (clock, hook) = (stage.clone(), stage.clone());
         let builder = Kernel::builder(grants, audit)
             .usage_store(usage)
             .delegation_resolver(port())
             .replay_store(replay)
             .tools(stage.own_tools()?)
+            .tools(project.map(|project| project.shell.clone()))
             .tool_provider(port())
             .resource_provider("docs".parse()?, port())
             .message_transport(port())
@@ -81,9 +96,18 @@ impl Adapter {
 
 #[async_trait]
 impl Implementation for Adapter {
+    async fn declarations(&self) -> Result<Vec<Declaration>, PortError> {
+        Ok(Vec::from_iter(project::excuse(self.helper.as_deref()).await))
+    }
+
     async fn play(&self, scenario: Scenario) -> Result<Vec<Observation>, PortError> {
+        let project = match &self.helper {
+            Some(helper) if Project::is_needed_by(&scenario) => Some(Project::new(helper)?),
+            _ => None,
+        };
         let stage = Stage::new(scenario)?;
-        let mut player = Player { kernel: self.kernel(&stage)?, stage: &stage, turn: None };
+        let kernel = self.kernel(&stage, project.as_ref())?;
+        let mut player = Player { kernel, stage: &stage, turn: None };
         let Scenario { context, grants, steps, .. } = &stage.scenario;
         let ids: Vec<_> = grants.iter().map(|grant| grant.id.clone()).collect();
 

@@ -2,11 +2,22 @@
 //! model for an adapter of your own.
 
 mod adapter;
+mod project;
 mod stage;
 mod tools;
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> std::process::ExitCode {
+use std::process::ExitCode;
+
+use adapter::Adapter;
+
+fn main() -> ExitCode {
+    sharedos_sandbox::run_helper_if_asked();
     adapter::quieten_faults();
-    sharedos_conformance::main(Some(&adapter::Adapter(|_, ports| ports))).await
+    run()
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn run() -> ExitCode {
+    let adapter = Adapter { helper: std::env::current_exe().ok(), ..Adapter::default() };
+    sharedos_conformance::main(Some(&adapter)).await
 }
