@@ -5,18 +5,23 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::cargo::{Cargo, execute, root};
-use crate::conformance;
+use crate::{confinement, conformance};
 
 const SCHEMAS: &str = "conformance/schemas";
+const REPORT: &str = "conformance/report.md";
 
 pub(crate) fn run(cargo: &Cargo, check: bool) -> io::Result<()> {
     let fresh = root().join("target/codegen");
     drop(fs::remove_dir_all(&fresh));
     execute(conformance::runner(cargo).arg("--schemas").arg(fresh.join(SCHEMAS)))?;
-    let printed = [
-        ("conformance/report.md", conformance::runner(cargo), Some("--markdown")),
-        ("docs/openapi.json", cargo.example("openapi"), None),
-    ];
+    let mut printed = vec![("docs/openapi.json", cargo.example("openapi"), None)];
+    match confinement::obstacle(cargo)? {
+        None => printed.push((REPORT, conformance::runner(cargo), Some("--markdown"))),
+        Some(obstacle) => {
+            eprintln!("warning: {REPORT} is left as it is, since one row cannot run here.");
+            eprintln!("{obstacle}");
+        }
+    }
 
     let mut files = BTreeMap::new();
     for (path, mut command, option) in printed {

@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod codegen;
+mod confinement;
 mod conformance;
 mod lint;
 mod peers;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 use cargo::Cargo;
 
 const USAGE: &str = "\
-Usage: cargo xtask TASK [--locked]
+Usage: cargo xtask TASK [--locked] [--complete]
 
 Tasks:
   test               Run every test of the workspace, and the code in the docs
@@ -23,14 +24,21 @@ Tasks:
   codegen [--check]  Write the generated files, or fail if one is stale
 
 Options:
-  --locked  Fail if Cargo.lock is out of date";
+  --locked    Fail if Cargo.lock is out of date
+  --complete  Fail, and leave nothing out, if this machine cannot confine a process";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> =
         std::env::args_os().skip(1).map(|word| word.display().to_string()).collect();
     let mut words: Vec<_> = arguments.iter().map(String::as_str).collect();
     let cargo = Cargo { locked: words.contains(&"--locked") };
-    words.retain(|word| *word != "--locked");
+    let must_be_complete = words.contains(&"--complete");
+    words.retain(|word| !["--locked", "--complete"].contains(word));
+
+    if must_be_complete && let Err(error) = confinement::require(&cargo) {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
 
     let outcome = match words.as_slice() {
         ["test"] => test::run(&cargo),

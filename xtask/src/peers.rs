@@ -1,4 +1,5 @@
-//! Other people's software that the tests run: PostgreSQL, and pinned MCP peers in `target/peers`.
+//! Other people's software that the tests run: PostgreSQL, bubblewrap, and pinned MCP peers in
+//! `target/peers`.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -47,10 +48,24 @@ pub(crate) fn install_postgres() -> io::Result<()> {
     if xtask::postgres::programs().is_ok() {
         return Ok(());
     }
-    let install = "export DEBIAN_FRONTEND=noninteractive; exec >&2; apt-get update -q && apt-get install -qy --no-install-recommends postgresql";
-    drop(
-        execute(Command::new("sh").args(["-c", install]))
-            .or_else(|_| execute(Command::new("sudo").args(["-n", "sh", "-c", install]))),
-    );
+    try_to_install_from_debian("postgresql");
     xtask::postgres::programs().map(drop)
+}
+
+/// Installs Debian's bubblewrap and FUSE programs, if bubblewrap is missing and that can be done.
+pub(crate) fn install_bubblewrap() {
+    if cfg!(target_os = "linux") && Command::new("bwrap").arg("--version").output().is_err() {
+        try_to_install_from_debian("bubblewrap fuse3");
+    }
+}
+
+/// Tries as this user, and then through `sudo`. The caller finds out for itself whether it worked.
+fn try_to_install_from_debian(packages: &str) {
+    let script = format!(
+        "export DEBIAN_FRONTEND=noninteractive; exec >&2; \
+         apt-get update -q && apt-get install -qy --no-install-recommends {packages}"
+    );
+    if execute(Command::new("sh").args(["-c", &script])).is_err() {
+        drop(execute(Command::new("sudo").args(["-n", "sh", "-c", &script])));
+    }
 }

@@ -3,10 +3,21 @@
 use std::io;
 
 use crate::cargo::{Cargo, execute};
+use crate::{confinement, peers};
 
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
-    crate::peers::install()?;
-    crate::peers::install_postgres()?;
+    peers::install()?;
+    peers::install_postgres()?;
+    peers::install_bubblewrap();
+
     // Naming no target is what keeps the doctests in: `--all-targets` leaves them out.
-    execute(cargo.command("test").args(["--workspace", "--all-features", "--no-fail-fast"]))
+    let mut tests = cargo.command("test");
+    tests.args(["--workspace", "--no-fail-fast"]);
+    let Some(obstacle) = confinement::obstacle(cargo)? else {
+        return execute(tests.arg("--all-features"));
+    };
+    let outcome = execute(tests.arg("--features").arg(confinement::other_features()?));
+    // It comes last, where it is seen.
+    eprintln!("\nwarning: {}", confinement::left_out(&obstacle)?);
+    outcome
 }
