@@ -97,10 +97,11 @@ fn mount_in_folder(
     match fusermount::Folder::mount(targets) {
         Ok((folder, devices)) => Ok((Place::Folder(folder), devices)),
         Err(error) => {
-            let remedy = "Allow user namespaces, or install the package `fuse3`";
+            let remedy = "Install the package `fuse3`, and allow user namespaces";
+            let how = needs::HOW_TO_ALLOW_NAMESPACES;
             Err(Error::Unavailable(format!(
                 "FUSE cannot be mounted in a user namespace ({refusal}), \
-                 nor by fusermount3 ({error}). {remedy}"
+                 nor by fusermount3 ({error}). {remedy}. {how}"
             )))
         }
     }

@@ -8,6 +8,11 @@ use rustix::fs::Access;
 
 use crate::Error;
 
+pub(super) const HOW_TO_ALLOW_NAMESPACES: &str = "Set the sysctl `user.max_user_namespaces` above \
+    0, and `kernel.unprivileged_userns_clone` to 1 if it exists. On Ubuntu, enable AppArmor's \
+    profile `bwrap-userns-restrict`. In a container, allow them in its seccomp and AppArmor \
+    profiles and leave /proc unmasked";
+
 /// Finds a program to run outside the sandbox. One that lies in a `distrusted` folder is passed
 /// over: `PATH` often names folders of the project, which a confined process can write to.
 pub(super) fn find_program(name: &str, distrusted: &[PathBuf]) -> Option<PathBuf> {
@@ -60,12 +65,8 @@ pub(super) fn explain_failed_start(complaint: &str) -> Error {
         ["namespace", "uid map", "RTM_NEWADDR", "make / slave", "mount proc", "pivot_root"];
     let complaint = complaint.trim();
     if SIGNS_OF_NO_NAMESPACES.iter().any(|sign| complaint.contains(sign)) {
-        let remedy = "Set the sysctl `user.max_user_namespaces` above 0, and \
-            `kernel.unprivileged_userns_clone` to 1 if it exists. On Ubuntu, enable AppArmor's \
-            profile `bwrap-userns-restrict`. In a container, allow them in its seccomp and \
-            AppArmor profiles and leave /proc unmasked";
         return Error::Unavailable(format!(
-            "user namespaces cannot be used ({complaint}). {remedy}"
+            "user namespaces cannot be used ({complaint}). {HOW_TO_ALLOW_NAMESPACES}"
         ));
     }
     if complaint.contains("Unknown option") {
