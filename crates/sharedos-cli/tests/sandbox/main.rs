@@ -1,0 +1,24 @@
+//! The sandbox through the real binary, under the rules that `init` writes.
+#![cfg(all(target_os = "linux", feature = "confinement"))]
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
+
+#[allow(dead_code, reason = "shared with the tests of the other commands")]
+#[path = "../cli/client.rs"]
+mod client;
+#[allow(dead_code, reason = "shared with the tests of the other commands")]
+#[path = "../cli/project.rs"]
+mod project;
+
+#[cfg(feature = "peers")]
+mod git;
+mod lifetime;
+#[cfg(feature = "peers")]
+mod machine;
+mod missing;
+#[cfg(feature = "peers")]
+mod ordinary_work;
+#[cfg(feature = "peers")]
+mod revocation;
+mod secrets;
+mod shell;
+mod terminal;

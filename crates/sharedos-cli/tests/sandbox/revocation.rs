@@ -1,0 +1,118 @@
+//! Authority that ends reaches what a process already has open.
+
+use std::net::TcpListener;
+
+use crate::client::{Client, eventually};
+use crate::project::*;
+use crate::shell::*;
+
+/// A confined program with two descriptors open, and a connection to a server of the test's.
+struct Holder {
+    program: Dialogue,
+    project: Project,
+    /// The ids of its grants.
+    files: String,
+    network: String,
+}
+
+fn grant(project: &Project, what: &str) -> String {
+    project.json(&format!("grant agent:a {what}"))["id"].as_str().unwrap().to_owned()
+}
+
+impl Holder {
+    fn start() -> Self {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = server.local_addr().unwrap().port().to_string();
+        std::thread::spawn(move || {
+            let (connection, _) = server.accept()?;
+            std::io::copy(&mut &connection, &mut &connection)
+        });
+
+        let project = Project::new(&["run shell:/"]);
+        let files = grant(&project, "@read,@write files:/");
+        let network = grant(&project, &format!("connect net:/localhost/{port}"));
+        let words = ["python3", "-I", "-c", include_str!("programs/hold.py"), &port];
+        let program = Dialogue::start(confined(&project, &words));
+        let holder = Self { program, project, files, network };
+        assert_eq!(holder.what_works(), "read write create talk");
+        holder
+    }
+
+    fn what_works(&self) -> String {
+        self.program.say("");
+        self.program.hear()
+    }
+}
+
+#[test]
+fn revoking_the_files_stops_open_descriptors_and_leaves_the_connection() {
+    let holder = Holder::start();
+    holder.project.ok(&format!("revoke {}", holder.files));
+    eventually(|| holder.what_works() == "talk");
+
+    let written = holder.project.text("log");
+    assert_eq!(holder.what_works(), "talk");
+    assert_eq!(holder.project.text("log"), written);
+}
+
+#[test]
+fn revoking_the_network_closes_the_connection_and_leaves_the_descriptors() {
+    let holder = Holder::start();
+    holder.project.ok(&format!("revoke {}", holder.network));
+    eventually(|| holder.what_works() == "read write create");
+}
+
+#[test]
+fn nothing_works_while_the_grants_cannot_be_loaded() {
+    let holder = Holder::start();
+    // Grants are read again only when the revision has changed.
+    holder.project.tamper("ALTER TABLE grants RENAME TO lost; UPDATE state SET revision = 1");
+    eventually(|| holder.what_works().is_empty());
+
+    holder.project.tamper("ALTER TABLE lost RENAME TO grants");
+    eventually(|| holder.what_works().contains("create"));
+}
+
+#[test]
+fn nothing_works_while_the_record_cannot_be_written() {
+    let holder = Holder::start();
+    holder.project.tamper(
+        "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'disk full'); END",
+    );
+    eventually(|| holder.what_works().is_empty());
+
+    holder.project.tamper("DROP TRIGGER full");
+    eventually(|| holder.what_works().contains("create"));
+}
+
+#[test]
+fn a_view_that_is_kept_between_commands_keeps_no_old_file_or_right() {
+    let project = Project::new(&["run shell:/", "@read files:/docs"]);
+    project.put("docs/guide", "guide\n");
+    let files = grant(&project, "@read files:/");
+    let mut client = Client::new(&project);
+    let mut read = || {
+        let result = client.call("shell_run", json!({ "command": "cat README.md docs/guide" }));
+        result["structuredContent"]["stdout"].clone()
+    };
+    assert_eq!(read(), "hello\nguide\n");
+    project.put("README.md", "HELLO\n");
+    assert_eq!(read(), "HELLO\nguide\n");
+    project.ok(&format!("revoke {files}"));
+    assert_eq!(read(), "guide\n");
+}
+
+#[test]
+fn losing_a_direct_folder_ends_the_process() {
+    let project = Project::new(&["run shell:/", "@read files:/"]);
+    project.configure("[sandbox]\ndirect = ['target']").expect(0, "Trusted");
+    let writing = grant(&project, "@write files:/target");
+    let mut shell = Shell::start(&project);
+    shell.ok("echo built > target/.env");
+    shell.refused("echo built > elsewhere");
+    assert_eq!(project.text("target/.env"), "built\n");
+
+    project.ok(&format!("revoke {writing}"));
+    assert_eq!(shell.0.exit_code(), Some(137));
+    Shell::start(&project).refused("cat target/.env");
+}
