@@ -5,6 +5,8 @@ use sharedos_ports::{AuditEvent, GrantId, Need, ProcessEnd, ReadWrite, ReasonCod
 
 /// Past this many, refusals are only counted, so that a process cannot fill the store with them.
 const MAX_RECORDED_REFUSALS: usize = 10_000;
+/// Past this many, a resource that is written again may be recorded again.
+const MAX_REMEMBERED_WRITES: usize = 100_000;
 const MAX_NEEDS: usize = 256;
 
 #[derive(Default)]
@@ -27,7 +29,12 @@ impl Ledger {
         grant: &GrantId,
     ) -> bool {
         match read_write {
-            ReadWrite::Write => self.written_to.insert(wanted.clone()),
+            ReadWrite::Write => {
+                if self.written_to.len() >= MAX_REMEMBERED_WRITES {
+                    self.written_to.clear();
+                }
+                self.written_to.insert(wanted.clone())
+            }
             ReadWrite::Read => {
                 self.end.reads += 1;
                 self.read_under.insert(grant.clone())
