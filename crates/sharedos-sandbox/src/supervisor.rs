@@ -22,7 +22,8 @@ struct Shared {
 }
 
 impl Supervisor {
-    pub(crate) fn new(options: SandboxOptions) -> Self {
+    pub(crate) fn new(mut options: SandboxOptions) -> Self {
+        options.never_visible.push(options.homes.clone());
         let options = Arc::new(options);
         Self(Arc::new(Shared { options, relay: Mutex::default(), idle_views: Arc::default() }))
     }

@@ -38,7 +38,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let root = options.project.as_ref().map(|(root, _)| root.clone());
     let is_outside_the_root = |path: &PathBuf| root.as_ref().is_none_or(|it| !path.starts_with(it));
     let cwd = program.cwd.filter(|cwd| !is_outside_the_root(cwd)).or_else(|| root.clone());
-    let own_files = options.never_visible.iter().chain(&options.read_only).chain([&options.homes]);
+    let own_files = options.never_visible.iter().chain(&options.read_only);
     let launch = Launch {
         helper: &options.helper,
         words: program.words,
