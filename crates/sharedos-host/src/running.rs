@@ -7,7 +7,7 @@ use sharedos_files::Files;
 use sharedos_kernel::{Kernel, KernelBuilder, ProviderError};
 use sharedos_mcp::{ServerStatus, Servers};
 use sharedos_policy::DenyCeiling;
-use sharedos_ports::{AuditEvent, AuditSink, PortError, async_trait};
+use sharedos_ports::{AuditEvent, AuditSink, GrantSource, PortError, async_trait};
 use sharedos_sandbox::Sandbox;
 use sharedos_store::sql::Store;
 
@@ -135,9 +135,13 @@ impl Host {
 
     /// A kernel that decides by the project's grants and rules and keeps its record, with no tools.
     pub(crate) fn kernel_builder(&self) -> KernelBuilder {
+        self.kernel_builder_on(self.store.clone())
+    }
+
+    pub(crate) fn kernel_builder_on(&self, grants: impl GrantSource + 'static) -> KernelBuilder {
         let store = &self.store;
         let audit = ObservedAudit { store: store.clone(), observer: self.observer.clone() };
-        Kernel::builder(store.clone(), audit)
+        Kernel::builder(grants, audit)
             .usage_store(store.clone())
             .delegation_resolver(store.clone())
             .policy(Arc::clone(&self.rules), DenyCeiling)

@@ -1,5 +1,6 @@
 //! The project's sandbox, as its configuration describes it.
 
+mod installations;
 mod program;
 mod refusals;
 mod relay;
@@ -14,7 +15,7 @@ use sharedos_store::sql::Store;
 pub use self::program::ProgramEnd;
 pub use self::refusals::{Obstacle, Refusal};
 pub(crate) use self::relay::Relay;
-pub(crate) use self::server::{ServerKernel, server_actor};
+pub(crate) use self::server::{ServerKernel, server_actor, server_program};
 use crate::config::{Storage, variables};
 use crate::error::{Error, Result};
 use crate::host::Host;

@@ -13,7 +13,7 @@ use crate::config::{ServerSettings, variables};
 use crate::error::Result;
 use crate::host::Host;
 use crate::input::parse_duration;
-use crate::sandbox::{ServerKernel, server_actor};
+use crate::sandbox::{ServerKernel, server_actor, server_program};
 use crate::warning::Warning;
 
 impl Host {
@@ -59,14 +59,14 @@ impl Host {
             _ => None,
         };
         let folder = self.settings().folder().to_owned();
-        let endpoint = match server.words(&folder) {
-            Some(words) if server.sandbox == Some(false) => {
+        let endpoint = match (server_program(self.settings(), server), server.words(&folder)) {
+            (Some(program), _) => {
+                Endpoint::Launcher(self.confining_launcher(kernel, name, program)?)
+            }
+            (None, Some(words)) => {
                 Endpoint::Command { words, env: variables(&server.pass_env, &server.env), folder }
             }
-            Some(words) => {
-                Endpoint::Launcher(self.confining_launcher(kernel, name, server, words)?)
-            }
-            None => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
+            (None, None) => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
         };
 
         let rules = Arc::clone(&self.rules);

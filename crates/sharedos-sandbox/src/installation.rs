@@ -1,31 +1,52 @@
 //! Finding the files that a program needs in order to start.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
 
 use crate::options::Program;
 
+const SCRIPT_EXTENSIONS: [&str; 11] =
+    ["js", "mjs", "cjs", "ts", "mts", "py", "rb", "pl", "php", "sh", "jar"];
+
 impl Program {
     /// The installation of a server's program, and of the script that it is started on: the
-    /// `node_modules` or the virtual environment that holds it, or else the file alone.
+    /// `node_modules` or the virtual environment that holds it, or else the file alone. The script is
+    /// the first argument that names a file with a script's extension, or with `#!` at its start.
     ///
     /// Those outside `root` are made readable when the server starts. Those under it are files of the
     /// project like any other, so the host has to grant them.
     pub fn installation(&self, root: Option<&Path>) -> Vec<PathBuf> {
-        let mut operands = self.words.iter().skip(1).filter(|word| !is_option(word));
-        let script = operands.next().map(|word| self.in_cwd(word)).filter(|path| path.is_file());
-        let files = self.executable().into_iter().chain(script);
+        let files = self.executable().into_iter().chain(self.script().map(|(_, file)| file));
         files.map(|file| installation_of(&entry_point(file, root))).collect()
+    }
+
+    /// As [`with_its_executable`](Self::with_its_executable), for the script.
+    pub(crate) fn with_its_script(mut self, root: Option<&Path>) -> Self {
+        if let Some((position, file)) = self.script() {
+            self.name_by_path(position, entry_point(file, root));
+        }
+        self
     }
 
     /// Names the program by its whole path, which need not be on the sandbox's own `PATH`, and lets
     /// it read its installation.
     pub(crate) fn with_its_executable(mut self, root: Option<&Path>) -> Self {
-        if let Some(file) = self.executable().map(|file| entry_point(file, root)) {
-            self.read.push(installation_of(&file));
-            self.words.splice(..1, [file.into()]);
+        if let Some(file) = self.executable() {
+            self.name_by_path(0, entry_point(file, root));
         }
         self
+    }
+
+    fn name_by_path(&mut self, position: usize, file: PathBuf) {
+        self.read.push(installation_of(&file));
+        self.words.splice(position..=position, [file.into()]);
+    }
+
+    fn script(&self) -> Option<(usize, PathBuf)> {
+        let mut arguments = self.words.iter().map(|word| self.in_cwd(word)).enumerate().skip(1);
+        arguments.find(|(_, file)| is_script(file))
     }
 
     fn executable(&self) -> Option<PathBuf> {
@@ -41,12 +62,24 @@ impl Program {
 
     fn in_cwd(&self, word: &OsStr) -> PathBuf {
         let cwd = self.cwd.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-        cwd.join(word).components().collect()
+        let mut path = PathBuf::new();
+        for part in cwd.join(word).components() {
+            match part {
+                Component::ParentDir => _ = path.pop(),
+                part => path.push(part),
+            }
+        }
+        path
     }
 }
 
-fn is_option(word: &OsStr) -> bool {
-    word.as_encoded_bytes().starts_with(b"-")
+fn is_script(file: &Path) -> bool {
+    let is_named_so = file.extension().is_some_and(|it| SCRIPT_EXTENSIONS.iter().any(|e| it == *e));
+    let starts_so = || {
+        let mut start = [0; 2];
+        File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+    };
+    file.is_file() && (is_named_so || starts_so())
 }
 
 /// Follows a link such as `~/.local/bin/tool` into the package that it stands for. A link under the
@@ -95,6 +128,7 @@ mod tests {
         };
         assert_eq!(of(&["link"]), [at("lib/node_modules")]);
         assert_eq!(of(&["venv/bin/tool", "s.py", "root/x"]), [at("venv"), at("s.py")]);
+        assert_eq!(of(&["root/x", "venv/pyvenv.cfg", "root/../s.py"]), [at("root/x"), at("s.py")]);
         assert_eq!(of(&["root/link"]), [at("root/link")]);
     }
 }

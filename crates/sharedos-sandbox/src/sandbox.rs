@@ -82,11 +82,11 @@ impl Sandbox {
         &self,
         kernel: &Kernel,
         context: AccessContext,
-        mut program: Program,
+        program: Program,
     ) -> Result<Confined, Error> {
         let process = kernel.start_process(context, &program.command_line()).await?;
-        program.read.extend(program.installation(self.0.root()));
-        self.0.start_server(process, program.with_its_executable(self.0.root())).await
+        let root = self.0.root();
+        self.0.start_server(process, program.with_its_script(root).with_its_executable(root)).await
     }
 }
 

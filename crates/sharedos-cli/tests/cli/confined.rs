@@ -1,6 +1,7 @@
 //! How the command wires the sandbox in: `run`, the relay, and confined servers.
 
 use crate::client::Client;
+use crate::guides::{follow, page};
 use crate::project::*;
 
 /// A server whose one tool, `sh`, runs the shell command that is its `command` argument.
@@ -151,4 +152,32 @@ fn a_server_that_fails_says_what_would_cure_it() {
         project.json("servers")[0],
         json!({ "name": "s", "tools": ["sh"], "withheld": {}, "unconfined": false })
     );
+}
+
+#[test]
+fn a_server_reads_its_own_script_and_no_other_file_that_it_is_given() {
+    for script in ["tools/server.sh", "../server.sh"] {
+        let project = Project::new(&[]);
+        project.put(script, SERVER);
+        project.put("tools/beside", "private");
+        project.put("../outside", "private");
+        let table = format!("[servers.s]\ncommand = 'sh'\nargs = ['{script}', '../outside']");
+        project.configure(&table).expect(0, "Trusted");
+        project.ok("grant agent:a call s:/tools");
+
+        for other in ["tools/beside", "../outside"] {
+            let other = project.path(other).canonicalize().unwrap();
+            let command = json!({ "command": format!("cat {}", other.display()) });
+            project.call("s.sh", command).expect(0, "No such file");
+        }
+    }
+}
+
+#[test]
+fn the_sandbox_page_works_as_written() {
+    let project = Project::empty();
+    let repository = "git init -q && git config user.name A && git config user.email a@example.com \
+        && git add README.md && git commit -qm Start";
+    Ran::of(project.program("sh").args(["-c", repository])).expect(0, "");
+    follow(&project, &page("docs/sandbox.md"), str::to_owned);
 }

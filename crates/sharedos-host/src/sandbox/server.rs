@@ -1,7 +1,5 @@
 //! MCP servers that run confined, each as `service:NAME`.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +10,9 @@ use sharedos_sandbox::{Confined, Program, Sandbox};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
+use super::installations::WithInstallations;
 use super::{Obstacle, Refusal};
-use crate::config::{ServerSettings, variables};
+use crate::config::{ServerSettings, Settings, variables};
 use crate::error::{Error, Result};
 use crate::host::{Acting, Host};
 use crate::text::{list, safe, shell_word};
@@ -30,7 +29,8 @@ pub(crate) struct ServerKernel(Kernel);
 
 impl ServerKernel {
     pub(crate) fn new(host: &Host) -> Result<Self> {
-        host.kernel_builder().build().map(Self).map_err(Error::failed)
+        let grants = WithInstallations::new(host)?;
+        host.kernel_builder_on(grants).build().map(Self).map_err(Error::failed)
     }
 
     /// Waits until the ending of each server that was shut down is on the record.
@@ -44,21 +44,28 @@ pub(crate) fn server_actor(name: &str) -> Result<Address> {
     Ok(format!("service:{name}").parse()?)
 }
 
+/// What to start for `server`, if it is a program and runs confined.
+pub(crate) fn server_program(settings: &Settings, server: &ServerSettings) -> Option<Program> {
+    let folder = settings.folder();
+    let mut program = Program::new(server.words(folder).filter(|_| server.sandbox != Some(false))?);
+    program.cwd = Some(settings.under_root(folder).unwrap_or_else(|| folder.to_owned()));
+    program.env = variables(&server.pass_env, &server.env);
+    program.read = server.read.clone();
+    Some(program)
+}
+
 impl Host {
     pub(crate) fn confining_launcher(
         &self,
         kernel: &ServerKernel,
         name: &str,
-        server: &ServerSettings,
-        words: Vec<OsString>,
+        program: Program,
     ) -> Result<Arc<dyn Launcher>> {
         let confinement = Confinement {
             host: self.clone(),
             kernel: kernel.0.clone(),
             acting: Acting::new(server_actor(name)?, Purpose::literal("general")),
-            words,
-            env: variables(&server.pass_env, &server.env),
-            read: server.read.clone(),
+            program,
         };
         Ok(Arc::new(OnHostRuntime { runtime: Handle::current(), confinement: confinement.into() }))
     }
@@ -84,9 +91,7 @@ struct Confinement {
     host: Host,
     kernel: Kernel,
     acting: Acting,
-    words: Vec<OsString>,
-    env: Vec<(OsString, OsString)>,
-    read: Vec<PathBuf>,
+    program: Program,
 }
 
 #[derive(Clone)]
@@ -97,15 +102,10 @@ struct Ending {
 
 impl Confinement {
     async fn launch(self: Arc<Self>) -> Result<Launched, PortError> {
-        let settings = self.host.settings();
-        let mut program = Program::new(self.words.clone());
-        program.cwd = settings.under_root(settings.folder());
-        program.env = self.env.clone();
-        program.read = self.read.clone();
         // Nothing answers on this sandbox's relay, and it has none of the variables of commands.
         let sandbox = Sandbox::new(self.host.sandbox_options()?);
         let context = self.host.context_with_all_namespaces(&self.acting);
-        let mut confined = sandbox.spawn(&self.kernel, context, program).await?;
+        let mut confined = sandbox.spawn(&self.kernel, context, self.program.clone()).await?;
 
         let no_pipe = "its standard streams are not pipes";
         let stdin = confined.stdin.take().ok_or(no_pipe)?.into_owned_fd()?;
