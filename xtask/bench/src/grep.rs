@@ -5,27 +5,15 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::Result;
 use crate::binary::{Client, Project, output};
 use crate::report::Target::AtMost;
 use crate::report::{Report, micros, quantile};
+use crate::{Result, tree};
 
 pub fn measure(report: &mut Report) -> Result {
     let project = Project::new("")?;
     project.run("grant agent:a grep files:/")?;
-    for n in 0..20_000 {
-        let folder = project.root().join(format!("code/crate{}/module{}", n / 1000, n / 50));
-        let text: String = (0..80)
-            .map(|line| {
-                format!("    let value_{line} = compute(input_{n}, {line}); // a comment\n")
-            })
-            .collect();
-        std::fs::create_dir_all(&folder)?;
-        std::fs::write(
-            folder.join(format!("file{n}.rs")),
-            text + if n % 400 == 0 { "needle\n" } else { "" },
-        )?;
-    }
+    tree::write(&project.root(), 20_000)?;
 
     let (mut client, mut times) =
         (Client::new(project.command("mcp --as agent:a")?)?, [Vec::new(), Vec::new()]);

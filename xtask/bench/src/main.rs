@@ -7,14 +7,17 @@ mod grep;
 mod http;
 mod peers;
 mod report;
+mod sandbox;
 mod store;
+mod tree;
 mod workload;
 
 use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 7] = ["decisions", "store", "gateway", "memory", "grep", "http", "growth"];
+const GROUPS: [&str; 8] =
+    ["decisions", "store", "gateway", "memory", "grep", "http", "growth", "sandbox"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result {
@@ -38,6 +41,7 @@ async fn main() -> Result {
             "grep" => grep::measure(&mut report)?,
             "http" => http::measure(&mut report)?,
             "growth" => store::growth(&mut report).await?,
+            "sandbox" => sandbox::measure(&mut report)?,
             _ => return Err(format!("the groups are {}", GROUPS.join(", ")).into()),
         }
     }

@@ -70,7 +70,7 @@ impl Report {
                 Target::AtMost(most) => (value <= most, format!("{most} or less")),
             };
             println!(
-                "{key:<20} {value:>8.2}   {target:<12} {}",
+                "{key:<24} {value:>8.2}   {target:<12} {}",
                 if met { "met" } else { "MISSED" }
             );
         }
