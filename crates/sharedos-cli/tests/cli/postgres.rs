@@ -92,3 +92,25 @@ fn the_password_may_be_kept_elsewhere_and_the_database_must_be_utf8() {
         open(&project, &url, &[]).expect(1, &format!("encoding is {encoding}"));
     }
 }
+
+#[cfg(feature = "confinement")]
+#[test]
+fn a_confined_program_cannot_dial_its_own_projects_store() {
+    let database = Cluster::new().unwrap();
+    let url = database.url();
+    let port = url.rsplit(':').next().unwrap().split('/').next().unwrap();
+    // It asks whether the server speaks TLS, which this one answers with N.
+    let script = format!(
+        r"exec 3<>/dev/tcp/127.0.0.1/{port} && printf '\0\0\0\10\4\322\26\57' >&3 && head -c1 <&3"
+    );
+    let answer_with_store = |store: &str| {
+        let project = Project::empty();
+        project.put("sharedos.toml", format!("owner = 'human:ana'\nstore = '{store}'"));
+        project.ok("trust --yes");
+        project.ok("grant agent:a run shell:/");
+        project.ok(&format!("grant agent:a connect net:/localhost/{port}"));
+        Ran::of(project.command("run --as agent:a -- bash -c").arg(&script)).out
+    };
+    assert_eq!(answer_with_store("state.db"), "N");
+    assert_eq!(answer_with_store(&url), "");
+}
