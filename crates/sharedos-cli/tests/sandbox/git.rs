@@ -105,6 +105,21 @@ fn a_refused_file_that_the_user_has_edited_is_neither_committed_nor_lost() {
     assert_eq!(outside(&project, "git status --short; cat .env"), " M .env\npassword");
 }
 
+/// Git wants to read a file that is as new as the index, as each is in a fresh clone.
+#[test]
+fn after_a_clone_a_refused_file_stops_commit_all_until_git_has_looked_outside() {
+    let project = repository();
+    project.put(".env", "password");
+    outside(&project, "touch -t 202001010000 .env; git add .; git commit -m second");
+    outside(&project, "touch -r .env .git/index");
+    let commit = "echo more >> README.md; git commit -am third";
+    Shell::start(&project).refused(commit);
+
+    outside(&project, "git status");
+    Shell::start(&project).ok(commit);
+    assert_eq!(outside(&project, "git show --format= --name-status"), "M\tREADME.md\n");
+}
+
 #[test]
 fn the_tool_enters_git_and_is_refused_its_settings() {
     let project = repository();

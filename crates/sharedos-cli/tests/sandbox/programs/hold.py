@@ -11,7 +11,7 @@ connection = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
 USES = {
     "read": lambda: os.pread(reading, 5, 0),
     "write": lambda: os.write(writing, b"x"),
-    "create": lambda: open(f"made-{os.urandom(8).hex()}", "x"),
+    "create": lambda: os.open(f"made-{os.urandom(8).hex()}", os.O_CREAT),
     "talk": lambda: connection.send(b"x") and connection.recv(1),
 }
 
