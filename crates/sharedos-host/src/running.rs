@@ -1,5 +1,7 @@
 //! Building the project's kernel, and ending it in good order.
 
+mod relay;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,10 +13,11 @@ use sharedos_ports::{AuditEvent, AuditSink, GrantSource, PortError, async_trait}
 use sharedos_sandbox::Sandbox;
 use sharedos_store::sql::Store;
 
+pub(crate) use self::relay::Relay;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Host, Observer};
 use crate::mailbox;
-use crate::sandbox::{Relay, ServerKernel};
+use crate::sandbox::ServerKernel;
 use crate::signals::stop_signal;
 use crate::text::safe;
 

@@ -1,9 +1,7 @@
 //! The project's sandbox, as its configuration describes it.
 
 mod installations;
-mod program;
 mod refusals;
-mod relay;
 mod server;
 
 use std::path::PathBuf;
@@ -12,9 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use sharedos_sandbox::{Finding, Sandbox, SandboxOptions};
 use sharedos_store::sql::Store;
 
-pub use self::program::ProgramEnd;
 pub use self::refusals::{Obstacle, Refusal};
-pub(crate) use self::relay::Relay;
 pub(crate) use self::server::{ServerKernel, server_actor, server_program};
 use crate::config::{Storage, variables};
 use crate::error::{Error, Result};

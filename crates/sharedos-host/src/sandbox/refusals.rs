@@ -37,7 +37,7 @@ pub enum Obstacle {
 
 impl Host {
     /// Finds the obstacle to each of `needs`, which a program of `context` met through `tool`.
-    pub(super) async fn explain_refusals(
+    pub(crate) async fn explain_refusals(
         &self,
         kernel: &Kernel,
         context: &AccessContext,

@@ -10,8 +10,8 @@ use sharedos_sandbox::Sandbox;
 use tokio::net::UnixStream;
 use tokio::sync::OnceCell;
 
+use super::Running;
 use crate::host::Host;
-use crate::running::Running;
 use crate::text::safe;
 
 /// Answers the connections of one sandbox for as long as it is kept.

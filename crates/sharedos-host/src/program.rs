@@ -6,9 +6,10 @@ use std::path::Path;
 use sharedos_ports::{Outcome, ToolName};
 use sharedos_sandbox::{Finished, Program};
 
-use super::{Refusal, Relay};
 use crate::error::{Error, Result};
 use crate::host::{Acting, Host};
+use crate::running::Relay;
+use crate::sandbox::Refusal;
 
 /// How a confined program ended.
 #[derive(Debug, Clone)]
