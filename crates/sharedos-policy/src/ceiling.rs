@@ -30,4 +30,8 @@ impl HostCeiling for DenyCeiling {
             None => HostCeilingVerdict::Allow(decision),
         })
     }
+
+    fn reads_arguments(&self, policy: Option<&DenyRules>) -> bool {
+        policy.is_some_and(DenyRules::read_arguments)
+    }
 }

@@ -64,6 +64,10 @@ impl Conditions {
             && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request.phase))
     }
 
+    pub(crate) fn read_arguments(&self) -> bool {
+        self.unless_arguments.is_some()
+    }
+
     fn binds(&self, party: &Address) -> bool {
         any(&self.actors, |listed| listed == party) && !self.except_actors.contains(party)
     }

@@ -58,6 +58,10 @@ impl DenyRules {
         Ok(Self(Arc::new(Compiled { rules, resources, version })))
     }
 
+    pub(crate) fn read_arguments(&self) -> bool {
+        self.0.rules.iter().any(|(_, conditions)| conditions.read_arguments())
+    }
+
     /// The name of the first rule that applies.
     pub(crate) fn refusing(
         &self,

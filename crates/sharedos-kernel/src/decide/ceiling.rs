@@ -11,15 +11,39 @@ use sharedos_ports::{
 use crate::fault::{Faults, ProviderKind, Reported};
 
 /// A ceiling together with the policy that it reads.
-type Narrow = Arc<
-    dyn Fn(
-            AllowedDecision,
-            &AuthorizationRequest<'_>,
-            &AccessContext,
-        ) -> Result<HostCeilingVerdict, PortError>
-        + Send
-        + Sync,
->;
+trait BoundCeiling: Send + Sync {
+    fn narrow(
+        &self,
+        allow: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> Result<HostCeilingVerdict, PortError>;
+
+    fn reads_arguments(&self) -> bool;
+}
+
+struct Bound<C: HostCeiling> {
+    ceiling: C,
+    policy: Option<C::Policy>,
+}
+
+impl<C: HostCeiling> BoundCeiling for Bound<C> {
+    fn narrow(
+        &self,
+        allow: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        self.ceiling.narrow(allow, request, context, self.policy.as_ref())
+    }
+
+    fn reads_arguments(&self) -> bool {
+        self.ceiling.reads_arguments(self.policy.as_ref())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Narrow(Arc<dyn BoundCeiling>);
 
 type Loading<'a> = BoxFuture<'a, Result<LoadedPolicy<Option<Narrow>>, PortError>>;
 type Load = Box<dyn Fn(&AccessContext) -> Loading<'_> + Send + Sync>;
@@ -32,9 +56,7 @@ pub(crate) enum HostPolicy {
 }
 
 fn bind<C: HostCeiling + 'static>(ceiling: C, policy: Option<C::Policy>) -> Narrow {
-    Arc::new(move |allow, request, context| {
-        ceiling.narrow(allow, request, context, policy.as_ref())
-    })
+    Narrow(Arc::new(Bound { ceiling, policy }))
 }
 
 impl HostPolicy {
@@ -61,7 +83,7 @@ impl HostPolicy {
         let (load, installed) = match self {
             Self::None => return unversioned(Ceiling::Absent, PolicyStatus::Absent),
             Self::Ceiling(narrow) => {
-                return unversioned(Ceiling::Ready(Arc::clone(narrow)), PolicyStatus::Absent);
+                return unversioned(Ceiling::Ready(narrow.clone()), PolicyStatus::Absent);
             }
             Self::Source { load, ceiling } => (load, ceiling),
         };
@@ -121,6 +143,12 @@ impl TurnPolicy {
         }
     }
 
+    /// Whether an objection can depend on a call's arguments.
+    pub(crate) fn reads_arguments(&self, faults: &Faults) -> bool {
+        let Ceiling::Ready(Narrow(ceiling)) = &self.ceiling else { return false };
+        faults.call(ProviderKind::Policy, || ceiling.reads_arguments()).unwrap_or(true)
+    }
+
     /// The ceiling's objection, if any, to `grant` allowing `request`.
     pub(crate) fn objection(
         &self,
@@ -129,13 +157,13 @@ impl TurnPolicy {
         context: &AccessContext,
         faults: &Faults,
     ) -> Result<Option<HostPolicyDenial>, Reported> {
-        let narrow = match &self.ceiling {
+        let ceiling = match &self.ceiling {
             Ceiling::Absent => return Ok(None),
             Ceiling::Unavailable => return Err(Reported),
-            Ceiling::Ready(narrow) => narrow,
+            Ceiling::Ready(Narrow(ceiling)) => ceiling,
         };
         let allow = AllowedDecision { matched_grant_id: grant.clone() };
-        match faults.call(ProviderKind::Policy, || narrow(allow, request, context))? {
+        match faults.call(ProviderKind::Policy, || ceiling.narrow(allow, request, context))? {
             Ok(HostCeilingVerdict::Allow(kept)) if kept.matched_grant_id == *grant => Ok(None),
             Ok(HostCeilingVerdict::Allow(_)) => Err(faults.report(
                 ProviderKind::Policy,

@@ -10,6 +10,7 @@ mod upkeep;
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use foldhash::HashSet;
 use sharedos_ports::{
@@ -161,8 +162,15 @@ impl Process {
         named
     }
 
-    /// Stands for the grants and the policy in force. Answers can be kept for as long as it stays
-    /// the same, also from one process of a context to the next.
+    /// How many questions have been turned down without a decision, through an outage or because
+    /// the process is over. If it is the same after a "no" as before, the grants and rules said no.
+    pub fn undecided(&self) -> u64 {
+        self.state.undecided.load(Ordering::Relaxed)
+    }
+
+    /// Stands for the grants and the policy in force, and for the call's arguments if the policy
+    /// reads them. Answers can be kept for as long as it stays the same, also from one process of a
+    /// context to the next.
     pub fn epoch(&self) -> Digest {
         *self.state.epoch.borrow()
     }

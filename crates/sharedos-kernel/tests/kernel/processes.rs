@@ -157,3 +157,42 @@ async fn a_calls_process_outlasts_its_one_use_and_ends_with_its_grant() {
     assert!(trail.ends_with(&["process.ended succeeded".into(), "tool.invoked succeeded".into()]));
     assert_eq!(world.last("process.started")["operationId"], json!(result.call_id));
 }
+
+/// Allows everything, and says whether it reads arguments.
+struct ReadsArguments(bool);
+
+impl HostCeiling for ReadsArguments {
+    type Policy = ();
+
+    fn narrow(
+        &self,
+        decision: AllowedDecision,
+        _: &AuthorizationRequest<'_>,
+        _: &AccessContext,
+        _: Option<&()>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        Ok(HostCeilingVerdict::Allow(decision))
+    }
+
+    fn reads_arguments(&self, _: Option<&()>) -> bool {
+        self.0
+    }
+}
+
+#[tokio::test]
+async fn the_epoch_depends_on_the_arguments_only_if_the_ceiling_reads_them() {
+    for reads in [false, true] {
+        let world = World::new([grant("run", "notes:/", &["run"])]);
+        let turn = world.open(world.builder().policy(world.clone(), ReadsArguments(reads))).await;
+        let epoch_of = async |command: &str| {
+            let shell = Tool::builder("notes.run", "").declares("notes:/", "run").build(
+                |_: &Value| Ok([needs("notes:/", "run")]),
+                |_, call| async move { Ok(Process::for_call(&call, "").await?.epoch().to_string()) },
+            );
+            let result = turn.call_unlisted(shell.unwrap(), json!({ "command": command })).await;
+            result.unwrap().outcome.output().unwrap().clone()
+        };
+        assert_eq!(epoch_of("ls").await, epoch_of("ls").await);
+        assert_eq!(epoch_of("ls").await != epoch_of("make").await, reads);
+    }
+}

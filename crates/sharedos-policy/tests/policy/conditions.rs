@@ -123,3 +123,13 @@ fn no_rules_allow_and_no_policy_errs() {
     assert!(!READ.denied(&DenyRules::new([]).unwrap()));
     assert!(READ.answer(None).is_err());
 }
+
+#[test]
+fn the_ceiling_reads_arguments_only_if_a_rule_does() {
+    let plain = DenyRule::new("plain").actions(["delete"]);
+    let schema = json!({ "required": ["dryRun"] });
+    let sparing = DenyRule::new("sparing").tools(["shell.run"]).unless_arguments(schema);
+    let reads = |rules: Vec<_>| DenyCeiling.reads_arguments(Some(&DenyRules::new(rules).unwrap()));
+    assert!(!reads(vec![plain.clone()]));
+    assert!(reads(vec![plain, sparing]));
+}

@@ -48,6 +48,12 @@ pub trait HostCeiling: Send + Sync {
         context: &AccessContext,
         policy: Option<&Self::Policy>,
     ) -> Result<HostCeilingVerdict, PortError>;
+
+    /// Whether a verdict under `policy` can depend on a call's arguments. If it cannot, a sandbox
+    /// keeps the names and listings that one command has seen for the next.
+    fn reads_arguments(&self, _policy: Option<&Self::Policy>) -> bool {
+        true
+    }
 }
 
 /// What a ceiling answers.

@@ -1,6 +1,7 @@
 //! The decisions of a process, on the authority that was last loaded.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
@@ -44,6 +45,8 @@ pub(super) struct ProcessState {
     pub(super) epoch: watch::Sender<Digest>,
     pub(super) budgets: Mutex<HashMap<GrantId, Budget>>,
     pub(super) ledger: Mutex<Ledger>,
+    /// How many questions have been turned down without a decision.
+    pub(super) undecided: AtomicU64,
     /// Held while a grant is charged, so that two threads do not both pay for it.
     pub(super) charging: Mutex<()>,
     /// Held while a batch is written, so that batches stay in order.
@@ -76,6 +79,14 @@ pub(super) enum Budget {
 impl ProcessState {
     /// What to decide by, or why nothing can be allowed.
     pub(super) fn basis(&self) -> Result<Basis, ReasonCode> {
+        self.wait_for_basis().inspect_err(|_| self.count_undecided())
+    }
+
+    fn count_undecided(&self) {
+        self.undecided.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn wait_for_basis(&self) -> Result<Basis, ReasonCode> {
         let mut current = self.current.lock();
         loop {
             if self.finishing.is_cancelled() || self.lapsed.is_cancelled() {
@@ -123,7 +134,11 @@ impl ProcessState {
     }
 
     pub(super) fn allows(&self, basis: &Basis, request: AuthorizationRequest<'_>) -> bool {
-        Self::search(basis, request, |id| !self.is(Budget::Spent, id)).outcome().is_ok()
+        let search = Self::search(basis, request, |id| !self.is(Budget::Spent, id));
+        if search.outcome().is_err_and(|denial| denial.reason.is_infrastructure()) {
+            self.count_undecided();
+        }
+        search.outcome().is_ok()
     }
 
     /// Whether `grant` is in force, supported by its chain, and paid for or has a use left.
@@ -254,7 +269,10 @@ impl ProcessState {
             let grants = decider.authority.grants().iter();
             let usable: Vec<_> = grants.map(|grant| self.is_usable(decider, grant)).collect();
             let hash = decider.authority.snapshot().hash;
-            (hash, usable, &decider.policy.version, &self.origin.agent)
+            let Origin { agent, tool, arguments, .. } = &self.origin;
+            // Each command has other arguments, so they count only where they can matter.
+            let arguments = decider.policy.reads_arguments(&self.ports.faults).then_some(arguments);
+            (hash, usable, &decider.policy.version, agent, tool, arguments)
         });
         let epoch = Digest::of_bytes(format!("{terms:?}"));
         self.epoch.send_if_modified(|known| std::mem::replace(known, epoch) != epoch);

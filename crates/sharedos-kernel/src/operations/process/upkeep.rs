@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -77,6 +78,7 @@ pub(super) async fn load(
         loaded: Condvar::new(),
         epoch: watch::Sender::new(Digest::of_bytes([])),
         ledger: Mutex::default(),
+        undecided: AtomicU64::new(0),
         charging: Mutex::default(),
         writing: tokio::sync::Mutex::default(),
         runtime: Handle::current(),
