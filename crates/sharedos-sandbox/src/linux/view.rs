@@ -68,12 +68,11 @@ impl View {
     /// Serves `fuse`, which is already mounted. Nothing is visible until a process is attached.
     pub(crate) fn serve(fuse: OwnedFd, spec: ViewSpec) -> io::Result<Self> {
         let state = Arc::new(Mutex::new(State::new(spec)?));
-        let protocol = Protocol::new(Arc::clone(&state));
+        let watcher = Arc::new(Watcher::new(Arc::clone(&state)));
+        let protocol = Protocol::new(Arc::clone(&state), Arc::clone(&watcher));
         // The mount itself keeps other users out.
         let session = Session::from_fd(protocol, fuse, SessionACL::All, Config::default())?;
-        let notifier = session.notifier();
-        state.lock().notifier = Some(notifier.clone());
-        let watcher = Arc::new(Watcher::new(Arc::clone(&state), notifier));
+        state.lock().notifier = Some(session.notifier());
 
         let (stopped, stop) = io::pipe()?;
         let following = Arc::clone(&watcher);

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use fuser::{FileHandle, INodeNo, LockOwner, ReplyEmpty, RequestId};
+use fuser::{FileHandle, INodeNo, LockOwner, RequestId};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use parking_lot::Mutex;
@@ -123,12 +123,11 @@ impl Locks {
         request: RequestId,
         may_wait: bool,
         try_lock: impl Fn() -> io::Result<()> + Send + 'static,
-        reply: ReplyEmpty,
+        reply: impl FnOnce(io::Result<()>) + Send + 'static,
     ) {
         match try_lock() {
-            Ok(()) => return reply.ok(),
             Err(error) if may_wait && error.kind() == ErrorKind::WouldBlock => {}
-            Err(error) => return reply.error(error.into()),
+            settled => return reply(settled),
         }
         let waiting = Arc::clone(&self.waiting);
         waiting.lock().insert(request);
@@ -147,10 +146,7 @@ impl Locks {
             }
             // The locks of a closed file must not outlast the reply.
             drop(try_lock);
-            match outcome {
-                Ok(()) => reply.ok(),
-                Err(error) => reply.error(error.into()),
-            }
+            reply(outcome);
         });
     }
 

@@ -7,7 +7,7 @@ use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use foldhash::{HashMap, HashSet};
 use fuser::{FileAttr, FileHandle, FileType, Generation, INodeNo};
@@ -52,6 +52,9 @@ pub(super) struct Node {
     pub(super) expects_echo: bool,
     /// The host has changed the file, and the operating system has yet to be told.
     pub(super) is_outdated: bool,
+    /// The file's change time when its pages were last dropped for a lock, if any later edit was
+    /// sure to move that time.
+    pub(super) refreshed_at_change: Option<SystemTime>,
     pub(super) children: HashMap<Segment, INodeNo>,
     pub(super) absent: HashSet<Segment>,
     watch: Option<WatchDescriptor>,
@@ -70,6 +73,7 @@ impl Node {
             is_own: false,
             expects_echo: false,
             is_outdated: false,
+            refreshed_at_change: None,
             children: HashMap::default(),
             absent: HashSet::default(),
             watch: None,

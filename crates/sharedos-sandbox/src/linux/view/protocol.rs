@@ -17,6 +17,7 @@ use fuser::{
     ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite, Request, RequestId,
     TimeOrNow, WriteFlags,
 };
+use nix::libc::F_UNLCK;
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, OFlags};
 
@@ -24,16 +25,18 @@ use super::changes::NewAttributes;
 use super::descriptors::Opened;
 use super::locks::{Locks, Range, try_flock};
 use super::state::{Entry, Place, State};
+use super::watcher::Watcher;
 
 pub(super) struct Protocol {
     state: Arc<Mutex<State>>,
+    watcher: Arc<Watcher>,
     locks: Locks,
 }
 
 impl Protocol {
-    pub(super) fn new(state: Arc<Mutex<State>>) -> Self {
+    pub(super) fn new(state: Arc<Mutex<State>>, watcher: Arc<Watcher>) -> Self {
         let locks = Locks::new(state.lock().descriptors.most());
-        Self { state, locks }
+        Self { state, watcher, locks }
     }
 
     fn at<T>(
@@ -58,6 +61,27 @@ impl Protocol {
         owner: LockOwner,
     ) -> io::Result<Arc<File>> {
         self.locks.holder(node, owner, handle, &*self.file(handle)?)
+    }
+
+    /// Whoever takes a lock counts on seeing what its last holder wrote. So the process is told
+    /// that it has one only when the caches hold nothing older.
+    fn reply_to_lock(
+        &self,
+        node: INodeNo,
+        kind: i32,
+        reply: ReplyEmpty,
+    ) -> impl FnOnce(io::Result<()>) + Send + 'static {
+        let watcher = Arc::clone(&self.watcher);
+        move |outcome| {
+            if outcome.is_err() || kind == F_UNLCK || watcher.is_up_to_date(node) {
+                return send_done(reply, outcome);
+            }
+            // If no thread can be had, the dropped reply reports an error.
+            let _ = thread::Builder::new().name("view-refresh".into()).spawn(move || {
+                watcher.bring_up_to_date(node);
+                reply.ok();
+            });
+        }
     }
 }
 
@@ -416,13 +440,14 @@ impl Filesystem for Protocol {
             Err(error) => return reply.error(error.into()),
         };
         let wanted = Range { kind, start, end };
+        let reply = self.reply_to_lock(node, kind, reply);
         self.locks.take(request.request_id(), may_wait, move || wanted.try_lock(&file), reply);
     }
 
     fn flock(
         &self,
         request: &Request,
-        _: INodeNo,
+        node: INodeNo,
         handle: FileHandle,
         _: LockOwner,
         kind: i32,
@@ -434,6 +459,7 @@ impl Filesystem for Protocol {
             Ok(file) => file,
             Err(error) => return reply.error(error.into()),
         };
+        let reply = self.reply_to_lock(node, kind, reply);
         self.locks.take(request.request_id(), may_wait, move || try_flock(&file, kind), reply);
     }
 }

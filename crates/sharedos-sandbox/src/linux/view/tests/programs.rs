@@ -92,3 +92,34 @@ fn sqlite_works_in_wal_mode_and_its_locks_reach_the_host() {
     drop(inside);
     on_host.execute_batch("BEGIN EXCLUSIVE").unwrap();
 }
+
+#[test]
+fn taking_a_lock_shows_what_its_last_holder_wrote() {
+    let project = Project::new("", EVERYTHING);
+    let connect = |path| {
+        let connection = rusqlite::Connection::open(path).unwrap();
+        connection.execute_batch("PRAGMA synchronous = OFF").unwrap();
+        connection
+    };
+    let (inside, on_host) = (connect(project.seen("db")), connect(project.real("db")));
+    inside.execute_batch("CREATE TABLE t (filler)").unwrap();
+    for (written, writer) in (1..=100).zip([&inside, &on_host].into_iter().cycle()) {
+        writer.execute_batch("INSERT INTO t VALUES (zeroblob(1000))").unwrap();
+        assert_eq!(inside.query_row("SELECT count(*) FROM t", [], |row| row.get(0)), Ok(written));
+    }
+    let check = on_host.query_row("PRAGMA integrity_check", [], |row| row.get(0));
+    assert_eq!(check, Ok("ok".to_owned()));
+}
+
+#[test]
+fn taking_a_lock_shows_the_names_that_its_last_holder_made() {
+    let project = Project::new("touch lock", EVERYTHING);
+    let lock = File::open(project.seen("lock")).unwrap();
+    for name in (0..50).map(|number| number.to_string()) {
+        assert!(!project.seen(&name).exists());
+        fs::write(project.real(&name), "").unwrap();
+        lock.lock().unwrap();
+        assert!(project.seen(&name).exists());
+        lock.unlock().unwrap();
+    }
+}
