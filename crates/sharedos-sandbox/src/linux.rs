@@ -3,6 +3,7 @@
 mod channel;
 mod doctor;
 mod helper;
+mod host_git;
 mod launch;
 mod mount;
 mod needs;

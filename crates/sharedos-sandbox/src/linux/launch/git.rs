@@ -7,11 +7,11 @@ use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use super::layout::Layout;
 use super::machine::Machine;
-use crate::linux::needs::{find_program, leads_through};
+use crate::linux::host_git;
+use crate::linux::needs::leads_through;
 
 pub(super) const CONFIG: &str = "/run/sharedos/gitconfig";
 const IGNORE: &str = "/run/sharedos/gitignore";
@@ -42,14 +42,10 @@ pub(super) fn files(machine: &Machine, layout: &Layout) -> Vec<(String, Vec<u8>)
 
 /// Asks git, in the project, since users choose their address by folder with `includeIf`.
 fn user_settings(project: &Path, layout: &Layout) -> Option<HashMap<String, String>> {
-    let output = Command::new(find_program("git", &layout.hidden)?)
-        .args(["config", "--global", "--includes", "--null", "--get-regexp"])
-        .arg(r"^(user\.name|user\.email|core\.excludesfile)$")
-        .current_dir(project)
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
+    let keys = r"^(user\.name|user\.email|core\.excludesfile)$";
+    let arguments = ["config", "--global", "--includes", "--null", "--get-regexp", keys];
+    let printed = host_git::ask(project, &layout.hidden, &arguments, env::vars_os())?;
+    let text = String::from_utf8_lossy(&printed);
     let settings = text.split('\0').filter_map(|setting| setting.split_once('\n'));
     Some(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
 }
