@@ -97,9 +97,8 @@ fn a_refused_file_that_the_user_has_edited_is_neither_committed_nor_lost() {
 
     let shell = Shell::start(&project);
     shell.ok("echo more >> README.md");
-    shell.refused("git commit -am third");
-    shell.ok("git commit -m third README.md");
-    shell.refused("git stash");
+    shell.ok("git commit -am third");
+    shell.refused("echo draft >> README.md; git stash");
     shell.refused("git reset --hard");
     assert_eq!(outside(&project, "git show --format= --name-status"), "M\tREADME.md\n");
     assert_eq!(outside(&project, "git status --short; cat .env"), " M .env\npassword");
@@ -107,16 +106,12 @@ fn a_refused_file_that_the_user_has_edited_is_neither_committed_nor_lost() {
 
 /// Git wants to read a file that is as new as the index, as each is in a fresh clone.
 #[test]
-fn after_a_clone_a_refused_file_stops_commit_all_until_git_has_looked_outside() {
+fn after_a_clone_a_refused_file_does_not_stop_commit_all() {
     let project = repository();
     project.put(".env", "password");
     outside(&project, "touch -t 202001010000 .env; git add .; git commit -m second");
     outside(&project, "touch -r .env .git/index");
-    let commit = "echo more >> README.md; git commit -am third";
-    Shell::start(&project).refused(commit);
-
-    outside(&project, "git status");
-    Shell::start(&project).ok(commit);
+    Shell::start(&project).ok("echo more >> README.md; git commit -am third");
     assert_eq!(outside(&project, "git show --format= --name-status"), "M\tREADME.md\n");
 }
 

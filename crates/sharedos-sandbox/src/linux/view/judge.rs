@@ -14,7 +14,7 @@ use sharedos_ports::{
 };
 
 use super::ViewSpec;
-use super::tracked::Tracked;
+use super::tracked::{Tracked, Tracking};
 
 const FILES: Namespace = Namespace::literal("files");
 
@@ -90,7 +90,7 @@ impl Judge {
             read_only: paths_within(&folder, &spec.base, &spec.read_only),
             files: spec.files.protecting(spec.never_visible),
             base: spec.base,
-            tracked: Tracked::new(folder),
+            tracked: Tracked::new(folder)?,
         })
     }
 
@@ -108,6 +108,17 @@ impl Judge {
 
     pub(super) fn epoch(&self) -> Option<Digest> {
         self.process.as_ref().map(Process::epoch)
+    }
+
+    /// See [`Process::undecided`].
+    pub(super) fn undecided(&self) -> Option<u64> {
+        self.process.as_ref().map(Process::undecided)
+    }
+
+    /// Fails if a "no" may have come from an outage since [`undecided`](Self::undecided) gave
+    /// `before`. Programs act on a file's absence: git would commit its deletion.
+    pub(super) fn require_decided_since(&self, before: Option<u64>) -> io::Result<()> {
+        if self.undecided() == before { Ok(()) } else { Err(Errno::IO.into()) }
     }
 
     /// The resource at `path` below the view's folder.
@@ -175,7 +186,7 @@ impl Judge {
         }
         if covers(&self.read_only, resource) {
             let may_know = self.may_name(resource) || self.may_read_index();
-            return may_know && self.git_tracks(resource);
+            return may_know && self.tracking(resource) >= Tracking::Recent;
         }
         if self.may_name(resource) {
             return !self.files.protects(file);
@@ -193,10 +204,15 @@ impl Judge {
         self.files.protects(file)
     }
 
-    /// Git would commit the deletion of a tracked file that it could not see. The index holds each
-    /// such name with its `stat`, so whoever may read the index learns little from the file's.
+    /// Git would commit the deletion of a tracked file that it could not see. If the index holds
+    /// the file's `stat`, whoever may read the index learns little from the file's own.
     pub(super) fn keeps_name_for_git(&mut self, resource: &ResourceRef) -> bool {
-        self.may_read_index() && self.git_tracks(resource)
+        self.may_read_index() && self.tracking(resource) == Tracking::Unchanged
+    }
+
+    /// Whether git might take the absence of `resource` for a deletion.
+    pub(super) fn would_be_missed_by_git(&mut self, resource: &ResourceRef) -> bool {
+        self.may_read_index() && self.tracking(resource) != Tracking::Untracked
     }
 
     fn may_read_index(&self) -> bool {
@@ -204,8 +220,12 @@ impl Judge {
         self.could(Act::Read, &ResourceRef::new(FILES, index))
     }
 
-    fn git_tracks(&mut self, resource: &ResourceRef) -> bool {
-        self.base.is_empty() && self.tracked.includes(&resource.path)
+    fn tracking(&mut self, resource: &ResourceRef) -> Tracking {
+        if self.base.is_empty() {
+            self.tracked.tracking(&resource.path)
+        } else {
+            Tracking::Untracked
+        }
     }
 }
 

@@ -61,7 +61,11 @@ impl State {
 
     /// Without `list`, a folder shows only the way to what is granted, and what git tracks.
     fn list(&mut self, number: INodeNo) -> io::Result<Vec<Listed>> {
+        if !self.judge.is_attached() {
+            return Err(Errno::ACCESS.into());
+        }
         let folder = self.locate(number)?;
+        let undecided = self.judge.undecided();
         let may_list = self.judge.could(Act::List, &folder.resource);
         let mut entries = Vec::new();
         for name in folder.held.names()? {
@@ -76,6 +80,7 @@ impl State {
                 entries.push(Listed { number, kind, name: segment.to_string() });
             }
         }
+        self.judge.require_decided_since(undecided)?;
         if !may_list && entries.is_empty() {
             self.judge.require(Act::List, &folder.resource)?;
         }

@@ -153,10 +153,13 @@ impl State {
     pub(super) fn look_up(&mut self, folder: INodeNo, name: &OsStr) -> io::Result<Entry> {
         let place = match self.place(folder, name) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::INVAL) => {
-                return Err(Errno::NOENT.into());
+                // Git may track such a name, and must not take it for deleted.
+                let is_reserved = name.to_str().is_some_and(Files::reserves);
+                return Err(if is_reserved { Errno::NOENT } else { Errno::ACCESS }.into());
             }
             place => place?,
         };
+        let undecided = self.judge.undecided();
         match place.occupant()? {
             Some(mut file) if self.judge.shows(&place.resource, &file.metadata) => {
                 let number = self.nodes.enter(&place.name, &mut file)?;
@@ -174,7 +177,10 @@ impl State {
                 if !self.judge.could(Act::Read, &place.resource) {
                     let _ = self.judge.require(Act::Read, &place.resource);
                 }
-                Err(Errno::NOENT.into())
+                // Git leaves alone a file that it is not allowed to look at.
+                let would_be_missed = self.judge.would_be_missed_by_git(&place.resource);
+                self.judge.require_decided_since(undecided)?;
+                Err(if would_be_missed { Errno::ACCESS } else { Errno::NOENT }.into())
             }
         }
     }

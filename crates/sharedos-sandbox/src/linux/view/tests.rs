@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
 
 mod changing;
+mod git;
 mod model;
 mod programs;
 mod rules;
@@ -13,6 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -20,7 +22,10 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg}
 use sharedos_files::Files;
 use sharedos_kernel::{Kernel, Process};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
-use sharedos_ports::{AccessContext, Capability, CapabilityGrant, ResourcePath, Timestamp};
+use sharedos_ports::{
+    AccessContext, Capability, CapabilityGrant, GrantSet, GrantSource, GrantSourceError,
+    ResourcePath, Timestamp, async_trait,
+};
 use sharedos_store::{MemoryAudit, MemoryGrants};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -29,10 +34,26 @@ use super::{View, ViewSpec};
 
 const EVERYTHING: &[(&str, &[&str])] = &[("files:/", &["*"])];
 
+#[derive(Default)]
+struct Store {
+    grants: MemoryGrants,
+    is_down: AtomicBool,
+}
+
+#[async_trait]
+impl GrantSource for Store {
+    async fn load(&self, context: &AccessContext) -> Result<GrantSet, GrantSourceError> {
+        if self.is_down.load(Ordering::SeqCst) {
+            return Err(GrantSourceError::Unavailable("the store is down".into()));
+        }
+        self.grants.load(context).await
+    }
+}
+
 struct Project {
     view: View,
     process: Process,
-    grants: Arc<MemoryGrants>,
+    store: Arc<Store>,
     audit: MemoryAudit,
     runtime: Runtime,
     folder: TempDir,
@@ -50,11 +71,11 @@ impl Project {
 
         let (actor, owner) = ("agent:a".parse().unwrap(), "human:ana".parse().unwrap());
         let context = AccessContext::new("t".parse().unwrap(), actor, owner, "p".parse().unwrap());
-        let grants = Arc::<MemoryGrants>::default();
+        let store = Arc::<Store>::default();
         for (index, (resource, actions)) in held.iter().enumerate() {
             let capability = Capability::descendants(resource, *actions).unwrap();
             let id = index.to_string().parse().unwrap();
-            grants.issue(CapabilityGrant::for_context(id, &context, [capability])).unwrap();
+            store.grants.issue(CapabilityGrant::for_context(id, &context, [capability])).unwrap();
         }
         let rules = [
             DenyRule::new("secrets").resources(["@secrets", "files:/vault/plans"]),
@@ -63,7 +84,7 @@ impl Project {
                 .resources(["@agent-settings", "@automation", "@git-programs"]),
         ];
         let audit = MemoryAudit::default();
-        let kernel = Kernel::builder(grants.clone(), audit.clone())
+        let kernel = Kernel::builder(store.clone(), audit.clone())
             .policy(DenyRules::new(rules).unwrap(), DenyCeiling);
         let runtime = Runtime::new().unwrap();
         let start = async { kernel.build().unwrap().start_process(context, "test").await };
@@ -78,7 +99,7 @@ impl Project {
         };
         let view = View::serve(mount(&mounted), spec).unwrap();
         view.attach(process.clone());
-        Self { view, process, grants, audit, runtime, folder }
+        Self { view, process, store, audit, runtime, folder }
     }
 
     fn real(&self, path: &str) -> PathBuf {
@@ -122,9 +143,16 @@ impl Project {
         needs.iter().map(|need| format!("{} {}", need.actions[0], need.resource)).collect()
     }
 
+    fn set_outage(&self, is_down: bool) {
+        let epoch = self.process.epoch();
+        self.store.is_down.store(is_down, Ordering::SeqCst);
+        self.runtime.block_on(self.process.changed_from(epoch));
+        self.view.authority_changed();
+    }
+
     fn revoke(&self, id: &str) {
         let (epoch, namespace) = (self.process.epoch(), &self.process.context().namespace_id);
-        assert!(self.grants.revoke(namespace, &id.parse().unwrap(), Timestamp::now()));
+        assert!(self.store.grants.revoke(namespace, &id.parse().unwrap(), Timestamp::now()));
         self.runtime.block_on(self.process.changed_from(epoch));
         self.view.authority_changed();
     }

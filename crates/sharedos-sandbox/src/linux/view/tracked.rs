@@ -1,104 +1,170 @@
-//! Which names git tracks. Git is asked only when the answer is first needed, and after its index
-//! has changed.
+//! What git's index says of a name. Git is asked only when the answer is first needed, and after
+//! the index has changed.
 
-use std::io::Read;
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::time::{Duration, SystemTime};
-use std::{env, fs, thread};
+use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
 use sharedos_ports::Segment;
 
+use super::disk::Held;
 use super::state::relative;
+use crate::linux::host_git;
 
-/// The process can put a FIFO where git expects a file.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a git that has failed is left alone, unless the index changes.
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// How a name stands with git. Only a process that has seen a file can bring about the last two.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tracking {
+    Untracked,
+    /// The index has the name with some other description, or it cannot be read.
+    Unconfirmed,
+    /// The index describes the file as it is, but is no newer, so git would read the file again.
+    Recent,
+    /// The index describes the file as it is, and git will believe it.
+    Unchanged,
+}
+
+/// The inode of an index, and when it was written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Version {
+    inode: u64,
+    seconds: i64,
+    nanoseconds: i64,
+}
+
+enum Answer {
+    Listed(BTreeMap<String, Stamp>),
+    Failed { at: Instant },
+}
 
 pub(super) struct Tracked {
     folder: PathBuf,
-    /// The inode and the time of the index that `paths` came from.
-    version: Option<(u64, SystemTime)>,
-    /// Each tracked file, and each folder above one.
-    paths: HashSet<String>,
+    root: Held,
+    last: Option<(Version, Answer)>,
 }
 
 impl Tracked {
-    pub(super) fn new(folder: PathBuf) -> Self {
-        Self { folder, version: None, paths: HashSet::default() }
+    pub(super) fn new(folder: PathBuf) -> io::Result<Self> {
+        Ok(Self { root: Held::root(&folder)?, folder, last: None })
     }
 
-    pub(super) fn includes(&mut self, path: &[Segment]) -> bool {
-        let Some(version) = self.index_version() else { return false };
-        if self.version != Some(version) {
-            // If git fails, its last answer is the best that there is.
-            if let Some(listing) = list_files(&self.folder) {
-                self.paths = with_folders(&listing);
-            }
-            self.version = Some(version);
+    /// A folder stands as the best of the files below it.
+    pub(super) fn tracking(&mut self, path: &[Segment]) -> Tracking {
+        match self.index_version() {
+            Ok(version) => self.keep_up_with(version),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Tracking::Untracked,
+            Err(_) => return Tracking::Unconfirmed,
         }
-        self.paths.contains(&relative(path))
+        let Some((index, Answer::Listed(files))) = &self.last else { return Tracking::Unconfirmed };
+
+        let path = relative(path);
+        // `0` is the character after `/`.
+        let below = files.range(format!("{path}/")..format!("{path}0"));
+        let mut tracking = Tracking::Untracked;
+        for (path, stamp) in files.get_key_value(&path).into_iter().chain(below) {
+            let file = self.root.below(path).ok().flatten();
+            let standing = match file.filter(|file| Stamp::of(&file.metadata) == *stamp) {
+                Some(file) if file.metadata.mtime() < index.seconds => return Tracking::Unchanged,
+                Some(_) => Tracking::Recent,
+                None => Tracking::Unconfirmed,
+            };
+            tracking = tracking.max(standing);
+        }
+        tracking
     }
 
-    fn index_version(&self) -> Option<(u64, SystemTime)> {
+    fn keep_up_with(&mut self, version: Version) {
+        let is_current = match &self.last {
+            Some((known, Answer::Listed(_))) => *known == version,
+            Some((known, Answer::Failed { at })) => *known == version && at.elapsed() < PAUSE,
+            None => false,
+        };
+        if !is_current {
+            let answer = match list_files(&self.folder) {
+                Some(files) => Answer::Listed(files),
+                None => Answer::Failed { at: Instant::now() },
+            };
+            self.last = Some((version, answer));
+        }
+    }
+
+    fn index_version(&self) -> io::Result<Version> {
         let mut git_folder = self.folder.join(".git");
         if git_folder.is_file() {
             // A linked worktree or a submodule.
             let mut pointer = String::new();
-            fs::File::open(&git_folder).ok()?.take(8192).read_to_string(&mut pointer).ok()?;
-            git_folder = self.folder.join(pointer.strip_prefix("gitdir:")?.trim());
+            fs::File::open(&git_folder)?.take(8192).read_to_string(&mut pointer)?;
+            let target = pointer.strip_prefix("gitdir:").ok_or(ErrorKind::NotFound)?;
+            git_folder = self.folder.join(target.trim());
         }
-        let index = fs::metadata(git_folder.join("index")).ok()?;
-        Some((index.ino(), index.modified().ok()?))
+        let index = fs::metadata(git_folder.join("index"))?;
+        Ok(Version { inode: index.ino(), seconds: index.mtime(), nanoseconds: index.mtime_nsec() })
     }
 }
 
-fn with_folders(listing: &[u8]) -> HashSet<String> {
-    let mut paths = HashSet::default();
-    for mut path in listing.split(|byte| *byte == 0).flat_map(str::from_utf8) {
-        while paths.insert(path.to_owned()) {
-            let Some((folder, _)) = path.rsplit_once('/') else { break };
-            path = folder;
-        }
-    }
-    paths
+/// What the index keeps of a file's `stat`, cut to 32 bits as it is there. A process may be able to
+/// put any name in the index, but it can get these right only for a file that it has seen.
+#[derive(PartialEq, Eq)]
+struct Stamp {
+    changed: [u32; 2],
+    modified: [u32; 2],
+    inode: u32,
+    size: u32,
 }
 
-/// This git runs unconfined, so it is kept from running anything that the project could supply.
-fn list_files(folder: &Path) -> Option<Vec<u8>> {
-    let search_path = env::var_os("PATH")?;
-    let is_outside = |programs: &PathBuf| {
-        programs.is_absolute() && programs.canonicalize().is_ok_and(|it| !it.starts_with(folder))
-    };
-    let search_path = env::join_paths(env::split_paths(&search_path).filter(is_outside)).ok()?;
-    let mut git = Command::new("git")
-        .args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"])
-        .args(["--git-dir=.git", "ls-files", "-z", "--recurse-submodules"])
-        .current_dir(folder)
-        .env_clear()
-        .env("PATH", Some(search_path).filter(|path| !path.is_empty())?)
-        .env("GIT_NO_LAZY_FETCH", "1")
-        .env("GIT_ALLOW_PROTOCOL", "")
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .ok()?;
+impl Stamp {
+    /// How many lines follow each name in the output of `git ls-files --debug`.
+    const LINES: usize = 5;
 
-    let mut output = git.stdout.take()?;
-    let (sender, receiver) = mpsc::channel();
-    let reading = thread::Builder::new().spawn(move || {
-        let mut listing = Vec::new();
-        if output.read_to_end(&mut listing).is_ok() {
-            let _ = sender.send(listing);
+    fn of(file: &Metadata) -> Self {
+        Self {
+            changed: [file.ctime() as u32, file.ctime_nsec() as u32],
+            modified: [file.mtime() as u32, file.mtime_nsec() as u32],
+            inode: file.ino() as u32,
+            size: file.size() as u32,
         }
-    });
-    let listing = reading.ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok());
-    if listing.is_none() {
-        let _ = git.kill();
     }
-    let has_succeeded = git.wait().ok()?.success();
-    listing.filter(|_| has_succeeded)
+
+    fn parse(lines: &str) -> Option<Self> {
+        let field = |label| lines.split_once(label)?.1.split_whitespace().next();
+        let time = |label| {
+            let (seconds, nanoseconds) = field(label)?.split_once(':')?;
+            Some([seconds.parse().ok()?, nanoseconds.parse().ok()?])
+        };
+        Some(Self {
+            changed: time("ctime:")?,
+            modified: time("mtime:")?,
+            inode: field("ino:")?.parse().ok()?,
+            size: field("size:")?.parse().ok()?,
+        })
+    }
+}
+
+fn list_files(folder: &Path) -> Option<BTreeMap<String, Stamp>> {
+    let arguments = ["--git-dir=.git", "ls-files", "-z", "--debug", "--recurse-submodules"];
+    // Variables such as `GIT_INDEX_FILE` would make it answer for another index.
+    let listing = host_git::ask(folder, &[folder.to_owned()], &arguments, [])?;
+
+    let mut files = BTreeMap::new();
+    let mut rest = listing.as_slice();
+    while !rest.is_empty() {
+        let (name, after_name) = split_after(rest, b'\0', 1)?;
+        let (lines, after_lines) = split_after(after_name, b'\n', Stamp::LINES)?;
+        let stamp = Stamp::parse(str::from_utf8(lines).ok()?)?;
+        // A name that is not text cannot be looked up, but the folders above it are tracked.
+        files.insert(String::from_utf8_lossy(name).into_owned(), stamp);
+        rest = after_lines;
+    }
+    Some(files)
+}
+
+/// What lies before and after the `count`th `separator`.
+fn split_after(bytes: &[u8], separator: u8, count: usize) -> Option<(&[u8], &[u8])> {
+    let rest = bytes.splitn(count + 1, |byte| *byte == separator).nth(count)?;
+    Some((bytes.get(..bytes.len() - rest.len() - 1)?, rest))
 }

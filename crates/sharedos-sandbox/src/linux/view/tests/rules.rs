@@ -22,11 +22,12 @@ fn a_refused_name_is_absent_and_is_noted_whether_or_not_it_exists() {
 }
 
 #[test]
-fn a_name_that_no_resource_can_spell_is_absent() {
+fn a_name_that_no_resource_can_spell_is_refused() {
     let project = Project::new(r#"mkdir d e; touch d/a e/a "d/$(printf '\377')""#, EVERYTHING);
     assert_eq!(project.allows("ls d; mv e f"), "a");
-    project.hides(r#""d/$(printf '\377')""#);
-    project.fails(r#"touch "$(printf '\377')""#, "Invalid argument");
+    project.refuses(r#"stat "d/$(printf '\377')""#);
+    project.refuses(r#"stat "f/$(printf '\377')""#);
+    project.refuses(r#"touch "$(printf '\377')""#);
     project.refuses("mv d g");
 }
 
@@ -165,7 +166,8 @@ fn the_hosts_own_files_are_out_of_reach_under_any_grant() {
 
 #[test]
 fn a_tracked_name_is_kept_only_for_an_actor_who_may_read_the_index() {
-    let setup = "mkdir src; touch src/a .env .env.local top; git init -q; git add src .env top";
+    let setup = "mkdir src; touch -d yesterday src/a .env .env.local top
+        git init -q; git add src .env top";
     let project = Project::new(setup, EVERYTHING);
     assert_eq!(project.allows("ls -A | xargs"), ".env .git src top");
     project.refuses("cat .env");
