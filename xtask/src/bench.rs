@@ -1,9 +1,11 @@
 //! `cargo xtask bench`
 
 use std::io;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::cargo::{Cargo, execute, root};
+use crate::peers;
 
 pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
     let target = root().join("target");
@@ -14,9 +16,15 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
         execute(install.args(["ripgrep@15.2.0", "--root"]).arg(target.join("peers")))?;
         ripgrep = target.join("peers/bin/rg");
     }
-    if let Err(error) = crate::peers::install_postgres() {
+    if let Err(error) = peers::install_postgres() {
         eprintln!("warning: {error}");
     }
+    peers::install_bubblewrap();
+    // Only one group needs it, and that fails without it.
+    let srt = install_sandbox_runtime(&target.join("srt")).unwrap_or_else(|error| {
+        eprintln!("warning: {error}");
+        "srt".into()
+    });
     let release = |subcommand, manifest| {
         let mut command = cargo.command(subcommand);
         command
@@ -31,6 +39,22 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
     bench
         .env("SHAREDOS", target.join("release/sharedos"))
         .env("RIPGREP", ripgrep)
+        .env("SRT", srt)
         .env("SCRATCH", &target);
     execute(bench.arg("--").args(options))
+}
+
+/// Installs the sandbox that ours is compared with, and returns its command.
+fn install_sandbox_runtime(folder: &Path) -> io::Result<PathBuf> {
+    let is_missing = |program| Command::new(program).arg("-V").output().is_err();
+    if cfg!(target_os = "linux") && ["socat", "rg"].into_iter().any(is_missing) {
+        peers::try_to_install_from_debian("socat ripgrep");
+    }
+    let command = folder.join("node_modules/.bin/srt");
+    if !command.exists() {
+        let mut npm = Command::new("npm");
+        npm.args(["install", "--silent", "--ignore-scripts", "--prefix"]).arg(folder);
+        execute(npm.arg("@anthropic-ai/sandbox-runtime@0.0.78"))?;
+    }
+    Ok(command)
 }

@@ -60,7 +60,7 @@ pub(crate) fn install_bubblewrap() {
 }
 
 /// Tries as this user, and then through `sudo`. The caller finds out for itself whether it worked.
-fn try_to_install_from_debian(packages: &str) {
+pub(crate) fn try_to_install_from_debian(packages: &str) {
     let script = format!(
         "export DEBIAN_FRONTEND=noninteractive; exec >&2; \
          apt-get update -q && apt-get install -qy --no-install-recommends {packages}"

@@ -120,13 +120,14 @@ fn function_with_test(n: usize) -> String {
     )
 }
 
-/// The median milliseconds of each contender, after a round that warms them. All must print the same.
+/// The median milliseconds of each contender, after two rounds that warm them. All must print the
+/// same.
 fn in_turns<const N: usize>(
     rounds: usize,
     mut contenders: [&mut dyn FnMut() -> Result<String>; N],
 ) -> Result<[f64; N]> {
     let mut times = [const { Vec::new() }; N];
-    for _ in 0..=rounds {
+    for _ in 0..rounds + 2 {
         let mut outputs = Vec::new();
         for (contender, times) in contenders.iter_mut().zip(&mut times) {
             let start = Instant::now();
@@ -137,5 +138,5 @@ fn in_turns<const N: usize>(
             return Err(format!("the contenders disagree: {outputs:?}").into());
         }
     }
-    Ok(times.map(|mut times| quantile(&mut times[1..], 0.5)))
+    Ok(times.map(|mut times| quantile(&mut times[2..], 0.5)))
 }
