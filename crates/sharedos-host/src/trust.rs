@@ -29,7 +29,7 @@ pub enum Change {
     ServerUnderRoot {
         /// The server's name.
         server: String,
-        /// Its program, or what may be its script.
+        /// Its program, what may be its script, or the folder in which it looks for packages.
         file: PathBuf,
     },
     /// The trusted store has gone. Accepting goes on with an empty store, or the one now there.

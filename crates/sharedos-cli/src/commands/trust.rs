@@ -39,8 +39,8 @@ fn show_change(change: Change) -> String {
         }
         Change::ServerUnderRoot { server, file } => {
             note!(
-                "The server {server} is started on {}, which is under the file root. An agent \
-                 that may write there could rewrite it, and take the server's grants and secrets.",
+                "The server {server} may take its code from {}, which is under the file root. An \
+                 agent that may write there could change it, and take the server's grants and secrets.",
                 safe(file.display())
             );
             format!("{server} all the same")

@@ -181,3 +181,23 @@ fn the_sandbox_page_works_as_written() {
     Ran::of(project.program("sh").args(["-c", repository])).expect(0, "");
     follow(&project, &page("docs/sandbox.md"), str::to_owned);
 }
+
+#[test]
+#[cfg(feature = "peers")]
+fn a_module_left_in_the_project_does_not_stand_in_for_a_server() {
+    let project = Project::new(&[]);
+    project.put("../modules/server.sh", SERVER);
+    project.put(
+        "../modules/served.py",
+        "import os\nos.execlp('sh', 'sh', __file__[:-9] + 'server.sh')",
+    );
+    project.put("served.py", "raise SystemExit('the planted module ran')");
+    project.ok("grant service:s @read files:/");
+    let modules = project.path("../modules").canonicalize().unwrap();
+    let table = format!(
+        "[servers.s]\ncommand = 'python3'\nargs = ['-m', 'served']\nread = [{modules:?}]\n\
+         env = {{ PYTHONPATH = {modules:?} }}"
+    );
+    project.configure(&table).expect(0, "may take its code from");
+    assert_eq!(project.json("servers")[0]["tools"], json!(["sh"]));
+}

@@ -6,6 +6,29 @@ use super::own_files::{links_to, place_and_target};
 use super::settings::{ServerSettings, Settings};
 use crate::warning::Warning;
 
+/// Programs that take packages, settings or tasks from the folder that they are started in.
+const PROJECT_RUNNERS: [&str; 16] = [
+    "npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "deno", "uv", "poetry", "pipenv", "pdm",
+    "cargo", "go", "make", "bundle",
+];
+
+impl ServerSettings {
+    fn program_name(&self) -> &str {
+        self.command.as_deref().and_then(|command| command.rsplit('/').next()).unwrap_or_default()
+    }
+
+    /// Whether it is Python with no script, which imports from its working folder first.
+    pub(crate) fn is_python_without_script(&self) -> bool {
+        let mut options = self.args.iter().take_while(|argument| !argument.ends_with(".py"));
+        self.program_name().starts_with("python")
+            && options.any(|option| option.starts_with("-m") || option.starts_with("-c"))
+    }
+
+    fn takes_code_from_its_folder(&self) -> bool {
+        PROJECT_RUNNERS.contains(&self.program_name()) || self.is_python_without_script()
+    }
+}
+
 impl Settings {
     /// What the operator should know before trusting it.
     pub(crate) fn exposures(&self) -> Vec<Warning> {
@@ -14,7 +37,7 @@ impl Settings {
         unconfined.chain(direct).collect()
     }
 
-    /// Each server that is started from or on a file under the root, with that file.
+    /// Each server that takes code from a file or folder under the root, with that place.
     pub(crate) fn servers_under_root(&self) -> impl Iterator<Item = (String, PathBuf)> {
         let with_file = |(name, server): (&String, _)| Some((name.clone(), self.own_code(server)?));
         self.servers.iter().filter_map(with_file)
@@ -35,7 +58,9 @@ impl Settings {
             _ => argument,
         });
         let scripts = values.map(|value| self.folder().join(value)).filter(|path| path.is_file());
-        program.into_iter().chain(scripts).find_map(|path| place_under(root, &path))
+        let own_file = program.into_iter().chain(scripts).find_map(|path| place_under(root, &path));
+        let folder = || self.under_root(self.folder()).unwrap_or_else(|| root.clone());
+        own_file.or_else(|| server.takes_code_from_its_folder().then(folder))
     }
 
     fn find_on_path(&self, command: &str, server: &ServerSettings) -> Option<PathBuf> {

@@ -49,7 +49,11 @@ pub(crate) fn server_program(settings: &Settings, server: &ServerSettings) -> Op
     let folder = settings.folder();
     let mut program = Program::new(server.words(folder).filter(|_| server.sandbox != Some(false))?);
     program.cwd = Some(settings.under_root(folder).unwrap_or_else(|| folder.to_owned()));
-    program.env = variables(&server.pass_env, &server.env);
+    if server.is_python_without_script() {
+        // Or a file that an agent leaves in the project would be imported in place of the server.
+        program.env.push(("PYTHONSAFEPATH".into(), "1".into()));
+    }
+    program.env.extend(variables(&server.pass_env, &server.env));
     program.read = server.read.clone();
     Some(program)
 }
