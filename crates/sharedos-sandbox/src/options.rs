@@ -56,8 +56,8 @@ impl SandboxOptions {
 pub struct Program {
     /// The program, and then its arguments.
     pub words: Vec<OsString>,
-    /// Where it starts, if that is under the root. Otherwise it starts in the root, or in its `HOME`
-    /// if it may see nothing of the project. A relative program or script is looked for here.
+    /// Where it starts, if that is under the root. Otherwise it starts in the root. A server that
+    /// may see nothing of the project starts in its `HOME`. A relative script is looked for here.
     pub cwd: Option<PathBuf>,
     /// Variables for it alone.
     pub env: Vec<(OsString, OsString)>,

@@ -201,3 +201,10 @@ fn a_module_left_in_the_project_does_not_stand_in_for_a_server() {
     project.configure(&table).expect(0, "may take its code from");
     assert_eq!(project.json("servers")[0]["tools"], json!(["sh"]));
 }
+
+#[test]
+fn a_command_with_no_grant_on_files_is_refused_in_the_project() {
+    let project = Project::new(&["run shell:/"]);
+    sh(&project, "cat README.md").expect(1, "sharedos grant agent:a read files:/README.md");
+    sh(&project, "echo x > new").expect(2, "new");
+}

@@ -25,7 +25,8 @@ use crate::start::{Relay, Start, Streams};
 
 const MAX_RELAY_CONNECTIONS: usize = 32;
 
-/// Starts a process. With `idle`, its view of the project comes from there and goes back there.
+/// Starts a process. A command has `idle`, from which its view of the project comes and to which that
+/// goes back. A server has a view of its own.
 pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
     let Start { options, process, program, streams, relay } = start;
     let epoch = process.epoch();
@@ -38,11 +39,14 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let root = options.project.as_ref().map(|(root, _)| root.clone());
     let is_outside_the_root = |path: &PathBuf| root.as_ref().is_none_or(|it| !path.starts_with(it));
     let cwd = program.cwd.filter(|cwd| !is_outside_the_root(cwd)).or_else(|| root.clone());
+    // A command that may see nothing must be refused in the project, and not work somewhere else.
+    let is_command = idle.is_some();
+    let starts_in_the_project = sees_the_project || (is_command && views.is_some());
     let own_files = options.never_visible.iter().chain(&options.read_only);
     let launch = Launch {
         helper: &options.helper,
         words: program.words,
-        cwd: cwd.filter(|_| sees_the_project),
+        cwd: cwd.filter(|_| starts_in_the_project),
         env: program.env,
         home,
         read: program.read.into_iter().filter(is_outside_the_root).collect(),
