@@ -146,7 +146,7 @@ fn a_server_that_fails_says_what_would_cure_it() {
     let trouble = project.json("servers")[0]["trouble"].to_string();
     assert!(trouble.contains("`sharedos grant service:s "), "{trouble}");
     project.ok("grant service:s @read files:/docs");
-    project.run("servers").expect(0, "files:/README.md`");
+    project.run("servers").expect(0, "files:/README.md --exact`");
     project.ok("grant service:s @read files:/");
     assert_eq!(
         project.json("servers")[0],

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Launched, Launcher, ServerProcess};
-use sharedos_ports::{Address, Need, PortError, Purpose, ToolName, async_trait};
+use sharedos_ports::{Address, Capability, Need, PortError, Purpose, Scope, ToolName, async_trait};
 use sharedos_sandbox::{Confined, Program, Sandbox};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
@@ -174,8 +174,12 @@ impl Confinement {
         for Refusal { need, obstacle } in refusals.iter().take(MAX_REFUSALS_NAMED) {
             let actions = shell_word(list(&need.actions, ","));
             let resource = shell_word(&need.resource);
+            let scope = Capability::from(need.clone()).scope;
+            let exact = if scope == Scope::Exact { " --exact" } else { "" };
             let cure = match obstacle {
-                Obstacle::NoGrant => format!(" (`sharedos grant {actor} {actions} {resource}`)"),
+                Obstacle::NoGrant => {
+                    format!(" (`sharedos grant {actor} {actions} {resource}{exact}`)")
+                }
                 Obstacle::Rule(rule) => format!(" (by the rule {:?})", rule.as_str()),
                 Obstacle::Other => String::new(),
             };
