@@ -152,8 +152,21 @@ impl Project {
         self.trust_record().ok()??.into_config(&self.environment).ok()
     }
 
+    /// Such a file is only pointed out. Using it would let any folder above decide the rules.
+    fn file_in_a_folder_above(&self) -> Option<PathBuf> {
+        let name = self.file.file_name()?;
+        self.file.ancestors().skip(2).map(|folder| folder.join(name)).find(|file| file.is_file())
+    }
+
     fn read_config(&self, default_store: Option<DefaultStore>) -> Result<Config> {
         if !self.file.exists() {
+            if let Some(above) = self.file_in_a_folder_above() {
+                return Err(Error::invalid(format!(
+                    "there is no {}, but there is {}; go to that folder, or name it with --config",
+                    self.file.display(),
+                    above.display()
+                )));
+            }
             return Err(Error::invalid(format!(
                 "there is no {}; run `sharedos init`, or name one with --config",
                 self.file.display()

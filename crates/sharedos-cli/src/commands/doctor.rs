@@ -50,7 +50,10 @@ fn show_as_text(needs: &[Finding], git: &Option<GitReport>) -> std::io::Result<(
             Some(problem) => say!("{RED}missing{RED:#}  {}: {}", finding.need, safe(problem)),
         }
     }
-    let Some(report) = git else { return Ok(()) };
+    let Some(report) = git else {
+        say!("There is no configuration here, so no project was checked.");
+        return Ok(());
+    };
     for warning in git_warnings(report) {
         say!("{RED}warning{RED:#}  {}", safe(warning));
     }
