@@ -44,7 +44,10 @@ pub(super) fn files(machine: &Machine, layout: &Layout) -> Vec<(String, Vec<u8>)
 fn user_settings(project: &Path, layout: &Layout) -> Option<HashMap<String, String>> {
     let keys = r"^(user\.name|user\.email|core\.excludesfile)$";
     let arguments = ["config", "--global", "--includes", "--null", "--get-regexp", keys];
-    let printed = host_git::ask(project, &layout.hidden, &arguments, env::vars_os())?;
+    // No others, since one such as `LD_LIBRARY_PATH` can make git load a file of the project.
+    let names = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
+    let variables = env::vars_os().filter(|(name, _)| names.iter().any(|kept| name == kept));
+    let printed = host_git::ask(project, &layout.hidden, &arguments, variables)?;
     let text = String::from_utf8_lossy(&printed);
     let settings = text.split('\0').filter_map(|setting| setting.split_once('\n'));
     Some(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
