@@ -197,7 +197,7 @@ fn a_module_left_in_the_project_does_not_stand_in_for_a_server() {
     project.ok("grant service:s @read files:/");
     let modules = project.path("../modules").canonicalize().unwrap();
     let table = format!(
-        "[servers.s]\ncommand = 'python3'\nargs = ['-m', 'served']\nread = [{modules:?}]\n\
+        "[servers.s]\ncommand = 'python3'\nargs = ['-um', 'served']\nread = [{modules:?}]\n\
          env = {{ PYTHONPATH = {modules:?} }}"
     );
     project.configure(&table).expect(0, "may take its code from");

@@ -97,6 +97,7 @@ fn trust_asks_about_a_server_that_an_agent_could_rewrite() {
     assert!(asks("command = 'tools/server.sh'"));
     assert!(asks("command = 'sh'\nargs = ['tools/server.sh']"));
     assert!(asks("command = 'sh'\nargs = ['../link.sh']"));
+    assert!(asks("command = 'node'\nargs = ['dist/unbuilt.js']"));
     assert!(!asks("command = 'sh'\nargs = ['../outside.sh', 'tools']"));
 }
 

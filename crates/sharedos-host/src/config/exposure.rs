@@ -12,6 +12,9 @@ const PROJECT_RUNNERS: [&str; 16] = [
     "cargo", "go", "make", "bundle",
 ];
 
+/// Their names can end in a version.
+const INTERPRETERS: [&str; 6] = ["node", "tsx", "python", "ruby", "perl", "php"];
+
 impl ServerSettings {
     fn program_name(&self) -> &str {
         self.command.as_deref().and_then(|command| command.rsplit('/').next()).unwrap_or_default()
@@ -20,12 +23,23 @@ impl ServerSettings {
     /// Whether it is Python with no script, which imports from its working folder first.
     pub(crate) fn is_python_without_script(&self) -> bool {
         let mut options = self.args.iter().take_while(|argument| !argument.ends_with(".py"));
-        self.program_name().starts_with("python")
-            && options.any(|option| option.starts_with("-m") || option.starts_with("-c"))
+        // Short options can be run together, as in `-um`.
+        let names_code = |option: &String| {
+            option.starts_with('-') && !option.starts_with("--") && option.contains(['m', 'c'])
+        };
+        self.program_name().starts_with("python") && options.any(names_code)
     }
 
     fn takes_code_from_its_folder(&self) -> bool {
-        PROJECT_RUNNERS.contains(&self.program_name()) || self.is_python_without_script()
+        // The script may be a folder, or yet to be built.
+        let script = self.args.iter().find(|argument| !argument.starts_with('-'));
+        let is_script_below =
+            script.is_some_and(|it| !it.starts_with('/') && !it.starts_with(".."));
+        let name = self.program_name();
+        let is_interpreter = INTERPRETERS.iter().any(|known| name.starts_with(known));
+        PROJECT_RUNNERS.contains(&name)
+            || self.is_python_without_script()
+            || (is_interpreter && is_script_below)
     }
 }
 
