@@ -104,6 +104,23 @@ fn a_refused_file_that_the_user_has_edited_is_neither_committed_nor_lost() {
     assert_eq!(outside(&project, "git status --short; cat .env"), " M .env\npassword");
 }
 
+#[test]
+fn a_commit_of_a_folder_keeps_the_edited_files_that_it_may_not_read() {
+    let project = repository();
+    project.put(".env", "placeholder");
+    outside(&project, "touch -t 202001010000 .env; git add .; git commit -m second");
+    project.put(".env", "a longer password");
+
+    let shell = Shell::start(&project);
+    shell.refused("cat .env");
+    shell.refused("echo planted > .env");
+    shell.ok("test $(stat -c %s .env) = 11");
+    shell.ok("echo more >> README.md; git commit -m third .");
+    shell.ok("echo draft >> README.md; git stash");
+    assert_eq!(outside(&project, "git show --format= --name-status"), "M\tREADME.md\n");
+    assert_eq!(project.text(".env"), "a longer password");
+}
+
 /// Git wants to read a file that is as new as the index, as each is in a fresh clone.
 #[test]
 fn after_a_clone_a_refused_file_does_not_stop_commit_all() {

@@ -16,6 +16,7 @@ mod locks;
 mod nodes;
 mod protocol;
 mod review;
+mod stand_ins;
 mod state;
 #[cfg(all(test, feature = "confinement"))]
 mod tests;

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use fuser::FileAttr;
 use rustix::io::Errno;
 use sharedos_files::Files;
 use sharedos_kernel::Process;
@@ -213,6 +214,11 @@ impl Judge {
     /// Whether git might take the absence of `resource` for a deletion.
     pub(super) fn would_be_missed_by_git(&mut self, resource: &ResourceRef) -> bool {
         self.may_read_index() && self.tracking(resource) != Tracking::Untracked
+    }
+
+    /// How git last saw a file that it [would miss](Self::would_be_missed_by_git).
+    pub(super) fn as_indexed(&self, resource: &ResourceRef, like: FileAttr) -> Option<FileAttr> {
+        self.tracked.as_indexed(&resource.path, like)
     }
 
     fn may_read_index(&self) -> bool {

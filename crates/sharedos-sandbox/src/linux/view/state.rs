@@ -18,6 +18,7 @@ use super::descriptors::Descriptors;
 use super::disk::Held;
 use super::judge::{Act, Judge};
 use super::nodes::{Name, Nodes};
+use super::stand_ins::StandIns;
 
 pub(super) struct State {
     pub(super) root: Held,
@@ -25,6 +26,7 @@ pub(super) struct State {
     pub(super) nodes: Nodes,
     pub(super) descriptors: Descriptors,
     pub(super) notifier: Option<Notifier>,
+    stand_ins: StandIns,
 }
 
 /// The file of a node, as it is on the host now.
@@ -88,6 +90,7 @@ impl State {
             nodes: Nodes::new(&root)?,
             descriptors: Descriptors::new(),
             notifier: None,
+            stand_ins: StandIns::default(),
             root,
         })
     }
@@ -100,6 +103,9 @@ impl State {
     /// Finds a node's file by its names. If none leads to it any more, the error is `ESTALE`, on
     /// which the operating system looks the path up afresh and tries again.
     pub(super) fn locate(&mut self, number: INodeNo) -> io::Result<Located> {
+        if self.stand_ins.get(number).is_some() {
+            return Err(Errno::ACCESS.into());
+        }
         let mut held = None;
         let mut resources = Vec::new();
         if number == INodeNo::ROOT {
@@ -177,12 +183,28 @@ impl State {
                 if !self.judge.could(Act::Read, &place.resource) {
                     let _ = self.judge.require(Act::Read, &place.resource);
                 }
-                // Git leaves alone a file that it is not allowed to look at.
                 let would_be_missed = self.judge.would_be_missed_by_git(&place.resource);
                 self.judge.require_decided_since(undecided)?;
-                Err(if would_be_missed { Errno::ACCESS } else { Errno::NOENT }.into())
+                if would_be_missed {
+                    self.stand_in(place.resource)
+                } else {
+                    Err(Errno::NOENT.into())
+                }
             }
         }
+    }
+
+    /// Where git would not believe a stand-in, the name is refused. Most of git then leaves it alone.
+    fn stand_in(&mut self, resource: ResourceRef) -> io::Result<Entry> {
+        let root = self.entry(INodeNo::ROOT, INodeNo::ROOT)?;
+        let indexed = self.judge.as_indexed(&resource, root.attributes).ok_or(Errno::ACCESS)?;
+        let attributes = FileAttr { ino: self.stand_ins.enter(resource, indexed), ..indexed };
+        Ok(Entry {
+            attributes,
+            attribute_lifetime: Duration::ZERO,
+            lifetime: Duration::ZERO,
+            ..root
+        })
     }
 
     pub(super) fn entry(&self, folder: INodeNo, number: INodeNo) -> io::Result<Entry> {
@@ -205,6 +227,9 @@ impl State {
 
     /// A node's attributes, and how long they may be cached.
     pub(super) fn attributes(&mut self, number: INodeNo) -> io::Result<(FileAttr, Duration)> {
+        if let Some(attributes) = self.stand_ins.get(number) {
+            return Ok((attributes, Duration::ZERO));
+        }
         let node = self.nodes.get(number)?;
         // A removed folder or FIFO can still be open, with no descriptor on this side.
         let is_out_of_reach = node.is_unlinked && node.descriptors.is_empty();

@@ -6,8 +6,9 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use fuser::{FileAttr, FileType, INodeNo};
 use sharedos_ports::Segment;
 
 use super::disk::Held;
@@ -38,8 +39,14 @@ struct Version {
 }
 
 enum Answer {
-    Listed(BTreeMap<String, Stamp>),
+    Listed(BTreeMap<String, Indexed>),
     Failed { at: Instant },
+}
+
+/// An entry of the index.
+struct Indexed {
+    mode: u32,
+    stamp: Stamp,
 }
 
 pub(super) struct Tracked {
@@ -66,7 +73,7 @@ impl Tracked {
         // `0` is the character after `/`.
         let below = files.range(format!("{path}/")..format!("{path}0"));
         let mut tracking = Tracking::Untracked;
-        for (path, stamp) in files.get_key_value(&path).into_iter().chain(below) {
+        for (path, Indexed { stamp, .. }) in files.get_key_value(&path).into_iter().chain(below) {
             let file = self.root.below(path).ok().flatten();
             let standing = match file.filter(|file| Stamp::of(&file.metadata) == *stamp) {
                 Some(file) if file.metadata.mtime() < index.seconds => return Tracking::Unchanged,
@@ -76,6 +83,29 @@ impl Tracked {
             tracking = tracking.max(standing);
         }
         tracking
+    }
+
+    /// The `stat` on which git would take the file for unchanged without reading it, if there is one.
+    /// It goes by the index that [`tracking`](Self::tracking) last read, and by `like` for the owner.
+    pub(super) fn as_indexed(&self, path: &[Segment], like: FileAttr) -> Option<FileAttr> {
+        let Some((index, Answer::Listed(files))) = &self.last else { return None };
+        let Indexed { mode, stamp } = files.get(&relative(path))?;
+        let [modified_second, _] = stamp.modified;
+        let time = |[seconds, nanoseconds]: [u32; 2]| {
+            UNIX_EPOCH + Duration::new(seconds.into(), nanoseconds)
+        };
+        let is_link = rustix::fs::FileType::from_raw_mode(*mode).is_symlink();
+        let was_made_from_a_file = stamp.inode != 0;
+        (was_made_from_a_file && i64::from(modified_second) < index.seconds).then(|| FileAttr {
+            ino: INodeNo(stamp.inode.into()),
+            kind: if is_link { FileType::Symlink } else { FileType::RegularFile },
+            perm: (mode & 0o777) as u16,
+            size: stamp.size.into(),
+            mtime: time(stamp.modified),
+            ctime: time(stamp.changed),
+            nlink: 1,
+            ..like
+        })
     }
 
     fn keep_up_with(&mut self, version: Version) {
@@ -145,19 +175,23 @@ impl Stamp {
     }
 }
 
-fn list_files(folder: &Path) -> Option<BTreeMap<String, Stamp>> {
-    let arguments = ["--git-dir=.git", "ls-files", "-z", "--debug", "--recurse-submodules"];
+fn list_files(folder: &Path) -> Option<BTreeMap<String, Indexed>> {
+    let arguments =
+        ["--git-dir=.git", "ls-files", "-z", "--stage", "--debug", "--recurse-submodules"];
     // Variables such as `GIT_INDEX_FILE` would make it answer for another index.
     let listing = host_git::ask(folder, &[folder.to_owned()], &arguments, [])?;
 
     let mut files = BTreeMap::new();
     let mut rest = listing.as_slice();
     while !rest.is_empty() {
-        let (name, after_name) = split_after(rest, b'\0', 1)?;
+        let (mode, after_mode) = split_after(rest, b' ', 1)?;
+        let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?;
+        let (_hash_and_stage, after_stage) = split_after(after_mode, b'\t', 1)?;
+        let (name, after_name) = split_after(after_stage, b'\0', 1)?;
         let (lines, after_lines) = split_after(after_name, b'\n', Stamp::LINES)?;
         let stamp = Stamp::parse(str::from_utf8(lines).ok()?)?;
         // A name that is not text cannot be looked up, but the folders above it are tracked.
-        files.insert(String::from_utf8_lossy(name).into_owned(), stamp);
+        files.insert(String::from_utf8_lossy(name).into_owned(), Indexed { mode, stamp });
         rest = after_lines;
     }
     Some(files)

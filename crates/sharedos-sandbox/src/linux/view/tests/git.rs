@@ -67,10 +67,11 @@ fn putting_a_refused_name_in_the_index_tells_nothing_of_it() {
 fn a_tracked_refused_file_that_the_host_has_changed_is_left_alone() {
     for edit in ["echo edited >.env", "echo saved >t; mv t .env", "rm .env"] {
         let project = repository("echo s >.env");
-        project.allows("stat .env");
+        let describe = "stat -c '%s %i %y' .env";
+        let as_staged = project.allows(describe);
         project.on_host(edit);
-        eventually(|| shell(&project.seen(""), "stat .env").is_err());
-        project.refuses("stat .env");
+        project.refuses("cat .env");
+        eventually(|| shell(&project.seen(""), describe).is_ok_and(|it| it.trim() == as_staged));
         commits_only_its_own_change(&project);
     }
 }
