@@ -53,16 +53,19 @@ pub(super) struct Tracked {
     folder: PathBuf,
     root: Held,
     last: Option<(Version, Answer)>,
+    /// The index of each submodule that has been asked about, by its folder.
+    submodules: BTreeMap<String, Version>,
 }
 
 impl Tracked {
     pub(super) fn new(folder: PathBuf) -> io::Result<Self> {
-        Ok(Self { root: Held::root(&folder)?, folder, last: None })
+        Ok(Self { root: Held::root(&folder)?, folder, last: None, submodules: BTreeMap::new() })
     }
 
     /// A folder stands as the best of the files below it.
     pub(super) fn tracking(&mut self, path: &[Segment]) -> Tracking {
-        match self.index_version() {
+        self.keep_up_with_submodules_above(path);
+        match index_version(&self.folder) {
             Ok(version) => self.keep_up_with(version),
             Err(error) if error.kind() == ErrorKind::NotFound => return Tracking::Untracked,
             Err(_) => return Tracking::Unconfirmed,
@@ -108,6 +111,17 @@ impl Tracked {
         })
     }
 
+    /// Git lists a submodule's files with the rest, but they have an index of their own.
+    fn keep_up_with_submodules_above(&mut self, path: &[Segment]) {
+        for folder in (1..path.len()).filter_map(|depth| path.get(..depth)).map(relative) {
+            if let Ok(version) = index_version(&self.folder.join(&folder))
+                && self.submodules.insert(folder, version) != Some(version)
+            {
+                self.last = None;
+            }
+        }
+    }
+
     fn keep_up_with(&mut self, version: Version) {
         let is_current = match &self.last {
             Some((known, Answer::Listed(_))) => *known == version,
@@ -122,19 +136,19 @@ impl Tracked {
             self.last = Some((version, answer));
         }
     }
+}
 
-    fn index_version(&self) -> io::Result<Version> {
-        let mut git_folder = self.folder.join(".git");
-        if git_folder.is_file() {
-            // A linked worktree or a submodule.
-            let mut pointer = String::new();
-            fs::File::open(&git_folder)?.take(8192).read_to_string(&mut pointer)?;
-            let target = pointer.strip_prefix("gitdir:").ok_or(ErrorKind::NotFound)?;
-            git_folder = self.folder.join(target.trim());
-        }
-        let index = fs::metadata(git_folder.join("index"))?;
-        Ok(Version { inode: index.ino(), seconds: index.mtime(), nanoseconds: index.mtime_nsec() })
+fn index_version(folder: &Path) -> io::Result<Version> {
+    let mut git_folder = folder.join(".git");
+    if git_folder.is_file() {
+        // A linked worktree or a submodule.
+        let mut pointer = String::new();
+        fs::File::open(&git_folder)?.take(8192).read_to_string(&mut pointer)?;
+        let target = pointer.strip_prefix("gitdir:").ok_or(ErrorKind::NotFound)?;
+        git_folder = folder.join(target.trim());
     }
+    let index = fs::metadata(git_folder.join("index"))?;
+    Ok(Version { inode: index.ino(), seconds: index.mtime(), nanoseconds: index.mtime_nsec() })
 }
 
 /// What the index keeps of a file's `stat`, cut to 32 bits as it is there. A process may be able to

@@ -83,3 +83,17 @@ fn a_refused_file_as_new_as_the_index_does_not_stop_a_commit() {
     project.allows("echo more >>a; git commit -qam More");
     assert_eq!(project.on_host("git show --name-status --format="), "M\ta");
 }
+
+#[test]
+fn a_refused_file_that_a_submodule_comes_to_track_does_not_look_absent() {
+    let project = repository(
+        "git init -q inner; cd inner; echo 1 >b; git add b; git commit -qm Inner; cd ..
+        git config -f .gitmodules submodule.inner.path inner
+        git config -f .gitmodules submodule.inner.url ./inner",
+    );
+    project.on_host("git submodule -q init; echo s >inner/.env; touch -d yesterday inner/.env");
+    project.hides("inner/.env");
+    project.on_host("git -C inner add .env");
+    project.allows("stat inner/.env");
+    project.refuses("cat inner/.env");
+}
