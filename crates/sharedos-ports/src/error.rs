@@ -14,6 +14,11 @@ pub struct InvalidValue {
 }
 
 impl InvalidValue {
+    /// The cause and its remedy, for a caller that names the value in its own way.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
+
     pub(crate) fn new(what: &'static str, problem: impl Into<Cow<'static, str>>) -> Self {
         Self { what: what.into(), problem: problem.into() }
     }

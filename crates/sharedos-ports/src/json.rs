@@ -1,5 +1,8 @@
 //! Reading JSON that bears on authority.
 
+pub(crate) mod exact;
+pub(crate) mod keys;
+
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
@@ -7,6 +10,8 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 use serde_json::Value;
 
+pub use self::exact::has_only_finite_numbers;
+pub use self::keys::is_same_key_in_any_case;
 use crate::limits::MAX_JSON_DEPTH;
 
 /// A free-form JSON object.

@@ -48,10 +48,10 @@ pub use self::audit::{
     WithheldTool,
 };
 pub use self::authority::{
-    AccessContext, Budget, Capability, CapabilityFields, CapabilityGrant, CapabilityRequest,
-    CapabilityRequirement, Charge, ConstraintFields, Constraints, DelegationFault,
-    DelegationResolver, Extent, GrantFields, GrantSet, GrantSource, GrantSourceError, Need,
-    Requirement, Scope, UsageStore,
+    AccessContext, ArgumentSchema, Budget, Capability, CapabilityFields, CapabilityGrant,
+    CapabilityRequest, CapabilityRequirement, Charge, ConstraintFields, Constraints,
+    DelegationFault, DelegationResolver, Draw, Extent, GrantFields, GrantSet, GrantSource,
+    GrantSourceError, Need, Requirement, Scope, Spending, Usage, UsageStore,
 };
 pub use self::decisions::{
     AllowedDecision, AuthorizationDecision, AuthorizationRequest, Denial, DenialMetadata,
@@ -65,15 +65,16 @@ pub use self::executions::{
     RuntimeOutcome, RuntimePlugin, VisibleTool,
 };
 pub use self::names::{
-    Action, Address, Clock, Digest, GrantId, INFRASTRUCTURE_DENIAL_REASONS, Id, Label, Namespace,
-    NamespaceId, OtherCode, Purpose, ReasonCode, ResourcePath, ResourceRef, Segment, Timestamp,
-    ToolName,
+    Action, Address, Amount, Clock, Digest, GrantId, INFRASTRUCTURE_DENIAL_REASONS, Id, Label,
+    Namespace, NamespaceId, OtherCode, Period, Purpose, ReasonCode, ResourcePath, ResourceRef,
+    Segment, Timestamp, ToolName,
 };
 pub use self::operations::{
     Call, CallContext, Delivery, Escalation, EscalationRequest, EscalationSink, EscalationStatus,
-    Footprint, HandlerError, Hold, MessageDeliveryResult, MessageEnvelope, MessageTransport,
-    OperationError, Outcome, Progress, Provenance, ReadWrite, ReplayRecord, ReplayStore,
-    ResourceOperation, ResourceProvider, ResourceResult,
+    FiledCall, Footprint, HandlerError, Hold, MessageDeliveryResult, MessageEnvelope,
+    MessageTransport, OperationError, Outcome, Progress, Provenance, ReadWrite, Receipt,
+    ReplayRecord, ReplayStore, ResourceOperation, ResourceProvider, ResourceResult, Waiver,
+    WantedCall,
 };
 pub use self::tools::{
     ContextToolProvider, NamespaceChoices, PathResolver, Tool, ToolAnnotations, ToolBuilder,

@@ -8,6 +8,8 @@ pub const MAX_CAPABILITIES: usize = 64;
 pub const MAX_ACTIONS: usize = 64;
 /// Purposes in a grant.
 pub const MAX_PURPOSES: usize = 64;
+/// Rules that a grant waives.
+pub const MAX_WAIVERS: usize = 64;
 /// Uses in a grant: the largest integer that every JSON reader holds exactly.
 pub const MAX_USES: u64 = (1 << 53) - 1;
 /// Segments in a path.
@@ -30,6 +32,10 @@ pub const MAX_JSON_DEPTH: usize = 128;
 pub const MAX_ANCESTORS: usize = 16;
 /// Characters in the reason for an escalation.
 pub const MAX_REASON_CHARS: usize = 2000;
+/// Bytes in the arguments of a call that is put to a person.
+pub const MAX_FILED_BYTES: usize = 1 << 20;
+/// Seconds for which one request waits for a person's answer.
+pub const MAX_WAIT_SECONDS: u32 = 300;
 /// Steps in an execution.
 pub const MAX_STEPS: u32 = 1000;
 /// Calls in an execution.

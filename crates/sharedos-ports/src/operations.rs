@@ -6,13 +6,17 @@ mod escalation;
 mod handler_error;
 mod message;
 mod outcome;
+mod receipt;
 mod replay;
 mod resource;
 
 pub use call::{Call, CallContext, Hold, Progress};
-pub use escalation::{Escalation, EscalationRequest, EscalationSink, EscalationStatus};
+pub use escalation::{
+    Escalation, EscalationRequest, EscalationSink, FiledCall, Waiver, WantedCall,
+};
 pub use handler_error::HandlerError;
 pub use message::{Delivery, MessageDeliveryResult, MessageEnvelope, MessageTransport, Provenance};
 pub use outcome::{OperationError, Outcome};
+pub use receipt::{EscalationStatus, Receipt};
 pub use replay::{ReplayRecord, ReplayStore};
 pub use resource::{Footprint, ReadWrite, ResourceOperation, ResourceProvider, ResourceResult};

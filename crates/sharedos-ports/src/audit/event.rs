@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::kind::AuditKind;
-use crate::authority::{AccessContext, CapabilityRequest};
+use crate::authority::{AccessContext, CapabilityRequest, default_session, is_default_session};
 use crate::error::{InvalidValue, PortError};
 use crate::json::ProtocolVersion;
 use crate::names::{
@@ -180,6 +180,9 @@ pub struct Identity {
     /// The execution that it happened in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub execution_id: Option<Id>,
+    /// The actor's session.
+    #[serde(default = "default_session", skip_serializing_if = "is_default_session")]
+    pub session: Id,
     /// The tenant.
     pub namespace_id: NamespaceId,
     /// Who acted.
@@ -197,6 +200,7 @@ impl From<&AccessContext> for Identity {
         Self {
             trace_id: context.trace_id.clone(),
             execution_id: context.execution_id.clone(),
+            session: context.session.clone(),
             namespace_id: context.namespace_id.clone(),
             actor: context.actor.clone(),
             authority: context.authority.clone(),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::InvalidValue;
 use crate::json;
 use crate::limits::MAX_ACTIONS;
-use crate::names::{Action, ResourceRef};
+use crate::names::{Action, Amount, ResourceRef};
 
 /// How far below its resource a capability reaches.
 #[derive(
@@ -99,12 +99,14 @@ pub struct Requirement {
     pub action: Action,
     /// How much below the resource is touched.
     pub extent: Extent,
+    /// What it spends of a grant's `maxAmount`, if it is the kind of thing that has an amount.
+    pub amount: Option<Amount>,
 }
 
 impl Requirement {
     /// `action` on `resource` alone.
     pub fn new(resource: ResourceRef, action: Action) -> Self {
-        Self { resource, action, extent: Extent::Exact }
+        Self { resource, action, extent: Extent::Exact, amount: None }
     }
 
     /// Parses an action on `resource` alone. Build a path that holds an agent's text with
@@ -116,6 +118,13 @@ impl Requirement {
     /// The same, touching `extent`.
     pub fn with_extent(self, extent: Extent) -> Self {
         Self { extent, ..self }
+    }
+
+    /// The same, spending `amount`: an integer, a float, or the text of a number. One that is
+    /// negative or no number, as `None` is, counts as [`Amount::UNKNOWN`].
+    pub fn with_amount(self, amount: impl Serialize) -> Self {
+        let amount = serde_json::to_value(amount).unwrap_or_default();
+        Self { amount: Some(Amount::of_argument(&amount)), ..self }
     }
 
     /// The narrowest capability that meets this requirement.

@@ -41,11 +41,11 @@ pub struct AccessContext {
     pub now: Timestamp,
 }
 
-fn default_session() -> Id {
+pub(crate) fn default_session() -> Id {
     Id::literal("default")
 }
 
-fn is_default_session(session: &Id) -> bool {
+pub(crate) fn is_default_session(session: &Id) -> bool {
     *session == default_session()
 }
 
@@ -72,10 +72,15 @@ impl AccessContext {
         }
     }
 
+    /// The same context as of now, in which grants that were issued meanwhile count.
+    pub fn renewed(&self) -> Self {
+        Self { now: self.now.max(Timestamp::now()), ..self.clone() }
+    }
+
     /// The context in which `delegate` acts under what this actor has passed on to it.
     pub fn for_delegate(&self, delegate: Address) -> Self {
         let authority = self.actor.clone();
-        Self { actor: delegate, authority, now: self.now.max(Timestamp::now()), ..self.clone() }
+        Self { actor: delegate, authority, ..self.renewed() }
     }
 
     /// Switches a tool namespace on.

@@ -50,7 +50,7 @@ pub enum DelegationFault {
     DelegationDepthExceeded,
     /// A capability of the child fits no single one of the parent's.
     CapabilityWidened,
-    /// The child's window or purposes go beyond the parent's, or it was issued first.
+    /// The child's window, purposes or waivers go beyond the parent's, or it was issued first.
     ConstraintsWidened,
 }
 
@@ -94,7 +94,7 @@ impl fmt::Display for DelegationFault {
                 "capability_widened: each capability must fit within one of the parent's"
             }
             Self::ConstraintsWidened => {
-                "constraints_widened: the window and purposes must lie within the parent's"
+                "constraints_widened: the window, purposes and waivers must lie within the parent's"
             }
         })
     }

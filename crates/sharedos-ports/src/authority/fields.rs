@@ -6,10 +6,14 @@
 
 use std::num::NonZeroU64;
 
+use super::arguments::ArgumentSchema;
 use super::capability::{Capability, Scope};
 use super::grant::{CapabilityGrant, Constraints};
 use crate::json::Object;
-use crate::names::{Action, Address, GrantId, NamespaceId, Purpose, ResourceRef, Timestamp};
+use crate::names::{
+    Action, Address, Amount, Digest, GrantId, Id, Label, NamespaceId, Period, Purpose, ResourceRef,
+    Timestamp,
+};
 
 macro_rules! views {
     ($($view:ident of $whole:ident { $($field:ident: $type:ty,)* })*) => {$(
@@ -37,11 +41,18 @@ views! {
         scope: Scope,
     }
     ConstraintFields of Constraints {
+        arguments: Option<ArgumentSchema>,
+        call: Option<Digest>,
         delegation_depth: Option<u32>,
         expires_at: Option<Timestamp>,
+        max_amount: Option<Amount>,
         max_uses: Option<NonZeroU64>,
         not_before: Option<Timestamp>,
+        per: Option<Period>,
         purposes: Option<Vec<Purpose>>,
+        rests_on: Option<Vec<GrantId>>,
+        session: Option<Id>,
+        waives: Option<Vec<Label>>,
     }
     GrantFields of CapabilityGrant {
         capabilities: Vec<Capability>,

@@ -5,33 +5,60 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::ArgumentSchema;
 use super::capability::Capability;
 use super::context::AccessContext;
+use super::usage::Budget;
 use crate::error::InvalidValue;
 use crate::json::{self, Object};
-use crate::limits::{MAX_ACTIONS, MAX_CAPABILITIES, MAX_PURPOSES, MAX_USES};
-use crate::names::{Address, GrantId, Id, NamespaceId, Purpose, Timestamp};
+use crate::limits::{MAX_ACTIONS, MAX_CAPABILITIES, MAX_PURPOSES, MAX_USES, MAX_WAIVERS};
+use crate::names::{
+    Address, Amount, Digest, GrantId, Id, Label, NamespaceId, Period, Purpose, Timestamp,
+};
 
 /// The bounds on a grant. The default has none, and permits no delegation.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Constraints {
+    /// A JSON Schema that the call's arguments must fit. Those of its ancestors are tested too.
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Object>")]
+    pub arguments: Option<ArgumentSchema>,
+    /// The one call that it allows; see [`Digest::of_call`].
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    pub call: Option<Digest>,
     /// How many further links may be derived from this grant.
     #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
     pub delegation_depth: Option<u32>,
     /// The first instant at which it no longer holds.
     #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
+    /// The most that the amounts of its calls may add up to. A call with no amount cannot use it.
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    pub max_amount: Option<Amount>,
     /// How many effects it may authorize.
     #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
     pub max_uses: Option<NonZeroU64>,
     /// The first instant at which it holds.
     #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Timestamp>,
+    /// With this, `maxUses` and `maxAmount` hold for any span of this length, and not for all time.
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    pub per: Option<Period>,
     /// The purposes that it serves. Absent means any.
     #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
     pub purposes: Option<Vec<Purpose>>,
+    /// For an approval: other grants of the same holder, one of which must cover each request too.
+    /// Their budgets are not drawn on.
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    pub rests_on: Option<Vec<GrantId>>,
+    /// The one session in which it holds.
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    pub session: Option<Id>,
+    /// The rules that ask, and that yield to this grant. A child waives only what its parent does.
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    pub waives: Option<Vec<Label>>,
 }
 
 /// Authority that an issuer gave to a subject. It counts only when the kernel itself loads it.
@@ -116,6 +143,20 @@ impl CapabilityGrant {
         self.constraints.expires_at.into_iter().chain(self.revoked_at).min()
     }
 
+    /// What it may spend, if it is bounded.
+    #[inline]
+    pub fn budget(&self) -> Option<Budget> {
+        let Constraints { max_amount, max_uses, per, .. } = self.constraints;
+        let is_bounded = max_uses.is_some() || max_amount.is_some();
+        is_bounded.then(|| Budget { grant_id: self.id.clone(), max_uses, max_amount, per })
+    }
+
+    /// The rules that it waives.
+    #[inline]
+    pub fn waives(&self) -> &[Label] {
+        self.constraints.waives.as_deref().unwrap_or_default()
+    }
+
     /// Checks the rules that span fields. The kernel does this for every grant that it loads, and
     /// a store should before it keeps one.
     pub fn validate(&self) -> Result<(), InvalidValue> {
@@ -124,7 +165,9 @@ impl CapabilityGrant {
             true => Ok(()),
             false => invalid(format!("it has {found} {what}, and needs 1 to {most}")),
         };
-        let Constraints { expires_at, max_uses, not_before, purposes, .. } = &self.constraints;
+        let Constraints { expires_at, max_amount, max_uses, not_before, per, .. } =
+            &self.constraints;
+        let Constraints { delegation_depth, purposes, rests_on, waives, .. } = &self.constraints;
 
         count(self.capabilities.len(), "capabilities", MAX_CAPABILITIES)?;
         for capability in &self.capabilities {
@@ -132,6 +175,21 @@ impl CapabilityGrant {
         }
         if let Some(purposes) = purposes {
             count(purposes.len(), "purposes", MAX_PURPOSES)?;
+        }
+        if let Some(rules) = waives {
+            count(rules.len(), "rules to waive", MAX_WAIVERS)?;
+        }
+        if let Some(grants) = rests_on {
+            count(grants.len(), "grants to rest on", MAX_CAPABILITIES)?;
+            if delegation_depth.is_some() || self.parent_grant_id.is_some() {
+                return invalid("one that rests on others can have no parent or depth".into());
+            }
+        }
+        if *max_amount == Some(Amount::UNKNOWN) {
+            return invalid("maxAmount is not a number; leave it out for no limit".into());
+        }
+        if per.is_some() && self.budget().is_none() {
+            return invalid("it has a window and no limit; give it uses or an amount".into());
         }
         if max_uses.is_some_and(|uses| uses.get() > MAX_USES) {
             return invalid(format!("maxUses is above {MAX_USES}; leave it out for no limit"));

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::decision::AllowedDecision;
 use crate::authority::{AccessContext, Extent};
 use crate::error::PortError;
-use crate::names::{Action, Address, Label, Namespace, ResourceRef, ToolName};
+use crate::names::{Action, Address, Amount, Label, Namespace, ResourceRef, ToolName};
 
 /// A policy, and its source's name for this state of it.
 #[derive(Debug)]
@@ -72,12 +72,21 @@ pub enum HostCeilingVerdict {
 pub struct HostPolicyDenial {
     /// The rule that refused. The audit trail and the caller both see it.
     pub rule: Option<Label>,
+    /// If only rules that ask refused, all of them. A person's approval waives these.
+    pub ask: Vec<Label>,
 }
 
 impl HostCeilingVerdict {
     /// A refusal by the named rule.
     pub fn deny(rule: Label) -> Self {
-        Self::Deny(HostPolicyDenial { rule: Some(rule) })
+        Self::Deny(HostPolicyDenial { rule: Some(rule), ask: Vec::new() })
+    }
+
+    /// A refusal by rules that a person may lift. Give every such rule that refuses, leave out those
+    /// that the request [`waives`](AuthorizationRequest::waives), and never ask at discovery.
+    pub fn ask(rules: impl IntoIterator<Item = Label>) -> Self {
+        let ask = Vec::from_iter(rules);
+        Self::Deny(HostPolicyDenial { rule: ask.first().cloned(), ask })
     }
 }
 
@@ -100,6 +109,12 @@ pub struct AuthorizationRequest<'a> {
     pub delegators: &'a [Address],
     /// The agent that an execution is running, which may be using its sender's grants.
     pub agent: Option<&'a Address>,
+    /// The rules that the matched grant waives. Only a rule that asks may yield to this.
+    pub waives: &'a [Label],
+    /// What this part of the operation amounts to.
+    pub amount: Option<Amount>,
+    /// What all its parts amount to.
+    pub total_amount: Option<Amount>,
 }
 
 /// The tool behind a request.
@@ -134,6 +149,9 @@ impl<'a> AuthorizationRequest<'a> {
             phase,
             delegators: &[],
             agent: None,
+            waives: &[],
+            amount: None,
+            total_amount: None,
         }
     }
 

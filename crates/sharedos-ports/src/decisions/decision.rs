@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::authority::{CapabilityRequest, DelegationFault, Scope};
 use crate::error::InvalidValue;
-use crate::names::{Action, GrantId, Label, Namespace, ReasonCode, ResourcePath};
+use crate::names::{Action, GrantId, Label, Namespace, ReasonCode, ResourcePath, Timestamp};
 
 /// Whether a request is allowed. It is a report: holding one authorizes nothing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -79,6 +79,12 @@ pub struct DenialMetadata {
     /// The policy rule that refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<Label>,
+    /// If an approval can help, the rules that it would waive.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ask: Vec<Label>,
+    /// When a spent window will have room for the request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frees_at: Option<Timestamp>,
     /// What is wrong with the grant's chain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delegation: Option<DelegationFault>,
@@ -92,7 +98,7 @@ pub struct DenialMetadata {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Dependency {
-    /// Needed by grants with `maxUses`.
+    /// Needed by grants with `maxUses` or `maxAmount`.
     UsageStore,
     /// Needed by grants with a `parentGrantId`.
     DelegationResolver,
@@ -184,11 +190,21 @@ pub enum Rejection {
     Revoked,
     /// It does not serve the context's purpose.
     Purpose,
+    /// It holds in another session.
+    Session,
+    /// It is for another call.
+    Call,
+    /// The call's arguments do not fit its schema, or an ancestor's.
+    Arguments,
+    /// It has a `maxAmount`, and the call states no amount, or a negative one.
+    Amount,
+    /// It is an approval, and no grant that it rests on covers the request any more.
+    Unsupported,
     /// Its chain of delegation is invalid, or could not be verified.
     Delegation,
     /// Host policy overrode it.
     HostPolicy,
-    /// It has no use left.
+    /// It has no use left, or too little of its amount.
     Exhausted,
 }
 

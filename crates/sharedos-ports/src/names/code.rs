@@ -53,7 +53,7 @@ codes! {
     Allowed = "allowed": "A grant allows the request.",
 
     NoMatchingGrant = "no_matching_grant": "No active grant covers the request.",
-    GrantExhausted = "grant_exhausted": "The grant that covers the request has no use left.",
+    GrantExhausted = "grant_exhausted": "The grant that covers the request has no use left, or too little of its amount.",
     HostPolicyDenied = "host_policy_denied": "A grant covers the request, but host policy refuses it.",
     InvalidRequest = "invalid_request": "The request is malformed or names another owner's resource.",
     InvalidContext = "invalid_context": "The context is malformed.",

@@ -1,12 +1,15 @@
-//! The protocol's one hash: SHA-256 over RFC 8785 JSON.
+//! The protocol's one hash: SHA-256, most often over RFC 8785 JSON.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::Serialize;
+use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
+use super::name::ToolName;
 use crate::error::InvalidValue;
+use crate::json::exact::Exact;
 
 /// A SHA-256 hash, written in lower-case hex.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +24,17 @@ impl Digest {
     /// The hash of `value` as canonical JSON. It fails only for a value that JSON cannot hold.
     pub fn of_json(value: &impl Serialize) -> serde_json::Result<Self> {
         serde_json_canonicalizer::to_vec(value).map(Self::of_bytes)
+    }
+
+    /// A hash of `value` in which every digit of every number counts, and the order of keys does not.
+    pub fn of_exact_json(value: &Value) -> serde_json::Result<Self> {
+        serde_json::to_vec(&Exact(value)).map(Self::of_bytes)
+    }
+
+    /// The digest of one call, as a grant's `constraints.call` names it. An operation that goes
+    /// through no tool has only its input.
+    pub fn of_call(tool: Option<&ToolName>, arguments: Option<&Value>) -> serde_json::Result<Self> {
+        serde_json::to_vec(&(tool, arguments.map(Exact))).map(Self::of_bytes)
     }
 }
 

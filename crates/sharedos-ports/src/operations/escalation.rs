@@ -1,16 +1,21 @@
 //! Asking a person for authority. Asking confers none.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::handler_error::HandlerError;
 use super::outcome::OperationError;
-use crate::authority::{AccessContext, CapabilityRequest, Need};
-use crate::limits::{MAX_CAPABILITIES, MAX_REASON_CHARS};
-use crate::names::{Address, Timestamp};
+use super::receipt::{EscalationStatus, Receipt};
+use crate::authority::{AccessContext, Capability, CapabilityRequest, Need};
+use crate::error::PortError;
+use crate::json::Object;
+use crate::limits::{MAX_CAPABILITIES, MAX_REASON_CHARS, MAX_WAIT_SECONDS};
+use crate::names::{Address, Amount, Digest, GrantId, Id, Label, Timestamp, ToolName};
 
 /// All that an agent may say when it escalates. The kernel fills in who asks whom.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,30 +25,56 @@ pub struct EscalationRequest {
     /// Why it is needed, for the person who decides.
     #[schemars(length(min = 1, max = MAX_REASON_CHARS))]
     pub reason: String,
-    /// What is lacking, as the `needs` of a denial give it.
+    /// What is lacking, as the `needs` of a denial give it. Leave it out if you give `call`.
     #[serde(default)]
     #[schemars(length(max = MAX_CAPABILITIES))]
     pub needs: Vec<Need>,
+    /// The call that was refused, exactly as you will send it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<WantedCall>,
+    /// For how many seconds to wait for the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MAX_WAIT_SECONDS))]
+    pub wait: Option<u32>,
+}
+
+/// A call that an agent asks to make.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WantedCall {
+    /// The tool, by its own name or the one that a model is shown.
+    pub tool: ToolName,
+    /// Its arguments.
+    #[schemars(with = "Object")]
+    pub arguments: Value,
 }
 
 impl EscalationRequest {
     /// Asks for `needs`, which may be none.
     pub fn new(reason: impl Into<String>, needs: impl IntoIterator<Item = Need>) -> Self {
-        Self { reason: reason.into(), needs: needs.into_iter().collect() }
+        Self { reason: reason.into(), needs: needs.into_iter().collect(), call: None, wait: None }
     }
 
     /// Asks for what `denial` says was lacking.
     pub fn after(denial: &OperationError, reason: impl Into<String>) -> Self {
         Self::new(reason, denial.needs())
     }
+
+    /// Asks to make one call. The kernel works out what it lacks.
+    pub fn for_call(reason: impl Into<String>, tool: ToolName, arguments: Value) -> Self {
+        Self { call: Some(WantedCall { tool, arguments }), ..Self::new(reason, []) }
+    }
 }
 
-/// A request that waits for a person.
+/// A request that is put to a person. The agent that asked is shown no `call` and no `waiver`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Escalation {
-    /// The agent's own words. Escape them before you show them.
+    /// The id by which a person answers it.
+    #[serde(default = "unnamed")]
+    pub id: Id,
+    /// The agent's own words, or the kernel's if a rule asked. Escape them before you show them.
     pub reason: String,
     /// Who decides: the owner.
     pub reviewer: Address,
@@ -52,35 +83,129 @@ pub struct Escalation {
     /// What is asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requested_authority: Option<Arc<CapabilityRequest>>,
-    /// Always `pending`.
+    /// The one call that it is wanted for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<FiledCall>,
+    /// Present if grants cover what is asked for, and only rules that ask stand in the way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<Waiver>,
+    /// Whether a confined process asks, which cannot be allowed something just once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_process: bool,
+    /// How it stands. A sink is always handed a pending one.
     pub status: EscalationStatus,
+    /// What the person said in rejecting it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+}
+
+/// For a result that was kept before escalations had ids.
+fn unnamed() -> Id {
+    Id::literal("unnamed")
+}
+
+/// A call as the kernel decided it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FiledCall {
+    /// The tool, unless it is an operation on a resource or a message that the host sends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolName>,
+    /// An agent's text, which may hold secrets. Escape it to show it, and drop it once it is answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Value>,
+    /// The digest of both, which an approval names.
+    pub digest: Digest,
+    /// What the call amounts to, if it has an amount.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Amount>,
+}
+
+impl FiledCall {
+    /// A call with no amount yet.
+    pub fn new(tool: Option<ToolName>, arguments: Option<Value>) -> serde_json::Result<Self> {
+        let digest = Digest::of_call(tool.as_ref(), arguments.as_ref())?;
+        Ok(Self { tool, arguments, digest, amount: None })
+    }
+}
+
+/// What an approval would lift.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Waiver {
+    /// The rules that asked.
+    pub rules: Vec<Label>,
+    /// The grants that matched, on which the approval rests.
+    pub grants: Vec<GrantId>,
 }
 
 impl Escalation {
     /// A pending request to `reviewer`, which names no authority yet.
     pub fn new(reason: String, reviewer: Address, requested_at: Timestamp) -> Self {
-        let status = EscalationStatus::Pending;
-        Self { reason, reviewer, requested_at, requested_authority: None, status }
+        Self {
+            id: Id::random(),
+            reason,
+            reviewer,
+            requested_at,
+            requested_authority: None,
+            call: None,
+            waiver: None,
+            from_process: false,
+            status: EscalationStatus::Pending,
+            answer: None,
+        }
+    }
+
+    /// The capabilities that it asks for, which may be none.
+    pub fn capabilities(&self) -> &[Capability] {
+        self.requested_authority.as_ref().map_or(&[], |asked| &asked.capabilities)
+    }
+
+    /// What makes two requests of one actor the same request. A process asks once about a rule,
+    /// however many paths it comes to.
+    pub fn topic(&self, context: &AccessContext) -> serde_json::Result<Digest> {
+        let AccessContext { authority, purpose, session, .. } = context;
+        let asked = self.requested_authority.as_ref().map(|asked| &asked.id);
+        match (&self.call, &self.waiver) {
+            (Some(call), waiver) => {
+                Digest::of_json(&(authority, purpose, session, call.digest, asked, waiver))
+            }
+            (None, Some(waiver)) => Digest::of_json(&(authority, purpose, session, &waiver.rules)),
+            // Stores hold this digest, so it keeps the form of a serialized `Result`.
+            (None, None) => Digest::of_json(&(authority, asked.ok_or(&self.reason))),
+        }
     }
 }
 
-/// The state of an [`Escalation`] when the kernel hands it over.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum EscalationStatus {
-    /// Nobody has decided yet.
-    Pending,
-}
-
-/// Keeps requests until a person looks at them.
+/// Keeps requests until a person looks at them. Only [`submit`](Self::submit) is required.
 #[async_trait]
 #[auto_impl::auto_impl(Arc)]
 pub trait EscalationSink: Send + Sync {
-    /// Keeps an escalation that the kernel has allowed and recorded.
+    /// Keeps an escalation that the kernel has allowed and recorded. It may instead join it to an
+    /// earlier one on the same [`topic`](Escalation::topic).
     async fn submit(
         &self,
         escalation: &Escalation,
         context: &AccessContext,
     ) -> Result<(), HandlerError>;
+
+    /// How an escalation that has just been submitted stands. If it was joined to an earlier one,
+    /// this is that one's receipt.
+    async fn receipt(
+        &self,
+        escalation: &Escalation,
+        _context: &AccessContext,
+    ) -> Result<Receipt, PortError> {
+        Ok(Receipt::new(escalation.id.clone(), EscalationStatus::Pending))
+    }
+
+    /// How the request with this id stands once it is answered, or when `patience` runs out. It is
+    /// `None` unless the context's actor made the request and the sink can tell.
+    async fn wait(
+        &self,
+        _id: &Id,
+        _context: &AccessContext,
+        _patience: Duration,
+    ) -> Result<Option<Receipt>, PortError> {
+        Ok(None)
+    }
 }

@@ -3,12 +3,14 @@
 use std::fmt;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::receipt::Receipt;
 use crate::authority::Need;
 use crate::json::Object;
-use crate::names::ReasonCode;
+use crate::names::{Label, ReasonCode, Timestamp};
 
 /// What a caller is told about an operation that did not succeed. It never names a grant.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
@@ -21,7 +23,7 @@ pub struct OperationError {
     /// Whether the same request is safe to send again and may then succeed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retryable: Option<bool>,
-    /// More, for programs. A denial puts what it lacked under `needs`.
+    /// More, for programs. A denial may have `needs`, `rule`, `ask`, `request` and `freesAt`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Object>,
 }
@@ -34,8 +36,34 @@ impl OperationError {
 
     /// What a denial says was lacking, if more authority could help.
     pub fn needs(&self) -> Vec<Need> {
-        let needs = self.details.as_ref().and_then(|details| details.get("needs"));
-        needs.and_then(|needs| Vec::deserialize(needs).ok()).unwrap_or_default()
+        self.detail("needs").unwrap_or_default()
+    }
+
+    /// The rules that an approval would waive, if one can help.
+    pub fn ask(&self) -> Vec<Label> {
+        self.detail("ask").unwrap_or_default()
+    }
+
+    /// The request that was filed for the refused call, and how it stands.
+    pub fn request(&self) -> Option<Receipt> {
+        self.detail("request")
+    }
+
+    /// When a spent window will have room for the refused call.
+    pub fn frees_at(&self) -> Option<Timestamp> {
+        self.detail("freesAt")
+    }
+
+    /// The same error with one more detail, or another value for one.
+    #[must_use]
+    pub fn with_detail(mut self, key: &str, value: impl Serialize) -> Self {
+        let value = serde_json::to_value(value).unwrap_or_default();
+        self.details.get_or_insert_default().insert(key.to_owned(), value);
+        self
+    }
+
+    fn detail<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        T::deserialize(self.details.as_ref()?.get(key)?).ok()
     }
 }
 
