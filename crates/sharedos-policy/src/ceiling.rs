@@ -7,7 +7,8 @@ use sharedos_ports::{
 
 use crate::DenyRules;
 
-/// Refuses a request in the name of the first of the turn's [`DenyRules`] that applies to it.
+/// Refuses a request in the name of the first of the turn's [`DenyRules`] that applies to it. A rule
+/// that refuses outright comes before any that asks.
 ///
 /// With no rules loaded it errs, so the kernel fails closed.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,10 +26,7 @@ impl HostCeiling for DenyCeiling {
     ) -> Result<HostCeilingVerdict, PortError> {
         let rules =
             policy.ok_or("no deny rules are loaded; install `.policy(rules, DenyCeiling)`")?;
-        Ok(match rules.refusing(request, context) {
-            Some(rule) => HostCeilingVerdict::deny(rule.clone()),
-            None => HostCeilingVerdict::Allow(decision),
-        })
+        Ok(rules.refusal(request, context).unwrap_or(HostCeilingVerdict::Allow(decision)))
     }
 
     fn reads_arguments(&self, policy: Option<&DenyRules>) -> bool {

@@ -2,14 +2,13 @@
 
 use std::str::FromStr;
 
-use jsonschema::Validator;
 use sharedos_ports::{
-    AccessContext, Action, Address, AuthorizationRequest, InvalidValue, Namespace, Phase,
-    PortError, ToolName,
+    AccessContext, Action, Address, ArgumentSchema, AuthorizationRequest, InvalidValue, Namespace,
+    Phase, PortError, ToolName,
 };
 
+use crate::DenyRule;
 use crate::error::Fault;
-use crate::{DenyRule, schema};
 
 /// All but those on resources, which are matched for every rule at once. `None` always holds.
 #[derive(Debug)]
@@ -20,12 +19,12 @@ pub(crate) struct Conditions {
     except_tools: Vec<ToolName>,
     namespaces: Option<Vec<Namespace>>,
     actions: Option<Vec<Action>>,
-    unless_arguments: Option<Validator>,
+    unless_arguments: Option<ArgumentSchema>,
 }
 
 impl Conditions {
     pub(crate) fn compile(rule: &DenyRule) -> Result<Self, Fault> {
-        if *rule == DenyRule::new(&rule.name) {
+        if *rule == (DenyRule { ask: rule.ask, ..DenyRule::new(&rule.name) }) {
             let remedy = "the rule has no condition; to deny everything, write actions = [\"*\"]";
             return Err(Fault::entry("name", &rule.name, remedy));
         }
@@ -38,7 +37,7 @@ impl Conditions {
             except_tools: entries("except_tools", except_tools, plain)?,
             namespaces: condition("namespaces", &rule.namespaces, plain)?,
             actions: condition("actions", &rule.actions, action)?,
-            unless_arguments: rule.unless_arguments.as_ref().map(schema::compile).transpose()?,
+            unless_arguments: rule.unless_arguments.clone().map(schema).transpose()?,
         };
         if let Some(both) = in_both(&rule.tools, except_tools) {
             return Err(Fault::entry(
@@ -97,10 +96,14 @@ fn includes(denied: &Action, request: &AuthorizationRequest<'_>) -> bool {
         || (*denied == "read" && *asked == "grep" && request.resource.namespace == "files")
 }
 
-fn spares(schema: &Validator, phase: Phase<'_>) -> bool {
+fn schema(written: serde_json::Value) -> Result<ArgumentSchema, Fault> {
+    ArgumentSchema::new(written).map_err(|error| Fault::key("unless_arguments", error.problem()))
+}
+
+fn spares(schema: &ArgumentSchema, phase: Phase<'_>) -> bool {
     match phase {
         Phase::Discovery => true,
-        Phase::Invocation { arguments } => arguments.is_some_and(|value| schema.is_valid(value)),
+        Phase::Invocation { arguments } => arguments.is_some_and(|value| schema.accepts(value)),
     }
 }
 

@@ -27,7 +27,6 @@ mod pattern;
 mod resources;
 mod rule;
 mod rules;
-mod schema;
 
 pub use ceiling::DenyCeiling;
 pub use error::RuleError;

@@ -13,6 +13,9 @@ use serde_json::Value;
 pub struct DenyRule {
     /// What the caller and the audit trail are told refused the request.
     pub name: String,
+    /// Whether a person may lift the rule: it yields to a grant that waives it, and hides no tool.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ask: bool,
     /// A party to the request is one of these, such as `agent:scout`. The parties are the actor,
     /// those who delegated its grant, and the agent that an execution runs.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,6 +53,7 @@ impl DenyRule {
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
+            ask: false,
             actors: None,
             except_actors: None,
             tools: None,
@@ -60,6 +64,11 @@ impl DenyRule {
             actions: None,
             unless_arguments: None,
         }
+    }
+
+    /// Makes it a rule that asks a person.
+    pub fn ask(self) -> Self {
+        Self { ask: true, ..self }
     }
 
     /// Adds to the actors that the rule applies to.

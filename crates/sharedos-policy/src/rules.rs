@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use sharedos_ports::{
-    AccessContext, AuthorizationRequest, Digest, Label, LoadedPolicy, PolicySource, PortError,
-    async_trait,
+    AccessContext, AuthorizationRequest, Digest, HostCeilingVerdict, Label, LoadedPolicy, Phase,
+    PolicySource, PortError, async_trait,
 };
 
 use crate::conditions::Conditions;
@@ -22,9 +22,16 @@ pub struct DenyRules(Arc<Compiled>);
 
 #[derive(Debug)]
 struct Compiled {
-    rules: Vec<(Label, Conditions)>,
+    rules: Vec<Rule>,
     resources: Resources,
     version: String,
+}
+
+#[derive(Debug)]
+struct Rule {
+    name: Label,
+    asks: bool,
+    conditions: Conditions,
 }
 
 impl DenyRules {
@@ -43,7 +50,8 @@ impl DenyRules {
         for (index, rule) in written.iter().enumerate() {
             let locate = |fault: Fault| fault.in_rule(index, &rule.name);
             let name = new_name(&rule.name, &mut names).map_err(locate)?;
-            rules.push((name, Conditions::compile(rule).map_err(locate)?));
+            let conditions = Conditions::compile(rule).map_err(locate)?;
+            rules.push(Rule { name, asks: rule.ask, conditions });
             let groups = clauses.add(index, rule).map_err(locate)?;
             hashes.push_str(&hash("unless_arguments", rule).map_err(locate)?);
             // A list's name can mean more in the next release, so its content counts too.
@@ -58,20 +66,43 @@ impl DenyRules {
         Ok(Self(Arc::new(Compiled { rules, resources, version })))
     }
 
-    pub(crate) fn read_arguments(&self) -> bool {
-        self.0.rules.iter().any(|(_, conditions)| conditions.read_arguments())
+    /// The names of the rules that ask, which are all that a grant can waive.
+    pub fn asking(&self) -> impl Iterator<Item = &Label> {
+        self.0.rules.iter().filter(|rule| rule.asks).map(|rule| &rule.name)
     }
 
-    /// The name of the first rule that applies.
-    pub(crate) fn refusing(
+    pub(crate) fn read_arguments(&self) -> bool {
+        self.0.rules.iter().any(|rule| rule.conditions.read_arguments())
+    }
+
+    /// The first rule that refuses outright or, failing that, every rule that asks and is not waived.
+    pub(crate) fn refusal(
         &self,
         request: &AuthorizationRequest<'_>,
         context: &AccessContext,
-    ) -> Option<&Label> {
-        self.0.resources.rules_met(request).find_map(|index| {
-            let (name, conditions) = self.0.rules.get(index)?;
-            conditions.hold(request, context).then_some(name)
-        })
+    ) -> Option<HostCeilingVerdict> {
+        let mut asking = Vec::new();
+        for rule in self.0.resources.rules_met(request).filter_map(|index| self.0.rules.get(index))
+        {
+            if rule.yields_to(request) || !rule.conditions.hold(request, context) {
+                continue;
+            }
+            if !rule.asks {
+                return Some(HostCeilingVerdict::deny(rule.name.clone()));
+            }
+            if !asking.contains(&rule.name) {
+                asking.push(rule.name.clone());
+            }
+        }
+        (!asking.is_empty()).then(|| HostCeilingVerdict::ask(asking))
+    }
+}
+
+impl Rule {
+    /// Any call that a rule asks about may be approved, so such a rule hides no tool.
+    fn yields_to(&self, request: &AuthorizationRequest<'_>) -> bool {
+        self.asks
+            && (matches!(request.phase, Phase::Discovery) || request.waives.contains(&self.name))
     }
 }
 
