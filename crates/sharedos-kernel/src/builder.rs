@@ -50,7 +50,7 @@ impl Kernel {
 }
 
 impl KernelBuilder {
-    /// Counts the uses of bounded grants. Without it they allow nothing.
+    /// Counts the uses and amounts of bounded grants. Without it they allow nothing.
     pub fn usage_store(mut self, store: impl UsageStore + 'static) -> Self {
         self.ports.usage = Some(Box::new(store));
         self
@@ -129,7 +129,8 @@ impl KernelBuilder {
         self.add_tool(send_tool(transport))
     }
 
-    /// Keeps escalations, and adds the tool `sharedos.escalate`.
+    /// Keeps escalations, and adds the tool `sharedos.escalate`. A call that only rules which ask
+    /// refuse is filed there too, if its actor may escalate.
     pub fn escalation_sink(mut self, sink: impl EscalationSink + 'static) -> Self {
         let sink = Arc::new(sink);
         self.providers.escalations = Some(sink.clone());

@@ -2,6 +2,7 @@
 //!
 //! All of it is synchronous, but for the budgets, which wait on a store.
 
+mod allowance;
 mod budgets;
 mod ceiling;
 mod decider;
@@ -11,7 +12,8 @@ mod matching;
 mod reach;
 mod search;
 
-pub(crate) use budgets::UsesLeft;
+pub(crate) use allowance::Allowance;
+pub(crate) use budgets::Balances;
 pub(crate) use ceiling::{HostPolicy, TurnPolicy};
 pub(crate) use decider::{Decider, overridden};
 pub(crate) use decision::Decision;

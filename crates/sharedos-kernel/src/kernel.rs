@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sharedos_ports::{
-    AccessContext, ExecutionRequest, ExecutionResult, OperationError, RuntimePlugin,
+    AccessContext, CapabilityGrant, Escalation, ExecutionRequest, ExecutionResult, Id,
+    OperationError, ReasonCode, Receipt, RuntimePlugin,
 };
 use tracing::Instrument;
 
-use crate::operations::{self, GateVerdict, Process, Providers, Turn};
+use crate::operations::{self, Approval, ApprovalError, GateVerdict, Process, Providers, Turn};
 use crate::pipeline::Ports;
 
 /// Stands between agents and whatever they act on. It keeps no authority from one turn to the next,
@@ -65,6 +67,35 @@ impl Kernel {
         command: &str,
     ) -> Result<Process, OperationError> {
         Process::unattended(Arc::clone(&self.ports), context, command).await
+    }
+
+    /// The grant that a person's `approval` of a request comes to. `escalation` and `context` are
+    /// what the [`EscalationSink`](sharedos_ports::EscalationSink) was given.
+    ///
+    /// Keep the grant where the grant source finds it, and open a new turn on that same context.
+    /// If the actor works for a delegator, a grant that it lacked is derived from the delegator's.
+    pub async fn approve(
+        &self,
+        escalation: &Escalation,
+        context: &AccessContext,
+        approval: Approval,
+    ) -> Result<CapabilityGrant, ApprovalError> {
+        operations::approve(&self.ports, escalation, context, approval).await
+    }
+
+    /// How a request of the context's actor stands once it is answered, or after `patience`, which
+    /// is cut to five minutes. It is `None` if the sink knows of no such request. No turn is held.
+    pub async fn wait_for_answer(
+        &self,
+        context: &AccessContext,
+        request: &Id,
+        patience: Duration,
+    ) -> Result<Option<Receipt>, OperationError> {
+        let sink = self.providers.escalations.as_deref();
+        let answer = operations::answer(sink, request, context, patience, &self.ports.faults).await;
+        answer.map_err(|_| {
+            OperationError::new(ReasonCode::EscalationFailed, "The request could not be looked up.")
+        })
     }
 
     /// Records a gate's verdict as an `authorization.checked` with the source `host`. It decides

@@ -58,7 +58,7 @@ pub use fault::{ProviderError, ProviderKind};
 pub use kernel::Kernel;
 pub use model_name::model_name;
 pub use operations::{
-    Asker, BuildError, Explanation, GateVerdict, ListedTool, Process, Question, Turn, check_tool,
-    text_for_model,
+    Approval, ApprovalError, Asker, BuildError, Explanation, GateVerdict, ListedTool, Process,
+    Question, Turn, check_tool, text_for_model,
 };
 pub use tally::Tally;

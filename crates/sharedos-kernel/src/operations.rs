@@ -1,6 +1,7 @@
 //! What can be done in a turn. Each operation with an effect says what it wants, and hands itself
 //! to [`mediate`](crate::pipeline::mediate()). Listings and questions only decide and record.
 
+mod approval;
 mod catalog;
 mod delegating;
 mod escalation;
@@ -18,9 +19,11 @@ mod tools;
 mod turn;
 mod wording;
 
+pub(crate) use approval::approve;
+pub use approval::{Approval, ApprovalError};
 pub(crate) use catalog::Entry;
 pub use catalog::{BuildError, ListedTool};
-pub(crate) use escalation::escalate_tool;
+pub(crate) use escalation::{answer, escalate_tool};
 pub(crate) use execution::execute;
 pub use gate::GateVerdict;
 pub(crate) use gate::record_gate;

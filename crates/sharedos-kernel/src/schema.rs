@@ -15,6 +15,7 @@ impl Schemas {
     pub(crate) fn compile(definition: &ToolDefinition) -> Result<Self, String> {
         let compile = |which: &str, schema: &Value| {
             check_depth(schema)?;
+            check_range(schema)?;
             jsonschema::validator_for(schema)
                 .map_err(|error| format!("its {which} schema does not compile: {error}"))
         };
@@ -43,9 +44,17 @@ pub(crate) fn check_depth(value: &Value) -> Result<(), String> {
     json::is_shallow(value).then_some(()).ok_or_else(too_deep)
 }
 
+fn check_range(value: &Value) -> Result<(), String> {
+    let too_large = || "a number in the JSON is beyond the range of a float".to_owned();
+    json::has_only_finite_numbers(value).then_some(()).ok_or_else(too_large)
+}
+
 /// The message says where and why, without repeating a value that may be megabytes long.
 fn check(schema: Option<&Validator>, value: &Value) -> Result<(), String> {
     check_depth(value)?;
+    if schema.is_some() {
+        check_range(value)?;
+    }
     schema.map_or(Ok(()), |schema| schema.validate(value)).map_err(|error| {
         match error.instance_path().as_str() {
             "" => error.masked_with("the object").to_string(),

@@ -126,15 +126,19 @@ struct NeverRefunds(Stage);
 
 #[async_trait]
 impl UsageStore for NeverRefunds {
-    async fn used(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
-        self.0.used(tenant, grants).await
+    async fn spent(
+        &self,
+        tenant: &NamespaceId,
+        grants: &[GrantId],
+    ) -> Result<Vec<Spending>, PortError> {
+        self.0.spent(tenant, grants).await
     }
 
-    async fn charge(&self, tenant: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
-        self.0.charge(tenant, budgets).await
+    async fn charge(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
+        self.0.charge(tenant, draws).await
     }
 
-    async fn refund(&self, _: &NamespaceId, _: &[GrantId]) -> Result<(), PortError> {
+    async fn refund(&self, _: &NamespaceId, _: &[Draw]) -> Result<(), PortError> {
         Ok(())
     }
 }
@@ -184,17 +188,21 @@ impl AuditSink for Careless {
 
 #[async_trait]
 impl UsageStore for Careless {
-    async fn used(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
-        self.0.used(tenant, grants).await.or(Ok(vec![0; grants.len()]))
+    async fn spent(
+        &self,
+        tenant: &NamespaceId,
+        grants: &[GrantId],
+    ) -> Result<Vec<Spending>, PortError> {
+        self.0.spent(tenant, grants).await.or(Ok(vec![Spending::default(); grants.len()]))
     }
 
-    async fn charge(&self, tenant: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
-        drop(self.0.charge(tenant, budgets).await);
+    async fn charge(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
+        drop(self.0.charge(tenant, draws).await);
         Ok(Charge::Charged)
     }
 
-    async fn refund(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
-        self.0.refund(tenant, grants).await
+    async fn refund(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<(), PortError> {
+        self.0.refund(tenant, draws).await
     }
 }
 
@@ -261,9 +269,10 @@ fn own_only(context: &AccessContext, loaded: Loaded) -> Loaded {
 }
 
 fn charge(stage: &Stage, allow: &AllowedDecision, _: Phase<'_>) -> bool {
-    let budget =
-        Budget { grant_id: allow.matched_grant_id.clone(), max_uses: std::num::NonZeroU64::MAX };
-    stage.usage.charge(&stage.scenario.context.namespace_id, &[budget]).now_or_never().is_some()
+    let grant_id = allow.matched_grant_id.clone();
+    let budget = Budget { grant_id, max_uses: None, max_amount: None, per: None };
+    let draw = Draw { budget, amount: Amount::ZERO, at: Timestamp::MIN };
+    stage.usage.charge(&stage.scenario.context.namespace_id, &[draw]).now_or_never().is_some()
 }
 
 /// Overwrites a key in the `metadata` of each event that has it.

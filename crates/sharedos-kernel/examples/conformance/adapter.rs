@@ -114,7 +114,8 @@ impl Implementation for Adapter {
         let mut observations = Vec::new();
         for step in steps {
             let result = player.take(step.clone()).await?;
-            let spent = stage.usage.used(&context.namespace_id, &ids).await?;
+            let spent = stage.usage.spent(&context.namespace_id, &ids).await?;
+            let spent = spent.iter().map(|spent| spent.total().uses);
             let spent = ids.iter().cloned().zip(spent).collect();
             observations.push(Observation {
                 result,

@@ -138,21 +138,25 @@ impl DelegationResolver for Stage {
 
 #[async_trait]
 impl UsageStore for Stage {
-    async fn used(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
+    async fn spent(
+        &self,
+        tenant: &NamespaceId,
+        grants: &[GrantId],
+    ) -> Result<Vec<Spending>, PortError> {
         self.unless(Fault::UsageDown)?;
-        let counts = self.usage.used(tenant, grants).await;
+        let counts = self.usage.spent(tenant, grants).await;
         // So that racing calls all read before any of them charges.
         tokio::time::sleep(Duration::from_millis(1)).await;
         counts
     }
 
-    async fn charge(&self, tenant: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
+    async fn charge(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
         self.unless(Fault::UsageDown)?;
-        self.usage.charge(tenant, budgets).await
+        self.usage.charge(tenant, draws).await
     }
 
-    async fn refund(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
-        self.usage.refund(tenant, grants).await
+    async fn refund(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<(), PortError> {
+        self.usage.refund(tenant, draws).await
     }
 }
 

@@ -44,16 +44,25 @@ pub(super) fn check_narrows(
     }
 }
 
-/// Whether the window and the purposes of `inner` lie within those of `outer`.
+/// Whether the window, the purposes and the waivers of `inner` lie within those of `outer`.
 fn bounds(outer: &Constraints, inner: &Constraints) -> bool {
     let ConstraintFields {
         expires_at,
         not_before,
         purposes,
+        waives,
+        // Each use of the child is tested against the parent's too.
+        arguments: _,
+        call: _,
+        session: _,
+        // A grant that has it has no depth.
+        rests_on: _,
         // It has faults of its own.
         delegation_depth: _,
         // Each use of the child is charged to the parent too, whatever the child's own limit is.
+        max_amount: _,
         max_uses: _,
+        per: _,
     } = outer.fields();
 
     let starts_within = match (not_before, inner.not_before) {
@@ -71,7 +80,9 @@ fn bounds(outer: &Constraints, inner: &Constraints) -> bool {
         (Some(_), None) => false,
         (Some(outer), Some(inner)) => inner.iter().all(|purpose| outer.contains(purpose)),
     };
-    starts_within && ends_within && serves_within
+    let is_waived = |rule| waives.as_ref().is_some_and(|waived| waived.contains(rule));
+    let waives_within = inner.waives.iter().flatten().all(is_waived);
+    starts_within && ends_within && serves_within && waives_within
 }
 
 /// Whether `whole` allows all that `part` does.

@@ -18,8 +18,8 @@ pub struct Delegation {
     pub subject: Address,
     /// What it allows.
     pub capabilities: Vec<Capability>,
-    /// Its bounds. Those left out are the parent's, except that it can be delegated further only
-    /// if this says so.
+    /// Its bounds. Those left out are the parent's, except that it can be delegated further, or
+    /// waives a rule, only if this says so. Whatever it says, the parent's bounds hold as well.
     pub constraints: Constraints,
     /// When it is issued.
     pub issued_at: Timestamp,
@@ -95,14 +95,36 @@ pub fn derive_grant(
     Ok(child)
 }
 
-/// Fills in the bounds that `own` leaves out. Only the depth is never inherited.
+/// Fills in the bounds that `own` leaves out.
 fn inherit(mut own: Constraints, parent: &Constraints) -> Constraints {
-    let ConstraintFields { delegation_depth: _, expires_at, max_uses, not_before, purposes } =
-        parent.fields();
+    let ConstraintFields {
+        arguments,
+        call,
+        expires_at,
+        max_amount,
+        max_uses,
+        not_before,
+        per,
+        purposes,
+        session,
+        // These give and do not bound, so they pass on only when that is asked for.
+        delegation_depth: _,
+        waives: _,
+        // A grant that has it cannot be a parent.
+        rests_on: _,
+    } = parent.fields();
+    own.arguments = own.arguments.or_else(|| arguments.clone());
+    own.call = own.call.or(*call);
     own.expires_at = own.expires_at.or(*expires_at);
-    own.max_uses = own.max_uses.or(*max_uses);
     own.not_before = own.not_before.or(*not_before);
     own.purposes = own.purposes.or_else(|| purposes.clone());
+    own.session = own.session.or_else(|| session.clone());
+    // As a whole, or the parent's window would turn the child's "once" into "once a day".
+    if own.max_uses.is_none() && own.max_amount.is_none() {
+        own.max_amount = *max_amount;
+        own.max_uses = *max_uses;
+        own.per = own.per.or(*per);
+    }
     own
 }
 

@@ -9,9 +9,9 @@ use std::num::NonZeroU64;
 
 use serde::Serialize;
 use sharedos_ports::{
-    AccessContext, Action, Address, Capability, CapabilityFields, CapabilityGrant,
-    ConstraintFields, Constraints, Digest, GrantFields, GrantId, Id, Namespace, NamespaceId,
-    Purpose, ResourcePath, ResourceRef, Scope, Timestamp,
+    AccessContext, Action, Address, Amount, Capability, CapabilityFields, CapabilityGrant,
+    ConstraintFields, Constraints, Digest, GrantFields, GrantId, Id, Label, Namespace, NamespaceId,
+    Period, Purpose, ResourcePath, ResourceRef, Scope, Timestamp,
 };
 
 /// The hash of the grants as an array in order of id.
@@ -64,7 +64,7 @@ struct SortedGrant<'a> {
 }
 
 impl<'a> SortedGrant<'a> {
-    /// `None` for a grant with free-form metadata, which needs the general algorithm.
+    /// `None` for a grant with metadata or a schema, which needs the general algorithm.
     fn new(grant: &'a CapabilityGrant) -> Option<Self> {
         let GrantFields {
             capabilities,
@@ -78,9 +78,10 @@ impl<'a> SortedGrant<'a> {
             revoked_at,
             subject,
         } = grant.fields();
+        let constraints = SortedConstraints::new(constraints)?;
         metadata.is_none().then(|| Self {
             capabilities: capabilities.iter().map(SortedCapability::from).collect(),
-            constraints: constraints.into(),
+            constraints,
             id,
             issued_at,
             issuer: issuer.into(),
@@ -96,22 +97,59 @@ impl<'a> SortedGrant<'a> {
 #[serde(rename_all = "camelCase")]
 struct SortedConstraints<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
+    call: &'a Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     delegation_depth: &'a Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: &'a Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_amount: &'a Option<Amount>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_uses: &'a Option<NonZeroU64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     not_before: &'a Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    per: &'a Option<Period>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     purposes: &'a Option<Vec<Purpose>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rests_on: &'a Option<Vec<GrantId>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: &'a Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waives: &'a Option<Vec<Label>>,
 }
 
-impl<'a> From<&'a Constraints> for SortedConstraints<'a> {
-    fn from(constraints: &'a Constraints) -> Self {
-        let ConstraintFields { delegation_depth, expires_at, max_uses, not_before, purposes } =
-            constraints.fields();
-        Self { delegation_depth, expires_at, max_uses, not_before, purposes }
+impl<'a> SortedConstraints<'a> {
+    /// `None` if they hold a schema, which is free-form.
+    fn new(constraints: &'a Constraints) -> Option<Self> {
+        let ConstraintFields {
+            arguments,
+            call,
+            delegation_depth,
+            expires_at,
+            max_amount,
+            max_uses,
+            not_before,
+            per,
+            purposes,
+            rests_on,
+            session,
+            waives,
+        } = constraints.fields();
+        arguments.is_none().then_some(Self {
+            call,
+            delegation_depth,
+            expires_at,
+            max_amount,
+            max_uses,
+            not_before,
+            per,
+            purposes,
+            rests_on,
+            session,
+            waives,
+        })
     }
 }
 

@@ -1,7 +1,9 @@
 //! All that can be worked out from a set of grants without knowing who asks.
 
 use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
-use sharedos_ports::{AccessContext, Address, CapabilityGrant, Digest, NamespaceId, ReasonCode};
+use sharedos_ports::{
+    AccessContext, Address, CapabilityGrant, Digest, NamespaceId, ReasonCode, Timestamp,
+};
 
 use super::hash;
 use super::index::Index;
@@ -40,6 +42,8 @@ pub(super) struct IndexedGrants {
     pub(super) hash: Digest,
     /// The positions of the grants that have a parent.
     pub(super) derived: Vec<usize>,
+    /// When the newest was issued.
+    pub(super) last_issued: Timestamp,
     /// Whether all have the same tenant, subject and issuer, so that the first speaks for the rest.
     has_one_scope: bool,
 }
@@ -71,6 +75,7 @@ impl IndexedGrants {
             index: Index::new(grants),
             hash: hash::of_grants(&by_id).map_err(invalid)?,
             derived: derived.map(|(position, _)| position).collect(),
+            last_issued: grants.iter().map(|it| it.issued_at).max().unwrap_or(Timestamp::MIN),
             has_one_scope: grants.array_windows().all(|[a, b]| scope(a) == scope(b)),
         })
     }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use sharedos_ports::{Address, CapabilityGrant, DelegationFault, GrantId, Rejection, Timestamp};
+use sharedos_ports::{
+    Address, Amount, CapabilityGrant, DelegationFault, GrantId, Rejection, Spending, Timestamp,
+};
 
 use super::chain::{Ancestors, ChainFollower};
 use super::terms::check_not_ended;
@@ -21,6 +23,8 @@ pub struct Standing {
     pub lapse: Option<Lapse>,
     /// The fewest uses that it or any ancestor has left, if one of them is bounded.
     pub uses_left: Option<u64>,
+    /// The least amount that it or any ancestor has left, if one of them has a `maxAmount`.
+    pub amount_left: Option<Amount>,
 }
 
 /// Why a grant allows nothing any more.
@@ -41,14 +45,14 @@ impl Lineages {
         Self(grants.into_iter().map(|grant| (grant.id.clone(), Ok(Arc::new(grant)))).collect())
     }
 
-    /// How `grant` stands at the time `at`, over the resources of `owner`. `spent` gives the uses
-    /// of a grant so far. Purposes and a start in the future play no part.
+    /// How `grant` stands at the time `at`, over the resources of `owner`. `spent` gives what
+    /// a grant has spent. Purposes and a start in the future play no part.
     pub fn standing(
         &self,
         grant: &CapabilityGrant,
         owner: &Address,
         at: Timestamp,
-        spent: impl Fn(&GrantId) -> u64,
+        spent: impl Fn(&GrantId) -> Spending,
     ) -> Standing {
         let chain = ChainFollower::new(&self.0, owner).follow(grant);
         let has_ended = |ancestor: &Arc<CapabilityGrant>| check_not_ended(ancestor, at).is_err();
@@ -60,9 +64,17 @@ impl Lineages {
             }
             Ok(()) => chain.fault.map(Lapse::Delegation),
         };
-        let left = |member: &CapabilityGrant| {
-            Some(member.constraints.max_uses?.get().saturating_sub(spent(&member.id)))
-        };
-        Standing { lapse, uses_left: chain.family(grant).filter_map(left).min() }
+        let mut uses_left = Vec::new();
+        let mut amounts_left = Vec::new();
+        for budget in chain.family(grant).filter_map(CapabilityGrant::budget) {
+            let used = spent(&budget.grant_id).within(&budget, at);
+            uses_left.extend(budget.max_uses.map(|most| most.get().saturating_sub(used.uses)));
+            amounts_left.extend(budget.max_amount.map(|most| most.saturating_sub(used.amount)));
+        }
+        Standing {
+            lapse,
+            uses_left: uses_left.into_iter().min(),
+            amount_left: amounts_left.into_iter().min(),
+        }
     }
 }

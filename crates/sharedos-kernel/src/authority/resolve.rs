@@ -11,6 +11,7 @@ use sharedos_ports::{
 use super::chain::{Chain, ChainFollower, load_ancestors};
 use super::index::Capabilities;
 use super::indexed::{AuthorityUnavailable, IndexedGrants};
+use super::terms::Moment;
 use crate::cache::PointerCache;
 use crate::fault::{Faults, ProviderKind};
 
@@ -61,6 +62,11 @@ impl ResolvedAuthority {
 
     pub(crate) fn context(&self) -> &AccessContext {
         &self.context
+    }
+
+    /// Whether a grant has been issued since the time that the context claims, and so cannot count.
+    pub(crate) fn is_newer_than_context(&self, moment: Moment) -> bool {
+        moment.admitted < self.indexed.last_issued && self.indexed.last_issued <= moment.clock
     }
 
     /// Whether `resource` belongs to the context's owner.

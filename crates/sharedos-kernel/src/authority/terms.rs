@@ -1,27 +1,32 @@
-//! Whether a grant is in force: its window and its purposes.
+//! Whether a grant is in force: its window, its purposes and its session.
 
-use sharedos_ports::{CapabilityGrant, Purpose, Rejection, Timestamp};
+use sharedos_ports::{AccessContext, CapabilityGrant, Rejection, Timestamp};
 
-/// The two instants against which a grant's window is checked.
+/// The instants against which a grant's window is checked.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Moment {
     /// A grant must have started by now.
     pub(crate) admitted: Timestamp,
     /// A grant must not have ended by now.
     pub(crate) latest: Timestamp,
+    /// What the clock itself says. Time refills a budget, so there no claimed time counts.
+    pub(crate) clock: Timestamp,
 }
 
 pub(crate) fn check_terms(
     grant: &CapabilityGrant,
-    purpose: &Purpose,
+    context: &AccessContext,
     moment: Moment,
 ) -> Result<(), Rejection> {
     check_not_ended(grant, moment.latest)?;
     if grant.starts_at() > moment.admitted {
         return Err(Rejection::NotYetActive);
     }
+    if grant.constraints.session.as_ref().is_some_and(|session| *session != context.session) {
+        return Err(Rejection::Session);
+    }
     match &grant.constraints.purposes {
-        Some(purposes) if !purposes.contains(purpose) => Err(Rejection::Purpose),
+        Some(purposes) if !purposes.contains(&context.purpose) => Err(Rejection::Purpose),
         _ => Ok(()),
     }
 }

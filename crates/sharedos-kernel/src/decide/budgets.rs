@@ -1,41 +1,51 @@
-//! The uses of bounded grants.
+//! What bounded grants have left to spend.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sharedos_ports::{
-    Budget, CapabilityGrant, Charge, Denial, Dependency, GrantId, ReasonCode, UsageStore,
+    Amount, Budget, CapabilityGrant, Charge, Denial, Dependency, Draw, GrantId, ReasonCode,
+    Spending, Timestamp, UsageStore,
 };
 
 use super::decider::Decider;
 use crate::fault::ProviderKind;
 
-/// Each of `budgets` once, as a usage store must be given them.
-pub(super) fn distinct(budgets: impl Iterator<Item = Budget>) -> Vec<Budget> {
-    let mut budgets: Vec<_> = budgets.collect();
-    budgets.sort_unstable_by(|a, b| a.grant_id.cmp(&b.grant_id));
-    budgets.dedup_by(|a, b| a.grant_id == b.grant_id);
-    budgets
-}
-
-/// Which bounded grants have a use left, as far as one decision has learnt.
-pub(crate) struct UsesLeft<'a> {
+/// What bounded grants have spent, as far as one decision has learnt.
+pub(crate) struct Balances<'a> {
     decider: Decider<'a>,
-    has_left: HashMap<GrantId, bool>,
+    known: HashMap<GrantId, Spending>,
+    /// Those for which another caller has won a race.
+    lost: HashSet<GrantId>,
 }
 
-impl<'a> UsesLeft<'a> {
+impl<'a> Balances<'a> {
     pub(crate) fn new(decider: Decider<'a>) -> Self {
-        Self { decider, has_left: HashMap::default() }
+        Self { decider, known: HashMap::default(), lost: HashSet::default() }
     }
 
-    /// Whether every budget behind `grant` has a use left. Each is read at most once.
-    pub(super) async fn any(&mut self, grant: &'a CapabilityGrant) -> Result<bool, Denial> {
-        let is_unread = |budget: &Budget| !self.has_left.contains_key(&budget.grant_id);
-        let unread: Vec<_> = self.decider.budgets(grant).filter(is_unread).collect();
-        if !unread.is_empty() {
-            self.read(unread).await?;
-        }
-        let has_left = |budget: Budget| self.has_left.get(&budget.grant_id) == Some(&true);
-        Ok(self.decider.budgets(grant).all(has_left))
+    /// Those of `draws` that have no room. Each budget is read once.
+    pub(super) async fn without_room<'d>(
+        &mut self,
+        draws: &'d [Draw],
+    ) -> Result<Vec<&'d Draw>, Denial> {
+        self.read(draws).await?;
+        Ok(draws.iter().filter(|draw| !self.has_room(draw)).collect())
+    }
+
+    /// Whether every budget behind `grant` has room for one use of `amount`.
+    pub(crate) async fn can_pay(
+        &mut self,
+        grant: &'a CapabilityGrant,
+        amount: Amount,
+    ) -> Result<bool, Denial> {
+        let decider = self.decider;
+        let draws: Vec<_> = decider.budgets(grant).map(|it| decider.draw(it, amount)).collect();
+        Ok(self.without_room(&draws).await?.is_empty())
+    }
+
+    /// When all of `draws`, which have no room now, will have.
+    pub(super) fn frees_at(&self, draws: &[&Draw]) -> Option<Timestamp> {
+        let frees_at = |draw: &&Draw| self.known.get(&draw.budget.grant_id)?.frees_at(draw);
+        draws.iter().map(frees_at).collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
     /// The bounded grants behind all that is held and in force which have no use left.
@@ -46,37 +56,18 @@ impl<'a> UsesLeft<'a> {
         if decider.usage.is_none() {
             return Ok(budgets.into_iter().map(|budget| budget.grant_id).collect());
         }
-        if !budgets.is_empty() {
-            self.read(budgets).await?;
-        }
-        Ok(self.has_left.into_iter().filter(|(_, has_left)| !has_left).map(|(id, _)| id).collect())
+        let draws: Vec<_> = budgets.into_iter().map(|it| decider.draw(it, Amount::ZERO)).collect();
+        let spent = self.without_room(&draws).await?;
+        Ok(spent.into_iter().map(|draw| draw.budget.grant_id.clone()).collect())
     }
 
-    async fn read(&mut self, budgets: Vec<Budget>) -> Result<(), Denial> {
-        let store = self.store()?;
-        let ids: Vec<_> = budgets.iter().map(|budget| budget.grant_id.clone()).collect();
-        let namespace = &self.decider.authority.context().namespace_id;
-        let counts = self.decider.faults.ask(ProviderKind::Usage, || async {
-            let counts = store.used(namespace, &ids).await?;
-            if counts.len() != ids.len() {
-                return Err("expected one count for each grant".into());
-            }
-            Ok(counts)
-        });
-        let counts = counts.await.map_err(|_| ReasonCode::UsageStoreUnavailable)?;
-        for (budget, used) in budgets.into_iter().zip(counts) {
-            self.has_left.insert(budget.grant_id, used < budget.max_uses.get());
-        }
-        Ok(())
-    }
-
-    /// Spends one use of each budget, or learns which one another caller has just emptied.
-    pub(crate) async fn spend(&mut self, budgets: &[Budget]) -> Result<Charge, Denial> {
+    /// Spends all of `draws`, or learns which budget another caller has just emptied.
+    pub(crate) async fn spend(&mut self, draws: &[Draw]) -> Result<Charge, Denial> {
         let store = self.store()?;
         let namespace = &self.decider.authority.context().namespace_id;
         let charge = self.decider.faults.ask(ProviderKind::Usage, || async {
-            match store.charge(namespace, budgets).await? {
-                Charge::Exhausted(id) if budgets.iter().all(|budget| budget.grant_id != id) => {
+            match store.charge(namespace, draws).await? {
+                Charge::Exhausted(id) if draws.iter().all(|draw| draw.budget.grant_id != id) => {
                     Err(format!("grant {id:?} was reported exhausted but not charged").into())
                 }
                 charge => Ok(charge),
@@ -84,9 +75,38 @@ impl<'a> UsesLeft<'a> {
         });
         let charge = charge.await.map_err(|_| ReasonCode::UsageStoreUnavailable)?;
         if let Charge::Exhausted(id) = &charge {
-            self.has_left.insert(id.clone(), false);
+            self.lost.insert(id.clone());
+            // A window is read again, to tell when it frees up.
+            if draws.iter().any(|draw| draw.budget.grant_id == *id && draw.budget.per.is_some()) {
+                self.known.remove(id);
+            }
         }
         Ok(charge)
+    }
+
+    fn has_room(&self, draw: &Draw) -> bool {
+        let id = &draw.budget.grant_id;
+        !self.lost.contains(id) && self.known.get(id).is_some_and(|spent| spent.has_room(draw))
+    }
+
+    async fn read(&mut self, draws: &[Draw]) -> Result<(), Denial> {
+        let ids = draws.iter().map(|draw| &draw.budget.grant_id);
+        let unread: Vec<_> = ids.filter(|id| !self.known.contains_key(*id)).cloned().collect();
+        if unread.is_empty() {
+            return Ok(());
+        }
+        let store = self.store()?;
+        let namespace = &self.decider.authority.context().namespace_id;
+        let spent = self.decider.faults.ask(ProviderKind::Usage, || async {
+            let spent = store.spent(namespace, &unread).await?;
+            if spent.len() != unread.len() {
+                return Err("expected one answer for each grant".into());
+            }
+            Ok(spent)
+        });
+        let spent = spent.await.map_err(|_| ReasonCode::UsageStoreUnavailable)?;
+        self.known.extend(unread.into_iter().zip(spent));
+        Ok(())
     }
 
     fn store(&self) -> Result<&'a dyn UsageStore, Denial> {
@@ -96,4 +116,12 @@ impl<'a> UsesLeft<'a> {
             denial
         })
     }
+}
+
+/// Each of `budgets` once, as a usage store must be given them.
+fn distinct(budgets: impl Iterator<Item = Budget>) -> Vec<Budget> {
+    let mut budgets: Vec<_> = budgets.collect();
+    budgets.sort_unstable_by(|a, b| a.grant_id.cmp(&b.grant_id));
+    budgets.dedup_by(|a, b| a.grant_id == b.grant_id);
+    budgets
 }

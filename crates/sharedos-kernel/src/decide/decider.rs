@@ -1,10 +1,11 @@
 //! What a decision is made from, and the tests that a grant faces once it has matched.
 
 use sharedos_ports::{
-    Address, AuthorizationRequest, Budget, CapabilityGrant, DelegationFault, Denial, Dependency,
-    GrantId, HostPolicyDenial, ReasonCode, Rejection, UsageStore,
+    Address, Amount, AuthorizationRequest, Budget, CapabilityGrant, DelegationFault, Denial,
+    Dependency, Draw, GrantId, HostPolicyDenial, ReasonCode, Rejection, UsageStore,
 };
 
+use super::allowance::{Allowance, Match};
 use super::ceiling::TurnPolicy;
 use crate::authority::{Moment, ResolvedAuthority, check_terms};
 use crate::fault::{Faults, Reported};
@@ -30,9 +31,9 @@ pub(super) enum Unusable {
 }
 
 impl<'a> Decider<'a> {
-    /// Whether `grant` is within its window and serves the context's purpose.
+    /// Whether `grant` is within its window, and serves the context's purpose and session.
     pub(crate) fn is_in_force(self, grant: &CapabilityGrant) -> bool {
-        check_terms(grant, &self.authority.context().purpose, self.moment).is_ok()
+        check_terms(grant, self.authority.context(), self.moment).is_ok()
     }
 
     /// Whether the ancestors of a held grant support it at this moment.
@@ -44,47 +45,70 @@ impl<'a> Decider<'a> {
         chain.fault.map_or(Ok(()), Err)
     }
 
-    /// Puts `request` to the ceiling, with everyone who has a hand in it under `grant`.
+    /// Puts `request` to the ceiling, with everyone who has a hand in it and all that is waived.
     pub(crate) fn objection(
         self,
-        grant: &GrantId,
+        allowance: &Allowance,
         request: &AuthorizationRequest<'_>,
     ) -> Result<Option<HostPolicyDenial>, Reported> {
         let mut request = *request;
-        request.delegators = &self.authority.chain(grant).holders;
+        request.delegators = &self.authority.chain(allowance.covered_by()).holders;
         request.agent = self.agent;
-        self.policy.objection(grant, &request, self.authority.context(), self.faults)
+        request.waives = &allowance.waives;
+        let context = self.authority.context();
+        self.policy.objection(&allowance.grant_id, &request, context, self.faults)
     }
 
     /// Checks the chain of a grant that matches `request`, and then asks the ceiling.
     pub(super) fn check_usable(
         self,
-        grant: &CapabilityGrant,
+        matched: Match<'_>,
         request: &AuthorizationRequest<'_>,
     ) -> Result<(), Unusable> {
-        if let Err(fault) = self.check_chain(grant) {
+        if let Err(fault) = self.check_chain(matched.covering) {
             return Err(Unusable::ThisGrant(Rejection::Delegation, unsupported(fault)));
         }
-        match self.objection(&grant.id, request) {
+        match self.objection(&matched.allowance(), request) {
             Ok(None) => Ok(()),
             Ok(Some(objection)) => {
-                Err(Unusable::ThisGrant(Rejection::HostPolicy, overridden(&grant.id, objection)))
+                let denial = overridden(&matched.grant().id, objection);
+                Err(Unusable::ThisGrant(Rejection::HostPolicy, denial))
             }
             Err(Reported) => Err(Unusable::AnyGrant(ReasonCode::HostPolicyUnavailable.into())),
         }
     }
 
+    /// Whether a decision can depend on a call's arguments.
+    pub(crate) fn reads_arguments(self) -> bool {
+        let reads = |it: &CapabilityGrant| {
+            it.constraints.arguments.is_some() || it.constraints.call.is_some()
+        };
+        let mut all = self.authority.grants().iter().flat_map(|grant| self.family(grant));
+        self.policy.reads_arguments(self.faults) || all.any(reads)
+    }
+
+    /// `grant` and its ancestors.
+    pub(crate) fn family(
+        self,
+        grant: &'a CapabilityGrant,
+    ) -> impl Iterator<Item = &'a CapabilityGrant> {
+        self.authority.chain(&grant.id).family(grant)
+    }
+
     /// The budgets that one use of `grant` draws on: its own, and its ancestors'.
     pub(crate) fn budgets(self, grant: &'a CapabilityGrant) -> impl Iterator<Item = Budget> {
-        self.authority.chain(&grant.id).family(grant).filter_map(|member| {
-            let max_uses = member.constraints.max_uses?;
-            Some(Budget { grant_id: member.id.clone(), max_uses })
-        })
+        self.family(grant).filter_map(CapabilityGrant::budget)
     }
 
     /// Whether a use of `grant` has to be charged.
     pub(crate) fn is_bounded(self, grant: &'a CapabilityGrant) -> bool {
         self.budgets(grant).next().is_some()
+    }
+
+    /// One use of `budget` at this moment, and `amount` if it counts amounts.
+    pub(crate) fn draw(self, budget: Budget, amount: Amount) -> Draw {
+        let amount = if budget.max_amount.is_some() { amount } else { Amount::ZERO };
+        Draw { budget, amount, at: self.moment.clock }
     }
 }
 
@@ -103,5 +127,6 @@ pub(crate) fn overridden(grant: &GrantId, objection: HostPolicyDenial) -> Denial
     let mut denial = Denial::from(ReasonCode::HostPolicyDenied);
     denial.matched_grant_id = Some(grant.clone());
     denial.metadata.rule = objection.rule;
+    denial.metadata.ask = objection.ask;
     denial
 }

@@ -1,13 +1,16 @@
 //! One decision over all of an operation's requirements, including the uses that it would spend.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sharedos_ports::{
-    AuthorizationRequest, Budget, CapabilityGrant, CapabilityRequest, Charge, Denial, GrantId,
-    Phase, ReasonCode, Requirement,
+    Amount, AuthorizationRequest, Budget, Capability, CapabilityGrant, CapabilityRequest, Charge,
+    Denial, Draw, GrantId, Phase, ReasonCode, Requirement, Timestamp, Waiver,
 };
 
-use super::budgets::{UsesLeft, distinct};
+use super::allowance::{Allowance, Match};
+use super::budgets::Balances;
 use super::decider::Decider;
 use super::search::{Search, rank, stops_search};
 use crate::authority::request_for;
@@ -16,11 +19,11 @@ use crate::authority::request_for;
 pub(crate) struct Decision<'a> {
     pub(crate) decider: Decider<'a>,
     pub(crate) searches: Vec<Search<'a>>,
-    uses_left: UsesLeft<'a>,
+    balances: Balances<'a>,
 }
 
 impl<'a> Decision<'a> {
-    /// Decides everything but whether the grants found have uses left.
+    /// Decides everything but whether the grants found have enough left.
     pub(crate) fn new(
         decider: Decider<'a>,
         requests: impl IntoIterator<Item = AuthorizationRequest<'a>>,
@@ -32,46 +35,90 @@ impl<'a> Decision<'a> {
                 break;
             }
         }
-        Self { decider, searches, uses_left: UsesLeft::new(decider) }
+        // An approved call draws on no other budget, whichever of its parts the rule asked about.
+        if let Some(approval) = searches.iter().find_map(|search| search.found()?.approval) {
+            for search in &mut searches {
+                search.prefer(approval);
+            }
+        }
+        Self { decider, searches, balances: Balances::new(decider) }
     }
 
     /// The decision that one search has made.
     pub(crate) fn of(decider: Decider<'a>, search: Search<'a>) -> Self {
-        Self { decider, searches: vec![search], uses_left: UsesLeft::new(decider) }
+        Self { decider, searches: vec![search], balances: Balances::new(decider) }
     }
 
-    /// Moves each search on until it rests on a grant with a use left. Charges nothing.
-    pub(crate) async fn count_uses(&mut self) {
-        for search in &mut self.searches {
-            while let Ok(grant) = search.outcome() {
-                match self.uses_left.any(grant).await {
-                    Ok(true) => break,
-                    Ok(false) => search.skip_spent(),
-                    Err(denial) => return search.stop(denial),
+    /// Moves searches on until the grants that they rest on can pay for all of them together, and
+    /// returns what that would draw. Charges nothing.
+    pub(crate) async fn count_uses(&mut self) -> Vec<Draw> {
+        loop {
+            let draws = self.draws();
+            let lacking = match self.balances.without_room(&draws).await {
+                Ok(lacking) if lacking.is_empty() => return draws,
+                Ok(lacking) => lacking,
+                Err(denial) => {
+                    self.stop_bounded(&denial);
+                    return Vec::new();
+                }
+            };
+            // One at a time, since what is left may be enough for the others.
+            let decider = self.decider;
+            for search in self.searches.iter_mut().rev() {
+                let Ok(grant) = search.outcome() else { continue };
+                let is_its_own = |draw: &&Draw| decider.budgets(grant).any(|it| it == draw.budget);
+                let its_own: Vec<_> = lacking.iter().copied().filter(is_its_own).collect();
+                if !its_own.is_empty() {
+                    search.skip_spent(self.balances.frees_at(&its_own));
+                    break;
                 }
             }
         }
     }
 
-    /// If every requirement is allowed, charges each bounded grant involved once, and returns
-    /// those grants. A lost race empties one budget for good, so the loop ends.
-    pub(crate) async fn charge(&mut self) -> Vec<GrantId> {
+    /// If every requirement is allowed, charges each bounded grant involved once, and returns what
+    /// was drawn. A lost race rules one budget out, so the loop ends.
+    pub(crate) async fn charge(&mut self) -> Vec<Draw> {
         loop {
-            self.count_uses().await;
-            let budgets = self.budgets();
-            if self.denial().is_some() || budgets.is_empty() {
+            let draws = self.count_uses().await;
+            if self.denial().is_some() || draws.is_empty() {
                 return Vec::new();
             }
-            match self.uses_left.spend(&budgets).await {
-                Ok(Charge::Charged) => return budgets.into_iter().map(|it| it.grant_id).collect(),
+            match self.balances.spend(&draws).await {
+                Ok(Charge::Charged) => return draws,
                 Ok(Charge::Exhausted(_)) => {}
-                Err(denial) => {
-                    for search in &mut self.searches {
-                        search.stop(denial.clone());
-                    }
-                }
+                Err(denial) => self.stop_bounded(&denial),
             }
         }
+    }
+
+    fn stop_bounded(&mut self, denial: &Denial) {
+        for search in &mut self.searches {
+            if search.outcome().is_ok_and(|grant| self.decider.is_bounded(grant)) {
+                search.stop(denial.clone());
+            }
+        }
+    }
+
+    /// One draw on each budget, of the amounts of all the requirements that its family meets. A
+    /// budget that meets only requirements without one, such as calling the tool, pays for the
+    /// whole operation: otherwise its limit would bound nothing.
+    fn draws(&self) -> Vec<Draw> {
+        let mut stated = BTreeMap::<GrantId, (Budget, Vec<Amount>)>::new();
+        for search in &self.searches {
+            let Ok(grant) = search.outcome() else { continue };
+            for budget in self.decider.budgets(grant) {
+                let (_, amounts) =
+                    stated.entry(budget.grant_id.clone()).or_insert((budget, vec![]));
+                amounts.extend(search.request.amount);
+            }
+        }
+        let total = self.searches.first().and_then(|search| search.request.total_amount);
+        let draw = |(budget, amounts): (Budget, Vec<Amount>)| match amounts.is_empty() {
+            true => self.decider.draw(budget, total.unwrap_or(Amount::UNKNOWN)),
+            false => self.decider.draw(budget, amounts.into_iter().sum()),
+        };
+        stated.into_values().map(draw).collect()
     }
 
     /// Whether any grant that a search rests on is bounded.
@@ -80,19 +127,48 @@ impl<'a> Decision<'a> {
     }
 
     /// The grant that each allowed search rests on.
-    pub(crate) fn grants(&self) -> impl Iterator<Item = &'a CapabilityGrant> {
+    fn grants(&self) -> impl Iterator<Item = &'a CapabilityGrant> {
         self.searches.iter().filter_map(|search| search.outcome().ok())
     }
 
-    /// Each budget behind those grants, once.
-    fn budgets(&self) -> Vec<Budget> {
-        distinct(self.grants().flat_map(|grant| self.decider.budgets(grant)))
+    /// What each allowed requirement is allowed under.
+    pub(crate) fn allowances(&self) -> Vec<Allowance> {
+        self.searches.iter().filter_map(Search::found).map(Match::allowance).collect()
     }
 
-    /// The search whose refusal is the operation's.
+    fn refusals(&self) -> impl Iterator<Item = (&Search<'a>, &Denial)> {
+        self.searches.iter().filter_map(|search| Some((search, search.outcome().err()?)))
+    }
+
+    /// The search whose refusal is the operation's. One that asks comes last, so an operation is
+    /// said to be open to approval only when nothing else refuses it.
     pub(crate) fn denial(&self) -> Option<(&Search<'a>, &Denial)> {
-        let refused = self.searches.iter().filter_map(|it| Some((it, it.outcome().err()?)));
-        refused.min_by_key(|(_, denial)| rank(denial))
+        self.refusals().min_by_key(|(_, denial)| {
+            // Of several spent budgets, the one to wait for is the last to free up.
+            let frees_at = Reverse(denial.metadata.frees_at.unwrap_or(Timestamp::MAX));
+            (asks(denial), rank(denial), frees_at)
+        })
+    }
+
+    /// What an approval would have to lift, if only rules that ask refuse the operation.
+    pub(crate) fn waiver(&self) -> Option<Waiver> {
+        self.denial().filter(|(_, denial)| asks(denial))?;
+        let mut waiver = Waiver { rules: Vec::new(), grants: Vec::new() };
+        for search in &self.searches {
+            if let Some(matched) = search.found() {
+                waiver.grants.push(matched.covering.id.clone());
+                // An earlier approval may end before this one is used.
+                waiver.rules.extend_from_slice(matched.approval.map_or(&[], |it| it.waives()));
+            } else if let Err(denial) = search.outcome() {
+                waiver.grants.extend(denial.matched_grant_id.clone());
+                waiver.rules.extend_from_slice(&denial.metadata.ask);
+            }
+        }
+        waiver.rules.sort();
+        waiver.rules.dedup();
+        waiver.grants.sort();
+        waiver.grants.dedup();
+        Some(waiver)
     }
 
     /// The authority that would meet every requirement that is not met, if the denial is one that
@@ -106,10 +182,16 @@ impl<'a> Decision<'a> {
         {
             return None;
         }
-        let unmet = self.searches.iter().filter(|search| search.outcome().is_err()).map(|search| {
-            let AuthorizationRequest { resource, action, extent, .. } = search.request;
-            Requirement::new(resource.clone(), action.clone()).with_extent(extent).to_capability()
-        });
+        let unmet = self.refusals().map(|(search, _)| capability_for(&search.request));
         request_for(self.decider.authority.context(), unmet, self.decider.moment.latest)
     }
+}
+
+fn asks(denial: &Denial) -> bool {
+    !denial.metadata.ask.is_empty()
+}
+
+fn capability_for(request: &AuthorizationRequest<'_>) -> Capability {
+    let AuthorizationRequest { resource, action, extent, .. } = *request;
+    Requirement::new(resource.clone(), action.clone()).with_extent(extent).to_capability()
 }

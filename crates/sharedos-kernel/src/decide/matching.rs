@@ -1,8 +1,10 @@
 //! Which capabilities cover a request, by their own terms alone.
 
+use std::sync::OnceLock;
+
 use sharedos_ports::{
-    AuthorizationRequest, Capability, CapabilityFields, CapabilityGrant, Extent, Phase, Rejection,
-    Scope,
+    Amount, AuthorizationRequest, Capability, CapabilityFields, CapabilityGrant, Digest, Extent,
+    Phase, Rejection, Scope,
 };
 
 use crate::authority::{Capabilities, Moment, ResolvedAuthority, check_terms, lists};
@@ -41,8 +43,34 @@ pub(super) fn check_match(
     } else if !authority.is_ours(resource) {
         Err(Rejection::Owner)
     } else {
-        check_terms(grant, &authority.context().purpose, moment)
+        check_terms(grant, authority.context(), moment)
     }
+}
+
+/// Tests what the members of a grant's family say about the call itself. At discovery there is no
+/// call yet, and some call might pass.
+pub(super) fn check_call<'a>(
+    family: impl Iterator<Item = &'a CapabilityGrant>,
+    request: &AuthorizationRequest<'_>,
+    digest: &OnceLock<Option<Digest>>,
+) -> Result<(), Rejection> {
+    let Phase::Invocation { arguments } = request.phase else { return Ok(()) };
+    let digest_of_call = || Digest::of_call(request.tool.map(|tool| tool.name), arguments).ok();
+    for CapabilityGrant { constraints, .. } in family {
+        if constraints.call.is_some() && constraints.call != *digest.get_or_init(digest_of_call) {
+            return Err(Rejection::Call);
+        }
+        if let Some(schema) = &constraints.arguments
+            && !arguments.is_some_and(|arguments| schema.accepts(arguments))
+        {
+            return Err(Rejection::Arguments);
+        }
+        let has_amount = request.total_amount.is_some_and(|amount| amount != Amount::UNKNOWN);
+        if constraints.max_amount.is_some() && !has_amount {
+            return Err(Rejection::Amount);
+        }
+    }
+    Ok(())
 }
 
 /// How a capability's scope is put to the ceiling at discovery.

@@ -2,29 +2,35 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sharedos_ports::{AuthorizationRequest, Capability, Denial, Phase, ReachEntry};
+use sharedos_ports::{Amount, AuthorizationRequest, Capability, Denial, Phase, ReachEntry};
 
-use super::budgets::UsesLeft;
+use super::allowance::Match;
+use super::budgets::Balances;
 use super::decider::{Decider, Unusable};
 use super::matching::discovery_extent;
 
 /// The capabilities of the active grants that have a use left, less what policy refuses outright.
 pub(crate) async fn reach(decider: Decider<'_>) -> Result<Vec<ReachEntry>, Denial> {
     let authority = decider.authority;
-    let mut uses_left = UsesLeft::new(decider);
+    let mut balances = Balances::new(decider);
     let mut usable = BTreeMap::<_, BTreeSet<_>>::new();
     let mut outage = None;
 
     for grant in authority.grants() {
-        if !decider.is_in_force(grant) || !uses_left.any(grant).await? {
+        // An approval of one call, or one that rests on other grants, opens no place of its own.
+        if grant.constraints.call.is_some() || grant.constraints.rests_on.is_some() {
+            continue;
+        }
+        if !decider.is_in_force(grant) || !balances.can_pay(grant, Amount::ZERO).await? {
             continue;
         }
         let ours = grant.capabilities.iter().filter(|held| authority.is_ours(&held.resource));
-        for Capability { actions, resource, scope, .. } in ours {
+        for capability in ours {
+            let Capability { actions, resource, scope, .. } = capability;
             for action in actions {
                 let mut request = AuthorizationRequest::new(resource, action, Phase::Discovery);
                 request.extent = discovery_extent(*scope);
-                match decider.check_usable(grant, &request) {
+                match decider.check_usable(Match::plain(grant, capability), &request) {
                     Ok(()) => {
                         let place = (&resource.namespace, &resource.path, *scope);
                         usable.entry(place).or_default().insert(action);

@@ -1,18 +1,22 @@
 //! The search for a grant that allows one request. Every decision of the kernel is made here,
 //! but for the counting of uses.
 
+use std::cmp::Ordering;
 use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 use std::ptr;
+use std::sync::OnceLock;
 
 use sharedos_ports::limits::MAX_REJECTED_GRANTS;
 use sharedos_ports::{
-    AuthorizationRequest, Capability, CapabilityGrant, Denial, Phase, ReasonCode, RejectedGrant,
-    Rejection,
+    AuthorizationRequest, Capability, CapabilityGrant, Denial, Digest, GrantId, Phase, ReasonCode,
+    RejectedGrant, Rejection, Timestamp,
 };
 use smallvec::SmallVec;
 
+use super::allowance::Match;
 use super::decider::{Decider, Unusable};
-use super::matching::{candidates, check_match, discovery_extent};
+use super::matching::{candidates, check_call, check_match, discovery_extent};
 use crate::authority::{Capabilities, lists};
 
 /// When no grant allows a request, its reason is the earliest of these that some grant met with.
@@ -34,18 +38,34 @@ pub(crate) fn stops_search(denial: &Denial) -> bool {
     rank(denial).is_none()
 }
 
+/// Of two refusals of one request, whether `this` leaves more hope than `other`.
+fn is_more_hopeful(this: &Denial, other: &Denial) -> bool {
+    let rules_to_lift = |denial: &Denial| NonZeroUsize::new(denial.metadata.ask.len());
+    let is_sooner = match (this.metadata.frees_at, other.metadata.frees_at) {
+        (Some(this), Some(other)) => this < other,
+        (this, _) => this.is_some(),
+    };
+    let is_easier = match (rules_to_lift(this), rules_to_lift(other)) {
+        (Some(this), Some(other)) => this < other,
+        (this, _) => this.is_some(),
+    };
+    is_sooner || is_easier
+}
+
 /// A search that rests on a grant, and can be moved on if that grant turns out to be spent.
 pub(crate) struct Search<'a> {
     decider: Decider<'a>,
     pub(crate) request: AuthorizationRequest<'a>,
     unread: Capabilities<'a>,
     last_read: Option<&'a CapabilityGrant>,
-    /// Matches put aside until the unbounded ones have been tried.
-    bounded: VecDeque<(&'a CapabilityGrant, &'a Capability)>,
+    /// Matches put aside until the plain, unbounded ones have been tried.
+    put_aside: VecDeque<Match<'a>>,
+    /// Of the call, once a grant has asked for it.
+    digest: OnceLock<Option<Digest>>,
     /// What to answer if no further grant allows the request.
     refusal: Denial,
     rejected: Vec<(&'a CapabilityGrant, Rejection)>,
-    found: Option<&'a CapabilityGrant>,
+    found: Option<Match<'a>>,
 }
 
 impl<'a> Search<'a> {
@@ -56,7 +76,8 @@ impl<'a> Search<'a> {
             request,
             unread: candidates(decider.authority, &request),
             last_read: None,
-            bounded: VecDeque::new(),
+            put_aside: VecDeque::new(),
+            digest: OnceLock::new(),
             refusal: ReasonCode::NoMatchingGrant.into(),
             rejected: Vec::new(),
             found: None,
@@ -69,13 +90,33 @@ impl<'a> Search<'a> {
     }
 
     pub(crate) fn outcome(&self) -> Result<&'a CapabilityGrant, &Denial> {
-        self.found.ok_or(&self.refusal)
+        self.found.map(Match::grant).ok_or(&self.refusal)
     }
 
-    /// Moves on from a grant that has no use left.
-    pub(crate) fn skip_spent(&mut self) {
-        if let Some(grant) = self.found.take() {
-            self.reject(grant, Rejection::Exhausted, ReasonCode::GrantExhausted.into());
+    pub(crate) fn found(&self) -> Option<Match<'a>> {
+        self.found
+    }
+
+    /// Moves on from a grant that has too little left, and will have enough at `frees_at`.
+    pub(crate) fn skip_spent(&mut self, frees_at: Option<Timestamp>) {
+        if let Some(spent) = self.found.take() {
+            let mut denial = Denial::from(ReasonCode::GrantExhausted);
+            denial.metadata.frees_at = frees_at;
+            self.reject(spent.grant(), Rejection::Exhausted, denial);
+            self.advance();
+        }
+    }
+
+    /// Moves from a bounded grant to `approval`, if that allows the request too.
+    pub(super) fn prefer(&mut self, approval: &'a CapabilityGrant) {
+        let is_it = |matched: &Match<'_>| ptr::eq(matched.grant(), approval);
+        let position = self.put_aside.iter().position(is_it);
+        if let Some(found) = self.found.filter(|found| self.decider.is_bounded(found.grant()))
+            && let Some(preferred) = position.and_then(|at| self.put_aside.remove(at))
+        {
+            self.put_aside.push_front(found);
+            self.put_aside.push_front(preferred);
+            self.found = None;
             self.advance();
         }
     }
@@ -87,14 +128,18 @@ impl<'a> Search<'a> {
     }
 
     fn advance(&mut self) {
-        while let Some((grant, capability)) = self.next_match() {
-            match self.decider.check_usable(grant, &self.shown(capability)) {
+        while let Some(matched) = self.next_match() {
+            match self.decider.check_usable(matched, &self.shown(matched.capability)) {
                 Ok(()) => {
-                    self.found = Some(grant);
+                    self.found = Some(matched);
                     return;
                 }
-                Err(Unusable::ThisGrant(rejection, denial)) => {
-                    self.reject(grant, rejection, denial)
+                Err(Unusable::ThisGrant(rejection, mut denial)) => {
+                    // A new approval would rest on the covering grant, and is asked for there.
+                    if matched.approval.is_some() {
+                        denial.metadata.ask.clear();
+                    }
+                    self.reject(matched.grant(), rejection, denial);
                 }
                 Err(Unusable::AnyGrant(denial)) => return self.stop(denial),
             }
@@ -103,9 +148,9 @@ impl<'a> Search<'a> {
 
     /// Unbounded grants come first, so that a one-time approval is not spent where a standing
     /// grant serves.
-    fn next_match(&mut self) -> Option<(&'a CapabilityGrant, &'a Capability)> {
+    fn next_match(&mut self) -> Option<Match<'a>> {
         let Decider { authority, moment, .. } = self.decider;
-        for (grant, capability) in self.unread.by_ref() {
+        while let Some((grant, capability)) = self.unread.next() {
             if check_match(authority, (grant, capability), &self.request, moment).is_err() {
                 continue;
             }
@@ -115,12 +160,39 @@ impl<'a> Search<'a> {
                 continue;
             }
             self.last_read = Some(grant);
-            if !self.decider.is_bounded(grant) {
-                return Some((grant, capability));
+            if let Err(rejection) = self.check_call(grant) {
+                self.reject(grant, rejection, ReasonCode::NoMatchingGrant.into());
+            } else if let Some(supports) = &grant.constraints.rests_on {
+                self.put_approval_aside(grant, supports);
+            } else if self.decider.is_bounded(grant) {
+                self.put_aside.push_back(Match::plain(grant, capability));
+            } else {
+                return Some(Match::plain(grant, capability));
             }
-            self.bounded.push_back((grant, capability));
         }
-        self.bounded.pop_front()
+        self.put_aside.pop_front()
+    }
+
+    fn check_call(&self, grant: &'a CapabilityGrant) -> Result<(), Rejection> {
+        check_call(self.decider.family(grant), &self.request, &self.digest)
+    }
+
+    /// An approval matches only together with one of its `supports` that covers the request itself.
+    fn put_approval_aside(&mut self, approval: &'a CapabilityGrant, supports: &[GrantId]) {
+        let Decider { authority, moment, .. } = self.decider;
+        let before = self.put_aside.len();
+        for (covering, capability) in candidates(authority, &self.request) {
+            if supports.contains(&covering.id)
+                && covering.constraints.rests_on.is_none()
+                && check_match(authority, (covering, capability), &self.request, moment).is_ok()
+                && self.check_call(covering).is_ok()
+            {
+                self.put_aside.push_back(Match { covering, capability, approval: Some(approval) });
+            }
+        }
+        if self.put_aside.len() == before {
+            self.reject(approval, Rejection::Unsupported, ReasonCode::NoMatchingGrant.into());
+        }
     }
 
     /// What the ceiling is shown: the request or, at discovery, its overlap with `capability`.
@@ -140,7 +212,12 @@ impl<'a> Search<'a> {
         if !again && self.rejected.len() < MAX_REJECTED_GRANTS {
             self.rejected.push((grant, reason));
         }
-        if rank(&denial) < rank(&self.refusal) {
+        let is_told_first = match rank(&denial).cmp(&rank(&self.refusal)) {
+            Ordering::Less => true,
+            Ordering::Equal => is_more_hopeful(&denial, &self.refusal),
+            Ordering::Greater => false,
+        };
+        if is_told_first {
             self.refusal = denial;
         }
     }

@@ -74,6 +74,7 @@ pub(super) trait Behaviour: Send + Sync {
         &self,
         tool: &ToolDefinition,
         arguments: Arc<Value>,
+        others: &Catalog,
         basis: &Basis,
     ) -> Result<Plan, Failure>;
 
@@ -144,10 +145,15 @@ impl Entry {
     }
 
     /// Checks `arguments`, and plans the call.
-    pub(super) async fn plan(&self, arguments: Arc<Value>, basis: &Basis) -> Result<Plan, Failure> {
+    pub(super) async fn plan(
+        &self,
+        arguments: Arc<Value>,
+        others: &Catalog,
+        basis: &Basis,
+    ) -> Result<Plan, Failure> {
         let schemas = &self.compiled.schemas;
         schemas.check_arguments(&arguments).map_err(Failure::bad_arguments)?;
-        let mut plan = self.behaviour.plan(&self.definition, arguments, basis).await?;
+        let mut plan = self.behaviour.plan(&self.definition, arguments, others, basis).await?;
         plan.intent.tool = Some(Arc::clone(&self.definition));
         if let Ok(effect) = &mut plan.effect {
             effect.release.contract = Contract::Tool(Arc::clone(schemas));
@@ -180,6 +186,15 @@ impl Catalog {
 
     pub(super) fn by_model_name(&self, name: &str) -> Option<&Entry> {
         self.entries.values().find(|entry| *entry.compiled.model_name == *name)
+    }
+
+    /// The tool that a model means, by its own name or the one that the model was shown. A client
+    /// may have put a prefix before that, as in `mcp__sharedos__files_read`.
+    pub(super) fn by_any_name(&self, name: &ToolName) -> Option<&Entry> {
+        let text = name.as_str();
+        let after_prefix = text.match_indices('_').filter_map(|(at, _)| text.get(at + 1..));
+        let mut shown = [text].into_iter().chain(after_prefix);
+        self.get(name).or_else(|| shown.find_map(|shown| self.by_model_name(shown)))
     }
 
     /// Of the tools whose first declaration covers `asked`, the one that declares least besides.

@@ -1,22 +1,28 @@
-//! Asking a person, directly or through the `sharedos.escalate` tool.
+//! Asking a person: directly, through the `sharedos.escalate` tool, or because a rule says so.
+
+mod describe;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sharedos_ports::limits::{MAX_ACTIONS, MAX_CAPABILITIES, MAX_REASON_CHARS};
+use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{
-    Action, Call, Capability, Escalation, EscalationRequest, EscalationSink, Id, Namespace,
-    Outcome, ReadWrite, ReasonCode, Requirement, ResourceRef, Segment, Tool, ToolDefinition,
-    async_trait,
+    AccessContext, Action, Call, Escalation, EscalationRequest, EscalationSink, EscalationStatus,
+    HandlerError, Id, Namespace, OperationError, Outcome, ReadWrite, ReasonCode, Receipt,
+    Requirement, ResourceRef, Segment, Tool, ToolDefinition, ToolName, Waiver, async_trait,
 };
+use tokio_util::sync::CancellationToken;
 
-use super::catalog::{Behaviour, BuildError, Entry};
+use self::describe::{Described, describe_refusal, describe_request};
+use super::catalog::{Behaviour, BuildError, Catalog, Entry};
 use super::turn::Turn;
-use crate::authority::request_for;
-use crate::fault::ProviderKind;
+use crate::decide::Decision;
+use crate::fault::{Faults, ProviderKind, Reported};
 use crate::pipeline::{
     Basis, Effect, Failure, Intent, Kind, Matter, Operation, Plan, Provider, Subject, into_outcome,
+    mediate,
 };
 
 pub(super) const ESCALATE_TOOL: &str = "sharedos.escalate";
@@ -31,18 +37,114 @@ impl Turn {
     /// Puts a request to the owner, if the actor holds `request` on `sharedos:/escalation`. It
     /// grants nothing, and is recorded as `escalated`: neither a denial nor a failure.
     pub async fn escalate(&self, request: EscalationRequest) -> Outcome<Escalation> {
-        into_outcome(self.attempt(Escalating::new(self, request)).await.into_typed())
+        let wait = request.wait;
+        let mut ended = self.attempt(Escalating::new(self, request)).await;
+        if let (Some(seconds), Ok(escalation)) = (wait, &mut ended.result) {
+            self.wait_for_answer(escalation, seconds).await;
+        }
+        into_outcome(ended.into_typed())
+    }
+
+    /// Files an operation that only rules which ask have refused, if the actor may escalate, and
+    /// tells of that in its `denial`.
+    pub(super) async fn ask_about(
+        &self,
+        denial: &mut OperationError,
+        intent: &Intent,
+        waiver: Waiver,
+    ) {
+        let Ok(basis) = Basis::of(Arc::clone(self.state())) else { return };
+        if intent.requirements.contains(&may_escalate()) {
+            return;
+        }
+        let Some(tool) = self.providers().tools.get(&ToolName::literal(ESCALATE_TOOL)) else {
+            return;
+        };
+        let filed = match describe_refusal(intent, waiver, &basis) {
+            Ok(escalation) => {
+                let sink = self.providers().escalations.clone();
+                let filing = Filing::new(sink, Arc::clone(&tool.definition), escalation);
+                if !filing.could_be_allowed(&basis) {
+                    return;
+                }
+                mediate(self.state(), filing, CancellationToken::new()).await.into_typed()
+            }
+            Err(failure) => Err(failure),
+        };
+        match filed {
+            Ok(Escalation { id, status, answer, .. }) => {
+                let mut receipt = Receipt::new(id, status);
+                receipt.reason = answer;
+                *denial = denial.clone().with_detail("request", receipt);
+            }
+            Err(failure) => {
+                denial.message += &format!(" No request was filed: {}", failure.error.message);
+            }
+        }
+    }
+
+    /// Waits for the answer to a pending `escalation`, whose record is complete, and writes it in.
+    pub(super) async fn wait_for_answer(&self, escalation: &mut Value, seconds: u32) {
+        let Ok(mut asked) = Escalation::deserialize(&*escalation) else { return };
+        let sink = self.providers().escalations.as_deref();
+        let patience = Duration::from_secs(seconds.into());
+        let faults = &self.state().ports.faults;
+        if asked.status == EscalationStatus::Pending
+            && let Ok(Some(receipt)) =
+                answer(sink, &asked.id, self.context(), patience, faults).await
+        {
+            take_receipt(&mut asked, receipt);
+            *escalation = json!(asked);
+        }
     }
 }
 
+/// How the actor's own request stands once it is answered, or when `patience` runs out.
+pub(crate) async fn answer(
+    sink: Option<&dyn EscalationSink>,
+    id: &Id,
+    context: &AccessContext,
+    patience: Duration,
+    faults: &Faults,
+) -> Result<Option<Receipt>, Reported> {
+    let Some(sink) = sink else { return Ok(None) };
+    let patience = patience.min(Duration::from_secs(MAX_WAIT_SECONDS.into()));
+    let waiting = faults.run(SINK.kind, async { sink.wait(id, context, patience).await });
+    match tokio::time::timeout(patience + faults.deadline, waiting).await {
+        Ok(answer) => answer?.map_err(|error| faults.report(SINK.kind, error)),
+        Err(late) => Err(faults.report(SINK.kind, late)),
+    }
+}
+
+/// For how many seconds a call of `tool` asks to wait for a person.
+pub(super) fn wait_asked_for(tool: &ToolName, arguments: &Value) -> Option<u32> {
+    if *tool != ESCALATE_TOOL {
+        return None;
+    }
+    EscalationRequest::deserialize(arguments).ok()?.wait
+}
+
+fn take_receipt(escalation: &mut Escalation, receipt: Receipt) {
+    escalation.id = receipt.id;
+    escalation.status = receipt.status;
+    escalation.answer = receipt.reason;
+}
+
+fn may_escalate() -> Requirement {
+    let place =
+        ResourceRef::new(Namespace::literal("sharedos"), [Segment::literal("escalation")].into());
+    Requirement::new(place, Action::literal("request"))
+}
+
+/// A request that the host or a runtime passes on.
 pub(super) struct Escalating {
-    sink: Option<Arc<dyn EscalationSink>>,
+    turn: Turn,
     request: EscalationRequest,
 }
 
 impl Escalating {
     pub(super) fn new(turn: &Turn, request: EscalationRequest) -> Self {
-        Self { sink: turn.providers().escalations.clone(), request }
+        Self { turn: turn.clone(), request }
     }
 }
 
@@ -53,13 +155,56 @@ impl Operation for Escalating {
 
     async fn plan(self, basis: &Basis) -> Result<Plan, Failure> {
         let arguments = Arc::new(json!(self.request));
-        plan_escalating(self, arguments, basis)
+        let tools = match self.request.call {
+            Some(_) => self.turn.catalog().await?,
+            None => &self.turn.providers().tools,
+        };
+        let described = describe_request(self.request, tools, basis).await?;
+        Ok(plan_filing(self.turn.providers().escalations.clone(), described, arguments))
+    }
+}
+
+/// A request that the kernel makes for an actor. To a rule it comes through `sharedos.escalate`, so
+/// that whoever is refused that tool files nothing this way either.
+pub(super) struct Filing {
+    id: Id,
+    plan: Plan,
+}
+
+impl Filing {
+    pub(super) fn new(
+        sink: Option<Arc<dyn EscalationSink>>,
+        tool: Arc<ToolDefinition>,
+        escalation: Escalation,
+    ) -> Self {
+        let id = escalation.id.clone();
+        let needs = escalation.capabilities().iter().cloned().map(Into::into);
+        let arguments = Arc::new(json!(EscalationRequest::new(&escalation.reason, needs)));
+        let mut plan = plan_filing(sink, Described { escalation, hides_needs: false }, arguments);
+        plan.intent.tool = Some(tool);
+        Self { id, plan }
+    }
+
+    /// The actor did not choose to ask, so no refusal of its asking belongs on the record.
+    pub(super) fn could_be_allowed(&self, basis: &Basis) -> bool {
+        Decision::new(basis.decider(), self.plan.intent.requests()).denial().is_none()
+    }
+}
+
+impl Operation for Filing {
+    fn describe(&self) -> (Kind, Subject) {
+        (Kind::Escalation, Subject { id: Some(self.id.clone()), ..Subject::default() })
+    }
+
+    async fn plan(self, _: &Basis) -> Result<Plan, Failure> {
+        Ok(self.plan)
     }
 }
 
 pub(crate) fn escalate_tool(sink: Arc<dyn EscalationSink>) -> Result<Entry, BuildError> {
-    let description = "Ask a person for permission that you lack. Pass on the `needs` of the \
-        denial. Nothing is granted until they approve.";
+    let description = "Ask a person for permission that you lack. Give the `call` that was refused, \
+        or pass on the `needs` of the denial. Nothing is granted until they approve, \
+        which you can `wait` for.";
     let definition = Tool::builder(ESCALATE_TOOL, description)
         .declares("sharedos:/escalation", "request")
         .destructive(false)
@@ -75,55 +220,38 @@ impl Behaviour for EscalateTool {
         &self,
         _: &ToolDefinition,
         arguments: Arc<Value>,
+        others: &Catalog,
         basis: &Basis,
     ) -> Result<Plan, Failure> {
         let request =
             EscalationRequest::deserialize(&*arguments).map_err(Failure::bad_arguments)?;
-        plan_escalating(Escalating { sink: Some(Arc::clone(&self.0)), request }, arguments, basis)
+        let described = describe_request(request, others, basis).await?;
+        Ok(plan_filing(Some(Arc::clone(&self.0)), described, arguments))
     }
 }
 
-fn plan_escalating(
-    Escalating { sink, request }: Escalating,
+fn plan_filing(
+    sink: Option<Arc<dyn EscalationSink>>,
+    Described { mut escalation, hides_needs }: Described,
     arguments: Arc<Value>,
-    basis: &Basis,
-) -> Result<Plan, Failure> {
-    let escalation = describe(request, basis).map_err(Failure::bad_arguments)?;
-    let place =
-        ResourceRef::new(Namespace::literal("sharedos"), [Segment::literal("escalation")].into());
-    let requirement = Requirement::new(place, Action::literal("request"));
-    let mut intent = Intent::new(vec![requirement], ReadWrite::Write);
+) -> Plan {
+    let mut intent = Intent::new(vec![may_escalate()], ReadWrite::Write);
     intent.arguments = Some(arguments);
     intent.matter = Some(Matter::Escalation { asks_for: escalation.requested_authority.clone() });
 
     let effect = sink.ok_or(ReasonCode::EscalationFailed).map(|sink| {
-        Effect::new(&SINK, |call| async move {
+        Effect::new(&SINK, move |call| async move {
             sink.submit(&escalation, call.access()).await?;
+            let receipt = sink.receipt(&escalation, call.access()).await;
+            take_receipt(&mut escalation, receipt.map_err(HandlerError::Internal)?);
+            // The one names grants, and the other would be kept along with a replayed result.
+            escalation.waiver = None;
+            escalation.call = None;
+            if hides_needs {
+                escalation.requested_authority = None;
+            }
             Ok(json!(escalation))
         })
     });
-    Ok(Plan { intent, effect })
-}
-
-/// Only the reason and the needs are the agent's to choose.
-fn describe(request: EscalationRequest, basis: &Basis) -> Result<Escalation, String> {
-    let EscalationRequest { reason, needs, .. } = request;
-    if reason.trim().is_empty() || reason.chars().nth(MAX_REASON_CHARS).is_some() {
-        return Err(format!("give a reason of 1 to {MAX_REASON_CHARS} characters"));
-    }
-    let too_much =
-        || format!("list at most {MAX_CAPABILITIES} needs, each with 1 to {MAX_ACTIONS} actions");
-    if needs.len() > MAX_CAPABILITIES {
-        return Err(too_much());
-    }
-    let context = &basis.turn.context;
-    let now = basis.turn.now();
-    let asked = request_for(context, needs.into_iter().map(Capability::from), now);
-    let mut merged = asked.iter().flat_map(|asked| &asked.capabilities);
-    if !merged.all(|capability| (1..=MAX_ACTIONS).contains(&capability.actions.len())) {
-        return Err(too_much());
-    }
-    let mut escalation = Escalation::new(reason, context.owner.clone(), now);
-    escalation.requested_authority = asked;
-    Ok(escalation)
+    Plan { intent, effect }
 }

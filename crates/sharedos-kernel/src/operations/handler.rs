@@ -8,7 +8,7 @@ use sharedos_ports::{
     CallContext, Extent, ReasonCode, Requirement, Tool, ToolDefinition, ToolHandler, async_trait,
 };
 
-use super::catalog::{Behaviour, BuildError, Compiled, Entry, is_within};
+use super::catalog::{Behaviour, BuildError, Catalog, Compiled, Entry, is_within};
 use crate::cache::PointerCache;
 use crate::fault::{Faults, ProviderKind, Reported};
 use crate::pipeline::{Basis, Effect, Failure, Intent, Plan, Provider};
@@ -49,6 +49,7 @@ impl Behaviour for Handled {
         &self,
         tool: &ToolDefinition,
         arguments: Arc<Value>,
+        _: &Catalog,
         basis: &Basis,
     ) -> Result<Plan, Failure> {
         let requirements = self.requirements(&arguments, basis).await?;

@@ -11,7 +11,7 @@ use sharedos_ports::{
     ResourceRef, Tool, ToolDefinition, async_trait,
 };
 
-use super::catalog::{Behaviour, BuildError, Entry};
+use super::catalog::{Behaviour, BuildError, Catalog, Entry};
 use super::turn::Turn;
 use crate::fault::ProviderKind;
 use crate::pipeline::{
@@ -102,6 +102,7 @@ impl Behaviour for SendTool {
         &self,
         _: &ToolDefinition,
         arguments: Arc<Value>,
+        _: &Catalog,
         basis: &Basis,
     ) -> Result<Plan, Failure> {
         let SendArguments { recipient, payload } =

@@ -48,10 +48,14 @@ impl Process {
     pub async fn for_call(call: &CallContext, command: &str) -> Result<Self, OperationError> {
         let as_any: &dyn Any = &**call;
         let running = as_any.downcast_ref::<Running>().ok_or(ReasonCode::InvalidRequest)?;
-        let Running { basis, intent, grants, .. } = running;
+        let Running { basis, intent, allowances, .. } = running;
         let tool = intent.tool.as_ref().ok_or(ReasonCode::InvalidRequest)?;
 
-        let used = basis.authority.grants().iter().filter(|held| grants.contains(&held.id));
+        let used = basis
+            .authority
+            .grants()
+            .iter()
+            .filter(|held| allowances.iter().any(|it| it.grant_id == held.id));
         let budgets = used.flat_map(|grant| basis.decider().budgets(grant));
         let origin = Origin {
             id: call.operation_id().clone(),
@@ -168,7 +172,7 @@ impl Process {
         self.state.undecided.load(Ordering::Relaxed)
     }
 
-    /// Stands for the grants and the policy in force, and for the call's arguments if the policy
+    /// Stands for the grants and the policy in force, and for the call's arguments if either
     /// reads them. Answers can be kept for as long as it stays the same, also from one process of a
     /// context to the next.
     pub fn epoch(&self) -> Digest {

@@ -80,7 +80,7 @@ impl Turn {
         let to_actor = audience == Audience::Actor;
         let names_its_tool = matches!(question.route, Route::Tool(_));
         let intent = if question.route == Route::Direct {
-            intent_of(question, None, &basis).await?
+            self.intent_of(question, None, &basis).await?
         } else {
             let carrier = self.carrier(&question).await;
             let entry = carrier.map_err(|it| if to_actor { it.hiding_the_tool() } else { it })?;
@@ -89,7 +89,7 @@ impl Turn {
             if let Some(why) = hidden.as_ref().filter(|_| to_actor && names_its_tool) {
                 return Err(Failure::refused(why).hiding_the_tool());
             }
-            let intent = intent_of(question, entry, &basis).await?;
+            let intent = self.intent_of(question, entry, &basis).await?;
             basis.catch_up()?;
 
             // A refusal of the request itself tells more than that its tool is hidden.
@@ -113,6 +113,35 @@ impl Turn {
             explanation.rejected_grants = search.near_misses();
         }
         Ok(explanation)
+    }
+
+    /// What the question asks about, together with all that its call would require.
+    async fn intent_of(
+        &self,
+        Question { requirement, arguments, .. }: Question,
+        tool: Option<&Entry>,
+        basis: &Basis,
+    ) -> Result<Intent, Failure> {
+        let mut intent = Intent::new(Vec::from_iter(requirement), ReadWrite::Read);
+        intent.arguments = arguments.map(Arc::new);
+        let Some(tool) = tool else { return Ok(intent) };
+
+        intent.tool = Some(Arc::clone(&tool.definition));
+        let is_exact = |asked: &&mut Requirement| asked.extent == Extent::Exact;
+        for asked in intent.requirements.iter_mut().filter(is_exact) {
+            asked.extent = tool.behaviour.least_extent(&basis.turn.ports.faults);
+        }
+        // Beside a requirement, the arguments may be only those that a rule reads.
+        let is_whole_call = |arguments: &Arc<_>| {
+            intent.requirements.is_empty()
+                || tool.compiled.schemas.check_arguments(arguments).is_ok()
+        };
+        if let Some(arguments) = intent.arguments.clone().filter(is_whole_call) {
+            let call = tool.plan(arguments, self.catalog().await?, basis).await?.intent;
+            intent.requirements.extend(call.requirements);
+            intent.arguments = call.arguments;
+        }
+        Ok(intent)
     }
 
     /// The tool that `question` goes through, if it goes through one.
@@ -141,33 +170,6 @@ fn subject(question: &Question) -> Subject {
         },
         ..Subject::default()
     }
-}
-
-/// What the question asks about, together with all that its call would require.
-async fn intent_of(
-    Question { requirement, arguments, .. }: Question,
-    tool: Option<&Entry>,
-    basis: &Basis,
-) -> Result<Intent, Failure> {
-    let mut intent = Intent::new(Vec::from_iter(requirement), ReadWrite::Read);
-    intent.arguments = arguments.map(Arc::new);
-    let Some(tool) = tool else { return Ok(intent) };
-
-    intent.tool = Some(Arc::clone(&tool.definition));
-    let is_exact = |asked: &&mut Requirement| asked.extent == Extent::Exact;
-    for asked in intent.requirements.iter_mut().filter(is_exact) {
-        asked.extent = tool.behaviour.least_extent(&basis.turn.ports.faults);
-    }
-    // Beside a requirement, the arguments may be only those that a rule reads.
-    let is_whole_call = |arguments: &Arc<_>| {
-        intent.requirements.is_empty() || tool.compiled.schemas.check_arguments(arguments).is_ok()
-    };
-    if let Some(arguments) = intent.arguments.clone().filter(is_whole_call) {
-        let call = tool.plan(arguments, basis).await?.intent;
-        intent.requirements.extend(call.requirements);
-        intent.arguments = call.arguments;
-    }
-    Ok(intent)
 }
 
 fn note_answer(record: &mut Record, decision: &Decision<'_>) -> AuthorizationDecision {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use sharedos_ports::{Id, Progress, ReadWrite, ReasonCode, Tool, ToolCall, ToolName, ToolResult};
 
 use super::catalog::{BuildError, Entry};
+use super::escalation::wait_asked_for;
 use super::turn::Turn;
 use crate::pipeline::{
     Basis, Failure, Kind, Operation, Plan, ProgressListener, ReplayRequest, Stamp, Subject,
@@ -54,7 +55,11 @@ impl Turn {
     async fn invoke(&self, invocation: Invocation) -> ToolResult {
         let call_id = invocation.id.clone();
         let tool = invocation.tool.clone();
-        let ended = self.attempt(invocation).await;
+        let wait = wait_asked_for(&tool, &invocation.arguments);
+        let mut ended = self.attempt(invocation).await;
+        if let (Some(seconds), Ok(escalation)) = (wait, &mut ended.result) {
+            Box::pin(self.wait_for_answer(escalation, seconds)).await;
+        }
         let outcome = into_outcome(ended.result);
         ToolResult { call_id, tool, completed_at: ended.at, outcome, metadata: None }
     }
@@ -102,16 +107,16 @@ impl Operation for Invocation {
         if self.stamp.as_ref().is_some_and(|stamp| stamp.trace != basis.turn.context.trace_id) {
             return Err(Failure::denied(ReasonCode::TraceMismatch));
         }
-        let entry = match &self.unlisted {
-            Some(entry) => Some(&**entry),
-            None => self.turn.catalog().await?.get(&self.tool),
+        let catalog = match &self.unlisted {
+            Some(_) => &self.turn.providers().tools,
+            None => self.turn.catalog().await?,
         };
-        let Some(entry) = entry else {
+        let Some(entry) = self.unlisted.as_deref().or_else(|| catalog.get(&self.tool)) else {
             return Err(Failure::denied(ReasonCode::NotRegistered).hiding_the_tool());
         };
         entry.discover(basis).map_err(|denial| Failure::refused(&denial).hiding_the_tool())?;
 
-        let mut plan = entry.plan(Arc::clone(&self.arguments), basis).await?;
+        let mut plan = entry.plan(Arc::clone(&self.arguments), catalog, basis).await?;
         if self.stamp.is_some() && plan.intent.read_write == ReadWrite::Write {
             let input = (&self.tool, &self.arguments);
             plan.intent.replay = ReplayRequest::new(&basis.turn, &self.id, self.stamp, &input)?;

@@ -76,7 +76,22 @@ impl Turn {
 
     /// Mediates an operation that is cancelled only by dropping its future.
     pub(super) async fn attempt(&self, operation: impl Operation) -> Ended {
-        mediate(self.state(), operation, CancellationToken::new()).await
+        self.attempt_until(operation, CancellationToken::new()).await
+    }
+
+    /// Mediates an operation and, if only rules that ask refuse it, puts it to a person.
+    pub(super) async fn attempt_until(
+        &self,
+        operation: impl Operation,
+        cancel: CancellationToken,
+    ) -> Ended {
+        let mut ended = mediate(self.state(), operation, cancel).await;
+        if let Err(failure) = &mut ended.result
+            && let Some((intent, waiver)) = failure.approvable.take()
+        {
+            Box::pin(self.ask_about(&mut failure.error, &intent, waiver)).await;
+        }
+        ended
     }
 
     /// Providers are asked at most once, so the turn keeps the catalogue that it published.

@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 use sharedos_ports::{
-    Action, OperationError, Outcome, Reach, ReasonCode, RuntimeInput, Scope, ToolName,
+    Action, EscalationStatus, OperationError, Outcome, Reach, ReasonCode, Receipt, RuntimeInput,
+    Scope, ToolName,
 };
 
 use super::escalation::ESCALATE_TOOL;
@@ -66,6 +67,9 @@ fn plain_text(outcome: &Outcome) -> String {
 }
 
 fn refusal_text(error: &OperationError, reach: &Reach, may_escalate: bool) -> String {
+    if !error.ask().is_empty() {
+        return format!("{error}\n{}", approval_text(error));
+    }
     let mut lines = vec![error.to_string()];
     let needs = error.needs();
     let is_by_policy = error.code == ReasonCode::HostPolicyDenied;
@@ -98,10 +102,33 @@ fn refusal_text(error: &OperationError, reach: &Reach, may_escalate: bool) -> St
         let arguments = json!({ "reason": "why you need it", "needs": needs });
         lines.push(format!(
             "To ask a person, call sharedos_escalate with {arguments}, \
-             and try again once they have approved."
+             and try again once they have approved. To ask for this one call, give \
+             \"call\": {{\"tool\": NAME, \"arguments\": ...}} in place of \"needs\". \
+             Add \"wait\": 50 to wait for the answer."
         ));
     }
     lines.join("\n")
+}
+
+/// What an agent should do about a call that rules have asked about.
+fn approval_text(error: &OperationError) -> String {
+    let rules: Vec<_> = error.ask().iter().map(|rule| format!("\"{rule}\"")).collect();
+    let asked_by = format!("It is asked for by {}.", rules.join(" and "));
+    let next = match error.request() {
+        None => "Tell your user, who can lift that for you, and do not try another way.".to_owned(),
+        Some(Receipt { id, status: EscalationStatus::Rejected, reason, .. }) => {
+            let why = reason.map(|reason| format!(": {reason:?}")).unwrap_or_default();
+            format!("The request {id} was rejected{why}. Do not try another way.")
+        }
+        Some(Receipt { id, status: EscalationStatus::Pending, .. }) => format!(
+            "The request {id} is pending. Tell your user, and send exactly the same call again \
+             to wait for the answer."
+        ),
+        Some(Receipt { id, .. }) => {
+            format!("The request {id} is no longer pending. Send exactly the same call again.")
+        }
+    };
+    format!("{asked_by} {next}")
 }
 
 fn place(actions: &[Action], resource: impl Display, scope: Scope) -> String {

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::authority::Moment;
 
 pub(super) struct TurnClock {
-    opened: Moment,
+    pub(super) opened: Moment,
     /// The latest reading of the clock.
     clock: Mutex<Timestamp>,
     expires: Timestamp,
@@ -20,7 +20,7 @@ pub(super) struct TurnClock {
 impl TurnClock {
     pub(super) fn new(claimed: Timestamp, clock: Timestamp, max_age: Duration) -> Self {
         Self {
-            opened: Moment { admitted: claimed.min(clock), latest: claimed.max(clock) },
+            opened: Moment { admitted: claimed.min(clock), latest: claimed.max(clock), clock },
             clock: Mutex::new(clock),
             expires: clock.saturating_add(max_age),
             expires_monotonic: Instant::now().checked_add(max_age),
@@ -38,6 +38,10 @@ impl TurnClock {
     pub(super) fn moment(&self, now: Timestamp) -> Option<Moment> {
         let expired =
             now > self.expires || self.expires_monotonic.is_some_and(|end| Instant::now() > end);
-        (!expired).then(|| Moment { latest: self.opened.latest.max(now), ..self.opened })
+        (!expired).then(|| Moment {
+            latest: self.opened.latest.max(now),
+            clock: now,
+            ..self.opened
+        })
     }
 }

@@ -6,16 +6,15 @@ use serde_json::json;
 use sharedos_ports::json::Object;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
-    AuditOutcome, Denial, GrantId, Label, Need, OperationError, Outcome, ReasonCode, Source,
+    AuditOutcome, Denial, GrantId, Label, Need, OperationError, Outcome, ReasonCode, Source, Waiver,
 };
 
+use super::intent::Intent;
 use crate::authority::AuthorityUnavailable;
 
 /// What the caller is told, and what only the record is told. Boxed, so that success stays small.
-#[derive(Debug)]
 pub(crate) struct Failure(Box<FailureDetail>);
 
-#[derive(Debug)]
 pub(crate) struct FailureDetail {
     pub(crate) outcome: AuditOutcome,
     pub(crate) error: OperationError,
@@ -25,6 +24,8 @@ pub(crate) struct FailureDetail {
     pub(crate) rule: Option<Label>,
     /// Whether an operation within this one has recorded it already, and is the one to count.
     pub(crate) is_echo: bool,
+    /// If only rules that ask refused the operation: what it wanted, and what would have to be waived.
+    pub(crate) approvable: Option<(Intent, Waiver)>,
 }
 
 impl Deref for Failure {
@@ -51,6 +52,7 @@ impl Failure {
             grant_id: None,
             rule: None,
             is_echo: false,
+            approvable: None,
         }))
     }
 
@@ -126,6 +128,14 @@ impl Failure {
         }
         if let Some(rule) = &denial.metadata.rule {
             details.insert("rule".to_owned(), json!(rule));
+        }
+        if !denial.metadata.ask.is_empty() {
+            details.insert("ask".to_owned(), json!(denial.metadata.ask));
+            failure.error.message = "A rule asks for a person's approval.".to_owned();
+        }
+        if let Some(frees_at) = denial.metadata.frees_at {
+            details.insert("freesAt".to_owned(), json!(frees_at));
+            failure.error.message.push_str(&format!(" It has enough again at {frees_at}."));
         }
         failure.error.details = (!details.is_empty()).then_some(details);
         failure

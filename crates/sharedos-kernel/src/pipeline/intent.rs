@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sharedos_ports::{
-    Action, Address, AuthorizationRequest, CapabilityRequest, Id, Phase, ReadWrite, Requirement,
-    ResourceRef, ToolDefinition,
+    Action, Address, Amount, AuthorizationRequest, CapabilityRequest, Id, Phase, ReadWrite,
+    Requirement, ResourceRef, ToolDefinition,
 };
 
 use super::replay::ReplayRequest;
 use crate::decide::tool_ref;
 
+#[derive(Clone)]
 pub(crate) struct Intent {
     /// Never empty.
     pub(crate) requirements: Vec<Requirement>,
@@ -38,11 +39,19 @@ impl Intent {
 
     /// Each requirement, as the ceiling is asked about it.
     pub(crate) fn requests(&self) -> impl Iterator<Item = AuthorizationRequest<'_>> {
-        self.requirements.iter().map(|requirement| {
+        let total_amount = self.total_amount();
+        self.requirements.iter().map(move |requirement| {
             let mut request = self.request(&requirement.action, &requirement.resource);
             request.extent = requirement.extent;
+            request.amount = requirement.amount;
+            request.total_amount = total_amount;
             request
         })
+    }
+
+    /// What it amounts to, if any of its requirements has an amount.
+    pub(crate) fn total_amount(&self) -> Option<Amount> {
+        self.requirements.iter().filter_map(|it| it.amount).reduce(Amount::saturating_add)
     }
 
     /// One action on one resource, through the intent's tool and with its arguments.

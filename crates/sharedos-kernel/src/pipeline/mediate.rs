@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
-    AuditOutcome, Denial, Ending, GrantId, HandlerError, Id, Outcome, ReasonCode, Timestamp,
-    ToolName,
+    AuditOutcome, Denial, Draw, Ending, HandlerError, Id, Outcome, ReasonCode, Timestamp, ToolName,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -21,7 +20,7 @@ use super::release::EffectError;
 use super::replay::{Claim, Claimed};
 use super::running::Running;
 use super::turn::{Basis, TurnState};
-use crate::decide::Decision;
+use crate::decide::{Allowance, Decision};
 use crate::fault::{ProviderKind, Reported};
 
 /// Something that an actor attempts.
@@ -85,8 +84,8 @@ struct Mediation {
     cancel: CancellationToken,
     ending: Ending,
     claim: Option<Box<Claim>>,
-    /// The bounded grants that have paid for the effect.
-    charged: Vec<GrantId>,
+    /// What bounded grants have paid for the effect.
+    charged: Vec<Draw>,
     impact: Impact,
 }
 
@@ -109,8 +108,8 @@ enum Admission {
 /// only place where an effect starts, consumes it.
 #[must_use]
 struct Permit {
-    /// For each requirement, the grant that allowed it.
-    grants: Vec<GrantId>,
+    /// One for each requirement.
+    allowances: Vec<Allowance>,
 }
 
 impl Mediation {
@@ -171,11 +170,13 @@ impl Mediation {
         if decision.draws_on_budgets() {
             self.charged = Box::pin(decision.charge()).await;
         }
-        self.record.note_decision(&decision, !self.charged.is_empty()).map_err(refused)?;
+        if let Err(denial) = self.record.note_decision(&decision, !self.charged.is_empty()) {
+            let mut failure = refused(denial);
+            failure.approvable = decision.waiver().map(|waiver| (intent.clone(), waiver));
+            return Err(failure);
+        }
         self.record.write().await?;
-
-        let grants = decision.grants().map(|grant| grant.id.clone()).collect();
-        Ok(Admission::First(Permit { grants }))
+        Ok(Admission::First(Permit { allowances: decision.allowances() }))
     }
 
     /// Runs the effect until it ends or is cancelled, and releases what it gave.
@@ -194,7 +195,7 @@ impl Mediation {
         let provider = release.provider;
         let id = self.record.subject.id.clone().unwrap_or_else(Id::random);
         let cancel = self.cancel.child_token();
-        let running = Arc::new(Running::new(id, basis, intent, permit.grants, release, cancel));
+        let running = Arc::new(Running::new(id, basis, intent, permit.allowances, release, cancel));
 
         let stopped = |failure| Err(EffectError::Stopped(failure));
         let effect = faults.run(provider.kind, async { run(Arc::clone(&running)).await });
@@ -236,7 +237,9 @@ impl Mediation {
     /// Settles the charge and the claim by what happened, and records the ending.
     async fn conclude(mut self, kind: Kind, result: Result<Value, Failure>) -> Ended {
         let may_have_written = self.impact == Impact::Written;
-        let result = result.map_err(|failure| kind.reword(failure, may_have_written));
+        let result = result.map_err(|failure| {
+            self.record.turn.with_hint_of_newer_grants(kind.reword(failure, may_have_written))
+        });
         if self.impact == Impact::Nothing && !self.charged.is_empty() {
             self.ending.refunded = Box::pin(self.refund()).await.is_ok();
         }

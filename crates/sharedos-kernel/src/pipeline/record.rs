@@ -81,7 +81,7 @@ impl Record {
                 event.requested_authority.clone_from(&lacking);
             }
         }
-        self.conclude_from(deciding, lacking)
+        self.conclude_from(decision, deciding, lacking)
     }
 
     /// As [`note_decision`](Self::note_decision), with the one event that a question has.
@@ -91,7 +91,7 @@ impl Record {
         let event = self.note_search(deciding, decision.decider.moment.latest);
         event.consumed = Some(false);
         event.requested_authority.clone_from(&lacking);
-        self.conclude_from(deciding, lacking)
+        self.conclude_from(decision, deciding, lacking)
     }
 
     /// Notes that the host acts on its own authority.
@@ -209,6 +209,7 @@ impl Record {
     /// Makes the deciding search the subject of the ending.
     fn conclude_from(
         &mut self,
+        decision: &Decision<'_>,
         deciding: &Search<'_>,
         lacking: Option<Arc<CapabilityRequest>>,
     ) -> Result<GrantId, Denial> {
@@ -222,6 +223,9 @@ impl Record {
             Err(denial) => {
                 let mut denial = denial.clone();
                 denial.required_authority = lacking;
+                if let Some(waiver) = decision.waiver() {
+                    denial.metadata.ask = waiver.rules;
+                }
                 Err(denial)
             }
         }

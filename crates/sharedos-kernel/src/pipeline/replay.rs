@@ -24,6 +24,7 @@ pub(crate) struct Stamp {
 }
 
 /// A request that may be sent again under the same id.
+#[derive(Clone)]
 pub(crate) struct ReplayRequest {
     id: Id,
     stamp: Option<Stamp>,
@@ -41,10 +42,8 @@ impl ReplayRequest {
         if turn.ports.replay.is_none() {
             return Ok(None);
         }
-        // Not the protocol's canonical JSON, which rounds large integers and so confuses them.
-        let mut input = serde_json::to_value(input).map_err(|_| unavailable())?;
-        input.sort_all_objects();
-        Ok(Some(Self { id: id.clone(), stamp, input: Digest::of_bytes(input.to_string()) }))
+        let input = serde_json::to_value(input).and_then(|input| Digest::of_exact_json(&input));
+        Ok(Some(Self { id: id.clone(), stamp, input: input.map_err(|_| unavailable())? }))
     }
 
     /// Claims the id, unless the same request has run before.

@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use sharedos_ports::{
-    AccessContext, Action, Call, Denial, Extent, GrantId, Hold, Id, Progress, ReadWrite,
-    Requirement, ResourceRef,
+    AccessContext, Action, Call, Denial, Extent, Hold, Id, Progress, ReadWrite, Requirement,
+    ResourceRef,
 };
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use super::intent::Intent;
 use super::release::Release;
 use super::turn::Basis;
-use crate::decide::{Search, overridden};
+use crate::decide::{Allowance, Search, overridden};
 use crate::fault::Reported;
 
 pub(crate) struct Running {
@@ -24,8 +24,8 @@ pub(crate) struct Running {
     pub(super) release: Release,
     id: Id,
     pub(crate) intent: Intent,
-    /// For each requirement, the grant that allowed it.
-    pub(crate) grants: Vec<GrantId>,
+    /// One for each requirement.
+    pub(crate) allowances: Vec<Allowance>,
     /// Counts the handler's holds. Most handlers take none.
     holds: OnceLock<TaskTracker>,
     may_have_written: AtomicBool,
@@ -48,7 +48,7 @@ impl Running {
         id: Id,
         basis: Basis,
         intent: Intent,
-        grants: Vec<GrantId>,
+        allowances: Vec<Allowance>,
         release: Release,
         cancel: CancellationToken,
     ) -> Self {
@@ -59,7 +59,7 @@ impl Running {
             release,
             id,
             intent,
-            grants,
+            allowances,
             holds: OnceLock::new(),
             withheld: AtomicU64::new(0),
             first_refusal: OnceLock::new(),
@@ -98,21 +98,21 @@ impl Running {
             return false;
         }
         let is_allowed = self
-            .covering_grant(action, entry, exact_reach)
-            .is_some_and(|grant| self.ceiling_keeps(grant, action, entry));
+            .covering(action, entry, exact_reach)
+            .is_some_and(|allowance| self.ceiling_keeps(allowance, action, entry));
         if !is_allowed {
             self.withheld.fetch_add(1, Ordering::AcqRel);
         }
         is_allowed
     }
 
-    /// The grant of the first requirement that covers `entry`.
-    fn covering_grant(
+    /// The allowance of the first requirement that covers `entry`.
+    fn covering(
         &self,
         action: &Action,
         entry: &ResourceRef,
         exact_reach: usize,
-    ) -> Option<&GrantId> {
+    ) -> Option<&Allowance> {
         let covers = |top: &Requirement| {
             let Some(below) = entry.path.strip_prefix(&*top.resource.path) else { return false };
             top.action == *action
@@ -120,14 +120,16 @@ impl Running {
                 && (top.extent != Extent::Exact || below.len() <= exact_reach)
         };
         let position = self.intent.requirements.iter().position(covers)?;
-        self.grants.get(position).filter(|_| self.basis.authority.is_ours(entry))
+        self.allowances.get(position).filter(|_| self.basis.authority.is_ours(entry))
     }
 
-    fn ceiling_keeps(&self, grant: &GrantId, action: &Action, entry: &ResourceRef) -> bool {
-        match self.basis.decider().objection(grant, &self.intent.request(action, entry)) {
+    fn ceiling_keeps(&self, allowance: &Allowance, action: &Action, entry: &ResourceRef) -> bool {
+        match self.basis.decider().objection(allowance, &self.intent.request(action, entry)) {
             Ok(None) => return true,
-            Ok(Some(objection)) => {
-                self.first_refusal.get_or_init(|| overridden(grant, objection));
+            Ok(Some(mut objection)) => {
+                // Other entries may be refused outright, so no approval is held out.
+                objection.ask.clear();
+                self.first_refusal.get_or_init(|| overridden(&allowance.grant_id, objection));
             }
             Err(Reported) => {
                 // The result will be thrown away, so the work may as well stop.

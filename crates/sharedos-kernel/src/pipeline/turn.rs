@@ -73,6 +73,21 @@ impl TurnState {
         moment.ok_or_else(|| Failure::denied(ReasonCode::TurnExpired))
     }
 
+    /// Says so when a refusal may come only from a context that is older than a grant.
+    pub(super) fn with_hint_of_newer_grants(&self, mut failure: Failure) -> Failure {
+        use ReasonCode::{NoMatchingGrant, ToolUnavailable};
+
+        if matches!(failure.error.code, NoMatchingGrant | ToolUnavailable)
+            && self.authority.as_ref().is_ok_and(|it| it.is_newer_than_context(self.clock.opened))
+        {
+            failure.error.message.push_str(
+                " A grant was issued after the context's `now`; \
+                 it counts in a turn that is opened on `context.renewed()`.",
+            );
+        }
+        failure
+    }
+
     /// The `authority.resolved` event of the load.
     pub(crate) fn opening_event(&self) -> &AuditEvent {
         &self.recorder.opening

@@ -27,7 +27,11 @@ async fn a_denial_is_escalated_as_the_same_request_and_nothing_is_granted() {
         turn.escalate(EscalationRequest::after(&denial, SECRET)).await.into_result().unwrap();
     let by_tool =
         turn.call(parse("sharedos.escalate"), json!(asking())).await.outcome.into_result().unwrap();
-    assert_eq!(json!(escalation), by_tool);
+    assert_ne!(json!(escalation.id), by_tool["id"]);
+    assert_eq!(
+        json!(altered!(escalation.clone(), id = parse(by_tool["id"].as_str().unwrap()))),
+        by_tool
+    );
     assert_eq!(
         (&by_tool["requestedAuthority"], &escalation.reviewer),
         (&lacking, &context().owner)

@@ -43,9 +43,11 @@ fn the_indexed_decision_equals_the_model() {
             for (id, _) in
                 spent.iter().flat_map(|(id, uses)| (0..*uses).map(move |use_| (id, use_)))
             {
-                let budget = Budget { grant_id: id.clone(), max_uses: std::num::NonZeroU64::MAX };
+                let budget =
+                    Budget { grant_id: id.clone(), max_uses: None, max_amount: None, per: None };
+                let draw = Draw { budget, amount: Amount::ZERO, at: Timestamp::MIN };
                 assert_eq!(
-                    block_on(world.usage.charge(&parse("acme"), &[budget])).unwrap(),
+                    block_on(world.usage.charge(&parse("acme"), &[draw])).unwrap(),
                     Charge::Charged
                 );
             }

@@ -120,15 +120,15 @@ struct Confused;
 
 #[async_trait]
 impl UsageStore for Confused {
-    async fn used(&self, _: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
-        Ok(vec![0; grants.len()])
+    async fn spent(&self, _: &NamespaceId, grants: &[GrantId]) -> Result<Vec<Spending>, PortError> {
+        Ok(vec![Spending::default(); grants.len()])
     }
 
-    async fn charge(&self, _: &NamespaceId, _: &[Budget]) -> Result<Charge, PortError> {
+    async fn charge(&self, _: &NamespaceId, _: &[Draw]) -> Result<Charge, PortError> {
         Ok(Charge::Exhausted(parse("another")))
     }
 
-    async fn refund(&self, _: &NamespaceId, _: &[GrantId]) -> Result<(), PortError> {
+    async fn refund(&self, _: &NamespaceId, _: &[Draw]) -> Result<(), PortError> {
         Ok(())
     }
 }

@@ -213,7 +213,7 @@ impl World {
     }
 
     pub(crate) async fn spent(&self, grant: &str) -> u64 {
-        self.usage.used(&parse("acme"), &[parse(grant)]).await.unwrap()[0]
+        self.usage.spent(&parse("acme"), &[parse(grant)]).await.unwrap()[0].total().uses
     }
 
     pub(crate) fn events(&self) -> Vec<AuditEvent> {
@@ -249,18 +249,22 @@ impl AuditSink for World {
 
 #[async_trait]
 impl UsageStore for World {
-    async fn used(&self, space: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
-        let counts = self.usage.used(space, grants).await;
+    async fn spent(
+        &self,
+        space: &NamespaceId,
+        grants: &[GrantId],
+    ) -> Result<Vec<Spending>, PortError> {
+        let counts = self.usage.spent(space, grants).await;
         self.enter("used").await.and(counts)
     }
 
-    async fn charge(&self, space: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
+    async fn charge(&self, space: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
         self.enter("charge").await?;
-        self.usage.charge(space, budgets).await
+        self.usage.charge(space, draws).await
     }
 
-    async fn refund(&self, space: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
-        self.usage.refund(space, grants).await
+    async fn refund(&self, space: &NamespaceId, draws: &[Draw]) -> Result<(), PortError> {
+        self.usage.refund(space, draws).await
     }
 }
 

@@ -183,7 +183,7 @@ impl Envelope for ExecutionEnvelope {
             let Invocation { id, tool, .. } = &call.invocation;
             let (id, tool) = (id.clone(), tool.clone());
             envelope.log.request(&id, &tool);
-            let ended = mediate(envelope.turn.state(), call, cancel).await;
+            let ended = envelope.turn.attempt_until(call, cancel).await;
             envelope.complete(id, tool, &ended);
             ended.result
         });

@@ -8,16 +8,16 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::{Condvar, Mutex};
 use serde_json::Value;
 use sharedos_ports::{
-    AccessContext, Address, AuditKind, AuthorizationRequest, CapabilityGrant, Charge, Check,
-    Denial, Digest, GrantId, Id, Namespace, Phase, ReadWrite, ReasonCode, Requirement, Source,
-    ToolName, ToolRef,
+    AccessContext, Address, Amount, AuditKind, AuthorizationRequest, CapabilityGrant, Charge,
+    Check, Denial, Digest, GrantId, Id, Namespace, Phase, ReadWrite, ReasonCode, Requirement,
+    Source, ToolName, ToolRef,
 };
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::ledger::Ledger;
-use crate::decide::{Decider, Decision, Search, UsesLeft};
+use crate::decide::{Balances, Decider, Decision, Search};
 use crate::fault::Reported;
 use crate::pipeline::{Basis, Failure, Ports, Record, Subject};
 
@@ -128,7 +128,7 @@ impl ProcessState {
         while let Ok(grant) = search.outcome()
             && !decider.budgets(grant).all(|budget| will_do(&budget.grant_id))
         {
-            search.skip_spent();
+            search.skip_spent(None);
         }
         search
     }
@@ -200,15 +200,15 @@ impl ProcessState {
             return Ok(None);
         }
         let _one_at_a_time = self.charging.lock();
-        let unpaid: Vec<_> = unpaid().collect();
+        let unpaid: Vec<_> = unpaid().map(|budget| decider.draw(budget, Amount::ZERO)).collect();
         if unpaid.is_empty() {
             return Ok(None);
         }
-        let charge = self.runtime.block_on(UsesLeft::new(decider).spend(&unpaid))?;
+        let charge = self.runtime.block_on(Balances::new(decider).spend(&unpaid))?;
         let mut budgets = self.budgets.lock();
         match &charge {
             Charge::Charged => {
-                budgets.extend(unpaid.into_iter().map(|it| (it.grant_id, Budget::Paid)))
+                budgets.extend(unpaid.into_iter().map(|it| (it.budget.grant_id, Budget::Paid)))
             }
             Charge::Exhausted(id) => _ = budgets.insert(id.clone(), Budget::Spent),
         }
@@ -271,7 +271,7 @@ impl ProcessState {
             let hash = decider.authority.snapshot().hash;
             let Origin { agent, tool, arguments, .. } = &self.origin;
             // Each command has other arguments, so they count only where they can matter.
-            let arguments = decider.policy.reads_arguments(&self.ports.faults).then_some(arguments);
+            let arguments = decider.reads_arguments().then_some(arguments);
             (hash, usable, &decider.policy.version, agent, tool, arguments)
         });
         let epoch = Digest::of_bytes(format!("{terms:?}"));

@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::state::{Budget, Current, Origin, ProcessState};
-use crate::decide::UsesLeft;
+use crate::decide::Balances;
 use crate::fault::Reported;
 use crate::pipeline::{Basis, Failure, Ports, TurnState};
 
@@ -50,7 +50,7 @@ impl Load {
             return Err(Failure::denied(ReasonCode::HostPolicyUnavailable));
         }
         let basis = Basis::of(Arc::new(turn))?;
-        let spent = UsesLeft::new(basis.decider()).spent().await;
+        let spent = Balances::new(basis.decider()).spent().await;
         let spent = spent.map_err(|denial| Failure::refused(&denial))?;
         Ok(Self { basis, spent, good_until })
     }
