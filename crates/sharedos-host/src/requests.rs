@@ -97,7 +97,7 @@ impl Host {
         let found = by_prefix("pending request", id, &requests, |request| {
             match &request.escalation.requested_authority {
                 Some(asked) if is_the_agents_id => asked.id.as_str(),
-                _ => request.id.as_str(),
+                _ => request.escalation.id.as_str(),
             }
         });
         found.cloned()

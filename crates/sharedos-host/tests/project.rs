@@ -63,7 +63,7 @@ impl Fixture {
         let result = self.host.call(&coder, "sharedos.escalate".parse().unwrap(), arguments).await;
         let outcome = result.unwrap().outcome;
         assert!(matches!(outcome, Outcome::Succeeded { .. }), "{outcome:?}");
-        self.host.requests().await.unwrap().last().unwrap().id.to_string()
+        self.host.requests().await.unwrap().last().unwrap().escalation.id.to_string()
     }
 
     async fn refusing_rules(&self, action: &str, resource: &str) -> Vec<String> {

@@ -27,7 +27,8 @@ pub(super) async fn list(host: &Host, json: bool) -> Result {
 }
 
 async fn show_request(host: &Host, request: &Request) -> Result {
-    let Request { id, identity: asker, escalation, .. } = request;
+    let Request { identity: asker, escalation, .. } = request;
+    let id = &escalation.id;
     let via = if asker.authority == asker.owner {
         String::new()
     } else {
@@ -58,9 +59,9 @@ pub(super) async fn approve(host: &Host, id: &str, length: Option<Duration>, jso
 pub(super) async fn reject(host: &Host, id: &str, json: bool) -> Result {
     let request = host.reject(id).await?;
     if json {
-        show::json(&json!({ "rejected": request.id }))?;
+        show::json(&json!({ "rejected": request.escalation.id }))?;
     } else {
-        say!("Rejected {}.", show::id(&request.id));
+        say!("Rejected {}.", show::id(&request.escalation.id));
     }
     Ok(())
 }

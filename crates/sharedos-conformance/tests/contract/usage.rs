@@ -56,7 +56,7 @@ impl Store {
     }
 
     fn is_spent(&self, tenant: &NamespaceId, budget: &Budget) -> bool {
-        let most = i64::try_from(budget.max_uses.get()).unwrap();
+        let most = i64::try_from(budget.max_uses.unwrap().get()).unwrap();
         let most = match self.flaw {
             Some(AllowsOneTooMany) => most + 1,
             Some(AllowsOneTooFew) => most - 1,
@@ -74,17 +74,25 @@ impl Store {
 
 #[async_trait]
 impl UsageStore for Store {
-    async fn used(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
+    async fn spent(
+        &self,
+        tenant: &NamespaceId,
+        grants: &[GrantId],
+    ) -> Result<Vec<Spending>, PortError> {
         let mut keys: Vec<_> = grants.iter().map(|grant| self.key(tenant, grant)).collect();
         match self.flaw {
             Some(OmitsUnusedGrants) => keys.retain(|key| self.count(key) > 0),
             Some(SortsCounts) => keys.sort(),
             _ => {}
         }
-        Ok(keys.iter().map(|key| self.count(key).try_into().unwrap_or(0)).collect())
+        Ok(keys
+            .iter()
+            .map(|key| Spending::of_uses(self.count(key).try_into().unwrap_or(0)))
+            .collect())
     }
 
-    async fn charge(&self, tenant: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
+    async fn charge(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
+        let budgets: &[_] = &Vec::from_iter(draws.iter().map(|draw| draw.budget.clone()));
         let checked = self.all_unless(ChecksOnlyTheFirst, budgets);
         let spent = checked.iter().position(|budget| self.is_spent(tenant, budget));
         if self.has(ChecksThenCharges) {
@@ -103,9 +111,9 @@ impl UsageStore for Store {
         Ok(named.map_or(Charge::Charged, |at| Charge::Exhausted(budgets[at].grant_id.clone())))
     }
 
-    async fn refund(&self, tenant: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
-        let grants = self.all_unless(RefundsOnlyTheFirst, grants);
-        let named: Vec<_> = grants.iter().map(|grant| self.key(tenant, grant)).collect();
+    async fn refund(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<(), PortError> {
+        let draws = self.all_unless(RefundsOnlyTheFirst, draws);
+        let named: Vec<_> = draws.iter().map(|it| self.key(tenant, &it.budget.grant_id)).collect();
         let before = self.counts.lock().unwrap().clone();
         if self.has(ReadsThenRefunds) {
             tokio::task::yield_now().await;

@@ -67,8 +67,8 @@ fn for_kernel(stored: &StoredGrant) -> Option<CapabilityGrant> {
 /// Asks the kernel how each grant stands among the others.
 pub(super) fn records_of(all: &[StoredGrant], owner: &Address) -> Vec<GrantRecord> {
     let lineages = Lineages::new(all.iter().filter_map(for_kernel));
-    let used: HashMap<_, _> = all.iter().map(|stored| (&stored.id, stored.used)).collect();
-    let spent = |id: &GrantId| used.get(id).copied().unwrap_or(0);
+    let used: HashMap<_, _> = all.iter().map(|stored| (&stored.id, &stored.spent)).collect();
+    let spent = |id: &GrantId| used.get(id).copied().cloned().unwrap_or_default();
     let now = Timestamp::now();
 
     let mut records = Vec::new();

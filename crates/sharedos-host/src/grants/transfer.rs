@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use sharedos_kernel::{DeriveError, Lineages, derive_grant};
 use sharedos_ports::limits::MAX_ANCESTORS;
-use sharedos_ports::{Address, CapabilityGrant, DelegationFault, GrantId, Timestamp};
+use sharedos_ports::{Address, CapabilityGrant, DelegationFault, GrantId, Spending, Timestamp};
 use sharedos_store::sql::{ImportedGrant, StoredGrant};
 
 use super::records::{GrantRecord, delegation_of, records_of};
@@ -95,7 +95,10 @@ impl Arrival {
         };
         let revoked = noted_as_revoked == Some(true)
             || grant.revoked_at.is_some_and(|at| at <= Timestamp::now());
-        Ok(Self { imported: ImportedGrant { grant, used, revoked }, uses_left })
+        Ok(Self {
+            imported: ImportedGrant { grant, spent: Spending::of_uses(used), revoked },
+            uses_left,
+        })
     }
 }
 
@@ -124,7 +127,7 @@ fn check_place(grant: &CapabilityGrant, settings: &Settings) -> Result {
 struct Combined<'a> {
     owner: &'a Address,
     grants: HashMap<&'a GrantId, &'a CapabilityGrant>,
-    used: HashMap<&'a GrantId, u64>,
+    used: HashMap<&'a GrantId, &'a Spending>,
     ended_in_the_store: HashSet<GrantId>,
     lineages: Lineages,
 }
@@ -138,12 +141,12 @@ impl<'a> Combined<'a> {
         for stored in stored {
             if let Ok(grant) = &stored.grant {
                 grants.insert(&grant.id, grant);
-                used.insert(&grant.id, stored.used);
+                used.insert(&grant.id, &stored.spent);
             }
         }
         for Arrival { imported, .. } in arrivals {
             grants.insert(&imported.grant.id, &imported.grant);
-            used.insert(&imported.grant.id, imported.used);
+            used.insert(&imported.grant.id, &imported.spent);
             ended_in_the_store.remove(&imported.grant.id);
         }
         let lineages = Lineages::new(grants.values().copied().cloned());
@@ -191,7 +194,7 @@ impl<'a> Combined<'a> {
     /// Checks that the grant gains no use by coming here.
     fn check_uses(&self, arrival: &Arrival) -> Result {
         let Some(left) = arrival.uses_left else { return Ok(()) };
-        let spent = |id: &GrantId| self.used.get(id).copied().unwrap_or(0);
+        let spent = |id: &GrantId| self.used.get(id).copied().cloned().unwrap_or_default();
         let grant = &arrival.imported.grant;
         let standing = self.lineages.standing(grant, self.owner, Timestamp::now(), spent);
         if standing.uses_left.is_none_or(|left_here| left_here > left) {

@@ -2,51 +2,48 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sharedos_ports::{Budget, Charge, GrantId, NamespaceId, PortError, UsageStore, async_trait};
+use sharedos_ports::{
+    Charge, Draw, GrantId, NamespaceId, PortError, Spending, UsageStore, async_trait,
+};
 
 /// A [`UsageStore`] whose counts start again with the process. Clones share them.
 #[derive(Debug, Clone, Default)]
 pub struct MemoryUsage {
-    counts: Arc<Mutex<HashMap<NamespaceId, HashMap<GrantId, u64>>>>,
+    tenants: Arc<Mutex<HashMap<NamespaceId, HashMap<GrantId, Spending>>>>,
 }
 
 #[async_trait]
 impl UsageStore for MemoryUsage {
-    async fn used(
+    async fn spent(
         &self,
         namespace: &NamespaceId,
         grants: &[GrantId],
-    ) -> Result<Vec<u64>, PortError> {
-        let counts = self.counts.lock();
-        let count = |grant| counts.get(namespace)?.get(grant).copied();
-        Ok(grants.iter().map(|grant| count(grant).unwrap_or(0)).collect())
+    ) -> Result<Vec<Spending>, PortError> {
+        let tenants = self.tenants.lock();
+        let spent = |grant| tenants.get(namespace)?.get(grant).cloned();
+        Ok(grants.iter().map(|grant| spent(grant).unwrap_or_default()).collect())
     }
 
-    async fn charge(
-        &self,
-        namespace: &NamespaceId,
-        budgets: &[Budget],
-    ) -> Result<Charge, PortError> {
-        let mut counts = self.counts.lock();
-        let counts = counts.entry(namespace.clone()).or_default();
-        let spent = |budget: &&Budget| {
-            counts.get(&budget.grant_id).is_some_and(|used| *used >= budget.max_uses.get())
-        };
-        if let Some(budget) = budgets.iter().find(spent) {
-            return Ok(Charge::Exhausted(budget.grant_id.clone()));
+    async fn charge(&self, namespace: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
+        let mut tenants = self.tenants.lock();
+        let spent = tenants.entry(namespace.clone()).or_default();
+        for draw in draws {
+            let grant = &draw.budget.grant_id;
+            if !spent.entry(grant.clone()).or_default().has_room(draw) {
+                return Ok(Charge::Exhausted(grant.clone()));
+            }
         }
-        for budget in budgets {
-            *counts.entry(budget.grant_id.clone()).or_default() += 1;
+        for draw in draws {
+            spent.entry(draw.budget.grant_id.clone()).or_default().add(draw);
         }
         Ok(Charge::Charged)
     }
 
-    async fn refund(&self, namespace: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
-        let mut counts = self.counts.lock();
-        for grant in grants {
-            if let Some(used) = counts.get_mut(namespace).and_then(|counts| counts.get_mut(grant)) {
-                *used = used.saturating_sub(1);
-            }
+    async fn refund(&self, namespace: &NamespaceId, draws: &[Draw]) -> Result<(), PortError> {
+        let mut tenants = self.tenants.lock();
+        let spent = tenants.entry(namespace.clone()).or_default();
+        for draw in draws {
+            spent.entry(draw.budget.grant_id.clone()).or_default().remove(draw);
         }
         Ok(())
     }

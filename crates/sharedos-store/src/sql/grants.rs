@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
 use sharedos_ports::{
     AccessContext, Address, AuditEvent, AuditKind, CapabilityGrant, Change, DelegationResolver,
-    GrantId, GrantSet, GrantSource, GrantSourceError, NamespaceId, PortError, Timestamp,
+    GrantId, GrantSet, GrantSource, GrantSourceError, NamespaceId, PortError, Spending, Timestamp,
     async_trait,
 };
 
@@ -68,8 +68,8 @@ pub struct StoredGrant {
     pub ended: bool,
     /// Whether [`Store::revoke`] has ended it. Otherwise its `revoked_at` is only a scheduled end.
     pub revoked: bool,
-    /// How many uses it has spent, if it is bounded.
-    pub used: u64,
+    /// What it has spent, if it is bounded.
+    pub spent: Spending,
 }
 
 /// Rounded up, so that a load never leaves out a grant that still holds.
@@ -115,8 +115,8 @@ impl Store {
 
     /// Every grant of a tenant, oldest first.
     pub async fn grants(&self, namespace: &NamespaceId) -> Result<Vec<StoredGrant>> {
-        let sql = "SELECT id, subject, body, ends_at, COALESCE(used, 0) FROM grants \
-            LEFT JOIN uses ON uses.namespace = grants.namespace AND grant_id = id \
+        let sql = "SELECT id, subject, grants.body, ends_at, COALESCE(spending.body, '') \
+            FROM grants LEFT JOIN spending ON spending.namespace = grants.namespace AND grant_id = id \
             WHERE grants.namespace = $1 ORDER BY seq";
         let now = jiff::Timestamp::now().as_microsecond();
         let stored = |row: Row| {
@@ -128,7 +128,7 @@ impl Store {
                 grant,
                 ended,
                 revoked: is_revoked(&row, 3)?,
-                used: row.count(4)?,
+                spent: if row.text(4)?.is_empty() { Spending::default() } else { row.json(4)? },
             })
         };
         self.readers.query(sql, values![namespace]).await?.into_iter().map(stored).collect()

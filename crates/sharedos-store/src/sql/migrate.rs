@@ -4,7 +4,7 @@ use super::db::{Pool, only, values};
 use super::{IfMissing, Result, StoreError};
 
 /// The scripts of each format, in order.
-fn migrations(pool: &Pool) -> [&'static [&'static str]; 2] {
+fn migrations(pool: &Pool) -> [&'static [&'static str]; 3] {
     let first = match pool {
         #[cfg(feature = "sqlite")]
         Pool::Sqlite(_) => {
@@ -15,7 +15,7 @@ fn migrations(pool: &Pool) -> [&'static [&'static str]; 2] {
             &[include_str!("migrations/1.sql"), include_str!("migrations/1.postgres.sql")]
         }
     };
-    [first, &[include_str!("migrations/2.sql")]]
+    [first, &[include_str!("migrations/2.sql")], &[include_str!("migrations/3.sql")]]
 }
 
 const FORMAT: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{
     AccessContext, AuditKind, AuditOutcome, CapabilityGrant, Digest, Escalation, EscalationSink,
-    HandlerError, Id, Identity, NamespaceId, ReasonCode, Timestamp, async_trait,
+    HandlerError, Identity, NamespaceId, ReasonCode, Timestamp, async_trait,
 };
 
 use super::db::{Value, values};
@@ -16,8 +16,6 @@ const MAX_PENDING: usize = 32;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Request {
-    /// The store's id for it.
-    pub id: Id,
     /// Who asked, under whose authority.
     #[serde(flatten)]
     pub identity: Identity,
@@ -43,11 +41,10 @@ impl EscalationSink for Store {
         // What makes two requests the same: the authority asked for or, lacking one, the reason.
         // Stores hold this digest, so it keeps the form of a serialized `Result`.
         let ask = Digest::of_json(&(&context.authority, asked.ok_or(&escalation.reason)))?;
-        let request =
-            Request { id: Id::random(), identity: context.into(), escalation: escalation.clone() };
+        let request = Request { identity: context.into(), escalation: escalation.clone() };
         let asker = values![&context.namespace_id, &context.actor];
         let row = values![
-            &request.id,
+            &escalation.id,
             &context.namespace_id,
             &context.actor,
             &ask,
@@ -100,7 +97,7 @@ impl Store {
         grant: Option<CapabilityGrant>,
         by: &Operator,
     ) -> Result<()> {
-        let id = request.id.clone();
+        let id = request.escalation.id.clone();
         let by = by.clone();
         let mut event = by.event(AuditKind::EscalationResolved, &by.owner, &by.owner);
         event.outcome = if grant.is_some() { AuditOutcome::Allowed } else { AuditOutcome::Denied };

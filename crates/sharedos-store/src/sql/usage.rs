@@ -1,49 +1,72 @@
-//! Use counts.
+//! What bounded grants have spent.
 
-use sharedos_ports::{Budget, Charge, GrantId, NamespaceId, PortError, UsageStore, async_trait};
+use sharedos_ports::{
+    Charge, Draw, GrantId, NamespaceId, PortError, Spending, UsageStore, async_trait,
+};
 
-use super::Store;
-use super::db::{Row, values};
+use super::db::{Row, Value, values};
+use super::writer::Batch;
+use super::{Result, Store};
 
-const USED: &str = "SELECT used FROM uses WHERE namespace = $1 AND grant_id = $2";
+const SPENT: &str = "SELECT body FROM spending WHERE namespace = $1 AND grant_id = $2";
 
-fn count(rows: &[Row]) -> super::Result<u64> {
-    rows.first().map_or(Ok(0), |row| row.count(0))
+fn spending(rows: &[Row]) -> Result<Spending> {
+    rows.first().map_or_else(|| Ok(Spending::default()), |row| row.json(0))
+}
+
+impl Batch {
+    async fn spent(&mut self, namespace: &NamespaceId, grant: &GrantId) -> Result<Spending> {
+        spending(&self.query(SPENT, values![namespace, grant]).await?)
+    }
+
+    pub(super) async fn keep_spending(
+        &mut self,
+        namespace: &NamespaceId,
+        grant: &GrantId,
+        spent: &Spending,
+    ) -> Result<()> {
+        let sql = "INSERT INTO spending VALUES ($1, $2, $3) \
+            ON CONFLICT (namespace, grant_id) DO UPDATE SET body = $3";
+        self.query(sql, values![namespace, grant, Value::json(spent)?]).await?;
+        Ok(())
+    }
 }
 
 #[async_trait]
 impl UsageStore for Store {
-    async fn used(
+    async fn spent(
         &self,
         namespace: &NamespaceId,
         grants: &[GrantId],
-    ) -> Result<Vec<u64>, PortError> {
-        let mut counts = Vec::new();
+    ) -> std::result::Result<Vec<Spending>, PortError> {
+        let mut spent = Vec::new();
         for grant in grants {
-            counts.push(count(&self.readers.peek(USED, values![namespace, grant]).await?)?);
+            spent.push(spending(&self.readers.peek(SPENT, values![namespace, grant]).await?)?);
         }
-        Ok(counts)
+        Ok(spent)
     }
 
     async fn charge(
         &self,
         namespace: &NamespaceId,
-        budgets: &[Budget],
-    ) -> Result<Charge, PortError> {
+        draws: &[Draw],
+    ) -> std::result::Result<Charge, PortError> {
         let namespace = namespace.clone();
-        let budgets = budgets.to_vec();
+        let draws = draws.to_vec();
         let charged = self.writer.write(|batch| {
             Box::pin(async move {
-                for Budget { grant_id, max_uses } in &budgets {
-                    let used = count(&batch.query(USED, values![&namespace, grant_id]).await?)?;
-                    if used >= max_uses.get() {
-                        return Ok(Charge::Exhausted(grant_id.clone()));
+                let mut charged = Vec::new();
+                for draw in &draws {
+                    let grant = &draw.budget.grant_id;
+                    let mut spent = batch.spent(&namespace, grant).await?;
+                    if !spent.has_room(draw) {
+                        return Ok(Charge::Exhausted(grant.clone()));
                     }
+                    spent.add(draw);
+                    charged.push((grant, spent));
                 }
-                for budget in &budgets {
-                    let sql = "INSERT INTO uses VALUES ($1, $2, 1) \
-                    ON CONFLICT (namespace, grant_id) DO UPDATE SET used = uses.used + 1";
-                    batch.query(sql, values![&namespace, &budget.grant_id]).await?;
+                for (grant, spent) in charged {
+                    batch.keep_spending(&namespace, grant, &spent).await?;
                 }
                 Ok(Charge::Charged)
             })
@@ -51,10 +74,24 @@ impl UsageStore for Store {
         Ok(charged.await?)
     }
 
-    async fn refund(&self, namespace: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
-        let sql =
-            "UPDATE uses SET used = used - 1 WHERE namespace = $1 AND grant_id = $2 AND used > 0";
-        let keys = grants.iter().map(|grant| values![namespace, grant]).collect();
-        Ok(self.writer.execute(sql, keys).await?)
+    async fn refund(
+        &self,
+        namespace: &NamespaceId,
+        draws: &[Draw],
+    ) -> std::result::Result<(), PortError> {
+        let namespace = namespace.clone();
+        let draws = draws.to_vec();
+        let refunded = self.writer.write(|batch| {
+            Box::pin(async move {
+                for draw in &draws {
+                    let grant = &draw.budget.grant_id;
+                    let mut spent = batch.spent(&namespace, grant).await?;
+                    spent.remove(draw);
+                    batch.keep_spending(&namespace, grant, &spent).await?;
+                }
+                Ok(())
+            })
+        });
+        Ok(refunded.await?)
     }
 }

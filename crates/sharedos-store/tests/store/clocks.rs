@@ -90,10 +90,11 @@ async fn a_revocation_in_postgres_holds_under_any_clock() {
 
     let mut grant = grants().remove(0);
     grant.id = GrantId::literal("moved");
-    let imported = sharedos_store::sql::ImportedGrant { grant, used: 2, revoked: true };
+    let imported =
+        sharedos_store::sql::ImportedGrant { grant, spent: Spending::of_uses(2), revoked: true };
     store.import(vec![imported], &operator()).await.unwrap();
     let listed = store.grants(&context().namespace_id).await.unwrap().pop().unwrap();
-    assert!(listed.revoked && listed.used == 2, "{listed:?}");
+    assert!(listed.revoked && listed.spent.total().uses == 2, "{listed:?}");
 }
 
 #[tokio::test]

@@ -28,16 +28,16 @@ const ONE: &NamespaceId = &NamespaceId::literal("one");
 
 #[async_trait]
 impl UsageStore for OneTenant {
-    async fn used(&self, _: &NamespaceId, grants: &[GrantId]) -> Result<Vec<u64>, PortError> {
-        self.0.used(ONE, grants).await
+    async fn spent(&self, _: &NamespaceId, grants: &[GrantId]) -> Result<Vec<Spending>, PortError> {
+        self.0.spent(ONE, grants).await
     }
 
-    async fn charge(&self, _: &NamespaceId, budgets: &[Budget]) -> Result<Charge, PortError> {
-        self.0.charge(ONE, budgets).await
+    async fn charge(&self, _: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
+        self.0.charge(ONE, draws).await
     }
 
-    async fn refund(&self, _: &NamespaceId, grants: &[GrantId]) -> Result<(), PortError> {
-        self.0.refund(ONE, grants).await
+    async fn refund(&self, _: &NamespaceId, draws: &[Draw]) -> Result<(), PortError> {
+        self.0.refund(ONE, draws).await
     }
 }
 

@@ -120,7 +120,7 @@ async fn grants_are_whole(store: &Store, bodies: &[Value]) {
     let stored = store.grants(&NamespaceId::literal("default")).await.unwrap();
     let grants: Vec<_> = stored.iter().map(|it| it.grant.clone().unwrap()).collect();
     assert_eq!(json!(grants), json!(bodies));
-    let used: Vec<_> = stored.iter().map(|it| it.used).collect();
+    let used: Vec<_> = stored.iter().map(|it| it.spent.total().uses).collect();
     assert_eq!(used, [0, 0, 0, 0, 1, 1, 0, 0, 0]);
 
     // A time after the fixture was written, whatever this machine's clock says.
