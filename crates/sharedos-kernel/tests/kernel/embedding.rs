@@ -94,7 +94,8 @@ fn a_listed_grant_stands_as_its_chain_does() {
         parent_grant_id = Some(parent.id.clone()),
     );
     let standing = |parents: Vec<CapabilityGrant>| {
-        let standing = Lineages::new(parents).standing(&child, &context().owner, at(100), |_| 2);
+        let standing = Lineages::new(parents)
+            .standing(&child, &context().owner, at(100), |_| Spending::of_uses(2));
         (standing.lapse, standing.uses_left)
     };
     assert_eq!(standing(vec![parent.clone()]), (None, Some(3)));
