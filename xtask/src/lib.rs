@@ -20,6 +20,7 @@ pages! {
     conformance: "docs/conformance.md",
     deny_rules: "docs/deny-rules.md",
     embedding: "docs/embedding.md",
+    limits_and_approvals: "docs/limits-and-approvals.md",
     mcp: "docs/mcp.md",
     host: "docs/host.md",
     permission_model: "docs/permission-model.md",
