@@ -2,7 +2,7 @@
 
 use sharedos_host::text::{list, shell_word};
 use sharedos_host::{Acting, Host, Settings};
-use sharedos_ports::{Capability, Label, ReasonCode, Scope};
+use sharedos_ports::{Capability, EscalationStatus, Label, ReasonCode, Receipt, Scope};
 
 /// `rule` is the one that refused, and `needs` is the authority that was lacking.
 pub(crate) fn advice(
@@ -49,6 +49,28 @@ pub(crate) fn advice(
         _ => "Change the request, and try again.",
     };
     fixed.to_owned()
+}
+
+/// How the request that a refused call was filed as stands, and what comes next.
+pub(crate) fn about_request(request: &Receipt) -> String {
+    let id = crate::show::id(&request.id);
+    match (request.status, &request.reason) {
+        (EscalationStatus::Pending, _) => format!(
+            "The request {id} is pending. See it with `sharedos requests`, answer with one of \
+             these, and then make the call again:\n  sharedos approve {id}\n  sharedos reject {id}"
+        ),
+        (EscalationStatus::Approved, _) => {
+            format!("The request {id} has been approved. Make the call again.")
+        }
+        (EscalationStatus::Rejected, reason) => {
+            let because = reason.as_ref().map(|reason| format!(": {reason:?}")).unwrap_or_default();
+            format!(
+                "The request {id} was rejected{because}. \
+                 The same call is not filed again for an hour after that."
+            )
+        }
+        _ => format!("The request {id} has expired. Make the call again to file a new one."),
+    }
 }
 
 pub(crate) fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {

@@ -8,7 +8,9 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use sharedos_host::EventFilter;
 use sharedos_host::input::parse_duration;
-use sharedos_ports::{Action, Address, Digest, Id, Purpose, ResourceRef, Timestamp, ToolName};
+use sharedos_ports::{
+    Action, Address, Amount, Digest, Id, Purpose, ResourceRef, Timestamp, ToolName,
+};
 
 use crate::parse::{name, past_time, resource};
 
@@ -115,20 +117,14 @@ pub(crate) enum Manage {
     Requests,
     /// Grant exactly what a request asks for
     #[command(after_help = "Examples:\n  sharedos approve 3fa9\n  sharedos approve 3fa9 --for 8h")]
-    Approve {
-        /// The request's id, or the start of it
-        id: String,
-        /// For one use within an hour (the default)
-        #[arg(long)]
-        once: bool,
-        /// For any number of uses during this time
-        #[arg(long = "for", value_name = "TIME", conflicts_with = "once", value_parser = parse_duration)]
-        length: Option<Duration>,
-    },
+    Approve(Approve),
     /// Turn a request down
     Reject {
         /// The request's id, or the start of it
         id: String,
+        /// What to tell the agent
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
     },
     /// List the tool namespaces, or switch one
     Namespaces {
@@ -361,4 +357,25 @@ pub(crate) enum TokenCommand {
         /// Its id, or the start of it
         id: String,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct Approve {
+    /// The request's id, or the start of it
+    pub(crate) id: String,
+    /// For one use within an hour, of that very call if it names one (the default for an agent)
+    #[arg(long, conflicts_with_all = ["length", "amount", "always"])]
+    pub(crate) once: bool,
+    /// For any number of uses during this time (1h is the default for a process)
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
+    pub(crate) length: Option<Duration>,
+    /// The most that the calls in that time may add up to
+    #[arg(long, value_name = "N", requires = "length", value_parser = name::<Amount>)]
+    pub(crate) amount: Option<Amount>,
+    /// Until it is revoked, for a host that a process asked for
+    #[arg(long, conflicts_with_all = ["length", "amount"])]
+    pub(crate) always: bool,
+    /// Do not ask for confirmation if there are warnings
+    #[arg(long, short)]
+    pub(crate) yes: bool,
 }

@@ -68,7 +68,7 @@ fn could_widen_authority(command: &Manage) -> bool {
         command,
         Manage::Grant(_)
             | Manage::Grants { import: Some(_), .. }
-            | Manage::Approve { .. }
+            | Manage::Approve(_)
             | Manage::Token(TokenCommand::Create { .. })
             | Manage::Namespaces { switch: Some(Switch::Enable { .. }) }
     )
@@ -83,8 +83,8 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Servers => mcp::servers(host, json).await,
         Manage::Token(command) => tokens::run(host, command, json).await,
         Manage::Requests => requests::list(host, json).await,
-        Manage::Approve { id, length, .. } => requests::approve(host, &id, length, json).await,
-        Manage::Reject { id } => requests::reject(host, &id, json).await,
+        Manage::Approve(options) => requests::approve(host, options, json).await,
+        Manage::Reject { id, reason } => requests::reject(host, &id, reason.as_deref(), json).await,
         Manage::Namespaces { switch } => namespaces::run(host, switch, json).await,
         Manage::Audit { report, filter, denied, follow } => match report {
             None => audit::events(host, filter.into(), denied, follow, json).await,

@@ -39,6 +39,18 @@ pub(crate) fn warnings(warnings: impl IntoIterator<Item: Display>) {
     }
 }
 
+/// Asks on the terminal. Anything but a yes, such as an interruption, is a no.
+pub(crate) async fn confirm(question: &str) -> crate::failure::Result<bool> {
+    let stop = sharedos_host::stop_signal()?;
+    note!("{question} [y/N]");
+    let reading = tokio::task::spawn_blocking(|| io::stdin().lines().next());
+    let answer = tokio::select! {
+        line = reading => line.map_err(io::Error::from)?.transpose()?,
+        () = stop => None,
+    };
+    Ok(matches!(answer.unwrap_or_default().trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
     say!("{}", safe_json(&serde_json::to_string(value)?));
     Ok(())

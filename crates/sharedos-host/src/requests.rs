@@ -1,9 +1,11 @@
 //! Answering agents' requests for authority.
 
-use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sharedos_ports::{Address, Capability, CapabilityGrant, Timestamp};
+use sharedos_kernel::{Approval, ApprovalError};
+use sharedos_ports::limits::MAX_REASON_CHARS;
+use sharedos_ports::{Capability, CapabilityGrant, Scope};
 use sharedos_store::sql::Request;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -12,23 +14,11 @@ use crate::host::{Acting, Host};
 use crate::lookup::by_prefix;
 use crate::warning::Warning;
 
-const TIME_FOR_ONE_USE: Duration = Duration::from_hours(1);
+const TIME_FOR_A_PROCESS: Duration = Duration::from_hours(1);
 
-/// How much an approval allows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Approval {
-    /// One use, within an hour.
-    Once,
-    /// Any number of uses during this time.
-    For(Duration),
-}
-
-fn asked_capabilities(request: &Request) -> &[Capability] {
-    match &request.escalation.requested_authority {
-        Some(asked) => &asked.capabilities,
-        None => &[],
-    }
+/// What a plain yes to `request` allows: one use, or for a process an hour.
+pub fn default_approval(request: &Request) -> Approval {
+    if request.escalation.from_process { Approval::For(TIME_FOR_A_PROCESS) } else { Approval::Once }
 }
 
 impl Host {
@@ -39,100 +29,152 @@ impl Host {
         Ok(requests)
     }
 
-    /// What the operator should know of a request before answering it.
+    /// The pending request with this id or `capreq-` id, or with one that starts so.
+    ///
+    /// It may be one that a process has since replaced with a request for more paths.
+    pub async fn request(&self, id: &str) -> Result<Request> {
+        let mut requests = self.requests().await?;
+        let superseded = self.store.superseded_requests(&self.settings().tenant).await?;
+        let owner = &self.settings().owner;
+        requests.extend(superseded.into_iter().filter(|it| it.identity.owner == *owner));
+
+        let id = id.trim();
+        if !id.starts_with("capreq-") {
+            let found = by_prefix("pending request", id, &requests, |it| it.escalation.id.as_str());
+            return found.cloned();
+        }
+        // It names the needs alone, which calls with different arguments can share.
+        requests.retain(|request| {
+            let asked = request.escalation.requested_authority.as_ref();
+            asked.is_some_and(|asked| asked.id.as_str().starts_with(id))
+        });
+        if requests.len() > 1 {
+            return Err(Error::invalid(format!(
+                "more than one pending request has the needs {id:?}; \
+                 give the id that `sharedos requests` shows"
+            )));
+        }
+        let missing = format!("no pending request has an id that starts with {id:?}");
+        requests.pop().ok_or_else(|| Error::new(ErrorKind::NotFound, missing))
+    }
+
+    /// What the operator should know of a request before giving it the [`default_approval`].
     pub async fn request_warnings(&self, request: &Request) -> Result<Vec<Warning>> {
-        let acting = Acting::new(request.identity.actor.clone(), request.identity.purpose.clone());
+        self.approval_warnings(request, default_approval(request)).await
+    }
+
+    /// What the operator should know before answering a request with `approval`.
+    pub async fn approval_warnings(
+        &self,
+        request: &Request,
+        approval: Approval,
+    ) -> Result<Vec<Warning>> {
+        let Request { identity, escalation, .. } = request;
         let mut warnings = Vec::new();
-        for capability in asked_capabilities(request) {
+        if escalation.capabilities().is_empty() {
+            warnings.push(Warning::NothingToGrant);
+        } else if escalation.call.is_none() && !escalation.from_process {
+            warnings.push(Warning::NoCallNamed);
+        }
+
+        let acting = Acting::new(identity.actor.clone(), identity.purpose.clone());
+        let is_for_one_call = escalation.call.is_some() && approval == Approval::Once;
+        for capability in escalation.capabilities() {
             if let Err(problem) = self.settings().check_capability(capability) {
                 warnings.push(Warning::MisleadingCapability(problem.to_string()));
             }
-            warnings.extend(self.settings().unbound_tools(capability));
+            if !is_for_one_call {
+                warnings.extend(warnings_of_width(capability));
+                warnings.extend(self.settings().unbound_tools(capability));
+            }
             warnings.extend(self.refusals_by_policy(&acting, capability).await?);
         }
+
+        let waived = escalation.waiver.as_ref().map_or(&[][..], |waiver| &waiver.rules);
+        warnings.retain(|warning| match warning {
+            Warning::RefusedByPolicy { rule: Some(rule), .. } => !waived.contains(rule),
+            _ => true,
+        });
         Ok(warnings)
     }
 
-    /// Grants exactly what a request asks for, and only for its purpose.
-    ///
-    /// `id` is the request's id or the `capreq-` id that the agent was given, or the start of either.
+    /// Grants exactly what a request asks for, and only for its purpose. `id` is as for
+    /// [`request`](Self::request). Show the [warnings](Self::approval_warnings) first.
     pub async fn approve(&self, id: &str, approval: Approval) -> Result<Issued> {
         self.require_trust()?;
-        let request = self.find_request(id).await?;
-        let asker = &request.identity;
-        let capabilities = asked_capabilities(&request).to_vec();
-        if capabilities.is_empty() {
-            return Err(Error::invalid(
-                "the request names nothing to grant; use `sharedos grant`, then `sharedos reject`",
-            ));
-        }
-
-        let (length, max_uses) = match approval {
-            Approval::Once => (TIME_FOR_ONE_USE, Some(NonZeroU64::MIN)),
-            Approval::For(length) => (length, None),
-        };
-        let mut grant = self.grant_from_owner(asker.actor.clone(), capabilities)?;
-        grant.constraints.expires_at = Some(Timestamp::now().saturating_add(length));
-        grant.constraints.max_uses = max_uses;
-        grant.constraints.purposes = Some(vec![asker.purpose.clone()]);
-        if asker.authority != asker.owner {
-            grant = self.derive_from_delegator(&asker.authority, &grant, approval).await?;
-        }
-
-        let warnings = self.request_warnings(&request).await?;
-        self.store.resolve(&request, Some(grant.clone()), &self.operator()).await?;
+        let request = self.request(id).await?;
+        let warnings = self.approval_warnings(&request, approval).await?;
+        let grant = self.grant_for(&request, approval).await?;
+        self.store.approve(&request, grant.clone(), &self.operator()).await?;
         Ok(Issued { grant, warnings })
     }
 
-    /// Turns a request down, and returns it. `id` is as for [`approve`](Self::approve).
+    /// Turns a request down, and returns it. `id` is as for [`request`](Self::request).
     pub async fn reject(&self, id: &str) -> Result<Request> {
-        let request = self.find_request(id).await?;
-        self.store.resolve(&request, None, &self.operator()).await?;
+        self.reject_because(id, "").await
+    }
+
+    /// As [`reject`](Self::reject). The agent is told `reason`, which stays off the record.
+    pub async fn reject_because(&self, id: &str, reason: &str) -> Result<Request> {
+        let reason = reason.trim();
+        if reason.chars().count() > MAX_REASON_CHARS {
+            let problem = format!("a reason has at most {MAX_REASON_CHARS} characters");
+            return Err(Error::invalid(problem));
+        }
+        let request = self.request(id).await?;
+        let reason = Some(reason).filter(|reason| !reason.is_empty());
+        self.store.reject(&request, reason, &self.operator()).await?;
         Ok(request)
     }
 
-    async fn find_request(&self, id: &str) -> Result<Request> {
-        let requests = self.requests().await?;
-        let is_the_agents_id = id.starts_with("capreq-");
-        let found = by_prefix("pending request", id, &requests, |request| {
-            match &request.escalation.requested_authority {
-                Some(asked) if is_the_agents_id => asked.id.as_str(),
-                _ => request.escalation.id.as_str(),
-            }
-        });
-        found.cloned()
-    }
+    async fn grant_for(&self, request: &Request, approval: Approval) -> Result<CapabilityGrant> {
+        let asker = &request.identity;
+        let mut acting = Acting::new(asker.actor.clone(), asker.purpose.clone());
+        acting.via = Some(asker.authority.clone());
+        acting.session = Some(asker.session.clone());
+        let mut context = self.context_with_all_namespaces(&acting);
+        context.trace_id = asker.trace_id.clone();
+        context.now = request.escalation.requested_at;
 
-    /// Derives `wanted` from the first of the delegator's grants that supports it.
-    async fn derive_from_delegator(
-        &self,
-        delegator: &Address,
-        wanted: &CapabilityGrant,
-        approval: Approval,
-    ) -> Result<CapabilityGrant> {
-        let mut refusals = String::new();
-        for record in self.grants().await? {
-            let Ok(parent) = &record.grant else { continue };
-            if record.subject != *delegator || record.ended || record.uses_left == Some(0) {
-                continue;
-            }
-            let mut wanted = wanted.clone();
-            // The hour is ours, not something that was asked for, so it gives way to the parent's end.
-            if approval == Approval::Once
-                && let Some(parents_end) = parent.constraints.expires_at
-                && let Some(end) = &mut wanted.constraints.expires_at
-            {
-                *end = parents_end.min(*end);
-            }
-            match record.derive(wanted) {
-                Ok(grant) => return Ok(grant),
-                Err(refusal) => refusals.push_str(&format!("\n  {refusal}")),
+        // Every grant of a project names the owner in each capability.
+        let mut escalation = request.escalation.clone();
+        if let Some(asked) = &mut escalation.requested_authority {
+            for capability in &mut Arc::make_mut(asked).capabilities {
+                capability.resource.owner = Some(asker.owner.clone());
             }
         }
-        let message = format!(
-            "it was asked via {delegator}, who holds no grant that supports it; \
-             give them one with --delegable 1{refusals}"
-        );
-        Err(Error::new(ErrorKind::Denied, message))
+
+        let kernel = self.kernel_builder().build().map_err(Error::failed)?;
+        let grant = kernel.approve(&escalation, &context, approval).await;
+        kernel.settled().await;
+        grant.map_err(with_remedy)
     }
+}
+
+fn warnings_of_width(capability: &Capability) -> Vec<Warning> {
+    let resource = &capability.resource;
+    let mut warnings = Vec::new();
+    if capability.scope == Scope::Descendants && resource.path.is_empty() {
+        warnings.push(Warning::WholeNamespace(resource.namespace.clone()));
+    }
+    if capability.actions.iter().any(|action| action.as_str() == "*") {
+        warnings.push(Warning::EveryAction(resource.clone()));
+    }
+    warnings
+}
+
+fn with_remedy(error: ApprovalError) -> Error {
+    let (kind, remedy) = match &error {
+        ApprovalError::NothingAsked => {
+            (ErrorKind::Invalid, "; use `sharedos grant`, then `sharedos reject`")
+        }
+        ApprovalError::AmountNeeded => (ErrorKind::Invalid, ", with --amount"),
+        ApprovalError::TimeNeeded | ApprovalError::NotForAlways => {
+            (ErrorKind::Invalid, ", with --for")
+        }
+        ApprovalError::Unsupported(_) => (ErrorKind::Denied, "; give them one with --delegable 1"),
+        ApprovalError::Unavailable(_) => (ErrorKind::FailedClosed, ""),
+        _ => (ErrorKind::Invalid, ""),
+    };
+    Error::new(kind, format!("{error}{remedy}"))
 }

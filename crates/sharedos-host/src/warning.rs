@@ -56,6 +56,20 @@ pub enum Warning {
     /// A capability could allow nothing here, or not what it seems to.
     #[error("{0}")]
     MisleadingCapability(String),
+    /// A request has no capability.
+    #[error("it names nothing that an approval could grant")]
+    NothingToGrant,
+    /// An agent chose a request's needs itself.
+    #[error(
+        "it names no call, so an approval allows any call within what it asks, whatever it says"
+    )]
+    NoCallNamed,
+    /// A request covers every resource of this namespace.
+    #[error("it asks for everything in {0}:/")]
+    WholeNamespace(Namespace),
+    /// A request has the action `*` on this resource.
+    #[error("it asks for every action on {0}")]
+    EveryAction(ResourceRef),
     /// A rule would override the grant that a request asks for.
     #[error("policy would refuse {action} on {resource} anyway, by the rule {:?}", list(.rule, ""))]
     RefusedByPolicy {

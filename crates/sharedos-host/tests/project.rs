@@ -88,6 +88,7 @@ async fn an_approval_allows_one_call_and_a_rejection_none() {
     let too_late = fixture.host.approve(&id, Approval::Once).await.unwrap_err();
     assert_eq!(too_late.kind(), ErrorKind::NotFound);
 
+    let fixture = Fixture::new().await;
     let id = fixture.ask("read", "files:/notes.txt").await;
     fixture.host.approve(&id, Approval::Once).await.unwrap();
     assert!(fixture.can_read().await);

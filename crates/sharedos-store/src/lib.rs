@@ -26,6 +26,7 @@
 mod error;
 mod fixed;
 mod memory;
+mod requests;
 mod scope;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub mod sql;

@@ -52,6 +52,7 @@ pub struct Store {
     readers: Pool,
     writer: Writer,
     loaded: Arc<grants::Cache>,
+    poll: Arc<requests::SharedPoll>,
 }
 
 /// What opening does where there is no store yet.
@@ -64,7 +65,12 @@ enum IfMissing {
 impl Store {
     async fn start(readers: Pool, writing: Pool, if_missing: IfMissing) -> Result<Self> {
         migrate::run(&writing, if_missing).await?;
-        Ok(Self { readers, writer: Writer::start(writing)?, loaded: Arc::default() })
+        Ok(Self {
+            readers,
+            writer: Writer::start(writing)?,
+            loaded: Arc::default(),
+            poll: Arc::default(),
+        })
     }
 
     /// What tells this store, and its backups, from any other. It is no secret.

@@ -7,7 +7,7 @@ use sharedos_ports::{
     ToolResult,
 };
 
-use crate::advice::advice;
+use crate::advice::{about_request, advice};
 use crate::args::Call;
 use crate::failure::{Failure, Result, Status};
 use crate::{open, parse, show};
@@ -92,6 +92,9 @@ pub(super) fn denied(host: &Host, acting: &Acting, error: &OperationError) -> Fa
     let rule = error.details.as_ref().and_then(|details| details.get("rule")?.as_str());
     let rule = rule.and_then(|rule| rule.parse().ok());
     let needs: Vec<_> = error.needs().into_iter().map(Capability::from).collect();
-    let advice = advice(host, acting, &error.code, rule.as_ref(), &needs);
+    let advice = match error.request() {
+        Some(request) => about_request(&request),
+        None => advice(host, acting, &error.code, rule.as_ref(), &needs),
+    };
     Status::of_denial(&error.code).saying(format!("denied {error}\n{advice}"))
 }

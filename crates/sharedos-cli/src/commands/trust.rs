@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use sharedos_host::text::{safe, safe_lines};
-use sharedos_host::{Change, ConfigChange, Project, StoreLoss, UnknownStore, stop_signal};
+use sharedos_host::{Change, ConfigChange, Project, StoreLoss, UnknownStore};
 use similar::TextDiff;
-use tokio::task::spawn_blocking;
 
 use crate::failure::{Result, Status, usage};
 use crate::show;
@@ -98,15 +97,8 @@ async fn confirm(subject: &str) -> Result {
         let problem = format!("there is no terminal to ask on; to accept {subject}, add --yes");
         return Err(usage(problem));
     }
-    let stop = stop_signal()?;
-    note!("Trust {subject}? [y/N]");
-    let reading = spawn_blocking(|| io::stdin().lines().next());
-    let answer = tokio::select! {
-        line = reading => line.map_err(io::Error::from)?.transpose()?,
-        () = stop => None,
-    };
-    match answer.unwrap_or_default().trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Status::Failed.saying(format!("not trusted: {subject}"))),
+    if !show::confirm(&format!("Trust {subject}?")).await? {
+        return Err(Status::Failed.saying(format!("not trusted: {subject}")));
     }
+    Ok(())
 }

@@ -100,7 +100,7 @@ fn an_approval_is_shown_as_it_is_and_works_once() {
     assert_eq!(project.json("requests"), json!([]));
 
     ask(&project, "", "files:/new", "please");
-    assert!(!project.ok("requests").contains("warning"));
+    assert!(!project.ok("requests").contains("policy would refuse"));
     project.configure("[[deny]]\nname = 'by-tool'\ntools = ['files.create']");
     project.run("requests").expect(0, "anyway, by the rule \"by-tool\"");
 }
@@ -113,7 +113,7 @@ fn a_request_via_a_delegator_is_derived_or_refused() {
     let may_ask = grant("agent:lead request sharedos:/escalation --delegable 1");
     grant(&format!("agent:a request sharedos:/escalation --from {may_ask}"));
     ask(&project, "--via agent:lead", "files:/out/a", "please");
-    project.run(&format!("approve {}", project.pending())).expect(3, "capability_widened");
+    project.run(&format!("approve {}", project.pending())).expect(3, "--delegable 1");
 
     let parent = grant("agent:lead create files:/out --delegable 1 --for 10m");
     assert_eq!(project.json(&format!("approve {}", project.pending()))["parentGrantId"], parent);

@@ -129,7 +129,6 @@ fn grant_as_asked(
 
 fn check_fits(escalation: &Escalation, approval: Approval) -> Result<(), ApprovalError> {
     let amount = escalation.call.as_ref().and_then(|call| call.amount);
-    let is_for_a_host = escalation.from_process && escalation.waiver.is_none();
     match approval {
         _ if escalation.capabilities().is_empty() => Err(ApprovalError::NothingAsked),
         Approval::Once if escalation.from_process => Err(ApprovalError::TimeNeeded),
@@ -139,7 +138,7 @@ fn check_fits(escalation: &Escalation, approval: Approval) -> Result<(), Approva
         Approval::UpTo(..) if escalation.call.is_some() && amount.is_none() => {
             Err(ApprovalError::NoAmount)
         }
-        Approval::Always if !is_for_a_host => Err(ApprovalError::NotForAlways),
+        Approval::Always if !escalation.is_for_a_host() => Err(ApprovalError::NotForAlways),
         _ => Ok(()),
     }
 }

@@ -36,7 +36,7 @@ async fn a_denial_is_escalated_as_the_same_request_and_nothing_is_granted() {
         (&by_tool["requestedAuthority"], &escalation.reviewer),
         (&lacking, &context().owner)
     );
-    assert_eq!(world.escalations.take().len(), 2);
+    assert_eq!(world.escalations.take().len(), 1);
 
     let event = world.last("escalation.requested");
     assert!(event["outcome"] == "escalated" && event["requestedAuthority"] == lacking);

@@ -160,16 +160,24 @@ impl Escalation {
         self.requested_authority.as_ref().map_or(&[], |asked| &asked.capabilities)
     }
 
+    /// Whether a process asks for a grant that it lacks, which it does only for a network host.
+    pub fn is_for_a_host(&self) -> bool {
+        self.from_process && self.waiver.is_none()
+    }
+
     /// What makes two requests of one actor the same request. A process asks once about a rule,
-    /// however many paths it comes to.
+    /// however many paths it comes to, and once about a host, whatever its purpose.
     pub fn topic(&self, context: &AccessContext) -> serde_json::Result<Digest> {
-        let AccessContext { authority, purpose, session, .. } = context;
+        let AccessContext { authority, owner, purpose, session, .. } = context;
         let asked = self.requested_authority.as_ref().map(|asked| &asked.id);
         match (&self.call, &self.waiver) {
             (Some(call), waiver) => {
                 Digest::of_json(&(authority, purpose, session, call.digest, asked, waiver))
             }
             (None, Some(waiver)) => Digest::of_json(&(authority, purpose, session, &waiver.rules)),
+            (None, None) if self.from_process => {
+                Digest::of_json(&(authority, owner, self.capabilities()))
+            }
             // Stores hold this digest, so it keeps the form of a serialized `Result`.
             (None, None) => Digest::of_json(&(authority, asked.ok_or(&self.reason))),
         }

@@ -98,6 +98,17 @@ impl Pool {
         }
     }
 
+    /// Checkpoints and then empties SQLite's log, which still holds what rows no longer do. If a
+    /// reader is in the way, later writes overwrite the log instead.
+    pub(super) async fn empty_log(&self) {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(pool) => drop(pool.query("PRAGMA wal_checkpoint(TRUNCATE)", vec![]).await),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => {}
+        }
+    }
+
     pub(super) fn is_replaced(&self) -> bool {
         match self {
             #[cfg(feature = "sqlite")]
@@ -196,6 +207,12 @@ impl Row {
 
     pub(super) fn count(&self, column: usize) -> Result<u64> {
         self.int(column)?.try_into().map_err(damaged)
+    }
+
+    pub(super) fn time(&self, column: usize) -> Result<Timestamp> {
+        // `Timestamp::MAX` has a fraction of a second, which jiff does not take in microseconds.
+        let nanoseconds = i128::from(self.int(column)?) * 1000;
+        jiff::Timestamp::from_nanosecond(nanoseconds).map(Timestamp::from).map_err(damaged)
     }
 
     pub(super) fn text(&self, column: usize) -> Result<&str> {

@@ -1,16 +1,21 @@
 //! Escalations that wait for a person.
 
+mod rows;
+mod waiting;
+
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{
-    AccessContext, AuditKind, AuditOutcome, CapabilityGrant, Digest, Escalation, EscalationSink,
-    HandlerError, Identity, NamespaceId, ReasonCode, Timestamp, async_trait,
+    AccessContext, AuditKind, AuditOutcome, CapabilityGrant, Escalation, EscalationSink,
+    HandlerError, Id, Identity, NamespaceId, PortError, Receipt, Timestamp, async_trait,
 };
 
+use self::rows::{filed_of, request_of, select_filed};
+pub(super) use self::waiting::SharedPoll;
 use super::db::{Value, values};
 use super::{Operator, Result, Store, StoreError};
-
-/// So that one agent cannot bury its reviewer.
-const MAX_PENDING: usize = 32;
+use crate::requests::{Admission, Answer, Filed, receipt_among};
 
 /// An escalation as it was filed. It never changes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,12 +29,6 @@ pub struct Request {
     pub escalation: Escalation,
 }
 
-enum Filing {
-    Filed,
-    AlreadyPending,
-    NoRoom,
-}
-
 #[async_trait]
 impl EscalationSink for Store {
     async fn submit(
@@ -37,63 +36,109 @@ impl EscalationSink for Store {
         escalation: &Escalation,
         context: &AccessContext,
     ) -> std::result::Result<(), HandlerError> {
-        let asked = escalation.requested_authority.as_ref().map(|asked| &asked.id);
-        // What makes two requests the same: the authority asked for or, lacking one, the reason.
-        // Stores hold this digest, so it keeps the form of a serialized `Result`.
-        let ask = Digest::of_json(&(&context.authority, asked.ok_or(&escalation.reason)))?;
-        let request = Request { identity: context.into(), escalation: escalation.clone() };
-        let asker = values![&context.namespace_id, &context.actor];
-        let row = values![
-            &escalation.id,
-            &context.namespace_id,
-            &context.actor,
-            &ask,
-            0,
-            Value::json(&request)?
-        ];
-
-        let filed = self.writer.write(move |batch| {
+        let now = Timestamp::now();
+        let new = Filed::new(escalation, context, now).map_err(HandlerError::Internal)?;
+        let arguments = match escalation.call.as_ref().and_then(|call| call.arguments.as_ref()) {
+            Some(arguments) => Value::json(arguments)?,
+            None => Value::from(""),
+        };
+        let admitted = self.writer.write(move |batch| {
             Box::pin(async move {
-                let sql = "SELECT ask FROM requests \
-                    WHERE resolved_at = 0 AND namespace = $1 AND actor = $2";
-                let pending = batch.query(sql, asker).await?;
-                if pending.iter().any(|row| row.parse(0).ok() == Some(ask)) {
-                    return Ok(Filing::AlreadyPending);
+                let sql = select_filed!(
+                    "namespace = $1 AND actor = $2 AND holds_until > $4 \
+                    AND ((resolved_at = 0 AND listed = 1) OR (ask = $3 AND status = 'rejected'))"
+                );
+                let Identity { namespace_id, actor, .. } = &new.identity;
+                let rows = batch.query(sql, values![namespace_id, actor, &new.topic, now]).await?;
+                let earlier = filed_of(&rows)?;
+                let admission = new.admission(&Vec::from_iter(&earlier), now);
+                match &admission {
+                    Admission::Joined | Admission::NoRoom(_) => return Ok(admission),
+                    Admission::Added => {}
+                    Admission::Supersedes(id) => batch.unlist_request(id, &new.identity).await?,
                 }
-                if pending.len() >= MAX_PENDING {
-                    return Ok(Filing::NoRoom);
-                }
-                batch.transaction.insert("requests", 6, row).await?;
-                Ok(Filing::Filed)
+                batch.sweep_requests(now).await?;
+                batch.insert_request(new, arguments).await?;
+                Ok(admission)
             })
         });
-        match filed.await? {
-            Filing::Filed | Filing::AlreadyPending => Ok(()),
-            Filing::NoRoom => {
-                let message = format!(
-                    "{MAX_PENDING} of your requests are waiting; ask again once some are answered."
-                );
-                Err(HandlerError::failed(ReasonCode::EscalationFailed, message))
-            }
+        match admitted.await? {
+            Admission::NoRoom(refusal) => Err(refusal),
+            _ => Ok(()),
         }
+    }
+
+    async fn receipt(
+        &self,
+        escalation: &Escalation,
+        context: &AccessContext,
+    ) -> std::result::Result<Receipt, PortError> {
+        let sql = select_filed!(
+            "namespace = $1 AND actor = $2 AND ask = $3 \
+            AND (id = $4 OR listed = 1 OR status = 'rejected')"
+        );
+        let topic = escalation.topic(context)?;
+        let wanted = values![&context.namespace_id, &context.actor, &topic, &escalation.id];
+        let on_topic = filed_of(&self.readers.query(sql, wanted).await?)?;
+        receipt_among(&on_topic, &escalation.id, Timestamp::now())
+    }
+
+    async fn wait(
+        &self,
+        id: &Id,
+        context: &AccessContext,
+        patience: Duration,
+    ) -> std::result::Result<Option<Receipt>, PortError> {
+        Ok(self.wait_for_answer(id, context, patience).await?)
     }
 }
 
 impl Store {
     /// A tenant's pending requests, oldest first.
     pub async fn requests(&self, namespace: &NamespaceId) -> Result<Vec<Request>> {
-        let sql = "SELECT body FROM requests WHERE resolved_at = 0 AND namespace = $1";
-        let rows = self.readers.query(sql, values![namespace]).await?;
-        let mut requests = rows.iter().map(|row| row.json(0)).collect::<Result<Vec<Request>>>()?;
+        self.pending_requests(namespace, true).await
+    }
+
+    /// The pending requests that a process has since replaced with one for other paths. They can
+    /// still be answered, since a person may have been shown them.
+    pub async fn superseded_requests(&self, namespace: &NamespaceId) -> Result<Vec<Request>> {
+        self.pending_requests(namespace, false).await
+    }
+
+    async fn pending_requests(&self, tenant: &NamespaceId, listed: bool) -> Result<Vec<Request>> {
+        let sql = "SELECT body, arguments FROM requests \
+            WHERE resolved_at = 0 AND namespace = $1 AND listed = $2 AND holds_until > $3";
+        let wanted = values![tenant, i64::from(listed), Timestamp::now()];
+        let rows = self.readers.query(sql, wanted).await?;
+        let mut requests = rows.iter().map(request_of).collect::<Result<Vec<_>>>()?;
         requests.sort_by_key(|request| request.escalation.requested_at);
         Ok(requests)
     }
 
-    /// Approves a request by issuing `grant`, or with none rejects it. Of two people who answer at
-    /// once, the second is refused.
-    pub async fn resolve(
+    /// Approves a request by issuing `grant`. Of two people who answer at once, the second is refused.
+    pub async fn approve(
         &self,
         request: &Request,
+        grant: CapabilityGrant,
+        by: &Operator,
+    ) -> Result<()> {
+        self.resolve(request, Answer::Approved, Some(grant), by).await
+    }
+
+    /// Turns a request down. The agent is told `reason`, which stays off the record.
+    pub async fn reject(
+        &self,
+        request: &Request,
+        reason: Option<&str>,
+        by: &Operator,
+    ) -> Result<()> {
+        self.resolve(request, Answer::Rejected(reason.map(str::to_owned)), None, by).await
+    }
+
+    async fn resolve(
+        &self,
+        request: &Request,
+        answer: Answer,
         grant: Option<CapabilityGrant>,
         by: &Operator,
     ) -> Result<()> {
@@ -105,20 +150,43 @@ impl Store {
         event.operation_id = Some(id.clone());
         event.grant_id = grant.as_ref().map(|grant| grant.id.clone());
         event.requested_authority = request.escalation.requested_authority.clone();
+
+        let wanted = values![&by.namespace_id, &request.identity.actor, &id];
         let resolved = self.writer.write(|batch| {
             Box::pin(async move {
-                let sql = "SELECT id FROM requests WHERE id = $1 AND resolved_at = 0";
-                if batch.query(sql, values![&id]).await?.is_empty() {
-                    return Err(StoreError::Refused(format!(
-                        "the request {id} has been answered already"
-                    )));
-                }
+                let now = Timestamp::now();
+                let sql = select_filed!(
+                    "resolved_at = 0 AND namespace = $1 AND actor = $2 \
+                    AND ask = (SELECT ask FROM requests WHERE id = $3)"
+                );
+                let on_topic = filed_of(&batch.query(sql, wanted).await?)?;
+                let asked = on_topic.iter().find(|it| *it.id() == id && it.is_pending(now));
+                let Some(asked) = asked else {
+                    let problem = format!("the request {id} has expired or been answered already");
+                    return Err(StoreError::Refused(problem));
+                };
                 batch.issue(Vec::from_iter(grant), &by).await?;
-                let sql = "UPDATE requests SET resolved_at = $2 WHERE id = $1";
-                batch.query(sql, values![&id, Timestamp::now()]).await?;
+                for other in on_topic.iter().filter(|other| asked.settles(other, &answer, now)) {
+                    let mut answered = other.clone();
+                    answered.take_answer(&answer, now);
+                    batch.keep_answer(&answered, now).await?;
+                }
+                batch.sweep_requests(now).await?;
                 batch.record(&event)
             })
         });
-        resolved.await
+        resolved.await?;
+        if request.escalation.call.is_some() {
+            self.readers.empty_log().await;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn prune_requests(&self, now: Timestamp) -> Result<()> {
+        let expired = self.writer.write(move |batch| Box::pin(batch.sweep_requests(now))).await?;
+        if expired > 0 {
+            self.readers.empty_log().await;
+        }
+        Ok(())
     }
 }

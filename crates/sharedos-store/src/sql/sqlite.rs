@@ -22,9 +22,10 @@ use super::db::{self, Row, Value};
 use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
 
 /// On macOS a sync without `fullfsync` stops at the drive's cache. The system caches the file too,
-/// so a small cache of our own loses little.
+/// so a small cache of our own loses little. What is deleted is overwritten, since the arguments of
+/// an answered request would otherwise stay in free pages.
 const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-    PRAGMA fullfsync = ON; PRAGMA cache_size = -512";
+    PRAGMA fullfsync = ON; PRAGMA cache_size = -512; PRAGMA secure_delete = ON";
 
 impl Store {
     /// Opens the SQLite database at `path`, creating or upgrading it as needed. A file or folder

@@ -7,11 +7,8 @@ use sharedos_ports::{AuditEvent, AuditKind, Change, Checkpoint, Timestamp};
 use super::db::{Value, values};
 use super::{Head, Operator, Result, Store, StoreError};
 
-/// How long an answered request is kept. Its events stay on the record.
-const ANSWERED: Duration = Duration::from_hours(7 * 24);
-
 impl Store {
-    /// Removes the replay records, tokens and answered requests that are of no use as of `now`.
+    /// Removes the replay records, tokens and requests that are of no use as of `now`.
     ///
     /// A clock that has jumped ahead would remove live tokens, and let a retried call run twice. So
     /// `now` is put back by as much as the system's clock is ahead of any of the last 256 events.
@@ -22,8 +19,7 @@ impl Store {
             RETURNING settled";
         self.delete_all(replays, || now.into()).await?;
         self.writer.execute("DELETE FROM tokens WHERE ends_at < $1", vec![values![now]]).await?;
-        let requests = "DELETE FROM requests WHERE resolved_at > 0 AND resolved_at < $1";
-        self.writer.execute(requests, vec![values![now.saturating_sub(ANSWERED)]]).await
+        self.prune_requests(now).await
     }
 
     /// How far the system's clock is ahead of the earliest date among the latest events.

@@ -112,7 +112,7 @@ async fn is_whole(
 
     // It takes changes too, and the chain goes on from where it was.
     let request = store.requests(tenant).await.unwrap().remove(0);
-    store.resolve(&request, None, &by).await.unwrap();
+    store.reject(&request, None, &by).await.unwrap();
     assert_eq!(store.verify(|_, _| {}).await.unwrap().sequence, 52);
 }
 

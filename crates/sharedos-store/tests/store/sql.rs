@@ -115,16 +115,15 @@ async fn requests_are_distinct_bounded_and_answered_once() {
     let file = File::new();
     let (store, other, context, by) = (file.open().await, file.open().await, context(), operator());
     let ask = async |reason: usize| {
-        let asked = json!({ "reason": reason.to_string(), "reviewer": context.owner, "requestedAt": context.now, "status": "pending" });
-        store.submit(&serde_json::from_value(asked).unwrap(), &context).await.is_ok()
+        let asked = Escalation::new(reason.to_string(), context.owner.clone(), context.now);
+        store.submit(&asked, &context).await.is_ok()
     };
     assert!(join_all((0..64).map(|n| ask(n / 2))).await.into_iter().all(|filed| filed));
     let pending = store.requests(&context.namespace_id).await.unwrap();
     assert_eq!((pending.len(), ask(32).await), (32, false));
 
     let answers = join_all(
-        [(&store, "a"), (&other, "b")]
-            .map(|(it, id)| it.resolve(&pending[0], Some(grant(id)), &by)),
+        [(&store, "a"), (&other, "b")].map(|(it, id)| it.approve(&pending[0], grant(id), &by)),
     );
     assert_eq!(answers.await.into_iter().flatten().count(), 1);
     assert_eq!(

@@ -10,3 +10,14 @@ SELECT namespace, grant_id,
     '{"payments":[["0000-01-01T00:00:00Z",{"uses":' || CAST(used AS TEXT) || ',"amount":"0"}]]}'
 FROM uses;
 DROP TABLE uses;
+
+-- How a request stands. Those that are pending already were filed with no end, and are given none.
+ALTER TABLE requests ADD COLUMN status TEXT NOT NULL DEFAULT 'pending';
+ALTER TABLE requests ADD COLUMN listed BIGINT NOT NULL DEFAULT 1;
+ALTER TABLE requests ADD COLUMN holds_until BIGINT NOT NULL DEFAULT 253402207200000000;
+ALTER TABLE requests ADD COLUMN answer TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE requests ADD COLUMN argument_bytes BIGINT NOT NULL DEFAULT 0;
+-- Last, so that SQLite reads the other columns without it.
+ALTER TABLE requests ADD COLUMN arguments TEXT NOT NULL DEFAULT '';
+UPDATE requests SET status = 'unknown', holds_until = resolved_at WHERE resolved_at > 0;
+CREATE INDEX requests_topic ON requests (namespace, actor, ask);
