@@ -9,6 +9,7 @@
 //! ```
 
 mod audit;
+mod escalations;
 mod grants;
 mod replay;
 mod usage;
@@ -16,6 +17,7 @@ mod usage;
 use std::fmt::Debug;
 
 pub use audit::audit_sink;
+pub use escalations::escalation_sink;
 pub use grants::{delegation_resolver, grant_source};
 pub use replay::replay_store;
 use sharedos_ports::{AccessContext, Id, PortError, Timestamp};

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
 mod audit;
+mod escalations;
 mod grants;
 mod replay;
 mod usage;
