@@ -23,6 +23,7 @@ mod peers;
 mod postgres;
 mod project;
 mod proxies;
+mod requests;
 mod rules;
 mod sandbox_settings;
 mod serving;

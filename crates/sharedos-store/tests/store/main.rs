@@ -9,4 +9,6 @@ mod released;
 #[cfg(feature = "sqlite")]
 mod replaced;
 #[cfg(feature = "sqlite")]
+mod requests;
+#[cfg(feature = "sqlite")]
 mod sql;

@@ -112,8 +112,17 @@ async fn is_whole(
 
     // It takes changes too, and the chain goes on from where it was.
     let request = store.requests(tenant).await.unwrap().remove(0);
-    store.reject(&request, None, &by).await.unwrap();
-    assert_eq!(store.verify(|_, _| {}).await.unwrap().sequence, 52);
+    let mut again = request.escalation.clone();
+    again.id = Id::random();
+    store.submit(&again, &coder).await.unwrap();
+    assert_eq!(store.receipt(&again, &coder).await.unwrap().id, request.escalation.id);
+
+    let asked = request.escalation.capabilities().to_vec();
+    let grant = CapabilityGrant::for_context("approval".parse().unwrap(), &coder, asked);
+    store.approve(&request, grant, &by).await.unwrap();
+    let told = store.wait(&request.escalation.id, &coder, std::time::Duration::ZERO).await;
+    assert_eq!(told.unwrap().unwrap().status, EscalationStatus::Approved);
+    assert_eq!(store.verify(|_, _| {}).await.unwrap().sequence, 53);
 }
 
 async fn grants_are_whole(store: &Store, bodies: &[Value]) {
