@@ -224,3 +224,16 @@ fn a_process_is_allowed_an_hour_or_a_host_always() {
     ask_as_a_process("b.example");
     assert_eq!(bounds_after("--always"), json!({ "purposes": ["general"] }));
 }
+
+#[test]
+fn a_call_with_an_amount_is_allowed_a_time_only_up_to_an_amount() {
+    let project = reader();
+    read(&project, "careful/a", "").expect(3, "is pending");
+    project.tamper("UPDATE requests SET body = json_set(body, '$.call.amount', '49.95')");
+    project.run("requests").expect(0, "amount   49.95").expect(0, "--for 1h --amount 49.95");
+
+    approve(&project, "--for 1h").expect(2, "--amount");
+    approve(&project, "--amount 100").expect(2, "--for");
+    let grant = project.json(&format!("approve {} --for 1h --amount 100.5", project.pending()));
+    assert_eq!(grant["constraints"]["maxAmount"], "100.5");
+}
