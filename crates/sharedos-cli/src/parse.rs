@@ -28,7 +28,11 @@ pub(crate) fn past_time(text: &str) -> Result<Timestamp, String> {
 
 pub(crate) fn call_arguments(text: &str) -> Result<serde_json::Value> {
     let example = r#"'{"path": "."}'"#;
-    serde_json::from_str(text).map_err(|error| {
-        usage(format!("the arguments are not JSON ({error}); write them like {example}"))
+    sharedos_ports::json::parse(text.as_bytes()).map_err(|error| {
+        if error.is_syntax() {
+            usage(format!("the arguments are not JSON ({error}); write them like {example}"))
+        } else {
+            usage(format!("in the arguments, {error}"))
+        }
     })
 }

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 use sharedos_mcp::{ServerStatus, Withheld};
 use sharedos_ports::Namespace;
-use sharedos_ports::json::Object;
+use sharedos_ports::json::{Object, is_canonically_equal};
 use toml::Spanned;
 
 use crate::config::{Config, Storage};
@@ -175,7 +175,7 @@ impl Project {
         for ServerStatus { name, definitions, .. } in running {
             let pinned = host.store.pins(tenant, name.as_str()).await.map_err(Error::from)?;
             let before = pinned.unwrap_or_default();
-            if before != definitions {
+            if !is_canonically_equal(&before, &definitions) {
                 let after = definitions.clone();
                 review(Change::Tools { server: name.clone(), before, after }).await?;
                 let repinned = host.store.pin(tenant, name.as_str(), &definitions, true).await;

@@ -43,7 +43,8 @@ pub(crate) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, ApiE
         ApiError::new(StatusCode::BAD_REQUEST, code, problem.chars().take(500).collect::<String>())
     };
     // Read twice, so that broken JSON is reported as such even where a wrong field comes first.
-    json::parse::<IgnoredAny>(bytes).map_err(|error| refuse("invalid_json", error.to_string()))?;
+    serde_json::from_slice::<IgnoredAny>(bytes)
+        .map_err(|error| refuse("invalid_json", error.to_string()))?;
     if !bytes.trim_ascii_start().starts_with(b"{") {
         return Err(refuse("invalid_request", "The body must be a JSON object.".to_owned()));
     }

@@ -11,7 +11,7 @@ use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 use serde_json::Value;
 
 pub use self::exact::has_only_finite_numbers;
-pub use self::keys::is_same_key_in_any_case;
+pub use self::keys::{AmbiguousKey, check_keys, is_same_key_in_any_case};
 use crate::limits::MAX_JSON_DEPTH;
 
 /// A free-form JSON object.
@@ -32,7 +32,7 @@ impl ParseError {
     }
 }
 
-/// Parses one JSON document. The error names the field at fault.
+/// Parses one JSON document. The error names the field at fault, or an [`AmbiguousKey`].
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ParseError> {
     let mut input = serde_json::Deserializer::from_slice(bytes);
     let value = serde_path_to_error::deserialize(&mut input).map_err(|error| {
@@ -40,7 +40,27 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ParseError> {
         ParseError { field: named.then(|| error.path().to_string()), cause: error.into_inner() }
     })?;
     input.end().map_err(|cause| ParseError { field: None, cause })?;
+    check_keys(bytes).map_err(|key| ParseError { field: None, cause: de::Error::custom(key) })?;
     Ok(value)
+}
+
+/// Reads `value` as a `T`, whatever numbers it holds.
+///
+/// With `arbitrary_precision`, `serde_json::from_value` fails on an integer of 20 to 39 digits
+/// within a flattened field or a tagged or untagged enum. The same number is read well from text.
+pub fn from_value<T: DeserializeOwned>(value: Value) -> serde_json::Result<T> {
+    if exact::has_wide_integer(&value) {
+        serde_json::from_slice(&serde_json::to_vec(&value)?)
+    } else {
+        serde_json::from_value(value)
+    }
+}
+
+/// Whether two values have the same canonical JSON, in which `1.50` is `1.5` and every number is a
+/// float. It suits a value that was stored by a build that spells numbers differently.
+pub fn is_canonically_equal<T: serde::Serialize + PartialEq>(a: &T, b: &T) -> bool {
+    let canonical = |value| serde_json_canonicalizer::to_vec(value).ok();
+    a == b || canonical(a).is_some_and(|a| canonical(b) == Some(a))
 }
 
 /// Whether `value` nests no deeper than [`MAX_JSON_DEPTH`]. Parsed JSON always does.

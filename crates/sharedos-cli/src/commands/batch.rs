@@ -72,8 +72,8 @@ async fn decide(grants: &FixedGrants, line: &[u8]) -> Result<AuthorizationDecisi
 }
 
 fn fault_of(malformed_line: &[u8]) -> ReasonCode {
-    let is_object = json::parse::<BTreeMap<String, IgnoredAny>>(malformed_line).is_ok();
-    if is_object && json::parse::<ContextOnly>(malformed_line).is_err() {
+    let is_object = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(malformed_line).is_ok();
+    if is_object && serde_json::from_slice::<ContextOnly>(malformed_line).is_err() {
         ReasonCode::InvalidContext
     } else {
         ReasonCode::InvalidRequest

@@ -53,7 +53,7 @@ fn show_change(change: Change) -> String {
             successor.to_owned()
         }
         Change::Tools { server, before, after } => {
-            show_difference(&format!("{:#}", json!(before)), &format!("{:#}", json!(after)));
+            show_difference(&in_order(json!(before)), &in_order(json!(after)));
             format!("these tools of {server}")
         }
     }
@@ -83,6 +83,12 @@ fn show_config_change(change: &ConfigChange) {
         }
         None => {}
     }
+}
+
+/// With its keys sorted, since their order is no change.
+fn in_order(mut definitions: serde_json::Value) -> String {
+    definitions.sort_all_objects();
+    format!("{definitions:#}")
 }
 
 fn show_difference(before: &str, after: &str) {

@@ -44,7 +44,7 @@ pub(crate) struct Ended {
 impl Ended {
     /// The result of an effect whose output is a `T`. Only a replayed one can be anything else.
     pub(crate) fn into_typed<T: DeserializeOwned>(self) -> Result<T, Failure> {
-        serde_json::from_value(self.result?)
+        sharedos_ports::json::from_value(self.result?)
             .map_err(|_| Failure::failed(ReasonCode::ReplayConflict))
     }
 }

@@ -61,10 +61,12 @@ impl Serialize for Exact<'_> {
 
 /// The float that a build without `arbitrary_precision` would hold, if that loses no digit.
 fn as_exact_float(number: &Number) -> Option<f64> {
-    if number.is_u64() || number.is_i64() {
+    let float = number.as_f64()?;
+    // Only a build with `arbitrary_precision` takes `-0` for an integer.
+    let is_negative_zero = float == 0.0 && float.is_sign_negative();
+    if (number.is_u64() || number.is_i64()) && !is_negative_zero {
         return None;
     }
-    let float = number.as_f64()?;
     let written = Decimal::parse(&number.to_string())?;
     (Decimal::parse(&format!("{float:e}"))? == written).then_some(float)
 }
@@ -76,6 +78,14 @@ fn is_inexact(number: &Number) -> bool {
 /// Whether `value` has a number that neither a 64-bit integer nor a float holds in full.
 pub(crate) fn has_inexact_number(value: &Value) -> bool {
     any_number(value, is_inexact)
+}
+
+/// Whether `value` has an integer that takes more than 64 bits and at most 128.
+pub(crate) fn has_wide_integer(value: &Value) -> bool {
+    any_number(value, |number| {
+        let fits_128_bits = number.as_u128().is_some() || number.as_i128().is_some();
+        fits_128_bits && !number.is_u64() && !number.is_i64()
+    })
 }
 
 /// Whether every number in `value` lies within the range of a float, which a validator takes for
