@@ -107,7 +107,8 @@ fn check_declared(tool: &ToolDefinition, requirements: &[Requirement]) -> Result
         return Err(format!("a call needs 1 to {MAX_REQUIREMENTS} requirements, not {count}"));
     }
     for needed in requirements {
-        if !tool.declared().any(|declared| is_within(needed, declared)) {
+        let mut declarations = tool.declared().chain(&tool.metadata.may_require);
+        if !declarations.any(|declared| is_within(needed, declared)) {
             return Err(format!("it did not declare {} on {}", needed.action, needed.resource));
         }
     }

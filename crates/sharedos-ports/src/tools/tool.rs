@@ -44,7 +44,7 @@ pub struct ToolDefinition {
 }
 
 impl ToolDefinition {
-    /// Everything that the tool declares. It is discoverable only when each of these is.
+    /// What the tool declares for every call. It is discoverable only when each of these is.
     pub fn declared(&self) -> impl Iterator<Item = &CapabilityRequirement> {
         [&self.required_capability].into_iter().chain(&self.metadata.also_requires)
     }
@@ -72,6 +72,9 @@ pub struct ToolMetadata {
     /// What the tool declares besides its `requiredCapability`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also_requires: Vec<CapabilityRequirement>,
+    /// What only some of its calls need. An actor who lacks these still sees the tool.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub may_require: Vec<CapabilityRequirement>,
     /// The host's own notes.
     #[serde(flatten)]
     pub other: Object,
@@ -79,7 +82,7 @@ pub struct ToolMetadata {
 
 impl ToolMetadata {
     fn is_empty(&self) -> bool {
-        self.also_requires.is_empty() && self.other.is_empty()
+        self.also_requires.is_empty() && self.may_require.is_empty() && self.other.is_empty()
     }
 }
 
