@@ -1,5 +1,6 @@
 //! `sharedos.toml`: reading it, and checking that each name in it means something.
 
+mod binding;
 mod built_in;
 mod exposure;
 mod net;

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sharedos_files::Files;
-use sharedos_mcp::{Binding, Endpoint, Pins, Server, ServerOptions, Servers};
+use sharedos_mcp::{Endpoint, Pins, Server, ServerOptions, Servers};
 use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
 use sharedos_store::sql::Store;
@@ -82,16 +81,14 @@ impl Host {
         }
         if let Some(written) = &server.requires {
             let mut table = BTreeMap::new();
-            for (tool, written_bindings) in written {
-                let mut bindings = Vec::new();
-                for binding in written_bindings {
-                    let action = binding.action.parse()?;
-                    bindings.push(Binding { action, argument: binding.file.clone() });
-                }
-                table.insert(tool.clone(), bindings);
+            for (tool, bindings) in written {
+                let bindings = bindings.iter().map(|binding| binding.for_gateway.clone());
+                table.insert(tool.clone(), bindings.collect());
             }
-            let no_root = || Files::per_context(|_| Err("there is no file root".into()));
-            options = options.requires(table, self.files()?.unwrap_or_else(no_root));
+            options = options.bindings(table);
+            if let Some(files) = self.files()? {
+                options = options.paths(files);
+            }
         }
         Ok(options)
     }

@@ -6,6 +6,7 @@ mod notices;
 mod refusal;
 #[cfg(feature = "upstream")]
 mod resources;
+mod screen;
 mod tools;
 
 use std::sync::Arc;
@@ -31,6 +32,7 @@ use sharedos_kernel::{Kernel, Turn};
 use sharedos_ports::{
     AccessContext, Id, OperationError, PortError, ReasonCode, Timestamp, ToolName, async_trait,
 };
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
 
 #[cfg(feature = "http")]
@@ -99,7 +101,28 @@ impl Gateway {
 
     /// Serves one client on standard input and output, until it hangs up.
     pub async fn serve_stdio(self) -> io::Result<()> {
-        match self.serve(rmcp::transport::io::stdio_pipes()).await {
+        let (input, output) = rmcp::transport::io::stdio_pipes();
+        self.serve_streams(input, output).await
+    }
+
+    /// Serves one client that writes a message to a line, until it hangs up.
+    ///
+    /// This refuses a message that repeats a key. rmcp's own `serve` takes the last of them.
+    pub async fn serve_streams(
+        self,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> io::Result<()> {
+        let (screened, screening) = screen::lines(input, output);
+        let screening = tokio::spawn(screening);
+        let served = self.serve_screened(screened).await;
+        // The last answers are still on their way. A client that has left needs none.
+        drop(screening.await);
+        served
+    }
+
+    async fn serve_screened(self, screened: tokio::io::DuplexStream) -> io::Result<()> {
+        match self.serve(screened).await {
             Ok(session) => {
                 session.waiting().await.map_err(io::Error::other)?;
                 Ok(())
@@ -142,7 +165,7 @@ impl Gateway {
         let answer = request.ct.run_until_cancelled(answer).await;
         let answer = answer.unwrap_or_else(|| Err(ReasonCode::Interrupted.into()));
         let answer = answer.map_err(|error| self.protocol_error(error))?;
-        T::deserialize(answer)
+        sharedos_ports::json::from_value(answer)
             .map_err(|_| ErrorData::internal_error("the server's result is malformed", None))
     }
 }

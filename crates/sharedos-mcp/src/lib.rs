@@ -44,7 +44,7 @@ pub use rmcp::model::Extensions;
 #[cfg(feature = "upstream")]
 pub use upstream::{
     Binding, Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess,
-    ServerStatus, Servers, Withheld,
+    ServerStatus, Servers, Template, ToolBinding, Withheld,
 };
 
 /// The key of a result's `_meta` that holds the code of a refusal or failure.

@@ -20,6 +20,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use binding::{Template, ToolBinding};
 use futures_util::future::join_all;
 pub use launcher::{Launched, Launcher, ServerProcess};
 pub(crate) use offer::Kind;

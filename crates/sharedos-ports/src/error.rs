@@ -24,7 +24,7 @@ impl InvalidValue {
     }
 
     /// Quotes the start of the offending text, escaped so that it is safe to print.
-    pub(crate) fn text(what: &str, text: &str, problem: impl Into<Cow<'static, str>>) -> Self {
+    pub fn text(what: &str, text: &str, problem: impl Into<Cow<'static, str>>) -> Self {
         const SHOWN: usize = 64;
         let start: String = text.chars().take(SHOWN).collect();
         let more = if start.len() < text.len() { "..." } else { "" };

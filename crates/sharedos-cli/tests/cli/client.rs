@@ -47,7 +47,7 @@ impl Client {
         client
     }
 
-    pub(crate) fn write(&mut self, message: &Value) {
+    pub(crate) fn write(&mut self, message: &impl std::fmt::Display) {
         writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
     }
 

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
 
 mod answers;
+mod bindings;
 mod client;
 mod clocks;
 mod commands;
@@ -9,6 +10,8 @@ mod configuration;
 #[cfg(feature = "confinement")]
 mod confined;
 mod durability;
+mod echo_server;
+mod exact_calls;
 #[cfg(feature = "peers")]
 mod faults;
 mod gateway;

@@ -29,7 +29,9 @@ const GATEWAY: [&str; 4] = [BINARY, "mcp", "--as", "agent:a"];
 
 /// The manual's server tables, with the programs where the tests keep them.
 fn recipes() -> String {
-    let tables = blocks(&page("docs/mcp.md"), "toml").split_off(1).concat();
+    let manual = page("docs/mcp.md");
+    let tables: String =
+        blocks(&manual, "toml").into_iter().filter(|it| it.contains("\"mcp-server-")).collect();
     let at = |tables: String, (folder, name)| {
         tables.replace(
             &format!("\"{name}\""),

@@ -43,8 +43,12 @@ impl Instance {
     /// The status and the body; 0 if there was no answer.
     pub(crate) fn ask(&self, route: &str, headers: &[&str], body: &Value) -> (u16, Value) {
         let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.ask_with_text(route, headers, &body)
+    }
+
+    pub(crate) fn ask_with_text(&self, route: &str, headers: &[&str], body: &str) -> (u16, Value) {
         let stream = TcpStream::connect(&self.address).and_then(|mut it| {
-            it.write_all((self.head(route, headers, body.len()) + &body).as_bytes()).map(|()| it)
+            it.write_all((self.head(route, headers, body.len()) + body).as_bytes()).map(|()| it)
         });
         stream.map_or((0, Value::Null), answer)
     }

@@ -14,7 +14,7 @@ use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
 use crate::error::{Error, Result};
 use crate::input::parse_duration;
-use crate::lookup::{nearest, one_of};
+use crate::lookup::nearest;
 use crate::state::{DefaultStore, StateFolder};
 
 #[derive(Deserialize)]
@@ -121,8 +121,9 @@ impl Config {
             settings.sandbox =
                 resolved.map_err(|problem| Error::at_line(file, &text, start, problem))?;
         }
+        let names: Vec<_> = written.servers.keys().map(|name| name.get_ref().clone()).collect();
         for (name, mut server) in written.servers {
-            check_server(&settings, name.get_ref(), &server)
+            check_server(&settings, name.get_ref(), &server, &names)
                 .map_err(|problem| mistake_in(&name, &problem))?;
             server.read = readable_paths(folder, &server.read)
                 .map_err(|problem| mistake_in(&name, &problem))?;
@@ -176,7 +177,12 @@ fn storage(folder: &Path, store: &str) -> Result<Storage> {
     }
 }
 
-fn check_server(settings: &Settings, name: &str, server: &ServerSettings) -> Result {
+fn check_server(
+    settings: &Settings,
+    name: &str,
+    server: &ServerSettings,
+    all_names: &[String],
+) -> Result {
     if matches!(name, "shell" | "net") {
         return Err(Error::invalid(format!(
             "the name {name:?} belongs to the sandbox; rename the server here and in the rules, \
@@ -219,11 +225,5 @@ fn check_server(settings: &Settings, name: &str, server: &ServerSettings) -> Res
     if let Some(timeout) = &server.timeout {
         parse_duration(timeout)?;
     }
-    for binding in server.requires.iter().flat_map(BTreeMap::values).flatten() {
-        let file_actions = settings
-            .actions_at("files", None)
-            .map_err(|_| Error::invalid("`requires` needs a [files] root"))?;
-        one_of("action", &binding.action, file_actions)?;
-    }
-    Ok(())
+    server.bindings().try_for_each(|binding| binding.check(settings, all_names))
 }

@@ -105,7 +105,7 @@ impl WrittenRules<'_> {
     }
 
     /// The actions that exist on what a well-formed pattern or a built-in list matches.
-    fn actions_on(&self, pattern: &str) -> Result<Vec<&'static str>> {
+    fn actions_on(&self, pattern: &str) -> Result<Vec<&str>> {
         // Only a list has no namespace, and every list is of files.
         let (namespace, path) = pattern.split_once(":/").unwrap_or(("files", ""));
         let first_segment = path.split('/').next().filter(|it| *it != "." && is_literal(it));

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use sharedos_ports::{Address, NamespaceId};
 
+use super::binding::Binding;
 use super::sandbox::{SandboxSettings, join_plainly};
 use crate::state::StateFolder;
 
@@ -80,6 +81,10 @@ pub(crate) struct ServerSettings {
 }
 
 impl ServerSettings {
+    pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.requires.iter().flat_map(BTreeMap::values).flatten()
+    }
+
     /// Its program and arguments, if it has a `command`. `folder` is the configuration's.
     pub(crate) fn words(&self, folder: &Path) -> Option<Vec<OsString>> {
         let command = self.command.as_ref()?;
@@ -92,14 +97,6 @@ impl ServerSettings {
         words.extend(self.args.iter().map(OsString::from));
         Some(words)
     }
-}
-
-/// An argument that names a file, and what the tool does to it.
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Binding {
-    pub(crate) action: String,
-    pub(crate) file: String,
 }
 
 /// Where a store is. A URL can hold a password, so `Display` and `Debug` leave it out.

@@ -3,11 +3,12 @@
 
 use std::path::Path;
 
+use sharedos_mcp::Template;
 use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
 
 use super::built_in::{self, DECLARED};
 use super::net;
-use super::settings::Settings;
+use super::settings::{ServerSettings, Settings};
 use crate::error::{Error, Result};
 use crate::lookup::one_of;
 use crate::text::list;
@@ -40,7 +41,21 @@ impl Settings {
     }
 
     pub(super) fn resource_namespaces(&self) -> impl Iterator<Item = &str> {
-        self.configured_namespaces().chain(["sharedos.messaging", "sharedos", "shell", "net"])
+        let bound = self.templates().map(|(template, _)| template.namespace().as_str());
+        let built_in = ["sharedos.messaging", "sharedos", "shell", "net"];
+        self.configured_namespaces().chain(built_in).chain(bound)
+    }
+
+    /// The resources that servers' arguments are bound to, each with its action.
+    fn templates(&self) -> impl Iterator<Item = (&Template, &Action)> {
+        let bindings = self.servers.values().flat_map(ServerSettings::bindings);
+        bindings.filter_map(|binding| Some((binding.template.as_ref()?, &binding.action)))
+    }
+
+    fn templates_in(&self, namespace: &str) -> Vec<(&Template, &Action)> {
+        self.templates()
+            .filter(|(template, _)| template.namespace().as_str() == namespace)
+            .collect()
     }
 
     pub(super) fn built_in_tools(&self) -> impl Iterator<Item = &str> {
@@ -55,7 +70,7 @@ impl Settings {
         &self,
         namespace: &str,
         first_segment: Option<&str>,
-    ) -> Result<Vec<&'static str>> {
+    ) -> Result<Vec<&str>> {
         one_of("namespace", namespace, self.resource_namespaces())?;
         match (namespace, first_segment) {
             ("shell", Some(_)) => {
@@ -69,6 +84,10 @@ impl Settings {
         }
         if matches!(namespace, "files" | "shell" | "net") {
             return Ok(built_in::actions(|declared| declared.namespace == namespace));
+        }
+        let bound = self.templates_in(namespace);
+        if !bound.is_empty() {
+            return Ok(bound.into_iter().map(|(_, action)| action.as_str()).collect());
         }
         let mut places = places_in(namespace);
         if let Some(first) = first_segment {
@@ -108,7 +127,7 @@ impl Settings {
 
         let looking_below = built_in::actions(|declared| declared.looks_below);
         let all_look_below = actions.iter().all(|action| looking_below.contains(&action.as_str()));
-        if all_look_below && *scope == Scope::Exact {
+        if resource.namespace == "files" && all_look_below && *scope == Scope::Exact {
             let names = list(looking_below.iter().map(|action| format!("`{action}`")), " and ");
             let problem = format!("{names} look below a path, so they cannot be exact");
             return Err(Error::invalid(problem));
@@ -135,6 +154,16 @@ impl Settings {
             let above = ResourceRef::new(resource.namespace.clone(), above);
             return Err(Error::invalid(format!(
                 "a grant takes no pattern; it covers all below its path, so write {above}"
+            )));
+        }
+
+        let bound = self.templates_in(resource.namespace.as_str());
+        if let Some((example, _)) = bound.first()
+            && !bound.iter().any(|(template, _)| template.can_reach(&resource.path))
+        {
+            return Err(Error::invalid(format!(
+                "no call can need {resource}; follow a binding such as {example}, where an \
+                 address is DOMAIN/MAILBOX and a URL is HOST/PATH, with all but PATH in lower case"
             )));
         }
 

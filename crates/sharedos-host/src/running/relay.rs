@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use sharedos_kernel::Kernel;
-use sharedos_mcp::rmcp::ServiceExt;
 use sharedos_mcp::{Callers, Extensions, Gateway, Servers};
 use sharedos_ports::{AccessContext, PortError, ToolNamespaceSettingsStore, async_trait};
 use sharedos_sandbox::Sandbox;
@@ -71,9 +70,8 @@ impl Relay {
         let caller = InSandbox { host: self.host.clone(), context };
         let gateway = Gateway::new(kernel.clone(), caller).with_servers(servers.clone());
         // A client that leaves early or speaks nonsense is its own trouble.
-        if let Ok(session) = gateway.serve(stream).await {
-            session.waiting().await?;
-        }
+        let (input, output) = stream.into_split();
+        drop(gateway.serve_streams(input, output).await);
         Ok(())
     }
 

@@ -7,15 +7,17 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::{Request, Response};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 use tower_service::Service;
 
-use super::Gateway;
+use super::{Gateway, screen};
 
 /// A [`Gateway`] that speaks Streamable HTTP. Clones are cheap.
 ///
@@ -65,8 +67,30 @@ impl HttpService {
     where
         B: Body<Data: Send, Error: fmt::Display> + Send + 'static,
     {
-        self.0.handle(request).await
+        let (head, body) = request.into_parts();
+        let body = Limited::new(body.map_err(|error| error.to_string()), MAX_MESSAGE_BYTES);
+        let message = match body.collect().await {
+            Ok(message) => message.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => {
+                return response(StatusCode::PAYLOAD_TOO_LARGE, "Send at most 16 MiB.");
+            }
+            Err(_) => return response(StatusCode::BAD_REQUEST, "The body was cut short."),
+        };
+        if let Some(refusal) = screen::refusal(&message) {
+            let mut refused = response(StatusCode::BAD_REQUEST, refusal.to_string());
+            refused
+                .headers_mut()
+                .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            return refused;
+        }
+        self.0.handle(Request::from_parts(head, Full::new(message))).await
     }
+}
+
+fn response(status: StatusCode, body: impl Into<Bytes>) -> Response<BoxBody<Bytes, Infallible>> {
+    let mut response = Response::new(Full::new(body.into()).boxed());
+    *response.status_mut() = status;
+    response
 }
 
 impl<B> Service<Request<B>> for HttpService
@@ -82,7 +106,8 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        self.0.call(request)
+        let service = self.clone();
+        Box::pin(async move { Ok(service.handle(request).await) })
     }
 }
 

@@ -1,21 +1,95 @@
-//! Arguments that name files.
+//! Arguments that name files and other resources.
+
+mod bound;
+mod reading;
+mod template;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use serde_json::Value;
-use sharedos_ports::limits::MAX_REQUIREMENTS;
-use sharedos_ports::{
-    AccessContext, CallContext, CapabilityRequirement, HandlerError, Namespace, PathResolver,
-    Requirement, ResourcePath, ResourceRef,
-};
+use sharedos_ports::{Action, CapabilityRequirement, Namespace, ResourcePath, ResourceRef};
 
+pub(super) use self::bound::Bound;
+use self::reading::Reading;
+pub use self::template::Template;
 use super::offer::Offer;
-use super::options::{Binding, Requires, ServerOptions};
+use super::options::{Binding, ServerOptions};
 
-/// A name in `table` that the server does not have. It may be a slip for one that is now unguarded.
-pub(super) fn mistake(table: &BTreeMap<String, Vec<Binding>>, offer: &Offer) -> Option<String> {
-    for (tool, bindings) in table {
+const FILES: &str = "files";
+
+/// One thing that a tool's calls require, worked out from their arguments.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct ToolBinding {
+    action: Action,
+    target: Target,
+    amount: Option<String>,
+    is_optional: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Target {
+    File { argument: String },
+    Resource(Template),
+}
+
+impl ToolBinding {
+    /// `action` on the path, or on each of the paths, that `argument` holds.
+    pub fn file(action: Action, argument: impl Into<String>) -> Self {
+        let target = Target::File { argument: argument.into() };
+        Self { action, target, amount: None, is_optional: false }
+    }
+
+    /// `action` on each resource that the arguments make of `template`.
+    pub fn resource(action: Action, template: Template) -> Self {
+        Self { action, target: Target::Resource(template), amount: None, is_optional: false }
+    }
+
+    /// Each of its requirements spends the whole amount that `argument` states.
+    pub fn amount(self, argument: impl Into<String>) -> Self {
+        Self { amount: Some(argument.into()), ..self }
+    }
+
+    /// It requires nothing of a call that gives none of its arguments.
+    pub fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+
+    /// The arguments that say what is acted on, each with its reading unless it holds paths.
+    fn naming_arguments(&self) -> Vec<(&str, Option<Reading>)> {
+        match &self.target {
+            Target::File { argument } => vec![(argument.as_str(), None)],
+            Target::Resource(template) => {
+                template.placeholders().map(|(name, reading)| (name, Some(reading))).collect()
+            }
+        }
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.naming_arguments().into_iter().map(|(name, _)| name).chain(self.amount.as_deref())
+    }
+
+    /// What all of its requirements lie within.
+    fn declaration(&self) -> CapabilityRequirement {
+        let resource = match &self.target {
+            Target::File { .. } => {
+                ResourceRef::new(Namespace::literal(FILES), ResourcePath::default())
+            }
+            Target::Resource(template) => template.fixed_start().clone(),
+        };
+        CapabilityRequirement { resource, action: self.action.clone() }
+    }
+}
+
+impl From<Binding> for ToolBinding {
+    fn from(Binding { action, argument }: Binding) -> Self {
+        Self::file(action, argument)
+    }
+}
+
+/// What is wrong with a server's bindings. A name that it lacks may be a slip for one that is now
+/// unguarded.
+pub(super) fn mistake(server: &ServerOptions, offer: &Offer) -> Option<String> {
+    for (tool, bindings) in server.bindings.as_ref()? {
         if offer.unsound.contains_key(tool) {
             continue;
         }
@@ -23,92 +97,24 @@ pub(super) fn mistake(table: &BTreeMap<String, Vec<Binding>>, offer: &Offer) -> 
             return Some(format!("`requires` names {tool:?}, which is no tool of the server"));
         };
         let declared = given.pointer("/inputSchema/properties");
-        for Binding { argument, .. } in bindings {
+        for argument in bindings.iter().flat_map(ToolBinding::arguments) {
             if declared.and_then(|declared| declared.get(argument)).is_none() {
                 return Some(format!(
                     "`requires` names {argument:?}, which is no argument of {tool}"
                 ));
             }
         }
+
+        // The server is sent one spelling of an argument, which has to be the one that was allowed.
+        let mut readings = BTreeMap::new();
+        for (argument, reading) in bindings.iter().flat_map(ToolBinding::naming_arguments) {
+            if reading.is_none() && server.paths.is_none() {
+                return Some(format!("{tool} is bound to files, but nothing resolves paths"));
+            }
+            if *readings.entry(argument).or_insert(reading) != reading {
+                return Some(format!("`requires` reads {argument:?} of {tool} in two ways"));
+            }
+        }
     }
     None
-}
-
-/// The bindings of one tool.
-#[derive(Clone)]
-pub(super) struct Bound {
-    bindings: Vec<Binding>,
-    paths: Arc<dyn PathResolver>,
-}
-
-impl Bound {
-    pub(super) fn of(options: &ServerOptions, tool: &str) -> Option<Self> {
-        let Requires { table, paths } = options.requires.as_ref()?;
-        let bindings = table.get(tool).filter(|bindings| !bindings.is_empty())?;
-        Some(Self { bindings: bindings.clone(), paths: Arc::clone(paths) })
-    }
-
-    pub(super) fn declared(&self) -> impl Iterator<Item = CapabilityRequirement> {
-        let root = ResourceRef::new(Namespace::literal("files"), ResourcePath::default());
-        self.bindings.iter().map(move |it| CapabilityRequirement {
-            resource: root.clone(),
-            action: it.action.clone(),
-        })
-    }
-
-    pub(super) async fn requirements(
-        &self,
-        arguments: &Value,
-        context: &AccessContext,
-    ) -> Result<Vec<Requirement>, HandlerError> {
-        let mut paths = Vec::new();
-        for Binding { action, argument } in &self.bindings {
-            let refuse =
-                |problem| HandlerError::invalid_arguments(format!("{argument:?} {problem}"));
-            // Some servers match keys whatever their case, and would take the other one.
-            let fold = |key: &str| key.to_lowercase().to_uppercase();
-            let mut keys = arguments.as_object().into_iter().flat_map(|all| all.keys());
-            if keys.any(|key| key != argument && fold(key) == fold(argument)) {
-                return Err(refuse("is also given in another letter case; remove that one"));
-            }
-            let given = match arguments.get(argument) {
-                Some(Value::Array(paths)) => paths.as_slice(),
-                Some(path) => std::slice::from_ref(path),
-                None => &[],
-            };
-            if given.is_empty() {
-                return Err(refuse("is missing; give a path"));
-            }
-            if paths.len() + given.len() >= MAX_REQUIREMENTS {
-                return Err(refuse("holds too many paths; give fewer"));
-            }
-            for path in given {
-                let path =
-                    path.as_str().ok_or_else(|| refuse("must be a path, or an array of them"))?;
-                paths.push((action.clone(), path.to_owned()));
-            }
-        }
-        self.paths.requirements(paths, context).await
-    }
-
-    /// Puts the absolute path of each of `allowed` in the place of what the agent wrote.
-    pub(super) async fn rewrite(
-        &self,
-        arguments: &mut Value,
-        allowed: &[Requirement],
-        call: &CallContext,
-    ) -> Result<(), HandlerError> {
-        let mut located = self.paths.locate(allowed.to_vec(), call).await?.into_iter();
-        for binding in &self.bindings {
-            let places =
-                match arguments.get_mut(&binding.argument).ok_or("a bound argument is missing")? {
-                    Value::Array(paths) => paths.as_mut_slice(),
-                    path => std::slice::from_mut(path),
-                };
-            for place in places {
-                *place = located.next().ok_or("a bound path was not located")?.into();
-            }
-        }
-        Ok(())
-    }
 }

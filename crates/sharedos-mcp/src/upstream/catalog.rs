@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sharedos_kernel::check_tool;
-use sharedos_ports::json::Object;
+use sharedos_ports::json::{Object, is_canonically_equal};
 use sharedos_ports::{
     Action, CapabilityRequirement, Label, PortError, ReadWrite, ReasonCode, ResourcePath,
     ResourceRef, Tool, ToolDefinition, ToolMetadata,
@@ -35,8 +35,8 @@ impl Catalog {
         offer: Arc<Offer>,
         pinned: Object,
     ) -> Self {
-        let table = server.requires.as_ref().map(|requires| &requires.table);
-        let mistake = table.and_then(|table| super::binding::mistake(table, &offer));
+        let table = server.bindings.as_ref();
+        let mistake = super::binding::mistake(server, &offer);
         if let Some(mistake) = &mistake {
             let server = &server.name;
             tracing::warn!(%server, ?mistake, "all of a server's tools are withheld");
@@ -50,7 +50,7 @@ impl Catalog {
             }
             match pinned.get(name) {
                 None => Err(Withheld::DefinitionNew),
-                Some(pin) if pin != given => Err(Withheld::DefinitionChanged),
+                Some(pin) if !is_canonically_equal(pin, given) => Err(Withheld::DefinitionChanged),
                 Some(_) => tool(server, relay, name, given, None)
                     .map_err(|error| Withheld::DefinitionInvalid(error.to_string())),
             }
@@ -110,7 +110,8 @@ fn tool(
         required_capability: call.clone(),
         annotations: None,
         metadata: ToolMetadata {
-            also_requires: bound.iter().flat_map(Bound::declared).collect(),
+            also_requires: bound.iter().flat_map(Bound::always_required).collect(),
+            may_require: bound.iter().flat_map(Bound::sometimes_required).collect(),
             other: Object::from_iter([(DEFINITION.to_owned(), given.clone())]),
         },
     };

@@ -60,7 +60,7 @@ fn add_tool(offer: &mut Offer, tool: &Value) {
 /// `item` with only the fields that `T` has, if a client could read it.
 fn known_fields<T: DeserializeOwned + Serialize>(item: &Value) -> serde_json::Result<Value> {
     // Through text, which keeps an `f32` as short as it was written.
-    let text = serde_json::to_string(&T::deserialize(item)?)?;
+    let text = serde_json::to_string(&sharedos_ports::json::from_value::<T>(item.clone())?)?;
     serde_json::from_str(&text)
 }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 use sharedos_ports::json::Object;
 use sharedos_ports::{Action, Namespace, PathResolver, PortError, async_trait};
 
+use super::binding::ToolBinding;
 use super::launcher::Launcher;
 
 /// Where a server is.
@@ -66,18 +67,14 @@ impl Pins for std::sync::OnceLock<Object> {
     }
 }
 
-/// The tools that a server may offer, each with its bindings, and what resolves their paths.
-pub(super) struct Requires {
-    pub(super) table: BTreeMap<String, Vec<Binding>>,
-    pub(super) paths: Arc<dyn PathResolver>,
-}
-
 /// The description of one [`Server`](crate::Server).
 #[must_use]
 pub struct ServerOptions {
     pub(super) name: Namespace,
     pub(super) endpoint: Endpoint,
-    pub(super) requires: Option<Requires>,
+    /// The tools that it may offer, each with its bindings.
+    pub(super) bindings: Option<BTreeMap<String, Vec<ToolBinding>>>,
+    pub(super) paths: Option<Arc<dyn PathResolver>>,
     pub(super) pins: Box<dyn Pins>,
     pub(super) timeout: Duration,
     pub(super) hindrance: Box<dyn Fn() -> Option<String> + Send + Sync>,
@@ -89,7 +86,8 @@ impl ServerOptions {
         Self {
             name,
             endpoint,
-            requires: None,
+            bindings: None,
+            paths: None,
             pins: Box::new(std::sync::OnceLock::new()),
             timeout: Duration::from_mins(5),
             hindrance: Box::new(|| None),
@@ -102,7 +100,21 @@ impl ServerOptions {
         table: BTreeMap<String, Vec<Binding>>,
         paths: impl PathResolver + 'static,
     ) -> Self {
-        Self { requires: Some(Requires { table, paths: Arc::new(paths) }), ..self }
+        let table = table
+            .into_iter()
+            .map(|(tool, bindings)| (tool, bindings.into_iter().map(ToolBinding::from).collect()));
+        self.bindings(table.collect()).paths(paths)
+    }
+
+    /// Offers only the tools in `table`, and holds each call to the grants and rules on what its
+    /// arguments name. A binding to files also needs [`paths`](Self::paths).
+    pub fn bindings(self, table: BTreeMap<String, Vec<ToolBinding>>) -> Self {
+        Self { bindings: Some(table), ..self }
+    }
+
+    /// What resolves the arguments that are bound to files.
+    pub fn paths(self, paths: impl PathResolver + 'static) -> Self {
+        Self { paths: Some(Arc::new(paths)), ..self }
     }
 
     /// Keeps its pinned definitions here, and not in memory.

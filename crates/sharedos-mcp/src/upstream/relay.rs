@@ -157,9 +157,7 @@ impl ToolHandler for RelayedTool {
         let session = self.session().await?;
         let mut arguments = arguments.clone();
         if let Some(bound) = &self.bound {
-            // The first requirement is the call itself.
-            let files = call.requirements().get(1..).unwrap_or_default();
-            bound.rewrite(&mut arguments, files, call).await.map_err(before_sending)?;
+            bound.rewrite(&mut arguments, call).await.map_err(before_sending)?;
         }
         let params = json!({ "name": self.name, "arguments": arguments });
         let result = self.relay.send(session, "tools/call", params, call).await?;

@@ -11,8 +11,8 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, PeerRequestOptions, ServiceError};
 use rmcp::{ClientHandler, Peer, RoleClient};
-use serde::Deserialize;
 use serde_json::{Value, json};
+use sharedos_ports::json::from_value;
 use sharedos_ports::{CallContext, Progress};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -127,11 +127,9 @@ impl Session {
         call: Option<&CallContext>,
     ) -> Result<Value, ServiceError> {
         // Reading a `ClientRequest` tries every kind in turn, which a call is spared.
-        let request = match method {
-            "tools/call" => {
-                serde_json::from_value(params).map(|params| CallToolRequest::new(params).into())
-            }
-            _ => ClientRequest::deserialize(json!({ "method": method, "params": params })),
+        let request: serde_json::Result<ClientRequest> = match method {
+            "tools/call" => from_value(params).map(|params| CallToolRequest::new(params).into()),
+            _ => from_value(json!({ "method": method, "params": params })),
         };
         let request = request.map_err(|_| ServiceError::UnexpectedResponse)?;
         let options = PeerRequestOptions::with_timeout(timeout);

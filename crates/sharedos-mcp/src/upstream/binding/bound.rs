@@ -1,0 +1,193 @@
+//! What one call requires, and what its server is then sent.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use serde_json::Value;
+use sharedos_ports::json::is_same_key_in_any_case;
+use sharedos_ports::limits::MAX_REQUIREMENTS;
+use sharedos_ports::{
+    AccessContext, Amount, CallContext, CapabilityRequirement, HandlerError, PathResolver,
+    Requirement,
+};
+
+use super::{FILES, Target, ToolBinding};
+use crate::upstream::options::ServerOptions;
+
+/// The bindings of one tool.
+#[derive(Clone)]
+pub(in crate::upstream) struct Bound {
+    bindings: Vec<ToolBinding>,
+    paths: Option<Arc<dyn PathResolver>>,
+}
+
+impl Bound {
+    pub(in crate::upstream) fn of(options: &ServerOptions, tool: &str) -> Option<Self> {
+        let bindings = options.bindings.as_ref()?.get(tool).filter(|it| !it.is_empty())?;
+        Some(Self { bindings: bindings.clone(), paths: options.paths.clone() })
+    }
+
+    pub(in crate::upstream) fn always_required(
+        &self,
+    ) -> impl Iterator<Item = CapabilityRequirement> {
+        self.bindings.iter().filter(|it| !it.is_optional).map(ToolBinding::declaration)
+    }
+
+    pub(in crate::upstream) fn sometimes_required(
+        &self,
+    ) -> impl Iterator<Item = CapabilityRequirement> {
+        self.bindings.iter().filter(|it| it.is_optional).map(ToolBinding::declaration)
+    }
+
+    /// Those on files come first, in the order of the bindings.
+    pub(in crate::upstream) async fn requirements(
+        &self,
+        arguments: &Value,
+        context: &AccessContext,
+    ) -> Result<Vec<Requirement>, HandlerError> {
+        for argument in self.bindings.iter().flat_map(ToolBinding::arguments) {
+            check_letter_case(arguments, argument)?;
+        }
+
+        // The call itself is the first requirement.
+        let mut room = MAX_REQUIREMENTS - 1;
+        let mut paths = Vec::new();
+        let mut amounts_of_paths = Vec::new();
+        let mut on_resources = Vec::new();
+        for binding in self.applying_to(arguments) {
+            room -= count_requirements(binding, arguments, room)?;
+            let amount = binding.amount.as_ref().map(|name| amount_of(arguments.get(name)));
+            match &binding.target {
+                Target::File { argument } => {
+                    for path in items(arguments, argument) {
+                        let not_a_path = || refuse(argument, "must be a path, or an array of them");
+                        let path = path.as_str().ok_or_else(not_a_path)?;
+                        paths.push((binding.action.clone(), path.to_owned()));
+                        amounts_of_paths.push(amount);
+                    }
+                }
+                Target::Resource(template) => {
+                    for resource in template.fill(arguments)? {
+                        let mut requirement = Requirement::new(resource, binding.action.clone());
+                        requirement.amount = amount;
+                        on_resources.push(requirement);
+                    }
+                }
+            }
+        }
+
+        let mut requirements = Vec::new();
+        if !paths.is_empty() {
+            requirements = self.resolver()?.requirements(paths, context).await?;
+            for (requirement, amount) in requirements.iter_mut().zip(amounts_of_paths) {
+                requirement.amount = amount;
+            }
+        }
+        requirements.extend(on_resources);
+        Ok(requirements)
+    }
+
+    /// Puts what was allowed in the place of what the agent wrote: absolute paths, and addresses
+    /// and URLs in their plain spelling.
+    pub(in crate::upstream) async fn rewrite(
+        &self,
+        arguments: &mut Value,
+        call: &CallContext,
+    ) -> Result<(), HandlerError> {
+        let on_files = call.requirements().iter().filter(|it| it.resource.namespace == FILES);
+        let on_files: Vec<_> = on_files.cloned().collect();
+        let mut located = Vec::new();
+        if !on_files.is_empty() {
+            located = self.resolver()?.locate(on_files, call).await?;
+        }
+        let mut located = located.into_iter();
+
+        let applying: Vec<_> = self.applying_to(arguments).collect();
+        let mut respelt = BTreeSet::new();
+        for (argument, reading) in applying.into_iter().flat_map(ToolBinding::naming_arguments) {
+            if reading.is_some() && !respelt.insert(argument) {
+                continue;
+            }
+            let places = match arguments.get_mut(argument).ok_or("a bound argument is missing")? {
+                Value::Array(items) => items.as_mut_slice(),
+                item => std::slice::from_mut(item),
+            };
+            for place in places {
+                *place = match reading {
+                    Some(reading) => reading.read(place).map_err(|why| refuse(argument, why))?.sent,
+                    None => located.next().ok_or("a bound path was not located")?.into(),
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// All but the optional bindings that have arguments and are given none of them.
+    fn applying_to<'a>(&'a self, arguments: &Value) -> impl Iterator<Item = &'a ToolBinding> {
+        self.bindings.iter().filter(move |binding| {
+            let mut names = binding.arguments().peekable();
+            let is_unused =
+                names.peek().is_some() && names.all(|name| items(arguments, name).is_empty());
+            !(binding.is_optional && is_unused)
+        })
+    }
+
+    fn resolver(&self) -> Result<&dyn PathResolver, HandlerError> {
+        Ok(self.paths.as_deref().ok_or("nothing resolves paths")?)
+    }
+}
+
+pub(super) fn refuse(argument: &str, problem: impl Display) -> HandlerError {
+    HandlerError::invalid_arguments(format!("{argument:?} {problem}"))
+}
+
+/// The values of an argument: none if it is absent, null or empty.
+pub(super) fn items<'a>(arguments: &'a Value, argument: &str) -> &'a [Value] {
+    match arguments.get(argument) {
+        None | Some(Value::Null) => &[],
+        Some(Value::String(text)) if text.is_empty() => &[],
+        Some(Value::Array(items)) => items,
+        Some(item) => std::slice::from_ref(item),
+    }
+}
+
+/// Some servers match keys whatever their case, and would take the other one.
+fn check_letter_case(arguments: &Value, argument: &str) -> Result<(), HandlerError> {
+    let mut keys = arguments.as_object().into_iter().flat_map(|all| all.keys());
+    if keys.any(|key| key != argument && is_same_key_in_any_case(key, argument)) {
+        return Err(refuse(argument, "is also given in another letter case; remove that one"));
+    }
+    Ok(())
+}
+
+/// How many requirements `binding` makes, which is at least one and at most `room`.
+fn count_requirements(
+    binding: &ToolBinding,
+    arguments: &Value,
+    room: usize,
+) -> Result<usize, HandlerError> {
+    let mut count = 1_usize;
+    for (argument, _) in binding.naming_arguments() {
+        count = count.saturating_mul(items(arguments, argument).len());
+        if count == 0 {
+            return Err(refuse(argument, "is missing or empty; give a value"));
+        }
+    }
+    if count > room {
+        return Err(HandlerError::invalid_arguments(format!(
+            "the arguments name too many things; a call may name {}",
+            MAX_REQUIREMENTS - 1
+        )));
+    }
+    Ok(count)
+}
+
+fn amount_of(argument: Option<&Value>) -> Amount {
+    match argument {
+        // A server that reads the leading digits of "100e-2" would pay 100.
+        Some(Value::String(text)) if text.contains(['e', 'E']) => Amount::UNKNOWN,
+        Some(stated) => Amount::of_argument(stated),
+        None => Amount::UNKNOWN,
+    }
+}
