@@ -35,12 +35,7 @@ impl<'a> Decision<'a> {
                 break;
             }
         }
-        // An approved call draws on no other budget, whichever of its parts the rule asked about.
-        if let Some(approval) = searches.iter().find_map(|search| search.found()?.approval) {
-            for search in &mut searches {
-                search.prefer(approval);
-            }
-        }
+        prefer_approval(&mut searches);
         Self { decider, searches, balances: Balances::new(decider) }
     }
 
@@ -73,6 +68,8 @@ impl<'a> Decision<'a> {
                     break;
                 }
             }
+            // The search may have moved from an approval that is spent to a newer one.
+            prefer_approval(&mut self.searches);
         }
     }
 
@@ -184,6 +181,15 @@ impl<'a> Decision<'a> {
         }
         let unmet = self.refusals().map(|(search, _)| capability_for(&search.request));
         request_for(self.decider.authority.context(), unmet, self.decider.moment.latest)
+    }
+}
+
+/// An approved call draws on no other budget, whichever of its parts the rule asked about.
+fn prefer_approval(searches: &mut [Search<'_>]) {
+    if let Some(approval) = searches.iter().find_map(|search| search.found()?.approval) {
+        for search in searches {
+            search.prefer(approval);
+        }
     }
 }
 

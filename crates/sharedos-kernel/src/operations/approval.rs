@@ -108,6 +108,9 @@ fn grant_as_asked(
     match approval {
         Approval::Once => {
             constraints.call = escalation.call.as_ref().map(|call| call.digest);
+            // A tool may look its amount up, so the same arguments can come to more next time.
+            let shown = escalation.call.as_ref().and_then(|call| call.amount);
+            constraints.max_amount = shown.filter(|amount| *amount != Amount::UNKNOWN);
             constraints.max_uses = Some(NonZeroU64::MIN);
             constraints.expires_at = Some(now.saturating_add(TIME_FOR_ONE_USE));
         }

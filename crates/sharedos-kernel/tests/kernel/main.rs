@@ -11,18 +11,22 @@ macro_rules! altered {
     }};
 }
 
+mod approvals;
+mod asking;
 mod audit;
 mod authority;
 mod calls;
 mod ceiling;
 mod chains;
 mod delegation;
+mod desk;
 mod embedding;
 mod escalation;
 mod execution;
 mod guard;
 mod host;
 mod laws;
+mod limits;
 mod messages;
 mod model;
 mod processes;

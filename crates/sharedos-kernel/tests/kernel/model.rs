@@ -148,3 +148,109 @@ impl Model<'_> {
         grant.constraints.max_uses.is_none_or(|most| (self.spent)(&grant.id) < most.get())
     }
 }
+
+/// A call of `notes.pay`, as a grant's limits see it.
+#[derive(Debug, Clone)]
+pub(crate) struct Payment {
+    /// Each note, with its amount.
+    pub(crate) parts: Vec<(&'static str, Option<i64>)>,
+    pub(crate) memo: &'static str,
+    pub(crate) session: &'static str,
+    /// Whether the tool changes nothing, so that the charge is given back.
+    pub(crate) undo: bool,
+}
+
+impl Payment {
+    pub(crate) fn arguments(&self) -> Value {
+        json!({ "parts": self.parts, "memo": self.memo, "undo": self.undo })
+    }
+
+    /// The call that a grant which is bound to one call allows.
+    pub(crate) fn usual() -> Self {
+        Self { parts: vec![("a", Some(2))], memo: "x", session: "default", undo: false }
+    }
+
+    /// `None` if it states no amount, or a negative one.
+    fn total(&self) -> Option<i64> {
+        let amounts: Vec<_> = self.parts.iter().filter_map(|(_, amount)| *amount).collect();
+        let is_sound = !amounts.is_empty() && amounts.iter().all(|amount| *amount >= 0);
+        is_sound.then(|| amounts.iter().sum())
+    }
+}
+
+/// What one grant says about calls, in plain values.
+#[derive(Debug, Clone)]
+pub(crate) struct Limits {
+    /// The only memo that its schema accepts.
+    pub(crate) memo: Option<&'static str>,
+    pub(crate) only_the_usual_call: bool,
+    pub(crate) session: Option<&'static str>,
+    pub(crate) max_amount: Option<i64>,
+    pub(crate) max_uses: Option<usize>,
+    pub(crate) seconds: Option<u64>,
+    pub(crate) waives_risky: bool,
+}
+
+impl Limits {
+    pub(crate) fn admits(&self, payment: &Payment) -> bool {
+        self.memo.is_none_or(|memo| memo == payment.memo)
+            && (!self.only_the_usual_call || payment.arguments() == Payment::usual().arguments())
+            && self.session.is_none_or(|session| session == payment.session)
+            && (self.max_amount.is_none() || payment.total().is_some())
+    }
+
+    /// Whether the window that ends at `now` holds no more than it may. Each entry of `paid` is a
+    /// time and an amount.
+    pub(crate) fn are_kept(&self, paid: &[(u64, i64)], now: u64) -> bool {
+        let is_within = |time: u64| time <= now && self.seconds.is_none_or(|it| now - time < it);
+        let amounts: Vec<_> = paid.iter().filter(|it| is_within(it.0)).map(|it| it.1).collect();
+        self.max_uses.is_none_or(|most| amounts.len() <= most)
+            && self.max_amount.is_none_or(|most| amounts.iter().sum::<i64>() <= most)
+    }
+}
+
+/// A root, its child, and two grandchildren that cover the notes `a` and `b`, in that order. It
+/// remembers every payment.
+pub(crate) struct FamilyModel {
+    pub(crate) members: [Limits; 4],
+    pub(crate) paid: [Vec<(u64, i64)>; 4],
+}
+
+impl FamilyModel {
+    /// How `payment` ends. It is charged if it is allowed and not undone.
+    pub(crate) fn pay(&mut self, payment: &Payment, now: u64) -> &'static str {
+        let chain_of = |note| if note == "a" { [0, 1, 2] } else { [0, 1, 3] };
+        let mut is_asked = false;
+        for (note, amount) in &payment.parts {
+            let chain = chain_of(*note).map(|member| &self.members[member]);
+            let widens = chain.windows(2).any(|it| it[1].waives_risky && !it[0].waives_risky);
+            if widens || !chain.iter().all(|member| member.admits(payment)) {
+                return "refused";
+            }
+            is_asked |= payment.memo == "risky" && !chain[2].waives_risky;
+            // A negative amount is above every limit, so it counts as a big one.
+            is_asked |= amount.is_some_and(|amount| amount < 0);
+        }
+        if is_asked {
+            return "asked";
+        }
+
+        let mut paid = self.paid.clone();
+        for (member, limits) in self.members.iter().enumerate() {
+            let met = payment.parts.iter().filter(|(note, _)| chain_of(*note).contains(&member));
+            let amounts: Vec<_> = met.map(|(_, amount)| *amount).collect();
+            if amounts.is_empty() {
+                continue;
+            }
+            let stated = amounts.into_iter().flatten().reduce(|sum, amount| sum + amount);
+            paid[member].push((now, stated.or(payment.total()).unwrap_or(0)));
+            if !limits.are_kept(&paid[member], now) {
+                return "exhausted";
+            }
+        }
+        if !payment.undo {
+            self.paid = paid;
+        }
+        "allowed"
+    }
+}

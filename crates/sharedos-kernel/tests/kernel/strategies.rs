@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
+use crate::model::{Limits, Payment};
 use crate::world::*;
 
 pub(crate) fn seeded() -> ProptestConfig {
@@ -139,4 +140,42 @@ pub(crate) fn requirements() -> impl Strategy<Value = Vec<Requirement>> {
 /// Runs a future on a runtime of its own, for use inside a property.
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
+}
+
+prop_compose! {
+    pub(crate) fn limits()(
+        memo in weighted(0.08, select(&["x", "x", "risky"][..])),
+        only_the_usual_call in proptest::bool::weighted(0.04),
+        session in weighted(0.08, select(&["default", "default", "other"][..])),
+        max_amount in weighted(0.4, 0..12_i64),
+        max_uses in weighted(0.25, 1..5_usize),
+        seconds in weighted(0.6, 1..8_u64),
+    ) -> Limits {
+        let seconds = seconds.filter(|_| max_amount.is_some() || max_uses.is_some());
+        let waives_risky = false;
+        Limits { memo, only_the_usual_call, session, max_amount, max_uses, seconds, waives_risky }
+    }
+}
+
+/// The members of a `FamilyModel`. Most waive a rule only if their parents do.
+pub(crate) fn limited_family() -> impl Strategy<Value = [Limits; 4]> {
+    let members = [limits(), limits(), limits(), limits()];
+    (members, 0..=4_usize, weighted(0.15, 1..4_usize)).prop_map(|(mut members, waiving, stray)| {
+        for (position, member) in members.iter_mut().enumerate() {
+            member.waives_risky = position < waiving || stray == Some(position);
+        }
+        members
+    })
+}
+
+prop_compose! {
+    pub(crate) fn payment()(
+        parts in vec((select(&["a", "b"][..]), weighted(0.85, -1..5_i64)), 1..=3),
+        memo in select(&["x", "x", "y", "risky"][..]),
+        session in select(&["default", "default", "default", "other"][..]),
+        undo in proptest::bool::weighted(0.15),
+        is_usual in proptest::bool::weighted(0.15),
+    ) -> Payment {
+        if is_usual { Payment::usual() } else { Payment { parts, memo, session, undo } }
+    }
 }
