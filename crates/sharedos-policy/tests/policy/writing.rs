@@ -76,7 +76,8 @@ fn a_schema_must_check_something_by_itself() {
         assert_eq!(refusal("unless_arguments", schema), None);
     }
     let misspelt = json!({ "properties": { "to": { "patern": "a" } } });
-    assert_eq!(refusal("unless_arguments", misspelt).unwrap(), "patern");
+    let error = DenyRules::new([rule().unless_arguments(misspelt)]).unwrap_err();
+    assert!(error.to_string().contains("\"patern\" is not a JSON Schema keyword"), "{error}");
 }
 
 #[test]
