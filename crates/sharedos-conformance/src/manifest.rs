@@ -11,9 +11,10 @@ use crate::expect::Expect;
 use crate::world::{self, Grant};
 use crate::{Installed, Rule, Scenario, Step};
 
-const STANDARD: [&str; 3] = [
+const STANDARD: [&str; 4] = [
     include_str!("../manifest/authority.toml"),
     include_str!("../manifest/ceiling.toml"),
+    include_str!("../manifest/limits.toml"),
     include_str!("../manifest/operations.toml"),
 ];
 

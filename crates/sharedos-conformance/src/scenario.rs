@@ -62,6 +62,9 @@ pub struct Rule {
     /// that an execution runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actor: Option<String>,
+    /// Whether it asks: it then hides no tool, and yields to a grant that waives it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ask: bool,
 }
 
 /// A change to the world, or a use of an entry point.

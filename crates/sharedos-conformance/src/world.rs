@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sharedos_ports::json::Object;
 use sharedos_ports::{
-    AccessContext, Capability, CapabilityGrant, GrantId, Id, InvalidValue, Namespace, NamespaceId,
-    Purpose,
+    AccessContext, Amount, ArgumentSchema, Capability, CapabilityGrant, Digest, GrantId, Id,
+    InvalidValue, Label, Namespace, NamespaceId, Period, PortError, Purpose,
 };
+
+use crate::Call;
 
 /// The context in which every case starts.
 pub(crate) fn context() -> Result<AccessContext, InvalidValue> {
@@ -39,10 +42,17 @@ pub(crate) struct Grant {
     purposes: Option<Vec<Purpose>>,
     starts: Option<u64>,
     expires: Option<u64>,
+    /// A JSON Schema that a call's arguments must fit.
+    arguments: Option<Object>,
+    /// The one call that it allows.
+    call: Option<Call>,
+    amount: Option<Amount>,
+    per: Option<Period>,
+    waives: Option<Vec<Label>>,
 }
 
 impl Grant {
-    pub(crate) fn expand(&self, context: &AccessContext) -> Result<CapabilityGrant, InvalidValue> {
+    pub(crate) fn expand(&self, context: &AccessContext) -> Result<CapabilityGrant, PortError> {
         let at = |seconds| context.now.saturating_add(Duration::from_secs(seconds));
         let capabilities = self.may.iter().map(|text| capability(text));
         let capabilities = capabilities.collect::<Result<Vec<_>, _>>()?;
@@ -62,9 +72,19 @@ impl Grant {
         grant.constraints.max_uses = self.uses;
         grant.constraints.not_before = self.starts.map(at);
         grant.constraints.purposes = self.purposes.clone();
+        let schema = self.arguments.clone().map(|schema| ArgumentSchema::new(schema.into()));
+        grant.constraints.arguments = schema.transpose()?;
+        grant.constraints.call = self.call.as_ref().map(digest).transpose()?;
+        grant.constraints.max_amount = self.amount;
+        grant.constraints.per = self.per;
+        grant.constraints.waives = self.waives.clone();
         grant.validate()?;
         Ok(grant)
     }
+}
+
+fn digest(call: &Call) -> serde_json::Result<Digest> {
+    Digest::of_call(Some(&call.tool), Some(&call.with.clone().into()))
 }
 
 fn capability(text: &str) -> Result<Capability, InvalidValue> {

@@ -282,6 +282,15 @@ fn set_detail(seen: &mut Observation, key: &str, value: Value) {
     }
 }
 
+/// Changes the constraints of each grant that has no parent.
+fn change_roots(scenario: &mut Scenario, change: fn(&mut Constraints)) {
+    for grant in &mut scenario.grants {
+        if grant.parent_grant_id.is_none() {
+            change(&mut grant.constraints);
+        }
+    }
+}
+
 /// Each flaw, and rows that must catch it.
 const BROKEN: &[(&str, Broken, &str)] = &[
     (
@@ -524,6 +533,48 @@ const BROKEN: &[(&str, Broken, &str)] = &[
             }
         }),
         "call-budget step-budget deadline",
+    ),
+    (
+        "ignores a root's schema",
+        Broken::Scenario(|it| change_roots(it, |root| root.arguments = None)),
+        "arguments-outside-schema/own arguments-outside-schema/ancestor",
+    ),
+    (
+        "ignores the digest of a call",
+        Broken::Scenario(|it| change_roots(it, |root| root.call = None)),
+        "another-call",
+    ),
+    (
+        "ignores a root's amount",
+        Broken::Scenario(|it| change_roots(it, |root| root.max_amount = None)),
+        "amount-exceeded/own amount-exceeded/family amount-unstated",
+    ),
+    (
+        "takes a window for all time",
+        Broken::Scenario(|it| change_roots(it, |root| root.per = None)),
+        "window-slides",
+    ),
+    (
+        "lets a child waive more than its parent",
+        Broken::Scenario(|it| {
+            change_roots(it, |root| root.waives = Some(vec![Label::literal("outside")]))
+        }),
+        "child-waives-more",
+    ),
+    (
+        "shows the ceiling no waiver",
+        Broken::Ports(|s, p| blinkered(s, p, |_, it| it.waives = &[])),
+        "waiver-lifts-its-own-rule",
+    ),
+    (
+        "lets any rule be waived",
+        Broken::Scenario(|it| it.rules.iter_mut().for_each(|rule| rule.ask = true)),
+        "flat-rule-not-waived",
+    ),
+    (
+        "never asks",
+        Broken::Scenario(|it| it.rules.iter_mut().for_each(|rule| rule.ask = false)),
+        "rule-asks",
     ),
 ];
 

@@ -209,10 +209,16 @@ impl HostCeiling for Stage {
             }));
         }
         let rules = policy.unwrap_or(&self.scenario.rules);
-        Ok(match rules.iter().find(|rule| refuses(rule, request, context)) {
-            Some(rule) => HostCeilingVerdict::deny(rule.name.clone()),
-            None => HostCeilingVerdict::Allow(allow),
-        })
+        let refusing = || rules.iter().filter(|rule| refuses(rule, request, context));
+        if let Some(rule) = refusing().find(|rule| !rule.ask) {
+            return Ok(HostCeilingVerdict::deny(rule.name.clone()));
+        }
+        let names = refusing().map(|rule| rule.name.clone());
+        let asking: Vec<_> = names.filter(|name| !request.waives.contains(name)).collect();
+        if asking.is_empty() || matches!(request.phase, Phase::Discovery) {
+            return Ok(HostCeilingVerdict::Allow(allow));
+        }
+        Ok(HostCeilingVerdict::ask(asking))
     }
 }
 

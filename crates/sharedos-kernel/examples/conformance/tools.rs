@@ -51,7 +51,9 @@ impl ToolHandler for Handler {
         let required = needs.iter().map(|(action, argument)| {
             let path = arguments.get(argument).and_then(Value::as_str).unwrap_or_default();
             let extent = if *action == "search" { Extent::EachEntry } else { Extent::Exact };
-            Ok(Requirement::parse(&format!("{namespace}:/{path}"), action)?.with_extent(extent))
+            let mut required = Requirement::parse(&format!("{namespace}:/{path}"), action)?;
+            required.amount = arguments.get("amount").map(Amount::of_argument);
+            Ok(required.with_extent(extent))
         });
         required.collect()
     }
