@@ -1,3 +1,5 @@
+mod amounts;
+
 use std::num::NonZeroU64;
 
 use futures_util::future::try_join_all;
@@ -12,7 +14,8 @@ use super::{CALLERS, expect, new_tenant};
 pub async fn usage_store(store: &impl UsageStore) -> Result<(), PortError> {
     charges(store).await?;
     refunds(store).await?;
-    races(store).await
+    races(store).await?;
+    amounts::check(store).await
 }
 
 /// One use of a grant that has `uses` in all.

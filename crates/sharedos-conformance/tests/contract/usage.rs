@@ -27,6 +27,15 @@ enum Flaw {
     RefundsEveryTenant,
     RefundsBelowZero,
     ReadsThenRefunds,
+    IgnoresAmounts,
+    ChargesTheFirstAmountToAll,
+    ComparesEachAmountAlone,
+    RoundsToFloats,
+    RefundsNoAmount,
+    IgnoresWindows,
+    UsesItsOwnClock,
+    RefundsOutsideTheWindow,
+    ChecksAmountsThenCharges,
 }
 use Flaw::*;
 
@@ -35,7 +44,10 @@ type Key = (String, String);
 
 struct Store {
     flaw: Option<Flaw>,
+    /// Of the grants that have only uses.
     counts: Mutex<HashMap<Key, i64>>,
+    /// Of those that have an amount.
+    amounts: Mutex<HashMap<Key, Spending>>,
 }
 
 impl Store {
@@ -66,6 +78,56 @@ impl Store {
         self.count(&self.key(tenant, &budget.grant_id)) >= most
     }
 
+    /// `draw`, as this store takes it.
+    fn misread(&self, draw: &Draw, first: &Draw) -> Draw {
+        let mut draw = draw.clone();
+        match self.flaw {
+            Some(IgnoresAmounts) => draw.amount = Amount::ZERO,
+            Some(ChargesTheFirstAmountToAll) => draw.amount = first.amount,
+            Some(RoundsToFloats) if draw.amount != Amount::UNKNOWN => {
+                let float: f64 = draw.amount.to_string().parse().unwrap();
+                draw.amount = float.to_string().parse().unwrap_or(Amount::UNKNOWN);
+            }
+            Some(IgnoresWindows) => draw.budget.per = None,
+            Some(UsesItsOwnClock) => draw.at = Timestamp::now(),
+            _ => {}
+        }
+        draw
+    }
+
+    async fn charge_amounts(&self, tenant: &NamespaceId, draws: &[Draw]) -> Charge {
+        let draws: Vec<_> = draws.iter().map(|draw| self.misread(draw, &draws[0])).collect();
+        for draw in &draws {
+            let key = self.key(tenant, &draw.budget.grant_id);
+            let spent = self.amounts.lock().unwrap().get(&key).cloned();
+            let spent = spent.filter(|_| !self.has(ComparesEachAmountAlone)).unwrap_or_default();
+            if !spent.has_room(draw) {
+                return Charge::Exhausted(draw.budget.grant_id.clone());
+            }
+        }
+        if self.has(ChecksAmountsThenCharges) {
+            tokio::task::yield_now().await;
+        }
+        for draw in &draws {
+            let key = self.key(tenant, &draw.budget.grant_id);
+            self.amounts.lock().unwrap().entry(key).or_default().add(draw);
+        }
+        Charge::Charged
+    }
+
+    fn refund_amounts(&self, tenant: &NamespaceId, draws: &[Draw]) {
+        for draw in draws {
+            let mut draw = self.misread(draw, &draws[0]);
+            match self.flaw {
+                Some(RefundsNoAmount) => draw.amount = Amount::ZERO,
+                Some(RefundsOutsideTheWindow) => draw.budget.per = None,
+                _ => {}
+            }
+            let key = self.key(tenant, &draw.budget.grant_id);
+            self.amounts.lock().unwrap().entry(key).or_default().remove(&draw);
+        }
+    }
+
     /// All of `items`, or only the first if the store has `flaw`.
     fn all_unless<'a, T>(&self, flaw: Flaw, items: &'a [T]) -> &'a [T] {
         if self.has(flaw) { &items[..1] } else { items }
@@ -85,13 +147,17 @@ impl UsageStore for Store {
             Some(SortsCounts) => keys.sort(),
             _ => {}
         }
-        Ok(keys
-            .iter()
-            .map(|key| Spending::of_uses(self.count(key).try_into().unwrap_or(0)))
-            .collect())
+        let spending = |key| match self.amounts.lock().unwrap().get(key) {
+            Some(spent) => spent.clone(),
+            None => Spending::of_uses(self.count(key).try_into().unwrap_or(0)),
+        };
+        Ok(keys.iter().map(spending).collect())
     }
 
     async fn charge(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<Charge, PortError> {
+        if draws[0].budget.max_amount.is_some() {
+            return Ok(self.charge_amounts(tenant, draws).await);
+        }
         let budgets: &[_] = &Vec::from_iter(draws.iter().map(|draw| draw.budget.clone()));
         let checked = self.all_unless(ChecksOnlyTheFirst, budgets);
         let spent = checked.iter().position(|budget| self.is_spent(tenant, budget));
@@ -112,6 +178,10 @@ impl UsageStore for Store {
     }
 
     async fn refund(&self, tenant: &NamespaceId, draws: &[Draw]) -> Result<(), PortError> {
+        if draws[0].budget.max_amount.is_some() {
+            self.refund_amounts(tenant, draws);
+            return Ok(());
+        }
         let draws = self.all_unless(RefundsOnlyTheFirst, draws);
         let named: Vec<_> = draws.iter().map(|it| self.key(tenant, &it.budget.grant_id)).collect();
         let before = self.counts.lock().unwrap().clone();
@@ -138,7 +208,8 @@ impl UsageStore for Store {
 }
 
 async fn check(flaw: Option<Flaw>) -> Result<(), PortError> {
-    contract::usage_store(&Store { flaw, counts: Mutex::default() }).await
+    contract::usage_store(&Store { flaw, counts: Mutex::default(), amounts: Mutex::default() })
+        .await
 }
 
 #[tokio::test]
@@ -164,6 +235,15 @@ async fn the_suite_passes_a_sound_store_and_catches_each_flaw() {
         (RefundsEveryTenant, "refunded apart"),
         (RefundsBelowZero, "below zero"),
         (ReadsThenRefunds, "refunds that race"),
+        (IgnoresAmounts, "the amount of its own draw"),
+        (ChargesTheFirstAmountToAll, "the amount of its own draw"),
+        (ComparesEachAmountAlone, "amounts add up"),
+        (RoundsToFloats, "decimals are exact"),
+        (RefundsNoAmount, "gives back its amount"),
+        (IgnoresWindows, "a window frees up"),
+        (UsesItsOwnClock, "a window frees up"),
+        (RefundsOutsideTheWindow, "has left the window"),
+        (ChecksAmountsThenCharges, "the amount and no more"),
     ] {
         assert_caught(flaw, check(Some(flaw)).await, promise);
     }
