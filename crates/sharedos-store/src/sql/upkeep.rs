@@ -18,6 +18,8 @@ impl Store {
             (SELECT namespace, key FROM replays WHERE keep_until < $1 LIMIT 2000) \
             RETURNING settled";
         self.delete_all(replays, || now.into()).await?;
+        // A day late, since an instance whose clock is behind still counts what has just left a window.
+        self.forget_passed_windows(now.saturating_sub(Duration::from_hours(24))).await?;
         self.writer.execute("DELETE FROM tokens WHERE ends_at < $1", vec![values![now]]).await?;
         self.prune_requests(now).await
     }

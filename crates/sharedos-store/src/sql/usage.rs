@@ -1,7 +1,8 @@
 //! What bounded grants have spent.
 
 use sharedos_ports::{
-    Charge, Draw, GrantId, NamespaceId, PortError, Spending, UsageStore, async_trait,
+    CapabilityGrant, Charge, Draw, GrantId, NamespaceId, PortError, Spending, Timestamp, Usage,
+    UsageStore, async_trait,
 };
 
 use super::db::{Row, Value, values};
@@ -29,6 +30,26 @@ impl Batch {
             ON CONFLICT (namespace, grant_id) DO UPDATE SET body = $3";
         self.query(sql, values![namespace, grant, Value::json(spent)?]).await?;
         Ok(())
+    }
+}
+
+impl Store {
+    /// Forgets the spending of each grant whose window held nothing any more at the time `at`.
+    pub(super) async fn forget_passed_windows(&self, at: Timestamp) -> Result<()> {
+        let sql = "SELECT grants.body, spending.body FROM spending \
+            JOIN grants ON grants.namespace = spending.namespace AND id = grant_id \
+            WHERE grants.body LIKE '%\"per\"%'";
+        let mut passed = Vec::new();
+        for row in self.readers.query(sql, vec![]).await? {
+            let Ok(grant) = row.json::<CapabilityGrant>(0) else { continue };
+            let Ok(spent) = row.json::<Spending>(1) else { continue };
+            if grant.budget().is_some_and(|budget| spent.within(&budget, at) == Usage::default()) {
+                passed.push(values![&grant.namespace_id, &grant.id, row.text(1)?]);
+            }
+        }
+        // A row that has been charged since it was read has another body, and stays.
+        let sql = "DELETE FROM spending WHERE namespace = $1 AND grant_id = $2 AND body = $3";
+        self.writer.execute(sql, passed).await
     }
 }
 

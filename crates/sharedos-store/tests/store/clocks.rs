@@ -123,3 +123,41 @@ async fn a_clock_that_has_jumped_ahead_of_the_trail_prunes_nothing_early() {
         assert_eq!(store.claim(&record).await.unwrap().is_some(), kept);
     }
 }
+
+async fn prunes_only_windows_that_have_long_passed(store: Store) {
+    let tenant = context().namespace_id;
+    let mut ids = Vec::new();
+    for (id, per, hours_ago) in [
+        ("long-passed", Some("1h"), 100),
+        ("just-passed", Some("1h"), 2),
+        ("open", Some("30d"), 100),
+        ("for-all-time", None, 100),
+    ] {
+        let mut grant = grants().remove(0);
+        grant.id = GrantId::literal(id);
+        grant.constraints.max_amount = Some(5.into());
+        grant.constraints.per = per.map(|per| per.parse().unwrap());
+        let at = Timestamp::now().saturating_sub(hours_ago * HOUR);
+        let draw = Draw { budget: grant.budget().unwrap(), amount: 5.into(), at };
+        ids.push(grant.id.clone());
+        store.issue(vec![grant], &operator()).await.unwrap();
+        assert_eq!(store.charge(&tenant, &[draw]).await.unwrap(), Charge::Charged);
+    }
+    store.prune(Timestamp::now()).await.unwrap();
+    let spent = store.spent(&tenant, &ids).await.unwrap();
+    assert_eq!(Vec::from_iter(spent.iter().map(|it| it.total().uses)), [0, 1, 1, 1]);
+}
+
+#[tokio::test]
+async fn sqlite_prunes_only_windows_that_have_long_passed() {
+    let folder = TempDir::new().unwrap();
+    let store = Store::sqlite(folder.path().join("state.db")).await.unwrap();
+    prunes_only_windows_that_have_long_passed(store).await;
+}
+
+#[cfg(feature = "peers")]
+#[tokio::test]
+async fn postgres_prunes_only_windows_that_have_long_passed() {
+    let cluster = xtask::postgres::Cluster::new().unwrap();
+    prunes_only_windows_that_have_long_passed(Store::postgres(&cluster.url()).await.unwrap()).await;
+}

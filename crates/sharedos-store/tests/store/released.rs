@@ -132,6 +132,17 @@ async fn grants_are_whole(store: &Store, bodies: &[Value]) {
     let used: Vec<_> = stored.iter().map(|it| it.spent.total().uses).collect();
     assert_eq!(used, [0, 0, 0, 0, 1, 1, 0, 0, 0]);
 
+    // Of three uses two are left, and of one none.
+    for (grant, left) in [(&grants[4], 2), (&grants[5], 0)] {
+        let budget = grant.budget().unwrap();
+        let draw = [Draw { budget, amount: Amount::ZERO, at: Timestamp::now() }];
+        for _ in 0..left {
+            assert_eq!(store.charge(&grant.namespace_id, &draw).await.unwrap(), Charge::Charged);
+        }
+        let charge = store.charge(&grant.namespace_id, &draw).await.unwrap();
+        assert_eq!(charge, Charge::Exhausted(grant.id.clone()));
+    }
+
     // A time after the fixture was written, whatever this machine's clock says.
     let later: Timestamp = "2030-01-01T00:00:00Z".parse().unwrap();
     let has_ended = |grant: &&CapabilityGrant| grant.ends_at().is_some_and(|end| end < later);
