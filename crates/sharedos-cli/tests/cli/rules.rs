@@ -57,6 +57,9 @@ fn a_misspelt_list_or_exception_is_pointed_at() {
         ("resources = ['@secret']", "the lists are @secrets"),
         ("resources = ['@secrets']\nactions = ['raed']", "the nearest is \"read\""),
         ("resources = ['@secrets']\nexcept_resources = ['file:/a']", "the nearest is \"files\""),
+        ("actions = ['read']\nasks = true", "the nearest is `ask`"),
+        ("actions = ['read']\nask = 'yes'", "expected a boolean"),
+        ("ask = true", "the rule has no condition"),
         ("except_actor = ['agent:a']", "the nearest is `except_actors`"),
     ] {
         let ran = Project::new(&[]).configure(&format!("[[deny]]\nname = 'x'\n{keys}"));

@@ -62,6 +62,7 @@ fn agent_settings() {
         .gemini/settings.json opencode.json opencode.jsonc .opencode/plugin/a.ts .roo/mcp.json
         .vscode/mcp.json .vscode/settings.json .zed/settings.json .aider.conf.yml .continue/a.yaml
         .kiro/settings/mcp.json .windsurf/hooks.json .github/hooks/a.json a.code-workspace
+        .devcontainer/devcontainer.json .devcontainer.json .github/workflows/copilot-setup-steps.yml
 
         .claude/worktrees/x/.claude .claude/worktrees/x/.claude/settings.json
         .claude/worktrees/x/.mcp.json .claude/worktrees/x/sharedos.toml .claude/worktrees2/a
