@@ -2,14 +2,16 @@
 
 use sharedos_host::text::{list, shell_word};
 use sharedos_host::{Acting, Host, Settings};
-use sharedos_ports::{Capability, EscalationStatus, Label, ReasonCode, Receipt, Scope};
+use sharedos_ports::{
+    Capability, DenialMetadata, EscalationStatus, Label, ReasonCode, Receipt, Scope,
+};
 
-/// `rule` is the one that refused, and `needs` is the authority that was lacking.
+/// `needs` is the authority that was lacking.
 pub(crate) fn advice(
     host: &Host,
     acting: &Acting,
     code: &ReasonCode,
-    rule: Option<&Label>,
+    detail: &DenialMetadata,
     needs: &[Capability],
 ) -> String {
     if let Some(notice) = host.store_notice().filter(|_| code.is_infrastructure()) {
@@ -19,7 +21,11 @@ pub(crate) fn advice(
         ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted => {
             return grant_commands(host.settings(), acting, needs);
         }
-        ReasonCode::HostPolicyDenied => return about_rule(host.settings(), rule),
+        ReasonCode::HostPolicyDenied if !detail.ask.is_empty() => {
+            let commands = commands(host.settings(), acting, needs, &detail.ask);
+            return format!("To allow it without asking:{commands}");
+        }
+        ReasonCode::HostPolicyDenied => return about_rule(host.settings(), detail.rule.as_ref()),
         ReasonCode::ToolUnavailable => {
             return format!(
                 "`sharedos tools --as {}` lists what it may use, \
@@ -74,15 +80,28 @@ pub(crate) fn about_request(request: &Receipt) -> String {
 }
 
 pub(crate) fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {
+    format!("To allow it:{}", commands(settings, acting, needs, &[]))
+}
+
+/// A command for each of `needs`, each after a line break.
+fn commands(
+    settings: &Settings,
+    acting: &Acting,
+    needs: &[Capability],
+    waives: &[Label],
+) -> String {
     let actor = shell_word(&acting.actor);
     let is_delegated = acting.via.as_ref().is_some_and(|via| *via != settings.owner);
     let from = if is_delegated { " --from GRANT" } else { "" };
-    let mut text = String::from("To allow it:");
+    let mut text = String::new();
     for need in needs {
         let actions = shell_word(list(&need.actions, ","));
         let resource = shell_word(&need.resource);
         let exact = if need.scope == Scope::Exact { " --exact" } else { "" };
         text.push_str(&format!("\n  sharedos grant {actor} {actions} {resource}{exact}{from}"));
+        for rule in waives {
+            text.push_str(&format!(" --waive {}", shell_word(rule)));
+        }
     }
     text
 }

@@ -9,10 +9,11 @@ use clap::{Args, Parser, Subcommand};
 use sharedos_host::EventFilter;
 use sharedos_host::input::parse_duration;
 use sharedos_ports::{
-    Action, Address, Amount, Digest, Id, Purpose, ResourceRef, Timestamp, ToolName,
+    Action, Address, Amount, ArgumentSchema, Digest, Id, Label, Period, Purpose, ResourceRef,
+    Timestamp, ToolName,
 };
 
-use crate::parse::{name, past_time, resource};
+use crate::parse::{name, past_time, period, resource, schema};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -90,8 +91,9 @@ pub(crate) enum Manage {
     #[command(after_help = "Examples:\n  \
             sharedos grant agent:coder @read files:/\n  \
             sharedos grant agent:coder @write files:/src --for 8h\n  \
+            sharedos grant agent:desk refund orders:/ --amount 500 --per 1d\n  \
             sharedos grant agent:coder request sharedos:/escalation")]
-    Grant(Grant),
+    Grant(Box<Grant>),
     /// List grants, or import some
     Grants {
         /// Include those that have expired or been revoked
@@ -179,6 +181,18 @@ pub(crate) struct Grant {
     /// Allow only this many calls. A confined program counts as one, however much it does
     #[arg(long, value_name = "N")]
     pub(crate) uses: Option<NonZeroU64>,
+    /// Allow calls whose amounts add up to no more than this, such as 500 or 12.50
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = name::<Amount>)]
+    pub(crate) amount: Option<Amount>,
+    /// Count --uses and --amount over any span of this length, such as 1d, and not for all time
+    #[arg(long, value_name = "TIME", value_parser = period)]
+    pub(crate) per: Option<Period>,
+    /// Allow only calls whose arguments fit this JSON Schema
+    #[arg(long, value_name = "SCHEMA", value_parser = schema)]
+    pub(crate) if_arguments: Option<ArgumentSchema>,
+    /// Need no approval from this rule, which has `ask = true`; may be repeated
+    #[arg(long, value_name = "RULE", value_parser = name::<Label>)]
+    pub(crate) waive: Vec<Label>,
     /// Serve only this purpose; may be repeated
     #[arg(long, value_name = "P", value_parser = name::<Purpose>)]
     pub(crate) purpose: Vec<Purpose>,

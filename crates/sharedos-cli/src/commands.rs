@@ -76,7 +76,7 @@ fn could_widen_authority(command: &Manage) -> bool {
 
 async fn manage(host: &Host, command: Manage, json: bool) -> Result {
     match command {
-        Manage::Grant(grant) => grants::grant(host, grant, json).await,
+        Manage::Grant(grant) => grants::grant(host, *grant, json).await,
         Manage::Grants { import: Some(file), .. } => grants::import(host, &file, json).await,
         Manage::Grants { all, .. } => grants::list(host, all, json).await,
         Manage::Revoke { id, actor } => grants::revoke(host, id, actor, json).await,

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use sharedos_host::input::parse_duration;
-use sharedos_ports::{InvalidValue, ResourcePath, ResourceRef, Timestamp};
+use sharedos_ports::{ArgumentSchema, InvalidValue, Period, ResourcePath, ResourceRef, Timestamp};
 
 use crate::failure::{Result, usage};
 
@@ -24,6 +24,18 @@ pub(crate) fn past_time(text: &str) -> Result<Timestamp, String> {
         Ok(ago) => Ok(Timestamp::now().saturating_sub(ago)),
         Err(_) => name(text).map_err(|error| format!("{error}, or a length of time such as 2h")),
     }
+}
+
+pub(crate) fn period(text: &str) -> Result<Period, String> {
+    let length = parse_duration(text).map_err(|error| error.to_string())?;
+    Period::try_from(length).map_err(|error| error.problem().to_owned())
+}
+
+pub(crate) fn schema(text: &str) -> Result<ArgumentSchema, String> {
+    let example = r#"'{"required": ["to"], "properties": {"to": {"const": "bo"}}}'"#;
+    let written = sharedos_ports::json::parse(text.as_bytes())
+        .map_err(|error| format!("it is not sound JSON ({error}); write it like {example}"))?;
+    ArgumentSchema::new(written).map_err(|error| error.problem().to_owned())
 }
 
 pub(crate) fn call_arguments(text: &str) -> Result<serde_json::Value> {

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use sharedos_host::text::{list, safe, safe_json, shell_word, short_id};
-use sharedos_ports::{Capability, CapabilityGrant, Scope, Timestamp};
+use sharedos_ports::{Capability, CapabilityGrant, Constraints, Scope, Timestamp};
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -112,12 +112,7 @@ pub(crate) fn capabilities(grant: &CapabilityGrant) -> String {
 /// A grant's bounds in words, in which a scheduled revocation is an end like any other.
 pub(crate) fn bounds(grant: &CapabilityGrant) -> String {
     let constraints = &grant.constraints;
-    let mut parts = Vec::new();
-    match constraints.max_uses.map(u64::from) {
-        Some(1) => parts.push("1 use".to_owned()),
-        Some(uses) => parts.push(format!("{uses} uses")),
-        None => {}
-    }
+    let mut parts = Vec::from_iter(budget(constraints));
     if let Some(start) = constraints.not_before {
         parts.push(format!("from {}", time(start)));
     }
@@ -130,5 +125,35 @@ pub(crate) fn bounds(grant: &CapabilityGrant) -> String {
     if let Some(depth @ 1..) = constraints.delegation_depth {
         parts.push(format!("delegable {depth}"));
     }
+    if let Some(call) = constraints.call {
+        parts.push(format!("only the call {:.8}", call.to_string()));
+    }
+    if let Some(session) = &constraints.session {
+        parts.push(format!("in session {}", shell_word(session)));
+    }
+    if let Some(rules) = &constraints.waives {
+        parts.push(format!("waives {}", list(rules.iter().map(shell_word), ",")));
+    }
+    if let Some(supports) = &constraints.rests_on {
+        parts.push(format!("an approval that rests on {}", list(supports.iter().map(id), ",")));
+    }
+    if let Some(schema) = &constraints.arguments {
+        parts.push(format!("if arguments fit {}", safe_json(&schema.as_value().to_string())));
+    }
     if parts.is_empty() { "until revoked".to_owned() } else { parts.join(", ") }
+}
+
+/// Such as "3 uses and amount 500 per 1d".
+fn budget(constraints: &Constraints) -> Option<String> {
+    let mut limits = Vec::new();
+    match constraints.max_uses.map(u64::from) {
+        Some(1) => limits.push("1 use".to_owned()),
+        Some(uses) => limits.push(format!("{uses} uses")),
+        None => {}
+    }
+    if let Some(amount) = constraints.max_amount {
+        limits.push(format!("amount {amount}"));
+    }
+    let window = constraints.per.map(|period| format!(" per {period}")).unwrap_or_default();
+    (!limits.is_empty()).then(|| limits.join(" and ") + &window)
 }

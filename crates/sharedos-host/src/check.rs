@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use sharedos_kernel::{Explanation, Question, Turn};
 use sharedos_ports::{
-    AccessContext, AuthorizationDecision, Capability, CapabilityGrant, Requirement, Scope, ToolName,
+    AccessContext, AuthorizationDecision, Capability, CapabilityGrant, ReasonCode, Requirement,
+    Scope, ToolName,
 };
 
 use crate::calls::is_tool_of;
@@ -40,7 +41,11 @@ pub struct Checked {
     pub explanation: Explanation,
     /// For a denial, the latest few grants that would have helped had they not ended.
     pub ended_grants: Vec<CapabilityGrant>,
-    /// What looks mistaken in the question.
+    /// For a denial, whether a person's approval would let the request through.
+    pub approval_can_help: bool,
+    /// Whether the actor may ask for one.
+    pub may_escalate: bool,
+    /// What looks mistaken in the question, and the rules that would refuse even with a grant.
     pub warnings: Vec<Warning>,
 }
 
@@ -54,9 +59,13 @@ impl Host {
         };
         let explain = |turn: Turn| async move {
             self.require_trust()?;
-            Ok((turn.explain(question).await, turn.context().clone()))
+            let escalation = Question::from(Requirement::parse("sharedos:/escalation", "request")?);
+            let escalating = turn.explain(escalation.through_usual_tool()).await;
+            let may_escalate = escalating.decision.is_allowed();
+            Ok((turn.explain(question).await, may_escalate, turn.context().clone()))
         };
-        let (explanation, context) = self.in_turn(acting, is_concerned, explain).await?;
+        let (explanation, may_escalate, context) =
+            self.in_turn(acting, is_concerned, explain).await?;
         if let Some(problem) = &explanation.problem {
             return Err(Error::failed(format!("the call cannot be decided: {problem}")));
         }
@@ -70,14 +79,32 @@ impl Host {
             }
         }
         let mut ended_grants = Vec::new();
+        let mut approval_can_help = false;
         if let AuthorizationDecision::Denied(denial) = &explanation.decision
             && let Some(lacking) = &denial.required_authority
         {
             // They are only a hint, so the decision stands if they cannot be read.
             let found = self.ended_grants_for(&lacking.capabilities, &context).await;
             ended_grants = found.unwrap_or_default();
+
+            if denial.reason == ReasonCode::HostPolicyDenied {
+                approval_can_help = !denial.metadata.ask.is_empty();
+            } else {
+                let refusals = self.refusals_if_granted(acting, &lacking.capabilities).await;
+                approval_can_help = refusals.is_empty();
+                warnings.extend(refusals);
+            }
         }
-        Ok(Checked { explanation, ended_grants, warnings })
+        Ok(Checked { explanation, ended_grants, approval_can_help, may_escalate, warnings })
+    }
+
+    /// With no grant to put to them, the rules have not been asked about `needs`.
+    async fn refusals_if_granted(&self, acting: &Acting, needs: &[Capability]) -> Vec<Warning> {
+        let mut refusals = Vec::new();
+        for need in needs {
+            refusals.extend(self.refusals_by_policy(acting, need).await.unwrap_or_default());
+        }
+        refusals
     }
 
     fn question(&self, Check { requirement, tool, arguments }: Check) -> Result<Question> {

@@ -1,6 +1,7 @@
 //! Issuing, listing, moving and revoking grants.
 
 mod issue;
+mod limits;
 mod records;
 mod transfer;
 

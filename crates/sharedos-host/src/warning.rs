@@ -3,7 +3,7 @@
 use sharedos_ports::{Action, Label, Namespace, ResourcePath, ResourceRef};
 
 use crate::error::Error;
-use crate::text::list;
+use crate::text::{list, shell_word};
 
 /// Something that the operator should know. It displays as one sentence, which can quote agents
 /// and servers, so pass it through [`safe`](crate::text::safe) before it reaches a terminal.
@@ -70,7 +70,31 @@ pub enum Warning {
     /// A request has the action `*` on this resource.
     #[error("it asks for every action on {0}")]
     EveryAction(ResourceRef),
-    /// A rule would override the grant that a request asks for.
+    /// A grant has an amount, and calls on this namespace state none.
+    #[error(
+        "calls on {0}:/ state no amount, so none can use a grant that has one; \
+         to limit their number, use --uses"
+    )]
+    NoAmountStated(Namespace),
+    /// A grant on `net:` tests arguments.
+    #[error("a connection has no arguments, so none can use a grant with --if-arguments")]
+    ConnectionsHaveNoArguments,
+    /// A rule that asks applies to a grant that does not waive it.
+    #[error(
+        "the rule {:?} can ask for an approval of {action} on {resource}; \
+         a grant with `--waive {}` needs none",
+        .rule.as_str(),
+        shell_word(.rule)
+    )]
+    AskedAboutByPolicy {
+        /// What is granted.
+        action: Action,
+        /// What it is granted on.
+        resource: ResourceRef,
+        /// The rule's name.
+        rule: Label,
+    },
+    /// A rule would override a grant, or one that a request asks for.
     #[error("policy would refuse {action} on {resource} anyway, by the rule {:?}", list(.rule, ""))]
     RefusedByPolicy {
         /// What was asked to be done.

@@ -8,8 +8,8 @@ use sharedos_kernel::{Kernel, KernelBuilder, Question};
 use sharedos_policy::{DenyCeiling, DenyRules};
 use sharedos_ports::{
     AccessContext, AllowedDecision, AuthorizationDecision, AuthorizationRequest, Capability,
-    CapabilityGrant, GrantId, HandlerError, HostCeiling, HostCeilingVerdict, Label, Namespace,
-    Phase, PortError, ReasonCode, Requirement, ResourceRef, Tool, ToolName, ToolRef,
+    CapabilityGrant, Extent, GrantId, HandlerError, HostCeiling, HostCeilingVerdict, Label,
+    Namespace, Phase, PortError, ReasonCode, Requirement, ResourceRef, Tool, ToolName, ToolRef,
 };
 use sharedos_store::{FixedGrants, MemoryAudit};
 
@@ -78,13 +78,25 @@ impl Host {
         acting: &Acting,
         capability: &Capability,
     ) -> Result<Vec<Warning>> {
+        let mut warnings = self.objections_of_policy(acting, capability, &[]).await?;
+        warnings.retain(|warning| matches!(warning, Warning::RefusedByPolicy { .. }));
+        Ok(warnings)
+    }
+
+    /// The same, and a warning for each rule that would ask and is not among `waived`.
+    pub(crate) async fn objections_of_policy(
+        &self,
+        acting: &Acting,
+        capability: &Capability,
+        waived: &[Label],
+    ) -> Result<Vec<Warning>> {
         let Ok(rules) = self.rules.current() else { return Ok(Vec::new()) };
         let context = self.context_with_all_namespaces(acting);
         // Only a confined program connects, and an actor's are started by `shell.run`.
         let is_for_programs = matches!(capability.resource.namespace.as_str(), "shell" | "net");
         let sandbox_tool = is_for_programs.then(|| ToolName::literal("shell.run"));
         let mut builder = holding(std::slice::from_ref(capability), &context)
-            .policy(rules, WhateverTheArguments { sandbox_tool });
+            .policy(rules, AlsoAsking(WhateverTheArguments { sandbox_tool }));
         // Rules can name tools, so the kernel needs those that the request would go through.
         builder = match capability.resource.namespace.as_str() {
             "files" => builder.tools(self.files()?.iter().flat_map(Files::tools)),
@@ -98,14 +110,25 @@ impl Host {
         let turn = builder.build().map_err(Error::failed)?.open_turn(context).await;
 
         let mut warnings = Vec::new();
+        let mut needless_to_name = waived.to_vec();
         for requirement in requirements(capability) {
             let question = Question::from(requirement.clone()).through_usual_tool();
             if let AuthorizationDecision::Denied(denial) = turn.explain(question).await.decision
                 && denial.reason == ReasonCode::HostPolicyDenied
             {
                 let Requirement { action, resource, .. } = requirement;
-                let rule = denial.metadata.rule.clone();
-                warnings.push(Warning::RefusedByPolicy { action, resource, rule });
+                if denial.metadata.ask.is_empty() {
+                    let rule = denial.metadata.rule;
+                    warnings.push(Warning::RefusedByPolicy { action, resource, rule });
+                    continue;
+                }
+                for rule in denial.metadata.ask {
+                    if !needless_to_name.contains(&rule) {
+                        needless_to_name.push(rule.clone());
+                        let (action, resource) = (action.clone(), resource.clone());
+                        warnings.push(Warning::AskedAboutByPolicy { action, resource, rule });
+                    }
+                }
             }
         }
         Ok(warnings)
@@ -156,5 +179,37 @@ impl HostCeiling for WhateverTheArguments {
             request.tool = Some(ToolRef { name, namespace: &namespace });
         }
         DenyCeiling.narrow(decision, &request, context, rules)
+    }
+}
+
+/// Adds the rules that ask about the resource itself, for some arguments or for all.
+struct AlsoAsking(WhateverTheArguments);
+
+impl HostCeiling for AlsoAsking {
+    type Policy = DenyRules;
+
+    fn narrow(
+        &self,
+        decision: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        rules: Option<&DenyRules>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        let verdict = self.0.narrow(decision, request, context, rules)?;
+        let HostCeilingVerdict::Allow(decision) = verdict else { return Ok(verdict) };
+
+        let namespace = Namespace::literal("shell");
+        let mut request = *request;
+        request.extent = Extent::Exact;
+        if let Some(name) = &self.0.sandbox_tool {
+            request.tool = Some(ToolRef { name, namespace: &namespace });
+        }
+        match DenyCeiling.narrow(decision.clone(), &request, context, rules)? {
+            // It has passed the rules that refuse every call, so this one reads arguments.
+            HostCeilingVerdict::Deny(denial) if denial.ask.is_empty() => {
+                Ok(HostCeilingVerdict::Allow(decision))
+            }
+            verdict => Ok(verdict),
+        }
     }
 }

@@ -66,6 +66,11 @@ impl DenyRules {
         Ok(Self(Arc::new(Compiled { rules, resources, version })))
     }
 
+    /// The names of all the rules.
+    pub fn names(&self) -> impl Iterator<Item = &Label> {
+        self.0.rules.iter().map(|rule| &rule.name)
+    }
+
     /// The names of the rules that ask, which are all that a grant can waive.
     pub fn asking(&self) -> impl Iterator<Item = &Label> {
         self.0.rules.iter().filter(|rule| rule.asks).map(|rule| &rule.name)

@@ -7,10 +7,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use sharedos_host::input::read_json;
-use sharedos_kernel::Kernel;
+use sharedos_kernel::{Kernel, Question};
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 use sharedos_ports::{
-    AccessContext, Action, AuthorizationDecision, CapabilityGrant, ReasonCode, Requirement,
+    AccessContext, Action, Amount, AuthorizationDecision, CapabilityGrant, ReasonCode, Requirement,
     ResourceRef, json,
 };
 use sharedos_store::{FixedGrants, MemoryAudit, MemoryUsage};
@@ -24,6 +24,8 @@ struct Line {
     context: AccessContext,
     resource: ResourceRef,
     action: Action,
+    arguments: Option<serde_json::Value>,
+    amount: Option<Amount>,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +54,7 @@ pub(super) async fn run(file: &Path) -> Result {
 }
 
 async fn decide(grants: &FixedGrants, line: &[u8]) -> Result<AuthorizationDecision> {
-    let Line { context, resource, action } = match json::parse(line) {
+    let Line { context, resource, action, arguments, amount } = match json::parse(line) {
         Ok(line) => line,
         Err(error) => {
             show::warnings([error]);
@@ -68,7 +70,13 @@ async fn decide(grants: &FixedGrants, line: &[u8]) -> Result<AuthorizationDecisi
         .build()
         .map_err(|error| Status::Failed.saying(error))?;
     let turn = kernel.open_turn(context).await;
-    Ok(turn.explain(Requirement::new(resource, action)).await.decision)
+    let mut requirement = Requirement::new(resource, action);
+    requirement.amount = amount;
+    let mut question = Question::from(requirement);
+    if let Some(arguments) = arguments {
+        question = question.with_arguments(arguments);
+    }
+    Ok(turn.explain(question).await.decision)
 }
 
 fn fault_of(malformed_line: &[u8]) -> ReasonCode {

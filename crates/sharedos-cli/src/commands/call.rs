@@ -3,8 +3,8 @@
 use sharedos_host::text::{safe_json, shell_word};
 use sharedos_host::{Acting, Host, Project};
 use sharedos_ports::{
-    Capability, Id, OperationError, Outcome, ReasonCode, Timestamp, ToolDefinition, ToolName,
-    ToolResult,
+    Capability, DenialMetadata, Id, OperationError, Outcome, ReasonCode, Timestamp, ToolDefinition,
+    ToolName, ToolResult,
 };
 
 use crate::advice::{about_request, advice};
@@ -90,11 +90,13 @@ fn show_as_denial(tool: &ToolName, failure: &Failure) {
 
 pub(super) fn denied(host: &Host, acting: &Acting, error: &OperationError) -> Failure {
     let rule = error.details.as_ref().and_then(|details| details.get("rule")?.as_str());
-    let rule = rule.and_then(|rule| rule.parse().ok());
+    let mut detail = DenialMetadata::default();
+    detail.rule = rule.and_then(|rule| rule.parse().ok());
+    detail.ask = error.ask();
     let needs: Vec<_> = error.needs().into_iter().map(Capability::from).collect();
     let advice = match error.request() {
         Some(request) => about_request(&request),
-        None => advice(host, acting, &error.code, rule.as_ref(), &needs),
+        None => advice(host, acting, &error.code, &detail, &needs),
     };
     Status::of_denial(&error.code).saying(format!("denied {error}\n{advice}"))
 }

@@ -1,6 +1,8 @@
 //! `sharedos check`
 
-use sharedos_host::text::{safe, safe_lines};
+use std::time::Duration;
+
+use sharedos_host::text::{list, safe, safe_lines, shell_word};
 use sharedos_host::{Acting, Check, Checked, Host, Project};
 use sharedos_ports::{AuthorizationDecision, Denial, Rejection, Requirement};
 
@@ -59,15 +61,39 @@ fn explain(host: &Host, acting: &Acting, checked: &Checked) -> std::io::Result<(
                 say!("  grant {} {}", show::id(&grant.id), in_words(reason));
             }
             let needs = denial.required_authority.as_ref().map_or(&[][..], |it| &it.capabilities);
-            let advice = advice(host, acting, &denial.reason, denial.metadata.rule.as_ref(), needs);
-            say!("{}", safe_lines(&advice));
+            if let Some(frees_at) = denial.metadata.frees_at {
+                // Times are shown to the second, and this one must not be too early.
+                let rounded_up = frees_at.saturating_add(Duration::from_nanos(999_999_999));
+                say!("Its window has room for this again at {}.", show::time(rounded_up));
+            }
+            say!("{}", safe_lines(&advice(host, acting, &denial.reason, &denial.metadata, needs)));
+            if checked.approval_can_help {
+                say!("{}", how_to_ask(acting, denial, checked.may_escalate));
+            }
         }
     }
     Ok(())
 }
 
+fn how_to_ask(acting: &Acting, denial: &Denial, may_escalate: bool) -> String {
+    let actor = shell_word(&acting.actor);
+    if !may_escalate {
+        format!(
+            "An approval can help, but {actor} may not ask for one. To let it:\n  \
+             sharedos grant {actor} request sharedos:/escalation"
+        )
+    } else if denial.metadata.ask.is_empty() {
+        format!("An approval can help: {actor} can ask for one with sharedos.escalate.")
+    } else {
+        "An approval can help: making the call files it for `sharedos requests`.".to_owned()
+    }
+}
+
 fn why_rejected(reason: Rejection, denial: &Denial) -> String {
     match (reason, &denial.metadata.rule, denial.metadata.delegation) {
+        (Rejection::HostPolicy, ..) if !denial.metadata.ask.is_empty() => {
+            format!("does not waive {}", safe(list(&denial.metadata.ask, " or ")))
+        }
         (Rejection::HostPolicy, Some(rule), _) => {
             format!("is overridden by the rule {}", safe(rule))
         }
@@ -88,7 +114,12 @@ fn in_words(reason: Rejection) -> &'static str {
         Rejection::Purpose => "is for another purpose",
         Rejection::Delegation => "is not supported by its parent",
         Rejection::HostPolicy => "is overridden by a rule",
-        Rejection::Exhausted => "has no use left",
+        Rejection::Exhausted => "has no use left, or too little of its amount",
+        Rejection::Session => "holds only in another session",
+        Rejection::Call => "is for one exact call, and this is another",
+        Rejection::Arguments => "needs arguments that fit its schema, and those of its ancestors",
+        Rejection::Amount => "has an amount, and this request states none, or a negative one",
+        Rejection::Unsupported => "is an approval, and no grant that it rests on covers this",
         _ => "does not allow it",
     }
 }

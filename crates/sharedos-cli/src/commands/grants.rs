@@ -7,7 +7,7 @@ use serde_json::json;
 use sharedos_host::input::read_json;
 use sharedos_host::text::{self, safe, shell_word};
 use sharedos_host::{GrantRecord, Host, Issued, NewGrant, parse_actions};
-use sharedos_ports::{Address, Capability, CapabilityGrant, Scope, Timestamp};
+use sharedos_ports::{Address, Amount, Capability, CapabilityGrant, Scope, Timestamp};
 
 use crate::args::Grant;
 use crate::failure::{Result, usage};
@@ -24,6 +24,10 @@ pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
     let mut new = NewGrant::new(asked.who, capability);
     new.constraints.delegation_depth = asked.delegable;
     new.constraints.expires_at = asked.until.or(asked.length.map(|it| now.saturating_add(it)));
+    new.constraints.arguments = asked.if_arguments;
+    new.constraints.max_amount = asked.amount;
+    new.constraints.per = asked.per;
+    new.constraints.waives = Some(asked.waive).filter(|rules| !rules.is_empty());
     new.constraints.max_uses = asked.uses;
     new.constraints.purposes = Some(asked.purpose).filter(|purposes| !purposes.is_empty());
     new.parent = asked.from;
@@ -63,19 +67,26 @@ pub(super) async fn import(host: &Host, file: &Path, json: bool) -> Result {
     imported.into_iter().try_for_each(show_imported)
 }
 
-/// Says "Granted" only of a grant that can be used now, and with the uses that it really has.
+/// Says "Granted" only of a grant that can be used now, and with what it really has left.
 fn show_imported(record: GrantRecord) -> Result {
     let mut grant = record.grant?;
+    let for_now = if record.spent_for_good { "" } else { " for now" };
     let state = if record.revoked {
         "was revoked".to_owned()
     } else if record.ended {
         "has ended".to_owned()
     } else if record.uses_left == Some(0) {
-        "has no use left".to_owned()
+        format!("has no use left{for_now}")
+    } else if record.amount_left == Some(Amount::ZERO) {
+        format!("has no amount left{for_now}")
     } else if grant.starts_at() > Timestamp::now() {
         format!("starts at {}", show::time(grant.starts_at()))
     } else {
-        grant.constraints.max_uses = record.uses_left.and_then(NonZeroU64::new);
+        // A window's limits stay what they are, whatever is spent of them at the moment.
+        if grant.constraints.per.is_none() {
+            grant.constraints.max_uses = record.uses_left.and_then(NonZeroU64::new);
+            grant.constraints.max_amount = record.amount_left;
+        }
         return announce(&grant);
     };
     say!("Recorded {} for {}; it {state}.", show::id(&grant.id), safe(&grant.subject));
@@ -96,26 +107,28 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
         let exported: Vec<_> = records.iter().filter_map(|record| record.exported().ok()).collect();
         return Ok(show::json(&exported)?);
     }
-    let header = ["ID", "HOLDER", "FROM", "ALLOWS", "USES LEFT", "BOUNDS"];
+    let header = ["ID", "HOLDER", "FROM", "ALLOWS", "USES LEFT", "AMOUNT LEFT", "BOUNDS"];
     let if_empty = "No grants. Issue one with `sharedos grant`.";
     Ok(show::table(header, records.iter().filter_map(row), if_empty)?)
 }
 
 /// A damaged grant has none.
-fn row(record: &GrantRecord) -> Option<[String; 6]> {
+fn row(record: &GrantRecord) -> Option<[String; 7]> {
     let grant = record.grant.as_ref().ok()?;
     let from = match &grant.parent_grant_id {
         Some(parent) => format!("{} ({})", grant.issuer, show::id(parent)),
         None => grant.issuer.to_string(),
     };
     let uses_left = record.uses_left.map_or("-".to_owned(), |left| left.to_string());
+    let amount_left = record.amount_left.map_or("-".to_owned(), |left| left.to_string());
     let bounds = match grant.revoked_at {
         Some(at) if record.revoked => format!("revoked {}", show::time(at)),
         _ if record.ended => format!("ended; was {}", show::bounds(grant)),
         _ => show::bounds(grant),
     };
     let holder = grant.subject.to_string();
-    Some([show::id(&grant.id), holder, from, show::capabilities(grant), uses_left, bounds])
+    let allows = show::capabilities(grant);
+    Some([show::id(&grant.id), holder, from, allows, uses_left, amount_left, bounds])
 }
 
 pub(super) async fn revoke(

@@ -20,6 +20,7 @@ mod git_history;
 mod guides;
 #[cfg(feature = "peers")]
 mod instances;
+mod limits;
 #[cfg(feature = "peers")]
 mod peers;
 #[cfg(feature = "peers")]

@@ -1,11 +1,12 @@
 //! Issuing one grant.
 
 use sharedos_ports::{
-    Address, Capability, CapabilityGrant, Constraints, Id, ResourceRef, Timestamp,
+    Address, Capability, CapabilityGrant, Constraints, Id, Purpose, ResourceRef, Timestamp,
 };
 
+use super::limits::{check_waivers, check_window, unmeetable_limit};
 use crate::error::{Error, Result};
-use crate::host::Host;
+use crate::host::{Acting, Host};
 use crate::lookup::{by_prefix, one_of};
 use crate::warning::Warning;
 
@@ -17,7 +18,7 @@ pub struct NewGrant {
     pub subject: Address,
     /// What it allows.
     pub capability: Capability,
-    /// Its bounds in time, uses, purposes and delegation.
+    /// Its bounds, and the rules that it waives.
     pub constraints: Constraints,
     /// The id, or the start of the id, of a grant to derive it from. It is then issued in the name
     /// of that grant's holder.
@@ -47,10 +48,12 @@ impl Host {
         self.require_trust()?;
         let NewGrant { subject, capability, constraints, parent } = new;
         self.settings().check_capability(&capability)?;
+        check_window(&constraints)?;
+        check_waivers(&constraints, &self.rules.current()?)?;
         let mut warnings = Vec::from_iter(self.check_server_tool(&capability.resource).await?);
         warnings.extend(self.settings().unbound_tools(&capability));
 
-        let mut grant = self.grant_from_owner(subject, vec![capability])?;
+        let mut grant = self.grant_from_owner(subject, vec![capability.clone()])?;
         grant.constraints = constraints;
         grant.validate().map_err(Error::invalid)?;
         if let Some(parent) = parent {
@@ -58,6 +61,14 @@ impl Host {
             grant =
                 by_prefix("grant", &parent, &all, |record| record.id.as_str())?.derive(grant)?;
         }
+
+        warnings.extend(unmeetable_limit(&capability, &grant.constraints));
+        // No rule reads the purpose.
+        let holder = Acting::new(grant.subject.clone(), Purpose::literal("general"));
+        // They are only a hint, so the grant is issued even if they cannot be worked out.
+        let objections = self.objections_of_policy(&holder, &capability, grant.waives()).await;
+        warnings.extend(objections.unwrap_or_default());
+
         self.store.issue(vec![grant.clone()], &self.operator()).await?;
         Ok(Issued { grant, warnings })
     }

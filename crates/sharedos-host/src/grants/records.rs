@@ -1,9 +1,13 @@
 //! The stored grants, what has become of each, and revoking them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::iter::successors;
 
 use sharedos_kernel::{Delegation, Lapse, Lineages, derive_grant};
-use sharedos_ports::{Address, CapabilityGrant, DelegationFault, GrantId, Timestamp};
+use sharedos_ports::limits::MAX_ANCESTORS;
+use sharedos_ports::{
+    Address, Amount, CapabilityGrant, DelegationFault, GrantId, Spending, Timestamp,
+};
 use sharedos_store::sql::StoredGrant;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -21,12 +25,19 @@ pub struct GrantRecord {
     pub subject: Address,
     /// The grant. A damaged one stops all that its holder has from that issuer, until it is revoked.
     pub grant: Result<CapabilityGrant>,
-    /// Whether it or an ancestor has expired or been revoked.
+    /// Whether it or an ancestor has expired or been revoked, or all that it rests on has.
     pub ended: bool,
     /// Whether it or an ancestor has been revoked. A `revoked_at` alone is only a scheduled end.
     pub revoked: bool,
     /// The fewest uses that it or any ancestor has left, if one of them is bounded.
     pub uses_left: Option<u64>,
+    /// The least amount that it or any ancestor has left, if one of them has a `maxAmount`.
+    pub amount_left: Option<Amount>,
+    /// Whether it or an ancestor has no use or no amount left, and no window that would renew it.
+    pub spent_for_good: bool,
+    /// Whether it or an ancestor has a window, so that what is left can grow.
+    pub(super) renews: bool,
+    pub(super) spent: Spending,
 }
 
 impl GrantRecord {
@@ -40,8 +51,12 @@ impl GrantRecord {
         if self.ended {
             return Err(refused(&DelegationFault::ParentInactive));
         }
-        if self.uses_left == Some(0) {
-            return Err(refused(&"it has no use left"));
+        if self.spent_for_good {
+            let what = if self.uses_left == Some(0) { "use" } else { "amount" };
+            return Err(refused(&format!("it has no {what} left")));
+        }
+        if let Some(rule) = wanted.waives().iter().find(|rule| !parent.waives().contains(rule)) {
+            return Err(refused(&format!("it does not waive the rule {:?}", rule.as_str())));
         }
         derive_grant(parent, delegation_of(wanted)).map_err(|error| refused(&error))
     }
@@ -69,6 +84,11 @@ pub(super) fn records_of(all: &[StoredGrant], owner: &Address) -> Vec<GrantRecor
     let lineages = Lineages::new(all.iter().filter_map(for_kernel));
     let used: HashMap<_, _> = all.iter().map(|stored| (&stored.id, &stored.spent)).collect();
     let spent = |id: &GrantId| used.get(id).copied().cloned().unwrap_or_default();
+    let sound = all.iter().flat_map(|stored| &stored.grant);
+    let by_id: HashMap<_, _> = sound.map(|grant| (&grant.id, grant)).collect();
+    let has_window = |id: &GrantId| by_id.get(id).is_some_and(|it| it.constraints.per.is_some());
+    let parent_of = |id: &&GrantId| by_id.get(*id)?.parent_grant_id.as_ref();
+    let never_renewed = |id: &GrantId| if has_window(id) { Spending::default() } else { spent(id) };
     let now = Timestamp::now();
 
     let mut records = Vec::new();
@@ -80,18 +100,39 @@ pub(super) fn records_of(all: &[StoredGrant], owner: &Address) -> Vec<GrantRecor
             ended: stored.ended,
             revoked: stored.revoked,
             uses_left: None,
+            amount_left: None,
+            spent_for_good: false,
+            renews: successors(Some(&stored.id), parent_of).take(1 + MAX_ANCESTORS).any(has_window),
+            spent: stored.spent.clone(),
         };
         if let Some(grant) = for_kernel(stored) {
             let standing = lineages.standing(&grant, owner, now, spent);
             record.ended |= is_an_end(standing.lapse);
             record.uses_left = standing.uses_left;
+            record.amount_left = standing.amount_left;
+            let at_best = lineages.standing(&grant, owner, now, never_renewed);
+            record.spent_for_good =
+                at_best.uses_left == Some(0) || at_best.amount_left == Some(Amount::ZERO);
             // At the start of time nothing has expired, and only a revocation can have ended it.
             let at_the_start = lineages.standing(&grant, owner, Timestamp::MIN, spent);
             record.revoked |= is_an_end(at_the_start.lapse);
         }
         records.push(record);
     }
+    end_unsupported_approvals(&mut records);
     records
+}
+
+fn end_unsupported_approvals(records: &mut [GrantRecord]) {
+    let ended = records.iter().filter(|record| record.ended);
+    let ended: HashSet<_> = ended.map(|record| record.id.clone()).collect();
+    for record in records {
+        if let Ok(grant) = &record.grant
+            && let Some(supports) = &grant.constraints.rests_on
+        {
+            record.ended |= supports.iter().all(|support| ended.contains(support));
+        }
+    }
 }
 
 /// Any other fault in a chain can be mended, as by restoring the owner, so its grant stays listed.

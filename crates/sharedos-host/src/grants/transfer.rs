@@ -4,9 +4,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde::de::DeserializeOwned;
+use serde_json::json;
 use sharedos_kernel::{DeriveError, Lineages, derive_grant};
+use sharedos_ports::json::Object;
 use sharedos_ports::limits::MAX_ANCESTORS;
-use sharedos_ports::{Address, CapabilityGrant, DelegationFault, GrantId, Spending, Timestamp};
+use sharedos_ports::{
+    Address, Amount, CapabilityGrant, DelegationFault, GrantId, Spending, Timestamp,
+};
 use sharedos_store::sql::{ImportedGrant, StoredGrant};
 
 use super::records::{GrantRecord, delegation_of, records_of};
@@ -16,6 +21,10 @@ use crate::host::Host;
 
 /// The fewest uses that the grant or any ancestor has left.
 const USES_LEFT: &str = "usesLeft";
+/// The least amount that it or any ancestor has left.
+const AMOUNT_LEFT: &str = "amountLeft";
+/// What the grant itself has spent and when, where `usesLeft` does not tell enough.
+const SPENDING: &str = "spending";
 /// Whether it or an ancestor was revoked. A `revokedAt` cannot tell that without a clock.
 const REVOKED: &str = "revoked";
 
@@ -26,6 +35,12 @@ impl GrantRecord {
         if let Some(left) = self.uses_left {
             grant.metadata.get_or_insert_default().insert(USES_LEFT.into(), left.into());
         }
+        if let Some(left) = self.amount_left {
+            grant.metadata.get_or_insert_default().insert(AMOUNT_LEFT.into(), json!(left));
+        }
+        if grant.budget().is_some_and(|budget| self.renews || budget.max_amount.is_some()) {
+            grant.metadata.get_or_insert_default().insert(SPENDING.into(), json!(self.spent));
+        }
         if self.revoked {
             grant.metadata.get_or_insert_default().insert(REVOKED.into(), true.into());
         }
@@ -34,8 +49,8 @@ impl GrantRecord {
 }
 
 impl Host {
-    /// Stores all of `grants` or none, and returns how each now stands. No grant gains a use or
-    /// sheds a revocation by coming here, and each must descend from the owner.
+    /// Stores all of `grants` or none, and returns how each now stands. No grant regains what it
+    /// spent or sheds a revocation by coming here, and each must descend from the owner.
     pub async fn import(&self, grants: &[CapabilityGrant]) -> Result<Vec<GrantRecord>> {
         self.require_trust()?;
         let settings = self.settings();
@@ -51,7 +66,7 @@ impl Host {
         for arrival in &arrivals {
             combined
                 .check_chain(&arrival.imported)
-                .and_then(|()| combined.check_uses(arrival))
+                .and_then(|()| combined.check_left(arrival))
                 .map_err(|problem| refusal(&arrival.imported.grant, &problem))?;
         }
 
@@ -71,34 +86,38 @@ fn refusal(grant: &CapabilityGrant, problem: &Error) -> Error {
 struct Arrival {
     imported: ImportedGrant,
     uses_left: Option<u64>,
+    amount_left: Option<Amount>,
 }
 
 impl Arrival {
     fn read(grant: &CapabilityGrant) -> Result<Self> {
         let mut grant = grant.clone();
         let mut notes = grant.metadata.take().unwrap_or_default();
-        let uses_left = notes
-            .remove(USES_LEFT)
-            .map(|left| left.as_u64().ok_or("make metadata.usesLeft a whole number, 0 or more"))
-            .transpose()
-            .map_err(Error::invalid)?;
-        let noted_as_revoked = notes
-            .remove(REVOKED)
-            .map(|revoked| revoked.as_bool().ok_or("make metadata.revoked true or false"))
-            .transpose()
-            .map_err(Error::invalid)?;
+        let uses_left = take_note(&mut notes, USES_LEFT, "a whole number, 0 or more")?;
+        let amount_left = take_note(&mut notes, AMOUNT_LEFT, "a number, 0 or more")?;
+        let spending = take_note(&mut notes, SPENDING, "as `sharedos grants --json` wrote it")?;
+        let noted_as_revoked = take_note(&mut notes, REVOKED, "true or false")?;
         grant.metadata = Some(notes).filter(|notes| !notes.is_empty());
 
-        let used = match (grant.constraints.max_uses, uses_left) {
-            (Some(most), Some(left)) => most.get().saturating_sub(left),
-            _ => 0,
-        };
+        let spent = spending.unwrap_or_else(|| spent_to_leave(&grant, uses_left));
         let revoked = noted_as_revoked == Some(true)
             || grant.revoked_at.is_some_and(|at| at <= Timestamp::now());
-        Ok(Self {
-            imported: ImportedGrant { grant, spent: Spending::of_uses(used), revoked },
-            uses_left,
-        })
+        Ok(Self { imported: ImportedGrant { grant, spent, revoked }, uses_left, amount_left })
+    }
+}
+
+fn take_note<T: DeserializeOwned>(notes: &mut Object, key: &str, form: &str) -> Result<Option<T>> {
+    let note = notes.remove(key).map(serde_json::from_value).transpose();
+    note.map_err(|_| Error::invalid(format!("make metadata.{key} {form}")))
+}
+
+/// A number of uses says nothing of when they were made, so it cannot fill a window.
+fn spent_to_leave(grant: &CapabilityGrant, uses_left: Option<u64>) -> Spending {
+    match (grant.constraints.max_uses, uses_left) {
+        (Some(most), Some(left)) if grant.constraints.per.is_none() => {
+            Spending::of_uses(most.get().saturating_sub(left))
+        }
+        _ => Spending::default(),
     }
 }
 
@@ -191,16 +210,27 @@ impl<'a> Combined<'a> {
         Ok(())
     }
 
-    /// Checks that the grant gains no use by coming here.
-    fn check_uses(&self, arrival: &Arrival) -> Result {
-        let Some(left) = arrival.uses_left else { return Ok(()) };
+    /// Checks that the grant gains no use and no amount by coming here.
+    fn check_left(&self, arrival: &Arrival) -> Result {
         let spent = |id: &GrantId| self.used.get(id).copied().cloned().unwrap_or_default();
-        let grant = &arrival.imported.grant;
-        let standing = self.lineages.standing(grant, self.owner, Timestamp::now(), spent);
-        if standing.uses_left.is_none_or(|left_here| left_here > left) {
+        // What has left a window since the export is no gain, so let no time pass.
+        let here =
+            self.lineages.standing(&arrival.imported.grant, self.owner, Timestamp::MIN, spent);
+        if let Some(left) = arrival.uses_left
+            && here.uses_left.is_none_or(|left_here| left_here > left)
+        {
             return Err(Error::invalid(format!(
                 "its usesLeft is {left}, but nothing here would hold it to that; \
-                 give it a maxUses, or take it out of the file"
+                 give it a maxUses, keep any metadata.spending in its chain, \
+                 or take it out of the file"
+            )));
+        }
+        if let Some(left) = arrival.amount_left
+            && here.amount_left.is_none_or(|left_here| left_here > left)
+        {
+            return Err(Error::invalid(format!(
+                "its amountLeft is {left}, but nothing here would hold it to that; \
+                 import its chain with the metadata.spending of each, or take it out of the file"
             )));
         }
         Ok(())

@@ -31,6 +31,9 @@ impl Host {
         // A grant that others depend on is in use, whether or not its holder acts.
         let sound = grants.iter().flat_map(|record| &record.grant);
         let mut in_use: HashSet<_> = sound.filter_map(|it| it.parent_grant_id.clone()).collect();
+        for grant in grants.iter().flat_map(|record| &record.grant) {
+            in_use.extend(grant.constraints.rests_on.iter().flatten().cloned());
+        }
 
         let mut tally = Tally::default();
         let mut events = self.events(filter.clone());
