@@ -1,11 +1,13 @@
 //! Two instances on one PostgreSQL database.
 
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::scope;
 
 use xtask::postgres::{Cluster, PASSWORD};
 
 use crate::client::eventually;
+use crate::echo_server::EchoServer;
 use crate::guides::{blocks, follow, page};
 use crate::project::*;
 use crate::serving::*;
@@ -91,6 +93,46 @@ fn two_hundred_calls_share_ten_uses() {
     assert_eq!((count("succeeded"), count("grant_exhausted")), (10, 190), "{endings:?}");
     assert_eq!(fs::read_dir(fleet.project.path("out")).unwrap().count(), 10);
     archives(&fleet.project);
+}
+
+#[test]
+fn two_hundred_calls_of_fifty_from_a_parent_and_a_child_share_five_hundred() {
+    let database = Cluster::new().unwrap();
+    let project = on(&database.url());
+    let server = EchoServer::start();
+    let binding = "{ action = 'refund', resource = 'orders:/{order}', amount = 'total' }";
+    let table = format!("{}requires = {{ echo = [{binding}] }}", server.over_http());
+    project.configure(&table).expect(0, "Trusted");
+    for (what, limit) in [("call work:/tools", ""), ("refund orders:/", "--amount 500 --per 1d")] {
+        let parent = project.json(&format!("grant agent:a {what} {limit} --delegable 1"));
+        project.ok(&format!("grant agent:b {what} --from {}", parent["id"].as_str().unwrap()));
+    }
+    let both = [(); 2].map(|()| Instance::start(project.command("serve")));
+    let tokens = ["--as agent:a", "--as agent:b --via agent:a"].map(|who| bearer(&project, who));
+
+    // Each actor calls each instance. Four calls of nothing show that each pairing is allowed.
+    let start = Barrier::new(200);
+    let refund = |n: usize, total: u32| {
+        let refund = call(n, "work.echo", json!({ "order": n, "total": total }));
+        both[n % 2].invoke(&tokens[n / 2 % 2], &refund)
+    };
+    assert_eq!([200, 201, 202, 203].map(|n| refund(n, 0)), ["succeeded"; 4]);
+    let race = |n| {
+        start.wait();
+        // A busy machine can miss the deadline for loading grants. Such a call was never decided.
+        let mut attempts = (0..3).map(|_| refund(n, 50));
+        attempts.find(|ending| ending != "authority_unavailable").unwrap()
+    };
+    let endings: Vec<_> = scope(|threads| {
+        let callers: Vec<_> = (0..200).map(|n| threads.spawn(move || race(n))).collect();
+        callers.into_iter().map(|caller| caller.join().unwrap()).collect()
+    });
+
+    let count = |code| endings.iter().filter(|ending| *ending == code).count();
+    assert_eq!((count("succeeded"), count("grant_exhausted")), (10, 190), "{endings:?}");
+    assert_eq!(server.calls().len(), 4 + 10);
+    let grants = project.json("grants");
+    assert_eq!([2, 3].map(|at| &grants[at]["metadata"]["amountLeft"]), ["0", "0"]);
 }
 
 #[test]
