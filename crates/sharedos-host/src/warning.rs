@@ -73,7 +73,7 @@ pub enum Warning {
     /// A grant has an amount, and calls on this namespace state none.
     #[error(
         "calls on {0}:/ state no amount, so none can use a grant that has one; \
-         to limit their number, use --uses"
+         bind an `amount` in a server's `requires`, or limit their number with --uses"
     )]
     NoAmountStated(Namespace),
     /// A grant on `net:` tests arguments.

@@ -1,5 +1,6 @@
 //! Amounts, windows, tests of arguments and waivers, as an operator meets them.
 
+use crate::echo_server::EchoServer;
 use crate::project::*;
 
 const ONLY_README: &str =
@@ -49,6 +50,29 @@ fn a_limit_that_cannot_be_met_is_warned_of_and_explained() {
     assert_eq!(project.json("grants")[0]["metadata"]["amountLeft"], "12.5");
     let on_a_host = format!("grant agent:a connect net:/a.example --if-arguments {ONLY_README}");
     project.run(&on_a_host).expect(0, "a connection has no arguments");
+}
+
+#[test]
+fn calls_spend_an_amount_only_where_a_binding_states_one() {
+    let server = EchoServer::start();
+    let desk = |amount: &str| {
+        let project = Project::new(&[]);
+        let binding = format!("{{ action = 'refund', resource = 'orders:/{{order}}' {amount} }}");
+        let table = format!("{}requires = {{ echo = [{binding}] }}", server.over_http());
+        project.configure(&table).expect(0, "Trusted");
+        project.ok("grant agent:a call work:/tools");
+        project
+    };
+    let grant = "grant agent:a refund orders:/ --amount 0.3 --per 1d";
+    desk("").run(grant).expect(0, "state no amount");
+
+    let project = desk(", amount = 'total'");
+    assert_eq!(project.run(grant).expect(0, "amount 0.3 per 1d").err, "");
+    project.call("work.echo", json!({ "order": 1, "total": 0.1 })).expect(0, "");
+    assert_eq!(project.json("grants")[1]["metadata"]["amountLeft"], "0.2");
+    let check = "check --as agent:a --tool work.echo --arguments";
+    project.ok(&format!(r#"{check} '{{"order": 1, "total": 0.2}}'"#));
+    project.run(&format!(r#"{check} '{{"order": 1, "total": 0.21}}'"#)).expect(3, "room for this");
 }
 
 #[test]

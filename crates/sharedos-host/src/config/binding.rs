@@ -26,6 +26,7 @@ pub(crate) struct Binding {
     pub(super) action: Action,
     /// None for a binding to files.
     pub(super) template: Option<Template>,
+    pub(super) has_amount: bool,
     pub(crate) for_gateway: ToolBinding,
 }
 
@@ -43,13 +44,14 @@ impl TryFrom<Written> for Binding {
             (None, Some(template)) => ToolBinding::resource(action.clone(), template.clone()),
             _ => return Err(Error::invalid("a binding has either a `file` or a `resource`")),
         };
+        let has_amount = written.amount.is_some();
         if let Some(argument) = written.amount {
             for_gateway = for_gateway.amount(argument.trim());
         }
         if written.optional {
             for_gateway = for_gateway.optional();
         }
-        Ok(Self { action, template, for_gateway })
+        Ok(Self { action, template, has_amount, for_gateway })
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use sharedos_mcp::Template;
 use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
 
+use super::binding::Binding;
 use super::built_in::{self, DECLARED};
 use super::net;
 use super::settings::{ServerSettings, Settings};
@@ -96,6 +97,20 @@ impl Settings {
             places.retain(|(place, _)| *place == first);
         }
         Ok(places.into_iter().flat_map(|(_, actions)| actions).collect())
+    }
+
+    /// Whether some call that needs `namespace` states an amount. Only a binding makes one do so.
+    pub(crate) fn has_amounts_in(&self, namespace: &str) -> bool {
+        let is_in_namespace = |binding: &Binding| match &binding.template {
+            Some(template) => template.namespace().as_str() == namespace,
+            None => namespace == "files",
+        };
+        self.servers.iter().any(|(name, server)| {
+            server.requires.iter().flat_map(|table| table.values()).any(|bindings| {
+                bindings.iter().any(|binding| binding.has_amount)
+                    && (name == namespace || bindings.iter().any(is_in_namespace))
+            })
+        })
     }
 
     /// A warning, if `capability` covers a server's tool whose arguments nothing checks.

@@ -62,7 +62,7 @@ impl Host {
                 by_prefix("grant", &parent, &all, |record| record.id.as_str())?.derive(grant)?;
         }
 
-        warnings.extend(unmeetable_limit(&capability, &grant.constraints));
+        warnings.extend(unmeetable_limit(self.settings(), &capability, &grant.constraints));
         // No rule reads the purpose.
         let holder = Acting::new(grant.subject.clone(), Purpose::literal("general"));
         // They are only a hint, so the grant is issued even if they cannot be worked out.

@@ -3,6 +3,7 @@
 use sharedos_policy::DenyRules;
 use sharedos_ports::{Capability, Constraints};
 
+use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::lookup::one_of;
 use crate::warning::Warning;
@@ -31,15 +32,14 @@ pub(super) fn check_waivers(constraints: &Constraints, rules: &DenyRules) -> Res
     Ok(())
 }
 
-/// A warning, if the usual requests for `capability` lack what one of the limits reads.
+/// A warning, if the requests for `capability` lack what one of the limits reads.
 pub(super) fn unmeetable_limit(
+    settings: &Settings,
     capability: &Capability,
     constraints: &Constraints,
 ) -> Option<Warning> {
     let namespace = &capability.resource.namespace;
-    let is_built_in =
-        matches!(namespace.as_str(), "files" | "shell" | "net" | "sharedos" | "sharedos.messaging");
-    if constraints.max_amount.is_some() && is_built_in {
+    if constraints.max_amount.is_some() && !settings.has_amounts_in(namespace.as_str()) {
         return Some(Warning::NoAmountStated(namespace.clone()));
     }
     if constraints.arguments.is_some() && *namespace == "net" {

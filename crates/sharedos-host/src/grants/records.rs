@@ -42,7 +42,7 @@ pub struct GrantRecord {
 
 impl GrantRecord {
     /// `wanted`, as a child of this grant.
-    pub(crate) fn derive(&self, wanted: CapabilityGrant) -> Result<CapabilityGrant> {
+    pub(super) fn derive(&self, wanted: CapabilityGrant) -> Result<CapabilityGrant> {
         let parent = self.grant.as_ref().map_err(Error::clone)?;
         let refused = |reason: &dyn std::fmt::Display| {
             let parent = short_id(self.id.as_str());
