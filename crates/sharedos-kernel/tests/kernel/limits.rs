@@ -210,3 +210,17 @@ fn a_grant_with_none_of_these_limits_keeps_its_json_and_its_hash() {
     assert_eq!(json!(grants), serde_json::from_str::<Value>(text).unwrap());
     assert_eq!(hash_of(grants), Digest::of_bytes(text));
 }
+
+#[test]
+fn refunds_of_overlapping_calls_never_free_a_later_payment() {
+    let budget = may_pay(json!({ "maxAmount": 13, "per": "1m" })).budget().unwrap();
+    let draw =
+        |amount: u64, time| Draw { budget: budget.clone(), amount: amount.into(), at: at(time) };
+    let mut spending = Spending::default();
+    for payment in [draw(5, 0), draw(3, 0), draw(5, 30)] {
+        spending.add(&payment);
+    }
+    spending.remove(&draw(3, 0));
+    spending.remove(&draw(5, 0));
+    assert_eq!(spending.within(&budget, at(60)), Usage { uses: 1, amount: 5.into() });
+}

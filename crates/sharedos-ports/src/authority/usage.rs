@@ -136,12 +136,14 @@ impl Spending {
         if !counts(&draw.budget, draw.at, self.not_before_latest(draw.at)) {
             return;
         }
-        let holds_it = |(paid_at, usage): &&mut (Timestamp, Usage)| {
-            let is_late_enough = *paid_at >= draw.at || draw.budget.per.is_none();
-            is_late_enough && usage.uses > 0 && usage.amount >= draw.amount
-        };
-        if let Some((_, usage)) = self.payments.iter_mut().find(holds_it) {
-            *usage = usage.minus(draw.usage());
+        // From the earliest that could be its own, so that no later payment leaves the window early.
+        let mut owed = draw.usage();
+        for (paid_at, usage) in &mut self.payments {
+            if *paid_at >= draw.at || draw.budget.per.is_none() {
+                let held = *usage;
+                *usage = held.minus(owed);
+                owed = owed.minus(held);
+            }
         }
         self.payments.retain(|(_, usage)| *usage != Usage::default());
     }
