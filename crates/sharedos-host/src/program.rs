@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use sharedos_ports::{Outcome, ToolName};
+use sharedos_ports::{Outcome, Receipt, ToolName};
 use sharedos_sandbox::{Finished, Program};
 
 use crate::error::{Error, Result};
@@ -19,6 +19,8 @@ pub struct ProgramEnd {
     pub exit_code: i32,
     /// What it was refused, but for looks at files that do not exist.
     pub refused: Vec<Refusal>,
+    /// What was put to a person on its behalf.
+    pub requests: Vec<Receipt>,
     /// Whether it was ended because a grant that it ran under had ended.
     pub lost_its_grant: bool,
 }
@@ -39,7 +41,8 @@ impl Host {
         program.cwd = folder.and_then(|folder| self.settings().under_root(folder));
 
         // The sandbox brings the one tool that is called. Building others would only delay the start.
-        let kernel = self.kernel_builder().build().map_err(Error::failed)?;
+        let builder = self.kernel_builder().escalation_sink(self.store.clone());
+        let kernel = builder.build().map_err(Error::failed)?;
         let sandbox = self.sandbox_for_commands()?;
         let relay = Relay::starting_on_demand(self, &sandbox);
 
@@ -47,10 +50,13 @@ impl Host {
         let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
         relay.shut_down().await;
         let outcome = match outcome {
-            Outcome::Succeeded { output: Finished { exit_code, refused, lost_its_grant, .. } } => {
+            Outcome::Succeeded { output } => {
+                let Finished { exit_code, refused, requests, lost_its_grant, .. } = output;
                 let tool = ToolName::literal("shell.run");
                 let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
-                Outcome::Succeeded { output: ProgramEnd { exit_code, refused, lost_its_grant } }
+                Outcome::Succeeded {
+                    output: ProgramEnd { exit_code, refused, requests, lost_its_grant },
+                }
             }
             Outcome::Denied { error } => Outcome::Denied { error },
             Outcome::Failed { error } => Outcome::Failed { error },

@@ -37,6 +37,7 @@ impl Kernel {
             audit: Box::new(audit),
             policy: HostPolicy::None,
             usage: None,
+            escalations: None,
             replay: None,
             replay_retention: Duration::from_hours(24),
             refresh: AuthorityRefresh::default(),
@@ -133,7 +134,7 @@ impl KernelBuilder {
     /// refuse is filed there too, if its actor may escalate.
     pub fn escalation_sink(mut self, sink: impl EscalationSink + 'static) -> Self {
         let sink = Arc::new(sink);
-        self.providers.escalations = Some(sink.clone());
+        self.ports.escalations = Some(sink.clone());
         self.add_tool(escalate_tool(sink))
     }
 

@@ -91,7 +91,7 @@ impl Kernel {
         request: &Id,
         patience: Duration,
     ) -> Result<Option<Receipt>, OperationError> {
-        let sink = self.providers.escalations.as_deref();
+        let sink = self.ports.escalations.as_deref();
         let answer = operations::answer(sink, request, context, patience, &self.ports.faults).await;
         answer.map_err(|_| {
             OperationError::new(ReasonCode::EscalationFailed, "The request could not be looked up.")

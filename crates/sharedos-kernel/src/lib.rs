@@ -59,6 +59,6 @@ pub use kernel::Kernel;
 pub use model_name::model_name;
 pub use operations::{
     Approval, ApprovalError, Asker, BuildError, Explanation, GateVerdict, ListedTool, Process,
-    Question, Turn, check_tool, text_for_model,
+    Question, Turn, check_tool, take_wait, text_for_model, text_of_asking,
 };
 pub use tally::Tally;

@@ -33,6 +33,7 @@ impl Confined {
         told.unwrap_or_else(|| Finished {
             exit_code: KILLED,
             refused: self.refusals(),
+            requests: self.process.requests(),
             lost_its_grant: false,
         })
     }

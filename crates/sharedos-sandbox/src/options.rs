@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
-use sharedos_ports::{Need, ResourcePath};
+use sharedos_ports::{Need, Receipt, ResourcePath};
 
 /// What all the processes of one project share.
 #[derive(Debug, Clone)]
@@ -89,6 +89,8 @@ pub struct Finished {
     pub exit_code: i32,
     /// What the sandbox turned down, in order.
     pub refused: Vec<Need>,
+    /// What was put to a person on its behalf.
+    pub requests: Vec<Receipt>,
     /// Whether it was ended because a grant that it ran under had ended.
     pub lost_its_grant: bool,
 }

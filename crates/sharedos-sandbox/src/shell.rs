@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use sharedos_kernel::Process;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
-    CallContext, HandlerError, InvalidValue, Need, ReasonCode, Requirement, Tool, ToolBuilder,
-    ToolDefinition,
+    CallContext, EscalationStatus, HandlerError, InvalidValue, Need, ReasonCode, Receipt,
+    Requirement, Tool, ToolBuilder, ToolDefinition,
 };
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
@@ -51,6 +51,12 @@ struct Output {
     truncated: bool,
     /// What the sandbox turned down. Pass on what you really need to `sharedos.escalate`.
     refused: Vec<Need>,
+    /// The requests that were put to a person for some of that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    requests: Vec<Receipt>,
+    /// What to do about those requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<&'static str>,
     /// Why the command was ended before it had finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     cut_off: Option<CutOff>,
@@ -135,7 +141,23 @@ async fn converse(mut confined: Confined, input: String, timeout: Duration) -> O
         stdout: stdout.into_text(),
         stderr: stderr.into_text(),
         refused: finished.refused,
+        advice: advice_on(&finished.requests),
+        requests: finished.requests,
         cut_off,
+    }
+}
+
+fn advice_on(requests: &[Receipt]) -> Option<&'static str> {
+    let has = |status| requests.iter().any(|request| request.status == status);
+    if has(EscalationStatus::Pending) {
+        Some(
+            "An approval can help. Tell your user of the pending `requests`, and run the command \
+            again once they are approved. Do not try another way.",
+        )
+    } else if has(EscalationStatus::Rejected) {
+        Some("A person has rejected what the command was refused. Do not try another way.")
+    } else {
+        None
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 use sharedos_host::text::{safe, safe_json, safe_lines, shell_word};
 use sharedos_host::{Acting, Host, Obstacle, ProgramEnd, Project, Refusal};
-use sharedos_ports::{Capability, Outcome, ReasonCode};
+use sharedos_ports::{Capability, EscalationStatus, Outcome, ReasonCode, Receipt};
 
 use super::call::denied;
 use crate::advice::grant_commands;
@@ -27,17 +27,20 @@ pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
 
 fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool) -> Result {
     match outcome {
-        Outcome::Succeeded { output: ProgramEnd { exit_code, refused, lost_its_grant, .. } } => {
+        Outcome::Succeeded { output } => {
+            let ProgramEnd { exit_code, refused, requests, lost_its_grant, .. } = output;
             // Standard output is the program's.
             if json {
                 let summary = json!({
                     "exitCode": exit_code,
                     "refused": refused,
+                    "requests": requests,
                     "lostItsGrant": lost_its_grant,
                 });
                 note!("{}", safe_json(&summary.to_string()));
             } else {
                 show_refusals(host, acting, &refused);
+                requests.iter().for_each(show_request);
                 if lost_its_grant {
                     note!("The program was ended, since a grant that it ran under has ended.");
                 }
@@ -60,6 +63,19 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
     }
 }
 
+fn show_request(Receipt { id, status, reason, .. }: &Receipt) {
+    match status {
+        EscalationStatus::Pending => {
+            note!("A request is pending. To allow it: sharedos approve {}", shell_word(id));
+        }
+        EscalationStatus::Rejected => {
+            let why = reason.as_ref().map(|it| format!(": {}", safe(it))).unwrap_or_default();
+            note!("The request {} was rejected{why}", safe(id));
+        }
+        _ => {}
+    }
+}
+
 fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
     if refused.is_empty() {
         return;
@@ -71,6 +87,9 @@ fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
         let why = match obstacle {
             Obstacle::NoGrant => "for want of a grant".to_owned(),
             Obstacle::Rule(rule) => format!("by the rule {}", safe(rule)),
+            Obstacle::AskingRule(rule) => {
+                format!("by the rule {}, which an approval can lift", safe(rule))
+            }
             _ => "as `sharedos audit --denied` explains".to_owned(),
         };
         note!("  {}, {why}", show::capability(&capability));

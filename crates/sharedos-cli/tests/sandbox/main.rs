@@ -9,6 +9,7 @@ mod client;
 #[path = "../cli/project.rs"]
 mod project;
 
+mod asking;
 #[cfg(feature = "peers")]
 mod git;
 mod lifetime;

@@ -31,7 +31,9 @@ pub enum Obstacle {
     NoGrant,
     /// This rule refuses it, whatever is granted.
     Rule(Label),
-    /// Neither does now. It may have been granted since, or be a private address or a protected file.
+    /// This rule asks about it, so an approval would cure it.
+    AskingRule(Label),
+    /// None of these does now. It may have been granted since, or be a private address or a protected file.
     Other,
 }
 
@@ -57,12 +59,12 @@ impl Host {
             let capability = Capability::from(need.clone());
             let mut obstacle = Obstacle::Other;
             for requirement in requirements(&capability) {
-                if let AuthorizationDecision::Denied(denial) =
-                    turn.explain(requirement).await.decision
-                    && matches!(
-                        denial.reason,
-                        ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted
-                    )
+                let decision = turn.explain(requirement).await.decision;
+                let AuthorizationDecision::Denied(denial) = decision else { continue };
+                if let Some(rule) = denial.metadata.ask.first() {
+                    obstacle = Obstacle::AskingRule(rule.clone());
+                } else if let ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted =
+                    denial.reason
                 {
                     obstacle = Obstacle::NoGrant;
                 }

@@ -30,7 +30,8 @@ pub(crate) struct ServerKernel(Kernel);
 impl ServerKernel {
     pub(crate) fn new(host: &Host) -> Result<Self> {
         let grants = WithInstallations::new(host)?;
-        host.kernel_builder_on(grants).build().map(Self).map_err(Error::failed)
+        let builder = host.kernel_builder_on(grants).escalation_sink(host.store.clone());
+        builder.build().map(Self).map_err(Error::failed)
     }
 
     /// Waits until the ending of each server that was shut down is on the record.
@@ -181,6 +182,9 @@ impl Confinement {
                     format!(" (`sharedos grant {actor} {actions} {resource}{exact}`)")
                 }
                 Obstacle::Rule(rule) => format!(" (by the rule {:?})", rule.as_str()),
+                Obstacle::AskingRule(rule) => {
+                    format!(" (by the rule {:?}, which an approval can lift)", rule.as_str())
+                }
                 Obstacle::Other => String::new(),
             };
             parts.push(format!("{actions} on {resource}{cure}"));

@@ -54,7 +54,9 @@ impl<'a> Decider<'a> {
         let mut request = *request;
         request.delegators = &self.authority.chain(allowance.covered_by()).holders;
         request.agent = self.agent;
-        request.waives = &allowance.waives;
+        // A process brings what the approval of its call waives.
+        let waives = [request.waives, &allowance.waives].concat();
+        request.waives = &waives;
         let context = self.authority.context();
         self.policy.objection(&allowance.grant_id, &request, context, self.faults)
     }

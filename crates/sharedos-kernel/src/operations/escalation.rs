@@ -62,21 +62,19 @@ impl Turn {
         };
         let filed = match describe_refusal(intent, waiver, &basis) {
             Ok(escalation) => {
-                let sink = self.providers().escalations.clone();
+                let sink = self.state().ports.escalations.clone();
                 let filing = Filing::new(sink, Arc::clone(&tool.definition), escalation);
                 if !filing.could_be_allowed(&basis) {
                     return;
                 }
-                mediate(self.state(), filing, CancellationToken::new()).await.into_typed()
+                mediate(self.state(), filing, CancellationToken::new())
+                    .await
+                    .into_typed::<Escalation>()
             }
             Err(failure) => Err(failure),
         };
         match filed {
-            Ok(Escalation { id, status, answer, .. }) => {
-                let mut receipt = Receipt::new(id, status);
-                receipt.reason = answer;
-                *denial = denial.clone().with_detail("request", receipt);
-            }
+            Ok(filed) => *denial = denial.clone().with_detail("request", filed.receipt()),
             Err(failure) => {
                 denial.message += &format!(" No request was filed: {}", failure.error.message);
             }
@@ -86,14 +84,14 @@ impl Turn {
     /// Waits for the answer to a pending `escalation`, whose record is complete, and writes it in.
     pub(super) async fn wait_for_answer(&self, escalation: &mut Value, seconds: u32) {
         let Ok(mut asked) = Escalation::deserialize(&*escalation) else { return };
-        let sink = self.providers().escalations.as_deref();
+        let sink = self.state().ports.escalations.as_deref();
         let patience = Duration::from_secs(seconds.into());
         let faults = &self.state().ports.faults;
         if asked.status == EscalationStatus::Pending
             && let Ok(Some(receipt)) =
                 answer(sink, &asked.id, self.context(), patience, faults).await
         {
-            take_receipt(&mut asked, receipt);
+            asked.take_receipt(receipt);
             *escalation = json!(asked);
         }
     }
@@ -124,10 +122,13 @@ pub(super) fn wait_asked_for(tool: &ToolName, arguments: &Value) -> Option<u32> 
     EscalationRequest::deserialize(arguments).ok()?.wait
 }
 
-fn take_receipt(escalation: &mut Escalation, receipt: Receipt) {
-    escalation.id = receipt.id;
-    escalation.status = receipt.status;
-    escalation.answer = receipt.reason;
+/// Takes `wait` out of a call of `sharedos.escalate`, which then answers at once. It is for a host
+/// that does the waiting itself, with [`Kernel::wait_for_answer`](crate::Kernel::wait_for_answer).
+pub fn take_wait(tool: &ToolName, arguments: &mut Value) -> Option<Duration> {
+    // One that is too long stays, and is refused with the call.
+    let seconds = wait_asked_for(tool, arguments).filter(|seconds| *seconds <= MAX_WAIT_SECONDS)?;
+    arguments.as_object_mut()?.remove("wait");
+    Some(Duration::from_secs(seconds.into()))
 }
 
 fn may_escalate() -> Requirement {
@@ -160,7 +161,7 @@ impl Operation for Escalating {
             None => &self.turn.providers().tools,
         };
         let described = describe_request(self.request, tools, basis).await?;
-        Ok(plan_filing(self.turn.providers().escalations.clone(), described, arguments))
+        Ok(plan_filing(basis.turn.ports.escalations.clone(), described, arguments))
     }
 }
 
@@ -202,6 +203,10 @@ impl Operation for Filing {
 }
 
 pub(crate) fn escalate_tool(sink: Arc<dyn EscalationSink>) -> Result<Entry, BuildError> {
+    Entry::built_in(escalate_definition()?, EscalateTool(sink))
+}
+
+pub(super) fn escalate_definition() -> Result<ToolDefinition, BuildError> {
     let description = "Ask a person for permission that you lack. Give the `call` that was refused, \
         or pass on the `needs` of the denial. Nothing is granted until they approve, \
         which you can `wait` for.";
@@ -209,7 +214,7 @@ pub(crate) fn escalate_tool(sink: Arc<dyn EscalationSink>) -> Result<Entry, Buil
         .declares("sharedos:/escalation", "request")
         .destructive(false)
         .definition::<EscalationRequest>()?;
-    Entry::built_in(definition, EscalateTool(sink))
+    Ok(definition)
 }
 
 struct EscalateTool(Arc<dyn EscalationSink>);
@@ -243,7 +248,7 @@ fn plan_filing(
         Effect::new(&SINK, move |call| async move {
             sink.submit(&escalation, call.access()).await?;
             let receipt = sink.receipt(&escalation, call.access()).await;
-            take_receipt(&mut escalation, receipt.map_err(HandlerError::Internal)?);
+            escalation.take_receipt(receipt.map_err(HandlerError::Internal)?);
             // The one names grants, and the other would be kept along with a replayed result.
             escalation.waiver = None;
             escalation.call = None;

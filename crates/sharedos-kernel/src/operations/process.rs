@@ -3,6 +3,7 @@
 //! A tool call is decided once and synced twice. A process opens thousands of files a second and may
 //! run for days, so its grants are loaded in the background and its record is written in batches.
 
+mod asking;
 mod ledger;
 mod state;
 mod upkeep;
@@ -15,11 +16,12 @@ use std::sync::atomic::Ordering;
 use foldhash::HashSet;
 use sharedos_ports::{
     AccessContext, Action, AuthorizationRequest, CallContext, Denial, Digest, Extent, Hold, Id,
-    Namespace, Need, OperationError, Phase, ReadWrite, ReasonCode, Requirement, ResourceRef,
-    ToolName,
+    Label, Namespace, Need, OperationError, Phase, ReadWrite, ReasonCode, Receipt, Requirement,
+    ResourceRef, ToolName,
 };
 use tokio_util::sync::DropGuard;
 
+use self::asking::Topic;
 use self::state::{Origin, ProcessState};
 use crate::authority::lists;
 use crate::pipeline::{Ports, Running};
@@ -44,7 +46,8 @@ impl Process {
     /// Puts the start of a process that a tool's handler is about to run on the record.
     ///
     /// To the ceiling, its accesses come through that tool, with the call's arguments. It has
-    /// [ended](Self::ended) once the call itself would no longer be allowed.
+    /// [ended](Self::ended) once the call itself would no longer be allowed. A rule that asked
+    /// about the call, and was answered with an approval, does not ask again about each access.
     pub async fn for_call(call: &CallContext, command: &str) -> Result<Self, OperationError> {
         let as_any: &dyn Any = &**call;
         let running = as_any.downcast_ref::<Running>().ok_or(ReasonCode::InvalidRequest)?;
@@ -56,6 +59,7 @@ impl Process {
             .grants()
             .iter()
             .filter(|held| allowances.iter().any(|it| it.grant_id == held.id));
+        let approvals = used.clone().filter(|grant| grant.constraints.rests_on.is_some());
         let budgets = used.flat_map(|grant| basis.decider().budgets(grant));
         let origin = Origin {
             id: call.operation_id().clone(),
@@ -64,6 +68,7 @@ impl Process {
             arguments: intent.arguments.clone(),
             agent: basis.turn.agent.get().cloned(),
             runs_under: intent.requirements.clone(),
+            waives: approvals.flat_map(|approval| approval.waives()).cloned().collect(),
             paid: budgets.map(|budget| budget.grant_id).collect(),
         };
         let ports = Arc::clone(&basis.turn.ports);
@@ -82,6 +87,7 @@ impl Process {
             arguments: None,
             agent: None,
             runs_under: Vec::new(),
+            waives: Vec::new(),
             paid: HashSet::default(),
         };
         Self::start(ports, context, origin, command, None).await
@@ -193,6 +199,38 @@ impl Process {
     /// The first 256 things that it was refused, in order, other than through an outage.
     pub fn refusals(&self) -> Vec<Need> {
         self.state.ledger.lock().needs()
+    }
+
+    /// The rules that ask about `wanted`, if nothing else refuses it.
+    pub fn rules_that_ask(&self, wanted: &Requirement) -> Vec<Label> {
+        let denial = self.state.basis().ok().and_then(|it| self.state.denial_of(&it, wanted));
+        denial.map(|denial| denial.metadata.ask.clone()).unwrap_or_default()
+    }
+
+    /// Adds `wanted` to the request about the [rules that ask](Self::rules_that_ask) about it, which
+    /// holds up to 64 resources. If the actor may escalate, that is filed in the background, within
+    /// a second and before the process's ending.
+    pub fn ask_to_waive(&self, wanted: &Requirement) {
+        let rules = self.rules_that_ask(wanted);
+        if !rules.is_empty() {
+            self.state.asking.note(Topic::Rules(rules), wanted);
+        }
+    }
+
+    /// Asks for whatever `wanted` lacks, be it a grant or a waiver, and blocks until that is filed.
+    ///
+    /// There is no receipt if a rule would refuse it all the same, if the actor may not escalate, or
+    /// if the process has asked for 16 other grants.
+    pub fn ask_for(&self, wanted: &Requirement) -> Option<Receipt> {
+        let topic = self.state.topic_of(&self.state.basis().ok()?, wanted)?;
+        self.state.asking.note(topic.clone(), wanted);
+        self.state.runtime.block_on(self.state.file_what_is_due());
+        self.state.asking.receipt_on(&topic)
+    }
+
+    /// The latest request on each thing that it has asked about, as it stood when last looked up.
+    pub fn requests(&self) -> Vec<Receipt> {
+        self.state.asking.receipts()
     }
 
     /// Refuses everything from now on, and writes the rest of the record.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use sharedos_ports::{
-    AccessContext, ContextToolProvider, EscalationSink, MessageTransport, Namespace, ReasonCode,
-    ResourceProvider, ToolNamespaceSettingsStore,
+    AccessContext, ContextToolProvider, MessageTransport, Namespace, ReasonCode, ResourceProvider,
+    ToolNamespaceSettingsStore,
 };
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -27,7 +27,6 @@ pub(crate) struct Providers {
     pub(crate) host_tools: HostTools,
     pub(crate) resources: HashMap<Namespace, Arc<dyn ResourceProvider>>,
     pub(crate) transport: Option<Arc<dyn MessageTransport>>,
-    pub(crate) escalations: Option<Arc<dyn EscalationSink>>,
     pub(crate) settings: Option<Arc<dyn ToolNamespaceSettingsStore>>,
 }
 

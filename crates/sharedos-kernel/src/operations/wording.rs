@@ -50,6 +50,12 @@ pub fn text_for_model(outcome: &Outcome, input: &RuntimeInput) -> String {
     }
 }
 
+/// As [`Turn::text_for_model`], if only rules that ask gave `denial`. That takes no turn, so it
+/// serves after a wait for the answer.
+pub fn text_of_asking(denial: &OperationError) -> Option<String> {
+    (!denial.ask().is_empty()).then(|| format!("{denial}\n{}", approval_text(denial)))
+}
+
 /// A denial that was decided, as opposed to an outage.
 fn by_decision(outcome: &Outcome) -> Option<&OperationError> {
     match outcome {
@@ -67,8 +73,8 @@ fn plain_text(outcome: &Outcome) -> String {
 }
 
 fn refusal_text(error: &OperationError, reach: &Reach, may_escalate: bool) -> String {
-    if !error.ask().is_empty() {
-        return format!("{error}\n{}", approval_text(error));
+    if let Some(text) = text_of_asking(error) {
+        return text;
     }
     let mut lines = vec![error.to_string()];
     let needs = error.needs();

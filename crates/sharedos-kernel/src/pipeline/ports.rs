@@ -1,8 +1,11 @@
 //! The ports that every operation goes through.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use sharedos_ports::{AuditEvent, AuditSink, Clock, ReplayStore, Timestamp, UsageStore};
+use sharedos_ports::{
+    AuditEvent, AuditSink, Clock, EscalationSink, ReplayStore, Timestamp, UsageStore,
+};
 use tokio_util::task::TaskTracker;
 
 use crate::authority::{AuthorityRefresh, AuthorityResolver};
@@ -14,6 +17,7 @@ pub(crate) struct Ports {
     pub(crate) audit: Box<dyn AuditSink>,
     pub(crate) policy: HostPolicy,
     pub(crate) usage: Option<Box<dyn UsageStore>>,
+    pub(crate) escalations: Option<Arc<dyn EscalationSink>>,
     pub(crate) replay: Option<Box<dyn ReplayStore>>,
     pub(crate) replay_retention: Duration,
     pub(crate) refresh: AuthorityRefresh,

@@ -165,6 +165,18 @@ impl Escalation {
         self.from_process && self.waiver.is_none()
     }
 
+    /// Its id, and how it stands.
+    pub fn receipt(&self) -> Receipt {
+        Receipt { id: self.id.clone(), status: self.status, reason: self.answer.clone() }
+    }
+
+    /// Takes on the id and the standing that `receipt` gives.
+    pub fn take_receipt(&mut self, receipt: Receipt) {
+        self.id = receipt.id;
+        self.status = receipt.status;
+        self.answer = receipt.reason;
+    }
+
     /// What makes two requests of one actor the same request. A process asks once about a rule,
     /// however many paths it comes to, and once about a host, whatever its purpose.
     pub fn topic(&self, context: &AccessContext) -> serde_json::Result<Digest> {

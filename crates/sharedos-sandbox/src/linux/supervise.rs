@@ -172,7 +172,12 @@ impl Supervision {
         drop(off_the_runtime(put_away).await);
         process.finish(exit_code).await;
         let exit_code = exit_code.unwrap_or(KILLED);
-        Finished { exit_code, refused: process.refusals(), lost_its_grant }
+        Finished {
+            exit_code,
+            refused: process.refusals(),
+            requests: process.requests(),
+            lost_its_grant,
+        }
     }
 
     /// Passes each change of authority on to the views. Returns if a direct folder is lost, since

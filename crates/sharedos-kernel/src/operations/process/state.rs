@@ -9,13 +9,14 @@ use parking_lot::{Condvar, Mutex};
 use serde_json::Value;
 use sharedos_ports::{
     AccessContext, Address, Amount, AuditKind, AuthorizationRequest, CapabilityGrant, Charge,
-    Check, Denial, Digest, GrantId, Id, Namespace, Phase, ReadWrite, ReasonCode, Requirement,
-    Source, ToolName, ToolRef,
+    Check, Denial, Digest, GrantId, Id, Label, Namespace, Phase, ReadWrite, ReasonCode,
+    Requirement, Source, ToolName, ToolRef,
 };
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::asking::Asking;
 use super::ledger::Ledger;
 use crate::decide::{Balances, Decider, Decision, Search};
 use crate::fault::Reported;
@@ -31,6 +32,8 @@ pub(super) struct Origin {
     pub(super) agent: Option<Address>,
     /// What must stay allowed for it to go on.
     pub(super) runs_under: Vec<Requirement>,
+    /// The rules that an approval of the call has lifted.
+    pub(super) waives: Vec<Label>,
     /// The bounded grants that the call has been charged for.
     pub(super) paid: HashSet<GrantId>,
 }
@@ -45,6 +48,7 @@ pub(super) struct ProcessState {
     pub(super) epoch: watch::Sender<Digest>,
     pub(super) budgets: Mutex<HashMap<GrantId, Budget>>,
     pub(super) ledger: Mutex<Ledger>,
+    pub(super) asking: Asking,
     /// How many questions have been turned down without a decision.
     pub(super) undecided: AtomicU64,
     /// Held while a grant is charged, so that two threads do not both pay for it.
@@ -114,6 +118,7 @@ impl ProcessState {
         let mut request = AuthorizationRequest::new(&wanted.resource, &wanted.action, phase);
         request.extent = wanted.extent;
         request.tool = Some(self.tool());
+        request.waives = &self.origin.waives;
         request
     }
 
@@ -139,6 +144,11 @@ impl ProcessState {
             self.count_undecided();
         }
         search.outcome().is_ok()
+    }
+
+    pub(super) fn denial_of(&self, basis: &Basis, wanted: &Requirement) -> Option<Denial> {
+        let search = Self::search(basis, self.request(wanted), |id| !self.is(Budget::Spent, id));
+        search.outcome().err().cloned()
     }
 
     /// Whether `grant` is in force, supported by its chain, and paid for or has a use left.
@@ -269,10 +279,10 @@ impl ProcessState {
             let grants = decider.authority.grants().iter();
             let usable: Vec<_> = grants.map(|grant| self.is_usable(decider, grant)).collect();
             let hash = decider.authority.snapshot().hash;
-            let Origin { agent, tool, arguments, .. } = &self.origin;
+            let Origin { agent, tool, arguments, waives, .. } = &self.origin;
             // Each command has other arguments, so they count only where they can matter.
             let arguments = decider.reads_arguments().then_some(arguments);
-            (hash, usable, &decider.policy.version, agent, tool, arguments)
+            (hash, usable, &decider.policy.version, agent, tool, arguments, waives)
         });
         let epoch = Digest::of_bytes(format!("{terms:?}"));
         self.epoch.send_if_modified(|known| std::mem::replace(known, epoch) != epoch);

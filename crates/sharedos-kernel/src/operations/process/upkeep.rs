@@ -16,6 +16,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::asking::Asking;
 use super::state::{Budget, Current, Origin, ProcessState};
 use crate::decide::Balances;
 use crate::fault::Reported;
@@ -78,6 +79,7 @@ pub(super) async fn load(
         loaded: Condvar::new(),
         epoch: watch::Sender::new(Digest::of_bytes([])),
         ledger: Mutex::default(),
+        asking: Asking::default(),
         undecided: AtomicU64::new(0),
         charging: Mutex::default(),
         writing: tokio::sync::Mutex::default(),
@@ -131,7 +133,7 @@ async fn look_after(state: &ProcessState) {
         }
     };
     tokio::select! {
-        () = writing => {}
+        ((), ()) = async { tokio::join!(writing, keep_asking(state)) } => {}
         never = keep_current(state) => match never {},
     }
     state.loaded.notify_all();
@@ -142,6 +144,24 @@ async fn look_after(state: &ProcessState) {
     state.ledger.lock().unwritten.extend(record.into_events());
     // Too late to refuse anything, and the host hears of a failure.
     let _: Result<(), Reported> = state.write().await;
+}
+
+/// Files requests as they fall due, until the process is finishing and the last is filed.
+async fn keep_asking(state: &ProcessState) {
+    let finishing = &state.finishing;
+    while finishing.run_until_cancelled(state.asking.due.notified()).await.is_some() {
+        // A refusal seldom comes alone, and one filing then holds them all.
+        finishing.run_until_cancelled(sleep(INTERVAL)).await;
+        state.file_what_is_due().await;
+    }
+    state.file_what_is_due().await;
+    state.look_up_answers().await;
+}
+
+/// The grants and the policy as they are now, which the process itself may not have yet.
+pub(super) async fn load_afresh(state: &ProcessState) -> Option<Basis> {
+    let context = AccessContext::clone(&state.current.lock().basis.turn.context);
+    Some(Load::new(&state.ports, context, &state.origin).await.ok()?.basis)
 }
 
 async fn keep_current(state: &ProcessState) -> Infallible {
@@ -195,7 +215,10 @@ fn take_up(state: &ProcessState, load: Result<Load, Failure>) {
 fn has_lapsed(state: &ProcessState, basis: &Basis) -> bool {
     state.origin.runs_under.iter().any(|needed| {
         let is_paid = |id: &GrantId| state.is(Budget::Paid, id);
-        let search = ProcessState::search(basis, state.request(needed), is_paid);
+        let mut request = state.request(needed);
+        // An approval that it runs under must itself still hold.
+        request.waives = &[];
+        let search = ProcessState::search(basis, request, is_paid);
         search.outcome().is_err_and(|denial| !denial.reason.is_infrastructure())
     })
 }

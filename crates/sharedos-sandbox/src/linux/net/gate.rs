@@ -100,7 +100,11 @@ impl Gate {
             return Err(self.refuse_store(&requirement));
         }
         // This comes before the look-up, because a name can itself carry data out.
-        self.access(&requirement)?;
+        if let Err(refusal) = self.access(&requirement) {
+            let is_worth_asking = self.is_worth_asking_for(destination);
+            let request = is_worth_asking.then(|| self.process.ask_for(&requirement)).flatten();
+            return Err(refusal.with_request(request));
+        }
 
         let mut addresses = self.addresses_of(&destination.host)?;
         if self.is_store_among(&addresses, destination.port)? {
@@ -126,6 +130,18 @@ impl Gate {
             Some(private) if open.is_empty() => Err(self.refuse_private(private)),
             _ => Ok(open),
         }
+    }
+
+    /// An approval names the very address, which would open a private one. So of those, only a port
+    /// of the loopback is asked about. Where a name leads is not known until it is granted.
+    fn is_worth_asking_for(&self, destination: &Destination) -> bool {
+        let address = match destination.host {
+            Host::Name(_) => return true,
+            Host::Localhost => Ipv4Addr::LOCALHOST.into(),
+            Host::Address(address) => address,
+        };
+        (is_public(address) || address.is_loopback())
+            && self.is_store_among(&[address], destination.port).is_ok_and(|is_store| !is_store)
     }
 
     fn decide_again(&self, passage: Passage) -> Result<Passage, Refusal> {

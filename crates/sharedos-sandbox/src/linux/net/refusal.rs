@@ -3,7 +3,9 @@
 use std::io;
 
 use hyper::StatusCode;
-use sharedos_ports::{Address, Denial, InvalidValue, ReasonCode, ResourceRef};
+use sharedos_ports::{
+    Address, Denial, EscalationStatus, InvalidValue, ReasonCode, Receipt, ResourceRef,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Refusal {
@@ -20,6 +22,9 @@ pub(super) enum Refusal {
 impl Refusal {
     pub(super) fn by_kernel(actor: &Address, resource: &ResourceRef, denial: Denial) -> Self {
         let remedy = match (&denial.reason, &denial.metadata.rule) {
+            (_, Some(rule)) if !denial.metadata.ask.is_empty() => {
+                format!("The rule {rule} asks about it, so an approval can help.")
+            }
             (_, Some(rule)) => format!("The rule {rule} forbids it, whatever is granted."),
             (ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted, None) => {
                 format!("To allow it: {}", grant_command(actor, resource))
@@ -27,6 +32,29 @@ impl Refusal {
             (reason, None) => reason.meaning().to_owned(),
         };
         Self::Denied { resource: resource.clone(), reason: denial.reason, remedy }
+    }
+
+    /// Tells of the request that was filed for the connection, if one was.
+    pub(super) fn with_request(mut self, request: Option<Receipt>) -> Self {
+        if let (Self::Denied { remedy, .. }, Some(Receipt { id, status, reason, .. })) =
+            (&mut self, request)
+        {
+            match status {
+                EscalationStatus::Pending => {
+                    *remedy =
+                        format!("An approval can help, and is asked for: sharedos approve {id}");
+                }
+                EscalationStatus::Rejected => {
+                    let why = reason.map(|reason| format!(": {reason:?}")).unwrap_or_default();
+                    *remedy = format!("The request {id} was rejected{why}.");
+                }
+                EscalationStatus::Approved => {
+                    *remedy = format!("The request {id} has been approved; try again.");
+                }
+                _ => {}
+            }
+        }
+        self
     }
 
     pub(super) fn private_address(actor: &Address, resource: &ResourceRef) -> Self {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sharedos_kernel::{Kernel, Process};
 use sharedos_ports::{AccessContext, Capability, CapabilityGrant, GrantId, Timestamp};
-use sharedos_store::{MemoryAudit, MemoryGrants};
+use sharedos_store::{MemoryAudit, MemoryEscalations, MemoryGrants};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
@@ -29,6 +29,7 @@ struct Actor {
     process: Process,
     grants: Arc<MemoryGrants>,
     audit: Arc<MemoryAudit>,
+    requests: Arc<MemoryEscalations>,
 }
 
 impl Actor {
@@ -39,8 +40,11 @@ impl Actor {
         for resource in resources {
             grants.issue(grant_on(resource, &context)).unwrap();
         }
-        let kernel = Kernel::builder(grants.clone(), audit.clone()).build().unwrap();
-        Self { process: kernel.start_process(context, "test").await.unwrap(), grants, audit }
+        let requests = Arc::<MemoryEscalations>::default();
+        let builder = Kernel::builder(grants.clone(), audit.clone());
+        let kernel = builder.escalation_sink(requests.clone()).build().unwrap();
+        let process = kernel.start_process(context, "test").await.unwrap();
+        Self { process, grants, audit, requests }
     }
 
     fn grant(&self, resource: &str) {
@@ -117,7 +121,7 @@ fn id_for(resource: &str) -> GrantId {
 }
 
 fn grant_on(resource: &str, context: &AccessContext) -> CapabilityGrant {
-    let capability = Capability::descendants(resource, ["connect"]).unwrap();
+    let capability = Capability::descendants(resource, ["connect", "request"]).unwrap();
     CapabilityGrant::for_context(id_for(resource), context, [capability])
 }
 
@@ -407,4 +411,20 @@ async fn a_connection_that_ends_gives_up_its_place() {
         let request = format!("GET http://127.0.0.1:{port}/ HTTP/1.1\r\n\r\n");
         assert!(Peer::to(served.proxy).await.ask(&request).await.starts_with("HTTP/1.1 200"));
     }
+}
+
+#[tokio::test]
+async fn only_hosts_that_an_approval_should_open_are_asked_about_and_none_is_looked_up() {
+    let actor = Actor::holding(&["sharedos:/escalation"]).await;
+    for (host, port) in [("10.0.0.5", 80), ("db.test", 5432), ("127.0.0.1", 5433)] {
+        assert!(actor.decide(host, port).await.0.is_err());
+    }
+    assert!(actor.requests.pending().is_empty());
+
+    for port in 1..=20 {
+        let (decided, looked_up) = actor.decide("public.test", port).await;
+        assert_eq!(decided.unwrap_err().contains("sharedos approve"), port <= 16);
+        assert!(looked_up.is_empty());
+    }
+    assert_eq!(actor.requests.pending().len(), 16);
 }

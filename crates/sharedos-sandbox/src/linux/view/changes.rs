@@ -159,7 +159,10 @@ impl State {
         // The first refusal comes before any of the rest is charged or recorded.
         needs.sort_by_cached_key(|(act, resource)| self.judge.could(*act, resource));
         for (act, resource) in &needs {
-            self.judge.require(*act, resource)?;
+            if let Err(refusal) = self.judge.require(*act, resource) {
+                needs.iter().for_each(|(act, resource)| self.judge.ask_about(*act, resource));
+                return Err(refusal);
+            }
         }
         let replaced = replaced?;
 

@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use sharedos_files::Files;
 use sharedos_kernel::Process;
 use sharedos_ports::{
-    Action, Digest, Namespace, ReadWrite, ReasonCode, Requirement, ResourcePath, ResourceRef,
-    Segment,
+    Action, Digest, Extent, Namespace, ReadWrite, ReasonCode, Requirement, ResourcePath,
+    ResourceRef, Segment,
 };
 
 use super::ViewSpec;
@@ -71,6 +71,26 @@ impl Act {
     fn on(self, resource: &ResourceRef) -> Requirement {
         Requirement::new(resource.clone(), self.action())
     }
+
+    fn below(self, folder: &ResourceRef) -> Requirement {
+        self.on(folder).with_extent(Extent::EachEntry)
+    }
+}
+
+/// The folders, widest first, in which a program that is refused `act` may need to go on. A new name
+/// may be a temporary one that differs each time, and a new or hidden one may be a folder.
+fn folders_at_stake(act: Act, resource: &ResourceRef) -> Vec<ResourceRef> {
+    let mut folders = Vec::new();
+    if let (Act::Create, [above @ .., _]) = (act, &*resource.path) {
+        folders
+            .extend(ResourcePath::try_from(above.to_vec()).map(|it| ResourceRef::new(FILES, it)));
+    }
+    if act == Act::Create || !act.is_change() {
+        folders.push(resource.clone());
+    }
+    // One name is no ground to ask for the whole project.
+    folders.retain(|folder| !folder.path.is_empty());
+    folders
 }
 
 pub(super) struct Judge {
@@ -139,7 +159,31 @@ impl Judge {
     pub(super) fn require(&self, act: Act, resource: &ResourceRef) -> io::Result<()> {
         let process = self.asked(act, resource).ok_or_else(|| self.refuse(act, resource))?;
         let effect = if act.is_change() { ReadWrite::Write } else { ReadWrite::Read };
-        Ok(process.access(&act.on(resource), effect).map_err(|_| Errno::ACCESS)?)
+        let Err(denial) = process.access(&act.on(resource), effect) else { return Ok(()) };
+        if !denial.metadata.ask.is_empty() {
+            self.ask_about(act, resource);
+        }
+        Err(Errno::ACCESS.into())
+    }
+
+    /// If only rules that ask refuse `act`, asks for enough that one approval does the job. Programs
+    /// change a file in many steps, and give up at the first that fails.
+    pub(super) fn ask_about(&self, act: Act, resource: &ResourceRef) {
+        let Some(process) = self.asked(act, resource) else { return };
+        let rules = process.rules_that_ask(&act.on(resource));
+        if rules.is_empty() {
+            return;
+        }
+        let is_asked_alike = |wanted: &Requirement| process.rules_that_ask(wanted) == rules;
+        let mut wider = folders_at_stake(act, resource).into_iter().map(|it| act.below(&it));
+        let place = wider.find(is_asked_alike).unwrap_or_else(|| act.on(resource));
+
+        for step in Act::ALL.into_iter().filter(|step| act.is_change() || !step.is_change()) {
+            let wanted = step.on(&place.resource).with_extent(place.extent);
+            if is_asked_alike(&wanted) {
+                process.ask_to_waive(&wanted);
+            }
+        }
     }
 
     /// A symbolic link can stand for a folder, and so give its name to files that were judged by

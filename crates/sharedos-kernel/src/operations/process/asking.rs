@@ -1,0 +1,237 @@
+//! What a process puts to a person: each grant that it lacks, and each rule that asks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sharedos_ports::limits::MAX_CAPABILITIES;
+use sharedos_ports::{
+    Capability, Denial, Escalation, EscalationStatus, GrantId, Id, Label, ReasonCode, Receipt,
+    Requirement, Waiver,
+};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::state::ProcessState;
+use super::upkeep::load_afresh;
+use crate::authority::request_for;
+use crate::operations::escalation::{Filing, answer, escalate_definition};
+use crate::pipeline::{Basis, mediate};
+
+/// A process that tries a thousand hosts must not bury the person, or use up its actor's requests.
+const MAX_MISSING_GRANTS: usize = 16;
+const MAX_SETS_OF_RULES: usize = 16;
+/// Each filing is on the record, whether or not the sink has room for it.
+const MAX_FILINGS: usize = 1024;
+
+/// What one request is about.
+#[derive(Clone, PartialEq)]
+pub(super) enum Topic {
+    /// One approval must lift all of these.
+    Rules(Vec<Label>),
+    MissingGrant(Requirement),
+}
+
+/// One request, and what it is to hold.
+#[derive(Clone)]
+struct Wish {
+    topic: Topic,
+    wanted: Vec<Requirement>,
+    /// Whether the process has been refused since this was last looked at.
+    is_due: bool,
+    /// The id of the authority that was last asked for.
+    asked: Option<Id>,
+    receipt: Option<Receipt>,
+}
+
+#[derive(Default)]
+pub(super) struct Asking {
+    wishes: Mutex<Vec<Wish>>,
+    /// Told when a wish falls due.
+    pub(super) due: Notify,
+    /// How many filings there have been. It is held through each, so they reach the sink in order.
+    filings: tokio::sync::Mutex<usize>,
+}
+
+impl Asking {
+    /// Adds `wanted` to the request on `topic`, as far as there is room. Nothing is filed yet.
+    pub(super) fn note(&self, topic: Topic, wanted: &Requirement) {
+        let mut wishes = self.wishes.lock();
+        if !wishes.iter().any(|wish| wish.topic == topic) && has_room_for(&topic, &wishes) {
+            let topic = topic.clone();
+            wishes.push(Wish { topic, wanted: vec![], is_due: true, asked: None, receipt: None });
+        }
+        if let Some(wish) = wishes.iter_mut().find(|wish| wish.topic == topic) {
+            wish.add(wanted);
+            wish.is_due = true;
+            self.due.notify_one();
+        }
+    }
+
+    pub(super) fn receipts(&self) -> Vec<Receipt> {
+        self.wishes.lock().iter().filter_map(|wish| wish.receipt.clone()).collect()
+    }
+
+    pub(super) fn receipt_on(&self, topic: &Topic) -> Option<Receipt> {
+        self.wishes.lock().iter().find(|wish| wish.topic == *topic)?.receipt.clone()
+    }
+
+    fn take_due(&self) -> Vec<Wish> {
+        let mut due = Vec::new();
+        for wish in self.wishes.lock().iter_mut().filter(|wish| wish.is_due) {
+            wish.is_due = false;
+            due.push(wish.clone());
+        }
+        due
+    }
+
+    fn update(&self, topic: &Topic, change: impl FnOnce(&mut Wish)) {
+        if let Some(wish) = self.wishes.lock().iter_mut().find(|wish| wish.topic == *topic) {
+            change(wish);
+        }
+    }
+}
+
+fn has_room_for(topic: &Topic, wishes: &[Wish]) -> bool {
+    let on_rules = wishes.iter().filter(|wish| matches!(wish.topic, Topic::Rules(_))).count();
+    match topic {
+        Topic::Rules(_) => on_rules < MAX_SETS_OF_RULES,
+        Topic::MissingGrant(_) => wishes.len() - on_rules < MAX_MISSING_GRANTS,
+    }
+}
+
+impl Wish {
+    fn add(&mut self, wanted: &Requirement) {
+        if self.wanted.contains(wanted) {
+            return;
+        }
+        let mut places: Vec<_> = self.wanted.iter().chain([wanted]).map(place_of).collect();
+        places.sort();
+        places.dedup();
+        if places.len() <= MAX_CAPABILITIES {
+            self.wanted.push(wanted.clone());
+        }
+    }
+}
+
+/// Requirements with the same place become one capability.
+fn place_of(wanted: &Requirement) -> impl Ord + use<> {
+    let Capability { resource, scope, .. } = wanted.to_capability();
+    (resource, scope)
+}
+
+impl ProcessState {
+    /// What `wanted` would be asked about under, if it is refused and an approval could help.
+    pub(super) fn topic_of(&self, basis: &Basis, wanted: &Requirement) -> Option<Topic> {
+        let Denial { reason, metadata, .. } = self.denial_of(basis, wanted)?;
+        if !metadata.ask.is_empty() {
+            return Some(Topic::Rules(metadata.ask.clone()));
+        }
+        let lacks_a_grant =
+            matches!(reason, ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted);
+        (lacks_a_grant && !self.is_refused_even_if_granted(basis, wanted))
+            .then(|| Topic::MissingGrant(wanted.clone()))
+    }
+
+    fn is_refused_even_if_granted(&self, basis: &Basis, wanted: &Requirement) -> bool {
+        let decider = basis.decider();
+        let context = &self.context;
+        let mut request = self.request(wanted);
+        request.agent = decider.agent;
+        if context.authority != context.owner {
+            request.delegators = std::slice::from_ref(&context.authority);
+        }
+        let supposed = GrantId::literal("supposed");
+        match decider.policy.objection(&supposed, &request, context, decider.faults) {
+            Ok(objection) => objection.is_some_and(|objection| objection.ask.is_empty()),
+            Err(_) => true,
+        }
+    }
+
+    /// Files each request that has fallen due, if the actor may escalate.
+    pub(super) async fn file_what_is_due(&self) {
+        let mut filings = self.asking.filings.lock().await;
+        let due = self.asking.take_due();
+        if due.is_empty() || self.ports.escalations.is_none() || self.finished.is_cancelled() {
+            return;
+        }
+        // Before the load, so that an approval which is seen here is also among the grants.
+        self.look_up_answers().await;
+        let Some(basis) = load_afresh(self).await else { return };
+
+        for Wish { topic, wanted, asked, .. } in due {
+            let is_settled = |it: &Requirement| self.topic_of(&basis, it).as_ref() != Some(&topic);
+            let (settled, refused): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_settled);
+            self.asking.update(&topic, |wish| wish.wanted.retain(|it| !settled.contains(it)));
+
+            let escalation = self.describe(&basis, &topic, &refused);
+            let Some(wanted_now) = escalation.requested_authority.as_ref().map(|it| it.id.clone())
+            else {
+                continue;
+            };
+            let stands = self.asking.receipt_on(&topic).is_some_and(|receipt| {
+                matches!(receipt.status, EscalationStatus::Pending | EscalationStatus::Rejected)
+            });
+            if (stands && asked.as_ref() == Some(&wanted_now)) || *filings >= MAX_FILINGS {
+                continue;
+            }
+            let Some(filing) = self.filing(&basis, escalation) else { continue };
+            *filings += 1;
+            let ended = mediate(&basis.turn, filing, CancellationToken::new()).await;
+            if let Ok(filed) = ended.into_typed::<Escalation>() {
+                self.asking.update(&topic, |wish| {
+                    wish.asked = Some(wanted_now);
+                    wish.receipt = Some(filed.receipt());
+                });
+            }
+        }
+    }
+
+    /// Brings the receipts of pending requests up to date.
+    pub(super) async fn look_up_answers(&self) {
+        let sink = self.ports.escalations.as_deref();
+        let wishes = self.asking.wishes.lock().clone();
+        for Wish { topic, receipt, .. } in wishes {
+            if let Some(Receipt { id, status: EscalationStatus::Pending, .. }) = receipt
+                && let Ok(Some(receipt)) =
+                    answer(sink, &id, &self.context, Duration::ZERO, &self.ports.faults).await
+            {
+                self.asking.update(&topic, |wish| wish.receipt = Some(receipt));
+            }
+        }
+    }
+
+    fn describe(&self, basis: &Basis, topic: &Topic, refused: &[Requirement]) -> Escalation {
+        let mut waiver = None;
+        let reason = match topic {
+            Topic::MissingGrant(Requirement { action, resource, .. }) => {
+                format!("A confined program has no grant of {action} on {resource}.")
+            }
+            Topic::Rules(rules) => {
+                let denials = refused.iter().filter_map(|wanted| self.denial_of(basis, wanted));
+                let mut grants: Vec<_> = denials.filter_map(|it| it.matched_grant_id).collect();
+                grants.sort();
+                grants.dedup();
+                waiver = Some(Waiver { rules: rules.clone(), grants });
+                let rules: Vec<_> = rules.iter().map(Label::as_str).collect();
+                format!("A rule asks before a confined program goes on: {}.", rules.join(", "))
+            }
+        };
+        let context = &basis.turn.context;
+        let now = basis.turn.now();
+        let mut escalation = Escalation::new(reason, context.owner.clone(), now);
+        let capabilities = refused.iter().map(Requirement::to_capability);
+        escalation.requested_authority = request_for(context, capabilities, now);
+        escalation.waiver = waiver;
+        escalation.from_process = true;
+        escalation
+    }
+
+    /// There is none unless the actor may escalate.
+    fn filing(&self, basis: &Basis, escalation: Escalation) -> Option<Filing> {
+        let sink = self.ports.escalations.clone()?;
+        let tool = Arc::new(escalate_definition().ok()?);
+        let filing = Filing::new(Some(sink), tool, escalation);
+        filing.could_be_allowed(basis).then_some(filing)
+    }
+}
