@@ -36,10 +36,14 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// A positive length of time, such as `30m`, `8h` or `7d`.
 pub fn parse_duration(text: &str) -> Result<Duration> {
-    let days = jiff::SpanRelativeTo::days_are_24_hours();
-    let signed = text.trim().parse().and_then(|span: jiff::Span| span.to_duration(days));
-    match signed.map(Duration::try_from) {
-        Ok(Ok(duration)) if !duration.is_zero() => Ok(duration),
+    match length_of_time(text) {
+        Some(duration) if !duration.is_zero() => Ok(duration),
         _ => Err(Error::invalid("write a length of time, such as 30m, 8h or 7d")),
     }
+}
+
+/// As [`parse_duration`], but it may be zero.
+pub(crate) fn length_of_time(text: &str) -> Option<Duration> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }

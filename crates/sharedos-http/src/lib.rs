@@ -30,6 +30,7 @@ mod body;
 mod error;
 mod openapi;
 mod routes;
+mod waiting;
 
 use std::fmt;
 use std::sync::Arc;
@@ -48,6 +49,12 @@ pub trait ContextResolver: Send + Sync {
     ///
     /// Bodies are read as JSON whatever their type, so if you sign in by cookie, check `Origin` here.
     async fn resolve(&self, request: &Parts) -> Result<AccessContext, ApiError>;
+
+    /// Is called when a request begins to wait for a person, and resolves once it may wait no longer.
+    /// Here a server can bound how many wait, and end their wait when it shuts down.
+    async fn let_wait(&self, _request: &Parts) {
+        std::future::pending().await
+    }
 }
 
 /// What a router serves.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
+use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{
-    ExecutionRequest, ExecutionResult, MessageDeliveryResult, MessageEnvelope, Reach,
+    ExecutionRequest, ExecutionResult, Id, MessageDeliveryResult, MessageEnvelope, Reach, Receipt,
     ResourceOperation, ResourceResult, ToolCall, ToolDefinition, ToolNamespaceCatalog,
     ToolNamespaceUpdate, ToolResult,
 };
@@ -93,6 +94,13 @@ const ROUTES: &[Route] = &[
         answer: json_content::<MessageDeliveryResult>,
     },
     Route {
+        method: "get",
+        path: "/v1/requests/{id}",
+        summary: "Tell how one of the caller's requests to a person stands",
+        body: None,
+        answer: json_content::<Receipt>,
+    },
+    Route {
         method: "post",
         path: "/v1/turns",
         summary: "Run an agent, where the host has a runtime",
@@ -121,6 +129,16 @@ impl Route {
         if let Some(content) = self.body {
             let body = json!({ "required": true, "content": content(schemas) });
             operation.insert("requestBody".into(), body);
+        }
+        if self.path == "/v1/requests/{id}" {
+            let id = schemas.subschema_for::<Id>();
+            let seconds = json!({ "type": "integer", "minimum": 0, "maximum": MAX_WAIT_SECONDS });
+            let wait = "For how many seconds to wait while it is pending";
+            let parameters = json!([
+                { "name": "id", "in": "path", "required": true, "schema": id },
+                { "name": "wait", "in": "query", "description": wait, "schema": seconds },
+            ]);
+            operation.insert("parameters".into(), parameters);
         }
         if self.path != "/health" {
             operation.insert("security".into(), json!([{ "bearer": [] }]));

@@ -1,21 +1,26 @@
 //! The routes. Each opens one turn, and does one thing in it.
 
+use std::time::Duration;
+
 use axum::body::Body;
-use axum::extract::{FromRequestParts, State};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{FromRequestParts, Path, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
+use serde::Deserialize;
 use serde_json::json;
-use sharedos_kernel::{Asker, Kernel, Question, Turn};
+use sharedos_kernel::{Asker, Kernel, Question, Turn, take_wait};
 use sharedos_ports::{
-    AccessContext, Delivery, ExecutionRequest, ExecutionResult, Id, MessageDeliveryResult,
-    MessageEnvelope, Reach, ResourceResult, ToolCall, ToolDefinition, ToolNamespaceCatalog,
-    ToolNamespaceUpdate, ToolResult,
+    AccessContext, Delivery, Escalation, ExecutionRequest, ExecutionResult, Id,
+    MessageDeliveryResult, MessageEnvelope, Outcome, Reach, Receipt, ResourceResult, ToolCall,
+    ToolDefinition, ToolNamespaceCatalog, ToolNamespaceUpdate, ToolResult,
 };
 
 use crate::authorize::{AuthorizeAnswer, AuthorizeRequest};
 use crate::body::read_json;
+use crate::waiting::patience_of;
 use crate::{Api, ApiError};
 
 type Answer<T> = Result<Json<T>, ApiError>;
@@ -34,6 +39,7 @@ impl Api {
             .route("/v1/tools/invoke", post(invoke_tool))
             .route("/v1/resources/invoke", post(invoke_resource))
             .route("/v1/messages", post(send_message))
+            .route("/v1/requests/{id}", get(request))
             .route("/v1/turns", post(execute))
             .fallback(not_found("There is no such route; see /openapi.json."))
             .method_not_allowed_fallback(ApiError::method_not_allowed())
@@ -104,8 +110,13 @@ async fn update_namespaces(caller: Caller, body: Body) -> Answer<ToolNamespaceCa
     .map(Json)
 }
 
-async fn invoke_tool(caller: Caller, body: Body) -> Answer<ToolResult> {
-    let call: ToolCall = read_json(body).await?;
+async fn invoke_tool(
+    State(api): State<Api>,
+    caller: Caller,
+    head: Parts,
+    body: Body,
+) -> Answer<ToolResult> {
+    let mut call: ToolCall = read_json(body).await?;
     if !call.arguments.is_object() {
         return Err(ApiError::new(
             StatusCode::BAD_REQUEST,
@@ -113,7 +124,33 @@ async fn invoke_tool(caller: Caller, body: Body) -> Answer<ToolResult> {
             "arguments: expected an object",
         ));
     }
-    Ok(Json(caller.in_trace(&call.trace_id).turn().await.invoke_tool(call).await))
+    let patience = take_wait(&call.tool, &mut call.arguments);
+    let caller = caller.in_trace(&call.trace_id);
+    let waiting = patience.map(|patience| (patience, caller.context.clone()));
+    let mut result = caller.turn().await.invoke_tool(call).await;
+
+    if let Some((patience, context)) = waiting
+        && let Some(Ok(mut filed)) = result.outcome.output().map(Escalation::deserialize)
+    {
+        let receipt = api.hold(&head, &context, filed.receipt(), patience).await;
+        filed.take_receipt(receipt);
+        result.outcome = Outcome::Succeeded { output: json!(filed) };
+    }
+    Ok(Json(result))
+}
+
+/// Another actor's request looks like one that does not exist.
+async fn request(
+    State(api): State<Api>,
+    Caller { kernel, context }: Caller,
+    id: Result<Path<Id>, PathRejection>,
+    head: Parts,
+) -> Answer<Receipt> {
+    let unknown = || not_found("You have made no such request.");
+    let patience = patience_of(&head)?;
+    let Path(id) = id.map_err(|_| unknown())?;
+    let filed = kernel.wait_for_answer(&context, &id, Duration::ZERO).await?.ok_or_else(unknown)?;
+    Ok(Json(api.hold(&head, &context, filed, patience).await))
 }
 
 async fn invoke_resource(caller: Caller, body: Body) -> Answer<ResourceResult> {

@@ -1,8 +1,10 @@
 //! Serving a kernel to MCP clients.
 
+mod holding;
 #[cfg(feature = "http")]
 mod http_service;
 mod notices;
+mod progress;
 mod refusal;
 #[cfg(feature = "upstream")]
 mod resources;
@@ -10,6 +12,7 @@ mod screen;
 mod tools;
 
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, io};
 
 use rmcp::model::{
@@ -42,6 +45,8 @@ use crate::upstream::{Kind, Servers};
 
 /// Each holds a connection, so they must leave room for calls.
 const MAX_SUBSCRIPTIONS: usize = 256;
+/// A call past this many is filed all the same, and answered at once.
+const MAX_HELD_CALLS: usize = 256;
 
 /// Says who is behind each request. An [`AccessContext`] is one that always says the same.
 #[async_trait]
@@ -53,6 +58,12 @@ pub trait Callers: Send + Sync {
     /// their subscription, which an outage does not.
     async fn has_lapsed(&self, _extensions: &Extensions) -> bool {
         false
+    }
+
+    /// Is called when a request begins to wait for a person, and resolves once it may wait no longer.
+    /// A server that limits its running requests can stop counting this one here.
+    async fn let_wait(&self, _extensions: &Extensions) {
+        std::future::pending().await
     }
 
     /// What a person must do to end an outage, if the agent may be told.
@@ -76,10 +87,15 @@ pub struct Gateway {
     #[cfg(feature = "upstream")]
     servers: Servers,
     subscriptions: Arc<Semaphore>,
+    approval_wait: Duration,
+    held: Arc<Semaphore>,
     closing: tokio_util::sync::CancellationToken,
 }
 
 impl Gateway {
+    /// For how long a call is held by default. Most clients give up on one after 60 seconds.
+    pub const DEFAULT_APPROVAL_WAIT: Duration = Duration::from_secs(50);
+
     /// Serves the kernel's tools.
     pub fn new(kernel: Kernel, callers: impl Callers + 'static) -> Self {
         Self {
@@ -88,6 +104,8 @@ impl Gateway {
             #[cfg(feature = "upstream")]
             servers: Servers::default(),
             subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS).into(),
+            approval_wait: Self::DEFAULT_APPROVAL_WAIT,
+            held: Semaphore::new(MAX_HELD_CALLS).into(),
             closing: Default::default(),
         }
     }
@@ -97,6 +115,12 @@ impl Gateway {
     #[cfg(feature = "upstream")]
     pub fn with_servers(self, servers: Servers) -> Self {
         Self { servers, ..self }
+    }
+
+    /// Holds a call that a rule has asked about for this long, and for five minutes at most, so that
+    /// it can run once it is approved. With zero, the denial comes at once.
+    pub fn with_approval_wait(self, approval_wait: Duration) -> Self {
+        Self { approval_wait, ..self }
     }
 
     /// Serves one client on standard input and output, until it hangs up.
@@ -133,7 +157,8 @@ impl Gateway {
         }
     }
 
-    /// Ends every `subscriptions/listen`, which would otherwise hold a draining server open.
+    /// Ends every `subscriptions/listen` and answers every held call, which would otherwise keep a
+    /// draining server open.
     pub fn end_subscriptions(&self) {
         self.closing.cancel();
     }

@@ -11,6 +11,9 @@ use sharedos_host::{Acting, Host};
 use sharedos_http::{ApiError, ContextResolver};
 use sharedos_mcp::{Callers, Extensions};
 use sharedos_ports::{AccessContext, Digest, PortError, Purpose, async_trait};
+use tokio_util::sync::CancellationToken;
+
+use crate::places::Place;
 
 const STORE_READ_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -73,11 +76,24 @@ async fn read_store<T>(
 }
 
 /// Tells the HTTP API and the MCP gateway who is calling.
-pub(crate) struct TokenHolders(pub(crate) Host);
+#[derive(Clone)]
+pub(crate) struct TokenHolders {
+    pub(crate) host: Host,
+    /// Cancelled when the server begins to drain.
+    pub(crate) closing: CancellationToken,
+}
 
 impl TokenHolders {
+    /// Counts `request` among those that wait, until the server drains. It ends at once if there
+    /// is no room.
+    async fn wait_aside(&self, request: &Parts) {
+        if request.extensions.get().is_some_and(Place::step_aside) {
+            self.closing.cancelled().await;
+        }
+    }
+
     async fn identify_again(&self, request: &Parts) -> Result<AccessContext, ApiError> {
-        let caller = identify(&self.0, request).await?;
+        let caller = identify(&self.host, request).await?;
         match caller.refusal {
             Some(refusal) => Err(refusal),
             None => Ok(caller.context),
@@ -90,6 +106,10 @@ impl ContextResolver for TokenHolders {
     async fn resolve(&self, request: &Parts) -> Result<AccessContext, ApiError> {
         request.extensions.get().cloned().ok_or_else(ApiError::unauthenticated)
     }
+
+    async fn let_wait(&self, request: &Parts) {
+        self.wait_aside(request).await;
+    }
 }
 
 /// A subscription outlives its request's sign-in, so the token is looked up for each turn.
@@ -98,6 +118,12 @@ impl Callers for TokenHolders {
     async fn context(&self, extensions: &Extensions) -> Result<AccessContext, PortError> {
         let request = extensions.get::<Parts>().ok_or("the request did not come over HTTP")?;
         self.identify_again(request).await.map_err(|_| "the token no longer holds".into())
+    }
+
+    async fn let_wait(&self, extensions: &Extensions) {
+        if let Some(request) = extensions.get::<Parts>() {
+            self.wait_aside(request).await;
+        }
     }
 
     async fn has_lapsed(&self, extensions: &Extensions) -> bool {

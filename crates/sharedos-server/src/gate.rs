@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{HOST, ORIGIN};
@@ -11,17 +10,14 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http_body_util::BodyExt;
 use sharedos_host::Host;
 use sharedos_http::ApiError;
 use sharedos_kernel::{GateVerdict, Kernel};
 use sharedos_ports::{AccessContext, Label, ReasonCode};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::callers::{Caller, authenticate};
 use crate::metrics::Metrics;
-
-const MAX_IN_FLIGHT: usize = 512;
+use crate::places::Places;
 
 /// The address at which a connection reached us.
 #[derive(Clone, Copy)]
@@ -32,7 +28,7 @@ pub(crate) struct Gate {
     kernel: Kernel,
     metrics: Arc<Metrics>,
     host_names: Vec<String>,
-    in_flight: Arc<Semaphore>,
+    places: Places,
 }
 
 pub(crate) async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
@@ -55,14 +51,6 @@ fn unrecorded_refusal(response: &Response) -> Option<ReasonCode> {
     }
 }
 
-/// An event stream runs on after its head is sent, so the body holds the request's place.
-fn holding_place(body: Body, place: OwnedSemaphorePermit) -> Body {
-    Body::new(body.map_frame(move |frame| {
-        let _held = &place;
-        frame
-    }))
-}
-
 impl Gate {
     pub(crate) fn new(
         host: Host,
@@ -72,8 +60,7 @@ impl Gate {
     ) -> Self {
         let mut host_names: Vec<_> = names.iter().map(|name| name.host().to_owned()).collect();
         host_names.push("localhost".to_owned());
-        let in_flight = Arc::new(Semaphore::new(MAX_IN_FLIGHT));
-        Self { host, kernel, metrics, host_names, in_flight }
+        Self { host, kernel, metrics, host_names, places: Places::new() }
     }
 
     async fn pass(&self, request: Request, next: Next) -> Result<Response, ApiError> {
@@ -82,7 +69,7 @@ impl Gate {
         if ["/health", "/ready"].contains(&head.uri.path()) {
             return Ok(next.run(Request::from_parts(head, body)).await);
         }
-        let Ok(place) = Arc::clone(&self.in_flight).try_acquire_owned() else {
+        let Some(place) = self.places.take() else {
             let message = "Too many requests are running; try again.";
             return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message));
         };
@@ -91,13 +78,14 @@ impl Gate {
             Some(refusal) => refusal.into_response(),
             None => {
                 head.extensions.insert(context.clone());
+                head.extensions.insert(place.clone());
                 next.run(Request::from_parts(head, body)).await
             }
         };
         if let Some(code) = unrecorded_refusal(&response) {
             self.record(&context, code).await;
         }
-        Ok(response.map(|body| holding_place(body, place)))
+        Ok(response.map(|body| place.held_by(body)))
     }
 
     async fn record(&self, context: &AccessContext, code: ReasonCode) {

@@ -26,6 +26,7 @@ mod gate;
 mod listen;
 mod metrics;
 mod options;
+mod places;
 mod routes;
 mod server;
 

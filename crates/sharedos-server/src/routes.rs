@@ -24,12 +24,13 @@ use crate::metrics::Metrics;
 const READINESS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) fn router(
-    host: &Host,
+    callers: &TokenHolders,
     kernel: &Kernel,
     gateway: &Gateway,
     metrics: Arc<Metrics>,
     host_names: &[Authority],
 ) -> Router {
+    let host = &callers.host;
     let gate = Gate::new(host.clone(), kernel.clone(), Arc::clone(&metrics), host_names);
     // The gate has checked `Host` and `Origin`.
     let mcp_service = gateway.http_service().without_host_and_origin_checks();
@@ -38,7 +39,7 @@ pub(crate) fn router(
         .route("/metrics", get(render_metrics).with_state(metrics))
         .route("/mcp", any(mcp).with_state(mcp_service))
         .method_not_allowed_fallback(ApiError::method_not_allowed())
-        .fallback_service(Api::new(kernel.clone(), TokenHolders(host.clone())).router())
+        .fallback_service(Api::new(kernel.clone(), callers.clone()).router())
         .layer(middleware::from_fn_with_state(Arc::new(gate), gate::admit))
         .layer(middleware::from_fn(sharedos_http::frame))
 }

@@ -8,6 +8,7 @@ use axum::Router;
 use sharedos_host::text::safe;
 use sharedos_host::{Host, Running};
 use sharedos_mcp::Gateway;
+use tokio_util::sync::CancellationToken;
 
 use crate::callers::TokenHolders;
 use crate::listen::Listener;
@@ -23,6 +24,7 @@ pub struct Server {
     host: Host,
     running: Running,
     gateway: Gateway,
+    closing: CancellationToken,
     routes: Router,
     listener: Listener,
 }
@@ -34,22 +36,26 @@ impl Server {
         let counting = Arc::clone(&metrics);
         let host = host.observed_by(move |event| counting.count_event(event));
         let running = host.start().await?;
-        let gateway = Gateway::new(running.kernel.clone(), TokenHolders(host.clone()))
+        let closing = CancellationToken::new();
+        let callers = TokenHolders { host: host.clone(), closing: closing.clone() };
+        let gateway = Gateway::new(running.kernel.clone(), callers.clone())
+            .with_approval_wait(host.settings().approval_wait)
             .with_servers(running.servers.clone());
-        let routes = router(&host, &running.kernel, &gateway, metrics, listener.host_names());
+        let routes = router(&callers, &running.kernel, &gateway, metrics, listener.host_names());
 
         // So that a first call of a server's tool is not told that there is none.
         running.servers.settle().await;
-        Ok(Self { host, running, gateway, routes, listener })
+        Ok(Self { host, running, gateway, closing, routes, listener })
     }
 
     /// Serves until `stop`, lets the requests that have begun finish, and ends the MCP servers.
     /// The host is left open.
     pub async fn serve_until(self, stop: impl Future<Output = ()>) {
-        let Self { host, running, gateway, routes, listener } = self;
+        let Self { host, running, gateway, closing, routes, listener } = self;
         let begin_to_drain = async {
             stop.await;
             gateway.end_subscriptions();
+            closing.cancel();
         };
         tokio::select! {
             () = listener.serve(routes, begin_to_drain) => {}

@@ -28,8 +28,12 @@ impl Callers for OneActor {
 pub(super) async fn run(project: &Project, acting: Acting) -> Result {
     let host = open::to_act(project).await?;
     let caller = OneActor { host: host.clone(), acting };
+    let approval_wait = host.settings().approval_wait;
     let serve = |Running { kernel, servers, .. }| {
-        Gateway::new(kernel, caller).with_servers(servers).serve_stdio()
+        Gateway::new(kernel, caller)
+            .with_servers(servers)
+            .with_approval_wait(approval_wait)
+            .serve_stdio()
     };
     let served = host.run(serve).await;
     host.close().await;

@@ -18,6 +18,7 @@ mod gateway;
 #[cfg(feature = "peers")]
 mod git_history;
 mod guides;
+mod holding;
 #[cfg(feature = "peers")]
 mod instances;
 mod limits;

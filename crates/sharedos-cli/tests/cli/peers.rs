@@ -83,6 +83,25 @@ fn the_official_clients_work_in_both_eras() {
 }
 
 #[test]
+fn the_official_clients_see_a_held_call_progress_go_on_and_end_when_cancelled() {
+    let python = installed("venv/bin/python");
+    let clients = [
+        [&*python, "held.py", "legacy"],
+        [&*python, "held.py", "auto"],
+        ["node", "held.mjs", "legacy"],
+        ["node", "held.mjs", "modern"],
+    ];
+    for [program, name, era] in clients {
+        let project = crate::holding::asking_project();
+        let mut client = project.program(program);
+        client.args([&script(name), era]).args(GATEWAY).env("PEERS", installed(""));
+        Ran::of(&mut client).expect(0, "went on");
+        assert_eq!(project.text("ci/approved"), "x");
+        assert!(!project.path("ci/cancelled").exists(), "{name} {era}");
+    }
+}
+
+#[test]
 fn an_allowed_call_gives_what_it_would_directly() {
     let project = repository(&["@read files:/"]);
     project.put("docs/a.png", "not really");

@@ -73,7 +73,7 @@ impl Instance {
             .clone()
     }
 
-    fn signal(&self) {
+    pub(crate) fn signal(&self) {
         Ran::of(Command::new("kill").arg(self.process.0.id().to_string())).expect(0, "");
     }
 

@@ -5,7 +5,9 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use sharedos_mcp::Gateway;
 use sharedos_policy::{DenyRule, DenyRules};
+use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{Address, NamespaceId};
 use toml::Spanned;
 
@@ -13,7 +15,7 @@ use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
 use crate::error::{Error, Result};
-use crate::input::parse_duration;
+use crate::input::{length_of_time, parse_duration};
 use crate::lookup::nearest;
 use crate::state::{DefaultStore, StateFolder};
 
@@ -23,6 +25,7 @@ struct Written {
     owner: Spanned<String>,
     tenant: Option<Spanned<String>>,
     store: Option<String>,
+    approval_wait: Option<Spanned<String>>,
     files: Option<FilesTable>,
     sandbox: Option<Spanned<SandboxTable>>,
     #[serde(default)]
@@ -105,12 +108,22 @@ impl Config {
             (known_root, _) => known_root,
         };
 
+        let approval_wait = match &written.approval_wait {
+            Some(wait) => length_of_time(wait.get_ref())
+                .filter(|wait| wait.as_secs_f64() <= f64::from(MAX_WAIT_SECONDS))
+                .ok_or_else(|| {
+                    mistake_in(wait, &"write `approval_wait` as a time from 0s to 5m")
+                })?,
+            None => Gateway::DEFAULT_APPROVAL_WAIT,
+        };
+
         let mut settings = Settings {
             file: file.to_owned(),
             owner,
             tenant,
             store,
             root,
+            approval_wait,
             servers: BTreeMap::new(),
             sandbox: SandboxSettings::default(),
             state: environment.state.clone(),

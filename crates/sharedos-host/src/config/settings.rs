@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 use sharedos_ports::{Address, NamespaceId};
@@ -25,6 +26,8 @@ pub struct Settings {
     pub store: Storage,
     /// The folder that the file tools serve, with no link in its path.
     pub root: Option<PathBuf>,
+    /// For how long the gateway holds a call that waits for approval.
+    pub approval_wait: Duration,
     pub(crate) servers: BTreeMap<String, ServerSettings>,
     pub(crate) sandbox: SandboxSettings,
     pub(crate) state: StateFolder,

@@ -68,7 +68,9 @@ impl Relay {
             }
         };
         let caller = InSandbox { host: self.host.clone(), context };
-        let gateway = Gateway::new(kernel.clone(), caller).with_servers(servers.clone());
+        let gateway = Gateway::new(kernel.clone(), caller)
+            .with_servers(servers.clone())
+            .with_approval_wait(self.host.settings().approval_wait);
         // A client that leaves early or speaks nonsense is its own trouble.
         let (input, output) = stream.into_split();
         drop(gateway.serve_streams(input, output).await);

@@ -4,6 +4,7 @@ use rmcp::ErrorData;
 use rmcp::model::ErrorCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sharedos_kernel::text_of_asking;
 use sharedos_ports::OperationError;
 use sharedos_ports::json::Object;
 
@@ -12,10 +13,21 @@ use crate::{CODE_KEY, keys};
 
 const NEEDS_KEY: &str = "sharedos/needs";
 
+/// A denial's code, and what it says could be done about it.
+fn for_programs(error: &OperationError) -> Object {
+    let mut told = Object::from_iter([(CODE_KEY.to_owned(), json!(error.code))]);
+    for key in ["ask", "request", "freesAt"] {
+        if let Some(detail) = error.details.as_ref().and_then(|details| details.get(key)) {
+            told.insert(format!("sharedos/{key}"), detail.clone());
+        }
+    }
+    told
+}
+
 impl Gateway {
     /// The result of a call that did not succeed.
     pub(super) fn refusal(&self, text: String, error: &OperationError) -> Value {
-        let mut meta = Object::from_iter([(CODE_KEY.to_owned(), json!(error.code))]);
+        let mut meta = for_programs(error);
         let needs = error.needs();
         if !needs.is_empty() {
             meta.insert(NEEDS_KEY.to_owned(), json!(needs));
@@ -34,8 +46,10 @@ impl Gateway {
             true => ErrorCode::INTERNAL_ERROR,
             false => ErrorCode::INVALID_PARAMS,
         };
-        let data = json!({ CODE_KEY: error.code, NEEDS_KEY: error.needs() });
-        ErrorData::new(code, self.with_trouble(error.to_string(), &error), Some(data))
+        let mut data = for_programs(&error);
+        data.insert(NEEDS_KEY.to_owned(), json!(error.needs()));
+        let text = text_of_asking(&error).unwrap_or_else(|| error.to_string());
+        ErrorData::new(code, self.with_trouble(text, &error), Some(data.into()))
     }
 
     /// Adds what a person must do to end an outage.

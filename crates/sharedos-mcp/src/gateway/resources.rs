@@ -8,6 +8,7 @@ use sharedos_ports::{
     ResourceOperation,
 };
 
+use super::progress::Reporter;
 use super::{Gateway, Request};
 use crate::Server;
 use crate::upstream::Kind;
@@ -53,9 +54,13 @@ impl Gateway {
         Ok(json!({ kind.field(): turn.list_resources(items).await? }))
     }
 
+    pub(super) async fn read(&self, uri: &str, request: &Request) -> Result<Value, OperationError> {
+        self.with_approval(&Reporter::new(request), || self.read_once(uri, request)).await
+    }
+
     /// URIs pass unchanged, so that the links in a tool's result can be followed. One goes to a
     /// server that lists it, else to one with a template for it, else to the only one with resources.
-    pub(super) async fn read(&self, uri: &str, request: &Request) -> Result<Value, OperationError> {
+    async fn read_once(&self, uri: &str, request: &Request) -> Result<Value, OperationError> {
         let (turn, servers) = self.settled_turn(request).await?;
         let fits = |template: &str| uri.starts_with(template.split('{').next().unwrap_or(template));
         let mut candidates: Vec<_> =
@@ -79,6 +84,15 @@ impl Gateway {
     }
 
     pub(super) async fn prompt(
+        &self,
+        asked: GetPromptRequestParams,
+        request: &Request,
+    ) -> Result<Value, OperationError> {
+        let attempt = || self.prompt_once(asked.clone(), request);
+        self.with_approval(&Reporter::new(request), attempt).await
+    }
+
+    async fn prompt_once(
         &self,
         asked: GetPromptRequestParams,
         request: &Request,

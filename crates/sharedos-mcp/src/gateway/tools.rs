@@ -1,12 +1,14 @@
 //! Listing and calling tools.
 
-use rmcp::model::{CallToolRequestParams, ProgressNotificationParam};
+use rmcp::model::CallToolRequestParams;
+use serde::Deserialize;
 use serde_json::{Value, json};
-use sharedos_kernel::{ListedTool, Turn};
+use sharedos_kernel::{ListedTool, Turn, take_wait, text_of_asking};
 use sharedos_ports::json::Object;
-use sharedos_ports::{OperationError, Outcome, Progress, ToolDefinition, ToolName, ToolResult};
+use sharedos_ports::{Escalation, OperationError, Outcome, ToolDefinition, ToolName, ToolResult};
 use tokio::sync::mpsc;
 
+use super::progress::Reporter;
 use super::{Gateway, Request};
 use crate::keys;
 
@@ -59,14 +61,41 @@ impl Gateway {
         {
             server.started().await;
         }
-        let turn = match self.turn(&request.extensions).await {
+        let reporter = Reporter::new(request);
+        let result = self.with_approval(&reporter, || self.call_once(&call, &reporter)).await;
+        result.or_else(|error| match text_of_asking(&error) {
+            Some(text) => Ok(self.refusal(text, &error)),
+            None => Err(error),
+        })
+    }
+
+    /// The error is a denial that an approval could lift, or a server's own protocol error.
+    async fn call_once(
+        &self,
+        call: &CallToolRequestParams,
+        reporter: &Reporter<'_>,
+    ) -> Result<Value, OperationError> {
+        let turn = match self.turn(&reporter.request.extensions).await {
             Ok(turn) => turn,
             Err(error) => return Ok(self.refusal(error.to_string(), &error)),
         };
         let tool = turn.tool_for_model_name(&call.name).await;
         let is_relayed = self.is_relayed(&tool);
-        let arguments = call.arguments.unwrap_or_default().into();
-        match invoke(&turn, tool, arguments, request).await.outcome {
+        let mut arguments = call.arguments.clone().unwrap_or_default().into();
+        let patience = take_wait(&tool, &mut arguments);
+        let outcome = invoke(&turn, tool, arguments, reporter).await.outcome;
+
+        if let Some(patience) = patience
+            && let Some(Ok(mut filed)) = outcome.output().map(Escalation::deserialize)
+        {
+            drop(turn);
+            let receipt = self.hold(filed.receipt(), patience, reporter).await;
+            filed.take_receipt(receipt);
+            let output = json!(filed);
+            return Ok(success(output.to_string(), output));
+        }
+        match outcome {
+            Outcome::Denied { error } if !error.ask().is_empty() => Err(error),
             Outcome::Succeeded { output } if is_relayed => Ok(output),
             Outcome::Failed { error } if is_relayed && error.details.is_some() => {
                 let own_result = error.details.as_ref().and_then(|it| it.get(keys::RESULT));
@@ -92,29 +121,28 @@ fn success(text: String, output: Value) -> Value {
     result.into()
 }
 
-async fn invoke(turn: &Turn, tool: ToolName, arguments: Value, request: &Request) -> ToolResult {
-    let Some(token) = request.meta.get_progress_token() else {
+async fn invoke(
+    turn: &Turn,
+    tool: ToolName,
+    arguments: Value,
+    reporter: &Reporter<'_>,
+) -> ToolResult {
+    if !reporter.is_wanted() {
         return turn.call(tool, arguments).await;
-    };
+    }
     // A report that finds the queue full is dropped; a later one says more.
     let (reports, mut queue) = mpsc::channel(64);
-    let send = async |Progress { progress, total, message, .. }| {
-        let mut notice = ProgressNotificationParam::new(token.clone(), progress);
-        notice.total = total;
-        notice.message = message;
-        drop(request.peer.notify_progress(notice).await);
-    };
     let mut call = std::pin::pin!(
         turn.call_with_progress(tool, arguments, move |report| drop(reports.try_send(report)))
     );
     let result = loop {
         tokio::select! {
             result = &mut call => break result,
-            Some(report) = queue.recv() => send(report).await,
+            Some(report) = queue.recv() => reporter.pass_on(report).await,
         }
     };
     while let Ok(report) = queue.try_recv() {
-        send(report).await;
+        reporter.pass_on(report).await;
     }
     result
 }

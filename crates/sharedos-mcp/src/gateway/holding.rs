@@ -1,0 +1,72 @@
+//! Holding a request while a person decides. A held request has no turn, and is only a future.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use sharedos_ports::{EscalationStatus, Id, OperationError, Receipt};
+use tokio::time::{Instant, sleep};
+
+use super::Gateway;
+use super::progress::Reporter;
+
+const TIME_BETWEEN_REPORTS: Duration = Duration::from_secs(3);
+/// An approved call is asked about again if its twin has used the approval, or a rule has changed.
+const MAX_RETRIES: usize = 8;
+
+impl Gateway {
+    /// Makes `attempt`, which opens a turn of its own, and makes it again once what it filed is
+    /// approved. A denial tells how its request stood when the wait ended.
+    pub(super) async fn with_approval<T, Attempt: Future<Output = Result<T, OperationError>>>(
+        &self,
+        reporter: &Reporter<'_>,
+        attempt: impl Fn() -> Attempt,
+    ) -> Result<T, OperationError> {
+        let began = Instant::now();
+        for _ in 0..MAX_RETRIES {
+            let denial = match attempt().await {
+                Ok(output) => return Ok(output),
+                Err(denial) => denial,
+            };
+            let Some(filed) = denial.request() else { return Err(denial) };
+            let patience = self.approval_wait.saturating_sub(began.elapsed());
+            let receipt = self.hold(filed, patience, reporter).await;
+            if receipt.status != EscalationStatus::Approved {
+                return Err(denial.with_detail("request", receipt));
+            }
+        }
+        attempt().await
+    }
+
+    /// How a request stands once it is answered, or when the gateway can wait no longer.
+    pub(super) async fn hold(
+        &self,
+        filed: Receipt,
+        patience: Duration,
+        reporter: &Reporter<'_>,
+    ) -> Receipt {
+        if filed.status != EscalationStatus::Pending || patience.is_zero() {
+            return filed;
+        }
+        let Ok(_place) = self.held.try_acquire() else { return filed };
+        let extensions = &reporter.request.extensions;
+        let answer = async {
+            let context = self.callers.context(extensions).await.ok()?;
+            self.kernel.wait_for_answer(&context, &filed.id, patience).await.ok()?
+        };
+        let answer = tokio::select! {
+            biased;
+            () = self.closing.cancelled() => None,
+            () = self.callers.let_wait(extensions) => None,
+            answer = Box::pin(answer) => answer,
+            never = keep_reporting(&filed.id, reporter) => match never {},
+        };
+        answer.unwrap_or(filed)
+    }
+}
+
+async fn keep_reporting(request: &Id, reporter: &Reporter<'_>) -> Infallible {
+    loop {
+        reporter.report_waiting(format!("Waiting for approval: sharedos approve {request}")).await;
+        sleep(TIME_BETWEEN_REPORTS).await;
+    }
+}
