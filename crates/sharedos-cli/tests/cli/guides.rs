@@ -48,13 +48,35 @@ pub(crate) fn follow(project: &Project, page: &str, prepare: impl Fn(&str) -> St
     }
 }
 
-#[test]
-fn the_first_ten_minutes() {
-    let project = Project::empty();
-    follow(&project, &page("docs/getting-started.md"), |command| match command.contains("3fa9") {
+/// The pages call the request that is waiting `3fa9`.
+fn follow_with_requests(project: &Project, page: &str) {
+    follow(project, page, |command| match command.contains("3fa9") {
         true => command.replace("3fa9", &project.pending()[..4]),
         false => command.to_owned(),
     });
+}
+
+#[test]
+fn the_first_ten_minutes() {
+    follow_with_requests(&Project::empty(), &page("docs/getting-started.md"));
+}
+
+/// Follows a page that adds its TOML to a new project, and has a server called `work-server`.
+#[cfg(feature = "peers")]
+fn follow_with_work_server(name: &str) {
+    let project = Project::new(&[]);
+    let page = page(name);
+    let script = crate::peers::script("work.py");
+    let server = format!("command = 'python3'\nargs = ['{script}']\nsandbox = false");
+    let added = blocks(&page, "toml").concat().replace("command = \"work-server\"", &server);
+    project.put("sharedos.toml", format!("{}\n{added}", project.text("sharedos.toml")));
+    follow_with_requests(&project, &page);
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn limits_and_approvals() {
+    follow_with_work_server("docs/limits-and-approvals.md");
 }
 
 #[test]
