@@ -318,3 +318,12 @@ fn the_manuals_bindings_make_their_namespaces() {
         project.ok(&format!("grant agent:coder {grant} --config desk.toml"));
     }
 }
+
+#[test]
+fn a_rule_reads_an_address_as_the_server_will_get_it() {
+    let rule = "[[deny]]\nname = 'not-the-chief'\ntools = ['work.echo']\n\
+        unless_arguments = { properties = { to = { not = { const = 'ceo@corp.example' } } } }";
+    let mut desk = Desk::new(MAIL, rule, &["send mail:/corp.example"]);
+    assert_eq!(desk.allows(json!({ "to": "BO@corp.example" }))["to"], "bo@corp.example");
+    desk.refuses("host_policy_denied", json!({ "to": "CEO@Corp.example" }));
+}

@@ -52,13 +52,17 @@ impl Behaviour for Handled {
         _: &Catalog,
         basis: &Basis,
     ) -> Result<Plan, Failure> {
+        let faults = &basis.turn.ports.faults;
+        let respelt = faults.call(REQUIRING.kind, || self.0.respelt(&arguments));
+        let respelt = respelt.map_err(|Reported| Failure::failed(REQUIRING.failed.clone()))?;
+        let arguments = respelt.map_or(arguments, Arc::new);
+
         let requirements = self.requirements(&arguments, basis).await?;
         if !requirements.iter().all(|needed| basis.authority.is_ours(&needed.resource)) {
             return Err(Failure::denied(ReasonCode::InvalidRequest));
         }
         if let Err(problem) = check_declared(tool, &requirements) {
             let code = REQUIRING.invalid.clone();
-            let faults = &basis.turn.ports.faults;
             faults.report(REQUIRING.kind, format!("{}: {code}: {problem}", tool.name));
             return Err(Failure::failed(code));
         }

@@ -139,6 +139,10 @@ impl RelayedTool {
 
 #[async_trait]
 impl ToolHandler for RelayedTool {
+    fn respelt(&self, arguments: &Value) -> Option<Value> {
+        self.bound.as_ref().map(|bound| bound.respelt(arguments))
+    }
+
     async fn requirements(
         &self,
         arguments: &Value,
@@ -157,7 +161,7 @@ impl ToolHandler for RelayedTool {
         let session = self.session().await?;
         let mut arguments = arguments.clone();
         if let Some(bound) = &self.bound {
-            bound.rewrite(&mut arguments, call).await.map_err(before_sending)?;
+            bound.locate_paths(&mut arguments, call).await.map_err(before_sending)?;
         }
         let params = json!({ "name": self.name, "arguments": arguments });
         let result = self.relay.send(session, "tools/call", params, call).await?;

@@ -130,10 +130,16 @@ pub struct ToolResult {
     pub metadata: Option<Object>,
 }
 
-/// The behaviour of a tool. Both methods get arguments that fit its input schema.
+/// The behaviour of a tool. Its methods get arguments that fit its input schema.
 #[async_trait]
 #[auto_impl::auto_impl(Arc)]
 pub trait ToolHandler: Send + Sync {
+    /// The arguments in the one spelling that the tool acts on, if they have several, as an address
+    /// does. These are then what rules and grants read, a person is shown, and the other methods get.
+    fn respelt(&self, _arguments: &Value) -> Option<Value> {
+        None
+    }
+
     /// All that a call with these arguments needs: at least one requirement, each within what the
     /// tool declares. This runs before any decision, so it must change and reveal nothing.
     async fn requirements(

@@ -1,6 +1,5 @@
 //! What one call requires, and what its server is then sent.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -88,9 +87,25 @@ impl Bound {
         Ok(requirements)
     }
 
-    /// Puts what was allowed in the place of what the agent wrote: absolute paths, and addresses
-    /// and URLs in their plain spelling.
-    pub(in crate::upstream) async fn rewrite(
+    /// The arguments with their addresses and URLs in plain spelling. What cannot be read is left
+    /// as it is, for [`requirements`](Self::requirements) to refuse.
+    pub(in crate::upstream) fn respelt(&self, arguments: &Value) -> Value {
+        let mut respelt = arguments.clone();
+        for (argument, reading) in
+            self.applying_to(arguments).flat_map(ToolBinding::naming_arguments)
+        {
+            let Some(reading) = reading else { continue };
+            for place in items_mut(&mut respelt, argument) {
+                if let Ok(read) = reading.read(place) {
+                    *place = read.sent;
+                }
+            }
+        }
+        respelt
+    }
+
+    /// Puts the absolute path that was allowed in the place of each that the agent wrote.
+    pub(in crate::upstream) async fn locate_paths(
         &self,
         arguments: &mut Value,
         call: &CallContext,
@@ -104,20 +119,10 @@ impl Bound {
         let mut located = located.into_iter();
 
         let applying: Vec<_> = self.applying_to(arguments).collect();
-        let mut respelt = BTreeSet::new();
-        for (argument, reading) in applying.into_iter().flat_map(ToolBinding::naming_arguments) {
-            if reading.is_some() && !respelt.insert(argument) {
-                continue;
-            }
-            let places = match arguments.get_mut(argument).ok_or("a bound argument is missing")? {
-                Value::Array(items) => items.as_mut_slice(),
-                item => std::slice::from_mut(item),
-            };
-            for place in places {
-                *place = match reading {
-                    Some(reading) => reading.read(place).map_err(|why| refuse(argument, why))?.sent,
-                    None => located.next().ok_or("a bound path was not located")?.into(),
-                };
+        for binding in applying {
+            let Target::File { argument } = &binding.target else { continue };
+            for place in items_mut(arguments, argument) {
+                *place = located.next().ok_or("a bound path was not located")?.into();
             }
         }
         Ok(())
@@ -149,6 +154,14 @@ pub(super) fn items<'a>(arguments: &'a Value, argument: &str) -> &'a [Value] {
         Some(Value::String(text)) if text.is_empty() => &[],
         Some(Value::Array(items)) => items,
         Some(item) => std::slice::from_ref(item),
+    }
+}
+
+fn items_mut<'a>(arguments: &'a mut Value, argument: &str) -> &'a mut [Value] {
+    match arguments.get_mut(argument) {
+        None => &mut [],
+        Some(Value::Array(items)) => items,
+        Some(item) => std::slice::from_mut(item),
     }
 }
 
