@@ -77,6 +77,12 @@ impl Host {
             warnings.push(Warning::NoCallNamed);
         }
 
+        let runs_a_command =
+            escalation.capabilities().iter().any(|it| it.resource.namespace == "shell");
+        if runs_a_command && let Some(waiver) = &escalation.waiver {
+            warnings.extend(waiver.rules.iter().cloned().map(Warning::LiftedForTheCommand));
+        }
+
         let acting = Acting::new(identity.actor.clone(), identity.purpose.clone());
         let is_for_one_call = escalation.call.is_some() && approval == Approval::Once;
         for capability in escalation.capabilities() {
@@ -104,9 +110,23 @@ impl Host {
         self.require_trust()?;
         let request = self.request(id).await?;
         let warnings = self.approval_warnings(&request, approval).await?;
+        if self.needs_an_amount(&request) && !matches!(approval, Approval::UpTo(..)) {
+            return Err(Error::invalid(
+                "the request names no call, so nothing would bound what is spent; \
+                 give --for and --amount, or reject it and have the agent ask with `call`",
+            ));
+        }
         let grant = self.grant_for(&request, approval).await?;
         self.store.approve(&request, grant.clone(), &self.operator()).await?;
         Ok(Issued { grant, warnings })
+    }
+
+    /// Whether `request` asks for something that spends amounts, without naming a call that would
+    /// say how much. Only [`Approval::UpTo`] can answer it.
+    pub fn needs_an_amount(&self, Request { escalation, .. }: &Request) -> bool {
+        escalation.call.is_none()
+            && !escalation.from_process
+            && escalation.capabilities().iter().any(|it| self.settings().reaches_an_amount(it))
     }
 
     /// Turns a request down, and returns it. `id` is as for [`request`](Self::request).

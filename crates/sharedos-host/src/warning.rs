@@ -64,6 +64,9 @@ pub enum Warning {
         "it names no call, so an approval allows any call within what it asks, whatever it says"
     )]
     NoCallNamed,
+    /// An approved command takes the waiver of this rule with it.
+    #[error("the rule {0} is also lifted for the files and hosts that this command uses")]
+    LiftedForTheCommand(Label),
     /// A request covers every resource of this namespace.
     #[error("it asks for everything in {0}:/")]
     WholeNamespace(Namespace),

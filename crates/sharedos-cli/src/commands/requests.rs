@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use serde_json::json;
 use sharedos_host::text::{list as joined, safe, safe_json, shell_word};
 use sharedos_host::{Approval, Host, Request, default_approval};
-use sharedos_ports::{Escalation, FiledCall};
+use sharedos_ports::{Amount, FiledCall};
 
 use super::grants::show_issued;
 use crate::args::Approve;
@@ -28,7 +28,7 @@ pub(super) async fn list(host: &Host, json: bool) -> Result {
         for warning in host.request_warnings(request).await? {
             say!("  warning  {}", safe(warning));
         }
-        for (label, command) in answers(&request.escalation) {
+        for (label, command) in answers(host, request) {
             say!("  {label:<8} {command}");
         }
     }
@@ -40,7 +40,7 @@ async fn list_as_json(host: &Host, requests: &[Request]) -> Result {
     for request in requests {
         let warnings = host.request_warnings(request).await?;
         let warnings: Vec<_> = warnings.iter().map(ToString::to_string).collect();
-        let commands = answers(&request.escalation).into_iter().map(|(_, command)| command);
+        let commands = answers(host, request).into_iter().map(|(_, command)| command);
         let mut entry = json!(request);
         if let Some(fields) = entry.as_object_mut() {
             fields.insert("warnings".to_owned(), json!(warnings));
@@ -93,17 +93,24 @@ fn describe_call(call: &FiledCall) -> Vec<String> {
 }
 
 /// Each command that can answer a request, after a word for what it does.
-fn answers(escalation: &Escalation) -> Vec<(&'static str, String)> {
+fn answers(host: &Host, request: &Request) -> Vec<(&'static str, String)> {
+    let escalation = &request.escalation;
     let id = shell_word(show::id(&escalation.id));
     let approve = format!("sharedos approve {id}");
     let mut answers = Vec::new();
-    if !escalation.capabilities().is_empty() {
+    if host.needs_an_amount(request) {
+        answers.push(("an hour", format!("{approve} --for 1h --amount AMOUNT")));
+    } else if !escalation.capabilities().is_empty() {
         if !escalation.from_process {
             answers.push(("once", approve.clone()));
         }
-        let amount = escalation.call.as_ref().and_then(|call| call.amount);
-        let bound = amount.map(|amount| format!(" --amount {amount}")).unwrap_or_default();
-        answers.push(("an hour", format!("{approve} --for 1h{bound}")));
+        match escalation.call.as_ref().and_then(|call| call.amount) {
+            None => answers.push(("an hour", format!("{approve} --for 1h"))),
+            Some(Amount::UNKNOWN) => {}
+            Some(amount) => {
+                answers.push(("an hour", format!("{approve} --for 1h --amount {amount}")))
+            }
+        }
         if escalation.is_for_a_host() {
             answers.push(("always", format!("{approve} --always")));
         }

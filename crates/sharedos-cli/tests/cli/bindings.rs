@@ -327,3 +327,15 @@ fn a_rule_reads_an_address_as_the_server_will_get_it() {
     assert_eq!(desk.allows(json!({ "to": "BO@corp.example" }))["to"], "bo@corp.example");
     desk.refuses("host_policy_denied", json!({ "to": "CEO@Corp.example" }));
 }
+
+#[test]
+fn a_request_that_names_no_call_gets_no_unbounded_amount() {
+    let refund = "{ action = 'refund', resource = 'orders:/{to}', amount = 'total' }";
+    let Desk { project, .. } = &Desk::new(refund, "", &["request sharedos:/escalation"]);
+    let needs = json!([{ "resource": "orders:/1", "actions": ["refund"] }]);
+    project.call("sharedos.escalate", json!({ "reason": "Just 5", "needs": needs })).expect(0, "");
+    let approve = format!("approve {}", project.pending());
+    project.run(&approve).expect(2, "--amount");
+    project.run(&format!("{approve} --for 1h")).expect(2, "--amount");
+    project.ok(&format!("{approve} --for 1h --amount 5"));
+}

@@ -234,6 +234,7 @@ fn a_call_with_an_amount_is_allowed_a_time_only_up_to_an_amount() {
 
     approve(&project, "--for 1h").expect(2, "--amount");
     approve(&project, "--amount 100").expect(2, "--for");
+    approve(&project, "--for 1h --amount 49").expect(2, "49.95");
     let grant = project.json(&format!("approve {} --for 1h --amount 100.5", project.pending()));
     assert_eq!(grant["constraints"]["maxAmount"], "100.5");
 }

@@ -113,6 +113,18 @@ impl Settings {
         })
     }
 
+    /// Whether `capability` covers a tool that spends an amount, or what it spends one on.
+    pub(crate) fn reaches_an_amount(&self, capability: &Capability) -> bool {
+        let ResourceRef { namespace, path, .. } = &capability.resource;
+        let Some(server) = self.servers.get(namespace.as_str()) else {
+            return self.has_amounts_in(namespace.as_str());
+        };
+        server.requires.iter().flatten().any(|(tool, bindings)| {
+            bindings.iter().any(|binding| binding.has_amount)
+                && path.iter().zip(["tools", tool]).all(|(held, part)| *held == part)
+        })
+    }
+
     /// A warning, if `capability` covers a server's tool whose arguments nothing checks.
     pub(crate) fn unbound_tools(&self, capability: &Capability) -> Option<Warning> {
         let Capability { actions, resource, .. } = capability;

@@ -43,6 +43,9 @@ pub enum ApprovalError {
     /// The call has no amount, so it could not use a grant that has one.
     #[error("the request states no amount, so a grant with one would not allow it; leave it out")]
     NoAmount,
+    /// The call could not run within the amount given.
+    #[error("the call's amount is {0}, which that would not allow; approve it once, or allow more")]
+    AmountTooSmall(Amount),
     /// A process makes many accesses for one job.
     #[error("a process cannot be allowed something once; give it a time")]
     TimeNeeded,
@@ -141,6 +144,10 @@ fn check_fits(escalation: &Escalation, approval: Approval) -> Result<(), Approva
         Approval::UpTo(..) if escalation.call.is_some() && amount.is_none() => {
             Err(ApprovalError::NoAmount)
         }
+        Approval::UpTo(most, _) => match amount.filter(|amount| *amount > most) {
+            Some(amount) => Err(ApprovalError::AmountTooSmall(amount)),
+            None => Ok(()),
+        },
         Approval::Always if !escalation.is_for_a_host() => Err(ApprovalError::NotForAlways),
         _ => Ok(()),
     }
