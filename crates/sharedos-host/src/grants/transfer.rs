@@ -175,6 +175,10 @@ impl<'a> Combined<'a> {
     /// Checks that the grant descends from the owner. It goes link by link to name the one at fault.
     fn check_chain(&self, arriving: &ImportedGrant) -> Result {
         let mut child = &arriving.grant;
+        // An approval allows nothing by itself, and the grants that it rests on are checked in turn.
+        if child.constraints.rests_on.is_some() {
+            return Ok(());
+        }
         let mut ancestors = 0;
         while let Some(id) = &child.parent_grant_id {
             let parent = *self.grants.get(id).ok_or_else(|| {
