@@ -64,8 +64,11 @@ impl Asking {
         if let Some(wish) = wishes.iter_mut().find(|wish| wish.topic == topic) {
             wish.add(wanted);
             wish.is_due = true;
-            self.due.notify_one();
+        } else if let Some(wish) = wishes.last_mut() {
+            // That has the answers looked up, and an approval makes room for the next attempt.
+            wish.is_due = true;
         }
+        self.due.notify_one();
     }
 
     pub(super) fn receipts(&self) -> Vec<Receipt> {
@@ -93,6 +96,9 @@ impl Asking {
 }
 
 fn has_room_for(topic: &Topic, wishes: &[Wish]) -> bool {
+    let is_approved = |it: &Receipt| it.status == EscalationStatus::Approved;
+    let wishes: Vec<_> =
+        wishes.iter().filter(|it| !it.receipt.as_ref().is_some_and(is_approved)).collect();
     let on_rules = wishes.iter().filter(|wish| matches!(wish.topic, Topic::Rules(_))).count();
     match topic {
         Topic::Rules(_) => on_rules < MAX_SETS_OF_RULES,
