@@ -8,6 +8,7 @@ mod fields;
 mod grant;
 mod source;
 mod usage;
+mod view;
 
 pub use arguments::ArgumentSchema;
 pub use capability::{Capability, CapabilityRequirement, Extent, Need, Requirement, Scope};
@@ -18,3 +19,4 @@ pub use fields::{CapabilityFields, ConstraintFields, GrantFields};
 pub use grant::{CapabilityGrant, CapabilityRequest, Constraints};
 pub use source::{GrantSet, GrantSource, GrantSourceError};
 pub use usage::{Budget, Charge, Draw, Spending, Usage, UsageStore};
+pub use view::View;

@@ -2,6 +2,7 @@
 
 mod ceiling;
 mod decision;
+mod labels;
 
 pub use ceiling::{
     AuthorizationRequest, HostCeiling, HostCeilingVerdict, HostPolicyDenial, LoadedPolicy, Phase,
@@ -11,3 +12,4 @@ pub use decision::{
     AllowedDecision, AuthorizationDecision, Denial, DenialMetadata, Dependency, Reach, ReachEntry,
     RejectedGrant, Rejection,
 };
+pub use labels::{LabelStore, RaisedLabel};

@@ -6,6 +6,10 @@ pub const MAX_RESOLVED_GRANTS: usize = 4096;
 pub const MAX_CAPABILITIES: usize = 64;
 /// Actions in a capability.
 pub const MAX_ACTIONS: usize = 64;
+/// Fields in a view.
+pub const MAX_VIEW_FIELDS: usize = 256;
+/// Labels that one message carries.
+pub const MAX_MESSAGE_LABELS: usize = 256;
 /// Purposes in a grant.
 pub const MAX_PURPOSES: usize = 64;
 /// Rules that a grant waives.

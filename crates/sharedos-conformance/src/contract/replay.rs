@@ -34,6 +34,7 @@ fn new_record() -> Result<ReplayRecord, PortError> {
         seen_at: context.now.saturating_sub(HOUR),
         keep_until: context.now.saturating_add(HOUR),
         outcome: None,
+        labels: Vec::new(),
     })
 }
 

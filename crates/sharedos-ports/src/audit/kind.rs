@@ -62,6 +62,8 @@ kinds! {
     GrantRevoked(Change) = "grant.revoked",
     /// A person answered an escalation: `allowed` if they approved it, `denied` if not.
     EscalationResolved(Change) = "escalation.resolved",
+    /// A person cleared the labels of a session.
+    SessionCleared(Change) = "session.cleared",
     /// A bearer token was made. Its id is the event's `operationId`.
     TokenCreated(Change) = "token.created",
     /// One was revoked.
@@ -205,6 +207,12 @@ pub struct Ending {
     /// of `messages.send`. Count that one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub echo: bool,
+    /// The labels that the operation raised, whether or not the session had them already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
+    /// Whether its result was released under a view.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub viewed: bool,
     /// The policy rule that refused the operation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<Label>,

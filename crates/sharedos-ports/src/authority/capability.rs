@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::view::View;
 use crate::error::InvalidValue;
 use crate::json;
 use crate::limits::MAX_ACTIONS;
@@ -34,6 +35,10 @@ pub struct Capability {
     pub resource: ResourceRef,
     /// Whether that includes what lies below.
     pub scope: Scope,
+    /// The only fields of a result that it discloses. Without one it discloses all.
+    #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<String>>")]
+    pub view: Option<View>,
 }
 
 impl Capability {
@@ -43,7 +48,7 @@ impl Capability {
         actions: impl IntoIterator<Item = Action>,
         scope: Scope,
     ) -> Self {
-        Self { actions: actions.into_iter().collect(), resource, scope }
+        Self { actions: actions.into_iter().collect(), resource, scope, view: None }
     }
 
     /// Parses a capability over one resource.
@@ -52,7 +57,7 @@ impl Capability {
         actions: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self, InvalidValue> {
         let actions = actions.into_iter().map(Action::new).collect::<Result<_, _>>()?;
-        Ok(Self { actions, resource: resource.parse()?, scope: Scope::Exact })
+        Ok(Self { actions, resource: resource.parse()?, scope: Scope::Exact, view: None })
     }
 
     /// Parses a capability over a resource and everything below it.
@@ -61,6 +66,11 @@ impl Capability {
         actions: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self, InvalidValue> {
         Ok(Self { scope: Scope::Descendants, ..Self::exact(resource, actions)? })
+    }
+
+    /// The same, disclosing only `view` of each result.
+    pub fn with_view(self, view: View) -> Self {
+        Self { view: Some(view), ..self }
     }
 }
 
@@ -133,7 +143,7 @@ impl Requirement {
             Extent::Exact => Scope::Exact,
             Extent::Subtree | Extent::EachEntry => Scope::Descendants,
         };
-        Capability { actions: vec![self.action.clone()], resource: self.resource.clone(), scope }
+        Capability::new(self.resource.clone(), [self.action.clone()], scope)
     }
 }
 
@@ -160,13 +170,13 @@ pub struct Need {
 }
 
 impl From<Capability> for Need {
-    fn from(Capability { actions, resource, scope }: Capability) -> Self {
+    fn from(Capability { actions, resource, scope, .. }: Capability) -> Self {
         Self { resource, actions, scope: Some(scope) }
     }
 }
 
 impl From<Need> for Capability {
     fn from(Need { resource, actions, scope }: Need) -> Self {
-        Self { actions, resource, scope: scope.unwrap_or(Scope::Exact) }
+        Self::new(resource, actions, scope.unwrap_or(Scope::Exact))
     }
 }

@@ -91,7 +91,7 @@ impl fmt::Display for DelegationFault {
                 "delegation_depth_exceeded: the depth must be smaller than the parent's"
             }
             Self::CapabilityWidened => {
-                "capability_widened: each capability must fit within one of the parent's"
+                "capability_widened: each capability, with its view, must fit within one of the parent's"
             }
             Self::ConstraintsWidened => {
                 "constraints_widened: the window, purposes and waivers must lie within the parent's"

@@ -9,6 +9,7 @@ use std::num::NonZeroU64;
 use super::arguments::ArgumentSchema;
 use super::capability::{Capability, Scope};
 use super::grant::{CapabilityGrant, Constraints};
+use super::view::View;
 use crate::json::Object;
 use crate::names::{
     Action, Address, Amount, Digest, GrantId, Id, Label, NamespaceId, Period, Purpose, ResourceRef,
@@ -39,6 +40,7 @@ views! {
         actions: Vec<Action>,
         resource: ResourceRef,
         scope: Scope,
+        view: Option<View>,
     }
     ConstraintFields of Constraints {
         arguments: Option<ArgumentSchema>,

@@ -54,6 +54,22 @@ pub trait HostCeiling: Send + Sync {
     fn reads_arguments(&self, _policy: Option<&Self::Policy>) -> bool {
         true
     }
+
+    /// The labels that an allowed `request` adds to its session. The kernel keeps them in its
+    /// [`LabelStore`](crate::LabelStore) before anything of the operation is released.
+    fn labels(
+        &self,
+        _request: &AuthorizationRequest<'_>,
+        _context: &AccessContext,
+        _policy: Option<&Self::Policy>,
+    ) -> Vec<Label> {
+        Vec::new()
+    }
+
+    /// Whether it gives or reads any label under `policy`. If not, the label store is left alone.
+    fn uses_labels(&self, _policy: Option<&Self::Policy>) -> bool {
+        true
+    }
 }
 
 /// What a ceiling answers.
@@ -111,6 +127,9 @@ pub struct AuthorizationRequest<'a> {
     pub agent: Option<&'a Address>,
     /// The rules that the matched grant waives. Only a rule that asks may yield to this.
     pub waives: &'a [Label],
+    /// The session's labels, read after the arguments were fixed. `None` if the kernel has no label
+    /// store, and a ceiling that depends on them must then return an error.
+    pub labels: Option<&'a [Label]>,
     /// What this part of the operation amounts to.
     pub amount: Option<Amount>,
     /// What all its parts amount to.
@@ -139,7 +158,8 @@ pub enum Phase<'a> {
 }
 
 impl<'a> AuthorizationRequest<'a> {
-    /// A request about `resource` alone, through no tool, by the context's actor in its own right.
+    /// A request about `resource` alone, through no tool, by the context's actor in its own right
+    /// and in a session that has no label.
     pub fn new(resource: &'a ResourceRef, action: &'a Action, phase: Phase<'a>) -> Self {
         Self {
             resource,
@@ -150,6 +170,7 @@ impl<'a> AuthorizationRequest<'a> {
             delegators: &[],
             agent: None,
             waives: &[],
+            labels: Some(&[]),
             amount: None,
             total_amount: None,
         }

@@ -74,6 +74,7 @@ codes! {
     AuditUnavailable = "audit_unavailable": "The decision could not be recorded, so nothing was done.",
     DelegationChainUnverified = "delegation_chain_unverified": "The ancestors of a derived grant could not be loaded.",
     ReplayUnavailable = "replay_unavailable": "Whether the request has run before could not be established.",
+    LabelStoreUnavailable = "label_store_unavailable": "The session's labels could not be read or kept, so nothing was released.",
 
     GrantSourceFailed = "grant_source_failed": "The grant source erred, panicked or passed its deadline.",
     GrantLimitExceeded = "grant_limit_exceeded": "The grant source returned too many grants.",
@@ -89,6 +90,7 @@ codes! {
     InvalidToolRequirement = "invalid_tool_requirement": "The tool asked for something outside what it declared.",
     ToolExecutionFailed = "tool_execution_failed": "The tool failed.",
     InvalidToolResult = "invalid_tool_result": "The tool's output does not fit its schema.",
+    ViewProjectionFailed = "view_projection_failed": "The grant discloses only some fields, and the result has none to choose from. The call has run.",
     Interrupted = "interrupted": "The caller left before the operation ended.",
     ResourceProviderNotFound = "resource_provider_not_found": "Nothing serves that action in that namespace.",
     ResourceExecutionFailed = "resource_execution_failed": "The resource provider failed.",
@@ -113,6 +115,7 @@ pub const INFRASTRUCTURE_DENIAL_REASONS: &[ReasonCode] = &[
     ReasonCode::HostPolicyUnavailable,
     ReasonCode::AuditUnavailable,
     ReasonCode::ReplayUnavailable,
+    ReasonCode::LabelStoreUnavailable,
 ];
 
 /// A code that is none of the protocol's.

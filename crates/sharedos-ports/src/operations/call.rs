@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::authority::{AccessContext, Requirement};
-use crate::names::{Action, Id, ResourceRef};
+use crate::names::{Action, Id, Label, ResourceRef};
 
 /// How far a long operation has come.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,11 +45,22 @@ pub trait Call: Any + Send + Sync {
     ///
     /// Refusals are counted on the record. If the ceiling malfunctions the answer is no, and the
     /// whole operation ends `host_policy_unavailable` whatever its handler returns: as a failure
-    /// if it may have changed something, and otherwise as a denial.
+    /// if it may have changed something, and otherwise as a denial. An entry that is allowed raises
+    /// its labels.
     fn allows(&self, action: &Action, entry: &ResourceRef) -> bool;
 
+    /// The guard for searches: as [`allows`](Self::allows), but it raises no label. Pass each entry
+    /// that the result or a progress report tells of to [`found`](Self::found) first.
+    fn may_search(&self, action: &Action, entry: &ResourceRef) -> bool;
+
+    /// Raises the labels of an entry that a search returns: those of `action`, and those of `read`.
+    fn found(&self, action: &Action, entry: &ResourceRef);
+
+    /// Raises `labels`, because the result holds what another session produced, such as a message.
+    fn carries(&self, labels: &[Label]);
+
     /// The guard for listings: as [`allows`](Self::allows), but a requirement on a folder alone
-    /// also covers the names directly in it. Do no more with such an entry than name it.
+    /// also covers the names directly in it. It raises no label, so do no more with the entry than name it.
     fn may_name(&self, action: &Action, entry: &ResourceRef) -> bool;
 
     /// Whether the actor's grants and the host's policy would allow `action` on `resource` through

@@ -10,7 +10,7 @@ use super::handler_error::HandlerError;
 use super::outcome::OperationError;
 use crate::authority::AccessContext;
 use crate::json::{Object, ProtocolVersion};
-use crate::names::{Address, Id, Purpose, Timestamp};
+use crate::names::{Address, Id, Label, Purpose, Timestamp};
 
 /// One message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,10 @@ pub struct MessageEnvelope {
     /// Where the sender says that it came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
+    /// The labels of the sender's session, which the kernel writes in if its policy uses any.
+    /// Whatever hands the message to an agent passes them to [`Call::carries`](crate::Call::carries).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Vec<Label>>,
 }
 
 impl MessageEnvelope {
@@ -55,6 +59,7 @@ impl MessageEnvelope {
             created_at: context.now,
             reply_to: None,
             provenance: None,
+            labels: None,
         }
     }
 }

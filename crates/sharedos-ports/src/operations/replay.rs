@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outcome::Outcome;
 use crate::error::PortError;
-use crate::names::{Digest, Id, NamespaceId, Timestamp};
+use crate::names::{Digest, Id, Label, NamespaceId, Timestamp};
 
 /// One effect, under the id that its caller chose.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +26,9 @@ pub struct ReplayRecord {
     /// How the effect ended, once it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    /// The labels that the effect raised, which its outcome raises again wherever it is replayed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
 }
 
 /// Keeps [`ReplayRecord`]s by tenant and key. The kernel works out what they mean.

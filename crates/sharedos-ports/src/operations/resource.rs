@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::call::CallContext;
 use super::handler_error::HandlerError;
 use super::outcome::Outcome;
-use crate::authority::Extent;
+use crate::authority::{Extent, View};
 use crate::json::Object;
 use crate::names::{Action, Id, ResourceRef, Timestamp};
 
@@ -87,4 +87,10 @@ pub trait ResourceProvider: Send + Sync {
         operation: &ResourceOperation,
         call: &CallContext,
     ) -> Result<Value, HandlerError>;
+
+    /// What `view` discloses of an output, or `None` if the output is not structured. Override it if
+    /// the data lies within a wrapper, and let nothing else of that through.
+    fn apply_view(&self, view: &View, output: Value) -> Option<Value> {
+        view.apply(output)
+    }
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::authority::{AccessContext, CapabilityRequirement, Extent, Requirement};
+use crate::authority::{AccessContext, CapabilityRequirement, Extent, Requirement, View};
 use crate::error::PortError;
 use crate::json::Object;
 use crate::names::{Id, Label, Namespace, ReasonCode, Timestamp, ToolName};
@@ -150,6 +150,12 @@ pub trait ToolHandler: Send + Sync {
 
     /// Carries out a call that the kernel has allowed and recorded.
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError>;
+
+    /// What `view` discloses of an output, or `None` if the output is not structured. Override it if
+    /// the data lies within a wrapper, and let nothing else of that through.
+    fn apply_view(&self, view: &View, output: Value) -> Option<Value> {
+        view.apply(output)
+    }
 
     /// The least that any call touches below its resource. A question about one action through
     /// this tool is decided for that much.
