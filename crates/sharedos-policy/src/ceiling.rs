@@ -1,7 +1,7 @@
 //! Enforcing the rules.
 
 use sharedos_ports::{
-    AccessContext, AllowedDecision, AuthorizationRequest, HostCeiling, HostCeilingVerdict,
+    AccessContext, AllowedDecision, AuthorizationRequest, HostCeiling, HostCeilingVerdict, Label,
     PortError,
 };
 
@@ -26,10 +26,26 @@ impl HostCeiling for DenyCeiling {
     ) -> Result<HostCeilingVerdict, PortError> {
         let rules =
             policy.ok_or("no deny rules are loaded; install `.policy(rules, DenyCeiling)`")?;
+        if rules.use_labels() && request.labels.is_none() {
+            return Err("the rules use labels; install a `.label_store(…)`".into());
+        }
         Ok(rules.refusal(request, context).unwrap_or(HostCeilingVerdict::Allow(decision)))
     }
 
     fn reads_arguments(&self, policy: Option<&DenyRules>) -> bool {
         policy.is_some_and(DenyRules::read_arguments)
+    }
+
+    fn labels(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        policy: Option<&DenyRules>,
+    ) -> Vec<Label> {
+        policy.map(|rules| rules.labels_of(request, context)).unwrap_or_default()
+    }
+
+    fn uses_labels(&self, policy: Option<&DenyRules>) -> bool {
+        policy.is_some_and(DenyRules::use_labels)
     }
 }

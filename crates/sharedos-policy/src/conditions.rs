@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use sharedos_ports::{
-    AccessContext, Action, Address, ArgumentSchema, AuthorizationRequest, InvalidValue, Namespace,
-    Phase, PortError, ToolName,
+    AccessContext, Action, Address, ArgumentSchema, AuthorizationRequest, InvalidValue, Label,
+    Namespace, Phase, PortError, ToolName,
 };
 
 use crate::DenyRule;
@@ -13,6 +13,7 @@ use crate::error::Fault;
 /// All but those on resources, which are matched for every rule at once. `None` always holds.
 #[derive(Debug)]
 pub(crate) struct Conditions {
+    after: Option<Vec<Label>>,
     actors: Option<Vec<Address>>,
     except_actors: Vec<Address>,
     tools: Option<Vec<ToolName>>,
@@ -31,6 +32,7 @@ impl Conditions {
         let except_tools = rule.except_tools.as_deref().unwrap_or_default();
         let except_actors = rule.except_actors.as_deref().unwrap_or_default();
         let conditions = Self {
+            after: condition("after", &rule.after, plain)?,
             actors: condition("actors", &rule.actors, actor)?,
             except_actors: entries("except_actors", except_actors, actor)?,
             tools: condition("tools", &rule.tools, plain)?,
@@ -55,7 +57,8 @@ impl Conditions {
 
     pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
         let tool = request.tool;
-        request.parties(context).any(|party| self.binds(party))
+        self.after.iter().flatten().all(|label| has_label(request, label))
+            && request.parties(context).any(|party| self.binds(party))
             && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
             && !self.excepts(request)
             && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
@@ -78,6 +81,12 @@ impl Conditions {
             None => matches!(request.phase, Phase::Discovery) && !self.except_tools.is_empty(),
         }
     }
+}
+
+/// A label can come and go between two listings, and most clients list once. So at discovery a
+/// session has none, and no rule hides a tool for one.
+fn has_label(request: &AuthorizationRequest<'_>, label: &Label) -> bool {
+    !matches!(request.phase, Phase::Discovery) && request.labels.is_none_or(|it| it.contains(label))
 }
 
 fn any<T>(condition: &Option<Vec<T>>, test: impl Fn(&T) -> bool) -> bool {

@@ -5,12 +5,15 @@ use std::fmt::Display;
 /// A rule that is malformed or would protect nothing, and where the fault lies.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "deny rule {rule:?}, {key}{}: {problem}",
+    "{} {rule:?}, {key}{}: {problem}",
+    if *is_label { "label" } else { "deny rule" },
     value.as_ref().map(|value| format!(" {value:?}")).unwrap_or_default()
 )]
 #[non_exhaustive]
 pub struct RuleError {
-    /// The rule's position, from 0.
+    /// Whether it is one of the labels, and not a deny rule.
+    pub is_label: bool,
+    /// Its position among those, from 0.
     pub index: usize,
     /// The rule's name, as written.
     pub rule: String,
@@ -45,6 +48,6 @@ impl Fault {
 
     pub(crate) fn in_rule(self, index: usize, name: &str) -> RuleError {
         let Self { key, value, problem } = self;
-        RuleError { index, rule: name.to_owned(), key, value, problem }
+        RuleError { is_label: false, index, rule: name.to_owned(), key, value, problem }
     }
 }

@@ -26,9 +26,10 @@ mod lists;
 mod pattern;
 mod resources;
 mod rule;
+mod rule_set;
 mod rules;
 
 pub use ceiling::DenyCeiling;
 pub use error::RuleError;
-pub use rule::DenyRule;
+pub use rule::{DenyRule, LabelRule};
 pub use rules::DenyRules;

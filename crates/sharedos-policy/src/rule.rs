@@ -16,6 +16,9 @@ pub struct DenyRule {
     /// Whether a person may lift the rule: it yields to a grant that waives it, and hides no tool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ask: bool,
+    /// The session has every one of these labels. Such a rule hides no tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Vec<String>>,
     /// A party to the request is one of these, such as `agent:scout`. The parties are the actor,
     /// those who delegated its grant, and the agent that an execution runs.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,12 +51,17 @@ pub struct DenyRule {
     pub unless_arguments: Option<Value>,
 }
 
+/// Adds its name, as a label, to the session of every allowed request for which its conditions
+/// hold. Several may have one name, and none can ask.
+pub type LabelRule = DenyRule;
+
 impl DenyRule {
     /// A rule that has yet to be given a condition.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
             ask: false,
+            after: None,
             actors: None,
             except_actors: None,
             tools: None,
@@ -69,6 +77,11 @@ impl DenyRule {
     /// Makes it a rule that asks a person.
     pub fn ask(self) -> Self {
         Self { ask: true, ..self }
+    }
+
+    /// Adds to the labels that a session must have for the rule to apply.
+    pub fn after(self, labels: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { after: extended(self.after, labels), ..self }
     }
 
     /// Adds to the actors that the rule applies to.

@@ -3,16 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde::Serialize;
 use sharedos_ports::{
     AccessContext, AuthorizationRequest, Digest, HostCeilingVerdict, Label, LoadedPolicy, Phase,
     PolicySource, PortError, async_trait,
 };
 
-use crate::conditions::Conditions;
 use crate::error::Fault;
-use crate::resources::{Clauses, Resources};
-use crate::{DenyRule, RuleError};
+use crate::rule_set::RuleSet;
+use crate::{DenyRule, LabelRule, RuleError};
 
 /// Checked and compiled rules, cheap to clone.
 ///
@@ -22,62 +20,69 @@ pub struct DenyRules(Arc<Compiled>);
 
 #[derive(Debug)]
 struct Compiled {
-    rules: Vec<Rule>,
-    resources: Resources,
+    deny: RuleSet,
+    labels: RuleSet,
     version: String,
 }
 
-#[derive(Debug)]
-struct Rule {
-    name: Label,
-    asks: bool,
-    conditions: Conditions,
-}
-
 impl DenyRules {
+    /// Compiles `rules`, or reports the first that is malformed or would protect nothing.
+    pub fn new(rules: impl IntoIterator<Item = DenyRule>) -> Result<Self, RuleError> {
+        Self::with_labels(rules, [])
+    }
+
+    /// As [`new`](Self::new), with the `labels` that rules may name in `after`. A kernel needs a
+    /// label store for them, and without one refuses every call.
+    pub fn with_labels(
+        rules: impl IntoIterator<Item = DenyRule>,
+        labels: impl IntoIterator<Item = LabelRule>,
+    ) -> Result<Self, RuleError> {
+        let written_labels = Vec::from_iter(labels);
+        let labels = RuleSet::compile(&written_labels, |label, _| match label.ask {
+            true => Err(Fault::key("ask", "a label refuses nothing; put this on a deny rule")),
+            false => check_after(label, &written_labels),
+        });
+        let labels = labels.map_err(|error| RuleError { is_label: true, ..error })?;
+
+        let mut names = HashSet::new();
+        let deny = RuleSet::compile(&Vec::from_iter(rules), |rule, name| {
+            if !names.insert(name.clone()) {
+                let problem = "an earlier rule has this name; choose another";
+                return Err(Fault::entry("name", &rule.name, problem));
+            }
+            check_after(rule, &written_labels)
+        })?;
+
+        let mut hashes = deny.hashes.clone();
+        if !labels.rules.is_empty() {
+            hashes = format!("{hashes} labels {}", labels.hashes);
+        }
+        let version = Digest::of_bytes(hashes).to_string();
+        Ok(Self(Arc::new(Compiled { deny, labels, version })))
+    }
+
     /// A hash of the rules and the lists that they name, which the audit trail records as the policy's version.
     pub fn version(&self) -> &str {
         &self.0.version
     }
 
-    /// Compiles `rules`, or reports the first that is malformed or would protect nothing.
-    pub fn new(rules: impl IntoIterator<Item = DenyRule>) -> Result<Self, RuleError> {
-        let written: Vec<DenyRule> = rules.into_iter().collect();
-        let mut names = HashSet::new();
-        let mut rules = Vec::new();
-        let mut clauses = Clauses::default();
-        let mut hashes = String::new();
-        for (index, rule) in written.iter().enumerate() {
-            let locate = |fault: Fault| fault.in_rule(index, &rule.name);
-            let name = new_name(&rule.name, &mut names).map_err(locate)?;
-            let conditions = Conditions::compile(rule).map_err(locate)?;
-            rules.push(Rule { name, asks: rule.ask, conditions });
-            let groups = clauses.add(index, rule).map_err(locate)?;
-            hashes.push_str(&hash("unless_arguments", rule).map_err(locate)?);
-            // A list's name can mean more in the next release, so its content counts too.
-            for group in &groups {
-                hashes.push_str(&hash("resources", group).map_err(locate)?);
-            }
-        }
-        let resources = clauses.compile().map_err(|(index, fault)| {
-            fault.in_rule(index, written.get(index).map_or("", |rule| &rule.name))
-        })?;
-        let version = Digest::of_bytes(hashes).to_string();
-        Ok(Self(Arc::new(Compiled { rules, resources, version })))
-    }
-
-    /// The names of all the rules.
+    /// The names of the rules that refuse.
     pub fn names(&self) -> impl Iterator<Item = &Label> {
-        self.0.rules.iter().map(|rule| &rule.name)
+        self.0.deny.rules.iter().map(|rule| &rule.name)
     }
 
     /// The names of the rules that ask, which are all that a grant can waive.
     pub fn asking(&self) -> impl Iterator<Item = &Label> {
-        self.0.rules.iter().filter(|rule| rule.asks).map(|rule| &rule.name)
+        self.0.deny.rules.iter().filter(|rule| rule.asks).map(|rule| &rule.name)
     }
 
     pub(crate) fn read_arguments(&self) -> bool {
-        self.0.rules.iter().any(|rule| rule.conditions.read_arguments())
+        let mut all = self.0.deny.rules.iter().chain(&self.0.labels.rules);
+        all.any(|rule| rule.conditions.read_arguments())
+    }
+
+    pub(crate) fn use_labels(&self) -> bool {
+        !self.0.labels.rules.is_empty()
     }
 
     /// The first rule that refuses outright or, failing that, every rule that asks and is not waived.
@@ -87,41 +92,38 @@ impl DenyRules {
         context: &AccessContext,
     ) -> Option<HostCeilingVerdict> {
         let mut asking = Vec::new();
-        for rule in self.0.resources.rules_met(request).filter_map(|index| self.0.rules.get(index))
-        {
-            if rule.yields_to(request) || !rule.conditions.hold(request, context) {
-                continue;
-            }
+        for rule in self.0.deny.applying_to(request, context) {
             if !rule.asks {
                 return Some(HostCeilingVerdict::deny(rule.name.clone()));
             }
-            if !asking.contains(&rule.name) {
+            // Any call that it asks about may be approved, so it hides no tool.
+            let yields =
+                matches!(request.phase, Phase::Discovery) || request.waives.contains(&rule.name);
+            if !yields && !asking.contains(&rule.name) {
                 asking.push(rule.name.clone());
             }
         }
         (!asking.is_empty()).then(|| HostCeilingVerdict::ask(asking))
     }
-}
 
-impl Rule {
-    /// Any call that a rule asks about may be approved, so such a rule hides no tool.
-    fn yields_to(&self, request: &AuthorizationRequest<'_>) -> bool {
-        self.asks
-            && (matches!(request.phase, Phase::Discovery) || request.waives.contains(&self.name))
+    pub(crate) fn labels_of(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> Vec<Label> {
+        self.0.labels.applying_to(request, context).map(|rule| rule.name.clone()).collect()
     }
 }
 
-fn new_name(text: &str, taken: &mut HashSet<Label>) -> Result<Label, Fault> {
-    let name = Label::new(text.trim()).map_err(|why| Fault::entry("name", text, why))?;
-    if !taken.insert(name.clone()) {
-        return Err(Fault::entry("name", text, "an earlier rule has this name; choose another"));
+/// A label that nothing gives is a slip, and the rule that waits for it would protect nothing.
+fn check_after(rule: &DenyRule, labels: &[LabelRule]) -> Result<(), Fault> {
+    let is_given = |wanted: &&String| labels.iter().any(|label| label.name.trim() == wanted.trim());
+    match rule.after.iter().flatten().find(|wanted| !is_given(wanted)) {
+        Some(unknown) => {
+            Err(Fault::entry("after", unknown, "no label has this name; mend it, or add the label"))
+        }
+        None => Ok(()),
     }
-    Ok(name)
-}
-
-fn hash(key: &'static str, value: &impl Serialize) -> Result<String, Fault> {
-    let digest = Digest::of_json(value).map_err(|why| Fault::key(key, why))?;
-    Ok(digest.to_string())
 }
 
 #[async_trait]

@@ -1,0 +1,69 @@
+//! Some rules, compiled together: those that refuse, or those that label.
+
+use serde::Serialize;
+use sharedos_ports::{AccessContext, AuthorizationRequest, Digest, Label};
+
+use crate::conditions::Conditions;
+use crate::error::Fault;
+use crate::resources::{Clauses, Resources};
+use crate::{DenyRule, RuleError};
+
+#[derive(Debug)]
+pub(crate) struct RuleSet {
+    pub(crate) rules: Vec<Rule>,
+    resources: Resources,
+    /// Of each rule and of the lists that it names, one after another.
+    pub(crate) hashes: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub(crate) name: Label,
+    pub(crate) asks: bool,
+    pub(crate) conditions: Conditions,
+}
+
+impl RuleSet {
+    /// `check` makes the tests that depend on what the rules are for.
+    pub(crate) fn compile(
+        written: &[DenyRule],
+        mut check: impl FnMut(&DenyRule, &Label) -> Result<(), Fault>,
+    ) -> Result<Self, RuleError> {
+        let mut rules = Vec::new();
+        let mut clauses = Clauses::default();
+        let mut hashes = String::new();
+        for (index, rule) in written.iter().enumerate() {
+            let locate = |fault: Fault| fault.in_rule(index, &rule.name);
+            let name = Label::new(rule.name.trim());
+            let name = name.map_err(|why| locate(Fault::entry("name", &rule.name, why)))?;
+            let conditions = Conditions::compile(rule).map_err(locate)?;
+            check(rule, &name).map_err(locate)?;
+            rules.push(Rule { name, asks: rule.ask, conditions });
+            let groups = clauses.add(index, rule).map_err(locate)?;
+            hashes.push_str(&hash("unless_arguments", rule).map_err(locate)?);
+            // A list's name can mean more in the next release, so its content counts too.
+            for group in &groups {
+                hashes.push_str(&hash("resources", group).map_err(locate)?);
+            }
+        }
+        let resources = clauses.compile().map_err(|(index, fault)| {
+            fault.in_rule(index, written.get(index).map_or("", |rule| &rule.name))
+        })?;
+        Ok(Self { rules, resources, hashes })
+    }
+
+    /// The rules for which all conditions hold, in order, perhaps repeated.
+    pub(crate) fn applying_to(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> impl Iterator<Item = &Rule> {
+        let met = self.resources.rules_met(request).filter_map(|index| self.rules.get(index));
+        met.filter(move |rule| rule.conditions.hold(request, context))
+    }
+}
+
+fn hash(key: &'static str, value: &impl Serialize) -> Result<String, Fault> {
+    let digest = Digest::of_json(value).map_err(|why| Fault::key(key, why))?;
+    Ok(digest.to_string())
+}
