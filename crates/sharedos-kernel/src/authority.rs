@@ -12,7 +12,7 @@ mod request;
 mod resolve;
 mod terms;
 
-pub(crate) use containment::lists;
+pub(crate) use containment::{contains, lists};
 pub use derive::{Delegation, DeriveError, derive_grant};
 pub(crate) use index::Capabilities;
 pub use indexed::AuthorityUnavailable;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use sharedos_ports::{
     AuditSink, Clock, ContextToolProvider, DelegationResolver, EscalationSink, GrantSource,
-    HostCeiling, MessageTransport, Namespace, PolicySource, ReplayStore, ResourceProvider,
-    Timestamp, Tool, ToolNamespaceSettingsStore, UsageStore,
+    HostCeiling, LabelStore, MessageTransport, Namespace, PolicySource, ReplayStore,
+    ResourceProvider, Timestamp, Tool, ToolNamespaceSettingsStore, UsageStore,
 };
 use tokio_util::task::TaskTracker;
 
@@ -39,6 +39,7 @@ impl Kernel {
             usage: None,
             escalations: None,
             replay: None,
+            labels: None,
             replay_retention: Duration::from_hours(24),
             refresh: AuthorityRefresh::default(),
             clock: Box::new(Timestamp::now),
@@ -54,6 +55,12 @@ impl KernelBuilder {
     /// Counts the uses and amounts of bounded grants. Without it they allow nothing.
     pub fn usage_store(mut self, store: impl UsageStore + 'static) -> Self {
         self.ports.usage = Some(Box::new(store));
+        self
+    }
+
+    /// Keeps the labels of sessions. Without it, rules that use labels refuse everything.
+    pub fn label_store(mut self, store: impl LabelStore + 'static) -> Self {
+        self.ports.labels = Some(Box::new(store));
         self
     }
 

@@ -51,6 +51,8 @@ pub enum ProviderKind {
     Settings,
     /// The replay store.
     Replay,
+    /// The label store.
+    Labels,
     /// An agent's runtime.
     Runtime,
     /// The clock.

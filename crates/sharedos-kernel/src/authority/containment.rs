@@ -86,8 +86,8 @@ fn bounds(outer: &Constraints, inner: &Constraints) -> bool {
 }
 
 /// Whether `whole` allows all that `part` does.
-pub(super) fn contains(whole: &Capability, part: &Capability, owner: Option<&Address>) -> bool {
-    let CapabilityFields { actions, resource, scope } = part.fields();
+pub(crate) fn contains(whole: &Capability, part: &Capability, owner: Option<&Address>) -> bool {
+    let CapabilityFields { actions, resource, scope, view } = part.fields();
     let ResourceRef { namespace, owner: named_owner, path } = resource;
     let is_same_owner = match &whole.resource.owner {
         None => true,
@@ -97,9 +97,15 @@ pub(super) fn contains(whole: &Capability, part: &Capability, owner: Option<&Add
         Scope::Exact => *scope == Scope::Exact && *path == whole.resource.path,
         Scope::Descendants => path.starts_with(&whole.resource.path),
     };
+    let is_within_view = match (&whole.view, view) {
+        (None, _) => true,
+        (Some(_), None) => false,
+        (Some(outer), Some(inner)) => outer.contains(inner),
+    };
     *namespace == whole.resource.namespace
         && is_same_owner
         && is_within_path
+        && is_within_view
         && actions.iter().all(|action| lists(whole, action))
 }
 

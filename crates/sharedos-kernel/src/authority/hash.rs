@@ -11,7 +11,7 @@ use serde::Serialize;
 use sharedos_ports::{
     AccessContext, Action, Address, Amount, Capability, CapabilityFields, CapabilityGrant,
     ConstraintFields, Constraints, Digest, GrantFields, GrantId, Id, Label, Namespace, NamespaceId,
-    Period, Purpose, ResourcePath, ResourceRef, Scope, Timestamp,
+    Period, Purpose, ResourcePath, ResourceRef, Scope, Timestamp, View,
 };
 
 /// The hash of the grants as an array in order of id.
@@ -158,6 +158,8 @@ struct SortedCapability<'a> {
     actions: &'a [Action],
     resource: SortedResource<'a>,
     scope: &'a Scope,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    view: &'a Option<View>,
 }
 
 #[derive(Serialize)]
@@ -170,10 +172,10 @@ struct SortedResource<'a> {
 
 impl<'a> From<&'a Capability> for SortedCapability<'a> {
     fn from(capability: &'a Capability) -> Self {
-        let CapabilityFields { actions, resource, scope } = capability.fields();
+        let CapabilityFields { actions, resource, scope, view } = capability.fields();
         let ResourceRef { namespace, owner, path } = resource;
         let owner = owner.as_ref().map(SortedAddress::from);
-        Self { actions, resource: SortedResource { namespace, owner, path }, scope }
+        Self { actions, resource: SortedResource { namespace, owner, path }, scope, view }
     }
 }
 

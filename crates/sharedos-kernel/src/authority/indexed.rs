@@ -42,6 +42,8 @@ pub(super) struct IndexedGrants {
     pub(super) hash: Digest,
     /// The positions of the grants that have a parent.
     pub(super) derived: Vec<usize>,
+    /// Whether any capability has a view.
+    pub(super) has_views: bool,
     /// When the newest was issued.
     pub(super) last_issued: Timestamp,
     /// Whether all have the same tenant, subject and issuer, so that the first speaks for the rest.
@@ -75,6 +77,7 @@ impl IndexedGrants {
             index: Index::new(grants),
             hash: hash::of_grants(&by_id).map_err(invalid)?,
             derived: derived.map(|(position, _)| position).collect(),
+            has_views: grants.iter().flat_map(|it| &it.capabilities).any(|it| it.view.is_some()),
             last_issued: grants.iter().map(|it| it.issued_at).max().unwrap_or(Timestamp::MIN),
             has_one_scope: grants.array_windows().all(|[a, b]| scope(a) == scope(b)),
         })

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use sharedos_ports::{
-    AccessContext, CapabilityGrant, DelegationResolver, Digest, GrantId, GrantSet, GrantSource,
-    GrantSourceError, Namespace, ReasonCode, ResourceRef, Segment,
+    AccessContext, CapabilityGrant, CapabilityRequirement, DelegationResolver, Digest, GrantId,
+    GrantSet, GrantSource, GrantSourceError, Namespace, ReasonCode, ResourceRef, Segment,
 };
 
 use super::chain::{Chain, ChainFollower, load_ancestors};
+use super::containment::lists;
 use super::index::Capabilities;
 use super::indexed::{AuthorityUnavailable, IndexedGrants};
 use super::terms::Moment;
@@ -82,6 +83,15 @@ impl ResolvedAuthority {
         with_below: bool,
     ) -> Capabilities<'_> {
         self.indexed.index.along(&self.grants, namespace, path, with_below)
+    }
+
+    /// Whether some request within `declared` could be met by a capability that has a view.
+    pub(crate) fn has_view_on(&self, declared: &CapabilityRequirement) -> bool {
+        let CapabilityRequirement { resource, action } = declared;
+        self.indexed.has_views
+            && self
+                .along(&resource.namespace, &resource.path, true)
+                .any(|(_, held)| held.view.is_some() && lists(held, action))
     }
 
     /// The chain of the held grant with this id.

@@ -1,6 +1,6 @@
 //! What a request is allowed under.
 
-use sharedos_ports::{Capability, CapabilityGrant, GrantId, Label};
+use sharedos_ports::{Capability, CapabilityGrant, GrantId, Label, View};
 
 /// A capability that covers a request.
 #[derive(Clone, Copy)]
@@ -26,7 +26,12 @@ impl<'a> Match<'a> {
         let mut waives = self.covering.waives().to_vec();
         waives.extend_from_slice(self.approval.map_or(&[], CapabilityGrant::waives));
         let rests_on = self.approval.map(|_| self.covering.id.clone());
-        Allowance { grant_id: self.grant().id.clone(), rests_on, waives }
+        Allowance {
+            grant_id: self.grant().id.clone(),
+            rests_on,
+            waives,
+            view: self.capability.view.clone(),
+        }
     }
 }
 
@@ -35,6 +40,7 @@ pub(crate) struct Allowance {
     pub(crate) grant_id: GrantId,
     rests_on: Option<GrantId>,
     pub(super) waives: Vec<Label>,
+    pub(crate) view: Option<View>,
 }
 
 impl Allowance {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use sharedos_ports::{
     AccessContext, AllowedDecision, AuthorizationRequest, CeilingStatus, GrantId, HostCeiling,
-    HostCeilingVerdict, HostPolicyDenial, LoadedPolicy, PolicySource, PolicyStatus, PortError,
+    HostCeilingVerdict, HostPolicyDenial, Label, LoadedPolicy, PolicySource, PolicyStatus,
+    PortError,
 };
 
 use crate::fault::{Faults, ProviderKind, Reported};
@@ -20,6 +21,10 @@ trait BoundCeiling: Send + Sync {
     ) -> Result<HostCeilingVerdict, PortError>;
 
     fn reads_arguments(&self) -> bool;
+
+    fn labels(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> Vec<Label>;
+
+    fn uses_labels(&self) -> bool;
 }
 
 struct Bound<C: HostCeiling> {
@@ -39,6 +44,14 @@ impl<C: HostCeiling> BoundCeiling for Bound<C> {
 
     fn reads_arguments(&self) -> bool {
         self.ceiling.reads_arguments(self.policy.as_ref())
+    }
+
+    fn labels(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> Vec<Label> {
+        self.ceiling.labels(request, context, self.policy.as_ref())
+    }
+
+    fn uses_labels(&self) -> bool {
+        self.ceiling.uses_labels(self.policy.as_ref())
     }
 }
 
@@ -147,6 +160,23 @@ impl TurnPolicy {
     pub(crate) fn reads_arguments(&self, faults: &Faults) -> bool {
         let Ceiling::Ready(Narrow(ceiling)) = &self.ceiling else { return false };
         faults.call(ProviderKind::Policy, || ceiling.reads_arguments()).unwrap_or(true)
+    }
+
+    /// Whether the ceiling gives or reads any label.
+    pub(crate) fn uses_labels(&self, faults: &Faults) -> bool {
+        let Ceiling::Ready(Narrow(ceiling)) = &self.ceiling else { return false };
+        faults.call(ProviderKind::Policy, || ceiling.uses_labels()).unwrap_or(true)
+    }
+
+    /// The labels that the ceiling gives to a request that it has allowed.
+    pub(super) fn labels(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        faults: &Faults,
+    ) -> Result<Vec<Label>, Reported> {
+        let Ceiling::Ready(Narrow(ceiling)) = &self.ceiling else { return Ok(Vec::new()) };
+        faults.call(ProviderKind::Policy, || ceiling.labels(request, context))
     }
 
     /// The ceiling's objection, if any, to `grant` allowing `request`.

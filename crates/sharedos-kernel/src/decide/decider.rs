@@ -2,7 +2,7 @@
 
 use sharedos_ports::{
     Address, Amount, AuthorizationRequest, Budget, CapabilityGrant, DelegationFault, Denial,
-    Dependency, Draw, GrantId, HostPolicyDenial, ReasonCode, Rejection, UsageStore,
+    Dependency, Draw, GrantId, HostPolicyDenial, Label, ReasonCode, Rejection, UsageStore,
 };
 
 use super::allowance::{Allowance, Match};
@@ -20,6 +20,8 @@ pub(crate) struct Decider<'a> {
     pub(crate) moment: Moment,
     /// The agent that the turn's execution is running.
     pub(crate) agent: Option<&'a Address>,
+    /// The session's labels, if the kernel keeps any for this policy.
+    pub(crate) labels: Option<&'a [Label]>,
 }
 
 /// Why a grant that matches cannot be used.
@@ -45,20 +47,46 @@ impl<'a> Decider<'a> {
         chain.fault.map_or(Ok(()), Err)
     }
 
-    /// Puts `request` to the ceiling, with everyone who has a hand in it and all that is waived.
+    /// Puts `request` to the ceiling.
     pub(crate) fn objection(
         self,
         allowance: &Allowance,
         request: &AuthorizationRequest<'_>,
     ) -> Result<Option<HostPolicyDenial>, Reported> {
+        // A process brings what the approval of its call waives.
+        let waives = [request.waives, &allowance.waives].concat();
+        let mut request = self.completed(allowance, request);
+        request.waives = &waives;
+        self.policy.objection(&allowance.grant_id, &request, self.authority.context(), self.faults)
+    }
+
+    /// The labels that `request` raises, now that it is allowed.
+    pub(crate) fn labels_of(
+        self,
+        allowance: &Allowance,
+        request: &AuthorizationRequest<'_>,
+    ) -> Result<Vec<Label>, Reported> {
+        if self.labels.is_none() {
+            return Ok(Vec::new());
+        }
+        let request = self.completed(allowance, request);
+        self.policy.labels(&request, self.authority.context(), self.faults)
+    }
+
+    /// `request`, with everyone who has a hand in it, and the session's labels.
+    fn completed<'r>(
+        self,
+        allowance: &Allowance,
+        request: &AuthorizationRequest<'r>,
+    ) -> AuthorizationRequest<'r>
+    where
+        'a: 'r,
+    {
         let mut request = *request;
         request.delegators = &self.authority.chain(allowance.covered_by()).holders;
         request.agent = self.agent;
-        // A process brings what the approval of its call waives.
-        let waives = [request.waives, &allowance.waives].concat();
-        request.waives = &waives;
-        let context = self.authority.context();
-        self.policy.objection(&allowance.grant_id, &request, context, self.faults)
+        request.labels = self.labels;
+        request
     }
 
     /// Checks the chain of a grant that matches `request`, and then asks the ceiling.

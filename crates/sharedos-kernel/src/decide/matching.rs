@@ -25,7 +25,7 @@ pub(super) fn check_match(
     request: &AuthorizationRequest<'_>,
     moment: Moment,
 ) -> Result<(), Rejection> {
-    let CapabilityFields { actions: _, resource, scope } = capability.fields();
+    let CapabilityFields { actions: _, resource, scope, view: _ } = capability.fields();
     // The index has compared the segments, so lengths tell the rest.
     let held_depth = resource.path.len();
     let wanted_depth = request.resource.path.len();

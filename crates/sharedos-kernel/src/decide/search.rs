@@ -57,8 +57,8 @@ pub(crate) struct Search<'a> {
     decider: Decider<'a>,
     pub(crate) request: AuthorizationRequest<'a>,
     unread: Capabilities<'a>,
-    last_read: Option<&'a CapabilityGrant>,
-    /// Matches put aside until the plain, unbounded ones have been tried.
+    last_read: Option<Match<'a>>,
+    /// Matches put aside until the plain ones have been tried, in the order to try them.
     put_aside: VecDeque<Match<'a>>,
     /// Of the call, once a grant has asked for it.
     digest: OnceLock<Option<Digest>>,
@@ -146,8 +146,6 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Unbounded grants come first, so that a one-time approval is not spent where a standing
-    /// grant serves.
     fn next_match(&mut self) -> Option<Match<'a>> {
         let Decider { authority, moment, .. } = self.decider;
         while let Some((grant, capability)) = self.unread.next() {
@@ -155,22 +153,39 @@ impl<'a> Search<'a> {
                 continue;
             }
             // At discovery each capability has an overlap of its own for the ceiling to judge.
-            let was_tried = self.last_read.is_some_and(|last| ptr::eq(last, grant));
+            let matched = Match::plain(grant, capability);
+            let was_tried = self.last_read.is_some_and(|last| {
+                let shows_more = last.capability.view.is_some() && capability.view.is_none();
+                ptr::eq(last.covering, grant) && !shows_more
+            });
             if was_tried && !matches!(self.request.phase, Phase::Discovery) {
                 continue;
             }
-            self.last_read = Some(grant);
+            self.last_read = Some(matched);
             if let Err(rejection) = self.check_call(grant) {
                 self.reject(grant, rejection, ReasonCode::NoMatchingGrant.into());
             } else if let Some(supports) = &grant.constraints.rests_on {
                 self.put_approval_aside(grant, supports);
-            } else if self.decider.is_bounded(grant) {
-                self.put_aside.push_back(Match::plain(grant, capability));
+            } else if self.place_of(matched) == (false, false) {
+                return Some(matched);
             } else {
-                return Some(Match::plain(grant, capability));
+                self.put_aside(matched);
             }
         }
         self.put_aside.pop_front()
+    }
+
+    /// Lower is tried first. A capability without a view comes before any that has one. Then an
+    /// unbounded grant comes first, so that an approval is not spent where a standing grant serves.
+    fn place_of(&self, matched: Match<'a>) -> (bool, bool) {
+        let is_scarce = matched.approval.is_some() || self.decider.is_bounded(matched.covering);
+        (matched.capability.view.is_some(), is_scarce)
+    }
+
+    fn put_aside(&mut self, matched: Match<'a>) {
+        let place = self.place_of(matched);
+        let at = self.put_aside.partition_point(|other| self.place_of(*other) <= place);
+        self.put_aside.insert(at, matched);
     }
 
     fn check_call(&self, grant: &'a CapabilityGrant) -> Result<(), Rejection> {
@@ -187,7 +202,7 @@ impl<'a> Search<'a> {
                 && check_match(authority, (covering, capability), &self.request, moment).is_ok()
                 && self.check_call(covering).is_ok()
             {
-                self.put_aside.push_back(Match { covering, capability, approval: Some(approval) });
+                self.put_aside(Match { covering, capability, approval: Some(approval) });
             }
         }
         if self.put_aside.len() == before {

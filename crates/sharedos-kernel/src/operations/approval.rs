@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sharedos_ports::{
-    AccessContext, Address, Amount, CapabilityGrant, Escalation, Id, InvalidValue, ReasonCode,
-    Timestamp,
+    AccessContext, Address, Amount, Capability, CapabilityGrant, Escalation, Id, InvalidValue,
+    ReasonCode, Timestamp,
 };
 
-use crate::authority::{Delegation, derive_grant};
+use crate::authority::{Delegation, contains, derive_grant};
 use crate::decide::Balances;
 use crate::pipeline::{Basis, Ports, TurnState};
 
@@ -205,6 +205,7 @@ async fn derive_from(
 
 fn child_of(parent: &CapabilityGrant, wanted: &CapabilityGrant) -> Option<CapabilityGrant> {
     let CapabilityGrant { id, subject, capabilities, constraints, issued_at, .. } = wanted.clone();
+    let capabilities = capabilities.into_iter().map(|asked| under_view_of(parent, asked));
     let mut delegation = Delegation::new(id, subject, capabilities);
     delegation.issued_at = issued_at.max(parent.issued_at);
     delegation.constraints = constraints;
@@ -212,4 +213,16 @@ fn child_of(parent: &CapabilityGrant, wanted: &CapabilityGrant) -> Option<Capabi
     let ends = [delegation.constraints.expires_at, parent.constraints.expires_at];
     delegation.constraints.expires_at = ends.into_iter().flatten().min();
     derive_grant(parent, delegation).ok()
+}
+
+/// A request names no view, and gets no more than the delegator may see.
+fn under_view_of(parent: &CapabilityGrant, asked: Capability) -> Capability {
+    let mut candidates = vec![asked.clone()];
+    for view in parent.capabilities.iter().filter_map(|held| held.view.clone()) {
+        candidates.push(asked.clone().with_view(view));
+    }
+    let fits = |part: &Capability| {
+        parent.capabilities.iter().any(|whole| contains(whole, part, whole.resource.owner.as_ref()))
+    };
+    candidates.into_iter().find(fits).unwrap_or(asked)
 }

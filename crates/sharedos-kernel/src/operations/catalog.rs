@@ -47,22 +47,31 @@ pub enum BuildError {
 
 /// A tool as a listing gives it. It has no handler, so it is no way around the kernel.
 #[derive(Debug, Clone)]
-pub struct ListedTool(Arc<ToolDefinition>);
+pub struct ListedTool {
+    definition: Arc<ToolDefinition>,
+    is_under_view: bool,
+}
 
 impl ListedTool {
     /// All that the catalogue says about it, including what it requires.
     pub fn definition(&self) -> &ToolDefinition {
-        &self.0
+        &self.definition
+    }
+
+    /// Whether a result may be released under a view. Its definition then has no output schema,
+    /// since the result need not fit one.
+    pub fn is_under_view(&self) -> bool {
+        self.is_under_view
     }
 
     /// What a model should be shown of it, under a name that model providers accept.
     pub fn for_model(&self) -> VisibleTool {
-        VisibleTool::new(&self.0, self.model_name())
+        VisibleTool::new(&self.definition, self.model_name())
     }
 
     /// Its name as model providers accept it; see [`model_name`](crate::model_name()).
     pub fn model_name(&self) -> String {
-        model_name(self.0.name.as_str(), &self.0.source)
+        model_name(self.definition.name.as_str(), &self.definition.source)
     }
 }
 
@@ -131,8 +140,16 @@ impl Entry {
         Self::new(Arc::new(definition), compiled, behaviour)
     }
 
-    pub(super) fn listed(&self) -> ListedTool {
-        ListedTool(Arc::clone(&self.definition))
+    pub(super) fn listed(&self, basis: &Basis) -> ListedTool {
+        let mut definition = Arc::clone(&self.definition);
+        let declared = self.definition.declared();
+        let is_under_view = declared
+            .chain(&self.definition.metadata.may_require)
+            .any(|it| basis.authority.has_view_on(it));
+        if is_under_view {
+            Arc::make_mut(&mut definition).output_schema = None;
+        }
+        ListedTool { definition, is_under_view }
     }
 
     /// Whether the actor could use the tool with some arguments.

@@ -21,8 +21,8 @@ use super::turn::Turn;
 use crate::decide::Decision;
 use crate::fault::{Faults, ProviderKind, Reported};
 use crate::pipeline::{
-    Basis, Effect, Failure, Intent, Kind, Matter, Operation, Plan, Provider, Subject, into_outcome,
-    mediate,
+    Basis, Effect, Failure, Form, Intent, Kind, Matter, Operation, Plan, Provider, Record, Subject,
+    into_outcome, mediate,
 };
 
 pub(super) const ESCALATE_TOOL: &str = "sharedos.escalate";
@@ -53,7 +53,7 @@ impl Turn {
         intent: &Intent,
         waiver: Waiver,
     ) {
-        let Ok(basis) = Basis::of(Arc::clone(self.state())) else { return };
+        let Ok(basis) = Record::new(self.state(), Subject::default()).begin().await else { return };
         if intent.requirements.contains(&may_escalate()) {
             return;
         }
@@ -245,7 +245,7 @@ fn plan_filing(
     intent.matter = Some(Matter::Escalation { asks_for: escalation.requested_authority.clone() });
 
     let effect = sink.ok_or(ReasonCode::EscalationFailed).map(|sink| {
-        Effect::new(&SINK, move |call| async move {
+        Effect::new(&SINK, Form::Receipt, move |call| async move {
             sink.submit(&escalation, call.access()).await?;
             let receipt = sink.receipt(&escalation, call.access()).await;
             escalation.take_receipt(receipt.map_err(HandlerError::Internal)?);

@@ -12,9 +12,10 @@ use serde_json::Value;
 use sharedos_ports::json::Object;
 use sharedos_ports::limits::{MAX_STEPS, MAX_TIMEOUT_MS, MAX_TOOL_CALLS};
 use sharedos_ports::{
-    Action, Address, AuditOutcome, Budgets, Escalation, ExecutionOptions, ExecutionOutcome,
-    ExecutionRequest, ExecutionResult, HandlerError, Namespace, ReadWrite, ReasonCode, Requirement,
-    ResourcePath, ResourceRef, RuntimeInput, RuntimeOutcome, RuntimePlugin,
+    AccessContext, Action, Address, AuditOutcome, Budgets, Call, Escalation, ExecutionOptions,
+    ExecutionOutcome, ExecutionRequest, ExecutionResult, HandlerError, Label, MessageEnvelope,
+    Namespace, ReadWrite, ReasonCode, Requirement, ResourcePath, ResourceRef, RuntimeInput,
+    RuntimeOutcome, RuntimePlugin,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -26,8 +27,8 @@ use super::messages::{check_message, content, matter, stamp};
 use super::turn::Turn;
 use crate::fault::{ProviderKind, Reported};
 use crate::pipeline::{
-    Basis, ESCALATION_KEY, Effect, EffectError, Failure, Intent, Kind, Operation, Plan, Provider,
-    ReplayRequest, Running, Subject, mediate,
+    Basis, ESCALATION_KEY, Effect, EffectError, Failure, Form, Intent, Kind, Operation, Plan,
+    Provider, ReplayRequest, Running, Subject, labels_of_session, mediate,
 };
 use crate::schema::check_depth;
 
@@ -107,11 +108,16 @@ impl Operation for Execution {
     }
 
     async fn plan(self, basis: &Basis) -> Result<Plan, Failure> {
-        let intent = intent_of(&self.request, basis)?;
+        let mut intent = intent_of(&self.request, basis)?;
         let budgets =
             budgets(self.request.options.unwrap_or_default()).map_err(Failure::invalid)?;
-        let effect = Effect::new(&RUNTIME, move |running| self.run(budgets, running)).composite();
-        Ok(Plan { intent, effect: Ok(effect) })
+        if basis.labels.is_some() {
+            intent.carries = labels_of_message(&self.request.message, basis).await?;
+        }
+        let effect = Effect::new(&RUNTIME, Form::DataUnder("output"), move |running| {
+            self.run_and_label(budgets, running)
+        });
+        Ok(Plan { intent, effect: Ok(effect.composite()) })
     }
 }
 
@@ -137,12 +143,39 @@ fn intent_of(request: &ExecutionRequest, basis: &Basis) -> Result<Intent, Failur
     // What the agent writes is tracked call by call.
     let mut intent =
         Intent::new(vec![Requirement::new(resource, Action::literal("invoke"))], ReadWrite::Read);
+    intent.audience = Some(message.sender.clone()).filter(|sender| sender != actor);
     let input = (content(message), state, options, metadata);
     intent.replay = ReplayRequest::new(&basis.turn, execution_id, Some(stamp(message)), &input)?;
     Ok(intent)
 }
 
+/// A message that the host wrote itself has no labels yet. It is taken to come from the sender's
+/// session of the same id, as a sub-agent's task does.
+async fn labels_of_message(
+    message: &MessageEnvelope,
+    basis: &Basis,
+) -> Result<Vec<Label>, Failure> {
+    if let Some(labels) = &message.labels {
+        return Ok(labels.clone());
+    }
+    let sender = AccessContext { actor: message.sender.clone(), ..(*basis.turn.context).clone() };
+    labels_of_session(&basis.turn.ports, &sender).await
+}
+
 impl Execution {
+    /// However the agent ends, what it says may hold all that its session has been shown.
+    async fn run_and_label(
+        self,
+        budgets: Budgets,
+        running: Arc<Running>,
+    ) -> Result<Value, EffectError> {
+        let result = self.run(budgets, Arc::clone(&running)).await;
+        let mut basis = running.basis.clone();
+        basis.read_labels().await.map_err(EffectError::Stopped)?;
+        running.carries(basis.labels.as_deref().unwrap_or_default());
+        result
+    }
+
     async fn run(self, budgets: Budgets, running: Arc<Running>) -> Result<Value, EffectError> {
         let Self { turn, request, runtime, log } = self;
         turn.state().agent.get_or_init(|| request.agent.clone());

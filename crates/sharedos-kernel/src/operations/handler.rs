@@ -11,7 +11,7 @@ use sharedos_ports::{
 use super::catalog::{Behaviour, BuildError, Catalog, Compiled, Entry, is_within};
 use crate::cache::PointerCache;
 use crate::fault::{Faults, ProviderKind, Reported};
-use crate::pipeline::{Basis, Effect, Failure, Intent, Plan, Provider};
+use crate::pipeline::{Basis, Effect, Failure, Form, Intent, Plan, Provider};
 
 static RUNNING: Provider = Provider {
     kind: ProviderKind::Tool,
@@ -70,10 +70,11 @@ impl Behaviour for Handled {
         let mut intent = Intent::new(requirements, tool.read_write);
         intent.arguments = Some(Arc::clone(&arguments));
         let handler = Arc::clone(&self.0);
-        let effect = Effect::new(&RUNNING, |running| async move {
-            let call: CallContext = running;
-            Ok(handler.invoke(&arguments, &call).await?)
-        });
+        let effect =
+            Effect::new(&RUNNING, Form::Tool(Arc::clone(&handler)), |running| async move {
+                let call: CallContext = running;
+                Ok(handler.invoke(&arguments, &call).await?)
+            });
         Ok(Plan { intent, effect: Ok(effect) })
     }
 

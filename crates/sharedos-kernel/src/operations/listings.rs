@@ -90,7 +90,7 @@ impl Turn {
         let mut basis = record.begin().await?;
         let entries = self.catalog().await?.sorted();
         basis.catch_up()?;
-        Ok(entries.into_iter().map(|it| (it.listed(), it.discover(&basis).err())).collect())
+        Ok(entries.into_iter().map(|it| (it.listed(&basis), it.discover(&basis).err())).collect())
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sharedos_ports::limits::MAX_MESSAGE_LABELS;
 use sharedos_ports::{
     Action, Address, CallContext, Delivery, InvalidValue, MessageDeliveryResult, MessageEnvelope,
     MessageTransport, Namespace, Outcome, ReadWrite, ReasonCode, Requirement, ResourcePath,
@@ -15,7 +16,7 @@ use super::catalog::{Behaviour, BuildError, Catalog, Entry};
 use super::turn::Turn;
 use crate::fault::ProviderKind;
 use crate::pipeline::{
-    Basis, Effect, EffectError, Failure, Intent, Kind, Matter, Operation, Plan, Provider,
+    Basis, Effect, EffectError, Failure, Form, Intent, Kind, Matter, Operation, Plan, Provider,
     ReplayRequest, Stamp, Subject, into_outcome,
 };
 use crate::schema::check_depth;
@@ -63,7 +64,7 @@ impl Operation for Sending {
         check_message(&message, basis)?;
         let stamp = Some(stamp(&message));
         let replay = ReplayRequest::new(&basis.turn, &message.id, stamp, &content(&message))?;
-        let mut plan = plan_sending(transport, message)?;
+        let mut plan = plan_sending(transport, message, basis)?;
         plan.intent.replay = replay;
         Ok(plan)
     }
@@ -115,14 +116,21 @@ impl Behaviour for SendTool {
         sending_to(&receiver).map_err(Failure::bad_arguments)?;
         let mut message = MessageEnvelope::new(&basis.turn.context, receiver, payload);
         message.created_at = basis.turn.now();
-        plan_sending(Some(Arc::clone(&self.0)), message)
+        plan_sending(Some(Arc::clone(&self.0)), message, basis)
     }
 }
 
 fn plan_sending(
     transport: Option<Arc<dyn MessageTransport>>,
-    message: MessageEnvelope,
+    mut message: MessageEnvelope,
+    basis: &Basis,
 ) -> Result<Plan, Failure> {
+    if let Some(held) = &basis.labels {
+        let labels = message.labels.get_or_insert_default();
+        labels.extend_from_slice(held);
+        labels.sort_unstable();
+        labels.dedup();
+    }
     let requirement = sending_to(&message.receiver).map_err(Failure::invalid)?;
     let mut intent = Intent::new(vec![requirement], ReadWrite::Write);
     // One form whichever way it was sent, so that a rule cannot be dodged by another spelling.
@@ -131,7 +139,9 @@ fn plan_sending(
     intent.matter = Some(matter(&message));
 
     let effect = match transport {
-        Some(transport) => Ok(Effect::new(&TRANSPORT, |call| deliver(transport, message, call))),
+        Some(transport) => {
+            Ok(Effect::new(&TRANSPORT, Form::Receipt, |call| deliver(transport, message, call)))
+        }
         None => Err(ReasonCode::MessageTransportNotConfigured),
     };
     Ok(Plan { intent, effect })
@@ -164,6 +174,9 @@ pub(super) fn check_message(message: &MessageEnvelope, basis: &Basis) -> Result<
     let context = &basis.turn.context;
     if message.purpose != context.purpose || message.trace_id != context.trace_id {
         return Err(Failure::denied(ReasonCode::MessageContextMismatch));
+    }
+    if message.labels.as_ref().is_some_and(|labels| labels.len() > MAX_MESSAGE_LABELS) {
+        return Err(Failure::invalid(format!("a message has at most {MAX_MESSAGE_LABELS} labels")));
     }
     let notes = message.provenance.iter().flat_map(|provenance| &provenance.metadata).flatten();
     let mut values = notes.map(|(_, value)| value).chain([&message.payload]);

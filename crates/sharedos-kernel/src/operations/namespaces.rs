@@ -13,8 +13,8 @@ use super::catalog::Catalog;
 use super::turn::Turn;
 use crate::fault::{ProviderKind, Reported};
 use crate::pipeline::{
-    Basis, Effect, EffectError, Failure, Intent, Kind, Operation, Plan, Provider, Record, Subject,
-    into_outcome,
+    Basis, Effect, EffectError, Failure, Form, Intent, Kind, Operation, Plan, Provider, Record,
+    Subject, into_outcome,
 };
 
 static SETTINGS: Provider = Provider {
@@ -89,7 +89,7 @@ impl Operation for Managing {
     async fn plan(self, _: &Basis) -> Result<Plan, Failure> {
         self.validate()?;
         let read_write = if self.update.is_some() { ReadWrite::Write } else { ReadWrite::Read };
-        let effect = Effect::new(&SETTINGS, |_| async move {
+        let effect = Effect::new(&SETTINGS, Form::Receipt, |_| async move {
             let catalog = self.turn.catalog().await.map_err(EffectError::NotBegun)?;
             self.keep_update().await.map_err(HandlerError::Internal)?;
             Ok(json!(self.summarize(catalog)))

@@ -10,7 +10,7 @@ use sharedos_ports::{
 use super::turn::Turn;
 use crate::fault::{ProviderKind, Reported};
 use crate::pipeline::{
-    Basis, Effect, Failure, Intent, Kind, Operation, Plan, Provider, ReplayRequest, Subject,
+    Basis, Effect, Failure, Form, Intent, Kind, Operation, Plan, Provider, ReplayRequest, Subject,
     into_outcome,
 };
 use crate::schema::check_depth;
@@ -81,7 +81,7 @@ impl Operation for OnResource {
         }
 
         let effect = served.map(|(provider, _)| {
-            Effect::new(&PROVIDER, |running| async move {
+            Effect::new(&PROVIDER, Form::Resource(Arc::clone(&provider)), |running| async move {
                 let call: CallContext = running;
                 Ok(provider.invoke(&request, &call).await?)
             })

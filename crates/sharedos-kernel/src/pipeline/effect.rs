@@ -7,7 +7,7 @@ use serde_json::Value;
 use sharedos_ports::ReasonCode;
 
 use super::intent::Intent;
-use super::release::{Contract, EffectError, Provider, Release};
+use super::release::{Contract, EffectError, Form, Provider, Release};
 use super::running::Running;
 
 /// What an operation wants, and how it would be done.
@@ -31,13 +31,14 @@ pub(crate) struct Effect {
 impl Effect {
     pub(crate) fn new<F>(
         provider: &'static Provider,
+        form: Form,
         run: impl FnOnce(Arc<Running>) -> F + Send + 'static,
     ) -> Self
     where
         F: Future<Output = Result<Value, EffectError>> + Send + 'static,
     {
         Self {
-            release: Release::new(provider),
+            release: Release::new(provider, form),
             run: Box::new(|running| Box::pin(run(running))),
             winds_down: false,
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sharedos_ports::{
-    Action, Address, Amount, AuthorizationRequest, CapabilityRequest, Id, Phase, ReadWrite,
+    Action, Address, Amount, AuthorizationRequest, CapabilityRequest, Id, Label, Phase, ReadWrite,
     Requirement, ResourceRef, ToolDefinition,
 };
 
@@ -23,6 +23,10 @@ pub(crate) struct Intent {
     /// Present if the caller chose the id, and may send the request again.
     pub(crate) replay: Option<ReplayRequest>,
     pub(crate) matter: Option<Matter>,
+    /// The labels of what it brings into the session from another.
+    pub(crate) carries: Vec<Label>,
+    /// Who its result is for, besides the actor.
+    pub(crate) audience: Option<Address>,
 }
 
 /// What an operation concerns, besides resources.
@@ -34,7 +38,16 @@ pub(crate) enum Matter {
 
 impl Intent {
     pub(crate) fn new(requirements: Vec<Requirement>, read_write: ReadWrite) -> Self {
-        Self { requirements, read_write, tool: None, arguments: None, replay: None, matter: None }
+        Self {
+            requirements,
+            read_write,
+            tool: None,
+            arguments: None,
+            replay: None,
+            matter: None,
+            carries: Vec::new(),
+            audience: None,
+        }
     }
 
     /// Each requirement, as the ceiling is asked about it.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
-    AuditOutcome, Denial, Draw, Ending, HandlerError, Id, Outcome, ReasonCode, Timestamp, ToolName,
+    AuditOutcome, Denial, Draw, Ending, HandlerError, Id, Label, Outcome, ReasonCode, Timestamp,
+    ToolName,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -15,6 +16,7 @@ use super::effect::{Effect, Plan};
 use super::failure::Failure;
 use super::intent::{Intent, Matter};
 use super::kind::Kind;
+use super::labels::{Labels, raise_own};
 use super::record::{Record, Subject};
 use super::release::EffectError;
 use super::replay::{Claim, Claimed};
@@ -69,6 +71,7 @@ pub(crate) fn mediate<O: Operation>(
         ending: Ending::default(),
         claim: None,
         charged: Vec::new(),
+        labels: None,
         impact: Impact::Nothing,
     };
     let work = async move {
@@ -86,6 +89,7 @@ struct Mediation {
     claim: Option<Box<Claim>>,
     /// What bounded grants have paid for the effect.
     charged: Vec<Draw>,
+    labels: Option<Arc<Labels>>,
     impact: Impact,
 }
 
@@ -98,19 +102,23 @@ enum Impact {
     Written,
 }
 
-enum Admission {
+/// An intent that is allowed and on the record.
+struct Admission {
+    /// One for each requirement.
+    allowances: Vec<Allowance>,
+    attempt: Attempt,
+}
+
+enum Attempt {
     First(Permit),
-    /// The same request has run before, and ended so.
-    Again(Outcome),
+    /// The same request has run before, and ended so, with these labels.
+    Again(Outcome, Vec<Label>),
 }
 
 /// Proof that an intent was allowed, charged and recorded. Only `admit` makes one, and `run`, the
 /// only place where an effect starts, consumes it.
 #[must_use]
-struct Permit {
-    /// One for each requirement.
-    allowances: Vec<Allowance>,
-}
+struct Permit(());
 
 impl Mediation {
     async fn carry_out(&mut self, operation: impl Operation) -> Result<Value, Failure> {
@@ -121,13 +129,29 @@ impl Mediation {
         }
         basis.catch_up()?;
 
-        let effect = match effect {
+        let mut effect = match effect {
             Ok(effect) => effect,
             Err(missing) => return Err(self.refuse_unserved(&basis, &intent, missing).await),
         };
-        match self.admit(&basis, &intent).await? {
-            Admission::First(permit) => self.run(permit, basis, intent, effect).await,
-            Admission::Again(first) => effect.release.replayed(first),
+        let Admission { allowances, attempt } = self.admit(&basis, &intent).await?;
+        effect.release.take_views(&allowances);
+        self.ending.viewed = !effect.release.views.is_empty();
+        self.labels = Labels::new(&basis, &self.record.subject);
+        effect.release.labels.clone_from(&self.labels);
+        if let Some(labels) = &self.labels {
+            Box::pin(raise_own(labels, &basis, &intent, &allowances)).await?;
+        }
+
+        match attempt {
+            Attempt::First(permit) => self.run(permit, basis, intent, allowances, effect).await,
+            Attempt::Again(outcome, labels) => {
+                if let Some(own) = &self.labels {
+                    own.add(&labels, None);
+                }
+                let first = outcome.into_result().map_err(Failure::failed);
+                let faults = &basis.turn.ports.faults;
+                Box::pin(effect.release.result(first, intent.audience.as_ref(), faults)).await
+            }
         }
     }
 
@@ -158,11 +182,12 @@ impl Mediation {
         if let (None, Some(request)) = (decision.denial(), &intent.replay) {
             match Box::pin(request.claim(&basis.turn)).await? {
                 Claimed::First(claim) => self.claim = Some(claim),
-                Claimed::Before(first) => {
+                Claimed::Before(outcome, labels) => {
                     self.record.note_decision(&decision, false).map_err(refused)?;
                     self.record.write().await?;
                     self.ending.replayed = true;
-                    return Ok(Admission::Again(first));
+                    let attempt = Attempt::Again(outcome, labels);
+                    return Ok(Admission { allowances: decision.allowances(), attempt });
                 }
             }
         }
@@ -176,15 +201,16 @@ impl Mediation {
             return Err(failure);
         }
         self.record.write().await?;
-        Ok(Admission::First(Permit { allowances: decision.allowances() }))
+        Ok(Admission { allowances: decision.allowances(), attempt: Attempt::First(Permit(())) })
     }
 
     /// Runs the effect until it ends or is cancelled, and releases what it gave.
     async fn run(
         &mut self,
-        permit: Permit,
+        Permit(()): Permit,
         basis: Basis,
         intent: Intent,
+        allowances: Vec<Allowance>,
         Effect { release, run, winds_down }: Effect,
     ) -> Result<Value, Failure> {
         if self.cancel.is_cancelled() {
@@ -195,7 +221,7 @@ impl Mediation {
         let provider = release.provider;
         let id = self.record.subject.id.clone().unwrap_or_else(Id::random);
         let cancel = self.cancel.child_token();
-        let running = Arc::new(Running::new(id, basis, intent, permit.allowances, release, cancel));
+        let running = Arc::new(Running::new(id, basis, intent, allowances, release, cancel));
 
         let stopped = |failure| Err(EffectError::Stopped(failure));
         let effect = faults.run(provider.kind, async { run(Arc::clone(&running)).await });
@@ -206,6 +232,7 @@ impl Mediation {
             }
             () = self.cancel.cancelled(), if !winds_down => stopped(Failure::interrupted()),
             never = Claim::keep_alive(self.claim.as_deref(), turn) => match never {},
+            never = Labels::keep_up(self.labels.as_deref()) => match never {},
         };
         let account = running.close().await;
         self.ending.withheld_entries = (account.withheld > 0).then_some(account.withheld);
@@ -227,11 +254,19 @@ impl Mediation {
             _ if account.may_have_written => Impact::Written,
             _ => Impact::Read,
         };
-        match (account.ceiling_broke, self.impact) {
-            (false, _) => running.release.result(result, faults),
-            (true, Impact::Written) => Err(Failure::failed(ReasonCode::HostPolicyUnavailable)),
-            (true, _) => Err(Failure::denied(ReasonCode::HostPolicyUnavailable)),
-        }
+        let result = match account.ceiling_broke {
+            true => Err(Failure::denied(ReasonCode::HostPolicyUnavailable)),
+            false => running.release.worded(result, faults),
+        };
+        let released =
+            running.release.result(result, running.intent.audience.as_ref(), faults).await;
+        released.map_err(|failure| match self.impact {
+            // A denial would say that nothing has happened.
+            Impact::Written if is_withheld_by_outage(&failure) => {
+                Failure::failed(failure.error.code.clone())
+            }
+            _ => failure,
+        })
     }
 
     /// Settles the charge and the claim by what happened, and records the ending.
@@ -244,6 +279,8 @@ impl Mediation {
             self.ending.refunded = Box::pin(self.refund()).await.is_ok();
         }
 
+        let labels = self.labels.as_ref().map(|labels| labels.names()).unwrap_or_default();
+        self.ending.labels.clone_from(&labels);
         let (outcome, at) = self.note_endings(kind, &result);
         // Too late to refuse: the host hears of a failure, and the caller keeps the result.
         drop(self.record.write().await);
@@ -251,7 +288,7 @@ impl Mediation {
         let turn = &self.record.turn;
         match (self.claim, self.impact) {
             (Some(claim), Impact::Nothing) => Box::pin(claim.release(turn)).await,
-            (Some(claim), _) => Box::pin(claim.settle(turn, &result)).await,
+            (Some(claim), _) => Box::pin(claim.settle(turn, &result, labels)).await,
             (None, _) => {}
         }
         Ended { result, at, outcome, may_have_written }
@@ -293,4 +330,10 @@ impl Mediation {
         event.outcome = own_outcome;
         (outcome, event.at)
     }
+}
+
+fn is_withheld_by_outage(failure: &Failure) -> bool {
+    use ReasonCode::{HostPolicyUnavailable, LabelStoreUnavailable};
+
+    matches!(failure.error.code, HostPolicyUnavailable | LabelStoreUnavailable)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sharedos_ports::{
-    AuditEvent, AuditSink, Clock, EscalationSink, ReplayStore, Timestamp, UsageStore,
+    AuditEvent, AuditSink, Clock, EscalationSink, LabelStore, ReplayStore, Timestamp, UsageStore,
 };
 use tokio_util::task::TaskTracker;
 
@@ -19,6 +19,7 @@ pub(crate) struct Ports {
     pub(crate) usage: Option<Box<dyn UsageStore>>,
     pub(crate) escalations: Option<Arc<dyn EscalationSink>>,
     pub(crate) replay: Option<Box<dyn ReplayStore>>,
+    pub(crate) labels: Option<Box<dyn LabelStore>>,
     pub(crate) replay_retention: Duration,
     pub(crate) refresh: AuthorityRefresh,
     pub(crate) clock: Box<dyn Clock>,

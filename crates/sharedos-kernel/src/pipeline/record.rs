@@ -45,7 +45,8 @@ impl Record {
         }
     }
 
-    /// The checks that come before all others: the turn is alive, and its authority is known.
+    /// The checks that come before all others: the turn is alive, and its authority and its
+    /// session's labels are known.
     pub(crate) async fn begin(&mut self) -> Result<Basis, Failure> {
         let mut basis = Basis::of(Arc::clone(&self.turn))?;
         let TurnState { ports, context, policy, identity, .. } = &*self.turn;
@@ -57,6 +58,7 @@ impl Record {
             self.unwritten.push(resolved);
             basis.authority = authority.map_err(|why| Failure::without_authority(&why))?;
         }
+        basis.read_labels().await?;
         Ok(basis)
     }
 

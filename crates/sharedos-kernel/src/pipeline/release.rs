@@ -1,12 +1,18 @@
 //! The one door for all that an effect sends back to its caller: output, errors, progress, and the
-//! result of an earlier run.
+//! result of an earlier run. Labels and views take effect here.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
-use sharedos_ports::{HandlerError, Outcome, Progress, ReasonCode};
+use sharedos_ports::{
+    Address, AuditOutcome, HandlerError, Progress, ReasonCode, ResourceProvider, ToolHandler, View,
+};
 
 use super::failure::Failure;
+use super::kind::ESCALATION_KEY;
+use super::labels::Labels;
+use crate::decide::Allowance;
 use crate::fault::{Faults, ProviderKind, Reported};
 use crate::schema::{Schemas, check_depth};
 
@@ -62,19 +68,53 @@ pub(crate) enum Contract {
     Checked,
 }
 
+/// Who knows where the data lies within an output, for a view to be applied to it.
+pub(crate) enum Form {
+    Tool(Arc<dyn ToolHandler>),
+    Resource(Arc<dyn ResourceProvider>),
+    /// The kernel's own output, which has others' data under this key and at most a request besides.
+    DataUnder(&'static str),
+    /// The kernel's own word that something was done, which has nothing to hide.
+    Receipt,
+}
+
 /// What may leave one operation, and to whom.
 pub(crate) struct Release {
     pub(super) provider: &'static Provider,
     pub(crate) contract: Contract,
+    pub(crate) form: Form,
     pub(crate) listener: Option<ProgressListener>,
+    /// Every one of them applies.
+    pub(super) views: Vec<View>,
+    pub(super) labels: Option<Arc<Labels>>,
+    /// How many reports of progress have been passed on under a view.
+    reports: AtomicU32,
 }
 
 impl Release {
-    pub(super) fn new(provider: &'static Provider) -> Self {
-        Self { provider, contract: Contract::AnyJson, listener: None }
+    pub(super) fn new(provider: &'static Provider, form: Form) -> Self {
+        Self {
+            provider,
+            contract: Contract::AnyJson,
+            form,
+            listener: None,
+            views: Vec::new(),
+            labels: None,
+            reports: AtomicU32::new(0),
+        }
     }
 
-    pub(super) fn result(
+    /// Takes on the view of each capability that the operation is allowed under.
+    pub(super) fn take_views(&mut self, allowances: &[Allowance]) {
+        for view in allowances.iter().filter_map(|allowance| allowance.view.as_ref()) {
+            if !self.views.contains(view) {
+                self.views.push(view.clone());
+            }
+        }
+    }
+
+    /// How an effect ended, in words for the caller. It is not released yet.
+    pub(super) fn worded(
         &self,
         result: Result<Value, EffectError>,
         faults: &Faults,
@@ -91,16 +131,40 @@ impl Release {
         }
     }
 
-    /// It passed [`result`](Self::result) when it was first released.
-    pub(super) fn replayed(&self, first: Outcome) -> Result<Value, Failure> {
-        first.into_result().map_err(Failure::failed)
+    /// Releases a result, new or replayed: once its labels are durable, and as far as its views show.
+    pub(super) async fn result(
+        &self,
+        result: Result<Value, Failure>,
+        audience: Option<&Address>,
+        faults: &Faults,
+    ) -> Result<Value, Failure> {
+        if let Some(labels) = &self.labels {
+            Box::pin(labels.confirm(audience)).await?;
+        }
+        if self.views.is_empty() {
+            return result;
+        }
+        let mut output = result.map_err(without_its_text)?;
+        for view in &self.views {
+            let viewed = faults.call(self.provider.kind, || self.form.apply(view, output));
+            let viewed = viewed.ok().flatten();
+            output = viewed.ok_or_else(|| Failure::failed(ReasonCode::ViewProjectionFailed))?;
+        }
+        Ok(output)
     }
 
-    pub(super) fn progress(&self, progress: Progress, faults: &Faults) {
-        if let Some(listener) = &self.listener {
-            let _: Result<(), Reported> =
-                faults.call(ProviderKind::Progress, || listener(progress));
+    /// A report that comes while a label is yet to be kept is dropped, and a later one says more.
+    pub(super) fn progress(&self, mut progress: Progress, faults: &Faults) {
+        let Some(listener) = &self.listener else { return };
+        if self.labels.as_ref().is_some_and(|labels| !labels.are_kept()) {
+            return;
         }
+        if !self.views.is_empty() {
+            // Even its numbers could be hidden data. That work goes on is all that it may tell.
+            let earlier = self.reports.fetch_add(1, Ordering::Relaxed);
+            progress = Progress { progress: f64::from(earlier) + 1.0, total: None, message: None };
+        }
+        let _: Result<(), Reported> = faults.call(ProviderKind::Progress, || listener(progress));
     }
 
     fn checked(&self, output: Value) -> Result<Value, EffectError> {
@@ -112,4 +176,36 @@ impl Release {
         checked.map_err(EffectError::InvalidAnswer)?;
         Ok(output)
     }
+}
+
+impl Form {
+    fn apply(&self, view: &View, mut output: Value) -> Option<Value> {
+        match self {
+            Self::Tool(handler) => handler.apply_view(view, output),
+            Self::Resource(provider) => provider.apply_view(view, output),
+            Self::DataUnder(key) => {
+                let parts = output.as_object_mut()?;
+                parts.retain(|name, _| name == key || name == ESCALATION_KEY);
+                if let Some(data) = parts.get_mut(*key) {
+                    *data = view.apply(data.take())?;
+                }
+                Some(output)
+            }
+            Self::Receipt => Some(output),
+        }
+    }
+}
+
+/// Under a view an error keeps its code, and none of the words that its handler chose.
+fn without_its_text(mut failure: Failure) -> Failure {
+    if failure.outcome == AuditOutcome::Failed {
+        let error = &mut failure.error;
+        error.details = None;
+        error.message = match &error.code {
+            ReasonCode::Other(_) => "It failed. The grant has a view, so no more is told.",
+            code => code.meaning(),
+        }
+        .to_owned();
+    }
+    failure
 }

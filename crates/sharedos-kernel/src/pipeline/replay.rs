@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 use sharedos_ports::{
-    AuditOutcome, Digest, Id, Outcome, ReasonCode, ReplayRecord, ReplayStore, Timestamp,
+    AuditOutcome, Digest, Id, Label, Outcome, ReasonCode, ReplayRecord, ReplayStore, Timestamp,
 };
 
 use super::failure::Failure;
@@ -61,7 +61,9 @@ impl ReplayRequest {
             Ok(Some(held)) if held.input != self.input => {
                 Err(Failure::failed(ReasonCode::ReplayConflict))
             }
-            Ok(Some(ReplayRecord { outcome: Some(outcome), .. })) => Ok(Claimed::Before(outcome)),
+            Ok(Some(ReplayRecord { outcome: Some(outcome), labels, .. })) => {
+                Ok(Claimed::Before(outcome, labels))
+            }
             Ok(Some(held)) if held.seen_at.saturating_add(3 * HEARTBEAT) < claim.0.seen_at => {
                 Err(Failure::failed(ReasonCode::ReplayInterrupted))
             }
@@ -95,6 +97,7 @@ impl ReplayRequest {
             // Twice over, so that an instance whose clock is behind still finds it.
             keep_until: requested_at.max(now).saturating_add(retention.saturating_mul(2)),
             outcome: None,
+            labels: Vec::new(),
         })
     }
 }
@@ -102,8 +105,8 @@ impl ReplayRequest {
 pub(super) enum Claimed {
     /// Nobody has used the id.
     First(Box<Claim>),
-    /// The same request has run before, and ended so.
-    Before(Outcome),
+    /// The same request has run before, and ended so, with these labels.
+    Before(Outcome, Vec<Label>),
 }
 
 /// The right to run an effect, which must be settled or released.
@@ -121,7 +124,12 @@ impl Claim {
 
     /// Keeps the result of an effect that began. A refusal changed nothing, and neither did
     /// what is safe to retry, so those are not kept.
-    pub(super) async fn settle(self, turn: &TurnState, result: &Result<Value, Failure>) {
+    pub(super) async fn settle(
+        self,
+        turn: &TurnState,
+        result: &Result<Value, Failure>,
+        labels: Vec<Label>,
+    ) {
         let outcome = match result {
             Ok(output) => Outcome::Succeeded { output: output.clone() },
             Err(failure) => match (failure.outcome, failure.error.retryable) {
@@ -130,7 +138,7 @@ impl Claim {
                 _ => Outcome::Failed { error: ReasonCode::ReplayInterrupted.into() },
             },
         };
-        keep(turn, &ReplayRecord { outcome: Some(outcome), ..self.0 }).await;
+        keep(turn, &ReplayRecord { outcome: Some(outcome), labels, ..self.0 }).await;
     }
 
     pub(super) async fn release(self, turn: &TurnState) {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use sharedos_ports::{
-    AccessContext, Action, Call, Denial, Extent, Hold, Id, Progress, ReadWrite, Requirement,
+    AccessContext, Action, Call, Denial, Extent, Hold, Id, Label, Progress, ReadWrite, Requirement,
     ResourceRef,
 };
 use tokio_util::sync::CancellationToken;
@@ -131,13 +131,27 @@ impl Running {
                 objection.ask.clear();
                 self.first_refusal.get_or_init(|| overridden(&allowance.grant_id, objection));
             }
-            Err(Reported) => {
-                // The result will be thrown away, so the work may as well stop.
-                self.ceiling_broke.store(true, Ordering::Release);
-                self.cancel.cancel();
-            }
+            Err(Reported) => self.give_up(),
         }
         false
+    }
+
+    /// Raises the labels that `shown_as` would, on an entry that the guard has allowed for `action`.
+    fn label(&self, action: &Action, shown_as: &Action, entry: &ResourceRef) {
+        let Some(labels) = &self.release.labels else { return };
+        let Some(allowance) = self.covering(action, entry, 1).or(self.allowances.first()) else {
+            return;
+        };
+        match self.basis.decider().labels_of(allowance, &self.intent.request(shown_as, entry)) {
+            Ok(given) => labels.add(&given, Some(entry)),
+            Err(Reported) => self.give_up(),
+        }
+    }
+
+    /// The ceiling has broken. The result will be thrown away, so the work may as well stop.
+    fn give_up(&self) {
+        self.ceiling_broke.store(true, Ordering::Release);
+        self.cancel.cancel();
     }
 }
 
@@ -155,7 +169,26 @@ impl Call for Running {
     }
 
     fn allows(&self, action: &Action, entry: &ResourceRef) -> bool {
+        let is_allowed = self.guard(action, entry, 0);
+        if is_allowed {
+            self.label(action, action, entry);
+        }
+        is_allowed
+    }
+
+    fn may_search(&self, action: &Action, entry: &ResourceRef) -> bool {
         self.guard(action, entry, 0)
+    }
+
+    fn found(&self, action: &Action, entry: &ResourceRef) {
+        self.label(action, action, entry);
+        self.label(action, &Action::literal("read"), entry);
+    }
+
+    fn carries(&self, labels: &[Label]) {
+        if let Some(own) = &self.release.labels {
+            own.add(labels, None);
+        }
     }
 
     fn may_name(&self, action: &Action, entry: &ResourceRef) -> bool {

@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use sharedos_ports::{
-    AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, Identity, ReasonCode, Resolution,
-    Source, Timestamp,
+    AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, Identity, Label, ReasonCode,
+    Resolution, Source, Timestamp,
 };
 
 use super::clock::TurnClock;
 use super::failure::Failure;
+use super::labels::labels_of_session;
 use super::ports::Ports;
 use super::recorder::Recorder;
 use crate::authority::{AuthorityUnavailable, Moment, ResolvedAuthority};
@@ -104,6 +105,8 @@ pub(crate) struct Basis {
     pub(crate) turn: Arc<TurnState>,
     pub(crate) authority: Arc<ResolvedAuthority>,
     pub(super) moment: Moment,
+    /// The session's labels, once they have been read, if the policy uses any.
+    pub(crate) labels: Option<Arc<[Label]>>,
 }
 
 impl Basis {
@@ -111,7 +114,17 @@ impl Basis {
     pub(crate) fn of(turn: Arc<TurnState>) -> Result<Self, Failure> {
         let moment = turn.moment()?;
         let authority = turn.authority.clone().map_err(|why| Failure::without_authority(&why))?;
-        Ok(Self { turn, authority, moment })
+        Ok(Self { turn, authority, moment, labels: None })
+    }
+
+    /// Reads the session's labels. Each operation does so afresh, after its arguments are fixed, and
+    /// so is judged on the label of any result that those arguments could have come from.
+    pub(crate) async fn read_labels(&mut self) -> Result<(), Failure> {
+        let TurnState { ports, policy, context, .. } = &*self.turn;
+        if ports.labels.is_some() && policy.uses_labels(&ports.faults) {
+            self.labels = Some(Box::pin(labels_of_session(ports, context)).await?.into());
+        }
+        Ok(())
     }
 
     /// Decides as of the moment at which the turn was last found alive.
@@ -123,6 +136,7 @@ impl Basis {
             faults: &self.turn.ports.faults,
             moment: self.moment,
             agent: self.turn.agent.get(),
+            labels: self.labels.as_deref(),
         }
     }
 

@@ -50,7 +50,8 @@ impl Load {
         if turn.policy.status == PolicyStatus::Unavailable {
             return Err(Failure::denied(ReasonCode::HostPolicyUnavailable));
         }
-        let basis = Basis::of(Arc::new(turn))?;
+        let mut basis = Basis::of(Arc::new(turn))?;
+        basis.read_labels().await?;
         let spent = Balances::new(basis.decider()).spent().await;
         let spent = spent.map_err(|denial| Failure::refused(&denial))?;
         Ok(Self { basis, spent, good_until })
