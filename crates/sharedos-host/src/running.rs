@@ -146,6 +146,7 @@ impl Host {
         let audit = ObservedAudit { store: store.clone(), observer: self.observer.clone() };
         Kernel::builder(grants, audit)
             .usage_store(store.clone())
+            .label_store(store.clone())
             .delegation_resolver(store.clone())
             .policy(Arc::clone(&self.rules), DenyCeiling)
             .on_provider_error(log_unless_repeated())

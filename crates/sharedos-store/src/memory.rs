@@ -3,6 +3,7 @@
 mod audit;
 mod escalations;
 mod grants;
+mod labels;
 mod replay;
 mod settings;
 mod usage;
@@ -10,6 +11,7 @@ mod usage;
 pub use audit::MemoryAudit;
 pub use escalations::MemoryEscalations;
 pub use grants::MemoryGrants;
+pub use labels::MemoryLabels;
 pub use replay::MemoryReplay;
 pub use settings::MemorySettings;
 pub use usage::MemoryUsage;

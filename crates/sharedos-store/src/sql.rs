@@ -8,6 +8,7 @@ mod db;
 mod error;
 mod grants;
 mod import;
+mod labels;
 mod mailbox;
 mod migrate;
 mod pins;

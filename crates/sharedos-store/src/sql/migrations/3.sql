@@ -21,3 +21,13 @@ ALTER TABLE requests ADD COLUMN argument_bytes BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE requests ADD COLUMN arguments TEXT NOT NULL DEFAULT '';
 UPDATE requests SET status = 'unknown', holds_until = resolved_at WHERE resolved_at > 0;
 CREATE INDEX requests_topic ON requests (namespace, actor, ask);
+
+-- A session's labels. `body` says what raised each.
+CREATE TABLE labels (
+    namespace TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    session TEXT NOT NULL,
+    label TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (namespace, actor, session, label)
+);
