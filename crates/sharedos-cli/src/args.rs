@@ -128,6 +128,12 @@ pub(crate) enum Manage {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// List the labels of each session, with the call that raised each
+    Sessions {
+        /// Only this actor's
+        #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
+        actor: Option<Address>,
+    },
     /// List the tool namespaces, or switch one
     Namespaces {
         #[command(subcommand)]
@@ -215,7 +221,7 @@ pub(crate) struct Acting {
     /// Whose grants it uses [default: the owner's]
     #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
     pub(crate) via: Option<Address>,
-    /// Its session, which has a home folder of its own in the sandbox [default: default]
+    /// Its session, which has its own labels and its own home in the sandbox [default: default]
     #[arg(long, value_name = "ID", value_parser = name::<Id>)]
     pub(crate) session: Option<Id>,
 }

@@ -12,6 +12,7 @@ mod namespaces;
 mod requests;
 mod run;
 mod serve;
+mod sessions;
 mod stats;
 mod tokens;
 mod trust;
@@ -85,6 +86,7 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Requests => requests::list(host, json).await,
         Manage::Approve(options) => requests::approve(host, options, json).await,
         Manage::Reject { id, reason } => requests::reject(host, &id, reason.as_deref(), json).await,
+        Manage::Sessions { actor } => sessions::list(host, actor.as_ref(), json).await,
         Manage::Namespaces { switch } => namespaces::run(host, switch, json).await,
         Manage::Audit { report, filter, denied, follow } => match report {
             None => audit::events(host, filter.into(), denied, follow, json).await,

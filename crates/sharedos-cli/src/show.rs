@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use sharedos_host::text::{list, safe, safe_json, shell_word, short_id};
-use sharedos_ports::{Capability, CapabilityGrant, Constraints, Scope, Timestamp};
+use sharedos_ports::{Capability, CapabilityGrant, Constraints, RaisedLabel, Scope, Timestamp};
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -96,6 +96,16 @@ pub(crate) fn id(id: impl Display) -> String {
 
 pub(crate) fn time(at: Timestamp) -> String {
     format!("{:.0}", jiff::Timestamp::from(at))
+}
+
+/// The call that raised a label, such as "files.read of files:/inbox/a.eml".
+pub(crate) fn origin(raised: &RaisedLabel) -> String {
+    match (&raised.tool, &raised.resource) {
+        (Some(tool), Some(resource)) => format!("{} of {}", safe(tool), shell_word(resource)),
+        (Some(tool), None) => safe(tool),
+        (None, Some(resource)) => shell_word(resource),
+        (None, None) => "a message or an earlier result".to_owned(),
+    }
 }
 
 /// Quoted where needed, so that a name cannot pass for part of the description.

@@ -30,6 +30,7 @@ pub use chain::{Entry, Head, Verifier};
 pub use error::StoreError;
 pub use grants::StoredGrant;
 pub use import::ImportedGrant;
+pub use labels::Session;
 pub use mailbox::Mail;
 pub use requests::Request;
 use sharedos_ports::{

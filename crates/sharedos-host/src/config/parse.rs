@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sharedos_mcp::Gateway;
-use sharedos_policy::{DenyRule, DenyRules};
+use sharedos_policy::{DenyRule, DenyRules, LabelRule};
 use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{Address, NamespaceId};
 use toml::Spanned;
@@ -32,6 +32,8 @@ struct Written {
     servers: BTreeMap<Spanned<String>, ServerSettings>,
     #[serde(default)]
     deny: Vec<Spanned<DenyRule>>,
+    #[serde(default)]
+    label: Vec<Spanned<LabelRule>>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +57,7 @@ pub(crate) struct Config {
     pub(crate) rules: DenyRules,
     pub(crate) default_store: DefaultStore,
     written_rules: Vec<Spanned<DenyRule>>,
+    written_labels: Vec<Spanned<LabelRule>>,
 }
 
 impl Config {
@@ -142,14 +145,23 @@ impl Config {
                 .map_err(|problem| mistake_in(&name, &problem))?;
             settings.servers.insert(name.into_inner(), server);
         }
-        let rules =
-            WrittenRules { settings: &settings, text: &text, rules: &written.deny }.compile()?;
-        Ok(Self { text, settings, rules, default_store, written_rules: written.deny })
+        let Written { deny, label, .. } = written;
+        let rules = WrittenRules { settings: &settings, text: &text, rules: &deny, labels: &label }
+            .compile()?;
+        Ok(Self {
+            text,
+            settings,
+            rules,
+            default_store,
+            written_rules: deny,
+            written_labels: label,
+        })
     }
 
     /// Checks the rules that name a tool of `server` against the `tools` that it has.
     pub(crate) fn check_server_tools(&self, server: &str, tools: &[String]) -> Result {
-        WrittenRules { settings: &self.settings, text: &self.text, rules: &self.written_rules }
+        let Self { settings, text, written_rules, written_labels, .. } = self;
+        WrittenRules { settings, text, rules: written_rules, labels: written_labels }
             .check_server_tools(server, tools)
     }
 }

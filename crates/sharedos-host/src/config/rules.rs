@@ -1,8 +1,8 @@
-//! Compiling the deny rules, and refusing one that names something that does not exist.
+//! Compiling the deny rules and the labels, and refusing one that names something that does not exist.
 
 use std::fmt::Display;
 
-use sharedos_policy::{DenyRule, DenyRules};
+use sharedos_policy::{DenyRule, DenyRules, LabelRule};
 use toml::Spanned;
 
 use super::settings::Settings;
@@ -14,6 +14,7 @@ pub(super) struct WrittenRules<'a> {
     pub(super) settings: &'a Settings,
     pub(super) text: &'a str,
     pub(super) rules: &'a [Spanned<DenyRule>],
+    pub(super) labels: &'a [Spanned<LabelRule>],
 }
 
 impl WrittenRules<'_> {
@@ -22,10 +23,15 @@ impl WrittenRules<'_> {
         let mut all = Vec::from_iter(self.settings.own_files_rule());
         let first_written = all.len();
         all.extend(self.rules.iter().map(|rule| rule.get_ref().clone()));
+        let labels = self.labels.iter().map(|label| label.get_ref().clone());
 
-        let compiled = DenyRules::new(all).map_err(|error| {
-            let position = error.index.checked_sub(first_written);
-            match position.and_then(|position| self.rules.get(position)) {
+        let compiled = DenyRules::with_labels(all, labels).map_err(|error| {
+            let at_fault = if error.is_label {
+                self.labels.get(error.index)
+            } else {
+                error.index.checked_sub(first_written).and_then(|index| self.rules.get(index))
+            };
+            match at_fault {
                 Some(rule) => {
                     self.mistake(rule, error.value.as_deref().unwrap_or(error.key), &error)
                 }
@@ -34,7 +40,7 @@ impl WrittenRules<'_> {
                 )),
             }
         })?;
-        for rule in self.rules {
+        for rule in self.rules.iter().chain(self.labels) {
             self.check_names(rule)?;
         }
         Ok(compiled)
@@ -43,7 +49,7 @@ impl WrittenRules<'_> {
     pub(super) fn check_server_tools(&self, server: &str, tools: &[String]) -> Result {
         let known: Vec<_> = tools.iter().map(|tool| format!("{server}.{tool}")).collect();
         let folder = format!("{server}:/tools/");
-        for rule in self.rules {
+        for rule in self.rules.iter().chain(self.labels) {
             let check = |entry: &str, tool: &str| {
                 one_of("tool", tool, &known).map_err(|problem| self.mistake(rule, entry, problem))
             };

@@ -1,9 +1,24 @@
 //! The labels of sessions.
 
-use sharedos_ports::{AccessContext, Label, LabelStore, PortError, RaisedLabel, async_trait};
+use serde::Serialize;
+use sharedos_ports::{
+    AccessContext, Address, Id, Label, LabelStore, NamespaceId, PortError, RaisedLabel, async_trait,
+};
 
-use super::Store;
 use super::db::{Value, values};
+use super::{Store, StoreError};
+
+/// One agent's memory, and what it has been shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Session {
+    /// Whose it is.
+    pub actor: Address,
+    /// Which of that actor's sessions it is.
+    pub id: Id,
+    /// Its labels, oldest first.
+    pub labels: Vec<RaisedLabel>,
+}
 
 fn session_of(context: &AccessContext) -> Vec<Value> {
     values![&context.namespace_id, &context.actor, &context.session]
@@ -30,5 +45,27 @@ impl LabelStore for Store {
         }
         let sql = "INSERT INTO labels VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
         Ok(self.writer.execute(sql, rows).await?)
+    }
+}
+
+impl Store {
+    /// The sessions of a tenant that have a label, by actor and id.
+    pub async fn sessions(&self, namespace: &NamespaceId) -> Result<Vec<Session>, StoreError> {
+        let sql = "SELECT actor, session, body FROM labels WHERE namespace = $1 \
+            ORDER BY actor, session, label";
+        let mut sessions = Vec::<Session>::new();
+        for row in self.readers.query(sql, values![namespace]).await? {
+            let actor = row.parse(0)?;
+            let id = row.parse(1)?;
+            let raised = row.json(2)?;
+            match sessions.last_mut() {
+                Some(last) if last.actor == actor && last.id == id => last.labels.push(raised),
+                _ => sessions.push(Session { actor, id, labels: vec![raised] }),
+            }
+        }
+        for session in &mut sessions {
+            session.labels.sort_by_key(|raised| raised.at);
+        }
+        Ok(sessions)
     }
 }
