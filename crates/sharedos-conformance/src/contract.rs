@@ -11,6 +11,7 @@
 mod audit;
 mod escalations;
 mod grants;
+mod labels;
 mod replay;
 mod usage;
 
@@ -19,6 +20,7 @@ use std::fmt::Debug;
 pub use audit::audit_sink;
 pub use escalations::escalation_sink;
 pub use grants::{delegation_resolver, grant_source};
+pub use labels::label_store;
 pub use replay::replay_store;
 use sharedos_ports::{AccessContext, Id, PortError, Timestamp};
 pub use usage::usage_store;

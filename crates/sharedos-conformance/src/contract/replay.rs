@@ -19,6 +19,7 @@ pub async fn replay_store(store: &impl ReplayStore) -> Result<(), PortError> {
     for outcome in [Outcome::Succeeded { output }, Outcome::Failed { error: failure }] {
         settlements(store, outcome).await?;
     }
+    labels(store).await?;
     neighbours(store).await?;
     race(store).await
 }
@@ -102,6 +103,17 @@ async fn settlements(store: &impl ReplayStore, outcome: Outcome) -> Result<(), P
 
     store.release(&ended).await?;
     expect("a released key is free", store.claim(&rival(&ended)).await?, None)
+}
+
+/// Without them, a result could be fetched again into a session that stays clean.
+async fn labels(store: &impl ReplayStore) -> Result<(), PortError> {
+    let first = new_record()?;
+    expect("a new key is claimed", store.claim(&first).await?, None)?;
+    let labels = vec!["private".parse()?, "untrusted".parse()?];
+    let ended = ReplayRecord { labels, ..settled(&first) };
+    store.settle(&ended).await?;
+    let held = store.claim(&rival(&first)).await?;
+    expect("an outcome keeps its labels", held, Some(ended))
 }
 
 /// Records that differ only in their tenant, or only in their key.

@@ -4,6 +4,7 @@
 mod audit;
 mod escalations;
 mod grants;
+mod labels;
 mod replay;
 mod usage;
 

@@ -24,6 +24,7 @@ enum Flaw {
     LetsAHeartbeatEraseAnOutcome,
     KeepsOnlySuccesses,
     DropsOutput,
+    DropsLabels,
     ReleasesAcrossTenants,
     ReleasesAcrossKeys,
     ReleasesForAnyHolder,
@@ -83,6 +84,7 @@ impl ReplayStore for Store {
             (Some(IgnoresHeartbeats), None) => return Ok(()),
             (Some(KeepsOnlySuccesses), Some(Outcome::Failed { .. })) => return Ok(()),
             (Some(DropsOutput), Some(Outcome::Succeeded { output })) => drop(output.take()),
+            (Some(DropsLabels), _) => record.labels.clear(),
             _ => {}
         }
         let overwrites = match record.outcome {
@@ -101,6 +103,7 @@ impl ReplayStore for Store {
             {
                 held.seen_at = record.seen_at;
                 held.outcome.clone_from(&record.outcome);
+                held.labels.clone_from(&record.labels);
             }
         }
         Ok(())
@@ -140,6 +143,7 @@ async fn the_suite_passes_a_sound_store_and_catches_each_flaw() {
         (LetsAHeartbeatEraseAnOutcome, "kept for good"),
         (KeepsOnlySuccesses, "an outcome is kept whole"),
         (DropsOutput, "an outcome is kept whole"),
+        (DropsLabels, "keeps its labels"),
         (ReleasesAcrossTenants, "tenants settle and release apart"),
         (ReleasesAcrossKeys, "keys settle and release apart"),
         (ReleasesForAnyHolder, "only its holder releases"),

@@ -16,6 +16,8 @@ async fn the_memory_stores_keep_their_contracts() -> Result<(), PortError> {
     contract::delegation_resolver(async |grants| Ok(FixedGrants::new(grants))).await?;
     contract::usage_store(&MemoryUsage::default()).await?;
     contract::replay_store(&MemoryReplay::default()).await?;
+    let labels = MemoryLabels::default();
+    contract::label_store(&labels, &labels.clone()).await?;
     let audit = MemoryAudit::default();
     contract::audit_sink(&audit, async || Ok(audit.events())).await
 }

@@ -48,6 +48,7 @@ async fn keeps_every_contract(store: &Store) -> Result<(), PortError> {
     contract::delegation_resolver(issued).await?;
     contract::usage_store(store).await?;
     contract::replay_store(store).await?;
+    contract::label_store(store, &store.clone()).await?;
     let kept = async || {
         let mut events = Vec::new();
         while let page @ [_, ..] = &*store.entries(events.len() as i64).await? {
