@@ -98,15 +98,28 @@ fn inspect(tree: &Tree, requirement: &Requirement, is_alone: bool) -> Result<()>
     };
     let name = place.name();
     if !is_folder {
+        if !is_alone && *action == "delete" {
+            // This may be a move, after which the file could be read under a name with no label.
+            tree.call.found(action, resource);
+        }
         return name.require_file();
     }
 
     // The other program might follow a link inside, so one of those refuses the call too.
     let inspect_entries = |allows: &dyn Fn(&ResourceRef) -> bool| {
-        sweep(tree, &name.open_folder()?, resource, allows, &|entry, _| entry.metadata().map(drop))
+        let allows_and_labels = |entry: &ResourceRef| {
+            let is_allowed = allows(entry);
+            if is_allowed {
+                // Nobody sees which of them the other program reads, so each counts as read.
+                tree.call.found(action, entry);
+            }
+            is_allowed
+        };
+        let is_no_link = |entry: Name<'_>, _| entry.metadata().map(drop);
+        sweep(tree, &name.open_folder()?, resource, &allows_and_labels, &is_no_link)
     };
     if *extent != Extent::Exact {
-        return inspect_entries(&|entry| tree.call.allows(action, entry));
+        return inspect_entries(&|entry| tree.call.may_search(action, entry));
     }
     if is_alone && ACTIONS_ON_A_NAME.contains(&action.as_str()) {
         // The folder itself was allowed. In case the program looks inside, nothing there may be

@@ -46,19 +46,30 @@ struct Group {
     /// The first few.
     paths: Vec<String>,
     notice: &'static str,
+    /// The folder that each of `paths` lies in.
+    #[serde(skip)]
+    folders: Vec<Vec<Segment>>,
 }
 
 impl Skipped {
     pub(crate) fn add(&mut self, reason: Reason, path: &[Segment]) {
+        let folder = || path.split_last().map(|(_, folder)| folder.to_vec());
         let Some(group) = self.0.iter_mut().find(|group| group.reason == reason) else {
             let paths = vec![shown(path)];
-            self.0.push(Group { reason, count: 1, paths, notice: reason.notice() });
+            let folders = Vec::from_iter(folder());
+            self.0.push(Group { reason, count: 1, paths, notice: reason.notice(), folders });
             return;
         };
         group.count += 1;
         if group.paths.len() < MAX_PATHS && !group.paths.contains(&shown(path)) {
             group.paths.push(shown(path));
+            group.folders.extend(folder());
         }
+    }
+
+    /// The folders of the entries that are named.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = &[Segment]> {
+        self.0.iter().flat_map(|group| &group.folders).map(Vec::as_slice)
     }
 
     pub(crate) fn count(&self, reason: Reason) -> u64 {

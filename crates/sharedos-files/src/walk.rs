@@ -139,12 +139,14 @@ impl Selection {
 
     /// Shows `visit` the file `top`, or each selected entry below the folder `top`, for which the
     /// guard allows `action`. Returns what was left out, by the walk or by `visit`.
+    ///
+    /// Being visited raises no label. `visit` says whether the result tells of the entry, and then it does.
     pub(crate) fn walk(
         &self,
         tree: &Tree,
         top: &ResourceRef,
         action: &Action,
-        mut visit: impl FnMut(Name<'_>, Kind, &mut Skipped) -> ControlFlow<()>,
+        mut visit: impl FnMut(Name<'_>, Kind, &mut Skipped) -> Visited,
     ) -> Result<Skipped> {
         let mut walk = Walk {
             tree,
@@ -161,13 +163,29 @@ impl Selection {
         let name = place.name();
         if !name.metadata()?.is_dir() {
             name.require_file()?;
-            let _: ControlFlow<()> = visit(name, Kind::File, &mut walk.skipped);
+            let visited = visit(name, Kind::File, &mut walk.skipped);
+            let _: ControlFlow<()> = walk.note(visited, top);
             return Ok(walk.skipped);
         }
         walk.enter_folder_of(name);
         let _: ControlFlow<()> = walk.folder(&name.open_folder()?, top, &mut visit)?;
+
+        // To name a skipped entry is to list a part of its folder.
+        for folder in walk.skipped.folders().filter(|folder| folder.starts_with(&top.path)) {
+            let path = ResourcePath::new(folder.iter().map(Segment::as_str))?;
+            tree.call.found(action, &ResourceRef { path, ..top.clone() });
+        }
         Ok(walk.skipped)
     }
+}
+
+/// What a search made of one entry.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Visited {
+    /// Whether the result tells of it.
+    pub(crate) is_returned: bool,
+    /// Whether the result has no room for more.
+    pub(crate) is_full: bool,
 }
 
 struct Walk<'a> {
@@ -197,7 +215,7 @@ impl Walk<'_> {
         &mut self,
         folder: &Dir,
         at: &ResourceRef,
-        visit: &mut impl FnMut(Name<'_>, Kind, &mut Skipped) -> ControlFlow<()>,
+        visit: &mut impl FnMut(Name<'_>, Kind, &mut Skipped) -> Visited,
     ) -> Result<ControlFlow<()>> {
         self.enter(folder, &at.path);
         for entry in entries(self.tree, folder, at)? {
@@ -213,7 +231,7 @@ impl Walk<'_> {
             let selected = self.selects(name.path);
             let may_hold_more = matches!(kind, Kind::Folder | Kind::Link);
             // The guard comes first, so that nothing that it refuses is reported as skipped.
-            if !(selected || may_hold_more) || !self.tree.call.allows(self.action, &resource) {
+            if !(selected || may_hold_more) || !self.tree.call.may_search(self.action, &resource) {
                 continue;
             }
             if self.ignored.as_ref().is_some_and(|ignored| ignored.hides(name.path, kind)) {
@@ -223,8 +241,11 @@ impl Walk<'_> {
             if kind == Kind::Link {
                 self.skipped.add(Reason::Link, name.path);
             }
-            if selected && visit(name, kind, &mut self.skipped).is_break() {
-                return Ok(ControlFlow::Break(()));
+            if selected {
+                let visited = visit(name, kind, &mut self.skipped);
+                if self.note(visited, &resource).is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
             }
             if kind == Kind::Folder {
                 match name.open_folder().and_then(|inner| self.folder(&inner, &resource, visit)) {
@@ -236,6 +257,13 @@ impl Walk<'_> {
             }
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn note(&self, visited: Visited, entry: &ResourceRef) -> ControlFlow<()> {
+        if visited.is_returned {
+            self.tree.call.found(self.action, entry);
+        }
+        if visited.is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn selects(&self, path: &[Segment]) -> bool {

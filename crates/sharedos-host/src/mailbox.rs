@@ -51,6 +51,9 @@ impl ToolHandler for Mailbox {
             .map_err(|e| HandlerError::invalid_arguments(e.to_string()))?;
         let messages =
             self.0.mail(&call.access().namespace_id, &call.access().actor, after).await?;
+        for mail in &messages {
+            call.carries(mail.message.labels.as_deref().unwrap_or_default());
+        }
         let next = messages.last().map_or(after, |last| last.sequence);
         Ok(json!({ "next": next, "messages": messages }))
     }

@@ -1,7 +1,6 @@
 //! `files.grep`
 
 use std::io;
-use std::ops::ControlFlow;
 
 use cap_std::fs::OpenOptions;
 use grep_regex::RegexMatcherBuilder;
@@ -19,7 +18,7 @@ use crate::path::{FilePath, shown};
 use crate::skipped::Reason;
 use crate::text::MAX_OUTPUT;
 use crate::tree::{Kind, Tree, Watched};
-use crate::walk::Selection;
+use crate::walk::{Selection, Visited};
 
 /// The bytes of a line that are shown.
 const MAX_SHOWN: usize = 500;
@@ -109,8 +108,9 @@ impl Operation for Grep {
         let action = Action::literal("grep");
         let skipped = self.selection.walk(tree, subject, &action, |name, kind, skipped| {
             if kind != Kind::File {
-                return ControlFlow::Continue(());
+                return Visited::default();
             }
+            let earlier_matches = results.matches.len();
             let mut sink = FileSink {
                 results: &mut results,
                 path: name.path,
@@ -125,7 +125,10 @@ impl Operation for Grep {
             } else if sink.is_binary {
                 skipped.add(Reason::Binary, name.path);
             }
-            if results.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            Visited {
+                is_returned: results.matches.len() > earlier_matches,
+                is_full: results.truncated,
+            }
         })?;
         Ok(Found::new(results.matches, results.truncated, skipped))
     }

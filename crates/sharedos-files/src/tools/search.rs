@@ -1,7 +1,5 @@
 //! `files.search`
 
-use std::ops::ControlFlow;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
@@ -12,7 +10,7 @@ use crate::path::{FilePath, shown};
 use crate::skipped::{Reason, Skipped};
 use crate::text::MAX_OUTPUT;
 use crate::tree::{Kind, Tree};
-use crate::walk::Selection;
+use crate::walk::{Selection, Visited};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -71,16 +69,16 @@ impl Operation for Search {
         let mut bytes = 0;
         let mut truncated = false;
         let skipped = self.selection.walk(tree, subject, &action, |name, kind, _| {
-            if name.text().to_lowercase().contains(&query) {
-                let path = shown(name.path);
-                bytes += path.len();
-                truncated = matches.len() == self.selection.limit() || bytes > MAX_OUTPUT;
-                if truncated {
-                    return ControlFlow::Break(());
-                }
+            if !name.text().to_lowercase().contains(&query) {
+                return Visited::default();
+            }
+            let path = shown(name.path);
+            bytes += path.len();
+            truncated = matches.len() == self.selection.limit() || bytes > MAX_OUTPUT;
+            if !truncated {
                 matches.push(Named { path, kind });
             }
-            ControlFlow::Continue(())
+            Visited { is_returned: !truncated, is_full: truncated }
         })?;
         Ok(Found::new(matches, truncated, skipped))
     }
