@@ -23,7 +23,14 @@ pub(crate) fn advice(
         }
         ReasonCode::HostPolicyDenied if !detail.ask.is_empty() => {
             let commands = commands(host.settings(), acting, needs, &detail.ask);
-            return format!("To allow it without asking:{commands}");
+            let mut text = format!("To allow it without asking:{commands}");
+            if !detail.after.is_empty() {
+                text = format!("{text}\n{}", about_labels(acting, &detail.after));
+            }
+            return text;
+        }
+        ReasonCode::HostPolicyDenied if !detail.after.is_empty() => {
+            return format!("No grant can help. {}", about_labels(acting, &detail.after));
         }
         ReasonCode::HostPolicyDenied => return about_rule(host.settings(), detail.rule.as_ref()),
         ReasonCode::ToolUnavailable => {
@@ -113,4 +120,17 @@ fn about_rule(settings: &Settings, rule: Option<&Label>) -> String {
     }
     let file = settings.file.display();
     format!("No grant can help. Change the rule {rule:?} in {file}, then run `sharedos trust`.")
+}
+
+/// The way back from a rule that applies after `labels`.
+pub(crate) fn about_labels(acting: &Acting, labels: &[Label]) -> String {
+    let labels = list(labels.iter().map(shell_word), " and ");
+    let actor = shell_word(&acting.actor);
+    let session = acting.session.as_ref().map_or("default".to_owned(), shell_word);
+    format!(
+        "The rule applies because the session is labelled {labels}; \
+         `sharedos sessions` shows by which call. \
+         Once the agent has forgotten what it was shown:\n  \
+         sharedos sessions clear {session} --actor {actor}"
+    )
 }

@@ -128,8 +128,13 @@ pub(crate) enum Manage {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
-    /// List the labels of each session, with the call that raised each
+    /// List the labels of each session with the call that raised each, or clear a session
+    #[command(
+        after_help = "Examples:\n  sharedos sessions\n  sharedos sessions clear default --actor agent:coder"
+    )]
     Sessions {
+        #[command(subcommand)]
+        command: Option<SessionCommand>,
         /// Only this actor's
         #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
         actor: Option<Address>,
@@ -280,6 +285,22 @@ pub(crate) struct Check {
     /// The JSON array of grants for --batch
     #[arg(long, value_name = "FILE", requires = "batch")]
     pub(crate) grants: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SessionCommand {
+    /// Remove a session's labels and empty its home, once the agent has forgotten what it was shown
+    Clear {
+        /// The session's whole id, such as default
+        #[arg(value_parser = name::<Id>)]
+        id: Id,
+        /// Whose session it is
+        #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
+        actor: Address,
+        /// Empty its home in the sandbox without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 #[derive(Subcommand)]

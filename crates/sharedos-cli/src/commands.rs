@@ -20,7 +20,9 @@ mod trust;
 use clap::CommandFactory;
 use sharedos_host::{Host, Project};
 
-use crate::args::{Audit, Check, Cli, Command, Filter, Manage, Switch, TokenCommand};
+use crate::args::{
+    Audit, Check, Cli, Command, Filter, Manage, SessionCommand, Switch, TokenCommand,
+};
 use crate::failure::Result;
 use crate::open;
 
@@ -70,6 +72,7 @@ fn could_widen_authority(command: &Manage) -> bool {
         Manage::Grant(_)
             | Manage::Grants { import: Some(_), .. }
             | Manage::Approve(_)
+            | Manage::Sessions { command: Some(SessionCommand::Clear { .. }), .. }
             | Manage::Token(TokenCommand::Create { .. })
             | Manage::Namespaces { switch: Some(Switch::Enable { .. }) }
     )
@@ -86,7 +89,12 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Requests => requests::list(host, json).await,
         Manage::Approve(options) => requests::approve(host, options, json).await,
         Manage::Reject { id, reason } => requests::reject(host, &id, reason.as_deref(), json).await,
-        Manage::Sessions { actor } => sessions::list(host, actor.as_ref(), json).await,
+        Manage::Sessions { command: Some(SessionCommand::Clear { id, actor, yes }), .. } => {
+            sessions::clear(host, &actor, &id, yes, json).await
+        }
+        Manage::Sessions { command: None, actor } => {
+            sessions::list(host, actor.as_ref(), json).await
+        }
         Manage::Namespaces { switch } => namespaces::run(host, switch, json).await,
         Manage::Audit { report, filter, denied, follow } => match report {
             None => audit::events(host, filter.into(), denied, follow, json).await,

@@ -29,7 +29,7 @@ pub enum ErrorKind {
     Invalid,
     /// The configuration has not been trusted as it stands.
     Untrusted,
-    /// No grant, request, token or holder has that name.
+    /// No grant, request, token, session or holder has that name.
     NotFound,
     /// The authority that it would take is lacking.
     Denied,

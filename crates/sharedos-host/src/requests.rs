@@ -83,7 +83,8 @@ impl Host {
             warnings.extend(waiver.rules.iter().cloned().map(Warning::LiftedForTheCommand));
         }
 
-        let acting = Acting::new(identity.actor.clone(), identity.purpose.clone());
+        let mut acting = Acting::new(identity.actor.clone(), identity.purpose.clone());
+        acting.session = Some(identity.session.clone());
         let is_for_one_call = escalation.call.is_some() && approval == Approval::Once;
         for capability in escalation.capabilities() {
             if let Err(problem) = self.settings().check_capability(capability) {

@@ -97,6 +97,23 @@ pub enum Warning {
         /// The rule's name.
         rule: Label,
     },
+    /// A rule overrides a grant in a session that has some labels.
+    #[error(
+        "the rule {:?} can refuse {action} on {resource} in a session that is labelled {}, \
+         until `sharedos sessions clear`",
+        list(.rule, ""),
+        list(.after, " and ")
+    )]
+    RefusedAfterLabels {
+        /// What was asked to be done.
+        action: Action,
+        /// What it would be done to.
+        resource: ResourceRef,
+        /// The rule's name.
+        rule: Option<Label>,
+        /// The labels.
+        after: Vec<Label>,
+    },
     /// A rule would override a grant, or one that a request asks for.
     #[error("policy would refuse {action} on {resource} anyway, by the rule {:?}", list(.rule, ""))]
     RefusedByPolicy {

@@ -2,14 +2,17 @@
 //!
 //! These kernels run no tool, and their record is thrown away.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use sharedos_files::Files;
 use sharedos_kernel::{Kernel, KernelBuilder, Question};
 use sharedos_policy::{DenyCeiling, DenyRules};
 use sharedos_ports::{
     AccessContext, AllowedDecision, AuthorizationDecision, AuthorizationRequest, Capability,
-    CapabilityGrant, Extent, GrantId, HandlerError, HostCeiling, HostCeilingVerdict, Label,
-    Namespace, Phase, PortError, ReasonCode, Requirement, ResourceRef, Tool, ToolName, ToolRef,
+    CapabilityGrant, DenialMetadata, Extent, GrantId, HandlerError, HostCeiling,
+    HostCeilingVerdict, Label, LabelStore, Namespace, Phase, PortError, ReasonCode, Requirement,
+    ResourceRef, Tool, ToolName, ToolRef,
 };
 use sharedos_store::{FixedGrants, MemoryAudit};
 
@@ -72,18 +75,21 @@ pub(crate) async fn refusing_rule(
 }
 
 impl Host {
-    /// A warning for each action of `capability` that the rules would refuse even if it were granted.
+    /// A warning for each action of `capability` that the rules would refuse even if it were
+    /// granted, given the labels that the session has now.
     pub(crate) async fn refusals_by_policy(
         &self,
         acting: &Acting,
         capability: &Capability,
     ) -> Result<Vec<Warning>> {
-        let mut warnings = self.objections_of_policy(acting, capability, &[]).await?;
-        warnings.retain(|warning| matches!(warning, Warning::RefusedByPolicy { .. }));
+        let labels = self.store.labels(&self.context_with_all_namespaces(acting)).await?;
+        let mut warnings = self.objections_given(labels, acting, capability).await?;
+        warnings.retain(|warning| !matches!(warning, Warning::AskedAboutByPolicy { .. }));
         Ok(warnings)
     }
 
-    /// The same, and a warning for each rule that would ask and is not among `waived`.
+    /// The same for a session with no label and for one with all, since a grant serves either.
+    /// It adds a warning for each rule that would ask and is not among `waived`.
     pub(crate) async fn objections_of_policy(
         &self,
         acting: &Acting,
@@ -91,12 +97,35 @@ impl Host {
         waived: &[Label],
     ) -> Result<Vec<Warning>> {
         let Ok(rules) = self.rules.current() else { return Ok(Vec::new()) };
+        let mut warnings = self.objections_given(Vec::new(), acting, capability).await?;
+        let all_labels: Vec<_> = rules.labels().cloned().collect();
+        if !all_labels.is_empty() {
+            let mut later = self.objections_given(all_labels, acting, capability).await?;
+            later.retain(|warning| !matches!(warning, Warning::RefusedByPolicy { .. }));
+            warnings.extend(later);
+        }
+
+        let mut needless_to_name: HashSet<_> = waived.iter().cloned().collect();
+        warnings.retain(|warning| match warning {
+            Warning::AskedAboutByPolicy { rule, .. } => needless_to_name.insert(rule.clone()),
+            _ => true,
+        });
+        Ok(warnings)
+    }
+
+    async fn objections_given(
+        &self,
+        labels: Vec<Label>,
+        acting: &Acting,
+        capability: &Capability,
+    ) -> Result<Vec<Warning>> {
+        let Ok(rules) = self.rules.current() else { return Ok(Vec::new()) };
         let context = self.context_with_all_namespaces(acting);
         // Only a confined program connects, and an actor's are started by `shell.run`.
         let is_for_programs = matches!(capability.resource.namespace.as_str(), "shell" | "net");
         let sandbox_tool = is_for_programs.then(|| ToolName::literal("shell.run"));
         let mut builder = holding(std::slice::from_ref(capability), &context)
-            .policy(rules, AlsoAsking(WhateverTheArguments { sandbox_tool }));
+            .policy(rules, AlsoLiftable { always: WhateverTheArguments { sandbox_tool }, labels });
         // Rules can name tools, so the kernel needs those that the request would go through.
         builder = match capability.resource.namespace.as_str() {
             "files" => builder.tools(self.files()?.iter().flat_map(Files::tools)),
@@ -110,24 +139,23 @@ impl Host {
         let turn = builder.build().map_err(Error::failed)?.open_turn(context).await;
 
         let mut warnings = Vec::new();
-        let mut needless_to_name = waived.to_vec();
         for requirement in requirements(capability) {
             let question = Question::from(requirement.clone()).through_usual_tool();
             if let AuthorizationDecision::Denied(denial) = turn.explain(question).await.decision
                 && denial.reason == ReasonCode::HostPolicyDenied
             {
                 let Requirement { action, resource, .. } = requirement;
-                if denial.metadata.ask.is_empty() {
-                    let rule = denial.metadata.rule;
+                let DenialMetadata { rule, ask, after, .. } = denial.metadata;
+                if !ask.is_empty() {
+                    warnings.extend(ask.into_iter().map(|rule| Warning::AskedAboutByPolicy {
+                        action: action.clone(),
+                        resource: resource.clone(),
+                        rule,
+                    }));
+                } else if after.is_empty() {
                     warnings.push(Warning::RefusedByPolicy { action, resource, rule });
-                    continue;
-                }
-                for rule in denial.metadata.ask {
-                    if !needless_to_name.contains(&rule) {
-                        needless_to_name.push(rule.clone());
-                        let (action, resource) = (action.clone(), resource.clone());
-                        warnings.push(Warning::AskedAboutByPolicy { action, resource, rule });
-                    }
+                } else {
+                    warnings.push(Warning::RefusedAfterLabels { action, resource, rule, after });
                 }
             }
         }
@@ -175,6 +203,7 @@ impl HostCeiling for WhateverTheArguments {
         let namespace = Namespace::literal("shell");
         let mut request = *request;
         request.phase = Phase::Discovery;
+        request.labels = Some(&[]);
         if let Some(name) = &self.sandbox_tool {
             request.tool = Some(ToolRef { name, namespace: &namespace });
         }
@@ -182,10 +211,14 @@ impl HostCeiling for WhateverTheArguments {
     }
 }
 
-/// Adds the rules that ask about the resource itself, for some arguments or for all.
-struct AlsoAsking(WhateverTheArguments);
+/// Adds the rules on the resource itself that ask or that wait for `labels`, for some arguments or
+/// for all.
+struct AlsoLiftable {
+    always: WhateverTheArguments,
+    labels: Vec<Label>,
+}
 
-impl HostCeiling for AlsoAsking {
+impl HostCeiling for AlsoLiftable {
     type Policy = DenyRules;
 
     fn narrow(
@@ -195,18 +228,21 @@ impl HostCeiling for AlsoAsking {
         context: &AccessContext,
         rules: Option<&DenyRules>,
     ) -> Result<HostCeilingVerdict, PortError> {
-        let verdict = self.0.narrow(decision, request, context, rules)?;
+        let verdict = self.always.narrow(decision, request, context, rules)?;
         let HostCeilingVerdict::Allow(decision) = verdict else { return Ok(verdict) };
 
         let namespace = Namespace::literal("shell");
         let mut request = *request;
         request.extent = Extent::Exact;
-        if let Some(name) = &self.0.sandbox_tool {
+        request.labels = Some(&self.labels);
+        if let Some(name) = &self.always.sandbox_tool {
             request.tool = Some(ToolRef { name, namespace: &namespace });
         }
         match DenyCeiling.narrow(decision.clone(), &request, context, rules)? {
             // It has passed the rules that refuse every call, so this one reads arguments.
-            HostCeilingVerdict::Deny(denial) if denial.ask.is_empty() => {
+            HostCeilingVerdict::Deny(denial)
+                if denial.ask.is_empty() && denial.after.is_empty() =>
+            {
                 Ok(HostCeilingVerdict::Allow(decision))
             }
             verdict => Ok(verdict),

@@ -55,6 +55,11 @@ impl Conditions {
         Ok(conditions)
     }
 
+    /// The labels that a session must have.
+    pub(crate) fn after(&self) -> &[Label] {
+        self.after.as_deref().unwrap_or_default()
+    }
+
     pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
         let tool = request.tool;
         self.after.iter().flatten().all(|label| has_label(request, label))

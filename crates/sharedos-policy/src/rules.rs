@@ -76,6 +76,11 @@ impl DenyRules {
         self.0.deny.rules.iter().filter(|rule| rule.asks).map(|rule| &rule.name)
     }
 
+    /// The labels that it can give, one for each rule that gives one.
+    pub fn labels(&self) -> impl Iterator<Item = &Label> {
+        self.0.labels.rules.iter().map(|rule| &rule.name)
+    }
+
     pub(crate) fn read_arguments(&self) -> bool {
         let mut all = self.0.deny.rules.iter().chain(&self.0.labels.rules);
         all.any(|rule| rule.conditions.read_arguments())
@@ -92,18 +97,22 @@ impl DenyRules {
         context: &AccessContext,
     ) -> Option<HostCeilingVerdict> {
         let mut asking = Vec::new();
+        let mut after = Vec::new();
         for rule in self.0.deny.applying_to(request, context) {
             if !rule.asks {
-                return Some(HostCeilingVerdict::deny(rule.name.clone()));
+                return Some(
+                    HostCeilingVerdict::deny(rule.name.clone()).after(rule.conditions.after()),
+                );
             }
             // Any call that it asks about may be approved, so it hides no tool.
             let yields =
                 matches!(request.phase, Phase::Discovery) || request.waives.contains(&rule.name);
             if !yields && !asking.contains(&rule.name) {
                 asking.push(rule.name.clone());
+                after.extend_from_slice(rule.conditions.after());
             }
         }
-        (!asking.is_empty()).then(|| HostCeilingVerdict::ask(asking))
+        (!asking.is_empty()).then(|| HostCeilingVerdict::ask(asking).after(&after))
     }
 
     pub(crate) fn labels_of(

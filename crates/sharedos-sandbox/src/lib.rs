@@ -18,6 +18,7 @@ mod confined;
 mod error;
 mod excerpt;
 mod finding;
+mod home;
 mod installation;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -37,6 +38,7 @@ use unsupported as platform;
 pub use confined::Confined;
 pub use error::Error;
 pub use finding::Finding;
+pub use home::{Home, HomeLock};
 pub use options::{Finished, Program, SandboxOptions};
 pub use platform::{diagnose, run_helper_if_asked};
 pub use sandbox::Sandbox;

@@ -93,6 +93,7 @@ pub(super) fn denied(host: &Host, acting: &Acting, error: &OperationError) -> Fa
     let mut detail = DenialMetadata::default();
     detail.rule = rule.and_then(|rule| rule.parse().ok());
     detail.ask = error.ask();
+    detail.after = error.after();
     let needs: Vec<_> = error.needs().into_iter().map(Capability::from).collect();
     let advice = match error.request() {
         Some(request) => about_request(&request),

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use serde_json::json;
 use sharedos_host::text::{list as joined, safe, safe_json, shell_word};
 use sharedos_host::{Approval, Host, Request, default_approval};
-use sharedos_ports::{Amount, FiledCall};
+use sharedos_ports::{Amount, FiledCall, RaisedLabel};
 
 use super::grants::show_issued;
 use crate::args::Approve;
@@ -24,7 +24,7 @@ pub(super) async fn list(host: &Host, json: bool) -> Result {
         if index > 0 {
             say!("");
         }
-        say!("{}", describe(request));
+        say!("{}", describe(request, &labels_behind(host, request).await?));
         for warning in host.request_warnings(request).await? {
             say!("  warning  {}", safe(warning));
         }
@@ -41,8 +41,10 @@ async fn list_as_json(host: &Host, requests: &[Request]) -> Result {
         let warnings = host.request_warnings(request).await?;
         let warnings: Vec<_> = warnings.iter().map(ToString::to_string).collect();
         let commands = answers(host, request).into_iter().map(|(_, command)| command);
+        let labels = labels_behind(host, request).await?;
         let mut entry = json!(request);
         if let Some(fields) = entry.as_object_mut() {
+            fields.insert("labels".to_owned(), json!(labels));
             fields.insert("warnings".to_owned(), json!(warnings));
             fields.insert("commands".to_owned(), commands.collect());
         }
@@ -51,8 +53,13 @@ async fn list_as_json(host: &Host, requests: &[Request]) -> Result {
     Ok(show::json(&listed)?)
 }
 
+/// What the asking session has been shown, which may be where the request really comes from.
+async fn labels_behind(host: &Host, request: &Request) -> Result<Vec<RaisedLabel>> {
+    Ok(host.session_labels(&request.identity.actor, &request.identity.session).await?)
+}
+
 /// Who asks for what, on several lines.
-fn describe(request: &Request) -> String {
+fn describe(request: &Request, labels: &[RaisedLabel]) -> String {
     let Request { identity: asker, escalation, .. } = request;
     let process = if escalation.from_process { "a process of " } else { "" };
     let mut who = format!("{process}{}", safe(&asker.actor));
@@ -72,6 +79,10 @@ fn describe(request: &Request) -> String {
     }
     if let Some(waiver) = &escalation.waiver {
         lines.push(format!("  rules    {}", joined(waiver.rules.iter().map(shell_word), ", ")));
+    }
+    for raised in labels {
+        let (label, origin) = (shell_word(&raised.label), show::origin(raised));
+        lines.push(format!("  label    {label}, from {origin} at {}", show::time(raised.at)));
     }
     lines.push(format!("  says     {}", safe(json!(escalation.reason))));
     lines.join("\n")
@@ -132,7 +143,7 @@ pub(super) async fn approve(host: &Host, options: Approve, json: bool) -> Result
     let warnings = host.approval_warnings(&request, approval).await?;
     let must_confirm = !warnings.is_empty() && !options.yes && io::stdin().is_terminal();
     if must_confirm {
-        note!("{}", describe(&request));
+        note!("{}", describe(&request, &labels_behind(host, &request).await?));
     }
     show::warnings(&warnings);
     if must_confirm && !show::confirm("Approve it all the same?").await? {

@@ -4,9 +4,10 @@ use serde_json::json;
 use sharedos_host::text::{safe, safe_json, safe_lines, shell_word};
 use sharedos_host::{Acting, Host, Obstacle, ProgramEnd, Project, Refusal};
 use sharedos_ports::{Capability, EscalationStatus, Outcome, ReasonCode, Receipt};
+use std::collections::BTreeSet;
 
 use super::call::denied;
-use crate::advice::grant_commands;
+use crate::advice::{about_labels, grant_commands};
 use crate::args::Run;
 use crate::failure::{Result, Status};
 use crate::{open, show};
@@ -82,6 +83,7 @@ fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
     }
     note!("The sandbox refused:");
     let mut curable = Vec::new();
+    let mut labels = BTreeSet::new();
     for Refusal { need, obstacle, .. } in refused.iter().take(MAX_REFUSALS_SHOWN) {
         let capability = Capability::from(need.clone());
         let why = match obstacle {
@@ -89,6 +91,10 @@ fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
             Obstacle::Rule(rule) => format!("by the rule {}", safe(rule)),
             Obstacle::AskingRule(rule) => {
                 format!("by the rule {}, which an approval can lift", safe(rule))
+            }
+            Obstacle::RuleAfterLabels { rule, after } => {
+                labels.extend(after.iter().cloned());
+                format!("by the rule {}", safe(rule))
             }
             _ => "as `sharedos audit --denied` explains".to_owned(),
         };
@@ -99,6 +105,9 @@ fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
     }
     if refused.len() > MAX_REFUSALS_SHOWN {
         note!("  and more, which `sharedos audit --denied` lists");
+    }
+    if !labels.is_empty() {
+        note!("{}", safe_lines(&about_labels(acting, &Vec::from_iter(labels))));
     }
     if !curable.is_empty() {
         note!("{}", safe_lines(&grant_commands(host.settings(), acting, &curable)));

@@ -21,6 +21,7 @@ mod guides;
 mod holding;
 #[cfg(feature = "peers")]
 mod instances;
+mod labels;
 mod limits;
 #[cfg(feature = "peers")]
 mod peers;

@@ -10,6 +10,7 @@ mod client;
 mod project;
 
 mod asking;
+mod clearing;
 #[cfg(feature = "peers")]
 mod git;
 mod lifetime;

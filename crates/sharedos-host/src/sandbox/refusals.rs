@@ -33,6 +33,13 @@ pub enum Obstacle {
     Rule(Label),
     /// This rule asks about it, so an approval would cure it.
     AskingRule(Label),
+    /// A rule refuses it for as long as the session has some labels.
+    RuleAfterLabels {
+        /// The rule's name.
+        rule: Label,
+        /// The labels.
+        after: Vec<Label>,
+    },
     /// None of these does now. It may have been granted since, or be a private address or a protected file.
     Other,
 }
@@ -63,6 +70,10 @@ impl Host {
                 let AuthorizationDecision::Denied(denial) = decision else { continue };
                 if let Some(rule) = denial.metadata.ask.first() {
                     obstacle = Obstacle::AskingRule(rule.clone());
+                } else if let Some(rule) = denial.metadata.rule
+                    && !denial.metadata.after.is_empty()
+                {
+                    obstacle = Obstacle::RuleAfterLabels { rule, after: denial.metadata.after };
                 } else if let ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted =
                     denial.reason
                 {

@@ -185,6 +185,13 @@ impl Confinement {
                 Obstacle::AskingRule(rule) => {
                     format!(" (by the rule {:?}, which an approval can lift)", rule.as_str())
                 }
+                Obstacle::RuleAfterLabels { rule, after } => {
+                    let after = list(after, " and ");
+                    format!(
+                        " (by the rule {:?}, after {after}; see `sharedos sessions`)",
+                        rule.as_str()
+                    )
+                }
                 Obstacle::Other => String::new(),
             };
             parts.push(format!("{actions} on {resource}{cure}"));

@@ -158,5 +158,6 @@ pub(crate) fn overridden(grant: &GrantId, objection: HostPolicyDenial) -> Denial
     denial.matched_grant_id = Some(grant.clone());
     denial.metadata.rule = objection.rule;
     denial.metadata.ask = objection.ask;
+    denial.metadata.after = objection.after;
     denial
 }

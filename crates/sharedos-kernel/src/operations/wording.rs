@@ -85,6 +85,10 @@ fn refusal_text(error: &OperationError, reach: &Reach, may_escalate: bool) -> St
         lines.push(format!(
             "It is refused{by_rule}. No grant can change that, so do not try another way."
         ));
+        if !error.after().is_empty() {
+            let way_back = "Tell your user, who can clear labels with `sharedos sessions clear`.";
+            lines.push(way_back.to_owned());
+        }
     } else if !needs.is_empty() {
         lines.push("Missing:".to_owned());
         for need in needs.iter().take(MAX_PLACES) {

@@ -133,6 +133,12 @@ impl Failure {
             details.insert("ask".to_owned(), json!(denial.metadata.ask));
             failure.error.message = "A rule asks for a person's approval.".to_owned();
         }
+        if !denial.metadata.after.is_empty() {
+            details.insert("after".to_owned(), json!(denial.metadata.after));
+        }
+        for label in &denial.metadata.after {
+            failure.error.message.push_str(&format!(" This session has the label \"{label}\"."));
+        }
         if let Some(frees_at) = denial.metadata.frees_at {
             details.insert("freesAt".to_owned(), json!(frees_at));
             failure.error.message.push_str(&format!(" It has enough again at {frees_at}."));

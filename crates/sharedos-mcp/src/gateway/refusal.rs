@@ -16,7 +16,7 @@ const NEEDS_KEY: &str = "sharedos/needs";
 /// A denial's code, and what it says could be done about it.
 fn for_programs(error: &OperationError) -> Object {
     let mut told = Object::from_iter([(CODE_KEY.to_owned(), json!(error.code))]);
-    for key in ["ask", "request", "freesAt"] {
+    for key in ["ask", "after", "request", "freesAt"] {
         if let Some(detail) = error.details.as_ref().and_then(|details| details.get(key)) {
             told.insert(format!("sharedos/{key}"), detail.clone());
         }

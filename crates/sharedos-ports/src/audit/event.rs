@@ -146,6 +146,18 @@ impl fmt::Display for AuditEvent {
         if let AuditKind::ProcessStarted(start) = &self.kind {
             field("", Some(&format_args!("{:?}", start.command)))?;
         }
+        let labels = self.kind.labels();
+        if !labels.is_empty() || matches!(self.kind, AuditKind::SessionCleared(_)) {
+            field("session=", Some(&self.identity.session))?;
+        }
+        for label in labels {
+            field("label=", Some(label))?;
+        }
+        if let AuditKind::AuthorizationChecked(check) = &self.kind {
+            for label in &check.denial.after {
+                field("after=", Some(label))?;
+            }
+        }
         field("rule=", self.kind.rule().map(|rule| rule as _))
     }
 }

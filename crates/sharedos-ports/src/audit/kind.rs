@@ -81,6 +81,14 @@ impl AuditKind {
         }
     }
 
+    /// The labels that the operation raised, or that a session was cleared of.
+    pub fn labels(&self) -> &[Label] {
+        match self {
+            Self::SessionCleared(change) => &change.labels,
+            other => other.ending().map_or(&[], |ending| &ending.labels),
+        }
+    }
+
     /// The detail, if this kind of event has an [`Ending`].
     pub fn ending(&self) -> Option<&Ending> {
         match self {
@@ -253,12 +261,15 @@ pub struct Change {
     /// The grant that was issued, without its `metadata`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<Box<CapabilityGrant>>,
+    /// The labels that a session was cleared of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
 }
 
 impl Change {
     /// A change that issues no grant.
     pub fn new(operator: String) -> Self {
-        Self { operator, grant: None }
+        Self { operator, grant: None, labels: Vec::new() }
     }
 }
 

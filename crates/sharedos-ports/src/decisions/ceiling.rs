@@ -90,19 +90,31 @@ pub struct HostPolicyDenial {
     pub rule: Option<Label>,
     /// If only rules that ask refused, all of them. A person's approval waives these.
     pub ask: Vec<Label>,
+    /// The session's labels that brought the refusal about.
+    pub after: Vec<Label>,
 }
 
 impl HostCeilingVerdict {
     /// A refusal by the named rule.
     pub fn deny(rule: Label) -> Self {
-        Self::Deny(HostPolicyDenial { rule: Some(rule), ask: Vec::new() })
+        Self::Deny(HostPolicyDenial { rule: Some(rule), ..HostPolicyDenial::default() })
     }
 
     /// A refusal by rules that a person may lift. Give every such rule that refuses, leave out those
     /// that the request [`waives`](AuthorizationRequest::waives), and never ask at discovery.
     pub fn ask(rules: impl IntoIterator<Item = Label>) -> Self {
         let ask = Vec::from_iter(rules);
-        Self::Deny(HostPolicyDenial { rule: ask.first().cloned(), ask })
+        Self::Deny(HostPolicyDenial { rule: ask.first().cloned(), ask, after: Vec::new() })
+    }
+
+    /// Adds to a refusal that it came about because the session has `labels`.
+    pub fn after(mut self, labels: &[Label]) -> Self {
+        if let Self::Deny(denial) = &mut self {
+            denial.after.extend_from_slice(labels);
+            denial.after.sort_unstable();
+            denial.after.dedup();
+        }
+        self
     }
 }
 

@@ -82,6 +82,9 @@ pub struct DenialMetadata {
     /// If an approval can help, the rules that it would waive.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ask: Vec<Label>,
+    /// The session's labels that brought the refusal about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Label>,
     /// When a spent window will have room for the request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frees_at: Option<Timestamp>,

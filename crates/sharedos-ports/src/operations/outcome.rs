@@ -44,6 +44,11 @@ impl OperationError {
         self.detail("ask").unwrap_or_default()
     }
 
+    /// The session's labels that brought the refusal about.
+    pub fn after(&self) -> Vec<Label> {
+        self.detail("after").unwrap_or_default()
+    }
+
     /// The request that was filed for the refused call, and how it stands.
     pub fn request(&self) -> Option<Receipt> {
         self.detail("request")

@@ -1,17 +1,12 @@
-//! The folders of one process that are not the view: its `HOME`, and those that are direct.
+//! What a process may do in the project as a whole, and the folders that it gets directly.
 
-use std::fs::DirBuilder;
-use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat};
 use rustix::io::Errno;
 use sharedos_kernel::Process;
-use sharedos_ports::{
-    AccessContext, Action, Digest, Extent, Namespace, Requirement, ResourcePath, ResourceRef,
-};
+use sharedos_ports::{Action, Extent, Namespace, Requirement, ResourcePath, ResourceRef};
 
 use crate::error::Error;
 use crate::options::SandboxOptions;
@@ -21,14 +16,6 @@ const FILE_ACTIONS: [&str; 9] =
 
 fn in_files(path: ResourcePath) -> ResourceRef {
     ResourceRef::new(Namespace::literal("files"), path)
-}
-
-/// A client keeps its memory and its login there, so no two actors or sessions share one.
-pub(super) fn home(homes: &Path, context: &AccessContext) -> io::Result<PathBuf> {
-    let name = Digest::of_json(&(&context.namespace_id, &context.actor, &context.session))?;
-    let home = homes.join(format!("{name:.32}"));
-    DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
-    Ok(home)
 }
 
 /// Whether the process may do anything at all in the project. It may block.

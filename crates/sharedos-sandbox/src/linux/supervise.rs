@@ -20,6 +20,7 @@ use super::places;
 use super::views::{IdleViews, Views};
 use crate::confined::{Confined, KILLED};
 use crate::error::Error;
+use crate::home::{Home, HomeLock};
 use crate::options::{Finished, SandboxOptions};
 use crate::start::{Relay, Start, Streams};
 
@@ -30,7 +31,7 @@ const MAX_RELAY_CONNECTIONS: usize = 32;
 pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
     let Start { options, process, program, streams, relay } = start;
     let epoch = process.epoch();
-    let Surroundings { home, sees_the_project, direct, direct_folders } = {
+    let Surroundings { home, home_lock, sees_the_project, direct, direct_folders } = {
         let (options, process) = (Arc::clone(&options), process.clone());
         off_the_runtime(move || Surroundings::prepare(&options, &process)).await??
     };
@@ -70,7 +71,8 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         kill_when_dropped: Some(kill.clone().drop_guard()),
         finished,
     };
-    let supervision = Supervision { options, process, views, idle, direct_folders, relay, epoch };
+    let supervision =
+        Supervision { home_lock, options, process, views, idle, direct_folders, relay, epoch };
     tokio::spawn(async move { tell.send_replace(Some(supervision.run(started, kill).await)) });
     Ok(confined)
 }
@@ -78,6 +80,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
 /// What is settled for a process when it starts.
 struct Surroundings {
     home: PathBuf,
+    home_lock: HomeLock,
     sees_the_project: bool,
     direct: Vec<(OwnedFd, PathBuf)>,
     direct_folders: Vec<ResourcePath>,
@@ -85,8 +88,10 @@ struct Surroundings {
 
 impl Surroundings {
     fn prepare(options: &SandboxOptions, process: &Process) -> Result<Self, Error> {
+        let home = Home::of(&options.homes, process.context())?;
         let mut surroundings = Self {
-            home: places::home(&options.homes, process.context())?,
+            home: home.path().to_owned(),
+            home_lock: home.enter()?,
             sees_the_project: false,
             direct: Vec::new(),
             direct_folders: Vec::new(),
@@ -124,6 +129,7 @@ async fn views_for(
 }
 
 struct Supervision {
+    home_lock: HomeLock,
     options: Arc<SandboxOptions>,
     process: Process,
     views: Option<Arc<Views>>,
@@ -160,6 +166,7 @@ impl Supervision {
             never = relaying => match never {},
         };
         child.kill().await;
+        drop(self.home_lock);
 
         let Self { process, views, idle, .. } = self;
         let put_away = move || {

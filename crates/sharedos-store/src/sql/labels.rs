@@ -1,12 +1,15 @@
 //! The labels of sessions.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use sharedos_ports::{
-    AccessContext, Address, Id, Label, LabelStore, NamespaceId, PortError, RaisedLabel, async_trait,
+    AccessContext, Address, AuditKind, Id, Label, LabelStore, NamespaceId, PortError, RaisedLabel,
+    async_trait,
 };
 
 use super::db::{Value, values};
-use super::{Store, StoreError};
+use super::{Operator, Store, StoreError};
 
 /// One agent's memory, and what it has been shown.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -67,5 +70,33 @@ impl Store {
             session.labels.sort_by_key(|raised| raised.at);
         }
         Ok(sessions)
+    }
+
+    /// Removes the labels of a session and records that, in one commit. Returns those that it had.
+    pub async fn clear_session(
+        &self,
+        actor: &Address,
+        session: &Id,
+        by: &Operator,
+    ) -> Result<Vec<Label>, StoreError> {
+        let key = values![&by.namespace_id, actor, session];
+        let mut event = by.event(AuditKind::SessionCleared, actor, &by.owner);
+        Arc::make_mut(&mut event.identity).session = session.clone();
+        let cleared = self.writer.write(move |batch| {
+            Box::pin(async move {
+                let sql = "DELETE FROM labels WHERE namespace = $1 AND actor = $2 AND session = $3 \
+                    RETURNING label";
+                let rows = batch.query(sql, key).await?;
+                // The rows are gone by now, so a damaged one must not keep the event off the record.
+                let mut labels: Vec<Label> = rows.iter().flat_map(|row| row.parse(0)).collect();
+                labels.sort_unstable();
+                if let AuditKind::SessionCleared(change) = &mut event.kind {
+                    change.labels.clone_from(&labels);
+                }
+                batch.record(&event)?;
+                Ok(labels)
+            })
+        });
+        cleared.await
     }
 }
