@@ -70,6 +70,9 @@ pub(crate) async fn execute(
         ended = &mut mediated => ended,
     };
 
+    if ended.tells_no_more {
+        log.forget_course();
+    }
     match ended.into_typed() {
         Ok(Finish { escalation: Some(escalation), state, .. }) => {
             log.finish(ExecutionOutcome::Escalated { escalation }, state)
@@ -114,7 +117,7 @@ impl Operation for Execution {
         if basis.labels.is_some() {
             intent.carries = labels_of_message(&self.request.message, basis).await?;
         }
-        let effect = Effect::new(&RUNTIME, Form::DataUnder("output"), move |running| {
+        let effect = Effect::new(&RUNTIME, Form::Execution, move |running| {
             self.run_and_label(budgets, running)
         });
         Ok(Plan { intent, effect: Ok(effect.composite()) })

@@ -1,5 +1,7 @@
 //! The one way to an effect, from top to bottom: plan, admit, run, release, settle and record.
 
+mod conclude;
+
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -14,7 +16,7 @@ use tracing::Instrument;
 use super::detach::detach;
 use super::effect::{Effect, Plan};
 use super::failure::Failure;
-use super::intent::{Intent, Matter};
+use super::intent::Intent;
 use super::kind::Kind;
 use super::labels::{Labels, raise_own};
 use super::record::{Record, Subject};
@@ -23,7 +25,7 @@ use super::replay::{Claim, Claimed};
 use super::running::Running;
 use super::turn::{Basis, TurnState};
 use crate::decide::{Allowance, Decision};
-use crate::fault::{ProviderKind, Reported};
+use crate::fault::Reported;
 
 /// Something that an actor attempts.
 pub(crate) trait Operation: Send + 'static {
@@ -41,6 +43,8 @@ pub(crate) struct Ended {
     /// What the record calls it. For a tool that escalates, that is `Escalated`.
     pub(crate) outcome: AuditOutcome,
     pub(crate) may_have_written: bool,
+    /// Whether a view, or a label that is not durable, forbids telling more than `result` does.
+    pub(crate) tells_no_more: bool,
 }
 
 impl Ended {
@@ -267,68 +271,6 @@ impl Mediation {
             }
             _ => failure,
         })
-    }
-
-    /// Settles the charge and the claim by what happened, and records the ending.
-    async fn conclude(mut self, kind: Kind, result: Result<Value, Failure>) -> Ended {
-        let may_have_written = self.impact == Impact::Written;
-        let result = result.map_err(|failure| {
-            self.record.turn.with_hint_of_newer_grants(kind.reword(failure, may_have_written))
-        });
-        if self.impact == Impact::Nothing && !self.charged.is_empty() {
-            self.ending.refunded = Box::pin(self.refund()).await.is_ok();
-        }
-
-        let labels = self.labels.as_ref().map(|labels| labels.names()).unwrap_or_default();
-        self.ending.labels.clone_from(&labels);
-        let (outcome, at) = self.note_endings(kind, &result);
-        // Too late to refuse: the host hears of a failure, and the caller keeps the result.
-        drop(self.record.write().await);
-
-        let turn = &self.record.turn;
-        match (self.claim, self.impact) {
-            (Some(claim), Impact::Nothing) => Box::pin(claim.release(turn)).await,
-            (Some(claim), _) => Box::pin(claim.settle(turn, &result, labels)).await,
-            (None, _) => {}
-        }
-        Ended { result, at, outcome, may_have_written }
-    }
-
-    /// A refund that fails costs a use, which errs on the side of less authority.
-    async fn refund(&self) -> Result<(), Reported> {
-        let TurnState { ports, context, .. } = &*self.record.turn;
-        let store = ports.usage.as_ref().ok_or(Reported)?;
-        let refund = || store.refund(&context.namespace_id, &self.charged);
-        ports.faults.ask(ProviderKind::Usage, refund).await
-    }
-
-    /// A tool that sends or escalates ends with the event of that kind, which the tool's own echoes.
-    /// Returns the outcome of the first, and the time of the last.
-    fn note_endings(
-        &mut self,
-        kind: Kind,
-        result: &Result<Value, Failure>,
-    ) -> (AuditOutcome, Timestamp) {
-        let failure = result.as_ref().err();
-        let mut ending = std::mem::take(&mut self.ending);
-        ending.rule = failure.and_then(|failure| failure.rule.clone());
-        ending.echo = kind.is_echo(result);
-
-        let inner = match &self.record.subject.matter {
-            _ if kind != Kind::Tool || ending.replayed => None,
-            Some(Matter::Message { .. }) => Some(Kind::Message),
-            Some(Matter::Escalation { .. }) => Some(Kind::Escalation),
-            None => None,
-        };
-        let outcome = inner.as_ref().unwrap_or(&kind).outcome(result);
-        if let Some(inner) = inner {
-            self.record.note_ending(inner.event(ending.clone()), failure).outcome = outcome;
-            ending.echo = true;
-        }
-        let own_outcome = kind.outcome(result);
-        let event = self.record.note_ending(kind.event(ending), failure);
-        event.outcome = own_outcome;
-        (outcome, event.at)
     }
 }
 

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sharedos_ports::{
-    Address, AuditOutcome, HandlerError, Progress, ReasonCode, ResourceProvider, ToolHandler, View,
+    Address, AuditOutcome, Escalation, HandlerError, Progress, ReasonCode, ResourceProvider,
+    ToolHandler, View,
 };
 
 use super::failure::Failure;
@@ -72,9 +73,9 @@ pub(crate) enum Contract {
 pub(crate) enum Form {
     Tool(Arc<dyn ToolHandler>),
     Resource(Arc<dyn ResourceProvider>),
-    /// The kernel's own output, which has others' data under this key and at most a request besides.
-    DataUnder(&'static str),
-    /// The kernel's own word that something was done, which has nothing to hide.
+    /// An agent's `output`, or the request that it ended with.
+    Execution,
+    /// The kernel's own word that something was done. Only a port's `metadata` could be data.
     Receipt,
 }
 
@@ -183,22 +184,36 @@ impl Form {
         match self {
             Self::Tool(handler) => handler.apply_view(view, output),
             Self::Resource(provider) => provider.apply_view(view, output),
-            Self::DataUnder(key) => {
-                let parts = output.as_object_mut()?;
-                parts.retain(|name, _| name == key || name == ESCALATION_KEY);
-                if let Some(data) = parts.get_mut(*key) {
-                    *data = view.apply(data.take())?;
+            Self::Execution => match output.get_mut(ESCALATION_KEY) {
+                Some(request) => {
+                    Some(json!({ ESCALATION_KEY: without_its_words(request.take())? }))
+                }
+                None => Some(json!({ "output": view.apply(output.get_mut("output")?.take())? })),
+            },
+            Self::Receipt => {
+                if let Some(receipt) = output.as_object_mut() {
+                    receipt.remove("metadata");
                 }
                 Some(output)
             }
-            Self::Receipt => Some(output),
         }
     }
 }
 
+/// Under a view the caller learns that the agent asked, and only the person learns for what.
+fn without_its_words(request: Value) -> Option<Escalation> {
+    let request: Escalation = sharedos_ports::json::from_value(request).ok()?;
+    let reason = "The grant has a view, so no more is told.".to_owned();
+    let mut bare = Escalation::new(reason, request.reviewer, request.requested_at);
+    bare.id = request.id;
+    bare.status = request.status;
+    Some(bare)
+}
+
 /// Under a view an error keeps its code, and none of the words that its handler chose.
 fn without_its_text(mut failure: Failure) -> Failure {
-    if failure.outcome == AuditOutcome::Failed {
+    let is_a_ports_own = matches!(failure.error.code, ReasonCode::Other(_));
+    if failure.outcome == AuditOutcome::Failed || is_a_ports_own {
         let error = &mut failure.error;
         error.details = None;
         error.message = match &error.code {

@@ -169,11 +169,11 @@ impl Call for Running {
     }
 
     fn allows(&self, action: &Action, entry: &ResourceRef) -> bool {
-        let is_allowed = self.guard(action, entry, 0);
-        if is_allowed {
-            self.label(action, action, entry);
+        if !self.guard(action, entry, 0) {
+            return false;
         }
-        is_allowed
+        self.label(action, action, entry);
+        !self.ceiling_broke.load(Ordering::Acquire)
     }
 
     fn may_search(&self, action: &Action, entry: &ResourceRef) -> bool {

@@ -40,6 +40,12 @@ impl Log {
         self.add(Kind::ToolCompleted, data, Some(record));
     }
 
+    /// Drops all entries so far. The agent chose the names of the tools in them, so they can hold
+    /// whatever it knows.
+    pub(super) fn forget_course(&self) {
+        *self.entries.lock() = Some(Default::default());
+    }
+
     pub(super) fn finish(
         &self,
         outcome: ExecutionOutcome,
