@@ -21,7 +21,7 @@ fn tool_for(name: &str, wanted: &[Requirement]) -> Tool {
         tool = tool.declares(resource, action.as_str());
     }
     let wanted = wanted.to_vec();
-    tool.build(move |_: &Value| Ok(wanted.clone()), |_, _| async { Ok(()) }).unwrap()
+    tool.build(move |_: &Value| Ok(wanted.clone()), |_, _| async { Ok(json!({})) }).unwrap()
 }
 
 #[test]

@@ -56,7 +56,8 @@ fn whatever_is_derived_is_honoured_while_its_parent_is_active() {
         proptest::option::of(constraints()),
         requirements(),
     );
-    let run = TestRunner::new(seeded()).run(&cases, |(parent, part, bounds, all)| {
+    let config = ProptestConfig { cases: 1000, ..seeded() };
+    let run = TestRunner::new(config).run(&cases, |(parent, part, bounds, all)| {
         let part = part.unwrap_or_else(|| parent.capabilities[0].clone());
         let asked = Delegation::new(parse("child"), parse("agent:helper"), [part]);
         let asked = altered!(asked, constraints = bounds.unwrap_or_default(), issued_at = at(100));

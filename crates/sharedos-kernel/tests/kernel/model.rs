@@ -22,7 +22,11 @@ impl Model<'_> {
             .filter(|grant| self.is_active(grant))
             .filter(|grant| grant.capabilities.iter().any(|held| self.covers(held, wanted)))
             .collect();
-        matches.sort_by_key(|grant| self.family(grant).any(|g| g.constraints.max_uses.is_some()));
+        matches.sort_by_key(|grant| {
+            let shows_all = |held: &Capability| held.view.is_none() && self.covers(held, wanted);
+            let is_bounded = self.family(grant).any(|g| g.constraints.max_uses.is_some());
+            (!grant.capabilities.iter().any(shows_all), is_bounded)
+        });
 
         let first = |reason| matches.iter().find(|grant| self.verdict(grant, wanted) == reason);
         let reasons = [
@@ -103,6 +107,7 @@ impl Model<'_> {
                     Requirement::new(resource.clone(), action.clone()).with_extent(extent)
                 };
                 part.actions.iter().all(|action| self.covers(whole, &widest(action)))
+                    && shows_no_more(part, whole)
             })
         };
         let serves = |bounds: &Constraints, purpose| {
@@ -147,6 +152,14 @@ impl Model<'_> {
     fn has_use(&self, grant: &CapabilityGrant) -> bool {
         grant.constraints.max_uses.is_none_or(|most| (self.spent)(&grant.id) < most.get())
     }
+}
+
+fn shows_no_more(part: &Capability, whole: &Capability) -> bool {
+    let Some(outer) = &whole.view else { return true };
+    let is_shown = |path: &String| {
+        outer.fields().iter().any(|top| format!("{path}.").starts_with(&format!("{top}.")))
+    };
+    part.view.as_ref().is_some_and(|inner| inner.fields().iter().all(is_shown))
 }
 
 /// A call of `notes.pay`, as a grant's limits see it.

@@ -46,9 +46,15 @@ prop_compose! {
         actions in vec(action(), 1..=2),
         resource in resource(2),
         scope in select(&[Scope::Exact, Scope::Descendants, Scope::Descendants][..]),
+        view in weighted(0.25, view()),
     ) -> Capability {
-        Capability::new(resource, actions, scope)
+        altered!(Capability::new(resource, actions, scope), view = view)
     }
+}
+
+pub(crate) fn view() -> impl Strategy<Value = View> {
+    let path = vec(select(&["a", "a", "ab"][..]), 1..=3).prop_map(|names| names.join("."));
+    vec(path, 1..=2).prop_map(|paths| View::new(paths).unwrap())
 }
 
 prop_compose! {

@@ -4,6 +4,7 @@
 mod asking;
 mod conditions;
 mod exceptions;
+mod labels;
 mod laws;
 mod lists;
 mod patterns;
