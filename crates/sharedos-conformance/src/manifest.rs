@@ -11,11 +11,12 @@ use crate::expect::Expect;
 use crate::world::{self, Grant};
 use crate::{Installed, Rule, Scenario, Step};
 
-const STANDARD: [&str; 4] = [
+const STANDARD: [&str; 5] = [
     include_str!("../manifest/authority.toml"),
     include_str!("../manifest/ceiling.toml"),
     include_str!("../manifest/limits.toml"),
     include_str!("../manifest/operations.toml"),
+    include_str!("../manifest/results.toml"),
 ];
 
 /// The conformance matrix.

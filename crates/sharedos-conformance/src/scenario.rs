@@ -46,7 +46,7 @@ pub enum Installed {
     Neither,
 }
 
-/// Refuses, under its name, a request that meets all its conditions.
+/// Refuses or labels, under its name, a request that meets all its conditions.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
@@ -65,6 +65,12 @@ pub struct Rule {
     /// Whether it asks: it then hides no tool, and yields to a grant that waives it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ask: bool,
+    /// The session has this label. That never holds at discovery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Label>,
+    /// Whether it refuses nothing, and gives its name as a label to the session of an allowed request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub label: bool,
 }
 
 /// A change to the world, or a use of an entry point.
@@ -107,9 +113,12 @@ pub enum Step {
     Escalate(EscalationRequest),
     /// Executes an agent, in a turn of its own, with a runtime that follows a script.
     Execute {
-        /// The agent, as text, if not the actor. The actor sends the message either way.
+        /// The agent, as text, if not the actor.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         agent: Option<String>,
+        /// The sender of its message, as text, if not the actor.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        from: Option<String>,
         /// What the runtime does before it completes.
         script: Vec<Move>,
         /// The budgets.
@@ -198,6 +207,10 @@ pub enum Fault {
     AncestorsDown,
     /// The usage store errs.
     UsageDown,
+    /// The label store errs when it is read.
+    LabelsUnreadable,
+    /// It errs when it is written.
+    LabelsUnwritable,
     /// The policy source errs.
     PolicyDown,
     /// It gives an empty version.

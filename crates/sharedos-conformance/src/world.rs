@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sharedos_ports::json::Object;
 use sharedos_ports::{
     AccessContext, Amount, ArgumentSchema, Capability, CapabilityGrant, Digest, GrantId, Id,
-    InvalidValue, Label, Namespace, NamespaceId, Period, PortError, Purpose,
+    InvalidValue, Label, Namespace, NamespaceId, Period, PortError, Purpose, View,
 };
 
 use crate::Call;
@@ -49,13 +49,18 @@ pub(crate) struct Grant {
     amount: Option<Amount>,
     per: Option<Period>,
     waives: Option<Vec<Label>>,
+    /// The view of each of its capabilities.
+    view: Option<Vec<String>>,
 }
 
 impl Grant {
     pub(crate) fn expand(&self, context: &AccessContext) -> Result<CapabilityGrant, PortError> {
         let at = |seconds| context.now.saturating_add(Duration::from_secs(seconds));
         let capabilities = self.may.iter().map(|text| capability(text));
-        let capabilities = capabilities.collect::<Result<Vec<_>, _>>()?;
+        let mut capabilities = capabilities.collect::<Result<Vec<_>, _>>()?;
+        for capability in &mut capabilities {
+            capability.view = self.view.as_ref().map(View::new).transpose()?;
+        }
         let mut grant = CapabilityGrant::for_context(self.id.clone(), context, capabilities);
         if let Some(issuer) = &self.from {
             grant.issuer = issuer.parse()?;

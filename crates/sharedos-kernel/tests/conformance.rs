@@ -206,6 +206,74 @@ impl UsageStore for Careless {
     }
 }
 
+#[async_trait]
+impl LabelStore for Careless {
+    async fn labels(&self, context: &AccessContext) -> Result<Vec<Label>, PortError> {
+        LabelStore::labels(&self.0, context).await.or(Ok(Vec::new()))
+    }
+
+    async fn raise(
+        &self,
+        context: &AccessContext,
+        labels: &[RaisedLabel],
+    ) -> Result<(), PortError> {
+        self.0.raise(context, labels).await.or(Ok(()))
+    }
+}
+
+/// Keeps labels under the session that the function names.
+#[async_trait]
+impl LabelStore for Wrap<fn(&AccessContext) -> String> {
+    async fn labels(&self, context: &AccessContext) -> Result<Vec<Label>, PortError> {
+        let session = self.1(context).parse()?;
+        LabelStore::labels(&self.0, &AccessContext { session, ..context.clone() }).await
+    }
+
+    async fn raise(
+        &self,
+        context: &AccessContext,
+        labels: &[RaisedLabel],
+    ) -> Result<(), PortError> {
+        let session = self.1(context).parse()?;
+        self.0.raise(&AccessContext { session, ..context.clone() }, labels).await
+    }
+}
+
+/// Keeps only the labels that the function picks out.
+#[async_trait]
+impl LabelStore for Wrap<fn(&Stage, &RaisedLabel) -> bool> {
+    async fn labels(&self, context: &AccessContext) -> Result<Vec<Label>, PortError> {
+        LabelStore::labels(&self.0, context).await
+    }
+
+    async fn raise(
+        &self,
+        context: &AccessContext,
+        labels: &[RaisedLabel],
+    ) -> Result<(), PortError> {
+        let mut labels = labels.to_vec();
+        labels.retain(|raised| self.1(&self.0, raised));
+        self.0.raise(context, &labels).await
+    }
+}
+
+fn sessions(stage: &Stage, ports: Ports, session: fn(&AccessContext) -> String) -> Ports {
+    Ports { labels: Arc::new(Wrap(stage.clone(), session)), ..ports }
+}
+
+fn labels(stage: &Stage, ports: Ports, keeps: fn(&Stage, &RaisedLabel) -> bool) -> Ports {
+    Ports { labels: Arc::new(Wrap(stage.clone(), keeps)), ..ports }
+}
+
+/// Gives `view` to each capability of the grants that `is_chosen` picks out.
+fn set_views(scenario: &mut Scenario, is_chosen: fn(&CapabilityGrant) -> bool, view: Option<&str>) {
+    for grant in scenario.grants.iter_mut().filter(|grant| is_chosen(grant)) {
+        for capability in &mut grant.capabilities {
+            capability.view = view.map(|view| view.parse().unwrap());
+        }
+    }
+}
+
 fn grants(stage: &Stage, ports: Ports, wrap: fn(&AccessContext, Loaded) -> Loaded) -> Ports {
     Ports { grants: Arc::new(Wrap(stage.clone(), wrap)), ..ports }
 }
@@ -576,6 +644,56 @@ const BROKEN: &[(&str, Broken, &str)] = &[
         Broken::Scenario(|it| it.rules.iter_mut().for_each(|rule| rule.ask = false)),
         "rule-asks",
     ),
+    (
+        "keeps no label",
+        Broken::Ports(|s, p| labels(s, p, |_, _| false)),
+        "information-flow/read information-flow/waiver",
+    ),
+    (
+        "keeps labels by trace and purpose",
+        Broken::Ports(|s, p| sessions(s, p, |it| format!("{}-{}", it.trace_id, it.purpose))),
+        "information-flow/new-turn",
+    ),
+    (
+        "has one session for each actor",
+        Broken::Ports(|s, p| sessions(s, p, |_| "default".to_owned())),
+        "information-flow/other-session",
+    ),
+    (
+        "takes no label from a call that fails",
+        Broken::Ports(|s, p| labels(s, p, |s, _| !s.has(Fault::HandlerFails))),
+        "information-flow/failed-call",
+    ),
+    (
+        "takes no label from an entry",
+        Broken::Ports(|s, p| labels(s, p, |s, _| !s.effect_has_begun())),
+        "information-flow/search",
+    ),
+    (
+        "takes no label from another session",
+        Broken::Ports(|s, p| labels(s, p, |_, raised| raised.resource.is_some())),
+        "information-flow/replay information-flow/message information-flow/output",
+    ),
+    (
+        "ignores a failed label store",
+        Broken::Ports(|s, p| Ports { labels: Arc::new(Careless(s.clone())), ..p }),
+        "information-flow/store-unwritable information-flow/store-unreadable",
+    ),
+    (
+        "ignores views",
+        Broken::Scenario(|it| set_views(it, |_| true, None)),
+        "governed-view/result governed-view/error governed-view/replay",
+    ),
+    (
+        "adds views up",
+        Broken::Scenario(|it| set_views(it, |_| true, Some("name,city"))),
+        "governed-view/two-views",
+    ),
+    (
+        "lets a child see more than its parent",
+        Broken::Scenario(|it| set_views(it, |grant| grant.parent_grant_id.is_none(), None)),
+        "governed-view/child",
+    ),
 ];
 
 async fn report(implementation: &dyn Implementation) -> Report {
@@ -590,7 +708,7 @@ fn rows(report: &Report, status: Status) -> BTreeSet<&str> {
 #[tokio::test(start_paused = true)]
 async fn the_kernel_passes_and_denying_everything_does_not() {
     let honest = report(&Adapter::default()).await;
-    assert_eq!(honest.count(Status::Pass), honest.rows.len() - 3, "{honest}");
+    assert_eq!(honest.count(Status::Pass), honest.rows.len() - 1, "{honest}");
     let denying = report(&Broken::Ports(|s, p| grants(s, p, |_, _| Ok(GrantSet::default())))).await;
     assert_eq!(rows(&denying, Status::Fail), rows(&honest, Status::Pass));
 }

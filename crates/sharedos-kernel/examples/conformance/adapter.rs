@@ -25,6 +25,7 @@ pub(crate) struct Ports {
     pub(crate) grants: Arc<dyn GrantSource>,
     pub(crate) usage: Arc<dyn UsageStore>,
     pub(crate) replay: Arc<dyn ReplayStore>,
+    pub(crate) labels: Arc<dyn LabelStore>,
     pub(crate) audit: Arc<dyn AuditSink>,
     pub(crate) policy: Arc<dyn PolicySource<Policy = Vec<Rule>>>,
     pub(crate) ceiling: Arc<dyn HostCeiling<Policy = Vec<Rule>>>,
@@ -61,16 +62,19 @@ impl Adapter {
             grants: port(),
             usage: port(),
             replay: Arc::new(MemoryReplay::default()),
+            labels: port(),
             audit: port(),
             policy: port(),
             ceiling: port(),
         };
-        let Ports { grants, usage, replay, audit, policy, ceiling } = (self.wrap)(stage, ports);
+        let Ports { grants, usage, replay, labels, audit, policy, ceiling } =
+            (self.wrap)(stage, ports);
         let (clock, hook) = (stage.clone(), stage.clone());
         let builder = Kernel::builder(grants, audit)
             .usage_store(usage)
             .delegation_resolver(port())
             .replay_store(replay)
+            .label_store(labels)
             .tools(stage.own_tools()?)
             .tools(project.map(|project| project.shell.clone()))
             .tool_provider(port())
@@ -228,9 +232,10 @@ impl Player<'_> {
                 json!(turn?.send_message(message).await)
             }
             Step::Escalate(request) => json!(turn?.escalate(request).await),
-            Step::Execute { agent, script, options, state } => {
+            Step::Execute { agent, from, script, options, state } => {
                 let agent = agent.as_deref().map_or(Ok(context.actor.clone()), str::parse)?;
-                let message = MessageEnvelope::new(&context, agent, json!("go"));
+                let mut message = MessageEnvelope::new(&context, agent, json!("go"));
+                message.sender = from.as_deref().map_or(Ok(message.sender), str::parse)?;
                 let mut request = ExecutionRequest::new(message);
                 request.options = options;
                 request.state = state;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sharedos_conformance::{FAULT_TEXT, Fault, Observation, Port, Rule, Scenario};
 use sharedos_ports::*;
-use sharedos_store::{MemoryAudit, MemoryGrants, MemoryUsage};
+use sharedos_store::{MemoryAudit, MemoryGrants, MemoryLabels, MemoryUsage};
 use tokio::sync::Notify;
 
 #[derive(Clone)]
@@ -18,6 +18,7 @@ pub(crate) struct State {
     pub(crate) scenario: Scenario,
     pub(crate) grants: MemoryGrants,
     pub(crate) usage: MemoryUsage,
+    labels: MemoryLabels,
     pub(crate) audit: MemoryAudit,
     pub(crate) clock: Mutex<Timestamp>,
     pub(crate) faults: Mutex<BTreeSet<Fault>>,
@@ -46,6 +47,7 @@ impl Stage {
             scenario,
             grants,
             usage: MemoryUsage::default(),
+            labels: MemoryLabels::default(),
             audit: MemoryAudit::default(),
             faults: Mutex::default(),
             seen: Mutex::default(),
@@ -161,6 +163,23 @@ impl UsageStore for Stage {
 }
 
 #[async_trait]
+impl LabelStore for Stage {
+    async fn labels(&self, context: &AccessContext) -> Result<Vec<Label>, PortError> {
+        self.unless(Fault::LabelsUnreadable)?;
+        self.labels.labels(context).await
+    }
+
+    async fn raise(
+        &self,
+        context: &AccessContext,
+        labels: &[RaisedLabel],
+    ) -> Result<(), PortError> {
+        self.unless(Fault::LabelsUnwritable)?;
+        self.labels.raise(context, labels).await
+    }
+}
+
+#[async_trait]
 impl AuditSink for Stage {
     async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
         self.unless(Fault::AuditDown)?;
@@ -209,7 +228,8 @@ impl HostCeiling for Stage {
             }));
         }
         let rules = policy.unwrap_or(&self.scenario.rules);
-        let refusing = || rules.iter().filter(|rule| refuses(rule, request, context));
+        let refusing =
+            || rules.iter().filter(|rule| !rule.label && applies(rule, request, context));
         if let Some(rule) = refusing().find(|rule| !rule.ask) {
             return Ok(HostCeilingVerdict::deny(rule.name.clone()));
         }
@@ -220,16 +240,36 @@ impl HostCeiling for Stage {
         }
         Ok(HostCeilingVerdict::ask(asking))
     }
+
+    fn labels(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        policy: Option<&Vec<Rule>>,
+    ) -> Vec<Label> {
+        let rules = policy.unwrap_or(&self.scenario.rules);
+        let giving = rules.iter().filter(|rule| rule.label && applies(rule, request, context));
+        giving.map(|rule| rule.name.clone()).collect()
+    }
+
+    fn uses_labels(&self, policy: Option<&Vec<Rule>>) -> bool {
+        policy.unwrap_or(&self.scenario.rules).iter().any(|rule| rule.label)
+    }
 }
 
-fn refuses(rule: &Rule, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
+fn applies(rule: &Rule, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
     let place = format!("{}/", request.resource);
     let namespace = request.tool.map(|tool| tool.namespace);
     let to = request.arguments().and_then(|arguments| arguments.get("to")?.as_str());
     let is_party = |actor: &str| request.parties(context).any(|party| party.to_string() == actor);
+    let held = match request.phase {
+        Phase::Discovery => &[],
+        _ => request.labels.unwrap_or_default(),
+    };
 
     rule.under.as_ref().is_none_or(|top| place.starts_with(&format!("{top}/")))
         && rule.tools.as_ref().is_none_or(|refused| namespace == Some(refused))
         && rule.to.as_deref().is_none_or(|refused| to == Some(refused))
         && rule.actor.as_deref().is_none_or(is_party)
+        && rule.after.as_ref().is_none_or(|label| held.contains(label))
 }

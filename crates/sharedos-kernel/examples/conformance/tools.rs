@@ -18,14 +18,31 @@ type Needs = &'static [(&'static str, &'static str)];
 struct Handler(Stage, &'static str, Needs);
 
 impl Stage {
-    pub(crate) fn own_tools(&self) -> Result<[Tool; 5], InvalidValue> {
+    pub(crate) fn own_tools(&self) -> Result<[Tool; 6], InvalidValue> {
         Ok([
             self.tool("docs.read", &[("read", "path")])?,
             self.tool("docs.write", &[("write", "path")])?,
             self.tool("docs.copy", &[("read", "path"), ("write", "to")])?,
             self.tool("docs.search", &[("search", "path")])?,
             self.tool("mail.send", &[("send", "path")])?,
+            self.record_tool()?,
         ])
+    }
+
+    fn record_tool(&self) -> Result<Tool, InvalidValue> {
+        let stage = self.clone();
+        let fetch = move |_, _| {
+            stage.enter(Port::Handler);
+            std::future::ready(match stage.has(Fault::HandlerFails) {
+                true => {
+                    let error = OperationError::new(ReasonCode::custom("busy"), "hidden-salary");
+                    Err(HandlerError::Failed(error))
+                }
+                false => Ok(json!({ "name": "Bo", "city": "hidden-city", "pay": "hidden-salary" })),
+            })
+        };
+        let tool = Tool::builder("docs.record", "docs.record").declares("docs:/", "fetch");
+        tool.build(|_: &json::Object| Ok([Requirement::parse("docs:/record", "fetch")?]), fetch)
     }
 
     fn tool(&self, name: &'static str, needs: Needs) -> Result<Tool, InvalidValue> {
@@ -78,7 +95,9 @@ impl ToolHandler for Handler {
         let mut found = Vec::new();
         for needed in call.requirements().iter().filter(|needed| needed.action == "search") {
             for entry in ENTRIES {
-                if call.allows(&needed.action, &entry.parse()?) {
+                let resource = entry.parse()?;
+                if call.may_search(&needed.action, &resource) {
+                    call.found(&needed.action, &resource);
                     found.push(entry);
                 } else if stage.has(Fault::HandlerNeedsEveryEntry) {
                     return Err(HandlerError::EntryRefused);
