@@ -21,7 +21,7 @@ pub(crate) use effect::{Effect, Plan};
 pub(crate) use failure::{Failure, into_outcome};
 pub(crate) use intent::{Intent, Matter};
 pub(crate) use kind::{ESCALATION_KEY, Kind};
-pub(crate) use labels::labels_of_session;
+pub(crate) use labels::{labels_of_session, raise_in_session};
 pub(crate) use mediate::{Ended, Operation, mediate};
 pub(crate) use ports::Ports;
 pub(crate) use record::{Record, Subject};

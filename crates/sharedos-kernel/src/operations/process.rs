@@ -4,6 +4,7 @@
 //! run for days, so its grants are loaded in the background and its record is written in batches.
 
 mod asking;
+mod labels;
 mod ledger;
 mod state;
 mod upkeep;
@@ -15,14 +16,14 @@ use std::sync::atomic::Ordering;
 
 use foldhash::HashSet;
 use sharedos_ports::{
-    AccessContext, Action, AuthorizationRequest, CallContext, Denial, Digest, Extent, Hold, Id,
-    Label, Namespace, Need, OperationError, Phase, ReadWrite, ReasonCode, Receipt, Requirement,
-    ResourceRef, ToolName,
+    AccessContext, Action, AuthorizationRequest, CallContext, Denial, Digest, Extent, GrantId,
+    Hold, Id, Label, Namespace, Need, OperationError, Phase, ReadWrite, ReasonCode, Receipt,
+    Requirement, ResourceRef, ToolName,
 };
 use tokio_util::sync::DropGuard;
 
 use self::asking::Topic;
-use self::state::{Origin, ProcessState};
+use self::state::{Budget, Origin, ProcessState};
 use crate::authority::lists;
 use crate::pipeline::{Ports, Running};
 
@@ -116,6 +117,9 @@ impl Process {
     /// A bounded grant is charged one use for the whole process, on the record before this returns.
     /// A write or a refusal is recorded within a second, once for each resource and action. Reads
     /// are counted.
+    ///
+    /// The labels that it raises are durable, and in the [`epoch`](Self::epoch), before this returns.
+    /// It is allowed only if it is still allowed under them.
     pub fn access(&self, wanted: &Requirement, read_write: ReadWrite) -> Result<(), Denial> {
         self.state.access(wanted, read_write)
     }
@@ -134,6 +138,33 @@ impl Process {
     pub fn could_freely(&self, wanted: &Requirement) -> bool {
         let Ok(basis) = self.state.basis() else { return false };
         ProcessState::search(&basis, self.state.request(wanted), |_| false).outcome().is_ok()
+    }
+
+    /// Whether [`access`](Self::access) would raise a label, held or not. In doubt it says yes.
+    pub fn is_labelled(&self, wanted: &Requirement) -> bool {
+        let Ok(basis) = self.state.basis() else { return true };
+        if basis.labels.is_none() {
+            return false;
+        }
+        let will_do = |id: &GrantId| !self.state.is(Budget::Spent, id);
+        let search = ProcessState::search(&basis, self.state.request(wanted), will_do);
+        !self.state.labels_of(&basis, &search, wanted).is_ok_and(|labels| labels.is_empty())
+    }
+
+    /// The labels that it is decided by. They only grow, even if its session is cleared.
+    pub fn session_labels(&self) -> Arc<[Label]> {
+        Arc::clone(&self.state.current.lock().labels.all)
+    }
+
+    /// The labels that it has raised or taken on, which its output [carries](sharedos_ports::Call::carries).
+    pub fn labels_shown(&self) -> Vec<Label> {
+        self.state.ledger.lock().end.labels.clone()
+    }
+
+    /// Reads the session's labels now, and counts them as shown. Call it before you hand the process
+    /// what another operation of its session has released, and hand over nothing if it fails.
+    pub async fn take_on_session_labels(&self) -> Result<(), ReasonCode> {
+        self.state.take_on_session_labels().await
     }
 
     /// Whether `action` could be allowed on `resource` or on anything below it.
@@ -178,8 +209,8 @@ impl Process {
         self.state.undecided.load(Ordering::Relaxed)
     }
 
-    /// Stands for the grants and the policy in force, and for the call's arguments if either
-    /// reads them. Answers can be kept for as long as it stays the same, also from one process of a
+    /// Stands for the grants, the policy and the labels in force, and for the call's arguments if
+    /// those matter. Answers can be kept for as long as it stays the same, also from one process of a
     /// context to the next.
     pub fn epoch(&self) -> Digest {
         *self.state.epoch.borrow()

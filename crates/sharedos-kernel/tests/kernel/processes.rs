@@ -1,8 +1,11 @@
 //! The decisions and the record of a confined process.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use sharedos_kernel::Process;
+use sharedos_store::MemoryLabels;
 use tokio::time::timeout;
 
 use crate::world::*;
@@ -194,5 +197,198 @@ async fn the_epoch_depends_on_the_arguments_only_if_the_ceiling_reads_them() {
         };
         assert_eq!(epoch_of("ls").await, epoch_of("ls").await);
         assert_eq!(epoch_of("ls").await != epoch_of("make").await, reads);
+    }
+}
+
+/// Labels all that is under `notes:/secret`, and after that refuses `send`, and all under `notes:/clean`.
+struct Secrets {
+    uses_labels: bool,
+}
+
+impl HostCeiling for Secrets {
+    type Policy = ();
+
+    fn narrow(
+        &self,
+        decision: AllowedDecision,
+        request: &AuthorizationRequest<'_>,
+        _: &AccessContext,
+        _: Option<&()>,
+    ) -> Result<HostCeilingVerdict, PortError> {
+        let is_labelled = request.labels.is_some_and(|labels| !labels.is_empty());
+        if is_labelled && (*request.action == "send" || is_under("clean", request)) {
+            return Ok(HostCeilingVerdict::deny(parse("after-secret")));
+        }
+        Ok(HostCeilingVerdict::Allow(decision))
+    }
+
+    fn labels(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        _: &AccessContext,
+        _: Option<&()>,
+    ) -> Vec<Label> {
+        if is_under("secret", request) { vec![parse("secret")] } else { Vec::new() }
+    }
+
+    fn uses_labels(&self, _: Option<&()>) -> bool {
+        self.uses_labels
+    }
+}
+
+fn is_under(folder: &str, request: &AuthorizationRequest<'_>) -> bool {
+    request.resource.path.first().is_some_and(|first| *first == folder)
+}
+
+/// Labels in memory, behind the world's switches.
+#[derive(Clone)]
+struct Sessions {
+    world: World,
+    labels: Arc<Mutex<MemoryLabels>>,
+}
+
+impl Sessions {
+    fn new() -> Self {
+        let world = World::new([grant("g", "notes:/", &["read", "send", "run"])]);
+        Self { world, labels: Arc::default() }
+    }
+
+    fn kernel(&self, uses_labels: bool) -> KernelBuilder {
+        let builder = self.world.complete().label_store(self.clone());
+        builder.policy(self.world.clone(), Secrets { uses_labels })
+    }
+
+    async fn start(&self) -> Process {
+        self.kernel(true).build().unwrap().start_process(context(), "").await.unwrap()
+    }
+
+    fn raised(&self) -> Vec<RaisedLabel> {
+        self.labels.lock().raised(&context())
+    }
+}
+
+#[async_trait]
+impl LabelStore for Sessions {
+    async fn labels(&self, context: &AccessContext) -> Result<Vec<Label>, PortError> {
+        self.world.enter("labels").await?;
+        let labels = self.labels.lock().clone();
+        labels.labels(context).await
+    }
+
+    async fn raise(&self, context: &AccessContext, new: &[RaisedLabel]) -> Result<(), PortError> {
+        self.world.enter("raise").await?;
+        let labels = self.labels.lock().clone();
+        labels.raise(context, new).await
+    }
+}
+
+#[tokio::test]
+async fn a_label_is_durable_and_in_force_when_its_access_returns_and_is_stored_once() {
+    let sessions = Sessions::new();
+    let process = sessions.start().await;
+    let epoch = process.epoch();
+    assert!(process.could(&needs("notes:/secret/a", "read")));
+    assert!(process.is_labelled(&needs("notes:/secret/a", "read")));
+    assert!(!process.is_labelled(&needs("notes:/plain", "read")));
+    assert_eq!(access(&process, "read", "plain").await, "ok");
+    assert_eq!(access(&process, "write", "secret/a").await, "no_matching_grant");
+    assert_eq!(access(&process, "send", "out").await, "ok");
+    assert_eq!((process.epoch(), sessions.raised()), (epoch, vec![]));
+
+    assert_eq!(access(&process, "read", "secret/a").await, "ok");
+    assert_ne!(process.epoch(), epoch);
+    assert_eq!(sessions.raised()[0].resource, Some(parse("notes:/secret/a")));
+    assert_eq!(access(&process, "send", "out").await, "host_policy_denied");
+
+    let second = sessions.start().await;
+    assert_eq!(second.labels_shown(), Vec::<Label>::new());
+    for process in [&process, &second] {
+        assert_eq!(access(process, "read", "secret/b").await, "ok");
+        process.finish(Some(0)).await;
+        assert_eq!(sessions.world.last("process.ended")["metadata"]["labels"], json!(["secret"]));
+    }
+    assert_eq!(sessions.world.entered("raise"), 1);
+}
+
+#[tokio::test]
+async fn an_access_is_refused_while_its_label_cannot_be_stored() {
+    let sessions = Sessions::new();
+    let process = sessions.start().await;
+    sessions.world.break_port("raise", Fault::Errs);
+    assert_eq!(access(&process, "read", "secret/a").await, "label_store_unavailable");
+    assert_eq!(access(&process, "read", "plain").await, "ok");
+    sessions.world.mend();
+    assert_eq!(access(&process, "read", "secret/a").await, "ok");
+}
+
+#[tokio::test]
+async fn an_access_that_its_own_label_refuses_is_refused() {
+    let process = Sessions::new().start().await;
+    assert_eq!(access(&process, "send", "plain").await, "ok");
+    assert_eq!(access(&process, "send", "secret").await, "host_policy_denied");
+}
+
+#[tokio::test]
+async fn a_policy_without_labels_leaves_their_store_alone() {
+    let sessions = Sessions::new();
+    let kernel = sessions.kernel(false).build().unwrap();
+    let process = kernel.start_process(context(), "").await.unwrap();
+    assert_eq!(access(&process, "read", "secret/a").await, "ok");
+    process.take_on_session_labels().await.unwrap();
+    assert_eq!(sessions.world.entered("labels") + sessions.world.entered("raise"), 0);
+}
+
+#[tokio::test]
+async fn a_label_from_elsewhere_reaches_a_process_in_time_or_when_it_is_taken_on() {
+    let sessions = Sessions::new();
+    let (waiting, told) = (sessions.start().await, sessions.start().await);
+    let turn = sessions.world.open(sessions.kernel(true)).await;
+    told.take_on_session_labels().await.unwrap();
+    assert_eq!(access(&told, "send", "out").await, "ok");
+
+    let epoch = waiting.epoch();
+    assert_eq!(read(&turn, "secret").await, "ok");
+    told.take_on_session_labels().await.unwrap();
+    assert_eq!(access(&told, "send", "out").await, "host_policy_denied");
+    assert_eq!(told.labels_shown(), [parse::<Label>("secret")]);
+
+    timeout(LONG, waiting.changed_from(epoch)).await.unwrap();
+    assert_eq!(access(&waiting, "send", "out").await, "host_policy_denied");
+
+    sessions.world.break_port("labels", Fault::Errs);
+    assert_eq!(told.take_on_session_labels().await, Err(ReasonCode::LabelStoreUnavailable));
+}
+
+#[tokio::test]
+async fn a_process_keeps_its_labels_when_its_session_is_cleared_and_raises_them_again() {
+    let sessions = Sessions::new();
+    let process = sessions.start().await;
+    assert_eq!(access(&process, "read", "secret/a").await, "ok");
+    after(&process, || {
+        *sessions.labels.lock() = MemoryLabels::default();
+        sessions.world.grants.issue(grant("marker", "notes:/", &["write"])).unwrap();
+    })
+    .await;
+    assert_eq!(access(&process, "send", "out").await, "host_policy_denied");
+    assert_eq!(access(&sessions.start().await, "send", "out").await, "ok");
+
+    assert_eq!(access(&process, "read", "secret/a").await, "ok");
+    assert_eq!(sessions.raised().len(), 1);
+}
+
+#[tokio::test]
+async fn a_process_is_shown_nothing_whose_label_refuses_its_own_call() {
+    for (place, answer) in [("notes:/any", "ok"), ("notes:/clean", "turn_expired")] {
+        let sessions = Sessions::new();
+        let shell = Tool::builder("notes.run", "").declares("notes:/", "run").build(
+            move |_: &Value| Ok([needs(place, "run")]),
+            |_, call| async move {
+                let process = Process::for_call(&call, "cat").await?;
+                Ok(access(&process, "read", "secret/a").await)
+            },
+        );
+        let turn = sessions.world.open(sessions.kernel(true)).await;
+        let result = turn.call_unlisted(shell.unwrap(), json!({})).await.unwrap();
+        assert_eq!(result.outcome.output(), Some(&json!(answer)));
     }
 }

@@ -250,6 +250,9 @@ pub struct ProcessEnd {
     pub reads: u64,
     /// How many of its accesses were refused, counting repeats.
     pub refusals: u64,
+    /// The labels that it raised or was shown, whether or not the session had them already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
 }
 
 /// The detail of an event that a store writes along with the change itself.

@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::asking::Asking;
+use super::labels::KnownLabels;
 use super::ledger::Ledger;
 use crate::decide::{Balances, Decider, Decision, Search};
 use crate::fault::Reported;
@@ -71,6 +72,7 @@ pub(super) struct Current {
     pub(super) is_record_down: bool,
     /// From then on the load is too old to decide by, and a question waits for the next.
     pub(super) good_until: Instant,
+    pub(super) labels: KnownLabels,
 }
 
 /// What is known of a bounded grant. One that is not listed has a use left, and is yet to be charged.
@@ -170,6 +172,17 @@ impl ProcessState {
             let will_do = |id: &GrantId| !self.is(Budget::Spent, id);
             let mut search = Self::search(&basis, self.request(wanted), will_do);
             let Ok(grant) = search.outcome() else { break search };
+            match self.raise_labels(&basis, &search, wanted) {
+                Ok(false) => {}
+                // What it has raised may refuse it. Labels only grow, so this ends.
+                Ok(true) if !was_charged => return self.access(wanted, read_write),
+                // The charge is yet to be recorded, and what is open is decided again in any case.
+                Ok(true) => {}
+                Err(reason) => {
+                    search.stop(reason.into());
+                    break search;
+                }
+            }
             match self.pay_for(basis.decider(), grant) {
                 Ok(None) => break search,
                 Ok(Some(Charge::Charged)) => was_charged = true,
@@ -263,14 +276,14 @@ impl ProcessState {
             batch.append(unwritten);
             *unwritten = batch;
         }
-        self.current.lock().is_record_down = written.is_err();
-        self.announce_epoch();
+        let mut current = self.current.lock();
+        current.is_record_down = written.is_err();
+        self.announce_epoch(&current);
         written
     }
 
     /// Works out the epoch from all that an answer depends on, and tells those who wait if it is new.
-    pub(super) fn announce_epoch(&self) {
-        let current = self.current.lock();
+    pub(super) fn announce_epoch(&self, current: &Current) {
         let is_current = current.outage.is_none()
             && !current.is_record_down
             && Instant::now() < current.good_until;
@@ -284,7 +297,7 @@ impl ProcessState {
             let arguments = decider.reads_arguments().then_some(arguments);
             (hash, usable, &decider.policy.version, agent, tool, arguments, waives)
         });
-        let epoch = Digest::of_bytes(format!("{terms:?}"));
+        let epoch = Digest::of_bytes(format!("{terms:?} {:?}", current.labels.all));
         self.epoch.send_if_modified(|known| std::mem::replace(known, epoch) != epoch);
     }
 }

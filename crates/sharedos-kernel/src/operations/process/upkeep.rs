@@ -17,6 +17,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::asking::Asking;
+use super::labels::KnownLabels;
 use super::state::{Budget, Current, Origin, ProcessState};
 use crate::decide::Balances;
 use crate::fault::Reported;
@@ -70,6 +71,7 @@ pub(super) async fn load(
         outage: None,
         is_record_down: false,
         good_until: load.good_until,
+        labels: KnownLabels::default(),
     };
     let state = ProcessState {
         budgets: Mutex::new(origin.paid.iter().map(|id| (id.clone(), Budget::Paid)).collect()),
@@ -162,7 +164,9 @@ async fn keep_asking(state: &ProcessState) {
 /// The grants and the policy as they are now, which the process itself may not have yet.
 pub(super) async fn load_afresh(state: &ProcessState) -> Option<Basis> {
     let context = AccessContext::clone(&state.current.lock().basis.turn.context);
-    Some(Load::new(&state.ports, context, &state.origin).await.ok()?.basis)
+    let mut basis = Load::new(&state.ports, context, &state.origin).await.ok()?.basis;
+    state.current.lock().labels.apply_to(&mut basis);
+    Some(basis)
 }
 
 async fn keep_current(state: &ProcessState) -> Infallible {
@@ -175,7 +179,7 @@ async fn keep_current(state: &ProcessState) -> Infallible {
             Ok(load) => load,
             Err(_) => {
                 // What was decided by the last load may no longer be relied on.
-                state.announce_epoch();
+                state.announce_epoch(&state.current.lock());
                 loading.await
             }
         };
@@ -185,8 +189,12 @@ async fn keep_current(state: &ProcessState) -> Infallible {
 
 fn take_up(state: &ProcessState, load: Result<Load, Failure>) {
     match load {
-        Err(failure) => state.current.lock().outage = Some(failure.into_error().code),
-        Ok(Load { basis, spent, good_until }) => {
+        Err(failure) => {
+            let mut current = state.current.lock();
+            current.outage = Some(failure.into_error().code);
+            state.announce_epoch(&current);
+        }
+        Ok(Load { mut basis, spent, good_until }) => {
             let mut budgets = state.budgets.lock();
             budgets.retain(|_, budget| *budget == Budget::Paid);
             for id in spent {
@@ -194,26 +202,27 @@ fn take_up(state: &ProcessState, load: Result<Load, Failure>) {
             }
             drop(budgets);
 
+            let mut current = state.current.lock();
+            current.labels.take_up(&mut basis);
             if has_lapsed(state, &basis) {
                 state.lapsed.cancel();
             }
-            let mut current = state.current.lock();
             let opening =
                 (!is_same_load(&current.basis, &basis)).then(|| basis.turn.opening_event().clone());
             current.basis = basis;
             current.outage = None;
             current.good_until = good_until;
+            state.announce_epoch(&current);
             drop(current);
             state.ledger.lock().unwritten.extend(opening);
         }
     }
-    state.announce_epoch();
     state.loaded.notify_all();
 }
 
 /// Whether the call that started the process would now be refused for good. Only what has been
 /// paid for counts, since nothing charges for going on.
-fn has_lapsed(state: &ProcessState, basis: &Basis) -> bool {
+pub(super) fn has_lapsed(state: &ProcessState, basis: &Basis) -> bool {
     state.origin.runs_under.iter().any(|needed| {
         let is_paid = |id: &GrantId| state.is(Budget::Paid, id);
         let mut request = state.request(needed);
