@@ -1,5 +1,6 @@
 //! Confinement, with bubblewrap, a FUSE view of the project and a proxy.
 
+mod barrier;
 mod channel;
 mod doctor;
 mod helper;
@@ -9,6 +10,7 @@ mod mount;
 mod needs;
 mod net;
 mod places;
+mod relay;
 mod seccomp;
 mod supervise;
 mod terminal;

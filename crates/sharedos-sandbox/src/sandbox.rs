@@ -15,7 +15,7 @@ use crate::confined::Confined;
 use crate::error::Error;
 use crate::options::{Finished, Program, SandboxOptions};
 use crate::shell;
-use crate::start::Streams;
+use crate::start::Io;
 use crate::supervisor::Supervisor;
 
 /// Confines processes to what a kernel allows them. Clones are cheap, and share the views of the
@@ -36,7 +36,8 @@ impl Sandbox {
 
     /// Has `serve` answer each connection that a command makes to
     /// [`RELAY_SOCKET`](crate::RELAY_SOCKET), in that command's context. Its future is dropped when
-    /// the command ends. A server has no relay.
+    /// the command ends. A server has no relay. What `serve` writes reaches the command only once all
+    /// that this has open is decided under the labels that its session has by then.
     pub fn on_relay(
         &self,
         serve: impl Fn(UnixStream, AccessContext) -> BoxFuture<'static, ()> + Send + Sync + 'static,
@@ -98,8 +99,10 @@ async fn on_terminal(
     let process = Process::for_call(&call, &program.command_line()).await;
     let process = process.map_err(HandlerError::Unchanged)?;
     let program = program.with_its_executable(supervisor.root());
-    let started = supervisor.start_command(process, program, Streams::Terminal).await;
-    Ok(started.map_err(shell::not_started)?.wait().await)
+    let started = supervisor.start_command(process.clone(), program, Io::Terminal).await;
+    let finished = started.map_err(shell::not_started)?.wait().await;
+    call.carries(&process.labels_shown());
+    Ok(finished)
 }
 
 impl fmt::Debug for Sandbox {

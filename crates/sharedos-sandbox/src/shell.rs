@@ -17,7 +17,7 @@ use crate::confined::Confined;
 use crate::error::Error;
 use crate::excerpt::Excerpt;
 use crate::options::Program;
-use crate::start::Streams;
+use crate::start::Io;
 use crate::supervisor::Supervisor;
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 120;
@@ -106,9 +106,11 @@ async fn run(
     program.cwd = cwd.map(|cwd| under_root(root, &cwd)).transpose().map_err(not_started)?;
 
     let process = Process::for_call(&call, &command).await.map_err(HandlerError::Unchanged)?;
-    let started = supervisor.start_command(process, program, Streams::Piped).await;
+    let started = supervisor.start_command(process.clone(), program, Io::Piped).await;
     let timeout = Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS).into());
-    Ok(converse(started.map_err(not_started)?, stdin.unwrap_or_default(), timeout).await)
+    let output = converse(started.map_err(not_started)?, stdin.unwrap_or_default(), timeout).await;
+    call.carries(&process.labels_shown());
+    Ok(output)
 }
 
 /// Feeds the command its input and gathers its output, until it ends or has to be ended.

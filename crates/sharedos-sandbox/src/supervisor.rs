@@ -10,7 +10,7 @@ use crate::confined::Confined;
 use crate::error::Error;
 use crate::options::{Program, SandboxOptions};
 use crate::platform::{self, IdleViews};
-use crate::start::{Relay, Start, Streams};
+use crate::start::{Io, Relay, Start};
 
 #[derive(Clone)]
 pub(crate) struct Supervisor(Arc<Shared>);
@@ -41,13 +41,13 @@ impl Supervisor {
         &self,
         process: Process,
         mut program: Program,
-        streams: Streams,
+        io: Io,
     ) -> Result<Confined, Error> {
         let Shared { options, relay, idle_views } = &*self.0;
         program.env.splice(..0, options.env.iter().cloned());
         program.read.extend_from_slice(&options.read);
         let relay = relay.lock().clone();
-        let start = Start { options: Arc::clone(options), process, program, streams, relay };
+        let start = Start { options: Arc::clone(options), process, program, io, relay };
         platform::start(start, Some(Arc::clone(idle_views))).await
     }
 
@@ -58,7 +58,7 @@ impl Supervisor {
     ) -> Result<Confined, Error> {
         let options = Arc::clone(&self.0.options);
         program.read.extend_from_slice(&options.read);
-        let start = Start { options, process, program, streams: Streams::Piped, relay: None };
+        let start = Start { options, process, program, io: Io::Piped, relay: None };
         platform::start(start, None).await
     }
 }

@@ -13,6 +13,8 @@ mod asking;
 mod clearing;
 #[cfg(feature = "peers")]
 mod git;
+#[cfg(feature = "peers")]
+mod labels;
 mod lifetime;
 #[cfg(feature = "peers")]
 mod machine;

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, io, process};
 
-use super::launch::{self, Io, Launch};
+use super::launch::{self, Launch};
 use super::mount::Mounts;
 use super::needs;
+use crate::start::Io;
 use crate::{Error, Finding};
 
 /// Tries each need of a sandbox on this machine, with `helper` as the helper program.

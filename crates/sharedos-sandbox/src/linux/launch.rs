@@ -31,6 +31,7 @@ use super::mount::Mounts;
 use super::needs;
 use super::terminal::Streams;
 use crate::Error;
+use crate::start::Io;
 
 /// The sandbox's own folder, which holds the next two and the relay's socket.
 const OWN_FOLDER: &str = "/run/sharedos";
@@ -58,15 +59,6 @@ pub(crate) struct Launch<'a> {
     /// Open folders, each to be bound as it is at a path.
     pub(crate) direct: Vec<(OwnedFd, PathBuf)>,
     pub(crate) io: Io,
-}
-
-/// What the program's standard streams lead to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Io {
-    /// Pipes, whose other ends are in the [`Child`].
-    Piped,
-    /// This process's own streams, terminal or not.
-    Terminal,
 }
 
 #[derive(Debug)]

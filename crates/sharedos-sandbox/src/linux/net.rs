@@ -5,23 +5,25 @@ mod client;
 mod destination;
 mod gate;
 mod localhost;
+mod outside;
 mod proxy;
 mod refusal;
 #[cfg(test)]
 mod tests;
 
 use std::io;
+use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join};
-use sharedos_kernel::Process;
 use tokio::net::TcpListener;
 
 use self::client::Clients;
 use self::gate::Gate;
+use super::barrier::Barrier;
 
 /// The network of one confined process.
 pub(crate) struct Network {
-    pub(crate) process: Process,
+    pub(crate) barrier: Arc<Barrier>,
     /// Hosts and ports that no grant opens: those of the store.
     pub(crate) never: Vec<(String, u16)>,
 }
@@ -38,7 +40,7 @@ impl Network {
         listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Send + Sync + 'static,
         on_ready: impl FnOnce(),
     ) {
-        let gate = Gate::new(self.process, &self.never, addresses::resolve);
+        let gate = Gate::new(self.barrier, &self.never, addresses::resolve);
         let clients = Clients::new(gate);
         join(proxy::serve(proxy, &clients), localhost::serve(listen, on_ready, &clients)).await;
     }

@@ -24,11 +24,13 @@ pub(super) fn sees_the_project(process: &Process) -> bool {
     FILE_ACTIONS.iter().any(|action| process.could_reach(&Action::literal(action), &root))
 }
 
-/// Whether unbounded grants let the process read and write all of `folder`. It may block.
+/// Whether unbounded grants let the process read and write all of `folder`, and that raises no
+/// label, which only the view could do. It may block.
 pub(super) fn may_use_directly(process: &Process, folder: &ResourcePath) -> bool {
     FILE_ACTIONS.iter().all(|action| {
         let wanted = Requirement::new(in_files(folder.clone()), Action::literal(action));
-        process.could_freely(&wanted.with_extent(Extent::EachEntry))
+        let wanted = wanted.with_extent(Extent::EachEntry);
+        process.could_freely(&wanted) && !process.is_labelled(&wanted)
     })
 }
 

@@ -1,41 +1,48 @@
 //! The life of one confined process: setting its surroundings up, serving them, and clearing up.
 
-use std::convert::Infallible;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use sharedos_kernel::Process;
-use sharedos_ports::{AccessContext, Digest, ResourcePath};
-use tokio::net::UnixListener;
+use sharedos_ports::{Digest, ResourcePath};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::launch::{self, Io, Launch, Started};
+use super::barrier::Barrier;
+use super::channel::blocking;
+use super::launch::{self, Launch, Started};
 use super::net::Network;
-use super::places;
 use super::views::{IdleViews, Views};
+use super::{places, relay};
 use crate::confined::{Confined, KILLED};
 use crate::error::Error;
 use crate::home::{Home, HomeLock};
 use crate::options::{Finished, SandboxOptions};
-use crate::start::{Relay, Start, Streams};
-
-const MAX_RELAY_CONNECTIONS: usize = 32;
+use crate::start::{Relay, Start};
 
 /// Starts a process. A command has `idle`, from which its view of the project comes and to which that
 /// goes back. A server has a view of its own.
 pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
-    let Start { options, process, program, streams, relay } = start;
+    let Start { options, process, program, io, relay } = start;
     let epoch = process.epoch();
+    let labels = process.session_labels().len();
     let Surroundings { home, home_lock, sees_the_project, direct, direct_folders } = {
         let (options, process) = (Arc::clone(&options), process.clone());
-        off_the_runtime(move || Surroundings::prepare(&options, &process)).await??
+        blocking(move || Surroundings::prepare(&options, &process)).await?
     };
     let views = views_for(&options, &process, idle.as_deref(), sees_the_project).await?;
+    let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
+    let barrier = Barrier::new(process.clone(), behind_it, direct_folders, labels);
+    if let Some(views) = &views {
+        let (views, barrier) = (Arc::clone(views), Arc::clone(&barrier));
+        blocking(move || {
+            views.attach(&barrier);
+            io::Result::Ok(())
+        })
+        .await?;
+    }
 
     let root = options.project.as_ref().map(|(root, _)| root.clone());
     let is_outside_the_root = |path: &PathBuf| root.as_ref().is_none_or(|it| !path.starts_with(it));
@@ -54,10 +61,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         hidden: own_files.chain(&root).cloned().collect(),
         mounts: views.as_ref().map(|views| &views.mounts),
         direct,
-        io: match streams {
-            Streams::Piped => Io::Piped,
-            Streams::Terminal => Io::Terminal,
-        },
+        io,
     };
     let mut started = launch::prepare(launch).await?;
 
@@ -72,7 +76,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         finished,
     };
     let supervision =
-        Supervision { home_lock, options, process, views, idle, direct_folders, relay, epoch };
+        Supervision { home_lock, options, process, views, idle, barrier, relay, epoch };
     tokio::spawn(async move { tell.send_replace(Some(supervision.run(started, kill).await)) });
     Ok(confined)
 }
@@ -123,8 +127,6 @@ async fn views_for(
             Err(error) => return Err(error),
         },
     };
-    let (attached, process) = (Arc::clone(&views), process.clone());
-    off_the_runtime(move || attached.attach(&process)).await?;
     Ok(Some(views))
 }
 
@@ -134,7 +136,7 @@ struct Supervision {
     process: Process,
     views: Option<Arc<Views>>,
     idle: Option<Arc<IdleViews>>,
-    direct_folders: Vec<ResourcePath>,
+    barrier: Arc<Barrier>,
     relay: Option<Relay>,
     /// The epoch in which the surroundings were settled.
     epoch: Digest,
@@ -144,13 +146,13 @@ impl Supervision {
     async fn run(self, started: Started, kill: CancellationToken) -> Finished {
         let Started { mut child, proxy, relay: relay_socket, loopback } = started;
         let network =
-            Network { process: self.process.clone(), never: self.options.never_dial.clone() };
+            Network { barrier: Arc::clone(&self.barrier), never: self.options.never_dial.clone() };
         let loopback = Arc::new(loopback);
         let listen = move |port| {
             let loopback = Arc::clone(&loopback);
             Box::pin(async move { loopback.listen(port).await }) as _
         };
-        let relaying = serve_relay(relay_socket, self.relay.as_ref(), self.process.context());
+        let relaying = relay::serve(relay_socket, self.relay.as_ref(), &self.barrier);
         let ports_are_inside = Notify::new();
         let running = async {
             ports_are_inside.notified().await;
@@ -170,13 +172,15 @@ impl Supervision {
 
         let Self { process, views, idle, .. } = self;
         let put_away = move || {
-            let Some(views) = views else { return };
-            views.detach();
-            if let Some(idle) = idle {
-                idle.keep(views);
+            if let Some(views) = views {
+                views.detach();
+                if let Some(idle) = idle {
+                    idle.keep(views);
+                }
             }
+            io::Result::Ok(())
         };
-        drop(off_the_runtime(put_away).await);
+        drop(blocking(put_away).await);
         process.finish(exit_code).await;
         let exit_code = exit_code.unwrap_or(KILLED);
         Finished {
@@ -187,52 +191,16 @@ impl Supervision {
         }
     }
 
-    /// Passes each change of authority on to the views. Returns if a direct folder is lost, since
-    /// nothing but ending the process takes that away.
+    /// Passes each change of authority on to the views. Returns if a direct folder is lost.
     async fn follow_authority(&self) {
         let mut epoch = self.epoch;
         loop {
             self.process.changed_from(epoch).await;
             epoch = self.process.epoch();
-            let views = self.views.clone();
-            let process = self.process.clone();
-            let direct_folders = self.direct_folders.clone();
-            let still_holds = off_the_runtime(move || {
-                views.iter().for_each(|views| views.authority_changed());
-                direct_folders.iter().all(|folder| places::may_use_directly(&process, folder))
-            });
-            if !still_holds.await.unwrap_or(false) {
+            let barrier = Arc::clone(&self.barrier);
+            if blocking(move || barrier.review()).await.is_err() {
                 return;
             }
         }
     }
-}
-
-async fn serve_relay(
-    socket: UnixListener,
-    relay: Option<&Relay>,
-    context: &AccessContext,
-) -> Infallible {
-    let mut open = FuturesUnordered::new();
-    if let Some(relay) = relay {
-        loop {
-            tokio::select! {
-                accepted = socket.accept(), if open.len() < MAX_RELAY_CONNECTIONS => match accepted {
-                    Ok((stream, _)) => open.push(relay(stream, context.clone())),
-                    Err(_) => break,
-                },
-                Some(()) = open.next() => {}
-            }
-        }
-    }
-    // A further connection is now refused, and not left waiting.
-    drop(socket);
-    while open.next().await.is_some() {}
-    std::future::pending().await
-}
-
-async fn off_the_runtime<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)
 }

@@ -32,13 +32,13 @@ use std::thread;
 use fuser::{Config, Session, SessionACL};
 use parking_lot::Mutex;
 use sharedos_files::Files;
-use sharedos_kernel::Process;
 use sharedos_ports::{Digest, ResourcePath};
 
 use self::protocol::Protocol;
 use self::review::Scope;
 use self::state::State;
 use self::watcher::Watcher;
+use super::barrier::Barrier;
 
 /// What a view shows.
 #[derive(Debug)]
@@ -88,11 +88,11 @@ impl View {
         Ok(Self { state, watcher, cached_epoch: Mutex::new(None), _stop: stop })
     }
 
-    /// Decides for `process` from now on, and takes in the host's edits so far. It blocks.
-    pub(crate) fn attach(&self, process: Process) {
+    /// Decides for the barrier's process from now on, and takes in the host's edits so far. It blocks.
+    pub(crate) fn attach(&self, barrier: Arc<Barrier>) {
         let mut cached_epoch = self.cached_epoch.lock();
-        let epoch = Some(process.epoch());
-        self.state.lock().attach(process);
+        let epoch = Some(barrier.process.epoch());
+        self.state.lock().attach(barrier);
         let scope = if *cached_epoch == epoch { Scope::Edits } else { Scope::Everything };
         *cached_epoch = epoch;
         self.watcher.catch_up(scope);

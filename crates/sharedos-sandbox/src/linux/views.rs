@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sharedos_files::Files;
-use sharedos_kernel::Process;
 use sharedos_ports::{AccessContext, ResourcePath, Segment};
 
+use super::barrier::Barrier;
 use super::mount::Mounts;
 use super::view::{View, ViewSpec};
 use crate::error::Error;
@@ -52,8 +52,8 @@ impl Views {
     }
 
     /// It blocks, as do the next two.
-    pub(super) fn attach(&self, process: &Process) {
-        self.views.iter().for_each(|view| view.attach(process.clone()));
+    pub(super) fn attach(&self, barrier: &Arc<Barrier>) {
+        self.views.iter().for_each(|view| view.attach(Arc::clone(barrier)));
     }
 
     pub(super) fn authority_changed(&self) {

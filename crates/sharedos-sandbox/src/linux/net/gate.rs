@@ -15,7 +15,9 @@ use tokio::time::{sleep, timeout};
 
 use super::addresses::{is_public, is_same_machine};
 use super::destination::{Destination, Host};
+use super::outside::Outside;
 use super::refusal::{self, Refusal};
+use crate::linux::barrier::Barrier;
 
 /// For deciding, resolving and dialling together.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,6 +32,7 @@ type Resolver = Box<dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync>;
 /// Opens the connections of one process. Its synchronous methods block.
 pub(super) struct Gate {
     pub(super) process: Process,
+    barrier: Arc<Barrier>,
     stores: Vec<Destination>,
     resolver: Resolver,
     lookups: Arc<Semaphore>,
@@ -41,12 +44,12 @@ pub(super) struct Passage {
     destination: Destination,
     address: SocketAddr,
     /// Read before the decision, so that no change after it is missed.
-    epoch: Digest,
+    pub(super) epoch: Digest,
 }
 
 impl Gate {
     pub(super) fn new(
-        process: Process,
+        barrier: Arc<Barrier>,
         stores: &[(String, u16)],
         resolver: impl Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static,
     ) -> Arc<Self> {
@@ -56,7 +59,8 @@ impl Gate {
             port: *port,
         };
         Arc::new(Self {
-            process,
+            process: barrier.process.clone(),
+            barrier,
             stores: stores.iter().map(store).collect(),
             resolver: Box::new(resolver),
             lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
@@ -66,7 +70,7 @@ impl Gate {
     pub(super) async fn open(
         self: &Arc<Self>,
         destination: Destination,
-    ) -> Result<(TcpStream, Passage), Refusal> {
+    ) -> Result<(Outside, Passage), Refusal> {
         let opening = async {
             let lookup = self.lookups.clone().acquire_owned().await.map_err(io::Error::other)?;
             let gate = self.clone();
@@ -75,7 +79,9 @@ impl Gate {
                 gate.passages_to(&destination)
             });
             let passages = deciding.await.map_err(io::Error::from)??;
-            Ok(dial(passages).await?)
+            self.barrier.pass().await?;
+            let (stream, passage) = dial(passages).await?;
+            Ok((Outside::new(stream, Arc::clone(self), passage.clone()), passage))
         };
         timeout(OPENING_TIMEOUT, opening).await.map_err(io::Error::from)?
     }
@@ -144,7 +150,7 @@ impl Gate {
             && self.is_store_among(&[address], destination.port).is_ok_and(|is_store| !is_store)
     }
 
-    fn decide_again(&self, passage: Passage) -> Result<Passage, Refusal> {
+    pub(super) fn decide_again(&self, passage: Passage) -> Result<Passage, Refusal> {
         let epoch = self.process.epoch();
         self.access(&passage.destination.requirement()?)?;
         if let Some(private) = passage.to_be_named()? {

@@ -21,6 +21,7 @@ use super::client::MAX_CONNECTIONS;
 use super::destination::{Destination, Host};
 use super::gate::Gate;
 use super::proxy::MAX_HEAD_BYTES;
+use crate::linux::barrier::Barrier;
 
 /// Ends a test that would otherwise hang.
 const GIVE_UP: Duration = Duration::from_secs(30);
@@ -87,7 +88,7 @@ impl Actor {
             Ok(addresses.iter().map(|address| address.parse().unwrap()).collect())
         };
         let stores = [("DB.test".to_owned(), 5432), ("/run/postgresql".to_owned(), 5433)];
-        let gate = Gate::new(self.process.clone(), &stores, resolver);
+        let gate = Gate::new(Barrier::of_process_alone(&self.process), &stores, resolver);
         let destination = Destination { host: Host::parse(host).unwrap(), port };
         let decided = spawn_blocking(move || gate.passages_to(&destination)).await.unwrap();
         let asked = asked.lock().clone();
@@ -98,7 +99,8 @@ impl Actor {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = listener.local_addr().unwrap();
         let (announce, brought_inside) = mpsc::unbounded_channel();
-        let network = Network { process: self.process.clone(), never: Vec::new() };
+        let network =
+            Network { barrier: Barrier::of_process_alone(&self.process), never: Vec::new() };
         // With no loopback of its own here, a free port stands for the one inside.
         let listen = move |port| {
             let announce = announce.clone();

@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fuser::FileAttr;
 use rustix::io::Errno;
@@ -16,6 +17,7 @@ use sharedos_ports::{
 
 use super::ViewSpec;
 use super::tracked::{Tracked, Tracking};
+use crate::linux::barrier::Barrier;
 
 const FILES: Namespace = Namespace::literal("files");
 
@@ -94,7 +96,8 @@ fn folders_at_stake(act: Act, resource: &ResourceRef) -> Vec<ResourceRef> {
 }
 
 pub(super) struct Judge {
-    process: Option<Process>,
+    /// That of the process which is attached.
+    barrier: Option<Arc<Barrier>>,
     base: ResourcePath,
     files: Files,
     never_visible: Vec<ResourcePath>,
@@ -106,7 +109,7 @@ impl Judge {
     pub(super) fn new(spec: ViewSpec) -> io::Result<Self> {
         let folder = spec.folder.canonicalize()?;
         Ok(Self {
-            process: None,
+            barrier: None,
             never_visible: paths_within(&folder, &spec.base, &spec.never_visible),
             read_only: paths_within(&folder, &spec.base, &spec.read_only),
             files: spec.files.protecting(spec.never_visible),
@@ -115,25 +118,34 @@ impl Judge {
         })
     }
 
-    pub(super) fn attach(&mut self, process: Process) {
-        self.process = Some(process);
+    pub(super) fn attach(&mut self, barrier: Arc<Barrier>) {
+        self.barrier = Some(barrier);
     }
 
     pub(super) fn detach(&mut self) {
-        self.process = None;
+        self.barrier = None;
     }
 
     pub(super) fn is_attached(&self) -> bool {
-        self.process.is_some()
+        self.barrier.is_some()
+    }
+
+    fn process(&self) -> Option<&Process> {
+        self.barrier.as_ref().map(|barrier| &barrier.process)
+    }
+
+    /// The barrier, if the process has a label that it has yet to take in.
+    pub(super) fn closed_barrier(&self) -> Option<Arc<Barrier>> {
+        self.barrier.as_ref().filter(|barrier| !barrier.is_clear()).cloned()
     }
 
     pub(super) fn epoch(&self) -> Option<Digest> {
-        self.process.as_ref().map(Process::epoch)
+        self.process().map(Process::epoch)
     }
 
     /// See [`Process::undecided`].
     pub(super) fn undecided(&self) -> Option<u64> {
-        self.process.as_ref().map(Process::undecided)
+        self.process().map(Process::undecided)
     }
 
     /// Fails if a "no" may have come from an outage since [`undecided`](Self::undecided) gave
@@ -152,7 +164,7 @@ impl Judge {
     fn asked(&self, act: Act, resource: &ResourceRef) -> Option<&Process> {
         let is_barred = covers(&self.never_visible, resource)
             || (act.is_change() && covers(&self.read_only, resource));
-        self.process.as_ref().filter(|_| !is_barred)
+        self.process().filter(|_| !is_barred)
     }
 
     /// Decides, with the charge and the record that go with a decision.
@@ -198,7 +210,7 @@ impl Judge {
 
     /// Refuses `act` whatever has been granted, and puts that on the record.
     pub(super) fn refuse(&self, act: Act, resource: &ResourceRef) -> io::Error {
-        if let Some(process) = &self.process {
+        if let Some(process) = self.process() {
             process.refuse(&act.on(resource), ReasonCode::HostPolicyDenied);
         }
         Errno::ACCESS.into()
@@ -206,6 +218,10 @@ impl Judge {
 
     pub(super) fn could(&self, act: Act, resource: &ResourceRef) -> bool {
         self.asked(act, resource).is_some_and(|process| process.could(&act.on(resource)))
+    }
+
+    pub(super) fn is_labelled(&self, act: Act, resource: &ResourceRef) -> bool {
+        self.asked(act, resource).is_some_and(|process| process.is_labelled(&act.on(resource)))
     }
 
     /// The paths at or below `resource` that a grant of `act` names.
@@ -240,7 +256,7 @@ impl Judge {
     }
 
     fn could_reach(&self, resource: &ResourceRef) -> bool {
-        let Some(process) = &self.process else { return false };
+        let Some(process) = self.process() else { return false };
         Act::ALL.into_iter().any(|act| process.could_reach(&act.action(), resource))
     }
 

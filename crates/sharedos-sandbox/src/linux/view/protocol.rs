@@ -63,6 +63,24 @@ impl Protocol {
         self.locks.holder(node, owner, handle, &*self.file(handle)?)
     }
 
+    /// Answers an open once the process's labels have been taken in. That waits for locks which
+    /// other requests hold, so this thread must stay free to answer those.
+    fn reply_to_open(&self, opened: io::Result<Opened>, reply: ReplyOpen) {
+        let barrier = self.state.lock().judge.closed_barrier();
+        let (Ok(Opened { handle, .. }), Some(barrier)) = (&opened, barrier) else {
+            return send_opened(reply, opened);
+        };
+        let (handle, state) = (*handle, Arc::clone(&self.state));
+        // If no thread can be had, the dropped reply reports an error.
+        let _ = thread::Builder::new().name("view-barrier".into()).spawn(move || {
+            if barrier.review().is_ok() {
+                return send_opened(reply, opened);
+            }
+            state.lock().close(handle);
+            reply.error(Errno::EACCES);
+        });
+    }
+
     /// Whoever takes a lock counts on seeing what its last holder wrote. So the process is told
     /// that it has one only when the caches hold nothing older.
     fn reply_to_lock(
@@ -254,8 +272,13 @@ impl Filesystem for Protocol {
     }
 
     fn open(&self, _: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        let opened = self.state.lock().open(node, open_flags(flags.0));
-        send_opened(reply, opened);
+        let flags = open_flags(flags.0);
+        let opened = self.state.lock().open(node, flags);
+        if flags.contains(OFlags::TRUNC) {
+            // It leaves nothing to read, and holds a lock that the barrier could wait for.
+            return send_opened(reply, opened);
+        }
+        self.reply_to_open(opened, reply);
     }
 
     fn read(
@@ -335,7 +358,7 @@ impl Filesystem for Protocol {
 
     fn opendir(&self, _: &Request, node: INodeNo, _: OpenFlags, reply: ReplyOpen) {
         let opened = self.state.lock().open_folder(node);
-        send_opened(reply, opened);
+        self.reply_to_open(opened, reply);
     }
 
     fn readdir(

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
@@ -10,7 +11,6 @@ use fuser::{AccessFlags, FileAttr, Generation, INodeNo, Notifier};
 use rustix::fs::{Access, StatVfs};
 use rustix::io::Errno;
 use sharedos_files::Files;
-use sharedos_kernel::Process;
 use sharedos_ports::{ResourceRef, Segment};
 
 use super::ViewSpec;
@@ -19,6 +19,7 @@ use super::disk::Held;
 use super::judge::{Act, Judge};
 use super::nodes::{Name, Nodes};
 use super::stand_ins::StandIns;
+use crate::linux::barrier::Barrier;
 
 pub(super) struct State {
     pub(super) root: Held,
@@ -95,8 +96,8 @@ impl State {
         })
     }
 
-    pub(super) fn attach(&mut self, process: Process) {
-        self.judge.attach(process);
+    pub(super) fn attach(&mut self, barrier: Arc<Barrier>) {
+        self.judge.attach(barrier);
         self.nodes.all().for_each(|node| node.is_own = false);
     }
 
@@ -295,6 +296,10 @@ impl State {
         if !file.other_resources.is_empty() {
             let readable = file.resources().find(|name| self.could(Act::Read, file, name));
             resource = readable.unwrap_or(resource);
+            // A request does not say which name it came by, so each raises its labels.
+            for name in file.resources().filter(|name| self.judge.is_labelled(Act::Read, name)) {
+                self.judge.require(Act::Read, name)?;
+            }
         }
         self.judge.require(self.acting_as(Act::Read, file, resource), resource)?;
         if self.judge.protects(&file.held.metadata) { Err(Errno::ACCESS.into()) } else { Ok(()) }

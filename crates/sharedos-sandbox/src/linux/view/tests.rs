@@ -31,6 +31,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use super::{View, ViewSpec};
+use crate::linux::barrier::Barrier;
 
 const EVERYTHING: &[(&str, &[&str])] = &[("files:/", &["*"])];
 
@@ -98,7 +99,7 @@ impl Project {
             folder: real,
         };
         let view = View::serve(mount(&mounted), spec).unwrap();
-        view.attach(process.clone());
+        view.attach(Barrier::of_process_alone(&process));
         Self { view, process, store, audit, runtime, folder }
     }
 

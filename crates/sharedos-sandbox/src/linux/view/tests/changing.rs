@@ -4,6 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::FileExt;
 
 use super::{EVERYTHING, Project, eventually};
+use crate::linux::barrier::Barrier;
 
 fn can_read(file: &File) -> bool {
     file.read_at(&mut [0], 0).is_ok()
@@ -45,7 +46,7 @@ fn attaching_takes_in_the_edits_made_while_detached() {
         project.refuses(script);
     }
     project.on_host("echo 22 >a; touch b");
-    project.view.attach(project.process.clone());
+    project.view.attach(Barrier::of_process_alone(&project.process));
     assert_eq!(project.allows("stat -c %s a b; cat a"), "3\n0\n22");
 }
 

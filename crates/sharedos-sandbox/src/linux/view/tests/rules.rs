@@ -4,6 +4,7 @@ use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 
 use super::{EVERYTHING, Project};
+use crate::linux::barrier::Barrier;
 
 #[test]
 fn a_refused_name_is_absent_and_is_noted_whether_or_not_it_exists() {
@@ -95,7 +96,7 @@ fn create_covers_a_new_file_only_until_someone_else_has_a_hand_in_it() {
     project.on_host("echo secret >a");
     project.refuses("cat a");
     project.refuses("echo x >a");
-    project.view.attach(project.process.clone());
+    project.view.attach(Barrier::of_process_alone(&project.process));
     project.refuses("echo x >b");
 }
 

@@ -1,0 +1,72 @@
+//! What must happen between a new label and the first byte that bears it.
+//!
+//! A write to a file or a connection needs nothing here, since each is checked as it is made. What
+//! remains is all that a process can use without asking: cached pages, and direct folders.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+
+use sharedos_kernel::Process;
+use sharedos_ports::ResourcePath;
+
+use super::channel::blocking;
+use super::places;
+use super::views::Views;
+
+pub(crate) struct Barrier {
+    pub(super) process: Process,
+    /// They hold the barrier in turn.
+    views: Weak<Views>,
+    direct_folders: Vec<ResourcePath>,
+    /// How many labels the last review took in. Those of a process only grow.
+    labels_reviewed: AtomicUsize,
+}
+
+impl Barrier {
+    /// The views and folders were settled when the process had `labels_reviewed` labels.
+    pub(super) fn new(
+        process: Process,
+        views: Weak<Views>,
+        direct_folders: Vec<ResourcePath>,
+        labels_reviewed: usize,
+    ) -> Arc<Self> {
+        let labels_reviewed = AtomicUsize::new(labels_reviewed);
+        Arc::new(Self { process, views, direct_folders, labels_reviewed })
+    }
+
+    #[cfg(test)]
+    pub(super) fn of_process_alone(process: &Process) -> Arc<Self> {
+        Self::new(process.clone(), Weak::new(), Vec::new(), 0)
+    }
+
+    /// Whether all has been decided under the labels that the process has now.
+    pub(super) fn is_clear(&self) -> bool {
+        self.labels_reviewed.load(Ordering::Acquire) >= self.process.session_labels().len()
+    }
+
+    /// Decides again on the views and the direct folders. It fails if such a folder is lost, since
+    /// nothing but ending the process takes that away.
+    ///
+    /// It blocks on requests that the views have yet to answer, so their own threads must not call it.
+    pub(super) fn review(&self) -> io::Result<()> {
+        let labels = self.process.session_labels().len();
+        if let Some(views) = self.views.upgrade() {
+            views.authority_changed();
+        }
+        if !self.direct_folders.iter().all(|it| places::may_use_directly(&self.process, it)) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        self.labels_reviewed.fetch_max(labels, Ordering::AcqRel);
+        Ok(())
+    }
+
+    /// Returns once something with the process's labels may be handed to it.
+    pub(super) async fn pass(self: &Arc<Self>) -> io::Result<()> {
+        if self.is_clear() {
+            return Ok(());
+        }
+        let barrier = Arc::clone(self);
+        blocking(move || barrier.review()).await
+    }
+}
