@@ -18,7 +18,7 @@ impl Host {
         let tools = self.in_turn(acting, |_| true, list).await?;
         // With no grant to put to them the rules are never asked, and their absence goes unnoticed.
         self.require_trust()?;
-        Ok(tools.iter().map(|tool| tool.definition().clone()).collect())
+        Ok(tools.iter().map(sharedos_mcp::listed_definition).collect())
     }
 
     /// Calls a tool as an actor. A denial is an outcome of the call, and not an error.
@@ -31,8 +31,10 @@ impl Host {
         arguments: Value,
     ) -> Result<ToolResult> {
         let name = tool.clone();
+        // The call that it asks for may be any server's, and its needs are worked out from the tool.
+        let asks_for_a_call = tool == "sharedos.escalate" && arguments.get("call").is_some();
         let call = |turn: Turn| async move { Ok(turn.call(tool, arguments).await) };
-        self.in_turn(acting, |server| is_tool_of(server, &name), call).await
+        self.in_turn(acting, |server| asks_for_a_call || is_tool_of(server, &name), call).await
     }
 
     /// Each tool namespace, and whether it is switched on.

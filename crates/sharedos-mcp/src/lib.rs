@@ -31,6 +31,7 @@
 
 mod gateway;
 mod keys;
+mod listed;
 #[cfg(feature = "upstream")]
 mod upstream;
 
@@ -39,6 +40,7 @@ pub use gateway::HttpService;
 pub use gateway::{Callers, Gateway};
 #[cfg(feature = "http")]
 pub use http::request::Parts;
+pub use listed::listed_definition;
 pub use rmcp;
 pub use rmcp::model::Extensions;
 #[cfg(feature = "upstream")]

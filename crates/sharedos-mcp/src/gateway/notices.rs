@@ -9,6 +9,7 @@ use rmcp::service::{NotificationContext, SubscriptionContext};
 use sharedos_ports::Digest;
 
 use super::Gateway;
+use super::tools::published;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// Each look during an outage is an audit event, so there are fewer.
@@ -18,7 +19,7 @@ impl Gateway {
     async fn fingerprint(&self, extensions: &Extensions) -> Option<Digest> {
         let tools = self.turn(extensions).await.ok()?.explain_tools().await.ok()?;
         let shown: Vec<_> =
-            tools.iter().filter(|(_, why)| why.is_none()).map(|(it, _)| it.definition()).collect();
+            tools.iter().filter(|(_, why)| why.is_none()).map(|(it, _)| published(it)).collect();
         serde_json::to_vec(&shown).ok().map(Digest::of_bytes)
     }
 

@@ -11,12 +11,12 @@ use tokio::sync::mpsc;
 use super::progress::Reporter;
 use super::{Gateway, Request};
 use crate::keys;
+use crate::listed::given_definition;
 
 /// A server's tool as the server defined it, and any other in MCP's terms.
-fn published(tool: &ListedTool) -> Object {
+pub(super) fn published(tool: &ListedTool) -> Object {
     let definition = tool.definition();
-    let given = definition.metadata.other.get(keys::DEFINITION).and_then(Value::as_object);
-    let mut shown = given.cloned().unwrap_or_else(|| translated(definition));
+    let mut shown = given_definition(tool).unwrap_or_else(|| translated(definition));
     shown.insert("name".to_owned(), tool.model_name().into());
     shown
 }

@@ -9,7 +9,7 @@ use sharedos_ports::json::Object;
 use sharedos_ports::{
     AccessContext, Action, CallContext, CapabilityRequirement, Extent, Footprint, HandlerError,
     OperationError, ReadWrite, ReasonCode, Requirement, ResourceOperation, ResourceProvider,
-    ToolHandler, async_trait,
+    ToolHandler, View, async_trait,
 };
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -174,6 +174,13 @@ impl ToolHandler for RelayedTool {
         Err(failed_with_answer("tool_error", &text, RESULT, result))
     }
 
+    /// Any other part of a result may repeat a hidden field, so the result is built anew.
+    fn apply_view(&self, view: &View, mut result: Value) -> Option<Value> {
+        let data = view.apply(result.get_mut("structuredContent")?.take())?;
+        let as_text = json!({ "type": "text", "text": data.to_string() });
+        Some(json!({ "content": [as_text], "structuredContent": data }))
+    }
+
     fn withheld(&self) -> Option<ReasonCode> {
         self.withheld.clone()
     }
@@ -219,5 +226,10 @@ impl ResourceProvider for Resources {
         };
         let session = self.0.session_if(|_| true).await?;
         self.0.send(session, method, params, call).await
+    }
+
+    /// Their data is text, and a view of the wrapper would let all of it through.
+    fn apply_view(&self, _: &View, _: Value) -> Option<Value> {
+        None
     }
 }

@@ -111,7 +111,11 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
             }
         }
         let trouble = describe_failure(&options.endpoint, &error, &clues);
-        tracing::warn!(server = %options.name, ?trouble, "an MCP server is down");
+        // The caller may be reading this log, and the last words of a server that has taken calls
+        // may hold what a view hides.
+        let logged_clues = if was_up { &[] } else { clues.as_slice() };
+        let logged = describe_failure(&options.endpoint, &error, logged_clues);
+        tracing::warn!(server = %options.name, trouble = ?logged, "an MCP server is down");
         link.send_modify(|link| link.trouble = Some(trouble));
         if was_up && began.elapsed() > LONGEST_PAUSE {
             pause = FIRST_PAUSE;
