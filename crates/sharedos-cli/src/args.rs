@@ -10,7 +10,7 @@ use sharedos_host::EventFilter;
 use sharedos_host::input::parse_duration;
 use sharedos_ports::{
     Action, Address, Amount, ArgumentSchema, Digest, Id, Label, Period, Purpose, ResourceRef,
-    Timestamp, ToolName,
+    Timestamp, ToolName, View,
 };
 
 use crate::parse::{name, past_time, period, resource, schema};
@@ -201,6 +201,9 @@ pub(crate) struct Grant {
     /// Allow only calls whose arguments fit this JSON Schema
     #[arg(long, value_name = "SCHEMA", value_parser = schema)]
     pub(crate) if_arguments: Option<ArgumentSchema>,
+    /// Disclose only these fields of each result, such as name,address.city
+    #[arg(long, value_name = "FIELDS", value_parser = name::<View>)]
+    pub(crate) view: Option<View>,
     /// Need no approval from this rule, which has `ask = true`; may be repeated
     #[arg(long, value_name = "RULE", value_parser = name::<Label>)]
     pub(crate) waive: Vec<Label>,

@@ -112,7 +112,11 @@ pub(crate) fn origin(raised: &RaisedLabel) -> String {
 pub(crate) fn capability(capability: &Capability) -> String {
     let actions = list(capability.actions.iter().map(shell_word), ",");
     let below = if capability.scope == Scope::Descendants { " and below" } else { "" };
-    format!("{actions} on {}{below}", shell_word(&capability.resource))
+    let view = match &capability.view {
+        Some(view) => format!(", showing only {}", shell_word(view)),
+        None => String::new(),
+    };
+    format!("{actions} on {}{below}{view}", shell_word(&capability.resource))
 }
 
 pub(crate) fn capabilities(grant: &CapabilityGrant) -> String {

@@ -4,6 +4,7 @@ mod issue;
 mod limits;
 mod records;
 mod transfer;
+mod views;
 
 pub use issue::{Issued, NewGrant};
 pub use records::GrantRecord;

@@ -97,6 +97,15 @@ impl Host {
             warnings.extend(self.refusals_by_policy(&acting, capability).await?);
         }
 
+        // What lifts a rule holds under the view of the grant that it rests on. A delegate's
+        // approval takes on its delegator's view, so the grant itself is worked out if it can be.
+        if escalation.waiver.is_none() && self.holds_a_view(&identity.actor).await? {
+            let approved = self.grant_for(request, approval).await;
+            let disclosing =
+                approved.as_ref().map_or(escalation.capabilities(), |it| &it.capabilities);
+            warnings.extend(self.views_exceeded_by(&identity.actor, disclosing).await?);
+        }
+
         let waived = escalation.waiver.as_ref().map_or(&[][..], |waiver| &waiver.rules);
         warnings.retain(|warning| match warning {
             Warning::RefusedByPolicy { rule: Some(rule), .. } => !waived.contains(rule),

@@ -1,9 +1,9 @@
 //! What did not stop an operation, but should reach a person.
 
-use sharedos_ports::{Action, Label, Namespace, ResourcePath, ResourceRef};
+use sharedos_ports::{Action, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
 
 use crate::error::Error;
-use crate::text::{list, shell_word};
+use crate::text::{list, shell_word, short_id};
 
 /// Something that the operator should know. It displays as one sentence, which can quote agents
 /// and servers, so pass it through [`safe`](crate::text::safe) before it reaches a terminal.
@@ -82,6 +82,32 @@ pub enum Warning {
     /// A grant on `net:` tests arguments.
     #[error("a connection has no arguments, so none can use a grant with --if-arguments")]
     ConnectionsHaveNoArguments,
+    /// A new grant has a view, and this one of the same holder has none.
+    #[error(
+        "the holder's grant {} has no view, and wins where both apply; \
+         until it is revoked, the view hides nothing there",
+        short_id(.0.as_str())
+    )]
+    ViewUndoneBy(GrantId),
+    /// A new grant has a view, and this one of the same holder has another.
+    #[error(
+        "the holder's grant {} has another view, and a call gets only one of the two; \
+         to change a view, revoke the grant that has it",
+        short_id(.0.as_str())
+    )]
+    ViewsDoNotAddUp(GrantId),
+    /// A new grant or an approval shows fields that a view of the same holder hides.
+    #[error(
+        "it discloses more than the holder's grant {}, which shows only {}",
+        short_id(.grant.as_str()),
+        shell_word(.view)
+    )]
+    DisclosesMore {
+        /// The grant that has the view.
+        grant: GrantId,
+        /// The view.
+        view: View,
+    },
     /// A rule that asks applies to a grant that does not waive it.
     #[error(
         "the rule {:?} can ask for an approval of {action} on {resource}; \

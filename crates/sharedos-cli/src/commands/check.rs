@@ -49,6 +49,9 @@ fn explain(host: &Host, acting: &Acting, checked: &Checked) -> std::io::Result<(
                 None => String::new(),
             };
             say!("{GREEN}allowed{GREEN:#} by grant {grant}{through}");
+            for view in &checked.explanation.views {
+                say!("  showing only {}", shell_word(view));
+            }
         }
         AuthorizationDecision::Denied(denial) => {
             say!("{RED}denied{RED:#} {}: {}", denial.reason, denial.reason.meaning());

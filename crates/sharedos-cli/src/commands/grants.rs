@@ -19,7 +19,8 @@ pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
         return Err(usage("--until is in the past; give a later time"));
     }
     let scope = if asked.exact { Scope::Exact } else { Scope::Descendants };
-    let capability = Capability::new(asked.resource, parse_actions(&asked.actions)?, scope);
+    let mut capability = Capability::new(asked.resource, parse_actions(&asked.actions)?, scope);
+    capability.view = asked.view;
 
     let mut new = NewGrant::new(asked.who, capability);
     new.constraints.delegation_depth = asked.delegable;

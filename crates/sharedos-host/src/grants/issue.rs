@@ -68,6 +68,7 @@ impl Host {
         // They are only a hint, so the grant is issued even if they cannot be worked out.
         let objections = self.objections_of_policy(&holder, &capability, grant.waives()).await;
         warnings.extend(objections.unwrap_or_default());
+        warnings.extend(self.views_undone_with(&grant).await.unwrap_or_default());
 
         self.store.issue(vec![grant.clone()], &self.operator()).await?;
         Ok(Issued { grant, warnings })

@@ -10,10 +10,11 @@ use sharedos_ports::{
 };
 use sharedos_store::sql::StoredGrant;
 
+use super::views::view_that_would_fit;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::lookup::{by_prefix, one_of};
-use crate::text::short_id;
+use crate::text::{shell_word, short_id};
 
 /// A stored grant, and what has become of it and its ancestors.
 #[derive(Debug, Clone)]
@@ -58,7 +59,15 @@ impl GrantRecord {
         if let Some(rule) = wanted.waives().iter().find(|rule| !parent.waives().contains(rule)) {
             return Err(refused(&format!("it does not waive the rule {:?}", rule.as_str())));
         }
-        derive_grant(parent, delegation_of(wanted)).map_err(|error| refused(&error))
+        derive_grant(parent, delegation_of(wanted.clone())).map_err(|error| {
+            match view_that_would_fit(parent, &wanted) {
+                Some(view) => refused(&format!(
+                    "it shows only {}; give --view with those fields, or some of them",
+                    shell_word(view)
+                )),
+                None => refused(&error),
+            }
+        })
     }
 }
 

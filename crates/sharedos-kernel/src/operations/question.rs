@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use sharedos_ports::{
-    AuthorizationDecision, CapabilityRequirement, RejectedGrant, Requirement, ToolName,
+    AuthorizationDecision, CapabilityRequirement, RejectedGrant, Requirement, ToolName, View,
 };
 
 /// Whether something would be allowed.
@@ -75,6 +75,9 @@ pub struct Explanation {
     /// For a denial, the grants that came closest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rejected_grants: Vec<RejectedGrant>,
+    /// For an allow, the views that the result would be released under. Every one applies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub views: Vec<View>,
     /// The tool that the question went through.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolName>,
@@ -85,6 +88,6 @@ pub struct Explanation {
 
 impl Explanation {
     pub(super) fn of(decision: AuthorizationDecision) -> Self {
-        Self { decision, rejected_grants: Vec::new(), tool: None, problem: None }
+        Self { decision, rejected_grants: Vec::new(), views: Vec::new(), tool: None, problem: None }
     }
 }

@@ -112,6 +112,11 @@ impl Turn {
         if let (Audience::Host, Some((search, _))) = (audience, decision.denial()) {
             explanation.rejected_grants = search.near_misses();
         }
+        if audience == Audience::Host && explanation.decision.is_allowed() {
+            explanation.views = decision.allowances().into_iter().flat_map(|it| it.view).collect();
+            explanation.views.sort();
+            explanation.views.dedup();
+        }
         Ok(explanation)
     }
 
