@@ -24,4 +24,5 @@ pages! {
     mcp: "docs/mcp.md",
     host: "docs/host.md",
     permission_model: "docs/permission-model.md",
+    views: "docs/views.md",
 }

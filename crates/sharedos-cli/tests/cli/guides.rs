@@ -48,12 +48,24 @@ pub(crate) fn follow(project: &Project, page: &str, prepare: impl Fn(&str) -> St
     }
 }
 
-/// The pages call the request that is waiting `3fa9`.
+/// The pages call the request that is waiting `3fa9`, and the grant that can be passed on `7c1e`.
 fn follow_with_requests(project: &Project, page: &str) {
-    follow(project, page, |command| match command.contains("3fa9") {
-        true => command.replace("3fa9", &project.pending()[..4]),
-        false => command.to_owned(),
+    follow(project, page, |command| {
+        if command.contains("3fa9") {
+            command.replace("3fa9", &project.pending()[..4])
+        } else if command.contains("7c1e") {
+            command.replace("7c1e", &delegable_grant(project))
+        } else {
+            command.to_owned()
+        }
     });
+}
+
+fn delegable_grant(project: &Project) -> String {
+    let grants = project.json("grants");
+    let is_delegable = |grant: &&Value| grant["constraints"]["delegationDepth"] == 1;
+    let grant = grants.as_array().unwrap().iter().find(is_delegable).unwrap();
+    grant["id"].as_str().unwrap().to_owned()
 }
 
 #[test]
@@ -77,6 +89,12 @@ fn follow_with_work_server(name: &str) {
 #[cfg(feature = "peers")]
 fn limits_and_approvals() {
     follow_with_work_server("docs/limits-and-approvals.md");
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn views() {
+    follow_with_work_server("docs/views.md");
 }
 
 #[test]

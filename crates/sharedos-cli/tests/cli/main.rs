@@ -35,3 +35,5 @@ mod sandbox_settings;
 mod serving;
 mod stores;
 mod transfer;
+#[cfg(feature = "peers")]
+mod views;

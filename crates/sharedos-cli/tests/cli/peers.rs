@@ -16,7 +16,7 @@ pub(crate) fn installed(path: &str) -> String {
     path
 }
 
-fn typescript(project: &Project, era: &str, steps: &Value, command: &[&str]) -> Value {
+pub(crate) fn typescript(project: &Project, era: &str, steps: &Value, command: &[&str]) -> Value {
     let mut client = project.program("node");
     client
         .args([&script("client.mjs"), era, &steps.to_string()])
@@ -25,7 +25,7 @@ fn typescript(project: &Project, era: &str, steps: &Value, command: &[&str]) -> 
     serde_json::from_str(&Ran::of(&mut client).expect(0, "").out).unwrap()
 }
 
-const GATEWAY: [&str; 4] = [BINARY, "mcp", "--as", "agent:a"];
+pub(crate) const GATEWAY: [&str; 4] = [BINARY, "mcp", "--as", "agent:a"];
 
 /// The manual's server tables, with the programs where the tests keep them.
 fn recipes() -> String {

@@ -53,6 +53,15 @@ impl Instance {
         stream.map_or((0, Value::Null), answer)
     }
 
+    /// All that is sent in answer, with every event of a stream.
+    #[cfg(feature = "peers")]
+    pub(crate) fn transcript(&self, route: &str, bearer: &str, body: &Value) -> String {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream.write_all((self.head(route, &[bearer], body.len()) + &body).as_bytes()).unwrap();
+        std::io::read_to_string(stream).unwrap()
+    }
+
     /// `succeeded`, or the code of the refusal.
     pub(crate) fn invoke(&self, bearer: &str, call: &Value) -> String {
         let (_, result) = self.ask("POST /v1/tools/invoke", &[bearer], call);
