@@ -93,6 +93,12 @@ fn limits_and_approvals() {
 
 #[test]
 #[cfg(feature = "peers")]
+fn labels() {
+    follow_with_work_server("docs/labels.md");
+}
+
+#[test]
+#[cfg(feature = "peers")]
 fn views() {
     follow_with_work_server("docs/views.md");
 }
