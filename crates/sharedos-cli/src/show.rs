@@ -40,7 +40,7 @@ pub(crate) fn warnings(warnings: impl IntoIterator<Item: Display>) {
 }
 
 /// Asks on the terminal. Anything but a yes, such as an interruption, is a no.
-pub(crate) async fn confirm(question: &str) -> crate::failure::Result<bool> {
+pub(crate) async fn confirm(question: &str) -> io::Result<bool> {
     let stop = sharedos_host::stop_signal()?;
     note!("{question} [y/N]");
     let reading = tokio::task::spawn_blocking(|| io::stdin().lines().next());
