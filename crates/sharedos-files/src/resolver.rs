@@ -98,8 +98,9 @@ fn inspect(tree: &Tree, requirement: &Requirement, is_alone: bool) -> Result<()>
     };
     let name = place.name();
     if !is_folder {
-        if !is_alone && *action == "delete" {
-            // This may be a move, after which the file could be read under a name with no label.
+        // After a move the file could be read under a name with no label.
+        let may_be_a_move = !is_alone && *action == "delete";
+        if may_be_a_move || *action == "grep" || *action == "search" {
             tree.call.found(action, resource);
         }
         return name.require_file();

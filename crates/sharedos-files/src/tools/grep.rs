@@ -126,7 +126,8 @@ impl Operation for Grep {
                 skipped.add(Reason::Binary, name.path);
             }
             Visited {
-                is_returned: results.matches.len() > earlier_matches,
+                // A match that does not fit is told of all the same, by `truncated`.
+                is_returned: results.matches.len() > earlier_matches || results.truncated,
                 is_full: results.truncated,
             }
         })?;

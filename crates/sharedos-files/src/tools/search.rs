@@ -78,7 +78,8 @@ impl Operation for Search {
             if !truncated {
                 matches.push(Named { path, kind });
             }
-            Visited { is_returned: !truncated, is_full: truncated }
+            // A match that does not fit is told of all the same, by `truncated`.
+            Visited { is_returned: true, is_full: truncated }
         })?;
         Ok(Found::new(matches, truncated, skipped))
     }
