@@ -171,7 +171,8 @@ async fn send_message(
 
 async fn execute(State(api): State<Api>, caller: Caller, body: Body) -> Answer<ExecutionResult> {
     let runtime = api.runtime.ok_or_else(|| not_found("This host runs no agents."))?;
-    let request: ExecutionRequest = read_json(body).await?;
+    let mut request: ExecutionRequest = read_json(body).await?;
+    request.is_from_the_actor = true;
     let Caller { kernel, context } = caller.in_trace(&request.message.trace_id);
     Ok(Json(kernel.execute(context, request, runtime).await))
 }

@@ -115,7 +115,8 @@ impl Operation for Execution {
         let budgets =
             budgets(self.request.options.unwrap_or_default()).map_err(Failure::invalid)?;
         if basis.labels.is_some() {
-            intent.carries = labels_of_message(&self.request.message, basis).await?;
+            intent.carries =
+                labels_of_message(&self.request.message, intent.audience.as_ref(), basis).await?;
         }
         let effect = Effect::new(&RUNTIME, Form::Execution, move |running| {
             self.run_and_label(budgets, running)
@@ -146,7 +147,9 @@ fn intent_of(request: &ExecutionRequest, basis: &Basis) -> Result<Intent, Failur
     // What the agent writes is tracked call by call.
     let mut intent =
         Intent::new(vec![Requirement::new(resource, Action::literal("invoke"))], ReadWrite::Read);
-    intent.audience = Some(message.sender.clone()).filter(|sender| sender != actor);
+    if message.sender != *actor && !request.is_from_the_actor {
+        intent.audience = Some(message.sender.clone());
+    }
     let input = (content(message), state, options, metadata);
     intent.replay = ReplayRequest::new(&basis.turn, execution_id, Some(stamp(message)), &input)?;
     Ok(intent)
@@ -156,13 +159,16 @@ fn intent_of(request: &ExecutionRequest, basis: &Basis) -> Result<Intent, Failur
 /// session of the same id, as a sub-agent's task does.
 async fn labels_of_message(
     message: &MessageEnvelope,
+    other_sender: Option<&Address>,
     basis: &Basis,
 ) -> Result<Vec<Label>, Failure> {
-    if let Some(labels) = &message.labels {
-        return Ok(labels.clone());
+    match (&message.labels, other_sender) {
+        (None, Some(sender)) => {
+            let session = AccessContext { actor: sender.clone(), ..(*basis.turn.context).clone() };
+            labels_of_session(&basis.turn.ports, &session).await
+        }
+        (labels, _) => Ok(labels.clone().unwrap_or_default()),
     }
-    let sender = AccessContext { actor: message.sender.clone(), ..(*basis.turn.context).clone() };
-    labels_of_session(&basis.turn.ports, &sender).await
 }
 
 impl Execution {

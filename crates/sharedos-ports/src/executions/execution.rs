@@ -32,6 +32,10 @@ pub struct ExecutionRequest {
     /// The caller's own notes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Object>,
+    /// Set it if the actor wrote the request itself, and gets the result. The message's sender is
+    /// then only its claim, so that sender's session is neither read nor labelled.
+    #[serde(skip)]
+    pub is_from_the_actor: bool,
 }
 
 impl ExecutionRequest {
@@ -45,6 +49,7 @@ impl ExecutionRequest {
             state: None,
             options: None,
             metadata: None,
+            is_from_the_actor: false,
         }
     }
 }
