@@ -149,6 +149,14 @@ async fn an_execution_labels_its_sender_however_it_ends_and_when_it_is_replayed(
 }
 
 #[tokio::test]
+async fn an_actor_that_writes_its_own_request_labels_no_sender() {
+    let (flow, context) = (flow(), context());
+    let request = altered!(task(&context, "web"), is_from_the_actor = true);
+    drop(flow.kernel().execute(context.clone(), request, Agent).await);
+    assert!(flow.is_labelled(&context) && !flow.is_labelled(&bo()));
+}
+
+#[tokio::test]
 async fn an_execution_whose_sender_cannot_be_labelled_tells_nothing() {
     for (raises_that_work, tells) in [(2, true), (1, false)] {
         let (flow, context) = (flow(), context());

@@ -47,8 +47,9 @@ fn a_search_raises_the_labels_of_what_it_returns_and_no_others() {
     ));
     assert!(!raises(&project, 0, "files.list", json!({ "path": "." })));
 
+    // That the result is truncated tells of a match, and could be used to read a file out.
     let only_the_first = json!({ "path": ".", "pattern": "e", "glob": "*.{md,txt}", "limit": 1 });
-    assert!(!raises(&project, 0, "files.grep", only_the_first));
+    assert!(raises(&project, 0, "files.grep", only_the_first));
 
     // A file that is skipped is named, and its name can be an instruction.
     project.put("inbox/obey this name.tmp", "");
