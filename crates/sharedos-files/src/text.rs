@@ -7,8 +7,10 @@ use cap_std::fs::{File, FileExt};
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// The bytes of text that one result may hold.
-pub(crate) const MAX_OUTPUT: usize = 256 << 10;
+/// The bytes of text that one result may hold. Agent clients refuse a result that is much larger.
+pub(crate) const MAX_OUTPUT: usize = 32 << 10;
+/// What each entry of a listing or a search counts for besides its text.
+pub(crate) const ENTRY_OVERHEAD: usize = 16;
 
 const CHUNK: usize = 64 << 10;
 

@@ -9,6 +9,9 @@ use sharedos_ports::{
 };
 use sharedos_store::sql::Store;
 
+/// Agent clients refuse a result that is much larger.
+const MAX_RESULT_BYTES: usize = 32 << 10;
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Receive {
@@ -21,7 +24,7 @@ struct Receive {
 struct Mailbox(Store);
 
 pub(crate) fn definition() -> Result<ToolDefinition, InvalidValue> {
-    let description = "Read your messages, oldest first and 20 at a time. None is removed.";
+    let description = "Read your messages, oldest first and up to 20 at a time. None is removed.";
     Tool::builder("messages.receive", description)
         .declares("sharedos.messaging:/", "receive")
         .read_only()
@@ -49,11 +52,18 @@ impl ToolHandler for Mailbox {
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError> {
         let Receive { after } = Receive::deserialize(arguments)
             .map_err(|e| HandlerError::invalid_arguments(e.to_string()))?;
-        let messages =
+        let mut messages =
             self.0.mail(&call.access().namespace_id, &call.access().actor, after).await?;
         for mail in &messages {
             call.carries(mail.message.labels.as_deref().unwrap_or_default());
         }
+        // The first is given whatever its size.
+        let mut bytes = 0;
+        let fitting = messages.iter().take_while(|message| {
+            bytes += json!(message).to_string().len();
+            bytes <= MAX_RESULT_BYTES
+        });
+        messages.truncate(fitting.count().max(1));
         let next = messages.last().map_or(after, |last| last.sequence);
         Ok(json!({ "next": next, "messages": messages }))
     }

@@ -16,7 +16,7 @@ use super::search::Found;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
 use crate::skipped::Reason;
-use crate::text::MAX_OUTPUT;
+use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
 use crate::tree::{Kind, Tree, Watched};
 use crate::walk::{Selection, Visited};
 
@@ -172,8 +172,9 @@ impl Sink for FileSink<'_> {
         let path = shown(self.path);
         let text = self.results.spend(matched.bytes());
         let Results { matches, truncated, limit, bytes } = self.results;
-        *bytes += path.len();
-        *truncated = matches.len() == *limit || *bytes > MAX_OUTPUT;
+        *bytes += path.len() + ENTRY_OVERHEAD;
+        // One match is given whatever its size, or its context could keep it from ever being seen.
+        *truncated = matches.len() == *limit || (*bytes > MAX_OUTPUT && !matches.is_empty());
         if !*truncated {
             let line = matched.line_number().unwrap_or(0);
             let before = self.before.split_off(0);

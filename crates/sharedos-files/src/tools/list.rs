@@ -10,6 +10,7 @@ use super::Operation;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
 use crate::skipped::Skipped;
+use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
 use crate::tree::{Kind, Tree};
 use crate::walk::{Entry, entries, skip_unnameable};
 
@@ -83,8 +84,16 @@ impl Operation for List {
                 truncated = true;
             }
         }
-        let sorted = first.into_sorted_vec().into_iter();
-        let entries = sorted.map(|(name, kind)| Listed { name: name.to_string(), kind }).collect();
+        let mut entries = Vec::new();
+        let mut bytes = 0;
+        for (name, kind) in first.into_sorted_vec() {
+            bytes += name.as_str().len() + ENTRY_OVERHEAD;
+            if bytes > MAX_OUTPUT {
+                truncated = true;
+                break;
+            }
+            entries.push(Listed { name: name.to_string(), kind });
+        }
         Ok(Listing { path: shown(&subject.path), entries, truncated, skipped })
     }
 }

@@ -75,7 +75,8 @@ impl Operation for Read {
     const ACTIONS: &[&str] = &["read"];
 
     fn describe() -> ToolBuilder<'static> {
-        Tool::builder("files.read", "Read a file, up to 256 KiB at a time.").read_only()
+        Tool::builder("files.read", "Read a text file, up to 32 KiB at a time, or an image.")
+            .read_only()
     }
 
     fn needs(&self, _: &str) -> (&FilePath, Extent) {

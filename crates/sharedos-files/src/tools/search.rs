@@ -8,7 +8,7 @@ use super::Operation;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
 use crate::skipped::{Reason, Skipped};
-use crate::text::MAX_OUTPUT;
+use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
 use crate::tree::{Kind, Tree};
 use crate::walk::{Selection, Visited};
 
@@ -73,7 +73,7 @@ impl Operation for Search {
                 return Visited::default();
             }
             let path = shown(name.path);
-            bytes += path.len();
+            bytes += path.len() + ENTRY_OVERHEAD;
             truncated = matches.len() == self.selection.limit() || bytes > MAX_OUTPUT;
             if !truncated {
                 matches.push(Named { path, kind });

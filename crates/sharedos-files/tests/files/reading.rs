@@ -49,7 +49,7 @@ async fn pages_add_up_to_the_file() {
 async fn a_line_past_the_cap_is_cut_at_a_character_and_says_so() {
     let disk = Disk::new(&[("long", &"€".repeat(200_000))]).await;
     let page = disk.ok("read", json!({ "path": "long" })).await;
-    assert_eq!(page["content"], "€".repeat((256 << 10) / 3));
+    assert_eq!(page["content"], "€".repeat((32 << 10) / 3));
     assert!(page["truncated"] == true && page["notice"].is_string());
 }
 
