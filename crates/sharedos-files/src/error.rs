@@ -21,6 +21,10 @@ impl Problem {
     pub(crate) const SPECIAL: Self =
         Self("not_a_file", "is a FIFO, socket or device; only regular files can be used");
     pub(crate) const NOT_FOLDER: Self = Self("not_a_folder", "is not a folder");
+    pub(crate) const LARGE_IMAGE: Self = Self(
+        "too_large",
+        "is an image of over 3.75 MB; scale it down, or read it with encoding \"base64\"",
+    );
     pub(crate) const NOT_TEXT: Self =
         Self("not_text", "is not UTF-8 or UTF-16 text; read it with encoding \"base64\"");
     pub(crate) const NOT_WRITABLE_TEXT: Self = Self(

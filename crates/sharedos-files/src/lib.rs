@@ -21,6 +21,7 @@
 mod attributes;
 mod error;
 mod ignored;
+mod image;
 mod path;
 mod protected;
 mod rename;

@@ -90,3 +90,28 @@ fn guessing_teaches_nothing_and_other_methods_are_refused() {
     );
     assert_eq!(project.events().iter().filter(|event| event["type"] == "tool.invoked").count(), 4);
 }
+
+#[test]
+fn an_image_is_read_as_an_image() {
+    let project = Project::new(&["@read files:/"]);
+    project.put("dot.png", b"\x89PNG\r\n\x1a\n\0");
+    project.put("huge.png", [&b"\x89PNG"[..], &vec![0; 4_000_000]].concat());
+    project.put("named.png", "GIF89a is a format\n");
+    project.put("other.bin", b"\0\x01");
+    let mut client = Client::new(&project);
+
+    let result = client.call("files_read", json!({ "path": "dot.png" }));
+    let image = json!({ "type": "image", "mimeType": "image/png", "data": "iVBORw0KGgoA" });
+    assert_eq!((&result["content"][0], result.get("structuredContent")), (&image, None));
+    let text = client.call("files_read", json!({ "path": "named.png" }));
+    assert_eq!(text["structuredContent"]["content"], "GIF89a is a format\n");
+    assert_eq!(client.code("files_read", json!({ "path": "huge.png" })), "too_large");
+    assert_eq!(client.code("files_read", json!({ "path": "other.bin" })), "not_text");
+
+    let listed = client.request("tools/list", json!({}));
+    let has_schema = |name| {
+        let mut tools = listed["result"]["tools"].as_array().unwrap().iter();
+        tools.find(|tool| tool["name"] == name).unwrap().get("outputSchema").is_some()
+    };
+    assert!(has_schema("files_stat") && !has_schema("files_read"));
+}

@@ -10,6 +10,7 @@ use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 
 use super::Operation;
 use crate::error::{Problem, Result};
+use crate::image::{self, Image, MAX_IMAGE_BYTES};
 use crate::path::{FilePath, shown};
 use crate::text::{self, MAX_OUTPUT};
 use crate::tree::{Tree, Watched};
@@ -61,11 +62,26 @@ struct Page {
     next_offset: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     notice: Option<&'static str>,
+    /// For a picture, in place of `content`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<Image>,
 }
 
 impl Page {
     fn new(content: String, next_offset: Option<u64>) -> Self {
-        Self { content, truncated: next_offset.is_some(), next_offset, notice: None }
+        Self { content, truncated: next_offset.is_some(), next_offset, notice: None, image: None }
+    }
+
+    /// For a file that is not text.
+    fn of_image(mut file: &File, subject: &ResourceRef) -> Result<Self> {
+        let mime_type =
+            image::mime_type(file)?.ok_or_else(|| Problem::NOT_TEXT.at(&subject.path))?;
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        if file.take(MAX_IMAGE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_IMAGE_BYTES {
+            return Err(Problem::LARGE_IMAGE.at(&subject.path));
+        }
+        Ok(Self { image: Some(Image::new(mime_type, &bytes)), ..Self::new(String::new(), None) })
     }
 }
 
@@ -93,8 +109,10 @@ impl Operation for Read {
         }
         let page = match self.encoding {
             Encoding::Base64 => self.bytes(&file)?,
-            Encoding::Text => (self.lines(text::reader(Watched(&file, tree)))?)
-                .ok_or_else(|| Problem::NOT_TEXT.at(&subject.path))?,
+            Encoding::Text => match self.lines(text::reader(Watched(&file, tree)))? {
+                Some(page) => page,
+                None => Page::of_image(&file, subject)?,
+            },
         };
         let version = self.version_after(&page, version);
         Ok(Content { path: shown(&subject.path), version, page })

@@ -34,6 +34,8 @@ fn translated(tool: &ToolDefinition) -> Object {
     shown.insert("annotations".to_owned(), hints);
     if let Some(schema) = &tool.output_schema
         && schema.get("type") == Some(&json!("object"))
+        // A schema would oblige every result to be structured, and a picture is not.
+        && schema.pointer("/properties/image/properties/mimeType").is_none()
     {
         shown.insert("outputSchema".to_owned(), schema.clone());
     }
@@ -101,6 +103,7 @@ impl Gateway {
                 let own_result = error.details.as_ref().and_then(|it| it.get(keys::RESULT));
                 own_result.cloned().ok_or(error)
             }
+            Outcome::Succeeded { output } if is_picture(&output) => Ok(picture(output)),
             outcome => {
                 let text = turn.text_for_model(&outcome).await;
                 Ok(match outcome.into_result() {
@@ -119,6 +122,22 @@ fn success(text: String, output: Value) -> Value {
         result.insert("structuredContent".to_owned(), output);
     }
     result.into()
+}
+
+fn is_picture(output: &Value) -> bool {
+    let text = |pointer| output.pointer(pointer).and_then(Value::as_str);
+    text("/image/mimeType").is_some_and(|it| it.starts_with("image/"))
+        && text("/image/data").is_some()
+}
+
+/// It has no structured content, which clients would show to the model in place of the picture.
+fn picture(mut output: Value) -> Value {
+    let image =
+        output.as_object_mut().and_then(|fields| fields.remove("image")).unwrap_or_default();
+    json!({ "content": [
+        { "type": "image", "mimeType": image.get("mimeType"), "data": image.get("data") },
+        { "type": "text", "text": output.to_string() },
+    ] })
 }
 
 async fn invoke(
