@@ -115,3 +115,31 @@ fn an_image_is_read_as_an_image() {
     };
     assert!(has_schema("files_stat") && !has_schema("files_read"));
 }
+
+#[test]
+fn our_tools_suit_the_clients() {
+    let grants = ["@read,@write files:/", "run shell:/", "request sharedos:/escalation"];
+    let project = Project::new(&grants);
+    project.put("long.txt", "a line of some length, to be found\n".repeat(10_000));
+    for number in 0..1000 {
+        project.put(&format!("many/{number:0>100}"), "");
+    }
+    let mut client = Client::new(&project);
+    assert!(!client.request("tools/list", json!({})).to_string().contains("\"format\":\"u"));
+
+    for (tool, arguments) in [
+        ("files_read", json!({ "path": "long.txt" })),
+        ("files_grep", json!({ "path": ".", "pattern": "found", "limit": 1000 })),
+        ("files_search", json!({ "path": ".", "query": "0", "limit": 1000 })),
+        ("files_list", json!({ "path": "many" })),
+    ] {
+        let result = client.call(tool, arguments);
+        assert_eq!(result["structuredContent"]["truncated"], true, "{tool}");
+        assert!(result["content"][0]["text"].as_str().unwrap().len() < 50_000, "{tool}");
+    }
+
+    let mut read_with =
+        |name: &str| client.code("files_read", json!({ "path": "README.md", name: true }));
+    assert_eq!(read_with("wait_for_previous"), "ok");
+    assert_eq!(read_with("wait_for_next"), "invalid_tool_arguments");
+}

@@ -13,6 +13,9 @@ use super::{Gateway, Request};
 use crate::keys;
 use crate::listed::given_definition;
 
+/// Gemini CLI adds this argument to every tool for its own use, and then forwards it.
+const SCHEDULING_HINT: &str = "wait_for_previous";
+
 /// A server's tool as the server defined it, and any other in MCP's terms.
 pub(super) fn published(tool: &ListedTool) -> Object {
     let definition = tool.definition();
@@ -83,7 +86,12 @@ impl Gateway {
         };
         let tool = turn.tool_for_model_name(&call.name).await;
         let is_relayed = self.is_relayed(&tool);
-        let mut arguments = call.arguments.clone().unwrap_or_default().into();
+        let mut arguments = call.arguments.clone().unwrap_or_default();
+        if arguments.contains_key(SCHEDULING_HINT) && !declares(&turn, &tool, SCHEDULING_HINT).await
+        {
+            arguments.retain(|name, _| name != SCHEDULING_HINT);
+        }
+        let mut arguments = arguments.into();
         let patience = take_wait(&tool, &mut arguments);
         let outcome = invoke(&turn, tool, arguments, reporter).await.outcome;
 
@@ -113,6 +121,13 @@ impl Gateway {
             }
         }
     }
+}
+
+async fn declares(turn: &Turn, tool: &ToolName, argument: &str) -> bool {
+    let tools = turn.explain_tools().await.unwrap_or_default();
+    let definition = tools.iter().map(|(it, _)| it.definition()).find(|it| it.name == *tool);
+    let properties = definition.and_then(|it| it.input_schema.get("properties"));
+    properties.is_some_and(|properties| properties.get(argument).is_some())
 }
 
 fn success(text: String, output: Value) -> Value {
