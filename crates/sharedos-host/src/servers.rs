@@ -110,4 +110,8 @@ impl Pins for StoredPins {
         self.store.pin(&self.tenant, server.as_str(), seen, false).await?;
         Ok(self.store.pins(&self.tenant, server.as_str()).await?.unwrap_or_default())
     }
+
+    async fn already_pinned(&self, server: &Namespace) -> Result<Option<Object>, PortError> {
+        Ok(self.store.pins(&self.tenant, server.as_str()).await?)
+    }
 }

@@ -36,12 +36,14 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::catalog::Catalog;
+use self::offer::Offer;
 use self::relay::{Relay, Resources};
 use self::session::Link;
 pub use self::withheld::Withheld;
 
-/// How long after the start a listing waits for a slow server.
-const START_GRACE: Duration = Duration::from_secs(8);
+/// How long after the start a listing waits for a slow server. Clients give up on a listing that
+/// takes much longer, and then have no tool at all.
+const START_GRACE: Duration = Duration::from_secs(3);
 /// How long a listing waits for a server that has said that its lists changed.
 const REREAD_GRACE: Duration = Duration::from_secs(1);
 
@@ -138,7 +140,9 @@ impl Server {
     /// Built again when the server's offer changes. While a tool waits to be trusted the pins are
     /// read each time, so that trusting it counts from the next turn.
     async fn catalog(&self) -> Result<Arc<Catalog>, PortError> {
-        let Some(offer) = self.link.borrow().offer.clone() else { return Ok(Arc::default()) };
+        let Some(offer) = self.link.borrow().offer.clone() else {
+            return self.catalog_while_starting().await;
+        };
         let mut cached = self.catalog.lock().await;
         let current = cached.clone().filter(|catalog| Arc::ptr_eq(&catalog.offer, &offer));
         if let Some(catalog) = current.as_ref().filter(|catalog| !catalog.awaits_trust) {
@@ -151,6 +155,24 @@ impl Server {
         };
         *cached = Some(Arc::clone(&catalog));
         Ok(catalog)
+    }
+
+    /// Its pinned tools, for a client that lists only once. A call waits for the server, and goes
+    /// ahead only if the tool then is what was pinned.
+    async fn catalog_while_starting(&self) -> Result<Arc<Catalog>, PortError> {
+        if self.link.borrow().trouble.is_some() {
+            return Ok(Arc::default());
+        }
+        let mut cached = self.catalog.lock().await;
+        if let Some(catalog) = &*cached {
+            return Ok(Arc::clone(catalog));
+        }
+        let Some(pinned) = self.options.pins.already_pinned(self.name()).await? else {
+            return Ok(Arc::default());
+        };
+        let offer = Arc::new(Offer { tools: pinned.clone(), ..Offer::default() });
+        let catalog = Arc::new(Catalog::new(&self.options, &self.relay(), offer, pinned));
+        Ok(Arc::clone(cached.insert(catalog)))
     }
 
     /// The resources, templates or prompts that it last listed, each by its URI or name.

@@ -103,6 +103,16 @@ fn a_server_that_is_slow_endless_or_flooding_affects_no_other() {
 }
 
 #[test]
+fn a_client_that_lists_once_gets_the_pinned_tools_of_a_server_that_is_still_starting() {
+    let project = project("");
+    project.put("hold", "");
+    let mut client = Client::new(&project);
+    assert!(client.tools().contains(&"bad__echo".to_owned()));
+    fs::remove_file(project.path("hold")).unwrap();
+    assert_eq!(client.code("bad__echo", json!({})), "ok");
+}
+
+#[test]
 fn a_server_is_restarted_for_asking_without_reading_and_not_for_being_busy() {
     let project = project("");
     let mut client = Client::new(&project);

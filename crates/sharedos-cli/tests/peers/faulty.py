@@ -66,6 +66,8 @@ def call(name, arguments):
 
 if "slow" in FLAGS:
     time.sleep(600)
+while os.path.exists("hold"):
+    time.sleep(0.05)
 log("started")
 for line in sys.stdin:
     message = json.loads(line)

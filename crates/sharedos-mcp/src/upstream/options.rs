@@ -57,6 +57,11 @@ pub struct Binding {
 pub trait Pins: Send + Sync {
     /// The definitions that are pinned for `server`, by name. If it has none yet, pin `seen`.
     async fn pinned(&self, server: &Namespace, seen: &Object) -> Result<Object, PortError>;
+
+    /// The same, without pinning anything. They are listed while the server is slow to start.
+    async fn already_pinned(&self, _server: &Namespace) -> Result<Option<Object>, PortError> {
+        Ok(None)
+    }
 }
 
 /// Pins in memory, which last as long as the process.
