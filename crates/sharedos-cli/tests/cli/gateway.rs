@@ -110,7 +110,7 @@ fn an_image_is_read_as_an_image() {
 
     let listed = client.request("tools/list", json!({}));
     let has_schema = |name| {
-        let mut tools = listed["result"]["tools"].as_array().unwrap().iter();
+        let mut tools = listed["tools"].as_array().unwrap().iter();
         tools.find(|tool| tool["name"] == name).unwrap().get("outputSchema").is_some()
     };
     assert!(has_schema("files_stat") && !has_schema("files_read"));

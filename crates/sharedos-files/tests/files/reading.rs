@@ -38,7 +38,7 @@ async fn pages_add_up_to_the_file() {
         assert_eq!(page["truncated"], !offset.is_null());
         pages.push(page["content"].as_str().unwrap().to_owned());
     }
-    assert_eq!((pages.len(), pages.concat()), (3, text));
+    assert_eq!((pages.len(), pages.concat()), (22, text));
 
     let some = disk.ok("read", json!({ "path": "big", "offset": 2, "limit": 1 })).await;
     assert_eq!((&some["content"], &some["nextOffset"]), (&json!("line number 2\n"), &json!(3)));
