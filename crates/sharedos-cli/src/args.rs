@@ -96,7 +96,7 @@ pub(crate) enum Manage {
     Grant(Box<Grant>),
     /// List grants, or import some
     Grants {
-        /// Include those that have expired or been revoked
+        /// Include those that are spent, have expired or were revoked
         #[arg(long)]
         all: bool,
         /// Issue the JSON array of grants in this file, all or none
@@ -108,11 +108,11 @@ pub(crate) enum Manage {
         after_help = "Examples:\n  sharedos revoke 3fa9\n  sharedos revoke --actor agent:coder"
     )]
     Revoke {
-        /// The grant's id, or the start of it
-        #[arg(required_unless_present = "actor")]
-        id: Option<String>,
+        /// Each grant's id, or the start of it
+        #[arg(required_unless_present = "actor", value_name = "ID")]
+        ids: Vec<String>,
         /// Revoke all that this actor holds
-        #[arg(long, value_name = "WHO", conflicts_with = "id", value_parser = name::<Address>)]
+        #[arg(long, value_name = "WHO", conflicts_with = "ids", value_parser = name::<Address>)]
         actor: Option<Address>,
     },
     /// List the requests that wait for an answer
@@ -177,10 +177,10 @@ pub(crate) struct Grant {
     pub(crate) who: Address,
     /// A comma list. @read is list,stat,read,search,grep; @write is create,replace,append,delete
     pub(crate) actions: String,
-    /// Such as files:/src
-    #[arg(value_parser = resource)]
-    pub(crate) resource: ResourceRef,
-    /// Cover the resource alone, and nothing below it
+    /// Such as files:/src. Several make one grant, and share its limits
+    #[arg(required = true, value_name = "RESOURCE", value_parser = resource)]
+    pub(crate) resources: Vec<ResourceRef>,
+    /// Cover each resource alone, and nothing below it
     #[arg(long)]
     pub(crate) exact: bool,
     /// End after this long, such as 2h

@@ -83,7 +83,7 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Grant(grant) => grants::grant(host, *grant, json).await,
         Manage::Grants { import: Some(file), .. } => grants::import(host, &file, json).await,
         Manage::Grants { all, .. } => grants::list(host, all, json).await,
-        Manage::Revoke { id, actor } => grants::revoke(host, id, actor, json).await,
+        Manage::Revoke { ids, actor } => grants::revoke(host, &ids, actor, json).await,
         Manage::Servers => mcp::servers(host, json).await,
         Manage::Token(command) => tokens::run(host, command, json).await,
         Manage::Requests => requests::list(host, json).await,

@@ -1,5 +1,6 @@
 //! Issuing, listing, moving and revoking grants.
 
+mod holders;
 mod issue;
 mod limits;
 mod records;

@@ -1,6 +1,6 @@
 //! What did not stop an operation, but should reach a person.
 
-use sharedos_ports::{Action, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
+use sharedos_ports::{Action, Address, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
 
 use crate::error::Error;
 use crate::text::{list, shell_word, short_id};
@@ -67,6 +67,14 @@ pub enum Warning {
     /// An approved command takes the waiver of this rule with it.
     #[error("the rule {0} is also lifted for the files and hosts that this command uses")]
     LiftedForTheCommand(Label),
+    /// A new actor's name is one letter from a known one.
+    #[error("{typed} is new here, and one letter from {known}; did you mean that?")]
+    NearlyKnownActor {
+        /// The new name.
+        typed: Address,
+        /// The one that has held a grant.
+        known: Address,
+    },
     /// A request covers every resource of this namespace.
     #[error("it asks for everything in {0}:/")]
     WholeNamespace(Namespace),

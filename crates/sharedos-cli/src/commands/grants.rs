@@ -19,10 +19,15 @@ pub(super) async fn grant(host: &Host, asked: Grant, json: bool) -> Result {
         return Err(usage("--until is in the past; give a later time"));
     }
     let scope = if asked.exact { Scope::Exact } else { Scope::Descendants };
-    let mut capability = Capability::new(asked.resource, parse_actions(&asked.actions)?, scope);
-    capability.view = asked.view;
+    let actions = parse_actions(&asked.actions)?;
+    let mut capabilities = asked.resources.into_iter().map(|resource| {
+        let mut capability = Capability::new(resource, actions.clone(), scope);
+        capability.view.clone_from(&asked.view);
+        capability
+    });
 
-    let mut new = NewGrant::new(asked.who, capability);
+    let mut new = NewGrant::new(asked.who, capabilities.next().ok_or(usage("name a resource"))?);
+    new.capabilities.extend(capabilities);
     new.constraints.delegation_depth = asked.delegable;
     new.constraints.expires_at = asked.until.or(asked.length.map(|it| now.saturating_add(it)));
     new.constraints.arguments = asked.if_arguments;
@@ -96,7 +101,7 @@ fn show_imported(record: GrantRecord) -> Result {
 
 pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
     let mut records = host.grants().await?;
-    records.retain(|record| ended_too || !record.ended);
+    records.retain(|record| ended_too || !(record.ended || record.spent_for_good));
     for record in &records {
         if let Err(damage) = &record.grant {
             let holder = safe(&record.subject);
@@ -134,13 +139,13 @@ fn row(record: &GrantRecord) -> Option<[String; 7]> {
 
 pub(super) async fn revoke(
     host: &Host,
-    id: Option<String>,
+    ids: &[String],
     holder: Option<Address>,
     json: bool,
 ) -> Result {
     let revoked = match holder {
         Some(holder) => host.revoke_all_of(&holder).await?,
-        None => host.revoke(&id.unwrap_or_default()).await?,
+        None => host.revoke_each(ids).await?,
     };
     if json {
         show::json(&json!({ "revoked": revoked }))?;

@@ -200,3 +200,35 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!(Ran::of(project.command(line).stdout(writer)).expect(0, "").err, "");
     }
 }
+
+#[test]
+fn grant_and_revoke_take_several_and_spent_grants_are_not_listed() {
+    let project =
+        Project::new(&["read files:/a files:/README.md --uses 1", "list files:/", "stat files:/"]);
+    let ids = |options: &str| -> Vec<String> {
+        let grants = project.json(&format!("grants {options}"));
+        grants.as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap().to_owned()).collect()
+    };
+    project.run("check read files:/a --as agent:a").expect(0, "allowed");
+    project.run("check read files:/b --as agent:a").expect(3, "denied");
+    project.run("grant agent:a read files:/b nowhere:/c").expect(2, "nowhere");
+    assert_eq!(ids("").len(), 3);
+
+    project.call("files.read", json!({ "path": "README.md" })).expect(0, "hello");
+    let live = ids("");
+    assert_eq!((live.len(), ids("--all").len()), (2, 3));
+    assert_ne!(project.run(&format!("revoke {} zzzz", live[0])).status, 0);
+    assert_eq!(ids(""), live);
+    project.ok(&format!("revoke {} {}", live[0], live[1]));
+    assert!(ids("").is_empty());
+}
+
+#[test]
+fn a_name_that_is_one_letter_from_a_known_one_is_warned_of() {
+    let project = Project::new(&[]);
+    let warns = |line: &str| project.run(line).err.contains("one letter from agent:coder");
+    assert!(!warns("grant agent:coder read files:/docs"));
+    assert!(!warns("grant agent:reviewer read files:/docs"));
+    assert!(warns("grant agent:codre read files:/docs"));
+    assert!(!warns("grant agent:codre list files:/docs"));
+}

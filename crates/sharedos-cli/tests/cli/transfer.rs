@@ -31,7 +31,7 @@ fn spent_uses_stay_spent() {
     second.run(&format!("grant agent:b read files:/ --from {parent}")).expect(3, "no use left");
 
     let third = Project::new(&[]);
-    let said = import(&third, &second.json("grants")).expect(0, "no use left").out;
+    let said = import(&third, &second.json("grants --all")).expect(0, "no use left").out;
     assert!(!said.contains("Granted"), "{said}");
     third.run(AS_LEAD).expect(3, "");
     third.run(AS_CHILD).expect(3, "");

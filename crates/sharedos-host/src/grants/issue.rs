@@ -17,7 +17,7 @@ pub struct NewGrant {
     /// Who will hold it.
     pub subject: Address,
     /// What it allows.
-    pub capability: Capability,
+    pub capabilities: Vec<Capability>,
     /// Its bounds, and the rules that it waives.
     pub constraints: Constraints,
     /// The id, or the start of the id, of a grant to derive it from. It is then issued in the name
@@ -28,7 +28,12 @@ pub struct NewGrant {
 impl NewGrant {
     /// A grant from the owner that lasts until it is revoked.
     pub fn new(subject: Address, capability: Capability) -> Self {
-        Self { subject, capability, constraints: Constraints::default(), parent: None }
+        Self {
+            subject,
+            capabilities: vec![capability],
+            constraints: Constraints::default(),
+            parent: None,
+        }
     }
 }
 
@@ -46,14 +51,17 @@ impl Host {
     /// Issues a grant, unless it names something that does not exist here.
     pub async fn grant(&self, new: NewGrant) -> Result<Issued> {
         self.require_trust()?;
-        let NewGrant { subject, capability, constraints, parent } = new;
-        self.settings().check_capability(&capability)?;
+        let NewGrant { subject, capabilities, constraints, parent } = new;
         check_window(&constraints)?;
         check_waivers(&constraints, &self.rules.current()?)?;
-        let mut warnings = Vec::from_iter(self.check_server_tool(&capability.resource).await?);
-        warnings.extend(self.settings().unbound_tools(&capability));
+        let mut warnings = Vec::from_iter(self.likely_slip_in(&subject).await);
+        for capability in &capabilities {
+            self.settings().check_capability(capability)?;
+            warnings.extend(self.check_server_tool(&capability.resource).await?);
+            warnings.extend(self.settings().unbound_tools(capability));
+        }
 
-        let mut grant = self.grant_from_owner(subject, vec![capability.clone()])?;
+        let mut grant = self.grant_from_owner(subject, capabilities.clone())?;
         grant.constraints = constraints;
         grant.validate().map_err(Error::invalid)?;
         if let Some(parent) = parent {
@@ -62,12 +70,14 @@ impl Host {
                 by_prefix("grant", &parent, &all, |record| record.id.as_str())?.derive(grant)?;
         }
 
-        warnings.extend(unmeetable_limit(self.settings(), &capability, &grant.constraints));
         // No rule reads the purpose.
         let holder = Acting::new(grant.subject.clone(), Purpose::literal("general"));
-        // They are only a hint, so the grant is issued even if they cannot be worked out.
-        let objections = self.objections_of_policy(&holder, &capability, grant.waives()).await;
-        warnings.extend(objections.unwrap_or_default());
+        for capability in &capabilities {
+            warnings.extend(unmeetable_limit(self.settings(), capability, &grant.constraints));
+            // They are only a hint, so the grant is issued even if they cannot be worked out.
+            let objections = self.objections_of_policy(&holder, capability, grant.waives()).await;
+            warnings.extend(objections.unwrap_or_default());
+        }
         warnings.extend(self.views_undone_with(&grant).await.unwrap_or_default());
 
         self.store.issue(vec![grant.clone()], &self.operator()).await?;

@@ -162,9 +162,18 @@ impl Host {
     /// Ends the grant whose id is or starts with `id`, and all that was derived from it.
     /// Returns its whole id, or nothing if it had been revoked already.
     pub async fn revoke(&self, id: &str) -> Result<Vec<GrantId>> {
+        self.revoke_each(&[id]).await
+    }
+
+    /// As [`revoke`](Self::revoke), in one commit. If any of `ids` names no grant, none is ended.
+    pub async fn revoke_each(&self, ids: &[impl AsRef<str> + Sync]) -> Result<Vec<GrantId>> {
         let all = self.store.grants(&self.settings().tenant).await?;
-        let found = by_prefix("grant", id, &all, |stored| stored.id.as_str())?;
-        Ok(self.store.revoke(vec![found.id.clone()], &self.operator()).await?)
+        let mut found = Vec::new();
+        for id in ids {
+            let stored = by_prefix("grant", id.as_ref(), &all, |stored| stored.id.as_str())?;
+            found.push(stored.id.clone());
+        }
+        Ok(self.store.revoke(found, &self.operator()).await?)
     }
 
     /// Ends every grant that `holder` has, and returns those that had not been revoked yet.

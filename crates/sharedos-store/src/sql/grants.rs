@@ -134,6 +134,12 @@ impl Store {
         self.readers.query(sql, values![namespace]).await?.into_iter().map(stored).collect()
     }
 
+    /// Everyone who has ever held a grant of a tenant.
+    pub async fn holders(&self, namespace: &NamespaceId) -> Result<Vec<Address>> {
+        let sql = "SELECT DISTINCT subject FROM grants WHERE namespace = $1";
+        self.readers.query(sql, values![namespace]).await?.iter().map(|row| row.parse(0)).collect()
+    }
+
     async fn held(&self, scope: GrantScope, now: Timestamp) -> Result<GrantSet> {
         // Read first, so that a change in between makes the set look older than it is.
         let revision =
