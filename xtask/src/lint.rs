@@ -4,7 +4,7 @@ use std::io;
 use std::process::Command;
 
 use crate::cargo::{Cargo, execute, root};
-use crate::peers;
+use crate::{clients, peers};
 
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     let everything = ["--workspace", "--all-features"];
@@ -12,7 +12,15 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     execute(cargo.command("fmt").args(["--all", "--check"]))?;
     execute(cargo.command("fmt").args(["--check", "--manifest-path"]).arg(&benchmarks))?;
     let (tools, scripts) = (peers::install()?, root().join(peers::SOURCES));
-    execute(Command::new(tools.join("venv/bin/ruff")).args(["check", "--no-cache"]).arg(&scripts))?;
+    let driver = root().join(clients::SOURCES);
+    let ruff = || Command::new(tools.join("venv/bin/ruff"));
+    execute(ruff().args(["check", "--no-cache"]).arg(&scripts).arg(&driver))?;
+    execute(ruff().args(["format", "--check", "--no-cache"]).arg(&driver))?;
+    execute(
+        Command::new(tools.join("venv/bin/ty"))
+            .args(["check", "--error-on-warning", "--python-version=3.11"])
+            .current_dir(&driver),
+    )?;
     execute(
         Command::new(tools.join("node_modules/.bin/oxlint"))
             .arg("--deny-warnings")

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod clients;
 mod codegen;
 mod confinement;
 mod conformance;
@@ -21,6 +22,7 @@ Tasks:
   lint               Run rustfmt, clippy, rustdoc and the scripts' linters, with warnings denied
   conformance        Run the matrix; add --row ID, --json, or --command PROGRAM to test another kernel
   bench [GROUP...]   Measure against the peers; add --json for the ratios alone
+  clients [NAME...]  Drive Claude Code, Codex, Gemini CLI and opencode with a scripted model
   codegen [--check]  Write the generated files, or fail if one is stale
 
 Options:
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         ["lint"] => lint::run(&cargo),
         ["conformance", options @ ..] => conformance::run(&cargo, options),
         ["bench", options @ ..] => bench::run(&cargo, options),
+        ["clients", options @ ..] => clients::run(&cargo, options),
         ["codegen"] => codegen::run(&cargo, false),
         ["codegen", "--check"] => codegen::run(&cargo, true),
         ["help" | "--help" | "-h"] => {

@@ -1,7 +1,7 @@
 //! Other people's software that the tests run: PostgreSQL, bubblewrap, and pinned MCP peers in
 //! `target/peers`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
@@ -18,29 +18,31 @@ pub(crate) fn install() -> io::Result<PathBuf> {
     if fs::read(folder.join("installed")).is_ok_and(|installed| installed == pins) {
         return Ok(folder);
     }
-    fs::create_dir_all(&folder)?;
-    for file in ["package.json", "package-lock.json"] {
-        fs::copy(sources.join(file), folder.join(file))?;
-    }
-    let installed = execute(
-        Command::new("npm")
-            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
-            .current_dir(&folder),
-    )
-    .and_then(|()| {
-        execute(Command::new("python3").args(["-m", "venv", "venv"]).current_dir(&folder))
-    })
-    .and_then(|()| {
-        execute(
-            Command::new(folder.join("venv/bin/pip"))
-                .args(["install", "-qr"])
-                .arg(sources.join("requirements.txt")),
-        )
-    });
+    let installed = install_from_npm(&sources, &folder)
+        .and_then(|()| {
+            execute(Command::new("python3").args(["-m", "venv", "venv"]).current_dir(&folder))
+        })
+        .and_then(|()| {
+            execute(
+                Command::new(folder.join("venv/bin/pip"))
+                    .args(["install", "-qr"])
+                    .arg(sources.join("requirements.txt")),
+            )
+        });
     installed.map_err(|error| {
         io::Error::other(format!("{error}; the tests need Node.js 20 and Python 3.11 or later"))
     })?;
     fs::write(folder.join("installed"), pins).map(|()| folder)
+}
+
+/// Installs in `folder` what the lock file in `sources` pins, and runs none of its scripts.
+pub(crate) fn install_from_npm(sources: &Path, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for file in ["package.json", "package-lock.json"] {
+        fs::copy(sources.join(file), folder.join(file))?;
+    }
+    let arguments = ["ci", "--ignore-scripts", "--no-audit", "--no-fund"];
+    execute(Command::new("npm").args(arguments).current_dir(folder))
 }
 
 /// Installs Debian's PostgreSQL, unless there is a server already.
