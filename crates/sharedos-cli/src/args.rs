@@ -220,9 +220,9 @@ pub(crate) struct Grant {
 
 #[derive(Args)]
 pub(crate) struct Acting {
-    /// The actor, such as agent:coder
+    /// The actor, such as agent:coder [default: the configuration's `actor`]
     #[arg(long = "as", value_name = "WHO", value_parser = name::<Address>)]
-    pub(crate) actor: Address,
+    pub(crate) actor: Option<Address>,
     /// What it acts for
     #[arg(long, value_name = "P", default_value = "general", value_parser = name::<Purpose>)]
     pub(crate) purpose: Purpose,
@@ -232,15 +232,6 @@ pub(crate) struct Acting {
     /// Its session, which has its own labels and its own home in the sandbox [default: default]
     #[arg(long, value_name = "ID", value_parser = name::<Id>)]
     pub(crate) session: Option<Id>,
-}
-
-impl From<Acting> for sharedos_host::Acting {
-    fn from(Acting { actor, purpose, via, session }: Acting) -> Self {
-        let mut acting = Self::new(actor, purpose);
-        acting.via = via;
-        acting.session = session;
-        acting
-    }
 }
 
 #[derive(Args)]
@@ -265,7 +256,6 @@ pub(crate) struct Run {
 }
 
 #[derive(Args)]
-#[command(mut_arg("actor", |actor| actor.required(false).required_unless_present("batch")))]
 pub(crate) struct Check {
     /// Such as read
     #[arg(required_unless_present_any = ["batch", "tool"], requires = "resource")]
@@ -281,7 +271,7 @@ pub(crate) struct Check {
     #[arg(long, value_name = "JSON")]
     pub(crate) arguments: Option<String>,
     #[command(flatten)]
-    pub(crate) acting: Option<Acting>,
+    pub(crate) acting: Acting,
     /// Decide each line {context, resource, action} of standard input, with no configuration
     #[arg(long, requires = "grants", conflicts_with_all = ["action", "actor", "tool", "arguments"])]
     pub(crate) batch: bool,
@@ -378,9 +368,9 @@ pub(crate) struct Serve {
 pub(crate) enum TokenCommand {
     /// Make a token, and print it once
     Create {
-        /// The actor that it stands for
+        /// The actor that it stands for [default: the configuration's `actor`]
         #[arg(long = "as", value_name = "WHO", value_parser = name::<Address>)]
-        actor: Address,
+        actor: Option<Address>,
         /// Whose grants it uses [default: the owner's]
         #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
         via: Option<Address>,

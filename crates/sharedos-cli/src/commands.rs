@@ -37,11 +37,13 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
         Command::Trust { yes } => trust::run(&project, yes, json).await,
         Command::Check(Check { grants: Some(file), .. }) => batch::run(&file).await,
         Command::Check(check) => check::run(&project, check, json).await,
-        Command::Tools(acting) => call::tools(&project, &acting.into(), json).await,
+        Command::Tools(acting) => {
+            call::tools(&project, &open::acting(&project, acting)?, json).await
+        }
         Command::Call(call) => call::run(&project, call, json).await,
         Command::Run(asked) => run::run(&project, asked, json).await,
         Command::Doctor => doctor::run(&project, json).await,
-        Command::Mcp(acting) => mcp::run(&project, acting.into()).await,
+        Command::Mcp(acting) => mcp::run(&project, open::acting(&project, acting)?).await,
         Command::Serve(options) => serve::run(&project, options).await,
         Command::Manage(Manage::Audit {
             report: Some(Audit::Verify { head, file: Some(file) }),

@@ -1,9 +1,10 @@
 //! Opening the project. What a broken or untrusted configuration means depends on the command.
 
-use sharedos_host::{Error, ErrorKind, Host, Project};
+use sharedos_host::{Acting, Error, ErrorKind, Host, Project};
+use sharedos_ports::Address;
 
 use crate::failure::{Failure, Result, Status, usage};
-use crate::show;
+use crate::{args, show};
 
 /// For a command that could widen authority, which therefore stops.
 pub(crate) async fn to_widen(project: &Project) -> Result<Host> {
@@ -25,6 +26,24 @@ pub(crate) async fn to_act(project: &Project) -> Result<Host> {
     let (host, _trouble) = project.open_as_last_trusted().await.map_err(for_an_agent)?;
     show::warnings(host.warnings());
     Ok(host)
+}
+
+/// The actor that `--as` named, or else the configuration's.
+pub(crate) fn actor(project: &Project, named: Option<Address>) -> Result<Address> {
+    if let Some(actor) = named {
+        return Ok(actor);
+    }
+    let configured = project.default_actor()?;
+    configured.ok_or_else(|| {
+        usage("say who acts with --as WHO, or set `actor` in the configuration and trust it")
+    })
+}
+
+pub(crate) fn acting(project: &Project, asked: args::Acting) -> Result<Acting> {
+    let mut acting = Acting::new(actor(project, asked.actor)?, asked.purpose);
+    acting.via = asked.via;
+    acting.session = asked.session;
+    Ok(acting)
 }
 
 fn for_the_operator(error: Error) -> Failure {

@@ -3,19 +3,13 @@
 use std::str::FromStr;
 
 use sharedos_host::input::parse_duration;
-use sharedos_ports::{ArgumentSchema, InvalidValue, Period, ResourcePath, ResourceRef, Timestamp};
+pub(crate) use sharedos_host::input::parse_resource as resource;
+use sharedos_ports::{ArgumentSchema, Period, Timestamp};
 
 use crate::failure::{Result, usage};
 
 pub(crate) fn name<T: FromStr>(text: &str) -> Result<T, T::Err> {
     text.trim().parse()
-}
-
-/// Also takes `files:src`, `files:/./src` and `files:/src/`.
-pub(crate) fn resource(text: &str) -> Result<ResourceRef, InvalidValue> {
-    let Some((namespace, path)) = text.trim().split_once(':') else { return text.parse() };
-    let path = ResourcePath::new(path.split('/').filter(|segment| !matches!(*segment, "" | ".")))?;
-    Ok(ResourceRef::new(namespace.parse()?, path))
 }
 
 /// An instant, or a length of time before now.

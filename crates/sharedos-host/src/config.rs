@@ -9,6 +9,7 @@ mod parse;
 mod rules;
 mod sandbox;
 mod settings;
+mod standing;
 mod vocabulary;
 
 pub use built_in::parse_actions;
@@ -16,5 +17,6 @@ pub(crate) use parse::{Config, Environment};
 pub(crate) use sandbox::variables;
 pub(crate) use settings::ServerSettings;
 pub use settings::{Settings, Storage};
+pub(crate) use standing::StandingGrant;
 
 pub(crate) const TEMPLATE: &str = include_str!("config/template.toml");

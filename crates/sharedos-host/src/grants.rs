@@ -4,8 +4,10 @@ mod holders;
 mod issue;
 mod limits;
 mod records;
+mod standing;
 mod transfer;
 mod views;
 
 pub use issue::{Issued, NewGrant};
 pub use records::GrantRecord;
+pub use standing::StandingChanges;

@@ -89,6 +89,11 @@ impl Host {
         &self.rules.settings
     }
 
+    /// The project that it was opened from.
+    pub fn project(&self) -> &Project {
+        &self.rules.project
+    }
+
     /// What came up while it was opened.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings

@@ -3,12 +3,9 @@
 use std::fs::File;
 use std::io::{ErrorKind, Seek, Write};
 
-use serde_json::json;
-
 use crate::config::{Config, Storage, TEMPLATE};
 use crate::error::{Error, Result};
 use crate::git_history::{self, GitFinding};
-use crate::host::login;
 use crate::project::Project;
 use crate::store::Found;
 use crate::warning::Warning;
@@ -33,7 +30,7 @@ pub struct Initialised {
 }
 
 impl Project {
-    /// Writes the default configuration, with this user as its owner, and trusts it.
+    /// Writes the default configuration, and trusts it.
     ///
     /// It replaces no file, and does not trust a store whose grants may be somebody else's.
     /// Commands may use git unless there is a [finding](GitFinding) against that.
@@ -47,11 +44,9 @@ impl Project {
         &self,
         open_git: impl FnOnce(Vec<GitFinding>) -> Answer,
     ) -> Result<Initialised> {
-        let quoted_owner = json!(format!("human:{}", login())).to_string();
-        let with_git_closed = TEMPLATE.replace("OWNER", &quoted_owner);
-        let with_git_open = with_git_closed.replace(GIT_SEAL, "");
+        let with_git_open = TEMPLATE.replace(GIT_SEAL, "");
         let mut file = self.create_file()?;
-        file.write_all(with_git_closed.as_bytes())?;
+        file.write_all(TEMPLATE.as_bytes())?;
 
         let opened = Config::parse(self.file(), with_git_open, &self.environment, None, None)?;
         let git_findings = git_history::findings(&opened.settings, &opened.rules).await?;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
+use sharedos_ports::{ResourcePath, ResourceRef};
 
 use crate::error::{Error, Result};
 
@@ -32,6 +33,16 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     sharedos_ports::json::parse(read_text(path)?.as_bytes())
         .map_err(|error| Error::invalid(format!("{}: {error}", path.display())))
+}
+
+/// A resource, such as `files:/src`. It also takes `files:src`, `files:/./src` and `files:/src/`.
+pub fn parse_resource(text: &str) -> Result<ResourceRef> {
+    let Some((namespace, path)) = text.trim().split_once(':') else {
+        return text.parse().map_err(Error::invalid);
+    };
+    let segments = path.split('/').filter(|segment| !matches!(*segment, "" | "."));
+    let path = ResourcePath::new(segments).map_err(Error::invalid)?;
+    Ok(ResourceRef::new(namespace.parse().map_err(Error::invalid)?, path))
 }
 
 /// A positive length of time, such as `30m`, `8h` or `7d`.

@@ -58,7 +58,7 @@ pub use check::{Check, Checked};
 pub use config::{Settings, Storage, parse_actions};
 pub use error::{Error, ErrorKind, Result};
 pub use git_history::GitFinding;
-pub use grants::{GrantRecord, Issued, NewGrant};
+pub use grants::{GrantRecord, Issued, NewGrant, StandingChanges};
 pub use host::{Acting, Host};
 pub use init::Initialised;
 pub use program::ProgramEnd;

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sharedos_ports::Address;
 
 use crate::config::{Config, Environment, Storage};
 use crate::error::{Error, ErrorKind, Result};
@@ -128,6 +129,14 @@ impl Project {
         &self.file
     }
 
+    /// The configuration's `actor`, who acts when nobody is named. A change to it counts once it is
+    /// trusted.
+    pub fn default_actor(&self) -> Result<Option<Address>> {
+        let config =
+            self.current_config().or_else(|trouble| self.last_trusted_config().ok_or(trouble))?;
+        Ok(config.actor)
+    }
+
     /// The file as it stands, if it is sound and may be used.
     pub(crate) fn current_config(&self) -> Result<Config> {
         let config = self.read_config(Some(self.pinned_store().unwrap_or_default()))?;
@@ -145,11 +154,29 @@ impl Project {
 
     /// The file as it stands, and as it would count once trusted.
     pub(crate) fn config_to_trust(&self) -> Result<Config> {
-        self.read_config(self.pinned_store())
+        let config = self.read_config(self.pinned_store())?;
+        config.check_standing_grants()?;
+        Ok(config)
     }
 
     pub(crate) fn last_trusted_config(&self) -> Option<Config> {
         self.trust_record().ok()??.into_config(&self.environment).ok()
+    }
+
+    /// What was last trusted at exactly this path, which may be another project's.
+    pub(crate) fn last_trusted_config_of(&self, file: &Path) -> Option<Config> {
+        self.record_of(file)?.into_config(&self.environment).ok()
+    }
+
+    fn record_of(&self, file: &Path) -> Option<TrustRecord> {
+        let bytes = std::fs::read(self.environment.state.file(&record_name(file))?).ok()?;
+        serde_json::from_slice(&bytes).ok()
+    }
+
+    /// Whether the store may hold standing grants from the last trust.
+    pub(crate) fn may_have_standing_grants(&self) -> bool {
+        let was_never_trusted = matches!(self.trust_record(), Ok(None));
+        !was_never_trusted && self.last_trusted_config().is_none_or(|it| !it.standing.is_empty())
     }
 
     /// Such a file is only pointed out. Using it would let any folder above decide the rules.
@@ -184,9 +211,7 @@ impl Project {
     /// What was chosen when this very file was first trusted. The record of the path as it was
     /// given will not do, since a link in that may have led to another project.
     fn pinned_store(&self) -> Option<DefaultStore> {
-        let bytes = std::fs::read(self.environment.state.file(&record_name(&self.file))?).ok()?;
-        let record: TrustRecord = serde_json::from_slice(&bytes).ok()?;
-        Some(record.default_store.unwrap_or_default())
+        Some(self.record_of(&self.file)?.default_store.unwrap_or_default())
     }
 
     fn record_names(&self) -> [String; 2] {

@@ -12,6 +12,7 @@ use toml::Spanned;
 
 use crate::config::{Config, Storage};
 use crate::error::{Error, Result};
+use crate::grants::StandingChanges;
 use crate::host::Host;
 use crate::live_rules::LiveRules;
 use crate::project::{AbandonedStore, Project};
@@ -80,6 +81,8 @@ pub struct Trusted {
     pub changed: bool,
     /// Where its grants and audit trail are kept.
     pub store: Storage,
+    /// What was done for its `[[grant]]` tables.
+    pub standing: StandingChanges,
     /// What could not be checked, or will not work.
     pub warnings: Vec<Warning>,
 }
@@ -95,7 +98,12 @@ impl Project {
     ) -> Result<Trusted, E> {
         let config = self.config_to_trust()?;
         let place = &config.settings.store;
-        let mut trusted = Trusted { changed: false, store: place.clone(), warnings: Vec::new() };
+        let mut trusted = Trusted {
+            changed: false,
+            store: place.clone(),
+            standing: StandingChanges::default(),
+            warnings: Vec::new(),
+        };
         if let Some(change) = self.config_change(&config)? {
             review(Change::Config(change)).await?;
             let under_root: Vec<_> = config.settings.servers_under_root().collect();
@@ -107,11 +115,14 @@ impl Project {
             trusted.warnings = config.settings.exposures();
         }
 
-        // The tools of servers are pinned in the store, so those cannot be trusted without it.
-        let found = if config.settings.servers.is_empty() {
-            self.find_store_if_reachable(place, &mut trusted.warnings).await?
-        } else {
+        // Standing grants and the tools of servers are in the store, so those cannot do without it.
+        let needs_store = !config.settings.servers.is_empty()
+            || !config.standing.is_empty()
+            || self.may_have_standing_grants();
+        let found = if needs_store {
             Some(self.find_store(place).await?)
+        } else {
+            self.find_store_if_reachable(place, &mut trusted.warnings).await?
         };
         let store = match found {
             Some(Found::Expected(store)) => store,
@@ -160,7 +171,7 @@ impl Project {
         }))
     }
 
-    /// Checks the rules against the servers' tools, then trusts both.
+    /// Checks the rules against the servers' tools, then trusts both, with the standing grants.
     async fn trust_with_servers<E: From<Error>>(
         &self,
         host: &Host,
@@ -168,8 +179,20 @@ impl Project {
         trusted: &mut Trusted,
         mut review: impl AsyncFnMut(Change) -> Result<(), E>,
     ) -> Result<(), E> {
-        let running = running_servers(host, config, &mut trusted.warnings).await?;
+        let warnings = &mut trusted.warnings;
+        let standing = host.standing_changes(config, warnings).await?;
+        // A server may need its new grants to start, and those wait for the trust.
+        let gains_a_grant = |server: &str| {
+            let holder = format!("service:{server}");
+            standing.issued.iter().any(|grant| grant.subject.to_string() == holder)
+        };
+        let mut running = running_servers(host, config, |it| !gains_a_grant(it), warnings).await?;
+        host.apply_standing(&standing).await?;
         self.record_trust(config)?;
+        running.extend(running_servers(host, config, gains_a_grant, warnings).await?);
+        warnings.extend(host.servers_without_grants().await?);
+        trusted.changed |= !standing.issued.is_empty() || !standing.revoked.is_empty();
+        trusted.standing = standing;
 
         let tenant = &config.settings.tenant;
         for ServerStatus { name, definitions, .. } in running {
@@ -183,22 +206,27 @@ impl Project {
                 trusted.changed = true;
             }
         }
+
+        for capability in trusted.standing.issued.iter().flat_map(|grant| &grant.capabilities) {
+            let checked = host.check_server_tool(&capability.resource).await;
+            trusted.warnings.extend(checked.err().map(Warning::StandingGrant));
+        }
         Ok(())
     }
 }
 
-/// The servers that are up. It fails if a rule names a tool that one of them does not have.
+/// The wanted servers that are up. It fails if a rule names a tool that one of them does not have.
 async fn running_servers(
     host: &Host,
     config: &Config,
+    is_wanted: impl Fn(&str) -> bool,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<ServerStatus>> {
     let mut running = Vec::new();
-    if config.settings.servers.is_empty() {
+    if !config.settings.servers.keys().any(|name| is_wanted(name)) {
         return Ok(running);
     }
-    warnings.extend(host.servers_without_grants().await?);
-    for status in host.server_statuses().await? {
+    for status in host.statuses_of(is_wanted).await? {
         let server = status.name.clone();
         if let Some(trouble) = status.trouble {
             warnings.push(Warning::ToolsNotChecked { server, trouble });

@@ -16,6 +16,9 @@ pub enum Warning {
     /// The database server was out of reach, so its store is made or checked on first use.
     #[error("the store was not checked: {0}")]
     StoreNotChecked(Error),
+    /// A `[[grant]]` table allows nothing. The error gives its line and the reason.
+    #[error("{0}")]
+    StandingGrant(Error),
     /// A server was down while the configuration was trusted.
     #[error("{server} is down, so its tools were not checked: {trouble}")]
     ToolsNotChecked {

@@ -35,7 +35,7 @@ pub(super) async fn tools(project: &Project, acting: &Acting, json: bool) -> Res
 
 pub(super) async fn run(project: &Project, call: Call, json: bool) -> Result {
     let arguments = parse::call_arguments(&call.arguments)?;
-    let acting = call.acting.into();
+    let acting = open::acting(project, call.acting)?;
     let not_made = |failure: Failure| {
         if json && failure.status == Status::FailedClosed {
             show_as_denial(&call.tool, &failure);

@@ -7,12 +7,12 @@ use sharedos_host::{Acting, Check, Checked, Host, Project};
 use sharedos_ports::{AuthorizationDecision, Denial, Rejection, Requirement};
 
 use crate::advice::advice;
-use crate::failure::{Result, Status, usage};
+use crate::failure::{Result, Status};
 use crate::show::{self, GREEN, RED};
 use crate::{args, open, parse};
 
 pub(super) async fn run(project: &Project, asked: args::Check, json: bool) -> Result {
-    let acting = asked.acting.ok_or_else(|| usage("say who asks, with --as WHO"))?.into();
+    let acting = open::acting(project, asked.acting)?;
     let mut check = Check::default();
     if let Some(resource) = asked.resource
         && let Some(action) = asked.action

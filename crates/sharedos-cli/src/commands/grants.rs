@@ -45,7 +45,7 @@ pub(super) fn show_issued(issued: &Issued, json: bool) -> Result {
     if json { Ok(show::json(&issued.grant)?) } else { announce(&issued.grant) }
 }
 
-fn announce(grant: &CapabilityGrant) -> Result {
+pub(super) fn announce(grant: &CapabilityGrant) -> Result {
     let via = match grant.parent_grant_id {
         Some(_) => format!(", for use with --via {}", shell_word(&grant.issuer)),
         None => String::new(),
@@ -132,6 +132,7 @@ fn row(record: &GrantRecord) -> Option<[String; 7]> {
         _ if record.ended => format!("ended; was {}", show::bounds(grant)),
         _ => show::bounds(grant),
     };
+    let bounds = if record.is_standing() { format!("standing; {bounds}") } else { bounds };
     let holder = grant.subject.to_string();
     let allows = show::capabilities(grant);
     Some([show::id(&grant.id), holder, from, allows, uses_left, amount_left, bounds])

@@ -15,7 +15,7 @@ use crate::{open, show};
 const MAX_REFUSALS_SHOWN: usize = 20;
 
 pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
-    let acting = asked.acting.into();
+    let acting = open::acting(project, asked.acting)?;
     let host = open::to_act(project).await?;
     let here = std::env::current_dir().ok();
     let ending = match host.run_program(&acting, asked.words, here.as_deref()).await {

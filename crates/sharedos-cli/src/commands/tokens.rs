@@ -7,12 +7,12 @@ use sharedos_ports::Timestamp;
 
 use crate::args::TokenCommand;
 use crate::failure::Result;
-use crate::show;
+use crate::{open, show};
 
 pub(super) async fn run(host: &Host, command: TokenCommand, json: bool) -> Result {
     match command {
         TokenCommand::Create { actor, via, purpose, session, length } => {
-            let mut new = NewToken::new(actor, purpose);
+            let mut new = NewToken::new(open::actor(host.project(), actor)?, purpose);
             new.via = via;
             new.session = session;
             new.expires_at = length.map(|length| Timestamp::now().saturating_add(length));

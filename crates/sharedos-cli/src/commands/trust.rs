@@ -8,6 +8,7 @@ use sharedos_host::text::{safe, safe_lines};
 use sharedos_host::{Change, ConfigChange, Project, StoreLoss, UnknownStore};
 use similar::TextDiff;
 
+use super::grants::announce;
 use crate::failure::{Result, Status, usage};
 use crate::show;
 
@@ -21,8 +22,19 @@ pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
 
     let store = trusted.store.to_string();
     if json {
-        show::json(&json!({ "trusted": true, "changed": trusted.changed, "store": store }))?;
+        let issued: Vec<_> = trusted.standing.issued.iter().map(|grant| &grant.id).collect();
+        show::json(&json!({
+            "trusted": true,
+            "changed": trusted.changed,
+            "store": store,
+            "issued": issued,
+            "revoked": trusted.standing.revoked,
+        }))?;
     } else {
+        for id in &trusted.standing.revoked {
+            say!("Revoked {}, which the configuration no longer has.", show::id(id));
+        }
+        trusted.standing.issued.iter().try_for_each(announce)?;
         say!("{}", if trusted.changed { "Trusted." } else { "Nothing has changed." });
         say!("Grants and the audit trail are kept in {}.", safe(store));
     }

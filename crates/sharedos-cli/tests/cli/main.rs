@@ -33,6 +33,7 @@ mod requests;
 mod rules;
 mod sandbox_settings;
 mod serving;
+mod standing;
 mod stores;
 mod transfer;
 #[cfg(feature = "peers")]

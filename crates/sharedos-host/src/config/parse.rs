@@ -14,7 +14,9 @@ use toml::Spanned;
 use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
+use super::standing::{GrantTable, StandingGrant, standing_grants};
 use crate::error::{Error, Result};
+use crate::host::login;
 use crate::input::{length_of_time, parse_duration};
 use crate::lookup::nearest;
 use crate::state::{DefaultStore, StateFolder};
@@ -22,7 +24,8 @@ use crate::state::{DefaultStore, StateFolder};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
-    owner: Spanned<String>,
+    owner: Option<Spanned<String>>,
+    actor: Option<Spanned<String>>,
     tenant: Option<Spanned<String>>,
     store: Option<String>,
     approval_wait: Option<Spanned<String>>,
@@ -34,6 +37,8 @@ struct Written {
     deny: Vec<Spanned<DenyRule>>,
     #[serde(default)]
     label: Vec<Spanned<LabelRule>>,
+    #[serde(default)]
+    grant: Vec<Spanned<GrantTable>>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +60,9 @@ pub(crate) struct Config {
     pub(crate) text: String,
     pub(crate) settings: Settings,
     pub(crate) rules: DenyRules,
+    pub(crate) standing: Vec<StandingGrant>,
+    /// Who acts when a command names nobody.
+    pub(crate) actor: Option<Address>,
     pub(crate) default_store: DefaultStore,
     written_rules: Vec<Spanned<DenyRule>>,
     written_labels: Vec<Spanned<LabelRule>>,
@@ -79,8 +87,13 @@ impl Config {
         })?;
         let folder = file.parent().unwrap_or(file);
 
-        let owner = written.owner.get_ref().trim().parse::<Address>();
-        let owner = owner.map_err(|error| mistake_in(&written.owner, &error))?;
+        let address = |name: &Spanned<String>| {
+            name.get_ref().trim().parse::<Address>().map_err(|error| mistake_in(name, &error))
+        };
+        let owner = written.owner.as_ref().map_or_else(default_owner, address)?;
+        let actor = written.actor.as_ref().map(address).transpose()?;
+        let standing = standing_grants(&written.grant, &owner)
+            .map_err(|(offset, problem)| Error::at_line(file, &text, offset, problem))?;
         let tenant = match &written.tenant {
             Some(tenant) => {
                 let parsed = tenant.get_ref().trim().parse::<NamespaceId>();
@@ -122,6 +135,7 @@ impl Config {
 
         let mut settings = Settings {
             file: file.to_owned(),
+            main_file: file.to_owned(),
             owner,
             tenant,
             store,
@@ -152,10 +166,17 @@ impl Config {
             text,
             settings,
             rules,
+            standing,
+            actor,
             default_store,
             written_rules: deny,
             written_labels: label,
         })
+    }
+
+    /// A mistake that begins at the byte `offset` of the text.
+    pub(crate) fn mistake_at(&self, offset: usize, problem: impl Display) -> Error {
+        Error::at_line(&self.settings.file, &self.text, offset, problem)
     }
 
     /// Checks the rules that name a tool of `server` against the `tools` that it has.
@@ -164,6 +185,12 @@ impl Config {
         WrittenRules { settings, text, rules: written_rules, labels: written_labels }
             .check_server_tools(server, tools)
     }
+}
+
+fn default_owner() -> Result<Address> {
+    format!("human:{}", login()).parse().map_err(|error| {
+        Error::invalid(format!("your login cannot be the owner ({error}); set `owner`"))
+    })
 }
 
 /// serde quotes an unknown key and then those that it expected. This adds the nearest of them.

@@ -18,6 +18,8 @@ use crate::state::StateFolder;
 pub struct Settings {
     /// The configuration's own file.
     pub file: PathBuf,
+    /// The same, or for a linked worktree the file of the main checkout, whose store it shares.
+    pub(crate) main_file: PathBuf,
     /// Who issues grants and answers requests.
     pub owner: Address,
     /// The namespace of all its grants and events.

@@ -51,13 +51,27 @@ impl Host {
     /// Issues a grant, unless it names something that does not exist here.
     pub async fn grant(&self, new: NewGrant) -> Result<Issued> {
         self.require_trust()?;
+        let mut warnings = Vec::new();
+        let grant = self.draft(new, &mut warnings).await?;
+        for capability in &grant.capabilities {
+            warnings.extend(self.check_server_tool(&capability.resource).await?);
+        }
+        self.store.issue(vec![grant.clone()], &self.operator()).await?;
+        Ok(Issued { grant, warnings })
+    }
+
+    /// The grant that `new` would be. No server is started to check the names of its tools.
+    pub(super) async fn draft(
+        &self,
+        new: NewGrant,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<CapabilityGrant> {
         let NewGrant { subject, capabilities, constraints, parent } = new;
         check_window(&constraints)?;
         check_waivers(&constraints, &self.rules.current()?)?;
-        let mut warnings = Vec::from_iter(self.likely_slip_in(&subject).await);
+        warnings.extend(self.likely_slip_in(&subject).await);
         for capability in &capabilities {
             self.settings().check_capability(capability)?;
-            warnings.extend(self.check_server_tool(&capability.resource).await?);
             warnings.extend(self.settings().unbound_tools(capability));
         }
 
@@ -79,9 +93,7 @@ impl Host {
             warnings.extend(objections.unwrap_or_default());
         }
         warnings.extend(self.views_undone_with(&grant).await.unwrap_or_default());
-
-        self.store.issue(vec![grant.clone()], &self.operator()).await?;
-        Ok(Issued { grant, warnings })
+        Ok(grant)
     }
 
     /// A new grant that names the owner in each capability.
@@ -106,7 +118,10 @@ impl Host {
     }
 
     /// If `resource` is a server's tool, fails unless the server has it.
-    async fn check_server_tool(&self, resource: &ResourceRef) -> Result<Option<Warning>> {
+    pub(crate) async fn check_server_tool(
+        &self,
+        resource: &ResourceRef,
+    ) -> Result<Option<Warning>> {
         let server = resource.namespace.as_str();
         let [folder, tool, below @ ..] = &*resource.path else { return Ok(None) };
         if *folder != "tools" || !self.settings().servers.contains_key(server) {
