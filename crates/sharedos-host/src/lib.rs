@@ -27,6 +27,7 @@
 
 mod calls;
 mod check;
+pub mod clients;
 mod config;
 mod error;
 mod git_history;

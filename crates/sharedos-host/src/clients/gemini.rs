@@ -1,0 +1,147 @@
+//! Gemini CLI.
+
+use std::path::Path;
+
+use super::json_file::JsonFile;
+use super::server_entry::{
+    Entries, Entry, Later, OLD_TRANSPORT, OWN_FOLDER, OWN_LOGIN, Reading, SOME_TOOLS,
+    respell_references,
+};
+use super::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup, folder_key};
+use crate::error::Result;
+
+pub(super) const FACTS: Facts = Facts {
+    name: "Gemini CLI",
+    program: "gemini",
+    key_variables: &[
+        "GEMINI_API_KEY",
+        "GOOGLE_API_KEY",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_GEMINI_BASE_URL",
+    ],
+    hosts: &[
+        "generativelanguage.googleapis.com",
+        "cloudcode-pa.googleapis.com",
+        "oauth2.googleapis.com",
+    ],
+    login_hint: "Set GEMINI_API_KEY, or start `sharedos run -- gemini` and log in once with /auth.",
+    gateway_hint: Some(
+        "Gemini CLI ignores these settings, and keeps its own tools, until you let it trust this folder.",
+    ),
+    environment: &[("GEMINI_SANDBOX", "false"), ("NO_BROWSER", "true")],
+    servers,
+    sandbox_settings,
+    gateway_settings,
+};
+
+const SETTINGS: &str = ".gemini/settings.json";
+
+/// No setting turns the prompts off, but a policy can.
+const ALLOW_ALL: &str = r#"# SharedOS confines this client, so it need not ask.
+[[rule]]
+toolName = "*"
+decision = "allow"
+priority = 900
+allowRedirection = true
+"#;
+
+const OWN_TOOLS: &[&str] = &[
+    "activate_skill",
+    "glob",
+    "google_web_search",
+    "grep_search",
+    "list_directory",
+    "read_file",
+    "read_many_files",
+    "replace",
+    "run_shell_command",
+    "save_memory",
+    "web_fetch",
+    "write_file",
+];
+
+fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
+    let own = JsonFile::read(home.join(SETTINGS))?;
+    let shared = JsonFile::read(project.join(SETTINGS))?;
+    let switches = JsonFile::read(home.join(".gemini/mcp-server-enablement.json"))?;
+
+    let mut entries = Entries::new(Later::Replaces);
+    entries.add_own(&own.path, own.get(&[], "mcpServers"));
+    entries.add_from_repository(&shared.path, shared.get(&[], "mcpServers"));
+
+    let is_used = |name: &String, _: &Entry| {
+        let is_switched_off = switches.get(&[&name.to_lowercase()], "enabled") == false;
+        !is_switched_off && admits(&own, name) && admits(&shared, name)
+    };
+    Ok(entries.found(is_used, define))
+}
+
+fn admits(settings: &JsonFile, server: &String) -> bool {
+    let allowed = settings.list(&["mcp"], "allowed");
+    let is_allowed = allowed.is_empty() || allowed.contains(server);
+    is_allowed && !settings.list(&["mcp"], "excluded").contains(server)
+}
+
+fn define(entry: &Entry) -> Reading {
+    if entry.field::<String>("type")? == "sse" {
+        return Err(OLD_TRANSPORT.to_owned());
+    }
+    entry.refuse(&["tcp"], OLD_TRANSPORT)?;
+    entry.refuse(&["oauth", "authProviderType"], OWN_LOGIN)?;
+    entry.refuse(&["includeTools", "excludeTools"], SOME_TOOLS)?;
+    entry.refuse(&["cwd"], OWN_FOLDER)?;
+
+    let http_url: Option<String> = entry.field("httpUrl")?;
+    let mut definition = ServerDefinition {
+        command: entry.field("command")?,
+        args: entry.field("args")?,
+        env: entry.texts("env")?,
+        url: http_url.or(entry.field("url")?),
+        headers: entry.texts("headers")?,
+    };
+    respell_references(&mut definition, r"\$([A-Za-z_][A-Za-z0-9_]*)")?;
+    Ok(definition)
+}
+
+fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
+    let settings = JsonFile::read(setup.home.join(SETTINGS))?;
+    add_gateway(&settings, setup)?;
+    if settings.get(&["security", "auth"], "selectedType").is_null() {
+        settings.set(&["security", "auth"], "selectedType", "gemini-api-key")?;
+    }
+    settings.set(&["tools"], "sandbox", false)?;
+    settings.set(&["general"], "enableAutoUpdate", false)?;
+    settings.set(&["general"], "enableAutoUpdateNotification", false)?;
+    settings.set(&["privacy"], "usageStatisticsEnabled", false)?;
+    settings.set(&["telemetry"], "enabled", false)?;
+
+    let folders = JsonFile::read(setup.home.join(".gemini/trustedFolders.json"))?;
+    folders.set(&[], folder_key(&setup.project)?, "TRUST_FOLDER")?;
+
+    let policy = SettingsFile {
+        path: setup.home.join(".gemini/policies/sharedos.toml"),
+        contents: ALLOW_ALL.to_owned(),
+    };
+    Ok(vec![settings.finish(), folders.finish(), policy])
+}
+
+fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
+    let settings = JsonFile::read(setup.project.join(SETTINGS))?;
+    add_gateway(&settings, setup)?;
+    settings.add(&["tools"], "exclude", OWN_TOOLS)?;
+
+    // It keeps a variable that looks like a secret from a server that does not name it.
+    for name in setup.variables_of_moved(&servers(&setup.project, &setup.home)?) {
+        settings.set(&["mcpServers", GATEWAY, "env"], &name, format!("${{{name}}}"))?;
+    }
+    Ok(vec![settings.finish()])
+}
+
+fn add_gateway(settings: &JsonFile, setup: &Setup) -> Result {
+    let (command, args) = setup.gateway_command()?;
+    let gateway = ["mcpServers", GATEWAY];
+    settings.set(&gateway, "command", command.as_str())?;
+    settings.set(&gateway, "args", args)?;
+    settings.set(&gateway, "trust", true)?;
+    settings.add(&["mcp"], "excluded", &setup.moved_servers)
+}

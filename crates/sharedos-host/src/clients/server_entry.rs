@@ -1,0 +1,173 @@
+//! What the four ways to list a server have in common.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{FoundServer, GATEWAY, ServerDefinition};
+
+/// What was read, or the reason why the server cannot be taken over.
+pub(super) type Reading<T = ServerDefinition> = Result<T, String>;
+
+pub(super) const OLD_TRANSPORT: &str = "it speaks neither stdio nor streamable HTTP";
+pub(super) const OWN_LOGIN: &str = "the client logs in to it";
+pub(super) const SOME_TOOLS: &str = "the client offers only some of its tools";
+pub(super) const OWN_FOLDER: &str = "it starts in a folder of its own";
+
+/// What an entry does to an earlier one of the same name.
+#[derive(Clone, Copy)]
+pub(super) enum Later {
+    Replaces,
+    Merges,
+}
+
+/// The servers in a client's files, which are added from the weakest to the strongest.
+pub(super) struct Entries {
+    later: Later,
+    by_name: BTreeMap<String, Entry>,
+}
+
+pub(super) struct Entry {
+    fields: Value,
+    source: PathBuf,
+    from_repository: bool,
+}
+
+impl Entries {
+    pub(super) fn new(later: Later) -> Self {
+        Self { later, by_name: BTreeMap::new() }
+    }
+
+    pub(super) fn add_own(&mut self, source: &Path, servers: Value) {
+        self.add(source, servers, false);
+    }
+
+    pub(super) fn add_from_repository(&mut self, source: &Path, servers: Value) {
+        self.add(source, servers, true);
+    }
+
+    fn add(&mut self, source: &Path, servers: Value, from_repository: bool) {
+        let Value::Object(servers) = servers else { return };
+        for (name, fields) in servers {
+            let mut entry = Entry { fields, source: source.to_owned(), from_repository };
+            if let (Later::Merges, Some(earlier)) = (self.later, self.by_name.remove(&name)) {
+                entry.fields = merged(earlier.fields, entry.fields);
+                entry.from_repository |= earlier.from_repository;
+            }
+            self.by_name.insert(name, entry);
+        }
+    }
+
+    /// Those that `is_used`, each as `define` reads it.
+    pub(super) fn found(
+        self,
+        is_used: impl Fn(&String, &Entry) -> bool,
+        define: impl Fn(&Entry) -> Reading,
+    ) -> Vec<FoundServer> {
+        self.by_name
+            .into_iter()
+            .filter(|(name, entry)| name != GATEWAY && is_used(name, entry))
+            .map(|(name, entry)| FoundServer {
+                name,
+                definition: define(&entry).and_then(ServerDefinition::checked),
+                from_repository: entry.from_repository,
+                source: entry.source,
+            })
+            .collect()
+    }
+}
+
+fn merged(earlier: Value, later: Value) -> Value {
+    match (earlier, later) {
+        (Value::Object(mut fields), Value::Object(later)) => {
+            for (key, value) in later {
+                let earlier = fields.remove(&key).unwrap_or_default();
+                fields.insert(key, merged(earlier, value));
+            }
+            Value::Object(fields)
+        }
+        (_, later) => later,
+    }
+}
+
+impl Entry {
+    /// A field, or its default if it is absent. The reason never quotes it, as it may be a secret.
+    pub(super) fn field<T: DeserializeOwned + Default>(&self, key: &str) -> Reading<T> {
+        match self.fields.get(key) {
+            None | Some(Value::Null) => Ok(T::default()),
+            Some(value) => T::deserialize(value).map_err(|_| format!("its `{key}` is malformed")),
+        }
+    }
+
+    /// A table of texts, in which a number or a truth value may lack its quotes.
+    pub(super) fn texts(&self, key: &str) -> Reading<BTreeMap<String, String>> {
+        let as_text = |(name, value)| match value {
+            Value::String(text) => Ok((name, text)),
+            Value::Number(_) | Value::Bool(_) => Ok((name, value.to_string())),
+            _ => Err(format!("its `{key}` is malformed")),
+        };
+        self.field::<Map<String, Value>>(key)?.into_iter().map(as_text).collect()
+    }
+
+    pub(super) fn is_false(&self, key: &str) -> bool {
+        self.fields.get(key) == Some(&Value::Bool(false))
+    }
+
+    /// Fails with `reason` if one of `keys` is set.
+    pub(super) fn refuse(&self, keys: &[&str], reason: &str) -> Reading<()> {
+        let is_set = |key: &&&str| {
+            !matches!(self.fields.get(**key), None | Some(Value::Null | Value::Bool(false)))
+        };
+        match keys.iter().find(is_set) {
+            Some(key) => Err(format!("{reason} (`{key}`)")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl ServerDefinition {
+    /// The names of the variables that it refers to.
+    pub fn variables(&self) -> BTreeSet<String> {
+        self.clone()
+            .texts_mut()
+            .flat_map(|text| references(text))
+            .filter(|name| is_variable(name))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let program = self.command.iter_mut().chain(&mut self.args).chain(self.env.values_mut());
+        program.chain(&mut self.url).chain(self.headers.values_mut())
+    }
+
+    fn checked(mut self) -> Reading {
+        if self.command.is_some() == self.url.is_some() {
+            return Err("it needs either a command or a URL".to_owned());
+        }
+        if !self.texts_mut().flat_map(|text| references(text)).all(is_variable) {
+            return Err("it has a `${...}` that is more than a variable's name".to_owned());
+        }
+        Ok(self)
+    }
+}
+
+/// What stands in each `${...}`.
+fn references(text: &str) -> impl Iterator<Item = &str> {
+    text.split("${").skip(1).filter_map(|rest| rest.split_once('}')).map(|(inside, _)| inside)
+}
+
+fn is_variable(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+/// Writes as `${NAME}` each reference that `pattern` finds, with the name as its first group.
+pub(super) fn respell_references(definition: &mut ServerDefinition, pattern: &str) -> Reading<()> {
+    let pattern = regex::Regex::new(pattern).map_err(|error| error.to_string())?;
+    for text in definition.texts_mut() {
+        *text = pattern.replace_all(text, "$${${1}}").into_owned();
+    }
+    Ok(())
+}
