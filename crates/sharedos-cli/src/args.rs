@@ -152,6 +152,9 @@ pub(crate) enum Manage {
         after_help = "Example:\n  sharedos token create --as agent:coder --for 30d"
     )]
     Token(TokenCommand),
+    /// Show what agents did, one line for each call or command
+    #[command(after_help = "Examples:\n  sharedos log --since 2h\n  sharedos log --follow")]
+    Log(crate::commands::log::Options),
     /// Show the audit trail
     #[command(
         after_help = "Examples:\n  sharedos audit --denied --since 2h\n  sharedos audit verify"
@@ -312,13 +315,25 @@ pub(crate) struct Filter {
     /// Only this actor's
     #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
     pub(crate) actor: Option<Address>,
+    /// Only this session's
+    #[arg(long, value_name = "ID", value_parser = name::<Id>)]
+    pub(crate) session: Option<Id>,
+}
+
+impl Filter {
+    pub(crate) fn with_only_denied(self, only_denied: bool) -> EventFilter {
+        let mut filter = EventFilter::from(self);
+        filter.only_denied = only_denied;
+        filter
+    }
 }
 
 impl From<Filter> for EventFilter {
-    fn from(Filter { since, actor }: Filter) -> Self {
+    fn from(Filter { since, actor, session }: Filter) -> Self {
         let mut filter = Self::default();
         filter.since = since;
         filter.actor = actor;
+        filter.session = session;
         filter
     }
 }

@@ -7,6 +7,7 @@ mod check;
 mod doctor;
 mod grants;
 mod init;
+pub(crate) mod log;
 mod mcp;
 mod namespaces;
 mod requests;
@@ -98,13 +99,15 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
             sessions::list(host, actor.as_ref(), json).await
         }
         Manage::Namespaces { switch } => namespaces::run(host, switch, json).await,
+        Manage::Log(options) => log::run(host, options, json).await,
         Manage::Audit { report, filter, denied, follow } => match report {
-            None => audit::events(host, filter.into(), denied, follow, json).await,
+            None => audit::events(host, filter.with_only_denied(denied), follow, json).await,
             Some(Audit::Stats(own)) => {
                 // The options may come before the word `stats` or after it.
                 let since = own.since.or(filter.since);
                 let actor = own.actor.or(filter.actor);
-                stats::run(host, Filter { since, actor }.into(), json).await
+                let session = own.session.or(filter.session);
+                stats::run(host, Filter { since, actor, session }.into(), json).await
             }
             Some(Audit::Archive { before, file }) => {
                 audit::archive(host, before, &file, json).await

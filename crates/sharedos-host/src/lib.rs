@@ -73,6 +73,9 @@ pub use sharedos_store::sql::{Head, Request, Session, Token};
 pub use signals::stop_signal;
 pub use store::StoreLoss;
 pub use tokens::{CreatedToken, NewToken};
-pub use trail::{Archived, EventFilter, Events, Statistics, Verified, verify_archive};
+pub use trail::{
+    Access, Accesses, Archived, EventFilter, Events, Log, LogEntry, LogKind, LogPage, Statistics,
+    Verified, verify_archive,
+};
 pub use trust::{Change, ConfigChange, Trusted, UnknownStore};
 pub use warning::Warning;

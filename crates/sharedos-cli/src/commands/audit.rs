@@ -13,19 +13,12 @@ use sharedos_ports::{AuditEvent, AuditOutcome, Digest, Timestamp};
 use crate::failure::Result;
 use crate::show::{self, RED};
 
-const TIME_BETWEEN_POLLS: Duration = Duration::from_millis(200);
+pub(super) const TIME_BETWEEN_POLLS: Duration = Duration::from_millis(200);
 
-pub(super) async fn events(
-    host: &Host,
-    filter: EventFilter,
-    only_denied: bool,
-    follow: bool,
-    json: bool,
-) -> Result {
+pub(super) async fn events(host: &Host, filter: EventFilter, follow: bool, json: bool) -> Result {
     let mut events = host.events(filter);
     loop {
         match events.next().await? {
-            Some(event) if only_denied && event.outcome != AuditOutcome::Denied => {}
             Some(event) if json => show::json(&event)?,
             Some(event) => show_event(&event)?,
             None if follow => tokio::time::sleep(TIME_BETWEEN_POLLS).await,

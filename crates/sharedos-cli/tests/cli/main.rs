@@ -23,6 +23,7 @@ mod holding;
 mod instances;
 mod labels;
 mod limits;
+mod log;
 #[cfg(feature = "peers")]
 mod peers;
 #[cfg(feature = "peers")]

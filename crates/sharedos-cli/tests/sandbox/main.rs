@@ -16,6 +16,7 @@ mod git;
 #[cfg(feature = "peers")]
 mod labels;
 mod lifetime;
+mod log;
 #[cfg(feature = "peers")]
 mod machine;
 mod missing;

@@ -1,6 +1,6 @@
 //! Reading the trail.
 
-use sharedos_ports::{Address, AuditEvent, Timestamp};
+use sharedos_ports::{Address, AuditEvent, AuditOutcome, Id, Identity, Timestamp};
 use sharedos_store::sql::Entry;
 
 use crate::error::Result;
@@ -14,6 +14,19 @@ pub struct EventFilter {
     pub since: Option<Timestamp>,
     /// Only this actor's.
     pub actor: Option<Address>,
+    /// Only those of sessions with this id.
+    pub session: Option<Id>,
+    /// Only denials. In the log, that includes a command that was refused something.
+    pub only_denied: bool,
+}
+
+impl EventFilter {
+    /// Whether it takes in what is done under `identity`.
+    pub(super) fn is_about(&self, host: &Host, identity: &Identity) -> bool {
+        identity.namespace_id == host.settings().tenant
+            && self.actor.as_ref().is_none_or(|actor| identity.actor == *actor)
+            && self.session.as_ref().is_none_or(|session| identity.session == *session)
+    }
 }
 
 /// A place in the trail, which is read a page at a time.
@@ -49,9 +62,8 @@ impl Events {
     }
 
     fn is_wanted(&self, event: &AuditEvent) -> bool {
-        let EventFilter { since, actor } = &self.filter;
-        event.identity.namespace_id == self.host.settings().tenant
-            && since.is_none_or(|since| event.at >= since)
-            && actor.as_ref().is_none_or(|actor| event.identity.actor == *actor)
+        self.filter.is_about(&self.host, &event.identity)
+            && self.filter.since.is_none_or(|since| event.at >= since)
+            && (!self.filter.only_denied || event.outcome == AuditOutcome::Denied)
     }
 }

@@ -26,6 +26,12 @@ impl Store {
         Head::read(&state, 0)
     }
 
+    /// The chain's last point, which is not checked.
+    pub async fn head(&self) -> Result<Head> {
+        let state = only(self.readers.query("SELECT head, head_hash FROM state", vec![]).await?)?;
+        Head::read(&state, 0)
+    }
+
     /// The next few hundred entries after the number `after`, oldest first.
     pub async fn entries(&self, after: i64) -> Result<Vec<Entry>> {
         let sql = "SELECT seq, hash, body FROM events \

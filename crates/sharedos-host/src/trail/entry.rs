@@ -1,0 +1,186 @@
+//! What the log says of one call, one command or one act of the owner's.
+
+use serde::Serialize;
+use sharedos_ports::{
+    Action, Address, AuditEvent, AuditOutcome, CapabilityGrant, GrantId, Id, Label, ReasonCode,
+    ResourceRef, Timestamp, ToolName,
+};
+
+const MAX_LISTED: usize = 1000;
+
+/// The events of one operation, taken together. Agents choose its names, paths and command, so
+/// escape them before you show them.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LogEntry {
+    /// The number of its first event, by which it is known while it runs and once it has ended.
+    pub sequence: i64,
+    /// The number of its latest event.
+    pub last_sequence: i64,
+    /// When it began.
+    pub at: Timestamp,
+    /// When it ended, or was last heard of.
+    pub last_at: Timestamp,
+    /// What sort of thing was done.
+    pub kind: LogKind,
+    /// Who acted or, for an act of the owner's, whom it concerns.
+    pub actor: Address,
+    /// The actor's session.
+    pub session: Id,
+    /// The login of whoever did it, for an act of the owner's.
+    pub operator: Option<String>,
+    /// Finds its events in the trail. For a token, it is the token's id.
+    pub operation_id: Option<Id>,
+    /// The tool that was called.
+    pub tool: Option<ToolName>,
+    /// The start of its command line, if it ran a process.
+    pub command: Option<String>,
+    /// What it acted on, was refused, or asked for.
+    pub resources: Accesses,
+    /// How it ended. There is none if it is still running or its ending was lost.
+    pub outcome: Option<AuditOutcome>,
+    /// Why it did not succeed: the true cause, where the caller was told less.
+    pub reason: Option<ReasonCode>,
+    /// The exit status of its process.
+    pub exit_code: Option<i32>,
+    /// The grant that allowed it, that a rule overrode, or that the owner issued or revoked.
+    pub grant_id: Option<GrantId>,
+    /// The grant that the owner issued.
+    pub issued: Option<Box<CapabilityGrant>>,
+    /// The rule that refused it.
+    pub rule: Option<Label>,
+    /// The session's labels that brought the refusal about.
+    pub after: Vec<Label>,
+    /// The request that the owner answered, or that this one filed or joined and that still waits.
+    pub request: Option<Id>,
+    /// The labels that it raised, or that a session was cleared of.
+    pub labels: Vec<Label>,
+    /// The files that its process was allowed to change.
+    pub changes: Accesses,
+    /// The hosts that its process was allowed to connect to.
+    pub connections: Accesses,
+    /// What its process was refused.
+    pub refusals: Accesses,
+}
+
+/// What a [`LogEntry`] tells of. Whoever shows the log must have words for each kind, so a new kind
+/// is meant to break their `match`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogKind {
+    /// A call of a tool, an operation on a resource, or a message.
+    Call,
+    /// A confined command or server.
+    Command,
+    /// A question whether something would be allowed, or a refusal that came before any call.
+    Check,
+    /// A request that was put to the owner.
+    Request,
+    /// The owner issued a grant.
+    Grant,
+    /// The owner revoked one.
+    Revoke,
+    /// The owner approved a request.
+    Approve,
+    /// The owner rejected one.
+    Reject,
+    /// The owner cleared a session.
+    Clear,
+    /// The owner made a token.
+    CreateToken,
+    /// The owner revoked one.
+    RevokeToken,
+    /// Tool namespaces were switched on or off.
+    Switch,
+    /// The owner moved old events to an archive.
+    Archive,
+}
+
+/// The first thousand accesses of one sort, in order. A list only ever grows at its end.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Accesses {
+    /// Those that there was room for.
+    pub listed: Vec<Access>,
+    /// How many more the trail has.
+    pub more: usize,
+}
+
+/// One action on one resource.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Access {
+    /// What was done, or tried.
+    pub action: Action,
+    /// What it was done to.
+    pub resource: ResourceRef,
+    /// Why it was refused, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<ReasonCode>,
+    /// The rule that refused it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Label>,
+}
+
+impl LogEntry {
+    pub(super) fn beginning_with(sequence: i64, event: &AuditEvent) -> Self {
+        Self {
+            sequence,
+            last_sequence: sequence,
+            at: event.at,
+            last_at: event.at,
+            kind: LogKind::Call,
+            actor: event.identity.actor.clone(),
+            session: event.identity.session.clone(),
+            operator: None,
+            operation_id: event.operation_id.clone(),
+            tool: event.tool.clone(),
+            command: None,
+            resources: Accesses::default(),
+            outcome: None,
+            reason: None,
+            exit_code: None,
+            grant_id: None,
+            issued: None,
+            rule: None,
+            after: Vec::new(),
+            request: None,
+            labels: Vec::new(),
+            changes: Accesses::default(),
+            connections: Accesses::default(),
+            refusals: Accesses::default(),
+        }
+    }
+
+    /// Whether it was denied, or its process was refused something.
+    pub fn has_a_denial(&self) -> bool {
+        self.outcome == Some(AuditOutcome::Denied) || self.refusals.count() > 0
+    }
+}
+
+impl Accesses {
+    /// How many there are, listed or not.
+    pub fn count(&self) -> usize {
+        self.listed.len() + self.more
+    }
+
+    pub(super) fn add(&mut self, access: Access) {
+        if self.listed.len() < MAX_LISTED {
+            self.listed.push(access);
+        } else {
+            self.more += 1;
+        }
+    }
+}
+
+impl Access {
+    pub(super) fn decided_in(event: &AuditEvent) -> Option<Self> {
+        Some(Self {
+            action: event.action.clone()?,
+            resource: event.resource.clone()?,
+            reason: event.reason.clone(),
+            rule: event.kind.rule().cloned(),
+        })
+    }
+}
