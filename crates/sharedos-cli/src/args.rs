@@ -1,5 +1,7 @@
 //! The command line.
 
+mod connect;
+
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -13,6 +15,7 @@ use sharedos_ports::{
     Timestamp, ToolName, View,
 };
 
+pub(crate) use self::connect::Connect;
 use crate::parse::{name, past_time, period, resource, schema};
 
 const EXAMPLES: &str = "\
@@ -41,6 +44,9 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Set an agent client up to run under grants, with its MCP servers behind the gateway
+    #[command(after_help = "Example:\n  sharedos connect claude\n  sharedos run -- claude")]
+    Connect(Connect),
     /// Write a sharedos.toml here, and trust it
     Init,
     /// Check the configuration, show what has changed, and accept it

@@ -4,6 +4,7 @@ mod audit;
 mod batch;
 mod call;
 mod check;
+mod connect;
 mod doctor;
 mod grants;
 mod init;
@@ -34,6 +35,7 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
     };
     let project = project.catching_signals();
     match command {
+        Command::Connect(asked) => connect::run(&project, asked, json).await,
         Command::Init => init::run(&project, json).await,
         Command::Trust { yes } => trust::run(&project, yes, json).await,
         Command::Check(Check { grants: Some(file), .. }) => batch::run(&file).await,

@@ -38,15 +38,15 @@ pub enum Client {
 
 /// An MCP server that a client would use in a project.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FoundServer {
+pub(crate) struct FoundServer {
     /// Its name in the client, which may not be one that `sharedos.toml` accepts.
-    pub name: String,
+    pub(crate) name: String,
     /// Whether a file in the project has any say in it. A checkout may be hostile.
-    pub from_repository: bool,
+    pub(crate) from_repository: bool,
     /// The file that lists it.
-    pub source: PathBuf,
+    pub(crate) source: PathBuf,
     /// How to reach it, or the reason why it cannot be taken over.
-    pub definition: Result<ServerDefinition, String>,
+    pub(crate) definition: Result<ServerDefinition, String>,
 }
 
 /// How a client reaches a server. It has either a `command` or a `url`.
@@ -54,39 +54,39 @@ pub struct FoundServer {
 /// However the client writes a reference to a variable, it is `${NAME}` here, and never expanded.
 /// All other text is as the file has it, so it may be a secret.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ServerDefinition {
+pub(crate) struct ServerDefinition {
     /// The program.
-    pub command: Option<String>,
+    pub(crate) command: Option<String>,
     /// The program's arguments.
-    pub args: Vec<String>,
+    pub(crate) args: Vec<String>,
     /// The program's variables.
-    pub env: BTreeMap<String, String>,
+    pub(crate) env: BTreeMap<String, String>,
     /// The address of a server that speaks streamable HTTP.
-    pub url: Option<String>,
+    pub(crate) url: Option<String>,
     /// The headers that are sent to `url`.
-    pub headers: BTreeMap<String, String>,
+    pub(crate) headers: BTreeMap<String, String>,
 }
 
 /// What a client's settings are made from.
 #[derive(Debug, Clone)]
-pub struct Setup {
+pub(crate) struct Setup {
     /// The home that the client will see: the sandbox's, or the real one with the gateway alone.
-    pub home: PathBuf,
+    pub(crate) home: PathBuf,
     /// The folder in which the client is started.
-    pub project: PathBuf,
+    pub(crate) project: PathBuf,
     /// The command line of `sharedos mcp`, with the program first.
-    pub gateway: Vec<String>,
+    pub(crate) gateway: Vec<String>,
     /// The [names](FoundServer::name) of the servers that are now behind the gateway.
-    pub moved_servers: Vec<String>,
+    pub(crate) moved_servers: Vec<String>,
 }
 
 /// A file of settings as it should be, with all else that it holds now.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SettingsFile {
+pub(crate) struct SettingsFile {
     /// Where it belongs. Its folder may not exist yet.
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     /// All of its new text.
-    pub contents: String,
+    pub(crate) contents: String,
 }
 
 /// What one client's module knows.
@@ -127,12 +127,12 @@ impl Client {
     }
 
     /// The variables from which it takes a key, or the address of its model.
-    pub fn key_variables(self) -> &'static [&'static str] {
+    pub(crate) fn key_variables(self) -> &'static [&'static str] {
         self.facts().key_variables
     }
 
     /// The hosts of its model and its login.
-    pub fn hosts(self) -> &'static [&'static str] {
+    pub(crate) fn hosts(self) -> &'static [&'static str] {
         self.facts().hosts
     }
 
@@ -141,32 +141,32 @@ impl Client {
         self.facts().login_hint
     }
 
-    /// What its user must still do before the [`gateway_settings`](Self::gateway_settings) count.
+    /// What its user must still do before its settings for the gateway alone count.
     pub fn gateway_hint(self) -> Option<&'static str> {
         self.facts().gateway_hint
     }
 
     /// The variables to set for it in the sandbox, with their values.
-    pub fn environment(self) -> &'static [(&'static str, &'static str)] {
+    pub(crate) fn environment(self) -> &'static [(&'static str, &'static str)] {
         self.facts().environment
     }
 
     /// The servers that it would use in `project`, by name, without the gateway and those that are
     /// switched off. A file that cannot be read is an error.
-    pub fn servers(self, project: &Path, real_home: &Path) -> Result<Vec<FoundServer>> {
+    pub(crate) fn servers(self, project: &Path, real_home: &Path) -> Result<Vec<FoundServer>> {
         (self.facts().servers)(project, real_home)
     }
 
     /// Its settings in the sandbox's home: the gateway, the project trusted, and its own prompts,
     /// sandbox and telemetry off.
-    pub fn sandbox_settings(self, setup: &Setup) -> Result<Vec<SettingsFile>> {
+    pub(crate) fn sandbox_settings(self, setup: &Setup) -> Result<Vec<SettingsFile>> {
         let files = (self.facts().sandbox_settings)(setup)?;
         refuse_links(&setup.home, &files)?;
         Ok(files)
     }
 
     /// Its real settings for use with the gateway alone, with its own tools off.
-    pub fn gateway_settings(self, setup: &Setup) -> Result<Vec<SettingsFile>> {
+    pub(crate) fn gateway_settings(self, setup: &Setup) -> Result<Vec<SettingsFile>> {
         let files = (self.facts().gateway_settings)(setup)?;
         refuse_links(&setup.project, &files)?;
         Ok(files)

@@ -2,6 +2,7 @@
 
 mod binding;
 mod built_in;
+mod clients;
 mod exposure;
 mod net;
 mod own_files;

@@ -11,7 +11,7 @@ use crate::store::Found;
 use crate::warning::Warning;
 
 /// What keeps the template's exception to the rule `git` from counting.
-const GIT_SEAL: &str = "# To open .git to them, remove the # from the next line.\n# ";
+pub(crate) const GIT_SEAL: &str = "# To open .git to them, remove the # from the next line.\n# ";
 
 /// A project that has just been written and trusted.
 #[derive(Debug, Clone)]
@@ -57,6 +57,16 @@ impl Project {
             file.write_all(opened.text.as_bytes())?;
         }
 
+        Ok(Initialised { git_findings, is_git_open, ..self.trust_first_text().await? })
+    }
+
+    /// As [`init`](Self::init), with git left closed and unexamined.
+    pub(crate) async fn init_with_git_closed(&self) -> Result<Initialised> {
+        self.create_file()?.write_all(TEMPLATE.as_bytes())?;
+        self.trust_first_text().await
+    }
+
+    async fn trust_first_text(&self) -> Result<Initialised> {
         let config = self.config_to_trust()?;
         let place = &config.settings.store;
         let is_store_named = self.environment.store_override.is_some();
@@ -94,7 +104,8 @@ impl Project {
         }
 
         self.record_trust(&config)?;
-        Ok(Initialised { store: place.clone(), has_grants, git_findings, is_git_open, warnings })
+        let store = place.clone();
+        Ok(Initialised { store, has_grants, git_findings: Vec::new(), is_git_open: false, warnings })
     }
 
     fn create_file(&self) -> Result<File> {

@@ -27,8 +27,9 @@
 
 mod calls;
 mod check;
-pub mod clients;
+mod clients;
 mod config;
+mod connect;
 mod error;
 mod git_history;
 mod grants;
@@ -40,6 +41,7 @@ mod lookup;
 mod mailbox;
 mod program;
 mod project;
+mod references;
 mod requests;
 mod running;
 mod sandbox;
@@ -56,7 +58,9 @@ mod warning;
 mod what_if;
 
 pub use check::{Check, Checked};
+pub use clients::Client;
 pub use config::{Settings, Storage, parse_actions};
+pub use connect::{ConnectionPlan, LeftAlone, NewConnection, Question};
 pub use error::{Error, ErrorKind, Result};
 pub use git_history::GitFinding;
 pub use grants::{GrantRecord, Issued, NewGrant, StandingChanges};

@@ -30,7 +30,8 @@ impl Host {
     /// program and its arguments. It starts in `folder` if that is under the file root.
     ///
     /// It has this process's terminal or standard streams, and is passed the signals that this
-    /// process gets. The project's servers start only if it runs `sharedos mcp`.
+    /// process gets. The project's servers start only if it runs `sharedos mcp`. If a client is
+    /// connected as the actor, the program also gets that client's keys, installation and settings.
     pub async fn run_program(
         &self,
         acting: &Acting,
@@ -47,6 +48,7 @@ impl Host {
         let relay = Relay::starting_on_demand(self, &sandbox);
 
         let context = self.context(acting).await?;
+        self.equip_for_clients(&mut program, &context);
         let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
         relay.shut_down().await;
         let outcome = match outcome {

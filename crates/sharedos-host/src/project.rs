@@ -300,7 +300,7 @@ impl Project {
         }
     }
 
-    fn untrusted(&self, state: &str) -> Error {
+    pub(crate) fn untrusted(&self, state: &str) -> Error {
         let message =
             format!("{} {state}; review it with `{}`", self.file.display(), self.trust_command());
         Error::new(ErrorKind::Untrusted, message)

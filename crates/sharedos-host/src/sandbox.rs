@@ -35,7 +35,7 @@ impl Project {
         Ok(sharedos_sandbox::diagnose(&self.helper_program()?).await)
     }
 
-    fn helper_program(&self) -> Result<PathBuf> {
+    pub(crate) fn helper_program(&self) -> Result<PathBuf> {
         match &self.helper {
             Some(named) => Ok(named.clone()),
             None if IS_THIS_PROGRAM_A_HELPER.load(Ordering::Relaxed) => {

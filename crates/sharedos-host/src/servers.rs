@@ -8,7 +8,7 @@ use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
 use sharedos_store::sql::Store;
 
-use crate::config::{ServerSettings, variables};
+use crate::config::ServerSettings;
 use crate::error::Result;
 use crate::host::Host;
 use crate::input::parse_duration;
@@ -63,7 +63,7 @@ impl Host {
                 Endpoint::Launcher(self.confining_launcher(kernel, name, program)?)
             }
             (None, Some(words)) => {
-                Endpoint::Command { words, env: variables(&server.pass_env, &server.env), folder }
+                Endpoint::Command { words, env: server.variables(), folder }
             }
             (None, None) => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
         };

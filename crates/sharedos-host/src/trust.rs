@@ -244,7 +244,7 @@ async fn running_servers(
 }
 
 /// Hides the store's password, and nothing else: a mask in a command could hide a change to it.
-fn without_password(text: &str) -> String {
+pub(crate) fn without_password(text: &str) -> String {
     /// A password after the user's name, or as an option.
     const PASSWORD: &str = "(://[^:/?#]*:)[^/?#]*(@)|([?&]password=)[^&#]*";
 

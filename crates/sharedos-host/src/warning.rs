@@ -1,7 +1,10 @@
 //! What did not stop an operation, but should reach a person.
 
+use std::path::PathBuf;
+
 use sharedos_ports::{Action, Address, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
 
+use crate::clients::Client;
 use crate::error::Error;
 use crate::text::{list, shell_word, short_id};
 
@@ -53,6 +56,44 @@ pub enum Warning {
          if it needs some, grant them, as by `sharedos grant service:{0} @read files:/`"
     )]
     ServerWithoutGrants(String),
+    /// A server that is being added starts from a place that an agent may be able to write.
+    #[error(
+        "the server {server} may take its code from {}, where an agent could change it and take \
+         the server's grants and secrets; name an installed program instead",
+        .file.display()
+    )]
+    ServerUnderRoot {
+        /// The server.
+        server: String,
+        /// Its program, what may be its script, or the folder in which it looks for packages.
+        file: PathBuf,
+    },
+    /// This server's tools differ from those that were trusted.
+    #[error("tools of {0} have changed, and are withheld until you run `sharedos trust`")]
+    ToolsAwaitTrust(Namespace),
+    /// A client's settings give a server's variable a value that may be a secret.
+    #[error(
+        "the value of {variable} is not copied, since it may be a secret; for {server} to have it, \
+         set {variable} where you start the client"
+    )]
+    ValueNotCopied {
+        /// The server.
+        server: String,
+        /// The variable's name.
+        variable: String,
+    },
+    /// `[sandbox]` passes on this key of a client's.
+    #[error("every actor's commands get {0}; remove it from `pass_env` in [sandbox]")]
+    KeyPassedToAll(String),
+    /// This client's program is not on `PATH`.
+    #[error("there is no `{0}` on your PATH yet; install it before you go on")]
+    ClientNotInstalled(Client),
+    /// The rule `git` keeps commands out of `.git`.
+    #[error(
+        "commands cannot use git; to let them, give the rule `git` \
+         `except_tools = [\"shell.run\", \"shell.server\"]` and run `sharedos trust`"
+    )]
+    GitStaysClosed,
     /// This folder of the project is bound into the sandbox as it is.
     #[error("files:{0} is direct, so rules and the record do not see what programs do inside it")]
     DirectFolder(ResourcePath),

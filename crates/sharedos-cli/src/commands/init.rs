@@ -4,8 +4,7 @@ use std::io::{self, IsTerminal};
 
 use serde_json::json;
 use sharedos_host::text::{safe, safe_json};
-use sharedos_host::{GitFinding, Project, stop_signal};
-use tokio::task::spawn_blocking;
+use sharedos_host::{GitFinding, Project};
 
 use crate::failure::Result;
 use crate::show;
@@ -55,7 +54,7 @@ Then give your MCP client this server:
     Ok(())
 }
 
-async fn ask_to_open_git(findings: Vec<GitFinding>) -> bool {
+pub(super) fn show_git_findings(findings: &[GitFinding]) {
     note!("A command that may use git can read all that is in .git, and:");
     for finding in findings.iter().take(MAX_FINDINGS_SHOWN) {
         note!("  {}", safe(finding));
@@ -63,17 +62,12 @@ async fn ask_to_open_git(findings: Vec<GitFinding>) -> bool {
     if findings.len() > MAX_FINDINGS_SHOWN {
         note!("  and {} more", findings.len() - MAX_FINDINGS_SHOWN);
     }
+}
+
+async fn ask_to_open_git(findings: Vec<GitFinding>) -> bool {
+    show_git_findings(&findings);
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return false;
     }
-    let Ok(stop) = stop_signal() else { return false };
-    note!("Let commands use git all the same? [y/N]");
-    let reading = spawn_blocking(|| io::stdin().lines().next());
-    tokio::select! {
-        line = reading => match line {
-            Ok(Some(Ok(answer))) => matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
-            _ => false,
-        },
-        () = stop => false,
-    }
+    show::confirm("Let commands use git all the same?").await.unwrap_or(false)
 }

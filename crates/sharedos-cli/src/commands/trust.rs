@@ -5,21 +5,26 @@ use std::time::Duration;
 
 use serde_json::json;
 use sharedos_host::text::{safe, safe_lines};
-use sharedos_host::{Change, ConfigChange, Project, StoreLoss, UnknownStore};
+use sharedos_host::{Change, ConfigChange, Project, StoreLoss, Trusted, UnknownStore};
 use similar::TextDiff;
 
 use super::grants::announce;
 use crate::failure::{Result, Status, usage};
 use crate::show;
 
-pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
+/// Shows each change, and asks about it unless `yes`.
+pub(super) async fn review(project: &Project, yes: bool) -> Result<Trusted> {
     let review = async |change| {
         let subject = show_change(change);
         if yes { Ok(()) } else { confirm(&subject).await }
     };
     let trusted = project.trust(review).await?;
     show::warnings(&trusted.warnings);
+    Ok(trusted)
+}
 
+pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
+    let trusted = review(project, yes).await?;
     let store = trusted.store.to_string();
     if json {
         let issued: Vec<_> = trusted.standing.issued.iter().map(|grant| &grant.id).collect();

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{FoundServer, GATEWAY, ServerDefinition};
+use crate::references;
 
 /// What was read, or the reason why the server cannot be taken over.
 pub(super) type Reading<T = ServerDefinition> = Result<T, String>;
@@ -129,11 +130,10 @@ impl Entry {
 
 impl ServerDefinition {
     /// The names of the variables that it refers to.
-    pub fn variables(&self) -> BTreeSet<String> {
+    pub(super) fn variables(&self) -> BTreeSet<String> {
         self.clone()
             .texts_mut()
-            .flat_map(|text| references(text))
-            .filter(|name| is_variable(name))
+            .flat_map(|text| references::names(text))
             .map(str::to_owned)
             .collect()
     }
@@ -147,20 +147,11 @@ impl ServerDefinition {
         if self.command.is_some() == self.url.is_some() {
             return Err("it needs either a command or a URL".to_owned());
         }
-        if !self.texts_mut().flat_map(|text| references(text)).all(is_variable) {
+        if self.texts_mut().any(|text| references::without(text).contains("${")) {
             return Err("it has a `${...}` that is more than a variable's name".to_owned());
         }
         Ok(self)
     }
-}
-
-/// What stands in each `${...}`.
-fn references(text: &str) -> impl Iterator<Item = &str> {
-    text.split("${").skip(1).filter_map(|rest| rest.split_once('}')).map(|(inside, _)| inside)
-}
-
-fn is_variable(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 /// Writes as `${NAME}` each reference that `pattern` finds, with the name as its first group.

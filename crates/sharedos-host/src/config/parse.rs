@@ -11,6 +11,7 @@ use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{Address, NamespaceId};
 use toml::Spanned;
 
+use super::clients::ClientSettings;
 use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
@@ -19,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::host::login;
 use crate::input::{length_of_time, parse_duration};
 use crate::lookup::nearest;
+use crate::references::with_home;
 use crate::state::{DefaultStore, StateFolder};
 
 #[derive(Deserialize)]
@@ -33,6 +35,8 @@ struct Written {
     sandbox: Option<Spanned<SandboxTable>>,
     #[serde(default)]
     servers: BTreeMap<Spanned<String>, ServerSettings>,
+    #[serde(default)]
+    clients: BTreeMap<Spanned<String>, ClientSettings>,
     #[serde(default)]
     deny: Vec<Spanned<DenyRule>>,
     #[serde(default)]
@@ -142,6 +146,7 @@ impl Config {
             root,
             approval_wait,
             servers: BTreeMap::new(),
+            clients: BTreeMap::new(),
             sandbox: SandboxSettings::default(),
             state: environment.state.clone(),
         };
@@ -157,7 +162,14 @@ impl Config {
                 .map_err(|problem| mistake_in(&name, &problem))?;
             server.read = readable_paths(folder, &server.read)
                 .map_err(|problem| mistake_in(&name, &problem))?;
+            for word in server.command.iter_mut().chain(&mut server.args) {
+                *word = with_home(word);
+            }
             settings.servers.insert(name.into_inner(), server);
+        }
+        for (name, client) in written.clients {
+            client.check(name.get_ref()).map_err(|problem| mistake_in(&name, &problem))?;
+            settings.clients.insert(name.into_inner(), client);
         }
         let Written { deny, label, .. } = written;
         let rules = WrittenRules { settings: &settings, text: &text, rules: &deny, labels: &label }

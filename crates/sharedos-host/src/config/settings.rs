@@ -10,7 +10,9 @@ use serde::Deserialize;
 use sharedos_ports::{Address, NamespaceId};
 
 use super::binding::Binding;
-use super::sandbox::{SandboxSettings, join_plainly};
+use super::clients::ClientSettings;
+use crate::references;
+use super::sandbox::{SandboxSettings, join_plainly, variables};
 use crate::state::StateFolder;
 
 /// All of a configuration but its rules. A running process cannot take up a change to these.
@@ -31,6 +33,8 @@ pub struct Settings {
     /// For how long the gateway holds a call that waits for approval.
     pub approval_wait: Duration,
     pub(crate) servers: BTreeMap<String, ServerSettings>,
+    /// By the name of each one's program.
+    pub(crate) clients: BTreeMap<String, ClientSettings>,
     pub(crate) sandbox: SandboxSettings,
     pub(crate) state: StateFolder,
 }
@@ -88,6 +92,19 @@ pub(crate) struct ServerSettings {
 impl ServerSettings {
     pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
         self.requires.iter().flat_map(BTreeMap::values).flatten()
+    }
+
+    /// Its variables. In `env`, `${NAME}` stands for one that `pass_env` names.
+    pub(crate) fn variables(&self) -> Vec<(OsString, OsString)> {
+        let passed = |name: &str| {
+            let is_passed = self.pass_env.iter().any(|passed| passed == name);
+            is_passed.then(|| std::env::var(name).unwrap_or_default())
+        };
+        let mut env = self.env.clone();
+        for value in env.values_mut() {
+            *value = references::expand(value, passed);
+        }
+        variables(&self.pass_env, &env)
     }
 
     /// Its program and arguments, if it has a `command`. `folder` is the configuration's.

@@ -12,7 +12,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::installations::WithInstallations;
 use super::{Obstacle, Refusal};
-use crate::config::{ServerSettings, Settings, variables};
+use crate::config::{ServerSettings, Settings};
 use crate::error::{Error, Result};
 use crate::host::{Acting, Host};
 use crate::text::{list, safe, shell_word};
@@ -54,7 +54,7 @@ pub(crate) fn server_program(settings: &Settings, server: &ServerSettings) -> Op
         // Or a file that an agent leaves in the project would be imported in place of the server.
         program.env.push(("PYTHONSAFEPATH".into(), "1".into()));
     }
-    program.env.extend(variables(&server.pass_env, &server.env));
+    program.env.extend(server.variables());
     program.read = server.read.clone();
     Some(program)
 }

@@ -74,7 +74,7 @@ fn search_path(machine: &Machine, layout: &Layout) -> OsString {
     let usual = ["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from);
     let mut folders: Vec<&Path> = Path::new(HELPER).parent().into_iter().collect();
     for folder in machine.path.iter().chain(&usual) {
-        if layout.shows(folder) && !folders.contains(&folder.as_path()) {
+        if layout.shows_any_of(folder) && !folders.contains(&folder.as_path()) {
             folders.push(folder);
         }
     }

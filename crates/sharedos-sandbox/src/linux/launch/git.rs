@@ -26,10 +26,11 @@ pub(super) fn files(machine: &Machine, layout: &Layout) -> Vec<(String, Vec<u8>)
     let mut files = Vec::new();
     if let Some(project) = &layout.project {
         let settings = user_settings(project, layout).unwrap_or_default();
-        for key in ["name", "email"] {
-            if let Some(value) = settings.get(&format!("user.{key}")) {
-                config.push_str(&format!("[user]\n{key} = {}\n", quoted(value)));
-            }
+        // Git makes no commit without these, and cannot guess them in here.
+        let made_up_address = format!("{}@sharedos.invalid", machine.user_name);
+        for (key, fallback) in [("name", &machine.user_name), ("email", &made_up_address)] {
+            let value = settings.get(&format!("user.{key}")).unwrap_or(fallback);
+            config.push_str(&format!("[user]\n{key} = {}\n", quoted(value)));
         }
         if let Some(patterns) = ignore_file(settings.get("core.excludesfile"), machine, layout) {
             config.push_str(&format!("[core]\nexcludesFile = {IGNORE}\n"));

@@ -102,6 +102,12 @@ impl Layout {
         matches!(self.nearest(path), Some(Entry::Shown | Entry::Link(_) | Entry::View(_)))
     }
 
+    /// Whether a folder of the machine, or a file directly in it, can be there inside.
+    pub(super) fn shows_any_of(&self, folder: &Path) -> bool {
+        let mut inside = self.entries.keys().filter(|path| path.parent() == Some(folder));
+        self.shows(folder) || inside.any(|path| self.shows(path) && path.is_file())
+    }
+
     fn nearest(&self, path: &Path) -> Option<&Entry> {
         path.ancestors().find_map(|folder| self.entries.get(folder))
     }

@@ -1,0 +1,167 @@
+//! `sharedos connect`
+
+use std::io::{self, IsTerminal};
+
+use serde_json::json;
+use sharedos_host::text::{list, safe, safe_lines};
+use sharedos_host::{ConnectionPlan, ErrorKind, NewConnection, Project, Question};
+use similar::TextDiff;
+
+use super::{init, trust};
+use crate::args::Connect;
+use crate::failure::{Result, Status, usage};
+use crate::show;
+
+pub(super) async fn run(project: &Project, asked: Connect, json: bool) -> Result {
+    let can_ask = !asked.dry_run && io::stdin().is_terminal() && io::stderr().is_terminal();
+    let plan = make_plan(project, &asked, can_ask).await?;
+    show_plan(&plan);
+
+    if !asked.dry_run {
+        if !asked.yes && !plan.changes_nothing() {
+            confirm(&plan, can_ask).await?;
+        }
+        show::warnings(plan.apply().await?);
+    }
+    if json {
+        return Ok(show::json(&summary(&plan, asked.dry_run))?);
+    }
+    if asked.dry_run {
+        say!("This was a dry run, and nothing was changed.");
+        return Ok(());
+    }
+    let (name, program, actor) = (plan.client.name(), plan.client.program(), safe(&plan.actor));
+    if plan.changes_nothing() {
+        say!("Nothing has changed.");
+    }
+    if plan.gateway_only {
+        say!("{name} is connected as {actor}, with the gateway alone. Start it as usual:\n");
+        say!("  {program}");
+        if let Some(hint) = plan.client.gateway_hint() {
+            say!("\n{hint}");
+        }
+    } else {
+        say!("{name} is connected as {actor}. Start it with:\n");
+        say!("  sharedos run -- {program}\n\n{}", plan.client.login_hint());
+    }
+    Ok(())
+}
+
+async fn make_plan(project: &Project, asked: &Connect, can_ask: bool) -> Result<ConnectionPlan> {
+    let mut wanted = NewConnection::new(asked.client);
+    wanted.actor = asked.actor.clone();
+    wanted.gateway_only = asked.gateway_only;
+    let ask = async |question| answer(question, can_ask, asked.yes).await;
+
+    match project.plan_connection(&wanted, ask).await {
+        Err(error) if error.kind() == ErrorKind::Untrusted => {
+            if !can_ask {
+                return Err(usage(error));
+            }
+            trust::review(project, false).await?;
+            Ok(project.plan_connection(&wanted, ask).await?)
+        }
+        planned => Ok(planned?),
+    }
+}
+
+/// `--yes` answers none of these. It only passes over the two that are mere offers.
+async fn answer(question: Question, can_ask: bool, skips_offers: bool) -> bool {
+    if let Question::Git(findings) = &question {
+        init::show_git_findings(findings);
+    }
+    let is_offer = matches!(question, Question::Git(_) | Question::Label(_));
+    if !can_ask || (is_offer && skips_offers) {
+        return false;
+    }
+    show::confirm(&wording(question)).await.unwrap_or(false)
+}
+
+fn wording(question: Question) -> String {
+    match question {
+        Question::Server { server, source, tables } => format!(
+            "The server {server} came with the repository, in {}. It would be:\n\n{}\n\n\
+             Start it behind the gateway?",
+            safe(source.display()),
+            safe_lines(tables.trim()),
+        ),
+        Question::Variable { server, variable } => {
+            format!("Give {server} the value of your variable {}?", safe(variable))
+        }
+        Question::Host { server, host } => format!("Allow the host {} for {server}?", safe(host)),
+        Question::Unconfined { server, command } => format!(
+            "This machine cannot confine the server {server}, so it could do all that you can:\n  \
+             {command}\nRun it unconfined?"
+        ),
+        Question::Git(_) => "Let commands use git all the same?".to_owned(),
+        Question::Label(servers) => format!(
+            "What a server returns can sway an agent. Once it has heard from {}, a rule can hold \
+             each call of their tools for your approval, but for those that now claim to be \
+             read-only.\nAdd the label `untrusted` and that rule?",
+            list(servers, ", ")
+        ),
+    }
+}
+
+fn show_plan(plan: &ConnectionPlan) {
+    let name = plan.client.name();
+    if !plan.machine_problems.is_empty() {
+        note!("This machine cannot confine, so {name} gets the gateway alone, with its own tools off.");
+        for problem in &plan.machine_problems {
+            note!("  {}", safe(problem));
+        }
+    }
+    if plan.initialises {
+        note!("There is no configuration yet, so `sharedos init` comes first.");
+    }
+    if plan.before != plan.after {
+        note!("The configuration gets these changes, and is then trusted:\n");
+        let before = safe_lines(&plan.before) + "\n";
+        let after = safe_lines(&plan.after) + "\n";
+        note!("{}", TextDiff::from_lines(&before, &after).unified_diff().context_radius(0));
+    }
+    if !plan.moved.is_empty() {
+        note!("These servers go behind the gateway, and are started: {}.", list(&plan.moved, ", "));
+    }
+    for left in &plan.left_alone {
+        note!("The server {} is left alone: {}.", safe(&left.server), safe(&left.reason));
+    }
+    if plan.gateway_only && !plan.left_alone.is_empty() {
+        note!("If {name} still uses such a server, no grant or rule applies, and there is no record.");
+    }
+    for file in &plan.client_files {
+        note!("{} is set up for the gateway, and keeps its other settings.", safe(file.display()));
+    }
+    if !plan.gateway_only && !plan.changes_nothing() {
+        note!(
+            "In the sandbox, {name} gets settings of its own, with its prompts, sandbox and \
+             telemetry off. Yours stay as they are."
+        );
+    }
+    show::warnings(&plan.warnings);
+}
+
+async fn confirm(plan: &ConnectionPlan, can_ask: bool) -> Result {
+    if !can_ask {
+        return Err(usage("there is no terminal to ask on; to accept this plan, add --yes"));
+    }
+    if !show::confirm(&format!("Connect {}?", plan.client.name())).await? {
+        return Err(Status::Failed.saying("not connected"));
+    }
+    Ok(())
+}
+
+fn summary(plan: &ConnectionPlan, is_dry_run: bool) -> serde_json::Value {
+    let left_alone = plan.left_alone.iter();
+    let left_alone = left_alone.map(|left| json!({ "server": left.server, "reason": left.reason }));
+    json!({
+        "client": plan.client.program(),
+        "actor": plan.actor.to_string(),
+        "gatewayOnly": plan.gateway_only,
+        "dryRun": is_dry_run,
+        "changed": !plan.changes_nothing(),
+        "moved": plan.moved,
+        "leftAlone": left_alone.collect::<Vec<_>>(),
+        "clientFiles": plan.client_files,
+    })
+}

@@ -1,0 +1,36 @@
+//! Letting a connected client's commands use git.
+
+use super::Question;
+use super::draft::{Draft, extend_list};
+use crate::error::Result;
+use crate::git_history;
+use crate::init::GIT_SEAL;
+use crate::project::Project;
+use crate::warning::Warning;
+
+/// Gives the rule `git` its exception, unless the history holds a secret and the answer is no.
+pub(super) async fn open(
+    project: &Project,
+    draft: &mut Draft,
+    warnings: &mut Vec<Warning>,
+    ask: &mut impl AsyncFnMut(Question) -> bool,
+) -> Result {
+    let is_closed = draft.named("deny", "git").is_some_and(|it| !it.contains_key("except_tools"));
+    if !is_closed {
+        return Ok(());
+    }
+    // `init` leaves the line as a comment. If that has been edited, the line is written anew.
+    let mut opened = Draft::of(&draft.text().replace(GIT_SEAL, ""))?;
+    if let Some(rule) = opened.named("deny", "git") {
+        extend_list(rule, "except_tools", &["shell.run", "shell.server"]);
+    }
+
+    let config = project.parse_draft(opened.text())?;
+    let findings = git_history::findings(&config.settings, &config.rules).await?;
+    if findings.is_empty() || ask(Question::Git(findings)).await {
+        *draft = opened;
+    } else {
+        warnings.push(Warning::GitStaysClosed);
+    }
+    Ok(())
+}
