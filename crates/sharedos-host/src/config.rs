@@ -3,18 +3,23 @@
 mod binding;
 mod built_in;
 mod clients;
+mod command_line;
 mod exposure;
 mod net;
 mod own_files;
 mod parse;
+mod paths;
 mod rules;
 mod sandbox;
 mod settings;
 mod standing;
 mod vocabulary;
+mod words;
 
 pub use built_in::parse_actions;
-pub(crate) use parse::{Config, Environment};
+pub(crate) use command_line::find_program;
+pub(crate) use exposure::search_path;
+pub(crate) use parse::{Config, Environment, Settled};
 pub(crate) use sandbox::variables;
 pub(crate) use settings::ServerSettings;
 pub use settings::{Settings, Storage};

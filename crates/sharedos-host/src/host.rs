@@ -13,6 +13,7 @@ use sharedos_store::sql::{Operator, Store, StoreError};
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::live_rules::LiveRules;
+use crate::login::login;
 use crate::project::Project;
 use crate::warning::Warning;
 
@@ -186,8 +187,4 @@ impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Host").field("settings", self.settings()).finish_non_exhaustive()
     }
-}
-
-pub(crate) fn login() -> String {
-    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{ErrorKind, Seek, Write};
 
-use crate::config::{Config, Storage, TEMPLATE};
+use crate::config::{Config, Settled, Storage, TEMPLATE};
 use crate::error::{Error, Result};
 use crate::git_history::{self, GitFinding};
 use crate::project::Project;
@@ -48,7 +48,8 @@ impl Project {
         let mut file = self.create_file()?;
         file.write_all(TEMPLATE.as_bytes())?;
 
-        let opened = Config::parse(self.file(), with_git_open, &self.environment, None, None)?;
+        let opened =
+            Config::parse(self.file(), with_git_open, &self.environment, Settled::default())?;
         let git_findings = git_history::findings(&opened.settings, &opened.rules).await?;
         let is_git_open = git_findings.is_empty() || open_git(git_findings.clone()).await;
         if is_git_open {
@@ -105,7 +106,13 @@ impl Project {
 
         self.record_trust(&config)?;
         let store = place.clone();
-        Ok(Initialised { store, has_grants, git_findings: Vec::new(), is_git_open: false, warnings })
+        Ok(Initialised {
+            store,
+            has_grants,
+            git_findings: Vec::new(),
+            is_git_open: false,
+            warnings,
+        })
     }
 
     fn create_file(&self) -> Result<File> {

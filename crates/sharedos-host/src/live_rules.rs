@@ -21,25 +21,26 @@ struct Accepted {
     text: String,
     /// With the text alone, an older file that was put back would count again after a newer one
     /// had been trusted.
-    trust_record: Option<Vec<u8>>,
+    records: [Option<Vec<u8>>; 2],
     rules: DenyRules,
 }
 
 impl LiveRules {
     pub(crate) fn new(project: Project, config: Config, is_current: bool) -> Self {
         let Config { text, settings, rules, .. } = config;
-        let accepted = Accepted { text, trust_record: project.trust_record_bytes(), rules };
+        let accepted =
+            Accepted { text, records: project.bytes_of_records(&settings.main_file), rules };
         Self { project, settings, accepted: Mutex::new(is_current.then_some(accepted)) }
     }
 
     /// The rules in force, or what the operator must do.
     pub(crate) fn current(&self) -> Result<DenyRules> {
         let text = read_text(self.project.file()).ok();
-        let trust_record = self.project.trust_record_bytes();
+        let records = self.project.bytes_of_records(&self.settings.main_file);
         let mut accepted = self.accepted.lock();
         if let Some(accepted) = &*accepted
             && Some(&accepted.text) == text.as_ref()
-            && accepted.trust_record == trust_record
+            && accepted.records == records
         {
             return Ok(accepted.rules.clone());
         }
@@ -50,7 +51,7 @@ impl LiveRules {
             let message = "the configuration has changed in more than its rules; restart sharedos";
             return Err(Error::new(ErrorKind::FailedClosed, message));
         }
-        *accepted = Some(Accepted { text: config.text, trust_record, rules: config.rules.clone() });
+        *accepted = Some(Accepted { text: config.text, records, rules: config.rules.clone() });
         Ok(config.rules)
     }
 

@@ -66,7 +66,7 @@ impl Host {
     /// What holds for commands and servers alike.
     fn sandbox_options(&self) -> Result<SandboxOptions> {
         let settings = self.settings();
-        let mut options = SandboxOptions::new(settings.state.homes(&settings.file)?);
+        let mut options = SandboxOptions::new(settings.homes()?);
         options.helper = self.rules.project.helper_program()?;
         options.project = settings.root.clone().zip(self.files()?);
         options.read = settings.sandbox.read.clone();

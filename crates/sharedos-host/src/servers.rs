@@ -58,12 +58,13 @@ impl Host {
             _ => None,
         };
         let folder = self.settings().folder().to_owned();
-        let endpoint = match (server_program(self.settings(), server), server.words(&folder)) {
+        let endpoint = match (server_program(self.settings(), server), server.command_line(&folder))
+        {
             (Some(program), _) => {
                 Endpoint::Launcher(self.confining_launcher(kernel, name, program)?)
             }
-            (None, Some(words)) => {
-                Endpoint::Command { words, env: server.variables(), folder }
+            (None, Some(line)) => {
+                Endpoint::Command { words: line.words(), env: server.variables(), folder }
             }
             (None, None) => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
         };

@@ -62,7 +62,7 @@ impl Host {
     /// A user with no state folder has no sandbox, and so no homes.
     fn home_of(&self, actor: &Address, id: &Id) -> Result<Option<Home>> {
         let settings = self.settings();
-        let Ok(homes) = settings.state.homes(&settings.file) else { return Ok(None) };
+        let Ok(homes) = settings.homes() else { return Ok(None) };
         let mut acting = Acting::new(actor.clone(), Purpose::literal("administration"));
         acting.session = Some(id.clone());
         Ok(Some(Home::of(&homes, &self.context_with_all_namespaces(&acting))?))

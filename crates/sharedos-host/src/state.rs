@@ -80,7 +80,7 @@ fn project_folder_name(config_file: &Path) -> String {
 }
 
 /// Where the store is when the configuration names none.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum DefaultStore {
     #[default]

@@ -146,10 +146,12 @@ impl Project {
 
     fn config_change(&self, config: &Config) -> Result<Option<ConfigChange>> {
         let record = self.trust_record().ok().flatten();
-        let trusted_text = record.map(|record| record.text).unwrap_or_default();
-        if trusted_text == config.text && self.current_config().is_ok() {
+        // It is read again, and may have changed since it was read to be trusted.
+        let is_current = self.current_config().is_ok_and(|current| current.text == config.text);
+        if record.is_some() && is_current {
             return Ok(None);
         }
+        let trusted_text = record.map(|record| record.text).unwrap_or_default();
 
         let place = &config.settings.store;
         let is_known = !trusted_text.is_empty() && self.known_store_id(place)?.is_some();

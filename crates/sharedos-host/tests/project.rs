@@ -129,7 +129,7 @@ async fn a_changed_configuration_stops_widening_until_it_is_accepted() {
     let Fixture { project, host, .. } = &fixture;
     let issued = host.grant(grant_of("read", "files:/")).await.unwrap();
     let request = fixture.ask("list", "files:/").await;
-    fixture.add_to_config("# changed");
+    fixture.add_to_config("[[deny]]\nname = 'changed'\nresources = ['files:/other']");
 
     let token = NewToken::new(coder().actor, vec![coder().purpose]);
     let refusals = [
@@ -145,7 +145,7 @@ async fn a_changed_configuration_stops_widening_until_it_is_accepted() {
     assert_eq!(host.revoke(issued.grant.id.as_str()).await.unwrap(), [issued.grant.id]);
 
     let decline = async |change| -> Result<(), Box<dyn std::error::Error>> {
-        assert!(matches!(change, Change::Config(change) if change.after.contains("# changed")));
+        assert!(matches!(change, Change::Config(change) if change.after.contains("changed")));
         Err("declined".into())
     };
     assert_eq!(project.trust(decline).await.unwrap_err().to_string(), "declined");

@@ -29,6 +29,7 @@ mod start;
 mod supervisor;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
+mod worktree;
 
 #[cfg(target_os = "linux")]
 use linux as platform;
@@ -43,6 +44,10 @@ pub use options::{Finished, Program, SandboxOptions};
 pub use platform::{diagnose, run_helper_if_asked};
 pub use sandbox::Sandbox;
 pub use shell::definition;
+pub use worktree::common_git_folder;
 
 /// The socket inside a sandbox that leads to its supervisor.
 pub const RELAY_SOCKET: &str = "/run/sharedos/mcp";
+
+/// The file inside a sandbox that gives git the user's name and address, as its system settings.
+pub const GIT_SETTINGS: &str = "/run/sharedos/gitconfig";

@@ -53,7 +53,7 @@ fn a_program_starts_here_and_its_status_and_refusals_come_back() {
     )
     .expect(7, "inner");
 
-    Ran::of(shell(&project, "", "true").current_dir(project.path("src"))).expect(2, "but there is");
+    Ran::of(shell(&project, "", "true").current_dir(project.path("src"))).expect(0, "");
 
     let ran = sh(&project, "cat .env .env.local; echo x > new").expect(2, "by the rule secrets");
     let ran = ran.expect(2, "sharedos grant agent:a create files:/new");

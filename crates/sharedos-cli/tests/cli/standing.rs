@@ -73,13 +73,13 @@ fn no_spelling_revives_a_grant_or_refills_it() {
 #[test]
 fn the_options_mean_what_those_of_the_command_do() {
     let project = Project::new(&[]);
-    let options = "exact = true\nuses = 3\namount = 12.50\nper = '1d'\nview = 'content'\n\
+    let options = "exact = true\nuses = 3\namount = 12.50\nper = '1d'\n\
         waive = 'automation'\npurpose = ['review']\ndelegable = 1\n\
         if_arguments = { required = ['path'] }";
     project.configure(&format!("{READ}{options}")).expect(0, "Granted");
     let by_hand = project.json(
         "grant agent:a grep,list,read,search,stat files:/ --exact --uses 3 --amount 12.5 --per 1d \
-         --view content --waive automation --purpose review --delegable 1 \
+         --waive automation --purpose review --delegable 1 \
          --if-arguments '{\"required\": [\"path\"]}'",
     );
     let standing = &project.json("grants")[0];

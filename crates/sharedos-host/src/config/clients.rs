@@ -3,10 +3,10 @@
 use serde::{Deserialize, Deserializer, de};
 use sharedos_ports::Address;
 
-use crate::references;
 use crate::clients::Client;
 use crate::error::{Error, Result};
 use crate::lookup::one_of;
+use crate::references;
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sharedos_policy::DenyRule;
 
+use super::paths::{links_to, place_and_target, real_place};
 use super::settings::{Settings, Storage};
 
 impl Settings {
@@ -67,35 +68,4 @@ impl Settings {
         }
         Some(pattern)
     }
-}
-
-/// Where `path` is, once the links above it are followed. It need not exist.
-fn real_place(path: &Path) -> PathBuf {
-    match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) => {
-            folder.canonicalize().unwrap_or_else(|_| real_place(folder)).join(name)
-        }
-        _ => path.to_owned(),
-    }
-}
-
-/// Where `path` is, and where it leads if it is a link.
-pub(super) fn place_and_target(path: &Path) -> [PathBuf; 2] {
-    [real_place(path), path.canonicalize().unwrap_or_else(|_| real_place(path))]
-}
-
-/// Every link that is followed on the way to one of `paths`.
-pub(super) fn links_to(mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
-    let mut links = BTreeSet::new();
-    while let Some(path) = paths.pop() {
-        for link in path.ancestors().map(real_place) {
-            if let Ok(target) = link.read_link()
-                && let Some(folder) = link.parent()
-                && links.insert(link.clone())
-            {
-                paths.push(folder.join(target));
-            }
-        }
-    }
-    links
 }

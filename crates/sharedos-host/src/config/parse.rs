@@ -12,13 +12,15 @@ use sharedos_ports::{Address, NamespaceId};
 use toml::Spanned;
 
 use super::clients::ClientSettings;
+use super::command_line::CommandLine;
 use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
 use super::standing::{GrantTable, StandingGrant, standing_grants};
+use super::words::Words;
 use crate::error::{Error, Result};
-use crate::host::login;
 use crate::input::{length_of_time, parse_duration};
+use crate::login::login;
 use crate::lookup::nearest;
 use crate::references::with_home;
 use crate::state::{DefaultStore, StateFolder};
@@ -31,6 +33,7 @@ struct Written {
     tenant: Option<Spanned<String>>,
     store: Option<String>,
     approval_wait: Option<Spanned<String>>,
+    notify: Option<Spanned<Words>>,
     files: Option<FilesTable>,
     sandbox: Option<Spanned<SandboxTable>>,
     #[serde(default)]
@@ -59,6 +62,16 @@ pub(crate) struct Environment {
     pub(crate) store_override: Option<String>,
 }
 
+/// What was settled when a configuration was trusted. Whatever is left out is worked out anew.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Settled {
+    /// Where the root was. It may be gone by now.
+    pub(crate) root: Option<PathBuf>,
+    pub(crate) default_store: Option<DefaultStore>,
+    /// For a linked worktree, the same file in the main checkout.
+    pub(crate) main_file: Option<PathBuf>,
+}
+
 #[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) text: String,
@@ -73,14 +86,11 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    /// `known_root` is where the root was when this text was trusted. It may be gone by now.
-    /// With no `default_store`, one is chosen.
     pub(crate) fn parse(
         file: &Path,
         text: String,
         environment: &Environment,
-        known_root: Option<PathBuf>,
-        default_store: Option<DefaultStore>,
+        settled: Settled,
     ) -> Result<Self> {
         let mistake_in = |value: &Spanned<String>, problem: &dyn Display| {
             Error::at_line(file, &text, value.span().start, problem)
@@ -106,18 +116,21 @@ impl Config {
             None => NamespaceId::literal("default"),
         };
 
-        let default_store =
-            default_store.unwrap_or_else(|| DefaultStore::choose(folder, written.store.as_deref()));
+        let main_file = settled.main_file.unwrap_or_else(|| file.to_owned());
+        let main_folder = main_file.parent().unwrap_or(&main_file);
+        let default_store = settled
+            .default_store
+            .unwrap_or_else(|| DefaultStore::choose(main_folder, written.store.as_deref()));
         let store = match (&environment.store_override, &written.store) {
             (Some(store), _) => storage(&std::env::current_dir()?, store),
-            (None, Some(store)) => storage(folder, store),
-            (None, None) => Ok(Storage::File(default_store.path(file, &environment.state)?)),
+            (None, Some(store)) => storage(main_folder, store),
+            (None, None) => Ok(Storage::File(default_store.path(&main_file, &environment.state)?)),
         };
         let store = store.map_err(|problem| {
             Error::invalid(format!("{}: the store cannot be used: {problem}", file.display()))
         })?;
 
-        let root = match (known_root, &written.files) {
+        let root = match (settled.root, &written.files) {
             (None, Some(FilesTable { root })) => {
                 let found = real_folder(folder, root.get_ref()).map_err(|problem| {
                     let name = root.get_ref();
@@ -137,14 +150,20 @@ impl Config {
             None => Gateway::DEFAULT_APPROVAL_WAIT,
         };
 
+        let notify = written.notify.as_ref().map(|words| {
+            CommandLine::written_in(folder, words.get_ref().as_slice())
+                .map_err(|problem| Error::at_line(file, &text, words.span().start, problem))
+        });
+
         let mut settings = Settings {
             file: file.to_owned(),
-            main_file: file.to_owned(),
+            main_file,
             owner,
             tenant,
             store,
             root,
             approval_wait,
+            notify: notify.transpose()?,
             servers: BTreeMap::new(),
             clients: BTreeMap::new(),
             sandbox: SandboxSettings::default(),

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sharedos_ports::ResourcePath;
 
+use super::paths::join_plainly;
 use super::settings::Settings;
 use crate::error::{Error, Result};
 
@@ -65,22 +66,6 @@ pub(super) fn readable_paths(folder: &Path, written: &[PathBuf]) -> Result<Vec<P
         }
     }
     Ok(paths)
-}
-
-/// `path` from `folder`, with each `..` taken out. The folders that it would pass through need not
-/// be in the sandbox.
-pub(super) fn join_plainly(folder: &Path, path: &Path) -> PathBuf {
-    let mut joined = PathBuf::new();
-    for component in folder.join(path).components() {
-        if component == Component::ParentDir {
-            // Above a link is what is above its target.
-            joined = joined.canonicalize().unwrap_or(joined);
-            joined.pop();
-        } else {
-            joined.push(component);
-        }
-    }
-    joined
 }
 
 fn direct_folder(settings: &Settings, written: &str) -> Result<ResourcePath> {

@@ -11,8 +11,10 @@ use sharedos_ports::{Address, NamespaceId};
 
 use super::binding::Binding;
 use super::clients::ClientSettings;
+use super::command_line::CommandLine;
+use super::sandbox::{SandboxSettings, variables};
+use crate::error::Result;
 use crate::references;
-use super::sandbox::{SandboxSettings, join_plainly, variables};
 use crate::state::StateFolder;
 
 /// All of a configuration but its rules. A running process cannot take up a change to these.
@@ -32,6 +34,8 @@ pub struct Settings {
     pub root: Option<PathBuf>,
     /// For how long the gateway holds a call that waits for approval.
     pub approval_wait: Duration,
+    /// What to start for each new request.
+    pub(crate) notify: Option<CommandLine>,
     pub(crate) servers: BTreeMap<String, ServerSettings>,
     /// By the name of each one's program.
     pub(crate) clients: BTreeMap<String, ClientSettings>,
@@ -54,6 +58,11 @@ impl Settings {
     pub(crate) fn under_root(&self, path: &Path) -> Option<PathBuf> {
         let root = self.root.as_ref()?;
         path.canonicalize().ok().filter(|real| real.starts_with(root))
+    }
+
+    /// Where the home folders of confined programs are. Worktrees share them, as they share labels.
+    pub(crate) fn homes(&self) -> Result<PathBuf> {
+        self.state.homes(&self.main_file)
     }
 
     pub(crate) fn has_store_file(&self) -> bool {
@@ -108,16 +117,8 @@ impl ServerSettings {
     }
 
     /// Its program and arguments, if it has a `command`. `folder` is the configuration's.
-    pub(crate) fn words(&self, folder: &Path) -> Option<Vec<OsString>> {
-        let command = self.command.as_ref()?;
-        let program = if command.contains('/') {
-            join_plainly(folder, command.as_ref())
-        } else {
-            command.into()
-        };
-        let mut words = vec![program.into_os_string()];
-        words.extend(self.args.iter().map(OsString::from));
-        Some(words)
+    pub(crate) fn command_line(&self, folder: &Path) -> Option<CommandLine> {
+        Some(CommandLine::new(folder, self.command.as_ref()?, self.args.clone()))
     }
 }
 

@@ -13,24 +13,9 @@ use sharedos_ports::{
 use toml::Spanned;
 
 use super::built_in::parse_actions;
+use super::words::Words;
 use crate::error::{Error, Result};
 use crate::input::{parse_duration, parse_resource};
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "write a string, or a list of strings")]
-enum Words {
-    One(String),
-    Several(Vec<String>),
-}
-
-impl Words {
-    fn as_slice(&self) -> &[String] {
-        match self {
-            Self::One(word) => std::slice::from_ref(word),
-            Self::Several(words) => words,
-        }
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

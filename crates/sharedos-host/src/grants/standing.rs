@@ -14,7 +14,8 @@ use super::limits::check_waivers;
 use super::records::GrantRecord;
 use crate::config::{Config, Settings, StandingGrant, Storage};
 use crate::error::Result;
-use crate::host::{Host, login};
+use crate::host::Host;
+use crate::login::login;
 use crate::warning::Warning;
 
 const ORIGIN_KEY: &str = "standing";

@@ -30,7 +30,7 @@ pub(crate) struct ServerKernel(Kernel);
 impl ServerKernel {
     pub(crate) fn new(host: &Host) -> Result<Self> {
         let grants = WithInstallations::new(host)?;
-        let builder = host.kernel_builder_on(grants).escalation_sink(host.store.clone());
+        let builder = host.kernel_builder_on(grants).escalation_sink(host.request_sink());
         builder.build().map(Self).map_err(Error::failed)
     }
 
@@ -48,9 +48,10 @@ pub(crate) fn server_actor(name: &str) -> Result<Address> {
 /// What to start for `server`, if it is a program and runs confined.
 pub(crate) fn server_program(settings: &Settings, server: &ServerSettings) -> Option<Program> {
     let folder = settings.folder();
-    let mut program = Program::new(server.words(folder).filter(|_| server.sandbox != Some(false))?);
+    let line = server.command_line(folder).filter(|_| server.sandbox != Some(false))?;
+    let mut program = Program::new(line.words());
     program.cwd = Some(settings.under_root(folder).unwrap_or_else(|| folder.to_owned()));
-    if server.is_python_without_script() {
+    if line.is_python_without_script() {
         // Or a file that an agent leaves in the project would be imported in place of the server.
         program.env.push(("PYTHONSAFEPATH".into(), "1".into()));
     }

@@ -1,8 +1,7 @@
 //! The mounted views of a project, which are kept warm from one command to the next.
 
 use std::collections::VecDeque;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -14,6 +13,7 @@ use super::mount::Mounts;
 use super::view::{View, ViewSpec};
 use crate::error::Error;
 use crate::options::SandboxOptions;
+use crate::worktree::common_git_folder;
 
 const MAX_IDLE: usize = 4;
 
@@ -93,48 +93,5 @@ impl IdleViews {
         let oldest = if idle.len() > MAX_IDLE { idle.pop_front() } else { None };
         drop(idle);
         drop(oldest);
-    }
-}
-
-/// If `root` is a linked worktree, the folder outside it that holds the repository.
-///
-/// The pointer lies in the project, where an agent may have written it. So it counts only if the
-/// folder that it names points back, as git's own do.
-fn common_git_folder(root: &Path) -> Option<PathBuf> {
-    let pointer = root.join(".git");
-    let own =
-        root.join(small_file(&pointer)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
-    let back = own.join(small_file(&own.join("gitdir"))?.trim());
-    let points_back = back.parent()?.canonicalize().ok()? == root && back.ends_with(".git");
-    let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
-    let is_apart = !common.starts_with(root) && !root.starts_with(common);
-    (points_back && is_apart).then(|| common.to_owned())
-}
-
-fn small_file(path: &Path) -> Option<String> {
-    let metadata = path.symlink_metadata().ok()?;
-    let is_small_file = metadata.is_file() && metadata.len() <= 4096;
-    is_small_file.then(|| fs::read_to_string(path).ok()).flatten()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pointer_counts_only_if_its_target_points_back() {
-        let folder = tempfile::tempdir().unwrap();
-        let at = |path: &str| folder.path().canonicalize().unwrap().join(path);
-        for made in ["main/.git/worktrees/linked", "linked", "impostor"] {
-            fs::create_dir_all(at(made)).unwrap();
-        }
-        let own = at("main/.git/worktrees/linked");
-        fs::write(own.join("gitdir"), format!("{}\n", at("linked/.git").display())).unwrap();
-        for root in ["linked", "impostor"] {
-            fs::write(at(root).join(".git"), format!("gitdir: {}\n", own.display())).unwrap();
-        }
-        assert_eq!(common_git_folder(&at("linked")), Some(at("main/.git")));
-        assert_eq!(common_git_folder(&at("impostor")), None);
-        assert_eq!(common_git_folder(&at("main")), None);
     }
 }

@@ -64,7 +64,7 @@ fn a_session_is_not_cleared_off_the_record_or_under_an_untrusted_configuration()
     assert_ne!(project.run("sessions clear default --actor agent:a").status, 0);
     project.tamper("DROP TRIGGER full");
 
-    project.put("sharedos.toml", format!("{}# edited", project.text("sharedos.toml")));
+    project.put("sharedos.toml", format!("actor = 'agent:b'\n{}", project.text("sharedos.toml")));
     project.run("sessions clear default --actor agent:a").expect(2, "since it was trusted");
     assert_eq!(project.json("sessions"), labelled);
 }
