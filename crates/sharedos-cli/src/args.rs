@@ -32,7 +32,7 @@ Set RUST_LOG=debug for logs on standard error.";
 #[derive(Parser)]
 #[command(name = "sharedos", version, after_help = EXAMPLES)]
 pub(crate) struct Cli {
-    /// The configuration [default: ./sharedos.toml]
+    /// The configuration [default: the nearest sharedos.toml, here or above]
     #[arg(long, global = true, env = "SHAREDOS_CONFIG", value_name = "FILE", display_order = 100)]
     pub(crate) config: Option<PathBuf>,
     /// Print JSON
@@ -122,7 +122,11 @@ pub(crate) enum Manage {
         actor: Option<Address>,
     },
     /// List the requests that wait for an answer
-    Requests,
+    Requests {
+        /// Show each as it comes and, on a terminal, take the answer with one key
+        #[arg(long, short)]
+        follow: bool,
+    },
     /// Grant exactly what a request asks for
     #[command(after_help = "Examples:\n  sharedos approve 3fa9\n  sharedos approve 3fa9 --for 8h")]
     Approve(Approve),
@@ -160,7 +164,7 @@ pub(crate) enum Manage {
     Token(TokenCommand),
     /// Show what agents did, one line for each call or command
     #[command(after_help = "Examples:\n  sharedos log --since 2h\n  sharedos log --follow")]
-    Log(crate::commands::log::Options),
+    Log(Log),
     /// Show the audit trail
     #[command(
         after_help = "Examples:\n  sharedos audit --denied --since 2h\n  sharedos audit verify"
@@ -342,6 +346,21 @@ impl From<Filter> for EventFilter {
         filter.session = session;
         filter
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Log {
+    #[command(flatten)]
+    pub(crate) filter: Filter,
+    /// Only denials, and commands that were refused something
+    #[arg(long)]
+    pub(crate) denied: bool,
+    /// Keep printing new entries
+    #[arg(long, short)]
+    pub(crate) follow: bool,
+    /// List up to 1,000 of a command's changes, connections and refusals, and not 20 of each
+    #[arg(long)]
+    pub(crate) long: bool,
 }
 
 #[derive(Subcommand)]

@@ -8,7 +8,7 @@ mod connect;
 mod doctor;
 mod grants;
 mod init;
-pub(crate) mod log;
+mod log;
 mod mcp;
 mod namespaces;
 mod requests;
@@ -31,7 +31,8 @@ use crate::open;
 pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
     let project = match config {
         Some(file) => Project::at(file)?,
-        None => Project::in_working_directory()?,
+        None if matches!(command, Command::Init) => Project::in_working_directory()?,
+        None => Project::nearest()?,
     };
     let project = project.catching_signals();
     match command {
@@ -91,7 +92,8 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Revoke { ids, actor } => grants::revoke(host, &ids, actor, json).await,
         Manage::Servers => mcp::servers(host, json).await,
         Manage::Token(command) => tokens::run(host, command, json).await,
-        Manage::Requests => requests::list(host, json).await,
+        Manage::Requests { follow: false } => requests::list(host, json).await,
+        Manage::Requests { follow: true } => requests::follow(host, json).await,
         Manage::Approve(options) => requests::approve(host, options, json).await,
         Manage::Reject { id, reason } => requests::reject(host, &id, reason.as_deref(), json).await,
         Manage::Sessions { command: Some(SessionCommand::Clear { id, actor, yes }), .. } => {

@@ -28,6 +28,13 @@ pub(crate) async fn to_act(project: &Project) -> Result<Host> {
     Ok(host)
 }
 
+/// As [`to_act`], with a warning if the actor's name looks mistyped.
+pub(crate) async fn to_act_as(project: &Project, acting: &Acting) -> Result<Host> {
+    let host = to_act(project).await?;
+    show::warnings(host.likely_slip_in(&acting.actor).await);
+    Ok(host)
+}
+
 /// The actor that `--as` named, or else the configuration's.
 pub(crate) fn actor(project: &Project, named: Option<Address>) -> Result<Address> {
     if let Some(actor) = named {

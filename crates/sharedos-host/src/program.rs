@@ -42,7 +42,7 @@ impl Host {
         program.cwd = folder.and_then(|folder| self.settings().under_root(folder));
 
         // The sandbox brings the one tool that is called. Building others would only delay the start.
-        let builder = self.kernel_builder().escalation_sink(self.store.clone());
+        let builder = self.kernel_builder().escalation_sink(self.request_sink());
         let kernel = builder.build().map_err(Error::failed)?;
         let sandbox = self.sandbox_for_commands()?;
         let relay = Relay::starting_on_demand(self, &sandbox);

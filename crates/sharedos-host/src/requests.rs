@@ -1,5 +1,8 @@
 //! Answering agents' requests for authority.
 
+mod notify;
+mod review;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +11,7 @@ use sharedos_ports::limits::MAX_REASON_CHARS;
 use sharedos_ports::{Capability, CapabilityGrant, Scope};
 use sharedos_store::sql::Request;
 
+pub use self::review::RequestReview;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grants::Issued;
 use crate::host::{Acting, Host};

@@ -108,7 +108,7 @@ impl Host {
         let builder = self
             .kernel_builder()
             .message_transport(self.store.clone())
-            .escalation_sink(self.store.clone())
+            .escalation_sink(self.request_sink())
             .namespace_settings(self.store.clone())
             .replay_store(self.store.clone())
             .tools(self.files()?.iter().flat_map(Files::tools))

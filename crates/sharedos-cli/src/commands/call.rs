@@ -13,7 +13,7 @@ use crate::failure::{Failure, Result, Status};
 use crate::{open, parse, show};
 
 pub(super) async fn tools(project: &Project, acting: &Acting, json: bool) -> Result {
-    let host = open::to_act(project).await?;
+    let host = open::to_act_as(project, acting).await?;
     let tools = host.tools(acting).await.map_err(|error| match error.refusal() {
         Some(refusal) => denied(&host, acting, refusal),
         None => error.into(),
@@ -43,7 +43,7 @@ pub(super) async fn run(project: &Project, call: Call, json: bool) -> Result {
         failure
     };
 
-    let host = open::to_act(project).await.map_err(not_made)?;
+    let host = open::to_act_as(project, &acting).await.map_err(not_made)?;
     let ending = match host.call(&acting, call.tool.clone(), arguments).await {
         Ok(result) => report(&host, &acting, &result, json),
         Err(error) => Err(not_made(error.into())),

@@ -22,7 +22,7 @@ pub(super) async fn run(project: &Project, asked: args::Check, json: bool) -> Re
     check.tool = asked.tool;
     check.arguments = asked.arguments.as_deref().map(parse::call_arguments).transpose()?;
 
-    let host = open::to_act(project).await?;
+    let host = open::to_act_as(project, &acting).await?;
     let ending = decide(&host, &acting, check, json).await;
     host.close().await;
     ending

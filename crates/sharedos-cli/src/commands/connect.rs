@@ -106,7 +106,9 @@ fn wording(question: Question) -> String {
 fn show_plan(plan: &ConnectionPlan) {
     let name = plan.client.name();
     if !plan.machine_problems.is_empty() {
-        note!("This machine cannot confine, so {name} gets the gateway alone, with its own tools off.");
+        note!(
+            "This machine cannot confine, so {name} gets the gateway alone, with its own tools off."
+        );
         for problem in &plan.machine_problems {
             note!("  {}", safe(problem));
         }
@@ -127,7 +129,9 @@ fn show_plan(plan: &ConnectionPlan) {
         note!("The server {} is left alone: {}.", safe(&left.server), safe(&left.reason));
     }
     if plan.gateway_only && !plan.left_alone.is_empty() {
-        note!("If {name} still uses such a server, no grant or rule applies, and there is no record.");
+        note!(
+            "If {name} still uses such a server, no grant or rule applies, and there is no record."
+        );
     }
     for file in &plan.client_files {
         note!("{} is set up for the gateway, and keeps its other settings.", safe(file.display()));

@@ -5,13 +5,12 @@ use std::io;
 use std::time::Duration;
 
 use anstyle::Style;
-use clap::Args;
 use sharedos_host::text::{list, safe, shell_word};
 use sharedos_host::{Access, Accesses, Host, LogEntry, LogKind};
 use sharedos_ports::AuditOutcome;
 
 use super::audit::TIME_BETWEEN_POLLS;
-use crate::args::Filter;
+use crate::args::Log;
 use crate::failure::Result;
 use crate::show::{self, RED};
 
@@ -19,21 +18,6 @@ use crate::show::{self, RED};
 const TIME_TO_END: Duration = Duration::from_secs(1);
 const RESOURCES_ON_A_LINE: usize = 3;
 const LINES_OF_A_LIST: usize = 20;
-
-#[derive(Args)]
-pub(crate) struct Options {
-    #[command(flatten)]
-    filter: Filter,
-    /// Only denials, and commands that were refused something
-    #[arg(long)]
-    denied: bool,
-    /// Keep printing new entries
-    #[arg(long, short)]
-    follow: bool,
-    /// List up to 1,000 of a command's changes, connections and refusals, and not 20 of each
-    #[arg(long)]
-    long: bool,
-}
 
 /// How much of an entry has been printed.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -55,8 +39,8 @@ impl Progress {
     }
 }
 
-pub(super) async fn run(host: &Host, options: Options, json: bool) -> Result {
-    let Options { filter, denied, follow, long } = options;
+pub(super) async fn run(host: &Host, options: Log, json: bool) -> Result {
+    let Log { filter, denied, follow, long } = options;
     let most_lines = if long { usize::MAX } else { LINES_OF_A_LIST };
     let print = |entry: &LogEntry, printed: Option<Progress>| {
         if json {

@@ -26,7 +26,7 @@ impl Callers for OneActor {
 }
 
 pub(super) async fn run(project: &Project, acting: Acting) -> Result {
-    let host = open::to_act(project).await?;
+    let host = open::to_act_as(project, &acting).await?;
     let caller = OneActor { host: host.clone(), acting };
     let approval_wait = host.settings().approval_wait;
     let serve = |Running { kernel, servers, .. }| {

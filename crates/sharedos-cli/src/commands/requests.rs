@@ -1,65 +1,63 @@
 //! `sharedos requests`, `approve` and `reject`.
 
+mod follow;
+mod keyboard;
+
 use std::io::{self, IsTerminal};
 
 use serde_json::json;
 use sharedos_host::text::{list as joined, safe, safe_json, shell_word};
-use sharedos_host::{Approval, Host, Request, default_approval};
-use sharedos_ports::{Amount, FiledCall, RaisedLabel};
+use sharedos_host::{Approval, Host, Request, RequestReview, Warning, default_approval};
+use sharedos_ports::FiledCall;
 
+pub(super) use self::follow::follow;
 use super::grants::show_issued;
 use crate::args::Approve;
 use crate::failure::{Result, Status};
 use crate::show::{self, BOLD};
 
 pub(super) async fn list(host: &Host, json: bool) -> Result {
-    let requests = host.requests().await?;
-    if json {
-        return list_as_json(host, &requests).await;
+    let mut reviews = Vec::new();
+    for request in host.requests().await? {
+        reviews.push(host.review(request).await?);
     }
-    if requests.is_empty() {
+    if json {
+        return Ok(show::json(&reviews)?);
+    }
+    if reviews.is_empty() {
         say!("No request is waiting.");
     }
-    for (index, request) in requests.iter().enumerate() {
+    for (index, review) in reviews.iter().enumerate() {
         if index > 0 {
             say!("");
         }
-        say!("{}", describe(request, &labels_behind(host, request).await?));
-        for warning in host.request_warnings(request).await? {
-            say!("  warning  {}", safe(warning));
-        }
-        for (label, command) in answers(host, request) {
-            say!("  {label:<8} {command}");
-        }
+        show_review(review)?;
+        show_commands(review)?;
     }
     Ok(())
 }
 
-async fn list_as_json(host: &Host, requests: &[Request]) -> Result {
-    let mut listed = Vec::new();
-    for request in requests {
-        let warnings = host.request_warnings(request).await?;
-        let warnings: Vec<_> = warnings.iter().map(ToString::to_string).collect();
-        let commands = answers(host, request).into_iter().map(|(_, command)| command);
-        let labels = labels_behind(host, request).await?;
-        let mut entry = json!(request);
-        if let Some(fields) = entry.as_object_mut() {
-            fields.insert("labels".to_owned(), json!(labels));
-            fields.insert("warnings".to_owned(), json!(warnings));
-            fields.insert("commands".to_owned(), commands.collect());
-        }
-        listed.push(entry);
-    }
-    Ok(show::json(&listed)?)
+fn show_review(review: &RequestReview) -> io::Result<()> {
+    say!("{}", describe(review));
+    show_warnings(&review.warnings)
 }
 
-/// What the asking session has been shown, which may be where the request really comes from.
-async fn labels_behind(host: &Host, request: &Request) -> Result<Vec<RaisedLabel>> {
-    Ok(host.session_labels(&request.identity.actor, &request.identity.session).await?)
+fn show_warnings(warnings: &[Warning]) -> io::Result<()> {
+    for warning in warnings {
+        say!("  warning  {}", safe(warning));
+    }
+    Ok(())
+}
+
+fn show_commands(review: &RequestReview) -> io::Result<()> {
+    for (label, command) in review.commands() {
+        say!("  {label:<8} {command}");
+    }
+    Ok(())
 }
 
 /// Who asks for what, on several lines.
-fn describe(request: &Request, labels: &[RaisedLabel]) -> String {
+fn describe(RequestReview { request, labels, .. }: &RequestReview) -> String {
     let Request { identity: asker, escalation, .. } = request;
     let process = if escalation.from_process { "a process of " } else { "" };
     let mut who = format!("{process}{}", safe(&asker.actor));
@@ -103,33 +101,6 @@ fn describe_call(call: &FiledCall) -> Vec<String> {
     lines
 }
 
-/// Each command that can answer a request, after a word for what it does.
-fn answers(host: &Host, request: &Request) -> Vec<(&'static str, String)> {
-    let escalation = &request.escalation;
-    let id = shell_word(show::id(&escalation.id));
-    let approve = format!("sharedos approve {id}");
-    let mut answers = Vec::new();
-    if host.needs_an_amount(request) {
-        answers.push(("an hour", format!("{approve} --for 1h --amount AMOUNT")));
-    } else if !escalation.capabilities().is_empty() {
-        if !escalation.from_process {
-            answers.push(("once", approve.clone()));
-        }
-        match escalation.call.as_ref().and_then(|call| call.amount) {
-            None => answers.push(("an hour", format!("{approve} --for 1h"))),
-            Some(Amount::UNKNOWN) => {}
-            Some(amount) => {
-                answers.push(("an hour", format!("{approve} --for 1h --amount {amount}")))
-            }
-        }
-        if escalation.is_for_a_host() {
-            answers.push(("always", format!("{approve} --always")));
-        }
-    }
-    answers.push(("no", format!("sharedos reject {id}")));
-    answers
-}
-
 pub(super) async fn approve(host: &Host, options: Approve, json: bool) -> Result {
     let request = host.request(&options.id).await?;
     let approval = match (options.length, options.amount) {
@@ -143,7 +114,7 @@ pub(super) async fn approve(host: &Host, options: Approve, json: bool) -> Result
     let warnings = host.approval_warnings(&request, approval).await?;
     let must_confirm = !warnings.is_empty() && !options.yes && io::stdin().is_terminal();
     if must_confirm {
-        note!("{}", describe(&request, &labels_behind(host, &request).await?));
+        note!("{}", describe(&host.review(request.clone()).await?));
     }
     show::warnings(&warnings);
     if must_confirm && !show::confirm("Approve it all the same?").await? {

@@ -15,8 +15,14 @@ use crate::{open, show};
 const MAX_REFUSALS_SHOWN: usize = 20;
 
 pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
-    let acting = open::acting(project, asked.acting)?;
-    let host = open::to_act(project).await?;
+    let mut acting = asked.acting;
+    if acting.actor.is_none()
+        && let Some(program) = asked.words.first()
+    {
+        acting.actor = project.actor_of_client(program)?;
+    }
+    let acting = open::acting(project, acting)?;
+    let host = open::to_act_as(project, &acting).await?;
     let here = std::env::current_dir().ok();
     let ending = match host.run_program(&acting, asked.words, here.as_deref()).await {
         Ok(outcome) => report(&host, &acting, outcome, json),

@@ -15,7 +15,7 @@ use crate::show;
 /// Shows each change, and asks about it unless `yes`.
 pub(super) async fn review(project: &Project, yes: bool) -> Result<Trusted> {
     let review = async |change| {
-        let subject = show_change(change);
+        let subject = show_change(project, change);
         if yes { Ok(()) } else { confirm(&subject).await }
     };
     let trusted = project.trust(review).await?;
@@ -47,9 +47,10 @@ pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
 }
 
 /// Returns the words for what the operator is asked to trust.
-fn show_change(change: Change) -> String {
+fn show_change(project: &Project, change: Change) -> String {
     match change {
         Change::Config(change) => {
+            note!("The configuration is {}.", safe(project.file().display()));
             show_config_change(&change);
             "this configuration".to_owned()
         }

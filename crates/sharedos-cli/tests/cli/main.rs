@@ -30,10 +30,14 @@ mod peers;
 mod postgres;
 mod project;
 mod proxies;
+#[cfg(target_os = "linux")]
+mod pty;
+mod reaching;
 mod requests;
 mod rules;
 mod sandbox_settings;
 mod serving;
+mod sharing;
 mod standing;
 mod stores;
 mod transfer;

@@ -66,10 +66,13 @@ fn revoking_the_network_closes_the_connection_and_leaves_the_descriptors() {
 fn nothing_works_while_the_grants_cannot_be_loaded() {
     let holder = Holder::start();
     // Grants are read again only when the revision has changed.
-    holder.project.tamper("ALTER TABLE grants RENAME TO lost; UPDATE state SET revision = 1");
+    let store = rusqlite::Connection::open(holder.project.store()).unwrap();
+    store
+        .execute_batch("ALTER TABLE grants RENAME TO lost; UPDATE state SET revision = 1")
+        .unwrap();
     eventually(|| holder.what_works().is_empty());
 
-    holder.project.tamper("ALTER TABLE lost RENAME TO grants");
+    store.execute_batch("ALTER TABLE lost RENAME TO grants").unwrap();
     eventually(|| holder.what_works().contains("create"));
 }
 

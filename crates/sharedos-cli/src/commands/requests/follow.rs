@@ -1,0 +1,138 @@
+//! `sharedos requests --follow`
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
+
+use sharedos_host::text::list;
+use sharedos_host::{Approval, Host, RequestReview, stop_signal};
+use sharedos_ports::Id;
+
+use super::keyboard::Keyboard;
+use super::{show_commands, show_review, show_warnings};
+use crate::commands::audit::TIME_BETWEEN_POLLS;
+use crate::commands::grants::announce;
+use crate::failure::{Result, Status};
+use crate::show::{self, BOLD};
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Approve(Approval),
+    Reject,
+    Skip,
+    Quit,
+}
+
+/// A key, the words for it, and what it does.
+type Offer = (char, String, Choice);
+
+pub(in crate::commands) async fn follow(host: &Host, json: bool) -> Result {
+    let stop = stop_signal()?;
+    let can_ask = !json && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let keyboard = can_ask.then(Keyboard::open).transpose()?;
+    if !json {
+        note!("Waiting for requests. Press Ctrl-C to stop.");
+    }
+    tokio::select! {
+        ended = show_as_they_come(host, keyboard, json) => ended,
+        () = stop => Ok(()),
+    }
+}
+
+async fn show_as_they_come(host: &Host, mut keyboard: Option<Keyboard>, json: bool) -> Result {
+    let mut shown = HashSet::new();
+    loop {
+        let pending = host.requests().await?;
+        shown.retain(|id| pending.iter().any(|request| request.escalation.id == *id));
+        let Some(new) = pending.into_iter().find(|it| !shown.contains(&it.escalation.id)) else {
+            tokio::time::sleep(TIME_BETWEEN_POLLS).await;
+            continue;
+        };
+        shown.insert(new.escalation.id.clone());
+        let review = host.review(new).await?;
+        if json {
+            show::json(&review)?;
+            continue;
+        }
+        say!("");
+        show_review(&review)?;
+        match &mut keyboard {
+            Some(keyboard) => take_answer(host, keyboard, &review).await?,
+            None => show_commands(&review)?,
+        }
+    }
+}
+
+async fn take_answer(host: &Host, keyboard: &mut Keyboard, review: &RequestReview) -> Result {
+    let id = &review.request.escalation.id;
+    if review.needs_an_amount {
+        show_commands(review)?;
+    }
+    let mut choice = choose(host, keyboard, id, &offers(review)).await?;
+    if let Choice::Approve(approval) = choice {
+        // A wider approval can have warnings that the request was not shown with.
+        let mut warnings = host.approval_warnings(&review.request, approval).await?;
+        warnings.retain(|new| review.warnings.iter().all(|old| old.to_string() != new.to_string()));
+        if !warnings.is_empty() {
+            show_warnings(&warnings)?;
+            let again = [('y', "all the same".to_owned(), choice), skip()];
+            choice = choose(host, keyboard, id, &again).await?;
+        }
+    }
+    // By its whole id, so that what is answered is what was shown.
+    let answered = match choice {
+        Choice::Approve(approval) => {
+            host.approve(id.as_str(), approval).await.map(|it| Some(it.grant))
+        }
+        Choice::Reject => host.reject(id.as_str()).await.map(|_| None),
+        Choice::Skip => return Ok(()),
+        Choice::Quit => return Err(Status::Done.silently()),
+    };
+    match answered {
+        Ok(Some(grant)) => announce(&grant)?,
+        Ok(None) => say!("Rejected {}.", show::id(id)),
+        Err(error) => show::warnings([error]),
+    }
+    Ok(())
+}
+
+fn offers(review: &RequestReview) -> Vec<Offer> {
+    let mut offers = Vec::new();
+    for approval in &review.approvals {
+        let (key, words) = match approval {
+            Approval::Once => ('y', "once".to_owned()),
+            Approval::UpTo(most, _) => ('h', format!("an hour, up to {most}")),
+            Approval::Always => ('a', "always".to_owned()),
+            _ => ('h', "an hour".to_owned()),
+        };
+        offers.push((key, words, Choice::Approve(*approval)));
+    }
+    offers.push(('n', "reject".to_owned(), Choice::Reject));
+    offers.extend([skip(), ('q', "quit".to_owned(), Choice::Quit)]);
+    offers
+}
+
+fn skip() -> Offer {
+    ('s', "skip".to_owned(), Choice::Skip)
+}
+
+/// Waits for one of the keys on offer, for as long as the request is listed.
+async fn choose(host: &Host, keyboard: &mut Keyboard, id: &Id, offers: &[Offer]) -> Result<Choice> {
+    keyboard.forget_early_keys().await;
+    let keys = offers.iter().map(|(key, words, _)| format!("[{BOLD}{key}{BOLD:#}] {words}"));
+    say!("  {}", list(keys, "  "));
+    loop {
+        match tokio::time::timeout(TIME_BETWEEN_POLLS, keyboard.key()).await {
+            Ok(None) => return Ok(Choice::Quit),
+            Ok(Some(pressed)) => {
+                if let Some((.., choice)) = offers.iter().find(|(key, ..)| *key == pressed) {
+                    return Ok(*choice);
+                }
+            }
+            Err(_) if host.requests().await?.iter().any(|it| it.escalation.id == *id) => {}
+            Err(_) => {
+                say!("It has been answered elsewhere, or has grown into a new request.");
+                return Ok(Choice::Skip);
+            }
+        }
+    }
+}
