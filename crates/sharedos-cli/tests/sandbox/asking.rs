@@ -200,3 +200,17 @@ fn a_host_is_asked_about_once_unless_a_rule_would_refuse_it() {
     run(&project, &fetch(unwanted)).expect(0, "not that one");
     assert!(requests(&project).is_empty());
 }
+
+#[test]
+fn a_program_that_checks_before_it_writes_goes_on_to_ask() {
+    let project =
+        Project::new(&["run shell:/", "@read,@write files:/", "request sharedos:/escalation"]);
+    project.put(".github/workflows/ci.yml", "on: push");
+    project.put(".mcp.json", "{}");
+    let script = "for file in .mcp.json .github/workflows/ci.yml; do \
+        test -w $file && echo tried $file && echo more >> $file; done";
+    let ran = Ran::of(&mut crate::shell::confined(&project, &["sh", "-c", script]));
+    assert_eq!(ran.out, "tried .github/workflows/ci.yml\n");
+    assert_eq!(project.text(".github/workflows/ci.yml"), "on: push");
+    project.run("requests").expect(0, "workflows");
+}

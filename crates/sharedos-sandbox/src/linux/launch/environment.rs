@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::layout::Layout;
 use super::machine::Machine;
-use super::{HELPER, HOME, git};
+use super::{HELPER, HOME};
+use crate::GIT_SETTINGS;
 use crate::linux::helper::init::PROXY_PORT;
 
 /// Taken from the supervisor. None is a place for a secret.
@@ -42,7 +43,7 @@ pub(super) fn base(machine: &Machine, layout: &Layout, cwd: &Path) -> Vec<(OsStr
     set("LOGNAME", machine.user_name.as_str().into());
     set("LANG", "C.UTF-8".into());
     set("TERM", "dumb".into());
-    set("GIT_CONFIG_SYSTEM", git::CONFIG.into());
+    set("GIT_CONFIG_SYSTEM", GIT_SETTINGS.into());
 
     for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
         set(name, format!("http://127.0.0.1:{PROXY_PORT}").into());

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 
 use super::layout::Layout;
 use super::machine::Machine;
+use crate::GIT_SETTINGS;
 use crate::linux::host_git;
 use crate::linux::needs::leads_through;
 
-pub(super) const CONFIG: &str = "/run/sharedos/gitconfig";
 const IGNORE: &str = "/run/sharedos/gitignore";
 const MAX_IGNORE_BYTES: u64 = 1 << 20;
 
@@ -37,7 +37,7 @@ pub(super) fn files(machine: &Machine, layout: &Layout) -> Vec<(String, Vec<u8>)
             files.push((IGNORE.into(), patterns));
         }
     }
-    files.push((CONFIG.into(), config.into_bytes()));
+    files.push((GIT_SETTINGS.into(), config.into_bytes()));
     files
 }
 

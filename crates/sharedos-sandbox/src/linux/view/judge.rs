@@ -220,6 +220,12 @@ impl Judge {
         self.asked(act, resource).is_some_and(|process| process.could(&act.on(resource)))
     }
 
+    /// Whether only rules that ask refuse `act`.
+    pub(super) fn would_ask(&self, act: Act, resource: &ResourceRef) -> bool {
+        let process = self.asked(act, resource);
+        process.is_some_and(|process| !process.rules_that_ask(&act.on(resource)).is_empty())
+    }
+
     pub(super) fn is_labelled(&self, act: Act, resource: &ResourceRef) -> bool {
         self.asked(act, resource).is_some_and(|process| process.is_labelled(&act.on(resource)))
     }

@@ -254,7 +254,11 @@ impl State {
     pub(super) fn check_access(&mut self, number: INodeNo, asked: AccessFlags) -> io::Result<()> {
         let file = self.locate_visible(number)?;
         if !file.held.metadata.is_dir() {
-            let may_write = || self.could_change(&file, Act::Append);
+            // A program that is told no gives up, and only an attempt files a request.
+            let may_write = || {
+                self.could_change(&file, Act::Append)
+                    || self.judge.would_ask(Act::Replace, &file.resource)
+            };
             if (asked.contains(AccessFlags::R_OK) && !self.could_read(&file))
                 || (asked.contains(AccessFlags::W_OK) && !may_write())
             {
