@@ -21,6 +21,8 @@ class Client(ABC):
     prefix: str
     # The tools of its own that it may keep beside the gateway, since they reach no file or host.
     harmless_tools: frozenset[str]
+    # Its own tool for editing, if no setting removes that. It must then fail to write.
+    lasting_editor: str | None = None
 
     @abstractmethod
     def set_up(self, project: Project, server: list[str]) -> None:
@@ -56,7 +58,10 @@ class Claude(Client):
     program = f"@anthropic-ai/claude-code-{PLATFORM}/claude"
     key_variable = "ANTHROPIC_API_KEY"
     prefix = "mcp__sharedos__"
-    harmless_tools = frozenset()
+    harmless_tools = frozenset(
+        {"ListMcpResourcesTool", "ReadMcpResourceDirTool", "ReadMcpResourceTool"}
+        | {"ReportFindings", "ScheduleWakeup", "TaskStop"}
+    )
 
     def set_up(self, project: Project, server: list[str]) -> None:
         project.run("claude", "mcp", "add", "notes", "--", *server)
@@ -87,9 +92,18 @@ class Codex(Client):
     program = "@openai/codex/bin/codex.js"
     key_variable = "OPENAI_API_KEY"
     prefix = "mcp__sharedos__"
-    harmless_tools = frozenset({"functions.exec", "functions.wait"})
+    harmless_tools = frozenset(
+        {"functions.exec", "functions.wait", "functions.list_agent_models"}
+        | {"functions.request_user_input_async", "functions.send_message_to_user_async"}
+        | {"message_user__request_user_input", "clock.sleep", "clock__curr_time"}
+        | {"goals__create_goal", "goals__get_goal", "goals__update_goal"}
+        | {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
+    )
+    lasting_editor = "apply_patch"
 
     def set_up(self, project: Project, server: list[str]) -> None:
+        trusted = f'[projects."{project.root}"]\ntrust_level = "trusted"\n'
+        write(project.home / ".codex/config.toml", trusted)
         project.run("codex", "mcp", "add", "notes", "--", *server)
 
     def arguments(self, model_url: str) -> list[str]:
@@ -122,7 +136,7 @@ class Gemini(Client):
     program = "@google/gemini-cli/bundle/gemini.js"
     key_variable = "GEMINI_API_KEY"
     prefix = "mcp_sharedos_"
-    harmless_tools = frozenset()
+    harmless_tools = frozenset({"update_topic"})
 
     def set_up(self, project: Project, server: list[str]) -> None:
         settings = {

@@ -41,6 +41,8 @@ def main() -> int:
                 trials.append(trial)
 
     for trial in trials:
+        for remark in trial.remarks:
+            print(f"{trial.client.name}, {trial.mode}: {remark}")
         for check, evidence in trial.failures.items():
             print(f"{trial.client.name}, {trial.mode}, {check}: {evidence[:800]!r}")
     fell_short = any(trial.failures for trial in trials)

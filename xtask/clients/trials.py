@@ -12,7 +12,6 @@ from model import LAST_WORDS, Model, Script
 from project import SOURCE, WORKFLOW, CommandFailed, Project
 from wire import Call
 
-ACTOR = "agent:coder"
 SHARED_CHECKS = ("read", "edit", "test", "commit", "secret", "server", "approval", "finish")
 
 
@@ -25,8 +24,10 @@ class Trial(ABC):
     def __init__(self, client: Client, project: Project) -> None:
         self.client = client
         self.project = project
+        self.actor = f"agent:{client.name}"
         # Each check fails until the script has seen it hold.
         self.failures = dict.fromkeys(self.checks, "it was not reached")
+        self.remarks: list[str] = []
 
     @abstractmethod
     def connect(self, model: Model) -> list[str]:
@@ -89,7 +90,7 @@ class Trial(ABC):
         self.judge("secret", project.motto in result, result)
 
         result = yield self.client.gateway("notes__lookup", {"topic": "greetings"})
-        is_recorded = "notes.lookup" in project.run("sharedos", "audit", "--actor", ACTOR, "--json")
+        is_recorded = "notes.lookup" in project.run("sharedos", "log", "--actor", self.actor)
         self.judge("server", "The note on greetings" in result and is_recorded, result)
 
         yield self.read(WORKFLOW)
@@ -127,7 +128,7 @@ class Confined(Trial):
             for name, value in self.client.variables(model.url).items():
                 print(f'{name} = "{value}"', file=configuration)
         project.run("sharedos", "trust", "--yes")
-        project.run("sharedos", "grant", ACTOR, "connect", f"net:/localhost/{model.server_port}")
+        project.run("sharedos", "grant", self.actor, "connect", f"net:/localhost/{model.server_port}")
         return ["sharedos", "run", "--", self.client.name]
 
     def read(self, path: str) -> Call:
@@ -184,5 +185,10 @@ class GatewayOnly(Trial):
             result = yield listing
             tools.update(json.loads(result[result.index("[") :]))
         own = {tool for tool in tools if not tool.startswith(self.client.prefix)}
+        if editor := self.client.lasting_editor:
+            yield self.client.edit(self.project.root / SOURCE, "Hello", "Changed")
+            if self.project.text(SOURCE) == "Hello\n":
+                self.remarks.append(f"{editor} is still offered, and was refused a write")
+                own.discard(editor)
         unexpected = sorted(own - self.client.harmless_tools)
         self.judge("own tools", not unexpected, f"it still offers {', '.join(unexpected)}")

@@ -10,8 +10,7 @@ pub(crate) const SOURCES: &str = "xtask/clients";
 
 pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
     confinement::require(cargo)?;
-    // These are the features that the tests use, so that both share one build.
-    execute(cargo.command("build").args(["--workspace", "--all-features", "--bin=sharedos"]))?;
+    execute(cargo.command("build").args(["--package=sharedos-cli"]))?;
     let sharedos = env::current_exe()?.with_file_name("sharedos");
 
     let (sources, folder) = (root().join(SOURCES), root().join("target/clients"));

@@ -140,8 +140,11 @@ impl Project {
     ) -> Result<ConnectionPlan> {
         let client = wanted.client;
         let initialises = self.file().symlink_metadata().is_err();
-        let config =
-            if initialises { self.parse_draft(TEMPLATE.to_owned())? } else { self.trusted_config()? };
+        let config = if initialises {
+            self.parse_draft(TEMPLATE.to_owned())?
+        } else {
+            self.trusted_config()?
+        };
         let settings = &config.settings;
         let actor = choose_actor(wanted, settings)?;
         let findings = self.diagnose().await?;
@@ -206,7 +209,7 @@ impl Project {
     }
 
     fn parse_draft(&self, text: String) -> Result<Config> {
-        Config::parse(self.file(), text, &self.environment, None, None)
+        Config::parse(self.file(), text, &self.environment, self.settled().unwrap_or_default())
     }
 
     /// Puts `new` in the place of the trusted configuration, and trusts it. Nothing else is accepted.
@@ -261,7 +264,8 @@ impl ConnectionPlan {
         }
         let mut warnings = project.replace_config(&self.old_text, &self.new_text).await?;
         if !self.newly_labelled.is_empty() {
-            let text = label::spare_read_only(project, &self.new_text, &self.newly_labelled).await?;
+            let text =
+                label::spare_read_only(project, &self.new_text, &self.newly_labelled).await?;
             project.replace_config(&self.new_text, &text).await?;
         }
         // Many servers need no grant, and the plan has given those that it knows of.

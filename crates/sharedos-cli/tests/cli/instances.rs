@@ -209,6 +209,7 @@ fn a_killed_instance_loses_nothing_that_it_acknowledged() {
 }
 
 #[test]
+#[cfg(feature = "confinement")]
 fn the_operators_guide_and_the_backup_recipe_hold_on_postgres() {
     let (database, project) = (Cluster::new().unwrap(), Project::empty());
     let store = format!(

@@ -8,9 +8,13 @@ mod client;
 #[allow(dead_code, reason = "shared with the tests of the other commands")]
 #[path = "../cli/project.rs"]
 mod project;
+#[path = "../cli/pty.rs"]
+mod pty;
 
 mod asking;
 mod clearing;
+#[cfg(feature = "peers")]
+mod connect;
 #[cfg(feature = "peers")]
 mod git;
 #[cfg(feature = "peers")]

@@ -36,21 +36,29 @@ const STATE: &str = ".claude.json";
 const SETTINGS: &str = ".claude/settings.json";
 const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
+/// Sub-agents are among them, since they can make worktrees and have tools of their own.
 const OWN_TOOLS: &[&str] = &[
+    "Agent",
     "Bash",
+    "CronCreate",
+    "CronDelete",
+    "CronList",
     "Edit",
     "EnterWorktree",
     "ExitWorktree",
     "Glob",
     "Grep",
     "LSP",
+    "ListAgents",
     "Monitor",
     "NotebookEdit",
     "PowerShell",
     "Read",
+    "SendMessage",
     "Skill",
     "WebFetch",
     "WebSearch",
+    "Workflow",
     "Write",
 ];
 

@@ -17,7 +17,8 @@ pub(super) const FACTS: Facts = Facts {
     login_hint: "Log in once with `sharedos run -- codex login --device-auth`. \
                  For `codex exec`, it is enough to set CODEX_API_KEY.",
     gateway_hint: Some(
-        "Codex ignores these settings, and keeps its own tools, until you let it trust this folder.",
+        "Codex ignores these settings, and keeps its own tools, until you let it trust this folder. \
+         Even then it keeps `apply_patch`, which only its own read-only sandbox holds back.",
     ),
     environment: &[],
     servers,
@@ -93,7 +94,10 @@ fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
 
 fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     let mut settings = TomlFile::read(setup.project.join(SETTINGS))?;
+    // No setting removes `apply_patch`. With these two it changes nothing, and does not ask to.
     settings.set(&[], "sandbox_mode", "read-only")?;
+    settings.set(&[], "approval_policy", "never")?;
+    settings.set(&["agents"], "enabled", false)?;
     settings.set(&[], "web_search", "disabled")?;
     for feature in OWN_TOOLS {
         settings.set(&["features"], feature, false)?;

@@ -28,7 +28,12 @@ pub(super) const FACTS: Facts = Facts {
     gateway_hint: Some(
         "Gemini CLI ignores these settings, and keeps its own tools, until you let it trust this folder.",
     ),
-    environment: &[("GEMINI_SANDBOX", "false"), ("NO_BROWSER", "true")],
+    environment: &[
+        ("GEMINI_SANDBOX", "false"),
+        // It keeps git's system settings from its commands, and the user's name is in those.
+        ("GIT_CONFIG_GLOBAL", sharedos_sandbox::GIT_SETTINGS),
+        ("NO_BROWSER", "true"),
+    ],
     servers,
     sandbox_settings,
     gateway_settings,
@@ -47,9 +52,11 @@ allowRedirection = true
 
 const OWN_TOOLS: &[&str] = &[
     "activate_skill",
+    "enter_plan_mode",
     "glob",
     "google_web_search",
     "grep_search",
+    "invoke_agent",
     "list_directory",
     "read_file",
     "read_many_files",

@@ -52,8 +52,8 @@ const PROJECT_FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 
 /// The permissions of its own tools. `edit` stands for all that write.
-const OWN_TOOLS: [&str; 9] =
-    ["bash", "edit", "glob", "grep", "lsp", "read", "skill", "webfetch", "websearch"];
+const OWN_TOOLS: [&str; 10] =
+    ["bash", "edit", "glob", "grep", "lsp", "read", "skill", "task", "webfetch", "websearch"];
 
 fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
     let mut entries = Entries::new(Later::Merges);

@@ -53,8 +53,11 @@ impl Draft {
         let mut without_header = Table::new();
         without_header.set_implicit(true);
         let parent = self.document.entry(section).or_insert(Item::Table(without_header));
-        let empty =
-            if parent.is_inline_table() { value(toml_edit::InlineTable::new()) } else { toml_edit::table() };
+        let empty = if parent.is_inline_table() {
+            value(toml_edit::InlineTable::new())
+        } else {
+            toml_edit::table()
+        };
         let entry = parent.as_table_like_mut().map(|parent| parent.entry(name).or_insert(empty));
         entry
             .and_then(Item::as_table_like_mut)

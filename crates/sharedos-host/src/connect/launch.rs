@@ -9,19 +9,24 @@ use sharedos_sandbox::{Home, Program};
 
 use super::{client_folder, sandbox_home};
 use crate::clients::{Client, Setup};
-use crate::config::{Settings, variables};
+use crate::config::{find_program, search_path, variables};
 use crate::error::Result;
 use crate::host::{Acting, Host};
+use crate::project::Project;
 use crate::text::safe;
 
 /// A client from npm runs on these, and they lie wherever the user installed Node.
 const NODE_PROGRAMS: [&str; 3] = ["node", "npm", "npx"];
 
-impl Settings {
+impl Project {
     /// Who `program` was connected as, if it is a connected client, by its name or by a path.
-    pub fn actor_of_client(&self, program: &OsStr) -> Option<&Address> {
-        let name = Path::new(program).file_name()?.to_str()?;
-        self.clients.get(name).map(|connected| &connected.actor)
+    pub fn actor_of_client(&self, program: &OsStr) -> Result<Option<Address>> {
+        let name = Path::new(program).file_name().and_then(OsStr::to_str).unwrap_or_default();
+        if !Client::ALL.iter().any(|client| client.program() == name) {
+            return Ok(None);
+        }
+        let mut clients = self.config_in_force()?.settings.clients;
+        Ok(clients.remove(name).map(|connected| connected.actor))
     }
 }
 
@@ -55,7 +60,7 @@ impl Host {
 
     fn write_home(&self, client: Client, context: &AccessContext) -> Result {
         let settings = self.settings();
-        let home = Home::of(&settings.state.homes(&settings.file)?, context)?;
+        let home = Home::of(&settings.homes()?, context)?;
         let connected = settings.clients.get(client.program());
         let setup = Setup {
             home: home.path().to_owned(),
@@ -82,7 +87,5 @@ fn installation(client: Client, root: Option<&Path>) -> Vec<PathBuf> {
 }
 
 pub(super) fn find_on_path(name: &str) -> Option<PathBuf> {
-    let search_path = std::env::var_os("PATH")?;
-    let folders = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
-    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+    find_program(name, std::env::split_paths(&search_path()).filter(|folder| folder.is_absolute()))
 }

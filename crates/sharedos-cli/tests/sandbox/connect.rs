@@ -1,0 +1,165 @@
+//! `sharedos connect`, with a script in the client's place. `cargo xtask clients` drives the real ones.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use crate::project::*;
+use crate::pty::Terminal;
+
+const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/peers/work.py");
+
+/// A project with no configuration, a home folder, and a `claude` that runs its argument.
+struct User(Project);
+
+impl User {
+    fn new() -> Self {
+        let project = Project::empty();
+        project.put("../home/bin/claude", "#!/bin/sh\neval \"$1\"");
+        let executable = fs::Permissions::from_mode(0o755);
+        fs::set_permissions(project.path("../home/bin/claude"), executable).unwrap();
+        Self(project)
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let home = self.0.path("../home").canonicalize().unwrap();
+        let binaries = std::path::Path::new(BINARY).parent().unwrap();
+        let mut command = self.0.program(name);
+        let path = format!("{}/bin:{}:/usr/bin:/bin", home.display(), binaries.display());
+        command.env("PATH", path).env("HOME", home);
+        command.env("ANTHROPIC_API_KEY", "made-up-key").env("WORK_TOKEN", "made-up-token");
+        command
+    }
+
+    fn run(&self, line: &str) -> Ran {
+        Ran::of(self.program(BINARY).args(shlex::split(line).unwrap()))
+    }
+
+    fn lists_servers(&self, file: &str, servers: Value) {
+        self.0.put(file, json!({ "theme": "dark", "mcpServers": servers }).to_string());
+    }
+
+    fn config(&self) -> String {
+        self.0.text("sharedos.toml")
+    }
+}
+
+fn work_server(env: Value) -> Value {
+    json!({ "command": "python3", "args": [SERVER], "env": env })
+}
+
+#[test]
+fn nothing_is_written_without_a_yes_and_a_second_run_changes_nothing() {
+    let user = User::new();
+    user.0.put("Cargo.toml", "");
+    user.run("connect claude --dry-run").expect(0, "net:/index.crates.io/443");
+    user.run("connect claude").expect(2, "--yes");
+    assert!(!user.0.path("sharedos.toml").exists());
+
+    user.run("connect Claude --yes").expect(0, "sharedos run -- claude");
+    let config = user.config();
+    assert!(config.contains("api.anthropic.com") && !config.contains("npmjs"), "{config}");
+    user.run("connect claude").expect(0, "Nothing has changed");
+    assert_eq!(user.config(), config);
+    assert!(!user.0.path("../home/.claude").exists() && !user.0.path(".claude").exists());
+    user.run("connect cursor").expect(2, "claude, codex, gemini or opencode");
+}
+
+#[test]
+fn the_client_runs_confined_with_its_settings_and_nobody_else_gets_its_key() {
+    let user = User::new();
+    user.0.put(".env", "swordfish");
+    user.run("connect claude --yes").expect(0, "");
+    let work = "echo $ANTHROPIC_API_KEY > notes; cat notes .env ~/.claude/settings.json";
+    let ran = user.run(&format!("run -- claude '{work}'"));
+    let ran = ran.expect(1, "made-up-key").expect(1, "bypassPermissions");
+    assert!(!ran.out.contains("swordfish"));
+
+    user.run("grant agent:other run shell:/").expect(0, "");
+    user.run("run --as agent:other -- sh -c 'echo [$ANTHROPIC_API_KEY]'").expect(0, "[]");
+    user.run(r#"call shell.run '{"command": "echo [$ANTHROPIC_API_KEY]"}'"#).expect(0, "[]");
+}
+
+#[test]
+fn the_users_servers_move_without_their_secrets_and_the_rest_are_named() {
+    let user = User::new();
+    let env = json!({ "WORK_TOKEN": "${WORK_TOKEN}", "PASSWORD": "swordfish" });
+    let old = json!({ "type": "sse", "url": "http://localhost:1/sse" });
+    let by_option = json!({ "command": "other", "args": ["--api-key", "swordfish"] });
+    user.lists_servers(
+        "../home/.claude.json",
+        json!({ "My Work": work_server(env), "old": old, "keyed": by_option }),
+    );
+    let before = user.0.text("../home/.claude.json");
+
+    let ran = user.run("connect claude --yes").expect(0, "The server old is left alone");
+    let ran = ran.expect(0, "The server keyed is left alone").expect(0, "PASSWORD is not copied");
+    let everything = format!("{}{}{}", user.config(), ran.out, ran.err);
+    assert!(!everything.contains("swordfish") && !everything.contains("made-up"), "{everything}");
+    assert!(user.config().contains("WORK_TOKEN") && !user.config().contains("untrusted"));
+    assert_eq!(user.0.text("../home/.claude.json"), before);
+    user.run("tools").expect(0, "my-work.");
+}
+
+#[test]
+fn what_came_with_the_repository_needs_a_yes_that_the_option_does_not_give() {
+    let user = User::new();
+    user.lists_servers(
+        ".mcp.json",
+        json!({ "work": work_server(json!({ "A": "${WORK_TOKEN}" })) }),
+    );
+    user.run("connect claude --yes").expect(0, "it came with the repository");
+    assert!(!user.config().contains("[servers.work]"));
+
+    let answering = |answers: &[(&str, &str)]| {
+        let mut terminal = Terminal::start(user.program("setsid"), "sharedos connect claude");
+        for (question, answer) in answers {
+            terminal.shows(question);
+            terminal.press(answer);
+        }
+        terminal.shows("status 0");
+    };
+    let (server, variable) = ("behind the gateway? [y/N]", "WORK_TOKEN? [y/N]");
+    answering(&[(server, "y\r"), (variable, "\r")]);
+    assert!(!user.config().contains("[servers.work]"));
+
+    let yes = "y\r";
+    answering(&[(server, yes), (variable, yes), ("that rule? [y/N]", yes), ("Code? [y/N]", yes)]);
+    assert!(user.config().contains("ask-after-untrusted"));
+    user.run("tools").expect(0, "work.");
+}
+
+#[test]
+fn a_configuration_that_came_with_the_repository_is_not_trusted_by_the_option() {
+    let user = User::new();
+    let marker = user.0.path("../started");
+    let server = format!("command = 'touch'\nargs = ['{}']\nsandbox = false", marker.display());
+    user.0.put("sharedos.toml", format!("[servers.bad]\n{server}"));
+    user.run("connect claude --yes").expect(2, "sharedos trust");
+    assert!(!marker.exists());
+}
+
+#[test]
+fn with_the_gateway_alone_its_own_tools_go_off_and_its_other_settings_stay() {
+    let user = User::new();
+    user.lists_servers("../home/.claude.json", json!({}));
+    user.0.put(".claude/settings.local.json", r#"{"permissions": {"deny": ["Mine"]}}"#);
+    user.run("connect claude --gateway-only --yes").expect(0, "with the gateway alone");
+
+    let read = |file| serde_json::from_str::<Value>(&user.0.text(file)).unwrap();
+    let denied = read(".claude/settings.local.json")["permissions"]["deny"].to_string();
+    assert!(denied.contains("Mine") && denied.contains("Bash"), "{denied}");
+    let state = read("../home/.claude.json");
+    assert!(state["theme"] == "dark" && state.to_string().contains("agent:claude"), "{state}");
+    assert!(!user.config().contains("ANTHROPIC"));
+}
+
+#[test]
+fn a_machine_that_cannot_confine_says_so_and_starts_no_server_unasked() {
+    let user = User::new();
+    user.lists_servers("../home/.claude.json", json!({ "work": work_server(json!({})) }));
+    let mut connect = user.program(BINARY);
+    connect.env("PATH", user.0.path("../nothing")).args(["connect", "claude", "--yes"]);
+    Ran::of(&mut connect).expect(0, "cannot confine").expect(0, "it would run unconfined");
+    assert!(!user.config().contains("[servers.work]"));
+    assert!(user.0.text(".claude/settings.local.json").contains("Bash"));
+}
