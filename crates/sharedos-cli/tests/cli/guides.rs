@@ -27,9 +27,13 @@ pub(crate) fn follow(project: &Project, page: &str, prepare: impl Fn(&str) -> St
     assert!(sessions.contains("$ "));
     for step in sessions.split("\n$ ").skip(1) {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-        let ran = Ran::of(
-            project.program("sh").args(["-c", &format!("exec 2>&1; {}", prepare(command))]),
-        );
+        let mut shell = project.program("sh");
+        shell.args(["-c", &format!("exec 2>&1; {}", prepare(command))]);
+        // `connect` reads the settings of the clients in the home folder.
+        if command.contains("sharedos connect") {
+            shell.env("HOME", project.path("../home"));
+        }
+        let ran = Ran::of(&mut shell);
         assert!(
             ran.status == 0 || shown.contains("denied") || shown.contains("error:"),
             "{command}: {ran:#?}"
@@ -48,6 +52,7 @@ pub(crate) fn follow(project: &Project, page: &str, prepare: impl Fn(&str) -> St
     }
 }
 
+#[cfg(any(feature = "peers", feature = "confinement"))]
 /// The pages call the request that is waiting `3fa9`, and the grant that can be passed on `7c1e`.
 fn follow_with_requests(project: &Project, page: &str) {
     follow(project, page, |command| {
@@ -61,6 +66,7 @@ fn follow_with_requests(project: &Project, page: &str) {
     });
 }
 
+#[cfg(any(feature = "peers", feature = "confinement"))]
 fn delegable_grant(project: &Project) -> String {
     let grants = project.json("grants");
     let is_delegable = |grant: &&Value| grant["constraints"]["delegationDepth"] == 1;
@@ -69,8 +75,15 @@ fn delegable_grant(project: &Project) -> String {
 }
 
 #[test]
+#[cfg(feature = "confinement")]
 fn the_first_ten_minutes() {
     follow_with_requests(&Project::empty(), &page("docs/getting-started.md"));
+}
+
+#[test]
+#[cfg(feature = "confinement")]
+fn connecting_a_client_and_the_readmes_first_screen() {
+    follow(&Project::empty(), &(page("docs/clients.md") + &page("README.md")), str::to_owned);
 }
 
 /// Follows a page that adds its TOML to a new project, and has a server called `work-server`.
