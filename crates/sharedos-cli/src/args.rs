@@ -1,6 +1,7 @@
 //! The command line.
 
 mod connect;
+mod trail;
 
 use std::ffi::OsString;
 use std::num::NonZeroU64;
@@ -8,15 +9,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use sharedos_host::EventFilter;
-use sharedos_host::input::parse_duration;
+use sharedos_host::input::{parse_duration, parse_period, parse_resource};
 use sharedos_ports::{
-    Action, Address, Amount, ArgumentSchema, Digest, Id, Label, Period, Purpose, ResourceRef,
-    Timestamp, ToolName, View,
+    Action, Address, Amount, ArgumentSchema, Id, Label, Period, Purpose, ResourceRef, Timestamp,
+    ToolName, View,
 };
 
 pub(crate) use self::connect::Connect;
-use crate::parse::{name, past_time, period, resource, schema};
+pub(crate) use self::trail::{Audit, Filter, Log};
+use crate::parse::{name, schema};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -191,7 +192,7 @@ pub(crate) struct Grant {
     /// A comma list. @read is list,stat,read,search,grep; @write is create,replace,append,delete
     pub(crate) actions: String,
     /// Such as files:/src. Several make one grant, and share its limits
-    #[arg(required = true, value_name = "RESOURCE", value_parser = resource)]
+    #[arg(required = true, value_name = "RESOURCE", value_parser = parse_resource)]
     pub(crate) resources: Vec<ResourceRef>,
     /// Cover each resource alone, and nothing below it
     #[arg(long)]
@@ -209,7 +210,7 @@ pub(crate) struct Grant {
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = name::<Amount>)]
     pub(crate) amount: Option<Amount>,
     /// Count --uses and --amount over any span of this length, such as 1d, and not for all time
-    #[arg(long, value_name = "TIME", value_parser = period)]
+    #[arg(long, value_name = "TIME", value_parser = parse_period)]
     pub(crate) per: Option<Period>,
     /// Allow only calls whose arguments fit this JSON Schema
     #[arg(long, value_name = "SCHEMA", value_parser = schema)]
@@ -275,7 +276,7 @@ pub(crate) struct Check {
     #[arg(value_parser = name::<Action>)]
     pub(crate) action: Option<Action>,
     /// Such as files:/src/main.rs
-    #[arg(value_parser = resource)]
+    #[arg(value_parser = parse_resource)]
     pub(crate) resource: Option<ResourceRef>,
     /// The tool to go through; with no action, its whole call is decided [default: the usual one]
     #[arg(long, value_name = "TOOL", value_parser = name::<ToolName>)]
@@ -315,74 +316,6 @@ pub(crate) enum Switch {
     Enable { name: String },
     /// Switch a namespace off, for every actor
     Disable { name: String },
-}
-
-#[derive(Args)]
-pub(crate) struct Filter {
-    /// Only from this time, or this long ago
-    #[arg(long, value_name = "TIME", value_parser = past_time)]
-    pub(crate) since: Option<Timestamp>,
-    /// Only this actor's
-    #[arg(long, value_name = "WHO", value_parser = name::<Address>)]
-    pub(crate) actor: Option<Address>,
-    /// Only this session's
-    #[arg(long, value_name = "ID", value_parser = name::<Id>)]
-    pub(crate) session: Option<Id>,
-}
-
-impl Filter {
-    pub(crate) fn with_only_denied(self, only_denied: bool) -> EventFilter {
-        let mut filter = EventFilter::from(self);
-        filter.only_denied = only_denied;
-        filter
-    }
-}
-
-impl From<Filter> for EventFilter {
-    fn from(Filter { since, actor, session }: Filter) -> Self {
-        let mut filter = Self::default();
-        filter.since = since;
-        filter.actor = actor;
-        filter.session = session;
-        filter
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct Log {
-    #[command(flatten)]
-    pub(crate) filter: Filter,
-    /// Only denials, and commands that were refused something
-    #[arg(long)]
-    pub(crate) denied: bool,
-    /// Keep printing new entries
-    #[arg(long, short)]
-    pub(crate) follow: bool,
-    /// List up to 1,000 of a command's changes, connections and refusals, and not 20 of each
-    #[arg(long)]
-    pub(crate) long: bool,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Audit {
-    /// Count what was allowed and refused, and find grants that policy overrides or nobody uses
-    Stats(Filter),
-    /// Check the hash chain, and print its head
-    Verify {
-        /// A head that you kept elsewhere, which the chain must still pass through
-        #[arg(long, value_name = "HASH", value_parser = name::<Digest>)]
-        head: Option<Digest>,
-        /// Check this archive instead, which needs no configuration
-        file: Option<PathBuf>,
-    },
-    /// Move old events to a file that can be verified by itself
-    Archive {
-        /// Those before this time, or from longer ago than this, such as 90d
-        #[arg(long, value_name = "TIME", value_parser = past_time)]
-        before: Timestamp,
-        /// A new file
-        file: PathBuf,
-    },
 }
 
 #[derive(Args)]

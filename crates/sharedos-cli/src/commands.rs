@@ -22,9 +22,7 @@ mod trust;
 use clap::CommandFactory;
 use sharedos_host::{Host, Project};
 
-use crate::args::{
-    Audit, Check, Cli, Command, Filter, Manage, SessionCommand, Switch, TokenCommand,
-};
+use crate::args::{Audit, Check, Cli, Command, Manage, SessionCommand, Switch, TokenCommand};
 use crate::failure::Result;
 use crate::open;
 
@@ -108,10 +106,7 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
             None => audit::events(host, filter.with_only_denied(denied), follow, json).await,
             Some(Audit::Stats(own)) => {
                 // The options may come before the word `stats` or after it.
-                let since = own.since.or(filter.since);
-                let actor = own.actor.or(filter.actor);
-                let session = own.session.or(filter.session);
-                stats::run(host, Filter { since, actor, session }.into(), json).await
+                stats::run(host, own.added_to(filter.with_only_denied(false)), json).await
             }
             Some(Audit::Archive { before, file }) => {
                 audit::archive(host, before, &file, json).await

@@ -12,12 +12,13 @@ use sharedos_store::sql::{Operator, Store, StoreError};
 
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind, Result};
+use crate::index::summaries::Summariser;
 use crate::live_rules::LiveRules;
 use crate::login::login;
 use crate::project::Project;
 use crate::warning::Warning;
 
-pub(crate) type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
+type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
 
 /// An open project: its settings, its rules and its store. Clones are cheap, and share them.
 ///
@@ -27,6 +28,7 @@ pub(crate) type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
 pub struct Host {
     pub(crate) rules: Arc<LiveRules>,
     pub(crate) store: Store,
+    pub(crate) summariser: Arc<Summariser>,
     pub(crate) observer: Option<Observer>,
     warnings: Arc<[Warning]>,
 }
@@ -82,7 +84,8 @@ impl Project {
 
 impl Host {
     pub(crate) fn new(rules: LiveRules, store: Store) -> Self {
-        Self { rules: Arc::new(rules), store, observer: None, warnings: Arc::default() }
+        let summariser = Summariser::new(store.clone());
+        Self { rules: Arc::new(rules), store, summariser, observer: None, warnings: Arc::default() }
     }
 
     /// The settings that it was opened with.

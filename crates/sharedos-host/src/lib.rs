@@ -34,6 +34,7 @@ mod error;
 mod git_history;
 mod grants;
 mod host;
+mod index;
 mod init;
 pub mod input;
 mod live_rules;
@@ -66,6 +67,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use git_history::GitFinding;
 pub use grants::{GrantRecord, Issued, NewGrant, StandingChanges};
 pub use host::{Acting, Host};
+pub use index::entry::{Access, Accesses, LogEntry, LogKind};
+pub use index::filter::EventFilter;
 pub use init::Initialised;
 pub use program::ProgramEnd;
 pub use project::{AbandonedStore, Project};
@@ -78,9 +81,6 @@ pub use sharedos_store::sql::{Head, Request, Session, Token};
 pub use signals::stop_signal;
 pub use store::StoreLoss;
 pub use tokens::{CreatedToken, NewToken};
-pub use trail::{
-    Access, Accesses, Archived, EventFilter, Events, Log, LogEntry, LogKind, LogPage, Statistics,
-    Verified, verify_archive,
-};
+pub use trail::{Archived, Events, Log, LogPage, Statistics, Verified, verify_archive};
 pub use trust::{Change, ConfigChange, Trusted, UnknownStore};
 pub use warning::Warning;

@@ -11,11 +11,10 @@ use sharedos_mcp::{ServerStatus, Servers};
 use sharedos_policy::DenyCeiling;
 use sharedos_ports::{AuditEvent, AuditSink, GrantSource, PortError, async_trait};
 use sharedos_sandbox::Sandbox;
-use sharedos_store::sql::Store;
 
 pub(crate) use self::relay::Relay;
 use crate::error::{Error, ErrorKind, Result};
-use crate::host::{Host, Observer};
+use crate::host::Host;
 use crate::mailbox;
 use crate::sandbox::ServerKernel;
 use crate::signals::stop_signal;
@@ -143,7 +142,7 @@ impl Host {
 
     pub(crate) fn kernel_builder_on(&self, grants: impl GrantSource + 'static) -> KernelBuilder {
         let store = &self.store;
-        let audit = ObservedAudit { store: store.clone(), observer: self.observer.clone() };
+        let audit = ObservedAudit(self.clone());
         Kernel::builder(grants, audit)
             .usage_store(store.clone())
             .label_store(store.clone())
@@ -166,17 +165,16 @@ fn log_unless_repeated() -> impl Fn(&ProviderError) + Send + Sync {
     }
 }
 
-struct ObservedAudit {
-    store: Store,
-    observer: Option<Observer>,
-}
+struct ObservedAudit(Host);
 
 #[async_trait]
 impl AuditSink for ObservedAudit {
     async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
-        if let Some(observer) = &self.observer {
+        if let Some(observer) = &self.0.observer {
             events.iter().for_each(observer.as_ref());
         }
-        self.store.record(events).await
+        self.0.store.record(events).await?;
+        self.0.summariser.note_recorded(events.len());
+        Ok(())
     }
 }

@@ -1,16 +1,15 @@
 //! The audit trail: reading, counting, verifying and archiving it.
 
 mod archive;
-mod entry;
 mod events;
-mod fold;
 mod log;
+mod pages;
 mod statistics;
 mod verify;
 
 pub use archive::{Archived, verify_archive};
-pub use entry::{Access, Accesses, LogEntry, LogKind};
-pub use events::{EventFilter, Events};
-pub use log::{Log, LogPage};
+pub use events::Events;
+pub use log::Log;
+pub use pages::LogPage;
 pub use statistics::Statistics;
 pub use verify::Verified;

@@ -44,6 +44,21 @@ impl Tally {
         }
     }
 
+    /// Adds all that `other` has counted.
+    pub fn merge(&mut self, other: &Self) {
+        fn add_each<K: Ord + Clone>(sums: &mut BTreeMap<K, u64>, more: &BTreeMap<K, u64>) {
+            for (key, count) in more {
+                *sums.entry(key.clone()).or_default() += count;
+            }
+        }
+        self.allowed += other.allowed;
+        self.failed += other.failed;
+        self.escalations += other.escalations;
+        add_each(&mut self.infrastructure, &other.infrastructure);
+        add_each(&mut self.policy, &other.policy);
+        add_each(&mut self.overrides, &other.overrides);
+    }
+
     fn add_denial(&mut self, event: &AuditEvent) {
         let Some(reason) = &event.reason else { return };
         if event.fail_closed {

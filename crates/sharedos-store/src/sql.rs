@@ -19,6 +19,7 @@ mod requests;
 mod settings;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod summaries;
 mod tokens;
 mod upkeep;
 mod usage;
@@ -37,6 +38,7 @@ use sharedos_ports::{
     AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, Change, Identity, NamespaceId,
     Purpose, Source,
 };
+pub use summaries::Summary;
 pub use tokens::Token;
 
 use self::db::Pool;

@@ -1,5 +1,6 @@
 //! `sharedos tools` and `call`.
 
+use sharedos_host::input::parse_arguments;
 use sharedos_host::text::{safe_json, shell_word};
 use sharedos_host::{Acting, Host, Project};
 use sharedos_ports::{
@@ -10,7 +11,7 @@ use sharedos_ports::{
 use crate::advice::{about_request, advice};
 use crate::args::Call;
 use crate::failure::{Failure, Result, Status};
-use crate::{open, parse, show};
+use crate::{open, show};
 
 pub(super) async fn tools(project: &Project, acting: &Acting, json: bool) -> Result {
     let host = open::to_act_as(project, acting).await?;
@@ -34,7 +35,7 @@ pub(super) async fn tools(project: &Project, acting: &Acting, json: bool) -> Res
 }
 
 pub(super) async fn run(project: &Project, call: Call, json: bool) -> Result {
-    let arguments = parse::call_arguments(&call.arguments)?;
+    let arguments = parse_arguments(&call.arguments)?;
     let acting = open::acting(project, call.acting)?;
     let not_made = |failure: Failure| {
         if json && failure.status == Status::FailedClosed {

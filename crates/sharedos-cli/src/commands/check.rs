@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sharedos_host::input::parse_arguments;
 use sharedos_host::text::{list, safe, safe_lines, shell_word};
 use sharedos_host::{Acting, Check, Checked, Host, Project};
 use sharedos_ports::{AuthorizationDecision, Denial, Rejection, Requirement};
@@ -9,7 +10,7 @@ use sharedos_ports::{AuthorizationDecision, Denial, Rejection, Requirement};
 use crate::advice::advice;
 use crate::failure::{Result, Status};
 use crate::show::{self, GREEN, RED};
-use crate::{args, open, parse};
+use crate::{args, open};
 
 pub(super) async fn run(project: &Project, asked: args::Check, json: bool) -> Result {
     let acting = open::acting(project, asked.acting)?;
@@ -20,7 +21,7 @@ pub(super) async fn run(project: &Project, asked: args::Check, json: bool) -> Re
         check.requirement = Some(Requirement::new(resource, action));
     }
     check.tool = asked.tool;
-    check.arguments = asked.arguments.as_deref().map(parse::call_arguments).transpose()?;
+    check.arguments = asked.arguments.as_deref().map(parse_arguments).transpose()?;
 
     let host = open::to_act_as(project, &acting).await?;
     let ending = decide(&host, &acting, check, json).await;

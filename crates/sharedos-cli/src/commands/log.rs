@@ -51,7 +51,7 @@ pub(super) async fn run(host: &Host, options: Log, json: bool) -> Result {
     };
     let grace = if follow { TIME_TO_END } else { Duration::ZERO };
 
-    let mut log = host.log(filter.with_only_denied(denied), 0);
+    let mut log = host.log(filter.with_only_denied(denied)).await?;
     let mut running = HashMap::new();
     loop {
         while let Some(entry) = log.next().await? {

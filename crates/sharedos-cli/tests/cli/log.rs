@@ -1,10 +1,6 @@
 //! The trail as one line for each call.
 
-use std::time::Duration;
-
-use sharedos_host::EventFilter;
-
-use crate::client::{Client, eventually};
+use crate::client::eventually;
 use crate::project::*;
 
 /// Without their times.
@@ -94,49 +90,4 @@ fn a_follower_is_shown_each_call_once() {
     project.call("files.read", json!({ "path": ".env" }));
     eventually(|| project.text("../followed").contains("rule secrets"));
     assert_eq!(project.text("../followed").matches("README.md  ok").count(), 1);
-}
-
-#[tokio::test]
-async fn pages_and_followers_get_the_entries_of_the_whole_log() {
-    let project = Project::new(&["read files:/"]);
-    let mut client = Client::new(&project);
-    for _ in 0..300 {
-        assert_eq!(client.code("files_read", json!({ "path": "README.md" })), "ok");
-    }
-    drop(client);
-    // The first call now ends long after it began, and the second never does.
-    project.tamper(
-        "UPDATE events SET seq = (SELECT MAX(seq) + 1 FROM events) \
-            WHERE seq = (SELECT MIN(seq) FROM events WHERE body LIKE '%tool.invoked%');
-        DELETE FROM events \
-            WHERE seq = (SELECT MIN(seq) FROM events WHERE body LIKE '%tool.invoked%');",
-    );
-    let opened = sharedos_host::Project::at(project.path("sharedos.toml")).unwrap();
-    let opened = opened.state_folder(project.path("../state/sharedos")).unwrap();
-    let host = opened.open().await.unwrap();
-    let all = EventFilter::default();
-
-    let mut whole = Vec::new();
-    let mut log = host.log(all.clone(), 0);
-    while let Some(entry) = log.next().await.unwrap() {
-        whole.push(entry);
-    }
-    let slow = whole.last().unwrap().clone();
-    whole.extend(log.unfinished(Duration::ZERO).cloned());
-    whole.sort_by_key(|entry| -entry.sequence);
-    assert_eq!(whole.len(), 301);
-
-    let mut page = host.log_page(&all, None, 70).await.unwrap();
-    let mut follower = host.log(all.clone(), page.head);
-    let mut paged = page.entries;
-    assert_eq!(paged.len(), 70);
-    while page.older.is_some() {
-        page = host.log_page(&all, page.older, 70).await.unwrap();
-        paged.extend(page.entries);
-    }
-    assert_eq!(paged, whole);
-    assert!(slow.sequence < 10);
-    assert_eq!(follower.next().await.unwrap(), Some(slow));
-    assert_eq!(follower.next().await.unwrap(), None);
-    host.close().await;
 }

@@ -19,6 +19,7 @@ mod gateway;
 mod git_history;
 mod guides;
 mod holding;
+mod index;
 #[cfg(feature = "peers")]
 mod instances;
 mod labels;

@@ -7,15 +7,14 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sharedos_ports::{
-    Address, Amount, ArgumentSchema, Capability, Constraints, Digest, Period, Scope, Timestamp,
-    View,
+    Address, Amount, ArgumentSchema, Capability, Constraints, Digest, Scope, Timestamp, View,
 };
 use toml::Spanned;
 
 use super::built_in::parse_actions;
 use super::words::Words;
 use crate::error::{Error, Result};
-use crate::input::{parse_duration, parse_resource};
+use crate::input::{parse_duration, parse_period, parse_resource};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -131,7 +130,7 @@ impl GrantTable {
         constraints.expires_at = read_if_given(&self.until, instant)?;
         constraints.max_amount = self.amount;
         constraints.max_uses = self.uses;
-        constraints.per = read_if_given(&self.per, |text| period(text))?;
+        constraints.per = read_if_given(&self.per, |text| parse_period(text))?;
         constraints.purposes = read_if_given(&self.purpose, names)?;
         constraints.waives = read_if_given(&self.waive, names)?;
         Ok(constraints)
@@ -170,10 +169,6 @@ fn view(words: &Words) -> Result<View> {
     fields.sort_unstable();
     fields.dedup();
     View::new(fields).map_err(Error::invalid)
-}
-
-fn period(text: &str) -> Result<Period> {
-    Period::try_from(parse_duration(text)?).map_err(Error::invalid)
 }
 
 fn instant(written: &toml::Value) -> Result<Timestamp> {

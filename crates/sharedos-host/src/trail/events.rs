@@ -1,69 +1,53 @@
 //! Reading the trail.
 
-use sharedos_ports::{Address, AuditEvent, AuditOutcome, Id, Identity, Timestamp};
-use sharedos_store::sql::Entry;
+use sharedos_ports::AuditEvent;
 
 use crate::error::Result;
 use crate::host::Host;
-
-/// Which of the tenant's events to read. The default is all of them.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct EventFilter {
-    /// Only those from this time on.
-    pub since: Option<Timestamp>,
-    /// Only this actor's.
-    pub actor: Option<Address>,
-    /// Only those of sessions with this id.
-    pub session: Option<Id>,
-    /// Only denials. In the log, that includes a command that was refused something.
-    pub only_denied: bool,
-}
-
-impl EventFilter {
-    /// Whether it takes in what is done under `identity`.
-    pub(super) fn is_about(&self, host: &Host, identity: &Identity) -> bool {
-        identity.namespace_id == host.settings().tenant
-            && self.actor.as_ref().is_none_or(|actor| identity.actor == *actor)
-            && self.session.as_ref().is_none_or(|session| identity.session == *session)
-    }
-}
+use crate::index::filter::EventFilter;
+use crate::index::reader::Reader;
 
 /// A place in the trail, which is read a page at a time.
 #[derive(Debug)]
 pub struct Events {
     host: Host,
     filter: EventFilter,
-    page: std::vec::IntoIter<Entry>,
-    last_read: i64,
+    reader: Option<Reader>,
 }
 
 impl Host {
     /// The events that pass `filter`, oldest first.
     pub fn events(&self, filter: EventFilter) -> Events {
-        Events { host: self.clone(), filter, page: Vec::new().into_iter(), last_read: 0 }
+        Events { host: self.clone(), filter, reader: None }
+    }
+
+    async fn reader_of_events(&self, filter: &EventFilter) -> Result<Reader> {
+        if filter.wants_all() {
+            return Ok(Reader::of(&self.store, vec![1..=i64::MAX]));
+        }
+        let contents = self.summariser.contents().await?;
+        // Every event is in a block, whatever operation it belongs to.
+        let blocks = contents.groups(filter).into_iter().filter(|it| it.operation().is_none());
+        let mut spans: Vec<_> = blocks.flat_map(|block| block.spans()).collect();
+        spans.push(contents.future());
+        Ok(Reader::of(&self.store, spans))
     }
 }
 
 impl Events {
     /// The next event, or `None` at the end of the trail. Ask again later to follow it as it grows.
     pub async fn next(&mut self) -> Result<Option<AuditEvent>> {
-        loop {
-            if self.page.as_slice().is_empty() {
-                self.page = self.host.store.entries(self.last_read).await?.into_iter();
-            }
-            let Some(entry) = self.page.next() else { return Ok(None) };
-            self.last_read = entry.sequence;
+        let Self { host, filter, reader } = self;
+        let reader = match reader {
+            Some(reader) => reader,
+            None => reader.insert(host.reader_of_events(filter).await?),
+        };
+        while let Some(entry) = reader.next().await? {
             let event = entry.event()?;
-            if self.is_wanted(&event) {
+            if filter.is_about(&host.settings().tenant, &event.identity) && filter.wants(&event) {
                 return Ok(Some(event));
             }
         }
-    }
-
-    fn is_wanted(&self, event: &AuditEvent) -> bool {
-        self.filter.is_about(&self.host, &event.identity)
-            && self.filter.since.is_none_or(|since| event.at >= since)
-            && (!self.filter.only_denied || event.outcome == AuditOutcome::Denied)
+        Ok(None)
     }
 }

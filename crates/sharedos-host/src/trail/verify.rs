@@ -45,7 +45,7 @@ impl Walk {
 }
 
 impl Host {
-    /// Checks the store's chain, which must pass through `kept_head` if there is one.
+    /// Checks the store's chain, which must pass through `kept_head` if there is one, and its index.
     /// `progress` is given the number of each event, and that of the last.
     pub async fn verify(
         &self,
@@ -58,6 +58,8 @@ impl Host {
             progress(point.sequence, last);
         };
         let head = self.store.verify(visit).await?;
-        walk.end_at(head)
+        let verified = walk.end_at(head)?;
+        self.summariser.verify().await?;
+        Ok(verified)
     }
 }

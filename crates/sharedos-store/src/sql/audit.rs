@@ -34,14 +34,19 @@ impl Store {
 
     /// The next few hundred entries after the number `after`, oldest first.
     pub async fn entries(&self, after: i64) -> Result<Vec<Entry>> {
+        self.entries_between(after, i64::MAX).await
+    }
+
+    /// As [`entries`](Self::entries), with none past the number `last`.
+    pub async fn entries_between(&self, after: i64, last: i64) -> Result<Vec<Entry>> {
         let sql = "SELECT seq, hash, body FROM events \
             WHERE seq > (SELECT CASE WHEN base > $1 THEN base ELSE $1 END FROM state) \
-            ORDER BY seq LIMIT 256";
+            AND seq <= $2 ORDER BY seq LIMIT 256";
         let entry = |row: Row| {
             let text = |column| row.text(column).unwrap_or_default().to_owned();
             Ok(Entry { sequence: row.int(0)?, hash: text(1), text: text(2) })
         };
-        self.readers.query(sql, values![after]).await?.into_iter().map(entry).collect()
+        self.readers.query(sql, values![after, last]).await?.into_iter().map(entry).collect()
     }
 
     /// Checks the chain as it stands now, and returns its head. `visit` is shown each point of it,

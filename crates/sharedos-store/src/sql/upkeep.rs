@@ -53,6 +53,7 @@ impl Store {
                     let problem = "the trail was archived meanwhile; try again";
                     return Err(StoreError::Refused(problem.to_owned()));
                 }
+                batch.query("DELETE FROM summaries WHERE start < $1", values![sequence]).await?;
                 batch.record(&event)
             })
         });

@@ -31,3 +31,6 @@ CREATE TABLE labels (
     body TEXT NOT NULL,
     PRIMARY KEY (namespace, actor, session, label)
 );
+
+-- An index of the events that follow the number `start`. Any row can be made again from them.
+CREATE TABLE summaries (start BIGINT PRIMARY KEY, contents TEXT NOT NULL, counts TEXT NOT NULL);

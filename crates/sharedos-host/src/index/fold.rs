@@ -13,24 +13,24 @@ const SERVER_TOOL: &str = "shell.server";
 
 /// An entry, with what is needed to put it together.
 #[derive(Debug, Clone)]
-pub(super) struct Draft {
-    pub(super) entry: LogEntry,
+pub(crate) struct Draft {
+    pub(crate) entry: LogEntry,
     /// Whether its first events came before those that were folded.
-    pub(super) lacks_its_start: bool,
+    pub(crate) lacks_its_start: bool,
     /// The id of the authority that a request asks for.
-    pub(super) asks_for: Option<Id>,
+    pub(crate) asks_for: Option<Id>,
     trace: Id,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Fold {
+pub(crate) struct Fold {
     /// The operations that have begun and not ended, oldest first.
-    pub(super) open: VecDeque<Draft>,
+    pub(crate) open: VecDeque<Draft>,
 }
 
 impl Fold {
     /// Takes in one event, and returns an entry to which nothing more will be added.
-    pub(super) fn add(&mut self, sequence: i64, event: &AuditEvent) -> Option<Draft> {
+    pub(crate) fn add(&mut self, sequence: i64, event: &AuditEvent) -> Option<Draft> {
         let is_denied = event.outcome == AuditOutcome::Denied;
         match &event.kind {
             AuditKind::AuthorityResolved(_) => None,

@@ -124,7 +124,7 @@ pub struct Access {
 }
 
 impl LogEntry {
-    pub(super) fn beginning_with(sequence: i64, event: &AuditEvent) -> Self {
+    pub(crate) fn beginning_with(sequence: i64, event: &AuditEvent) -> Self {
         Self {
             sequence,
             last_sequence: sequence,
@@ -165,7 +165,7 @@ impl Accesses {
         self.listed.len() + self.more
     }
 
-    pub(super) fn add(&mut self, access: Access) {
+    pub(crate) fn add(&mut self, access: Access) {
         if self.listed.len() < MAX_LISTED {
             self.listed.push(access);
         } else {
@@ -175,7 +175,7 @@ impl Accesses {
 }
 
 impl Access {
-    pub(super) fn decided_in(event: &AuditEvent) -> Option<Self> {
+    pub(crate) fn decided_in(event: &AuditEvent) -> Option<Self> {
         Some(Self {
             action: event.action.clone()?,
             resource: event.resource.clone()?,
