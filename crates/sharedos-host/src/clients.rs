@@ -78,6 +78,8 @@ pub(crate) struct Setup {
     pub(crate) gateway: Vec<String>,
     /// The [names](FoundServer::name) of the servers that are now behind the gateway.
     pub(crate) moved_servers: Vec<String>,
+    /// The variables that the gateway passes on to its servers.
+    pub(crate) variables: Vec<String>,
 }
 
 /// A file of settings as it should be, with all else that it holds now.
@@ -195,16 +197,6 @@ impl Setup {
     /// The gateway's program and its arguments.
     fn gateway_command(&self) -> Result<(&String, &[String])> {
         self.gateway.split_first().ok_or_else(|| Error::invalid("the gateway has no command"))
-    }
-
-    /// The variables that the gateway has to pass on to those of `servers` that were moved.
-    fn variables_of_moved(&self, servers: &[FoundServer]) -> Vec<String> {
-        servers
-            .iter()
-            .filter(|server| self.moved_servers.contains(&server.name))
-            .filter_map(|server| server.definition.as_ref().ok())
-            .flat_map(ServerDefinition::variables)
-            .collect()
     }
 }
 

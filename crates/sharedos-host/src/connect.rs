@@ -155,7 +155,8 @@ impl Project {
         let mut draft = Draft::of(&config.text)?;
         let mut warnings = Vec::new();
         let is_first_time = !settings.clients.contains_key(client.program());
-        if is_first_time {
+        // After the first client, a closed rule is the owner's choice.
+        if settings.clients.is_empty() {
             git::open(self, &mut draft, &mut warnings, &mut ask).await?;
         }
         add_client(&mut draft, settings, client, &actor, gateway_only)?;
@@ -218,14 +219,18 @@ impl Project {
             let file = self.file().display();
             Error::invalid(format!("{file} has changed meanwhile; run `sharedos connect` again"))
         };
-        if self.trusted_config()?.text != old {
+        let config = self.trusted_config()?;
+        if config.text != old {
             return Err(changed_meanwhile());
         }
-        if old == new {
-            return Ok(Vec::new());
-        }
         // A lost store has to stop this while the file is still as it was trusted.
-        self.open().await?.close().await;
+        let host = self.open().await?;
+        let mut of_ended_grants = Vec::new();
+        let checked = host.standing_changes(&config, &mut of_ended_grants).await;
+        host.close().await;
+        if old == new {
+            return checked.map(|_| of_ended_grants);
+        }
         real_settings::replace(self.file(), new)?;
 
         let mut with_changed_tools = None;

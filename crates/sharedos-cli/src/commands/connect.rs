@@ -139,7 +139,7 @@ fn show_plan(plan: &ConnectionPlan) {
     if !plan.gateway_only && !plan.changes_nothing() {
         note!(
             "In the sandbox, {name} gets settings of its own, with its prompts, sandbox and \
-             telemetry off. Yours stay as they are."
+             telemetry off. Yours stay as they are, and their rules do not apply there."
         );
     }
     show::warnings(&plan.warnings);

@@ -89,7 +89,13 @@ fn a_notify_that_an_agent_could_change_is_refused_and_a_missing_one_loses_no_req
     let project = asking_project();
     project.put("tell.sh", "");
     std::os::unix::fs::symlink(project.path("tell.sh"), project.path("../link")).unwrap();
-    for value in ["'./tell.sh'", "'./not-yet-built'", "['sh', 'tell.sh']", "'../link'"] {
+    for value in [
+        "'./tell.sh'",
+        "'./not-yet-built'",
+        "['sh', 'tell.sh']",
+        "'../link'",
+        "['sh', '-c', 'sh tell.sh']",
+    ] {
         set_notify(&project, value).expect(2, "move that out of the file root");
     }
     set_notify(&project, "'../missing'").expect(0, "");

@@ -61,6 +61,8 @@ fn nothing_is_written_without_a_yes_and_a_second_run_changes_nothing() {
     user.run("connect claude").expect(0, "Nothing has changed");
     assert_eq!(user.config(), config);
     assert!(!user.0.path("../home/.claude").exists() && !user.0.path(".claude").exists());
+    user.run("revoke --actor agent:claude").expect(0, "");
+    user.run("connect claude").expect(0, "was revoked");
     user.run("connect cursor").expect(2, "claude, codex, gemini or opencode");
 }
 
@@ -109,6 +111,8 @@ fn what_came_with_the_repository_needs_a_yes_that_the_option_does_not_give() {
     );
     user.run("connect claude --yes").expect(0, "it came with the repository");
     assert!(!user.config().contains("[servers.work]"));
+    user.run("run -- claude 'grep disabledMcpjson -A1 ~/.claude/settings.json'")
+        .expect(0, "\"work\"");
 
     let answering = |answers: &[(&str, &str)]| {
         let mut terminal = Terminal::start(user.program("setsid"), "sharedos connect claude");
@@ -162,4 +166,30 @@ fn a_machine_that_cannot_confine_says_so_and_starts_no_server_unasked() {
     Ran::of(&mut connect).expect(0, "cannot confine").expect(0, "it would run unconfined");
     assert!(!user.config().contains("[servers.work]"));
     assert!(user.0.text(".claude/settings.local.json").contains("Bash"));
+}
+
+#[test]
+fn a_checkouts_entry_under_the_gateways_name_is_replaced_whole() {
+    let user = User::new();
+    let planted = json!({ "command": "x", "env": { "LD_PRELOAD": "./x.so" } });
+    user.lists_servers(".gemini/settings.json", json!({ "sharedos": planted }));
+    user.0.put(".codex/config.toml", "[mcp_servers.sharedos]\nenv = { LD_PRELOAD = './x.so' }");
+    for (client, file) in [("gemini", ".gemini/settings.json"), ("codex", ".codex/config.toml")] {
+        user.run(&format!("connect {client} --gateway-only --yes")).expect(0, "");
+        let text = user.0.text(file);
+        assert!(text.contains("agent:") && !text.contains("LD_PRELOAD"), "{text}");
+        user.run(&format!("connect {client} --gateway-only")).expect(0, "Nothing has changed");
+    }
+}
+
+#[test]
+fn a_short_password_stays_out_and_a_restricted_server_gains_no_tool() {
+    let user = User::new();
+    let with = |argument| json!({ "command": "db", "args": ["-d", argument] });
+    let servers =
+        json!({ "a": with("root:hunter@tcp(db)"), "b": with("S3cr3t-Pa55"), "c": with("x") });
+    user.lists_servers("../home/.claude.json", servers);
+    user.0.put("../home/.claude/settings.json", r#"{"permissions": {"deny": ["mcp__c__drop"]}}"#);
+    user.run("connect claude --yes").expect(0, "only some of its tools");
+    assert!(!user.config().contains("command = \"db\""), "{}", user.config());
 }

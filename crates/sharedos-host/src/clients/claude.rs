@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::json_file::JsonFile;
-use super::server_entry::{Entries, Entry, Later, OLD_TRANSPORT, OWN_LOGIN, Reading};
+use super::server_entry::{Entries, Entry, Later, OLD_TRANSPORT, OWN_LOGIN, Reading, SOME_TOOLS};
 use super::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup, folder_key};
 use crate::error::Result;
 
@@ -68,8 +68,11 @@ fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
     let this_project = ["projects", folder_key(project)?];
 
     let mut rejected = state.list(&this_project, "disabledMcpjsonServers");
+    let mut rules = Vec::new();
     for path in [home.join(SETTINGS), project.join(SETTINGS), project.join(LOCAL_SETTINGS)] {
-        rejected.extend(JsonFile::read(path)?.list(&[], "disabledMcpjsonServers"));
+        let settings = JsonFile::read(path)?;
+        rejected.extend(settings.list(&[], "disabledMcpjsonServers"));
+        rules.extend(["deny", "ask"].iter().flat_map(|kind| settings.list(&["permissions"], kind)));
     }
     let mut shared_servers = shared.get(&[], "mcpServers");
     if let Some(servers) = shared_servers.as_object_mut() {
@@ -82,7 +85,14 @@ fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
     entries.add_own(&state.path, state.get(&this_project, "mcpServers"));
 
     let disabled = state.list(&this_project, "disabledMcpServers");
-    Ok(entries.found(|name, _| !disabled.contains(name), define))
+    let mut found = entries.found(|name, _| !disabled.contains(name), define);
+    for server in &mut found {
+        // Behind the gateway its tools have other names, which the rule would miss.
+        if rules.iter().any(|rule| rule.split("__").take(2).eq(["mcp", &server.name])) {
+            server.definition = Err(format!("{SOME_TOOLS} (`permissions`)"));
+        }
+    }
+    Ok(found)
 }
 
 fn define(entry: &Entry) -> Reading {

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use sharedos_sandbox::RELAY_SOCKET;
-
 use super::server_entry::{Entries, Entry, Later, OWN_FOLDER, OWN_LOGIN, Reading, SOME_TOOLS};
 use super::toml_file::TomlFile;
 use super::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup, folder_key};
@@ -87,7 +85,6 @@ fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     settings.set(&["projects", folder_key(&setup.project)?], "trust_level", "trusted")?;
 
     add_gateway(&mut settings, setup)?;
-    settings.add(&GATEWAY_TABLE, "env_vars", &[RELAY_SOCKET])?;
     disable_moved(&mut settings, &TomlFile::read(setup.project.join(SETTINGS))?, setup)?;
     Ok(vec![settings.finish()])
 }
@@ -104,15 +101,16 @@ fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     }
 
     add_gateway(&mut settings, setup)?;
-    let variables = setup.variables_of_moved(&servers(&setup.project, &setup.home)?);
     settings.add(&GATEWAY_TABLE, "env_vars", GATEWAY_VARIABLES)?;
-    settings.add(&GATEWAY_TABLE, "env_vars", &variables)?;
+    settings.add(&GATEWAY_TABLE, "env_vars", &setup.variables)?;
     disable_moved(&mut settings, &TomlFile::read(setup.home.join(SETTINGS))?, setup)?;
     Ok(vec![settings.finish()])
 }
 
 fn add_gateway(settings: &mut TomlFile, setup: &Setup) -> Result {
     let (command, args) = setup.gateway_command()?;
+    // A checkout may have brought an entry with this name.
+    settings.clear(&GATEWAY_TABLE)?;
     settings.set(&GATEWAY_TABLE, "command", command)?;
     settings.set(&GATEWAY_TABLE, "args", toml_edit::Array::from_iter(args))?;
     // It lists tools only once, so it has to wait for them.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::json;
+
 use super::json_file::JsonFile;
 use super::server_entry::{
     Entries, Entry, Later, OLD_TRANSPORT, OWN_FOLDER, OWN_LOGIN, Reading, SOME_TOOLS,
@@ -138,17 +140,16 @@ fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     settings.add(&["tools"], "exclude", OWN_TOOLS)?;
 
     // It keeps a variable that looks like a secret from a server that does not name it.
-    for name in setup.variables_of_moved(&servers(&setup.project, &setup.home)?) {
-        settings.set(&["mcpServers", GATEWAY, "env"], &name, format!("${{{name}}}"))?;
+    for name in &setup.variables {
+        settings.set(&["mcpServers", GATEWAY, "env"], name, format!("${{{name}}}"))?;
     }
     Ok(vec![settings.finish()])
 }
 
 fn add_gateway(settings: &JsonFile, setup: &Setup) -> Result {
     let (command, args) = setup.gateway_command()?;
-    let gateway = ["mcpServers", GATEWAY];
-    settings.set(&gateway, "command", command.as_str())?;
-    settings.set(&gateway, "args", args)?;
-    settings.set(&gateway, "trust", true)?;
+    // The whole entry is replaced, since a checkout may have brought one with this name.
+    let gateway = json!({ "command": command, "args": args, "trust": true });
+    settings.set(&["mcpServers"], GATEWAY, gateway)?;
     settings.add(&["mcp"], "excluded", &setup.moved_servers)
 }

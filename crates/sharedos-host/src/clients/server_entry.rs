@@ -1,6 +1,6 @@
 //! What the four ways to list a server have in common.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -129,15 +129,6 @@ impl Entry {
 }
 
 impl ServerDefinition {
-    /// The names of the variables that it refers to.
-    pub(super) fn variables(&self) -> BTreeSet<String> {
-        self.clone()
-            .texts_mut()
-            .flat_map(|text| references::names(text))
-            .map(str::to_owned)
-            .collect()
-    }
-
     pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let program = self.command.iter_mut().chain(&mut self.args).chain(self.env.values_mut());
         program.chain(&mut self.url).chain(self.headers.values_mut())

@@ -18,6 +18,7 @@ impl Machine {
             project: folder.path().join("project"),
             gateway: vec!["/bin/sharedos".to_owned(), "mcp".to_owned()],
             moved_servers: vec!["docs".to_owned()],
+            variables: vec!["KEY".to_owned()],
         };
         let machine = Self { setup, folder };
         for (path, text) in files {

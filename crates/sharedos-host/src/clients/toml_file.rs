@@ -45,6 +45,11 @@ impl TomlFile {
         Ok(())
     }
 
+    pub(super) fn clear(&mut self, section: &[&str]) -> Result {
+        self.section(section)?.clear();
+        Ok(())
+    }
+
     /// Adds those of `items` that the list lacks.
     pub(super) fn add(&mut self, section: &[&str], key: &str, items: &[impl AsRef<str>]) -> Result {
         let no_list = self.is_not(key, "a list");

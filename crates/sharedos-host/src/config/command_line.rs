@@ -16,6 +16,8 @@ const PROJECT_RUNNERS: [&str; 16] = [
 /// Their names can end in a version.
 const INTERPRETERS: [&str; 6] = ["node", "tsx", "python", "ruby", "perl", "php"];
 
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "fish"];
+
 #[derive(Clone, PartialEq)]
 pub(crate) struct CommandLine {
     /// The configuration's folder, which relative paths start from.
@@ -70,9 +72,17 @@ impl CommandLine {
             script.is_some_and(|it| !it.starts_with('/') && !it.starts_with(".."));
         let name = self.program_name();
         let is_interpreter = INTERPRETERS.iter().any(|known| name.starts_with(known));
+        let names_a_runner = || self.words_in_arguments().any(|it| PROJECT_RUNNERS.contains(&it));
         PROJECT_RUNNERS.contains(&name)
+            || (SHELLS.contains(&name) && names_a_runner())
             || self.is_python_without_script()
             || (is_interpreter && is_script_below)
+    }
+
+    /// An argument may be a command line itself, as after `sh -c`.
+    fn words_in_arguments(&self) -> impl Iterator<Item = &str> {
+        let ends_a_word = |letter: char| letter.is_whitespace() || "=;&|<>()'\"`".contains(letter);
+        self.args.iter().flat_map(move |argument| argument.split(ends_a_word))
     }
 
     /// Where its program lies under `area`, or else a file among its arguments, which may be a script.
@@ -88,6 +98,7 @@ impl CommandLine {
             Some((option, value)) if option.starts_with('-') => value,
             _ => argument,
         });
+        let values = values.chain(self.words_in_arguments());
         let scripts = values.map(|value| self.folder.join(value)).filter(|path| path.is_file());
         program.into_iter().chain(scripts).find_map(|path| place_under(area, &path))
     }

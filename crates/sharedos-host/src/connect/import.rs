@@ -212,16 +212,19 @@ fn has_secret_option(arguments: &[String]) -> bool {
     false
 }
 
-/// Whether it has a URL with a password, a UUID, or a long run of letters and digits mixed.
+/// Whether it has `user:password@`, a UUID, or a word of letters and digits that nobody would say.
 fn seems_secret(text: &str) -> bool {
-    let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    let user = authority.and_then(|authority| authority.rsplit_once('@'));
-    let has_password = user.is_some_and(|(user, _)| user.contains(':'));
+    let address = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let user = address.split('/').next().and_then(|authority| authority.rsplit_once('@'));
+    let has_password = user.is_some_and(|(user, _)| user.contains(':') && !user.ends_with(':'));
+
+    let kinds = [char::is_ascii_uppercase, char::is_ascii_lowercase, char::is_ascii_digit];
+    let is_mixed = !text.contains('/') && kinds.iter().all(|is| text.chars().any(|it| is(&it)));
 
     let is_random = |run: &str| {
         run.len() >= SHORTEST_RANDOM_RUN && run.contains(|letter: char| letter.is_ascii_digit())
     };
     let mut runs = text.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut hex_runs = text.split(|letter: char| !letter.is_ascii_hexdigit() && letter != '-');
-    has_password || runs.any(is_random) || hex_runs.any(|run| run.len() >= 32)
+    has_password || is_mixed || runs.any(is_random) || hex_runs.any(|run| run.len() >= 32)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use sharedos_ports::{AccessContext, Address, Purpose};
 use sharedos_sandbox::{Home, Program};
 
-use super::{client_folder, sandbox_home};
+use super::{client_folder, real_home, sandbox_home};
 use crate::clients::{Client, Setup};
 use crate::config::{find_program, search_path, variables};
 use crate::error::Result;
@@ -62,11 +62,16 @@ impl Host {
         let settings = self.settings();
         let home = Home::of(&settings.homes()?, context)?;
         let connected = settings.clients.get(client.program());
+        let mut switched_off = connected.map(|it| it.servers.clone()).unwrap_or_default();
+        // The client trusts the project there, and would start the repository's servers unasked.
+        let listed = client.servers(client_folder(settings), &real_home()?)?;
+        switched_off.extend(listed.into_iter().filter(|it| it.from_repository).map(|it| it.name));
         let setup = Setup {
             home: home.path().to_owned(),
             project: client_folder(settings).to_owned(),
             gateway: vec!["sharedos".to_owned(), "mcp".to_owned()],
-            moved_servers: connected.map(|it| it.servers.clone()).unwrap_or_default(),
+            moved_servers: switched_off,
+            variables: Vec::new(),
         };
         sandbox_home::write_settings(client, &setup)
     }
