@@ -4,7 +4,6 @@
 #[macro_use]
 mod show;
 
-mod advice;
 mod args;
 mod commands;
 mod failure;

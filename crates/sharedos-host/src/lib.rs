@@ -58,6 +58,7 @@ mod trail;
 mod trust;
 mod warning;
 mod what_if;
+pub mod wording;
 
 pub use check::{Check, Checked};
 pub use clients::Client;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anstyle::Style;
 use serde_json::json;
 use sharedos_host::text::safe;
-use sharedos_host::{Archived, EventFilter, Head, Host, Verified};
+use sharedos_host::{Archived, EventFilter, Head, Host, Verified, wording};
 use sharedos_ports::{AuditEvent, AuditOutcome, Digest, Timestamp};
 
 use crate::failure::Result;
@@ -30,7 +30,7 @@ pub(super) async fn events(host: &Host, filter: EventFilter, follow: bool, json:
 fn show_event(event: &AuditEvent) -> Result {
     let style = if event.outcome == AuditOutcome::Denied { RED } else { Style::new() };
     let actor = safe(&event.identity.actor);
-    say!("{} {actor:<16} {style}{}{style:#}", show::time(event.at), safe(event).trim_end());
+    say!("{} {actor:<16} {style}{}{style:#}", wording::time(event.at), safe(event).trim_end());
     Ok(())
 }
 

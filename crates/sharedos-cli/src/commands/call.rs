@@ -2,13 +2,13 @@
 
 use sharedos_host::input::parse_arguments;
 use sharedos_host::text::{safe_json, shell_word};
+use sharedos_host::wording::{about_request, advice};
 use sharedos_host::{Acting, Host, Project};
 use sharedos_ports::{
     Capability, DenialMetadata, Id, OperationError, Outcome, ReasonCode, Timestamp, ToolDefinition,
     ToolName, ToolResult,
 };
 
-use crate::advice::{about_request, advice};
 use crate::args::Call;
 use crate::failure::{Failure, Result, Status};
 use crate::{open, show};

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::json;
 use sharedos_host::input::read_json;
 use sharedos_host::text::{self, safe, shell_word};
-use sharedos_host::{GrantRecord, Host, Issued, NewGrant, parse_actions};
+use sharedos_host::{GrantRecord, Host, Issued, NewGrant, parse_actions, wording};
 use sharedos_ports::{Address, Amount, Capability, CapabilityGrant, Scope, Timestamp};
 
 use crate::args::Grant;
@@ -50,10 +50,10 @@ pub(super) fn announce(grant: &CapabilityGrant) -> Result {
         Some(_) => format!(", for use with --via {}", shell_word(&grant.issuer)),
         None => String::new(),
     };
-    let id = show::id(&grant.id);
-    say!("Granted {id} to {}, {}{via}:", safe(&grant.subject), show::bounds(grant));
+    let id = wording::id(&grant.id);
+    say!("Granted {id} to {}, {}{via}:", safe(&grant.subject), wording::bounds(grant));
     for capability in &grant.capabilities {
-        say!("  {}", show::capability(capability));
+        say!("  {}", wording::capability(capability));
     }
     let serves_programs = |capability: &Capability| {
         matches!(capability.resource.namespace.as_str(), "files" | "net" | "shell")
@@ -86,7 +86,7 @@ fn show_imported(record: GrantRecord) -> Result {
     } else if record.amount_left == Some(Amount::ZERO) {
         format!("has no amount left{for_now}")
     } else if grant.starts_at() > Timestamp::now() {
-        format!("starts at {}", show::time(grant.starts_at()))
+        format!("starts at {}", wording::time(grant.starts_at()))
     } else {
         // A window's limits stay what they are, whatever is spent of them at the moment.
         if grant.constraints.per.is_none() {
@@ -95,7 +95,7 @@ fn show_imported(record: GrantRecord) -> Result {
         }
         return announce(&grant);
     };
-    say!("Recorded {} for {}; it {state}.", show::id(&grant.id), safe(&grant.subject));
+    say!("Recorded {} for {}; it {state}.", wording::id(&grant.id), safe(&grant.subject));
     Ok(())
 }
 
@@ -122,20 +122,20 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
 fn row(record: &GrantRecord) -> Option<[String; 7]> {
     let grant = record.grant.as_ref().ok()?;
     let from = match &grant.parent_grant_id {
-        Some(parent) => format!("{} ({})", grant.issuer, show::id(parent)),
+        Some(parent) => format!("{} ({})", grant.issuer, wording::id(parent)),
         None => grant.issuer.to_string(),
     };
     let uses_left = record.uses_left.map_or("-".to_owned(), |left| left.to_string());
     let amount_left = record.amount_left.map_or("-".to_owned(), |left| left.to_string());
     let bounds = match grant.revoked_at {
-        Some(at) if record.revoked => format!("revoked {}", show::time(at)),
-        _ if record.ended => format!("ended; was {}", show::bounds(grant)),
-        _ => show::bounds(grant),
+        Some(at) if record.revoked => format!("revoked {}", wording::time(at)),
+        _ if record.ended => format!("ended; was {}", wording::bounds(grant)),
+        _ => wording::bounds(grant),
     };
     let bounds = if record.is_standing() { format!("standing; {bounds}") } else { bounds };
     let holder = grant.subject.to_string();
-    let allows = show::capabilities(grant);
-    Some([show::id(&grant.id), holder, from, allows, uses_left, amount_left, bounds])
+    let allows = wording::capabilities(grant);
+    Some([wording::id(&grant.id), holder, from, allows, uses_left, amount_left, bounds])
 }
 
 pub(super) async fn revoke(
@@ -153,7 +153,7 @@ pub(super) async fn revoke(
     } else if revoked.is_empty() {
         say!("It had been revoked already.");
     } else {
-        say!("Revoked {}.", text::list(revoked.iter().map(show::id), ", "));
+        say!("Revoked {}.", text::list(revoked.iter().map(wording::id), ", "));
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal};
 
 use serde_json::json;
 use sharedos_host::text::{list as joined, safe, safe_json, shell_word};
-use sharedos_host::{Approval, Host, Request, RequestReview, Warning, default_approval};
+use sharedos_host::{Approval, Host, Request, RequestReview, Warning, default_approval, wording};
 use sharedos_ports::FiledCall;
 
 pub(super) use self::follow::follow;
@@ -66,21 +66,21 @@ fn describe(RequestReview { request, labels, .. }: &RequestReview) -> String {
     }
     let mut lines = vec![format!(
         "{BOLD}{}{BOLD:#}  {who}, in session {}, for {}, at {}",
-        show::id(&escalation.id),
+        wording::id(&escalation.id),
         shell_word(&asker.session),
         shell_word(&asker.purpose),
-        show::time(escalation.requested_at)
+        wording::time(escalation.requested_at)
     )];
     lines.extend(escalation.call.iter().flat_map(describe_call));
     for capability in escalation.capabilities() {
-        lines.push(format!("  asks     {}", show::capability(capability)));
+        lines.push(format!("  asks     {}", wording::capability(capability)));
     }
     if let Some(waiver) = &escalation.waiver {
         lines.push(format!("  rules    {}", joined(waiver.rules.iter().map(shell_word), ", ")));
     }
     for raised in labels {
-        let (label, origin) = (shell_word(&raised.label), show::origin(raised));
-        lines.push(format!("  label    {label}, from {origin} at {}", show::time(raised.at)));
+        let (label, origin) = (shell_word(&raised.label), wording::origin(raised));
+        lines.push(format!("  label    {label}, from {origin} at {}", wording::time(raised.at)));
     }
     lines.push(format!("  says     {}", safe(json!(escalation.reason))));
     lines.join("\n")
@@ -132,7 +132,7 @@ pub(super) async fn reject(host: &Host, id: &str, reason: Option<&str>, json: bo
     if json {
         show::json(&json!({ "rejected": request.escalation.id }))?;
     } else {
-        say!("Rejected {}.", show::id(&request.escalation.id));
+        say!("Rejected {}.", wording::id(&request.escalation.id));
     }
     Ok(())
 }

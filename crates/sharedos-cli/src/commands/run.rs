@@ -2,12 +2,12 @@
 
 use serde_json::json;
 use sharedos_host::text::{safe, safe_json, safe_lines, shell_word};
+use sharedos_host::wording::{self, about_labels, grant_commands};
 use sharedos_host::{Acting, Host, Obstacle, ProgramEnd, Project, Refusal};
 use sharedos_ports::{Capability, EscalationStatus, Outcome, ReasonCode, Receipt};
 use std::collections::BTreeSet;
 
 use super::call::denied;
-use crate::advice::{about_labels, grant_commands};
 use crate::args::Run;
 use crate::failure::{Result, Status};
 use crate::{open, show};
@@ -104,7 +104,7 @@ fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
             }
             _ => "as `sharedos audit --denied` explains".to_owned(),
         };
-        note!("  {}, {why}", show::capability(&capability));
+        note!("  {}, {why}", wording::capability(&capability));
         if *obstacle == Obstacle::NoGrant {
             curable.push(capability);
         }

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use serde_json::json;
-use sharedos_host::Host;
 use sharedos_host::text::{self, safe, shell_word};
+use sharedos_host::{Host, wording};
 use sharedos_ports::{Address, Id};
 
 use crate::failure::{Result, Status, usage};
@@ -23,8 +23,8 @@ pub(super) async fn list(host: &Host, actor: Option<&Address>, json: bool) -> Re
                 session.actor.to_string(),
                 session.id.to_string(),
                 raised.label.to_string(),
-                show::time(raised.at),
-                show::origin(raised),
+                wording::time(raised.at),
+                wording::origin(raised),
             ]);
         }
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use serde_json::json;
 use sharedos_host::text::list;
-use sharedos_host::{EventFilter, Host, Statistics};
+use sharedos_host::{EventFilter, Host, Statistics, wording};
 use sharedos_kernel::Tally;
 
 use crate::failure::Result;
@@ -62,7 +62,7 @@ fn show_outcomes(tally: &Tally) -> io::Result<()> {
 fn show_overrides(tally: &Tally) -> io::Result<()> {
     let mut rows = Vec::new();
     for ((rule, grant), count) in &tally.overrides {
-        rows.push([list(rule, ""), show::id(grant), count.to_string()]);
+        rows.push([list(rule, ""), wording::id(grant), count.to_string()]);
     }
     show::table(["RULE", "OVERRODE GRANT", "TIMES"], rows, "No rule has overridden a grant.")
 }
@@ -70,7 +70,11 @@ fn show_overrides(tally: &Tally) -> io::Result<()> {
 fn show_unused(statistics: &Statistics) -> io::Result<()> {
     let mut rows = Vec::new();
     for grant in statistics.unused_grants.iter().flat_map(|record| &record.grant) {
-        rows.push([show::id(&grant.id), grant.subject.to_string(), show::capabilities(grant)]);
+        rows.push([
+            wording::id(&grant.id),
+            grant.subject.to_string(),
+            wording::capabilities(grant),
+        ]);
     }
     let title = if statistics.covers_all_time { "NEVER USED" } else { "UNUSED IN THIS PERIOD" };
     show::table([title, "HOLDER", "ALLOWS"], rows, "No grant is unused.")

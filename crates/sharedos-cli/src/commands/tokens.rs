@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sharedos_host::text::{self, safe};
-use sharedos_host::{CreatedToken, Host, NewToken, Token};
+use sharedos_host::{CreatedToken, Host, NewToken, Token, wording};
 use sharedos_ports::Timestamp;
 
 use crate::args::TokenCommand;
@@ -28,7 +28,11 @@ async fn create(host: &Host, new: NewToken, json: bool) -> Result {
     if json {
         show::json(&json!({ "id": token.id, "token": secret }))?;
     } else {
-        note!("Token {} for {}. It is not shown again.", show::id(&token.id), safe(&token.actor));
+        note!(
+            "Token {} for {}. It is not shown again.",
+            wording::id(&token.id),
+            safe(&token.actor)
+        );
         say!("{secret}");
     }
     Ok(())
@@ -41,12 +45,12 @@ async fn list(host: &Host, json: bool) -> Result {
     }
     let row = |token: &Token| {
         [
-            show::id(&token.id),
+            wording::id(&token.id),
             token.actor.to_string(),
             token.authority.to_string(),
             text::list(&token.purposes, ","),
             token.session.as_ref().map_or("default".to_owned(), ToString::to_string),
-            token.expires_at.map_or("revoked".to_owned(), show::time),
+            token.expires_at.map_or("revoked".to_owned(), wording::time),
         ]
     };
     let header = ["ID", "ACTOR", "VIA", "PURPOSES", "SESSION", "UNTIL"];
@@ -59,7 +63,7 @@ async fn revoke(host: &Host, id: &str, json: bool) -> Result {
     if json {
         show::json(&json!({ "revoked": token.id }))?;
     } else {
-        say!("Revoked {}.", show::id(&token.id));
+        say!("Revoked {}.", wording::id(&token.id));
     }
     Ok(())
 }

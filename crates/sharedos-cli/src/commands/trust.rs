@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sharedos_host::text::{safe, safe_lines};
-use sharedos_host::{Change, ConfigChange, Project, StoreLoss, Trusted, UnknownStore};
+use sharedos_host::{Change, ConfigChange, Project, StoreLoss, Trusted, UnknownStore, wording};
 use similar::TextDiff;
 
 use super::grants::announce;
@@ -37,7 +37,7 @@ pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
         }))?;
     } else {
         for id in &trusted.standing.revoked {
-            say!("Revoked {}, which the configuration no longer has.", show::id(id));
+            say!("Revoked {}, which the configuration no longer has.", wording::id(id));
         }
         trusted.standing.issued.iter().try_for_each(announce)?;
         say!("{}", if trusted.changed { "Trusted." } else { "Nothing has changed." });

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 
 use sharedos_host::text::list;
-use sharedos_host::{Approval, Host, RequestReview, stop_signal};
+use sharedos_host::{Approval, Host, RequestReview, stop_signal, wording};
 use sharedos_ports::Id;
 
 use super::keyboard::Keyboard;
@@ -89,7 +89,7 @@ async fn take_answer(host: &Host, keyboard: &mut Keyboard, review: &RequestRevie
     };
     match answered {
         Ok(Some(grant)) => announce(&grant)?,
-        Ok(None) => say!("Rejected {}.", show::id(id)),
+        Ok(None) => say!("Rejected {}.", wording::id(id)),
         Err(error) => show::warnings([error]),
     }
     Ok(())

@@ -1,13 +1,15 @@
 //! What to do about a denial.
 
-use sharedos_host::text::{list, shell_word};
-use sharedos_host::{Acting, Host, Settings};
 use sharedos_ports::{
     Capability, DenialMetadata, EscalationStatus, Label, ReasonCode, Receipt, Scope,
 };
 
-/// `needs` is the authority that was lacking.
-pub(crate) fn advice(
+use crate::config::Settings;
+use crate::host::{Acting, Host};
+use crate::text::{list, shell_word};
+
+/// What to do about a denial. `needs` is the authority that was lacking.
+pub fn advice(
     host: &Host,
     acting: &Acting,
     code: &ReasonCode,
@@ -65,8 +67,8 @@ pub(crate) fn advice(
 }
 
 /// How the request that a refused call was filed as stands, and what comes next.
-pub(crate) fn about_request(request: &Receipt) -> String {
-    let id = crate::show::id(&request.id);
+pub fn about_request(request: &Receipt) -> String {
+    let id = super::grants::id(&request.id);
     match (request.status, &request.reason) {
         (EscalationStatus::Pending, _) => format!(
             "The request {id} is pending. See it with `sharedos requests`, answer with one of \
@@ -86,7 +88,8 @@ pub(crate) fn about_request(request: &Receipt) -> String {
     }
 }
 
-pub(crate) fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {
+/// The commands that would grant `needs`.
+pub fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {
     format!("To allow it:{}", commands(settings, acting, needs, &[]))
 }
 
@@ -123,7 +126,7 @@ fn about_rule(settings: &Settings, rule: Option<&Label>) -> String {
 }
 
 /// The way back from a rule that applies after `labels`.
-pub(crate) fn about_labels(acting: &Acting, labels: &[Label]) -> String {
+pub fn about_labels(acting: &Acting, labels: &[Label]) -> String {
     let labels = list(labels.iter().map(shell_word), " and ");
     let actor = shell_word(&acting.actor);
     let session = acting.session.as_ref().map_or("default".to_owned(), shell_word);

@@ -1,0 +1,13 @@
+//! The words in which the command and the console tell a person of grants, decisions and calls.
+//!
+//! They can quote agents, so pass them through [`safe_lines`](crate::text::safe_lines).
+
+mod advice;
+mod decision;
+mod grants;
+mod log;
+
+pub use advice::{about_labels, about_request, advice, grant_commands};
+pub use decision::reasons;
+pub use grants::{bounds, capabilities, capability, id, origin, time};
+pub use log::{access, ending, what, who};
