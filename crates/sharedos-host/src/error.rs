@@ -60,7 +60,8 @@ impl Error {
         Self { kind, message: message.to_string(), refusal: None }
     }
 
-    pub(crate) fn invalid(message: impl Display) -> Self {
+    /// An error for input that is wrong.
+    pub fn invalid(message: impl Display) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 

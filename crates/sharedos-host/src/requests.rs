@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use sharedos_kernel::{Approval, ApprovalError};
 use sharedos_ports::limits::MAX_REASON_CHARS;
-use sharedos_ports::{Capability, CapabilityGrant, Scope};
+use sharedos_ports::{Capability, CapabilityGrant, Digest, Scope};
 use sharedos_store::sql::Request;
 
 pub use self::review::RequestReview;
@@ -37,11 +37,7 @@ impl Host {
     ///
     /// It may be one that a process has since replaced with a request for more paths.
     pub async fn request(&self, id: &str) -> Result<Request> {
-        let mut requests = self.requests().await?;
-        let superseded = self.store.superseded_requests(&self.settings().tenant).await?;
-        let owner = &self.settings().owner;
-        requests.extend(superseded.into_iter().filter(|it| it.identity.owner == *owner));
-
+        let mut requests = self.answerable_requests().await?;
         let id = id.trim();
         if !id.starts_with("capreq-") {
             let found = by_prefix("pending request", id, &requests, |it| it.escalation.id.as_str());
@@ -122,16 +118,40 @@ impl Host {
     /// [`request`](Self::request). Show the [warnings](Self::approval_warnings) first.
     pub async fn approve(&self, id: &str, approval: Approval) -> Result<Issued> {
         self.require_trust()?;
-        let request = self.request(id).await?;
-        let warnings = self.approval_warnings(&request, approval).await?;
-        if self.needs_an_amount(&request) && !matches!(approval, Approval::UpTo(..)) {
+        self.approve_exactly(&self.request(id).await?, approval).await
+    }
+
+    /// The pending request with this [fingerprint](RequestReview::fingerprint).
+    pub async fn request_as_shown(&self, fingerprint: &Digest) -> Result<Request> {
+        let mut requests = self.answerable_requests().await?.into_iter();
+        requests.find(|request| review::fingerprint(request) == *fingerprint).ok_or_else(|| {
+            Error::new(
+                ErrorKind::NotFound,
+                "that request has been answered already, or has expired",
+            )
+        })
+    }
+
+    async fn answerable_requests(&self) -> Result<Vec<Request>> {
+        let mut requests = self.requests().await?;
+        let superseded = self.store.superseded_requests(&self.settings().tenant).await?;
+        let owner = &self.settings().owner;
+        requests.extend(superseded.into_iter().filter(|it| it.identity.owner == *owner));
+        Ok(requests)
+    }
+
+    /// As [`approve`](Self::approve), for a request that has been looked up and shown.
+    pub async fn approve_exactly(&self, request: &Request, approval: Approval) -> Result<Issued> {
+        self.require_trust()?;
+        let warnings = self.approval_warnings(request, approval).await?;
+        if self.needs_an_amount(request) && !matches!(approval, Approval::UpTo(..)) {
             return Err(Error::invalid(
                 "the request names no call, so nothing would bound what is spent; \
                  give --for and --amount, or reject it and have the agent ask with `call`",
             ));
         }
-        let grant = self.grant_for(&request, approval).await?;
-        self.store.approve(&request, grant.clone(), &self.operator()).await?;
+        let grant = self.grant_for(request, approval).await?;
+        self.store.approve(request, grant.clone(), &self.operator()).await?;
         Ok(Issued { grant, warnings })
     }
 
@@ -150,15 +170,20 @@ impl Host {
 
     /// As [`reject`](Self::reject). The agent is told `reason`, which stays off the record.
     pub async fn reject_because(&self, id: &str, reason: &str) -> Result<Request> {
+        let request = self.request(id).await?;
+        self.reject_exactly(&request, reason).await?;
+        Ok(request)
+    }
+
+    /// As [`reject_because`](Self::reject_because), for a request that has been looked up and shown.
+    pub async fn reject_exactly(&self, request: &Request, reason: &str) -> Result {
         let reason = reason.trim();
         if reason.chars().count() > MAX_REASON_CHARS {
             let problem = format!("a reason has at most {MAX_REASON_CHARS} characters");
             return Err(Error::invalid(problem));
         }
-        let request = self.request(id).await?;
         let reason = Some(reason).filter(|reason| !reason.is_empty());
-        self.store.reject(&request, reason, &self.operator()).await?;
-        Ok(request)
+        Ok(self.store.reject(request, reason, &self.operator()).await?)
     }
 
     async fn grant_for(&self, request: &Request, approval: Approval) -> Result<CapabilityGrant> {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 /// Whether it is a control, bidirectional or otherwise invisible character.
-fn is_hidden(character: char) -> bool {
+pub fn is_hidden(character: char) -> bool {
     match character {
         ..='\x7f' => character.is_control(),
         // The letters and marks among Unicode's default-ignorable code points.

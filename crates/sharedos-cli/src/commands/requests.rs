@@ -121,8 +121,7 @@ pub(super) async fn approve(host: &Host, options: Approve, json: bool) -> Result
         return Err(Status::Failed.saying("not approved; the request is still waiting"));
     }
 
-    // By its whole id, so that what is granted is what was warned of.
-    let mut issued = host.approve(request.escalation.id.as_str(), approval).await?;
+    let mut issued = host.approve_exactly(&request, approval).await?;
     issued.warnings.clear();
     show_issued(&issued, json)
 }

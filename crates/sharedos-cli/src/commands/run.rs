@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use super::call::denied;
 use crate::args::Run;
 use crate::failure::{Result, Status};
-use crate::{open, show};
+use crate::open;
 
 const MAX_REFUSALS_SHOWN: usize = 20;
 

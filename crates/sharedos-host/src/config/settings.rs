@@ -50,6 +50,14 @@ impl Settings {
         unconfined.map(|(name, _)| name.as_str())
     }
 
+    /// The servers that are reached by a URL.
+    pub fn remote_servers(&self) -> impl Iterator<Item = &str> {
+        self.servers
+            .iter()
+            .filter(|(_, server)| server.url.is_some())
+            .map(|(name, _)| name.as_str())
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(&self.file)
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 use sharedos_kernel::Approval;
-use sharedos_ports::{Amount, RaisedLabel};
+use sharedos_ports::{Amount, Digest, RaisedLabel};
 use sharedos_store::sql::Request;
 
 use crate::error::Result;
@@ -25,6 +25,8 @@ pub struct RequestReview {
     pub labels: Vec<RaisedLabel>,
     /// What to know before giving the [default approval](crate::default_approval).
     pub warnings: Vec<Warning>,
+    /// What else to know before approving it for longer than one use.
+    pub wider_warnings: Vec<Warning>,
     /// The usual ways to approve it, the narrowest first.
     pub approvals: Vec<Approval>,
     /// Whether only an approval with an amount of the person's choosing can answer it.
@@ -36,9 +38,13 @@ impl Host {
     pub async fn review(&self, request: Request) -> Result<RequestReview> {
         let asker = &request.identity;
         let needs_an_amount = self.needs_an_amount(&request);
+        let warnings = self.request_warnings(&request).await?;
+        let mut wider_warnings = self.approval_warnings(&request, Approval::For(AN_HOUR)).await?;
+        wider_warnings.retain(|new| warnings.iter().all(|old| old.to_string() != new.to_string()));
         Ok(RequestReview {
             labels: self.session_labels(&asker.actor, &asker.session).await?,
-            warnings: self.request_warnings(&request).await?,
+            warnings,
+            wider_warnings,
             approvals: if needs_an_amount { Vec::new() } else { usual_approvals(&request) },
             needs_an_amount,
             request,
@@ -65,7 +71,16 @@ fn usual_approvals(Request { escalation, .. }: &Request) -> Vec<Approval> {
     approvals
 }
 
+pub(super) fn fingerprint(request: &Request) -> Digest {
+    Digest::of_bytes(serde_json::json!(request).to_string())
+}
+
 impl RequestReview {
+    /// A hash of all that the request says. An agent can choose a request's id, but not this.
+    pub fn fingerprint(&self) -> Digest {
+        fingerprint(&self.request)
+    }
+
     /// Each command that can answer it, after a word for what that does.
     pub fn commands(&self) -> Vec<(&'static str, String)> {
         let id = shell_word(short_id(self.request.escalation.id.as_str()));

@@ -21,6 +21,11 @@ impl Host {
         Events { host: self.clone(), filter, reader: None }
     }
 
+    /// The number of the latest event. While it stays the same, nothing has been done.
+    pub async fn last_event(&self) -> Result<i64> {
+        Ok(self.store.head().await?.sequence)
+    }
+
     async fn reader_of_events(&self, filter: &EventFilter) -> Result<Reader> {
         if filter.wants_all() {
             return Ok(Reader::of(&self.store, vec![1..=i64::MAX]));

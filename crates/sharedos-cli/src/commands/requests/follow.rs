@@ -68,22 +68,18 @@ async fn take_answer(host: &Host, keyboard: &mut Keyboard, review: &RequestRevie
         show_commands(review)?;
     }
     let mut choice = choose(host, keyboard, id, &offers(review)).await?;
-    if let Choice::Approve(approval) = choice {
-        // A wider approval can have warnings that the request was not shown with.
-        let mut warnings = host.approval_warnings(&review.request, approval).await?;
-        warnings.retain(|new| review.warnings.iter().all(|old| old.to_string() != new.to_string()));
-        if !warnings.is_empty() {
-            show_warnings(&warnings)?;
-            let again = [('y', "all the same".to_owned(), choice), skip()];
-            choice = choose(host, keyboard, id, &again).await?;
-        }
+    if let Choice::Approve(approval) = choice
+        && approval != Approval::Once
+        && !review.wider_warnings.is_empty()
+    {
+        show_warnings(&review.wider_warnings)?;
+        let again = [('y', "all the same".to_owned(), choice), skip()];
+        choice = choose(host, keyboard, id, &again).await?;
     }
-    // By its whole id, so that what is answered is what was shown.
+    let request = &review.request;
     let answered = match choice {
-        Choice::Approve(approval) => {
-            host.approve(id.as_str(), approval).await.map(|it| Some(it.grant))
-        }
-        Choice::Reject => host.reject(id.as_str()).await.map(|_| None),
+        Choice::Approve(how) => host.approve_exactly(request, how).await.map(|it| Some(it.grant)),
+        Choice::Reject => host.reject_exactly(request, "").await.map(|()| None),
         Choice::Skip => return Ok(()),
         Choice::Quit => return Err(Status::Done.silently()),
     };
