@@ -85,6 +85,15 @@ pub(crate) enum Command {
             sharedos serve\n  \
             sharedos serve --listen 0.0.0.0:7420 --behind-proxy --host agents.example.com")]
     Serve(Serve),
+    /// Open a page in your browser, on which to answer requests and watch agents
+    Console {
+        /// Where to listen, on loopback
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+        listen: String,
+        /// Only print the link
+        #[arg(long)]
+        no_open: bool,
+    },
     /// Check that this machine can confine a process, and that git holds no secret
     Doctor,
     /// Print a completion script

@@ -40,7 +40,9 @@ fn run(cli: args::Cli) -> failure::Result {
     start_logging();
     // One caller is served sooner by one thread, which hands nothing over.
     let mut builder = match cli.command {
-        args::Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        args::Command::Serve(_) | args::Command::Console { .. } => {
+            tokio::runtime::Builder::new_multi_thread()
+        }
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = builder.enable_all().build()?;

@@ -16,12 +16,9 @@ use sharedos_kernel::{GateVerdict, Kernel};
 use sharedos_ports::{AccessContext, Label, ReasonCode};
 
 use crate::callers::{Caller, authenticate};
+use crate::listen::Ends;
 use crate::metrics::Metrics;
 use crate::places::Places;
-
-/// The address at which a connection reached us.
-#[derive(Clone, Copy)]
-pub(crate) struct LocalAddress(pub(crate) IpAddr);
 
 pub(crate) struct Gate {
     host: Host,
@@ -114,7 +111,7 @@ impl Gate {
     }
 
     fn is_ours(&self, host: &str, request: &Parts) -> bool {
-        let reached = request.extensions.get().map(|LocalAddress(address)| address.to_canonical());
+        let reached = request.extensions.get().map(|ends: &Ends| ends.ours.ip().to_canonical());
         match host.trim_matches(['[', ']']).parse::<IpAddr>() {
             Ok(address) if address.is_loopback() || Some(address) == reached => true,
             _ => self.host_names.iter().any(|name| name.eq_ignore_ascii_case(host)),

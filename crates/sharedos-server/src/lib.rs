@@ -1,5 +1,5 @@
 //! Serves a SharedOS project to holders of a token: the HTTP API, MCP at `/mcp`, `/ready` and
-//! `/metrics`. This is what `sharedos serve` runs.
+//! `/metrics`. This is what `sharedos serve` runs. A [`Console`] serves the owner's pages instead.
 //!
 //! ```
 //! use sharedos_host::Project;
@@ -22,6 +22,7 @@
 //! ```
 
 mod callers;
+mod console;
 mod gate;
 mod listen;
 mod metrics;
@@ -31,6 +32,7 @@ mod routes;
 mod server;
 
 pub use axum::http::uri::Authority;
+pub use console::Console;
 pub use listen::{BindError, Listener};
 pub use options::{Options, Tls};
 pub use server::Server;

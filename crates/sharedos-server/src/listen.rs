@@ -24,7 +24,6 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 use tower_layer::Layer;
 
-use crate::gate::LocalAddress;
 use crate::options::{Options, Tls};
 
 /// It leaves room under the usual limit of 1,024 open files.
@@ -59,6 +58,13 @@ pub enum BindError {
     },
 }
 
+/// The two ends of the connection that a request came by.
+#[derive(Clone, Copy)]
+pub(crate) struct Ends {
+    pub(crate) ours: SocketAddr,
+    pub(crate) theirs: SocketAddr,
+}
+
 /// A bound socket, on which nothing is answered yet.
 pub struct Listener {
     socket: TcpListener,
@@ -89,6 +95,10 @@ impl Listener {
     pub fn url(&self) -> String {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         format!("{scheme}://{}", self.address)
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
     }
 
     pub(crate) fn host_names(&self) -> &[Authority] {
@@ -162,27 +172,27 @@ async fn serve_connection(
     watcher: Watcher,
 ) -> Result<(), PortError> {
     stream.set_nodelay(true)?;
-    let local_address = LocalAddress(stream.local_addr()?.ip());
+    let ends = Ends { ours: stream.local_addr()?, theirs: stream.peer_addr()? };
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(SLOW_CLIENT_TIMEOUT));
     let stream = Box::pin(stream);
     match tls {
         Some(tls) => {
             let stream = timeout(SLOW_CLIENT_TIMEOUT, tls.accept(stream)).await??;
-            serve_http(stream, local_address, routes, watcher).await
+            serve_http(stream, ends, routes, watcher).await
         }
-        None => serve_http(stream, local_address, routes, watcher).await,
+        None => serve_http(stream, ends, routes, watcher).await,
     }
 }
 
 async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    local_address: LocalAddress,
+    ends: Ends,
     routes: Router,
     watcher: Watcher,
 ) -> Result<(), PortError> {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(SLOW_CLIENT_TIMEOUT);
-    let service = TowerToHyperService::new(Extension(local_address).layer(routes));
+    let service = TowerToHyperService::new(Extension(ends).layer(routes));
     Ok(watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await?)
 }

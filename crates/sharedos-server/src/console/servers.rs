@@ -1,0 +1,118 @@
+//! The state of each server, and the labels of each session.
+
+use axum::extract::State;
+use axum::response::{Redirect, Response};
+use maud::{Markup, html};
+use sharedos_host::{Result, Session};
+use sharedos_mcp::{ServerStatus, Withheld};
+use sharedos_ports::{Address, Id};
+
+use super::fields::{Fields, hidden};
+use super::page::{Context, Done, Shared, confirmed, empty, loading, problem, table, warnings};
+use super::text::{code, label, message, text, time};
+
+const CLEARING: &str = "Its labels go, and so does all in its home in the sandbox, with any login. \
+    Stop the agent first, and then start it on a new conversation.";
+
+pub(super) async fn list(State(shared): Context, asked: Fields) -> Response {
+    shared.page("servers", &asked, servers_and_sessions(&shared).await).await
+}
+
+async fn servers_and_sessions(shared: &Shared) -> Result<Markup> {
+    let sessions = shared.host.sessions(None).await?;
+    let without_grants = shared.host.servers_without_grants().await?;
+    Ok(html! {
+        h1 { "Servers and sessions" }
+        h2 { "Servers" }
+        div #servers data-live { (servers(shared)) (warnings(&without_grants)) }
+        h2 { "Sessions with labels" }
+        div #sessions data-live {
+            @if sessions.is_empty() {
+                (empty("No session has a label.", html! {
+                    "A " code { "[[label]]" } " in the configuration marks a session once it has been shown something."
+                }))
+            } @else {
+                (table(&["Actor", "Session", "Labels", "Act"], html! { @for it in &sessions { (session(it)) } }))
+            }
+        }
+    })
+}
+
+fn servers(shared: &Shared) -> Markup {
+    let host = shared.host.clone();
+    let (at, statuses) = match shared.servers.get(async move { host.server_statuses().await }) {
+        None => return loading("Starting each server, to see how it does."),
+        Some((_, Ok(statuses))) if statuses.is_empty() => {
+            let next = html! { "Add one to the configuration as " code { "[servers.NAME]" } ", and run " code { "sharedos trust" } "." };
+            return empty("No server is configured.", next);
+        }
+        Some(finished) => finished,
+    };
+    let rows = |statuses: Vec<_>| html! { @for status in &statuses { (server(shared, status)) } };
+    let columns = ["Server", "State", "Confinement", "Tools"];
+    html! {
+        (statuses.map_or_else(problem, |statuses| table(&columns, rows(statuses))))
+        form.inline method="post" action="start" { button { "Try them again" } span.faint { "Tried at " (time(at)) } }
+    }
+}
+
+fn server(shared: &Shared, status: &ServerStatus) -> Markup {
+    let (name, settings) = (status.name.as_str(), shared.host.settings());
+    html! {
+        tr {
+            td.who { b { (name) } }
+            td.tight { @if status.trouble.is_some() { span.tag.bad { "down" } } @else { span.tag.good { "up" } } }
+            td.tight {
+                @if settings.unconfined_servers().any(|it| it == name) {
+                    span.tag.warn { "unconfined" }
+                } @else if settings.remote_servers().any(|it| it == name) {
+                    "Reached by URL"
+                } @else {
+                    "Confined as " code { "service:" (name) }
+                }
+            }
+            td.wide {
+                @match &status.trouble {
+                    Some(trouble) => (message(trouble)),
+                    None => { (status.tools.len()) " on offer" }
+                }
+                @for (tool, reason) in &status.withheld {
+                    div { span.tag.warn { "withheld" } " " (code(tool)) " " span.faint { (message(reason)) } }
+                }
+                @if status.withheld.values().any(Withheld::awaits_trust) {
+                    div { "Review the changes with " code { "sharedos trust" } "." }
+                }
+            }
+        }
+    }
+}
+
+fn session(session: &Session) -> Markup {
+    let fields = html! { (hidden("actor", &session.actor)) (hidden("session", &session.id)) };
+    html! {
+        tr {
+            td.who { (text(&session.actor)) }
+            td { (code(&session.id)) }
+            td.wide {
+                @for raised in &session.labels {
+                    div { (label(raised)) }
+                }
+            }
+            td.tight { (confirmed("Clear", "clear", CLEARING, fields)) }
+        }
+    }
+}
+
+pub(super) async fn start_again(State(shared): Context) -> Redirect {
+    shared.servers.forget();
+    Redirect::to("servers")
+}
+
+pub(super) async fn clear_session(State(shared): Context, form: Fields) -> Redirect {
+    let act = async {
+        let (actor, id): (Address, Id) = (form.required("actor")?, form.required("session")?);
+        shared.host.clear_session(&actor, &id).await?;
+        Ok(Done(format!("Cleared the session {id} of {actor}."), Vec::new()))
+    };
+    shared.after(act.await, "servers")
+}
