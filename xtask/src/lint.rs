@@ -21,11 +21,11 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
             .args(["check", "--error-on-warning", "--python-version=3.11"])
             .current_dir(&driver),
     )?;
-    execute(
-        Command::new(tools.join("node_modules/.bin/oxlint"))
-            .arg("--deny-warnings")
-            .current_dir(&scripts),
-    )?;
+    let from_npm = |name| Command::new(tools.join("node_modules/.bin").join(name));
+    let page_script = root().join("crates/sharedos-server/src/console/assets/console.js");
+    execute(from_npm("oxlint").arg("--deny-warnings").arg(&scripts).arg(&page_script))?;
+    let strictly = ["--allowJs", "--checkJs", "--noEmit", "--strict", "--target", "es2022"];
+    execute(from_npm("tsc").args(strictly).arg(&page_script))?;
     execute(cargo.command("clippy").args(everything).args(["--all-targets", "--", "-Dwarnings"]))?;
     // The workspace turns every feature on, which would hide a gateway that needs `upstream`.
     let serving_alone = ["--package=sharedos-mcp", "--no-default-features", "--features=http"];

@@ -8,6 +8,7 @@ mod confinement;
 mod conformance;
 mod lint;
 mod peers;
+mod screenshot;
 mod test;
 
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ Tasks:
   conformance        Run the matrix; add --row ID, --json, or --command PROGRAM to test another kernel
   bench [GROUP...]   Measure against the peers; add --json for the ratios alone
   clients [NAME...]  Drive Claude Code, Codex, Gemini CLI and opencode with a scripted model
+  screenshot         Take the README's picture of the console
   codegen [--check]  Write the generated files, or fail if one is stale
 
 Options:
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         ["conformance", options @ ..] => conformance::run(&cargo, options),
         ["bench", options @ ..] => bench::run(&cargo, options),
         ["clients", options @ ..] => clients::run(&cargo, options),
+        ["screenshot"] => screenshot::run(&cargo),
         ["codegen"] => codegen::run(&cargo, false),
         ["codegen", "--check"] => codegen::run(&cargo, true),
         ["help" | "--help" | "-h"] => {

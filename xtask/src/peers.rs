@@ -1,5 +1,5 @@
-//! Other people's software that the tests run: PostgreSQL, bubblewrap, and pinned MCP peers in
-//! `target/peers`.
+//! Other people's software that the tests run: PostgreSQL, bubblewrap, Chromium, and pinned
+//! packages in `target/peers`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -58,6 +58,13 @@ pub(crate) fn install_postgres() -> io::Result<()> {
 pub(crate) fn install_bubblewrap() {
     if cfg!(target_os = "linux") && Command::new("bwrap").arg("--version").output().is_err() {
         try_to_install_from_debian("bubblewrap fuse3");
+    }
+}
+
+/// Installs Debian's Chromium, if it is missing and that can be done.
+pub(crate) fn install_chromium() {
+    if Command::new("chromium").arg("--version").output().is_err() {
+        try_to_install_from_debian("chromium fonts-inter fonts-dejavu-core");
     }
 }
 

@@ -9,6 +9,7 @@ mod commands;
 mod configuration;
 #[cfg(feature = "confinement")]
 mod confined;
+mod console;
 mod durability;
 mod echo_server;
 mod exact_calls;

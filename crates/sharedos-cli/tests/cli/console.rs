@@ -1,0 +1,134 @@
+//! Who gets into the console. `tests/peers/console` does the pages' jobs in a browser.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+
+use crate::project::*;
+
+struct Console {
+    _process: Running,
+    address: String,
+    entrance: String,
+}
+
+impl Console {
+    fn start(mut command: Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let link = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let (address, ticket) = link.strip_prefix("http://").unwrap().split_once('/').unwrap();
+        Self { _process: Running(child), address: address.into(), entrance: format!("/{ticket}") }
+    }
+
+    /// The whole response.
+    fn ask(&self, route: &str, headers: &[&str], body: &str) -> String {
+        let mut lines =
+            vec![format!("{route} HTTP/1.0"), format!("content-length: {}", body.len())];
+        lines.push("content-type: application/x-www-form-urlencoded".to_owned());
+        lines.extend(headers.iter().map(|header| header.to_string()));
+        if !headers.iter().any(|header| header.starts_with("host:")) {
+            lines.push(format!("host: {}", self.address));
+        }
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream.write_all(format!("{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes()).unwrap();
+        std::io::read_to_string(stream).unwrap()
+    }
+
+    /// Follows the link, and returns the prefix and the header that sends the cookie.
+    fn enter(&self) -> (String, String) {
+        let welcome = self.ask(&format!("GET {}", self.entrance), &[], "");
+        assert!(welcome.contains("HttpOnly; SameSite=Strict"), "{welcome}");
+        let between = |start, end| welcome.split_once(start).unwrap().1.split_once(end).unwrap().0;
+        (
+            between("location: ", "requests").to_owned(),
+            format!("cookie: {}", between("set-cookie: ", ";")),
+        )
+    }
+}
+
+fn status(response: &str) -> &str {
+    &response[9..12]
+}
+
+#[test]
+fn the_link_works_once_and_a_page_needs_both_the_prefix_and_the_cookie() {
+    let project = Project::new(&[]);
+    let console = Console::start(project.command("console --no-open"));
+    let (prefix, cookie) = console.enter();
+    let page = format!("GET {prefix}requests");
+
+    let shown = console.ask(&page, &[&cookie], "");
+    assert_eq!(status(&shown), "200");
+    assert!(shown.contains("default-src 'none'") && shown.contains("frame-ancestors 'none'"));
+    for (route, headers) in [
+        (format!("GET {}", console.entrance), &[][..]),
+        (format!("GET {}/requests", console.entrance), &[cookie.as_str()]),
+        ("GET /requests".to_owned(), &[&cookie]),
+        (format!("GET {prefix}console.js"), &[]),
+        (page.clone(), &[]),
+        (page.clone(), &["cookie: sharedos_console=guess"]),
+        (page.clone(), &[&cookie, "host: evil.example"]),
+        (page.clone(), &[&cookie, "host: 127.0.0.1:1"]),
+        (page.clone(), &[&cookie, "sec-fetch-site: same-site"]),
+    ] {
+        let refusal = console.ask(&route, headers, "");
+        assert!(status(&refusal) == "403" && !refusal.contains(&prefix), "{route} {headers:?}");
+    }
+}
+
+fn only_its_own_pages_can_post(project: &Project, store: &str) {
+    let with_store = |line| {
+        let mut command = project.command(line);
+        command.env("SHAREDOS_STORE", store);
+        command
+    };
+    let console = Console::start(with_store("console --no-open"));
+    let (prefix, cookie) = console.enter();
+    let (route, form) = (format!("POST {prefix}grant"), "to=agent:a&actions=read&on=files:/");
+    for forged in
+        ["x-none: 1", "origin: null", "origin: http://127.0.0.1:1", "origin: http://evil.example"]
+    {
+        assert_eq!(status(&console.ask(&route, &[&cookie, forged], form)), "403", "{forged}");
+    }
+    assert_eq!(status(&console.ask(&format!("GET {prefix}grant?{form}"), &[&cookie], "")), "405");
+    Ran::of(&mut with_store("grants")).expect(0, "No grants");
+
+    let own = format!("origin: http://{}", console.address);
+    assert_eq!(status(&console.ask(&route, &[&cookie, &own], form)), "303");
+    Ran::of(&mut with_store("log")).expect(0, "to agent:a");
+    for page in ["activity?actor=agent:a", "overview", "grants"] {
+        let shown = console.ask(&format!("GET {prefix}{page}"), &[&cookie], "");
+        assert!(shown.contains("read on files:/"), "{shown}");
+    }
+}
+
+#[test]
+fn a_forged_post_does_nothing_on_sqlite() {
+    only_its_own_pages_can_post(&Project::new(&[]), "");
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn a_forged_post_does_nothing_on_postgres() {
+    let database = xtask::postgres::Cluster::new().unwrap();
+    only_its_own_pages_can_post(&Project::new(&[]), &database.url());
+}
+
+#[test]
+fn it_listens_on_loopback_alone() {
+    Project::new(&[]).run("console --no-open --listen 0.0.0.0:0").expect(2, "loopback alone");
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn each_page_does_its_job_in_chromium() {
+    let project = Project::empty();
+    let mut node = project.program("node");
+    node.arg(crate::peers::script("console/jobs.mjs"));
+    node.env("SHAREDOS", BINARY).env("PEERS", crate::peers::installed(""));
+    if cfg!(feature = "confinement") {
+        node.env("CONFINES", "1");
+    }
+    let ran = Ran::of(&mut node);
+    assert!(ran.status == 0 && ran.out.contains("no script failed"), "{}{}", ran.out, ran.err);
+}
