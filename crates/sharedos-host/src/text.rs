@@ -15,6 +15,8 @@ pub fn is_hidden(character: char) -> bool {
         | '\u{fe00}'..='\u{fe0f}'
         | '\u{ffa0}'
         | '\u{e0100}'..='\u{e01ef}' => true,
+        // The blank of Braille, which looks like a space.
+        '\u{2800}' => true,
         // Behind a letter, an accent counts as printable.
         _ => format!("a{character}").escape_debug().count() > 2,
     }

@@ -105,7 +105,7 @@ fn outcome(entry: &LogEntry) -> Markup {
     let (class, word) = match entry.outcome {
         _ if entry.operator.is_some() => ("", "owner"),
         None => ("info", "open"),
-        _ if entry.exit_code.is_some_and(|status| status != 0) => ("warn", "failed"),
+        _ if entry.exit_code.is_some_and(|status| status != 0) => ("warn", "non-zero"),
         Some(AuditOutcome::Allowed | AuditOutcome::Succeeded) => ("good", "ok"),
         Some(AuditOutcome::Denied) => ("bad", "denied"),
         Some(AuditOutcome::Escalated) => ("info", "asked"),

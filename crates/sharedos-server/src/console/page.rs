@@ -141,7 +141,7 @@ pub(super) fn problem(error: sharedos_host::Error) -> Markup {
 }
 
 pub(super) fn warnings(warnings: &[Warning]) -> Markup {
-    html! { @for warning in warnings { p.notice.warn { (sentence(warning)) } } }
+    html! { @for warning in warnings { p.notice.warn { span.sentence { (text(warning)) } } } }
 }
 
 /// What stands in place of a list that has nothing in it.

@@ -9,7 +9,7 @@ use sharedos_ports::{Address, Id};
 
 use super::fields::{Fields, hidden};
 use super::page::{Context, Done, Shared, confirmed, empty, loading, problem, table, warnings};
-use super::text::{code, label, message, text, time};
+use super::text::{code, label, text, time};
 
 const CLEARING: &str = "Its labels go, and so does all in its home in the sandbox, with any login. \
     Stop the agent first, and then start it on a new conversation.";
@@ -73,11 +73,11 @@ fn server(shared: &Shared, status: &ServerStatus) -> Markup {
             }
             td.wide {
                 @match &status.trouble {
-                    Some(trouble) => (message(trouble)),
+                    Some(trouble) => (text(trouble)),
                     None => { (status.tools.len()) " on offer" }
                 }
                 @for (tool, reason) in &status.withheld {
-                    div { span.tag.warn { "withheld" } " " (code(tool)) " " span.faint { (message(reason)) } }
+                    div { span.tag.warn { "withheld" } " " (code(tool)) " " span.faint { (text(reason)) } }
                 }
                 @if status.withheld.values().any(Withheld::awaits_trust) {
                     div { "Review the changes with " code { "sharedos trust" } "." }

@@ -110,6 +110,21 @@ test("a rejection's reason reaches the agent, and an approval can last a while",
   assert.equal(allowed().status, 0);
 });
 
+test("the rest of a typed reason answers nothing when its request goes", async () => {
+  const [other] = [askToCreate("other.yml"), askToCreate("going.yml")];
+  await card("going.yml").waitFor();
+  await read();
+  await card("going.yml").focus();
+  await page.keyboard.press("r");
+  project.ok(`reject ${waiting().at(-1).id}`);
+  await page.locator(".gone", { hasText: "going.yml" }).waitFor();
+  await read();
+  await page.keyboard.type("ask the team");
+  assert.equal(await page.locator(":focus").inputValue(), "ask the team");
+  project.ok(`reject ${waiting().at(-1).id}`);
+  assert.equal(other().status, 3);
+});
+
 test("a second answer is told so, and grants nothing", async () => {
   const create = askToCreate("twice.yml");
   await page.route("**/pulse", (route) => route.abort());
