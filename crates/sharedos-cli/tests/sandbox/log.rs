@@ -32,3 +32,15 @@ fn a_long_list_of_changes_is_cut_and_counted() {
     assert!(project.ok("log").contains("files:/20\n    and 5 more changes\n"));
     assert!(project.ok("log --long").contains("create files:/25\n"));
 }
+
+#[test]
+fn a_filter_finds_a_command_by_what_it_read_or_changed_past_the_end_of_its_list() {
+    let project = Project::new(CODER);
+    let script = "cat README.md; touch $(seq 1100) late";
+    Ran::of(&mut confined(&project, &["sh", "-c", script])).expect(0, "");
+    for (path, commands) in [("README.md", 1), ("late", 1), ("never", 0)] {
+        let log = project.ok(&format!("log --resource files:/{path}"));
+        assert_eq!(log.matches("shell.run").count(), commands, "{log}");
+        assert_eq!(log.matches("touch $(seq").count(), commands, "{log}");
+    }
+}

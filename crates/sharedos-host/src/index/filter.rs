@@ -6,7 +6,7 @@ use sharedos_ports::{
     Address, AuditEvent, AuditOutcome, Id, Identity, NamespaceId, ResourceRef, Timestamp, ToolName,
 };
 
-use super::entry::LogEntry;
+use super::fold::{Draft, Fold, Noting, is_within};
 
 /// A resource is marked with each folder above it, down to this depth.
 const MAX_MARKED_DEPTH: usize = 6;
@@ -71,8 +71,8 @@ impl<'a> From<&'a AuditEvent> for Facts<'a> {
     }
 }
 
-impl<'a> From<&'a LogEntry> for Facts<'a> {
-    fn from(entry: &'a LogEntry) -> Self {
+impl<'a> From<&'a Draft> for Facts<'a> {
+    fn from(Draft { entry, met, .. }: &'a Draft) -> Self {
         let lists = [&entry.resources, &entry.changes, &entry.connections, &entry.refusals];
         let accesses = lists.into_iter().flat_map(|list| &list.listed);
         Self {
@@ -81,7 +81,7 @@ impl<'a> From<&'a LogEntry> for Facts<'a> {
             actor: &entry.actor,
             session: &entry.session,
             tool: entry.tool.as_ref(),
-            resources: accesses.map(|access| &access.resource).collect(),
+            resources: accesses.map(|access| &access.resource).chain(met).collect(),
             outcome: entry.outcome,
             has_a_denial: entry.has_a_denial(),
         }
@@ -144,17 +144,18 @@ impl EventFilter {
     /// If this holds of some of an operation's events, it holds of its whole entry too.
     pub(crate) fn wants<'a>(&self, facts: impl Into<Facts<'a>>) -> bool {
         let facts = facts.into();
-        let is_below = |wanted: &ResourceRef| {
-            let mut resources = facts.resources.iter();
-            resources
-                .any(|it| it.namespace == wanted.namespace && it.path.starts_with(&wanted.path))
-        };
+        let is_below = |wanted| facts.resources.iter().any(|it| is_within(it, wanted));
         self.is_about_session(facts.actor, facts.session)
             && self.overlaps(facts.earliest, facts.latest)
             && self.tool.as_ref().is_none_or(|tool| facts.tool == Some(tool))
             && self.resource.as_ref().is_none_or(is_below)
             && self.outcome.is_none_or(|outcome| facts.outcome == Some(outcome))
             && (facts.has_a_denial || !self.only_denied)
+    }
+
+    /// A fold whose drafts have all that this filter asks about.
+    pub(crate) fn fold(&self) -> Fold {
+        Fold::new(Noting::FirstBelow(self.resource.clone()))
     }
 
     /// The marks that all it wants must have.

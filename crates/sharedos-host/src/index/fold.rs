@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, Source};
+use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, ResourceRef, Source};
 
 use super::entry::{Access, Accesses, LogEntry, LogKind};
 
@@ -19,16 +19,31 @@ pub(crate) struct Draft {
     pub(crate) lacks_its_start: bool,
     /// The id of the authority that a request asks for.
     pub(crate) asks_for: Option<Id>,
+    /// Resources that its process met. The entry itself lists no reads, and only so many changes.
+    pub(crate) met: Vec<ResourceRef>,
     trace: Id,
 }
 
-#[derive(Debug, Default)]
+/// Which of the resources that a process meets are noted in its draft.
+#[derive(Debug)]
+pub(crate) enum Noting {
+    All,
+    /// The first at or below this one, if there is one to look for.
+    FirstBelow(Option<ResourceRef>),
+}
+
+#[derive(Debug)]
 pub(crate) struct Fold {
     /// The operations that have begun and not ended, oldest first.
     pub(crate) open: VecDeque<Draft>,
+    noting: Noting,
 }
 
 impl Fold {
+    pub(crate) fn new(noting: Noting) -> Self {
+        Self { open: VecDeque::new(), noting }
+    }
+
     /// Takes in one event, and returns an entry to which nothing more will be added.
     pub(crate) fn add(&mut self, sequence: i64, event: &AuditEvent) -> Option<Draft> {
         let is_denied = event.outcome == AuditOutcome::Denied;
@@ -75,10 +90,12 @@ impl Fold {
         let own = self.open.iter_mut().rfind(|draft| draft.is_operation_of(event));
         if let Some(draft) = own.filter(|it| !(starts_a_process && it.entry.command.is_some())) {
             draft.take_in(sequence, event);
+            draft.note_resource(event, &self.noting);
             return None;
         }
         let mut draft = Draft::new(sequence, event);
         draft.take_in(sequence, event);
+        draft.note_resource(event, &self.noting);
         self.open.push_back(draft);
         if self.open.len() > MAX_OPEN { self.open.pop_front() } else { None }
     }
@@ -106,6 +123,7 @@ impl Draft {
             entry: LogEntry::beginning_with(sequence, event),
             lacks_its_start,
             asks_for: None,
+            met: Vec::new(),
             trace: event.identity.trace_id.clone(),
         }
     }
@@ -169,6 +187,19 @@ impl Draft {
         }
     }
 
+    fn note_resource(&mut self, event: &AuditEvent, noting: &Noting) {
+        let Some(resource) = &event.resource else { return };
+        let is_noted = match noting {
+            Noting::All => true,
+            Noting::FirstBelow(sought) => {
+                self.met.is_empty() && sought.as_ref().is_some_and(|it| is_within(resource, it))
+            }
+        };
+        if is_noted && is_access_of_a_process(event) {
+            self.met.push(resource.clone());
+        }
+    }
+
     fn take_act(&mut self, kind: LogKind, change: &Change) {
         self.entry.kind = kind;
         self.entry.operator = Some(change.operator.clone());
@@ -217,6 +248,10 @@ fn add_access_of_a_process(entry: &mut LogEntry, event: &AuditEvent) {
         "create" | "replace" | "append" | "delete" => entry.changes.add(access),
         _ => {}
     }
+}
+
+pub(crate) fn is_within(resource: &ResourceRef, top: &ResourceRef) -> bool {
+    resource.namespace == top.namespace && resource.path.starts_with(&top.path)
 }
 
 fn add_labels(labels: &mut Vec<Label>, more: &[Label]) {

@@ -8,7 +8,7 @@ use sharedos_store::sql::{Entry, Summary};
 
 use super::counts::{Count, Counter};
 use super::filter::{Facts, Mark};
-use super::fold::{Draft, Fold};
+use super::fold::{Draft, Fold, Noting};
 use crate::error::Result;
 
 /// How many events a summary covers.
@@ -46,7 +46,7 @@ impl Stretch {
     pub(crate) fn of(start: i64, entries: &[Entry]) -> Result<Self> {
         let mut parts = Parts { start, blocks: BTreeMap::new(), long: Vec::new() };
         let mut counter = Counter::default();
-        let mut fold = Fold::default();
+        let mut fold = Fold::new(Noting::All);
         for entry in entries {
             let (sequence, event) = (entry.sequence, entry.event()?);
             counter.add(&event);
@@ -80,7 +80,7 @@ impl Parts {
 
     fn add_operation(&mut self, draft: &Draft) {
         let entry = &draft.entry;
-        let (first, last, facts) = (entry.sequence, entry.last_sequence, Facts::from(entry));
+        let (first, last, facts) = (entry.sequence, entry.last_sequence, Facts::from(draft));
         // The first event of a stretch may be any one of a call's decisions.
         let began_earlier = draft.lacks_its_start || first == self.start + 1;
         let is_open = entry.outcome.is_none();

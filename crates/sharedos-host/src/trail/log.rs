@@ -43,7 +43,7 @@ impl Host {
             spans = groups.iter().flat_map(Group::spans).chain([contents.future()]).collect();
         }
         let reader = Reader::of(&self.store, spans);
-        let fold = Fold::default();
+        let fold = filter.fold();
         Ok(Log { host: self.clone(), filter, reader, long, last_read: 0, fold, waiting: None })
     }
 }
@@ -60,7 +60,7 @@ impl Log {
             let event = stored.event()?;
             if self.filter.is_about(&self.host.settings().tenant, &event.identity)
                 && let Some(draft) = self.fold.add(stored.sequence, &event)
-                && self.filter.wants(&draft.entry)
+                && self.filter.wants(&draft)
             {
                 return self.host.finish_entry(draft, &mut self.waiting).await.map(Some);
             }
@@ -74,8 +74,8 @@ impl Log {
     pub fn unfinished(&self, grace: Duration) -> impl Iterator<Item = &LogEntry> {
         let now = Timestamp::now();
         let is_new = move |at: Timestamp| now.saturating_sub(grace) < at && at <= now;
-        let open = self.fold.open.iter().map(|draft| &draft.entry);
-        open.filter(move |entry| self.filter.wants(*entry) && !is_new(entry.at))
+        let open = self.fold.open.iter().filter(|draft| self.filter.wants(*draft));
+        open.map(|draft| &draft.entry).filter(move |entry| !is_new(entry.at))
     }
 
     /// Drops the operations that were met by the way, since their endings may be skipped.

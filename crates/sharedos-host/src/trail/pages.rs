@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::index::entry::LogEntry;
 use crate::index::filter::EventFilter;
-use crate::index::fold::{Draft, Fold};
+use crate::index::fold::Draft;
 use crate::index::reader::Reader;
 use crate::index::selection::Group;
 
@@ -86,7 +86,7 @@ impl Host {
             (None, None) => String::new(),
         };
         let mut reader = Reader::of(&self.store, group.spans());
-        let mut fold = Fold::default();
+        let mut fold = filter.fold();
         let mut drafts = Vec::new();
         while let Some(stored) = reader.next().await? {
             if !stored.text.contains(&telltale) {
@@ -102,7 +102,7 @@ impl Host {
         if group.operation().is_some() {
             drafts.extend(fold.open);
         }
-        drafts.retain(|draft| filter.wants(&draft.entry));
+        drafts.retain(|draft| filter.wants(draft));
         Ok(drafts)
     }
 }
