@@ -2,6 +2,7 @@
 
 pub(crate) mod exact;
 pub(crate) mod keys;
+mod size;
 
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 pub use self::exact::has_only_finite_numbers;
 pub use self::keys::{AmbiguousKey, check_keys, is_same_key_in_any_case};
+pub use self::size::{TooLarge, weigh};
 use crate::limits::MAX_JSON_DEPTH;
 
 /// A free-form JSON object.

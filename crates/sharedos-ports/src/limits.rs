@@ -32,6 +32,8 @@ pub const MAX_REJECTED_GRANTS: usize = 16;
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// Levels of JSON nesting.
 pub const MAX_JSON_DEPTH: usize = 128;
+/// Values in the JSON of one request.
+pub const MAX_JSON_VALUES: usize = 250_000;
 /// Ancestors of a derived grant.
 pub const MAX_ANCESTORS: usize = 16;
 /// Characters in the reason for an escalation.

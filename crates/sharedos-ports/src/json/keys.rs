@@ -50,7 +50,9 @@ pub fn check_keys(document: &[u8]) -> Result<(), AmbiguousKey> {
     Ok(())
 }
 
-fn closing_quote<'a>(bytes: &mut impl Iterator<Item = (usize, &'a u8)>) -> Option<usize> {
+pub(super) fn closing_quote<'a>(
+    bytes: &mut impl Iterator<Item = (usize, &'a u8)>,
+) -> Option<usize> {
     loop {
         match bytes.next()? {
             (position, b'"') => return Some(position),

@@ -30,6 +30,11 @@ impl Timestamp {
     pub fn saturating_sub(self, duration: Duration) -> Self {
         self.0.checked_sub(duration).map_or(Self::MIN, Self::from)
     }
+
+    /// How long after `earlier` it is, or zero.
+    pub fn saturating_duration_since(self, earlier: Self) -> Duration {
+        self.0.duration_since(earlier.0).try_into().unwrap_or_default()
+    }
 }
 
 impl From<jiff::Timestamp> for Timestamp {
