@@ -57,7 +57,7 @@ pub enum ProviderKind {
     Runtime,
     /// The clock.
     Clock,
-    /// A caller's progress listener.
+    /// A caller's progress listener, or its requester.
     Progress,
 }
 

@@ -13,6 +13,7 @@ mod record;
 mod recorder;
 mod release;
 mod replay;
+mod rounds;
 mod running;
 mod turn;
 
@@ -25,7 +26,7 @@ pub(crate) use labels::{labels_of_session, raise_in_session};
 pub(crate) use mediate::{Ended, Operation, mediate};
 pub(crate) use ports::Ports;
 pub(crate) use record::{Record, Subject};
-pub(crate) use release::{Contract, EffectError, Form, ProgressListener, Provider};
+pub(crate) use release::{Contract, EffectError, Form, Provider};
 pub(crate) use replay::{ReplayRequest, Stamp};
 pub(crate) use running::Running;
 pub(crate) use turn::{Basis, TurnState};

@@ -1,37 +1,64 @@
 //! A tool's JSON Schemas, compiled once.
 
-use jsonschema::Validator;
+mod lenient;
+
+use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 use sharedos_ports::limits::MAX_JSON_DEPTH;
 use sharedos_ports::{ToolDefinition, ToolName, json};
 
+use self::lenient::Lenient;
+
 pub(crate) struct Schemas {
     tool: ToolName,
-    input: Validator,
+    input: Input,
     output: Option<Validator>,
 }
 
+enum Input {
+    Strict(Validator),
+    Lenient(Lenient),
+}
+
 impl Schemas {
-    pub(crate) fn compile(definition: &ToolDefinition) -> Result<Self, String> {
+    /// With `only_strict`, no other argument is refused for its schema.
+    pub(crate) fn compile(
+        definition: &ToolDefinition,
+        only_strict: Option<Vec<String>>,
+    ) -> Result<Self, String> {
         let compile = |which: &str, schema: &Value| {
             check_depth(schema)?;
             check_range(schema)?;
             jsonschema::validator_for(schema)
                 .map_err(|error| format!("its {which} schema does not compile: {error}"))
         };
+        let schema = &definition.input_schema;
+        let input = match only_strict {
+            None => Input::Strict(compile("input", schema)?),
+            Some(strict) => {
+                check_depth(schema)?;
+                check_range(schema)?;
+                Input::Lenient(Lenient::new(schema.clone(), strict))
+            }
+        };
         let output = definition.output_schema.as_ref();
-        Ok(Self {
-            tool: definition.name.clone(),
-            input: compile("input", &definition.input_schema)?,
-            output: output.map(|schema| compile("output", schema)).transpose()?,
-        })
+        let output = output.map(|schema| compile("output", schema)).transpose()?;
+        Ok(Self { tool: definition.name.clone(), input, output })
     }
 
-    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
+    /// Returns the arguments that pass although they do not fit.
+    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<Vec<String>, String> {
         if !arguments.is_object() {
             return Err("the arguments must be a JSON object".to_owned());
         }
-        check(Some(&self.input), arguments)
+        match &self.input {
+            Input::Strict(schema) => check(Some(schema), arguments).map(|()| Vec::new()),
+            Input::Lenient(schema) => {
+                check_depth(arguments)?;
+                check_range(arguments)?;
+                schema.misfits(arguments)
+            }
+        }
     }
 
     pub(crate) fn check_output(&self, output: &Value) -> Result<(), String> {
@@ -49,16 +76,17 @@ fn check_range(value: &Value) -> Result<(), String> {
     json::has_only_finite_numbers(value).then_some(()).ok_or_else(too_large)
 }
 
-/// The message says where and why, without repeating a value that may be megabytes long.
 fn check(schema: Option<&Validator>, value: &Value) -> Result<(), String> {
     check_depth(value)?;
-    if schema.is_some() {
-        check_range(value)?;
+    let Some(schema) = schema else { return Ok(()) };
+    check_range(value)?;
+    schema.validate(value).map_err(|error| describe(&error))
+}
+
+/// Says where and why, without repeating a value that may be megabytes long.
+fn describe(error: &ValidationError<'_>) -> String {
+    match error.instance_path().as_str() {
+        "" => error.masked_with("the object").to_string(),
+        path => error.masked_with(path).to_string(),
     }
-    schema.map_or(Ok(()), |schema| schema.validate(value)).map_err(|error| {
-        match error.instance_path().as_str() {
-            "" => error.masked_with("the object").to_string(),
-            path => error.masked_with(path).to_string(),
-        }
-    })
 }

@@ -68,7 +68,7 @@ impl Conditions {
             && !self.excepts(request)
             && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
             && any(&self.actions, |listed| includes(listed, request))
-            && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request.phase))
+            && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request))
     }
 
     pub(crate) fn read_arguments(&self) -> bool {
@@ -114,11 +114,8 @@ fn schema(written: serde_json::Value) -> Result<ArgumentSchema, Fault> {
     ArgumentSchema::new(written).map_err(|error| Fault::key("unless_arguments", error.problem()))
 }
 
-fn spares(schema: &ArgumentSchema, phase: Phase<'_>) -> bool {
-    match phase {
-        Phase::Discovery => true,
-        Phase::Invocation { arguments } => arguments.is_some_and(|value| schema.accepts(value)),
-    }
+fn spares(schema: &ArgumentSchema, request: &AuthorizationRequest<'_>) -> bool {
+    matches!(request.phase, Phase::Discovery) || request.fits(schema)
 }
 
 fn condition<T>(

@@ -73,8 +73,8 @@ pub use self::operations::{
     Call, CallContext, Delivery, Escalation, EscalationRequest, EscalationSink, EscalationStatus,
     FiledCall, Footprint, HandlerError, Hold, MessageDeliveryResult, MessageEnvelope,
     MessageTransport, OperationError, Outcome, Progress, Provenance, ReadWrite, Receipt,
-    ReplayRecord, ReplayStore, ResourceOperation, ResourceProvider, ResourceResult, Waiver,
-    WantedCall,
+    ReplayRecord, ReplayStore, Requester, ResourceOperation, ResourceProvider, ResourceResult,
+    Unanswered, Waiver, WantedCall,
 };
 pub use self::tools::{
     ContextToolProvider, NamespaceChoices, PathResolver, Tool, ToolAnnotations, ToolBuilder,

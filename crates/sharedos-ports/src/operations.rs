@@ -10,7 +10,7 @@ mod receipt;
 mod replay;
 mod resource;
 
-pub use call::{Call, CallContext, Hold, Progress};
+pub use call::{Call, CallContext, Hold, Progress, Requester, Unanswered};
 pub use escalation::{
     Escalation, EscalationRequest, EscalationSink, FiledCall, Waiver, WantedCall,
 };

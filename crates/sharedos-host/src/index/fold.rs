@@ -148,7 +148,10 @@ impl Draft {
                 add_access_of_a_process(entry, event);
             }
             AuditKind::AuthorizationChecked(check) => {
-                if let Some(access) = Access::decided_in(event) {
+                // A call that asks its client something is decided several times.
+                if let Some(access) = Access::decided_in(event)
+                    && !entry.resources.listed.contains(&access)
+                {
                     entry.resources.add(access);
                 }
                 entry.grant_id = entry.grant_id.take().or_else(|| event.grant_id.clone());

@@ -39,7 +39,7 @@ impl<'a> Match<'a> {
 pub(crate) struct Allowance {
     pub(crate) grant_id: GrantId,
     rests_on: Option<GrantId>,
-    pub(super) waives: Vec<Label>,
+    pub(crate) waives: Vec<Label>,
     pub(crate) view: Option<View>,
 }
 

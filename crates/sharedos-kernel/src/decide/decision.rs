@@ -20,6 +20,8 @@ pub(crate) struct Decision<'a> {
     pub(crate) decider: Decider<'a>,
     pub(crate) searches: Vec<Search<'a>>,
     balances: Balances<'a>,
+    /// The budgets that have paid for the operation already.
+    paid: Vec<GrantId>,
 }
 
 impl<'a> Decision<'a> {
@@ -36,12 +38,17 @@ impl<'a> Decision<'a> {
             }
         }
         prefer_approval(&mut searches);
-        Self { decider, searches, balances: Balances::new(decider) }
+        Self { decider, searches, balances: Balances::new(decider), paid: Vec::new() }
     }
 
     /// The decision that one search has made.
     pub(crate) fn of(decider: Decider<'a>, search: Search<'a>) -> Self {
-        Self { decider, searches: vec![search], balances: Balances::new(decider) }
+        Self { decider, searches: vec![search], balances: Balances::new(decider), paid: Vec::new() }
+    }
+
+    /// For an operation that is decided again: it draws no more on these budgets.
+    pub(crate) fn count_as_paid(&mut self, budgets: Vec<GrantId>) {
+        self.paid = budgets;
     }
 
     /// Moves searches on until the grants that they rest on can pay for all of them together, and
@@ -110,6 +117,7 @@ impl<'a> Decision<'a> {
                 amounts.extend(search.request.amount);
             }
         }
+        stated.retain(|id, _| !self.paid.contains(id));
         let total = self.searches.first().and_then(|search| search.request.total_amount);
         let draw = |(budget, amounts): (Budget, Vec<Amount>)| match amounts.is_empty() {
             true => self.decider.draw(budget, total.unwrap_or(Amount::UNKNOWN)),

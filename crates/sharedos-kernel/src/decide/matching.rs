@@ -60,9 +60,7 @@ pub(super) fn check_call<'a>(
         if constraints.call.is_some() && constraints.call != *digest.get_or_init(digest_of_call) {
             return Err(Rejection::Call);
         }
-        if let Some(schema) = &constraints.arguments
-            && !arguments.is_some_and(|arguments| schema.accepts(arguments))
-        {
+        if constraints.arguments.as_ref().is_some_and(|schema| !request.fits(schema)) {
             return Err(Rejection::Arguments);
         }
         let has_amount = request.total_amount.is_some_and(|amount| amount != Amount::UNKNOWN);

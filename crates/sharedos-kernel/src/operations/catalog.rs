@@ -106,9 +106,12 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    pub(super) fn new(tool: &ToolDefinition) -> Result<Self, String> {
+    pub(super) fn new(
+        tool: &ToolDefinition,
+        only_strict: Option<Vec<String>>,
+    ) -> Result<Self, String> {
         let model_name = model_name(tool.name.as_str(), &tool.source).into();
-        Ok(Self { schemas: Arc::new(Schemas::compile(tool)?), model_name })
+        Ok(Self { schemas: Arc::new(Schemas::compile(tool, only_strict)?), model_name })
     }
 }
 
@@ -136,7 +139,7 @@ impl Entry {
         definition: ToolDefinition,
         behaviour: impl Behaviour + 'static,
     ) -> Result<Self, BuildError> {
-        let compiled = Compiled::new(&definition);
+        let compiled = Compiled::new(&definition, None);
         Self::new(Arc::new(definition), compiled, behaviour)
     }
 
@@ -169,9 +172,10 @@ impl Entry {
         basis: &Basis,
     ) -> Result<Plan, Failure> {
         let schemas = &self.compiled.schemas;
-        schemas.check_arguments(&arguments).map_err(Failure::bad_arguments)?;
+        let misfits = schemas.check_arguments(&arguments).map_err(Failure::bad_arguments)?;
         let mut plan = self.behaviour.plan(&self.definition, arguments, others, basis).await?;
         plan.intent.tool = Some(Arc::clone(&self.definition));
+        plan.intent.misfits = misfits;
         if let Ok(effect) = &mut plan.effect {
             effect.release.contract = Contract::Tool(Arc::clone(schemas));
         }

@@ -36,7 +36,9 @@ pub(crate) struct HostTools(PointerCache<ToolDefinition, Result<Compiled, String
 impl HostTools {
     pub(crate) fn entry(&self, tool: Tool) -> Result<Entry, BuildError> {
         let (definition, handler) = tool.into_parts();
-        let compiled = self.0.get_or_compute(&definition, Compiled::new);
+        let compiled = self.0.get_or_compute(&definition, |it| {
+            Compiled::new(it, handler.checks_all_arguments_but())
+        });
         Entry::new(definition, compiled, Handled(handler))
     }
 }

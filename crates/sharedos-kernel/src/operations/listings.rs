@@ -2,7 +2,7 @@
 
 use sharedos_ports::{
     AuditKind, CapabilityRequirement, Denial, Digest, Listing, OperationError, Reach, ReasonCode,
-    WithheldTool,
+    ToolName, WithheldTool,
 };
 
 use super::catalog::ListedTool;
@@ -23,6 +23,13 @@ impl Turn {
     pub async fn explain_tools(&self) -> Result<Vec<(ListedTool, Option<Denial>)>, OperationError> {
         let mut unrecorded = Record::new(self.state(), Subject::default());
         self.discover_each(&mut unrecorded).await.map_err(Failure::into_error)
+    }
+
+    /// One tool, if a listing would show it. This is for the host, and is not recorded.
+    pub async fn listed_tool(&self, name: &ToolName) -> Option<ListedTool> {
+        let basis = Record::new(self.state(), Subject::default()).begin().await.ok()?;
+        let entry = self.catalog().await.ok()?.get(name)?;
+        entry.discover(&basis).is_ok().then(|| entry.listed(&basis))
     }
 
     /// Those of `items` whose requirement the actor can discover, recorded as one listing.

@@ -145,6 +145,7 @@ impl Turn {
             let call = tool.plan(arguments, self.catalog().await?, basis).await?.intent;
             intent.requirements.extend(call.requirements);
             intent.arguments = call.arguments;
+            intent.misfits = call.misfits;
         }
         Ok(intent)
     }

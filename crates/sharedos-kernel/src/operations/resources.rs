@@ -80,12 +80,15 @@ impl Operation for OnResource {
             intent.replay = ReplayRequest::new(&basis.turn, &request.operation_id, None, &request)?;
         }
 
-        let effect = served.map(|(provider, _)| {
+        let mut effect = served.map(|(provider, _)| {
             Effect::new(&PROVIDER, Form::Resource(Arc::clone(&provider)), |running| async move {
                 let call: CallContext = running;
                 Ok(provider.invoke(&request, &call).await?)
             })
         });
+        if let Ok(effect) = &mut effect {
+            effect.release.requester = turn.requester();
+        }
         Ok(Plan { intent, effect })
     }
 }

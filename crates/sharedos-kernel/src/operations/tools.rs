@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use sharedos_ports::{Id, Progress, ReadWrite, ReasonCode, Tool, ToolCall, ToolName, ToolResult};
+use sharedos_ports::{
+    Id, Progress, ReadWrite, ReasonCode, Requester, Tool, ToolCall, ToolName, ToolResult,
+};
 
 use super::catalog::{BuildError, Entry};
 use super::escalation::wait_asked_for;
 use super::turn::Turn;
 use crate::pipeline::{
-    Basis, Failure, Kind, Operation, Plan, ProgressListener, ReplayRequest, Stamp, Subject,
-    into_outcome,
+    Basis, Failure, Kind, Operation, Plan, ReplayRequest, Stamp, Subject, into_outcome,
 };
 
 impl Turn {
@@ -26,9 +27,7 @@ impl Turn {
         arguments: Value,
         listener: impl Fn(Progress) + Send + Sync + 'static,
     ) -> ToolResult {
-        let mut invocation = Invocation::new(self, tool, arguments);
-        invocation.listener = Some(Box::new(listener));
-        self.invoke(invocation).await
+        self.clone().with_requester(Arc::new(Listener(listener))).call(tool, arguments).await
     }
 
     /// Calls a tool under an id and trace that the caller chose. With a replay store, a tool that
@@ -65,6 +64,14 @@ impl Turn {
     }
 }
 
+struct Listener<F>(F);
+
+impl<F: Fn(Progress) + Send + Sync> Requester for Listener<F> {
+    fn progress(&self, progress: Progress) {
+        self.0(progress);
+    }
+}
+
 /// A call of a tool, by any entry point.
 pub(super) struct Invocation {
     pub(super) id: Id,
@@ -73,7 +80,6 @@ pub(super) struct Invocation {
     arguments: Arc<Value>,
     /// Present if the caller wrote the call itself.
     stamp: Option<Stamp>,
-    listener: Option<ProgressListener>,
     /// What to call, in place of the catalogue's tool of that name.
     unlisted: Option<Box<Entry>>,
 }
@@ -87,7 +93,6 @@ impl Invocation {
             turn: turn.clone(),
             arguments: Arc::new(arguments),
             stamp: None,
-            listener: None,
             unlisted: None,
         }
     }
@@ -122,7 +127,7 @@ impl Operation for Invocation {
             plan.intent.replay = ReplayRequest::new(&basis.turn, &self.id, self.stamp, &input)?;
         }
         if let Ok(effect) = &mut plan.effect {
-            effect.release.listener = self.listener;
+            effect.release.requester = self.turn.requester();
         }
         Ok(plan)
     }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use sharedos_ports::{
-    AccessContext, ContextToolProvider, MessageTransport, Namespace, ReasonCode, ResourceProvider,
-    ToolNamespaceSettingsStore,
+    AccessContext, ContextToolProvider, MessageTransport, Namespace, ReasonCode, Requester,
+    ResourceProvider, Tool, ToolNamespaceSettingsStore,
 };
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -28,6 +29,14 @@ pub(crate) struct Providers {
     pub(crate) resources: HashMap<Namespace, Arc<dyn ResourceProvider>>,
     pub(crate) transport: Option<Arc<dyn MessageTransport>>,
     pub(crate) settings: Option<Arc<dyn ToolNamespaceSettingsStore>>,
+    /// The latest catalogue, which the next turn shares if it is given the same tools.
+    last_provided: Mutex<Option<Arc<Provided>>>,
+}
+
+/// The tools that the providers gave, and the catalogue that they make with the kernel's own.
+struct Provided {
+    tools: Vec<Tool>,
+    catalog: Catalog,
 }
 
 /// One actor's grants and the host's policy, as they stood when the turn was opened.
@@ -37,12 +46,15 @@ pub(crate) struct Providers {
 ///
 /// A turn can name its grants, so it is the host's: hand it to no tool or runtime.
 #[derive(Clone)]
-pub struct Turn(Arc<Shared>);
+pub struct Turn {
+    shared: Arc<Shared>,
+    requester: Option<Arc<dyn Requester>>,
+}
 
 struct Shared {
     state: Arc<TurnState>,
     providers: Arc<Providers>,
-    catalog: OnceCell<Result<Catalog, Reported>>,
+    catalog: OnceCell<Result<Arc<Provided>, Reported>>,
 }
 
 impl Turn {
@@ -52,7 +64,18 @@ impl Turn {
         context: AccessContext,
     ) -> Self {
         let state = Arc::new(TurnState::open(ports, Arc::new(context)).await);
-        Self(Arc::new(Shared { state, providers, catalog: OnceCell::new() }))
+        let shared = Arc::new(Shared { state, providers, catalog: OnceCell::new() });
+        Self { shared, requester: None }
+    }
+
+    /// The same turn, whose tools and resource providers can report to `requester` and ask it things.
+    #[must_use]
+    pub fn with_requester(self, requester: Arc<dyn Requester>) -> Self {
+        Self { requester: Some(requester), ..self }
+    }
+
+    pub(super) fn requester(&self) -> Option<Arc<dyn Requester>> {
+        self.requester.clone()
     }
 
     /// The context that the turn was opened for.
@@ -66,11 +89,11 @@ impl Turn {
     }
 
     pub(super) fn state(&self) -> &Arc<TurnState> {
-        &self.0.state
+        &self.shared.state
     }
 
     pub(super) fn providers(&self) -> &Providers {
-        &self.0.providers
+        &self.shared.providers
     }
 
     /// Mediates an operation that is cancelled only by dropping its future.
@@ -98,31 +121,45 @@ impl Turn {
         if self.providers().tool_providers.is_empty() {
             return Ok(&self.providers().tools);
         }
-        let loaded = self.0.catalog.get_or_init(|| Box::pin(self.load_catalog())).await;
-        loaded.as_ref().map_err(|_| Failure::failed(ReasonCode::ToolCatalogUnavailable))
+        let loaded = self.shared.catalog.get_or_init(|| Box::pin(self.load_catalog())).await;
+        match loaded {
+            Ok(provided) => Ok(&provided.catalog),
+            Err(Reported) => Err(Failure::failed(ReasonCode::ToolCatalogUnavailable)),
+        }
     }
 
-    async fn load_catalog(&self) -> Result<Catalog, Reported> {
+    async fn load_catalog(&self) -> Result<Arc<Provided>, Reported> {
         const KIND: ProviderKind = ProviderKind::Catalog;
         let faults = &self.state().ports.faults;
-        let Providers { tools, tool_providers, host_tools, .. } = self.providers();
+        let Providers { tool_providers, host_tools, last_provided, .. } = self.providers();
         let asked = tool_providers.iter().map(|it| faults.ask(KIND, || it.tools(self.context())));
-
-        let mut catalog = tools.clone();
+        let mut tools = Vec::new();
         for provided in join_all(asked).await {
-            for tool in provided? {
-                match host_tools.entry(tool).and_then(|entry| catalog.add(entry)) {
-                    Ok(()) => {}
-                    // One bad definition costs only that tool. A clash of names leaves no way to
-                    // tell which tool a caller means.
-                    Err(error @ BuildError::InvalidTool { .. }) => {
-                        faults.report(KIND, error);
-                    }
-                    Err(error) => return Err(faults.report(KIND, error)),
+            tools.extend(provided?);
+        }
+        let last = last_provided.lock().clone();
+        if let Some(last) = last
+            && last.tools.len() == tools.len()
+            && last.tools.iter().zip(&tools).all(|(known, given)| known.is_same(given))
+        {
+            return Ok(last);
+        }
+
+        let mut catalog = self.providers().tools.clone();
+        for tool in &tools {
+            match host_tools.entry(tool.clone()).and_then(|entry| catalog.add(entry)) {
+                Ok(()) => {}
+                // One bad definition costs only that tool. A clash of names leaves no way to
+                // tell which tool a caller means.
+                Err(error @ BuildError::InvalidTool { .. }) => {
+                    faults.report(KIND, error);
                 }
+                Err(error) => return Err(faults.report(KIND, error)),
             }
         }
-        Ok(catalog)
+        let provided = Arc::new(Provided { tools, catalog });
+        *last_provided.lock() = Some(Arc::clone(&provided));
+        Ok(provided)
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Intent {
     pub(crate) tool: Option<Arc<ToolDefinition>>,
     /// What the ceiling is shown.
     pub(crate) arguments: Option<Arc<Value>>,
+    /// Those of the arguments that do not fit the tool's schema.
+    pub(crate) misfits: Vec<String>,
     /// Present if the caller chose the id, and may send the request again.
     pub(crate) replay: Option<ReplayRequest>,
     pub(crate) matter: Option<Matter>,
@@ -43,6 +45,7 @@ impl Intent {
             read_write,
             tool: None,
             arguments: None,
+            misfits: Vec::new(),
             replay: None,
             matter: None,
             carries: Vec::new(),
@@ -76,6 +79,7 @@ impl Intent {
         let phase = Phase::Invocation { arguments: self.arguments.as_deref() };
         let mut request = AuthorizationRequest::new(resource, action, phase);
         request.tool = self.tool.as_deref().map(tool_ref);
+        request.misfits = &self.misfits;
         request
     }
 }

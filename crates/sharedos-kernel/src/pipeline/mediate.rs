@@ -225,7 +225,8 @@ impl Mediation {
         let provider = release.provider;
         let id = self.record.subject.id.clone().unwrap_or_else(Id::random);
         let cancel = self.cancel.child_token();
-        let running = Arc::new(Running::new(id, basis, intent, allowances, release, cancel));
+        let paid = self.charged.iter().map(|draw| draw.budget.grant_id.clone()).collect();
+        let running = Arc::new(Running::new(id, basis, intent, allowances, paid, release, cancel));
 
         let stopped = |failure| Err(EffectError::Stopped(failure));
         let effect = faults.run(provider.kind, async { run(Arc::clone(&running)).await });

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 use sharedos_ports::{
-    Address, AuditOutcome, Escalation, HandlerError, Progress, ReasonCode, ResourceProvider,
-    ToolHandler, View,
+    Address, AuditOutcome, Escalation, HandlerError, Progress, ReasonCode, Requester,
+    ResourceProvider, ToolHandler, View,
 };
 
 use super::failure::Failure;
@@ -16,8 +16,6 @@ use super::labels::Labels;
 use crate::decide::Allowance;
 use crate::fault::{Faults, ProviderKind, Reported};
 use crate::schema::{Schemas, check_depth};
-
-pub(crate) type ProgressListener = Box<dyn Fn(Progress) + Send + Sync>;
 
 /// The kind of host code behind an effect, and what a caller is told when it breaks.
 pub(crate) struct Provider {
@@ -84,7 +82,7 @@ pub(crate) struct Release {
     pub(super) provider: &'static Provider,
     pub(crate) contract: Contract,
     pub(crate) form: Form,
-    pub(crate) listener: Option<ProgressListener>,
+    pub(crate) requester: Option<Arc<dyn Requester>>,
     /// Every one of them applies.
     pub(super) views: Vec<View>,
     pub(super) labels: Option<Arc<Labels>>,
@@ -98,7 +96,7 @@ impl Release {
             provider,
             contract: Contract::AnyJson,
             form,
-            listener: None,
+            requester: None,
             views: Vec::new(),
             labels: None,
             reports: AtomicU32::new(0),
@@ -156,7 +154,7 @@ impl Release {
 
     /// A report that comes while a label is yet to be kept is dropped, and a later one says more.
     pub(super) fn progress(&self, mut progress: Progress, faults: &Faults) {
-        let Some(listener) = &self.listener else { return };
+        let Some(requester) = &self.requester else { return };
         if self.labels.as_ref().is_some_and(|labels| !labels.are_kept()) {
             return;
         }
@@ -165,7 +163,8 @@ impl Release {
             let earlier = self.reports.fetch_add(1, Ordering::Relaxed);
             progress = Progress { progress: f64::from(earlier) + 1.0, total: None, message: None };
         }
-        let _: Result<(), Reported> = faults.call(ProviderKind::Progress, || listener(progress));
+        let _: Result<(), Reported> =
+            faults.call(ProviderKind::Progress, || requester.progress(progress));
     }
 
     fn checked(&self, output: Value) -> Result<Value, EffectError> {

@@ -4,10 +4,13 @@ use std::pin::Pin;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use serde_json::Value;
+use sharedos_ports::json::Object;
 use sharedos_ports::{
-    AccessContext, Action, Call, Denial, Extent, Hold, Id, Label, Progress, ReadWrite, Requirement,
-    ResourceRef,
+    AccessContext, Action, Call, Denial, Extent, GrantId, Hold, Id, Label, Progress, ReadWrite,
+    Requirement, ResourceRef, Unanswered,
 };
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -26,6 +29,8 @@ pub(crate) struct Running {
     pub(crate) intent: Intent,
     /// One for each requirement.
     pub(crate) allowances: Vec<Allowance>,
+    /// The bounded grants that have been charged for it.
+    pub(super) paid: Mutex<Vec<GrantId>>,
     /// Counts the handler's holds. Most handlers take none.
     holds: OnceLock<TaskTracker>,
     may_have_written: AtomicBool,
@@ -49,6 +54,7 @@ impl Running {
         basis: Basis,
         intent: Intent,
         allowances: Vec<Allowance>,
+        paid: Vec<GrantId>,
         release: Release,
         cancel: CancellationToken,
     ) -> Self {
@@ -60,6 +66,7 @@ impl Running {
             id,
             intent,
             allowances,
+            paid: Mutex::new(paid),
             holds: OnceLock::new(),
             withheld: AtomicU64::new(0),
             first_refusal: OnceLock::new(),
@@ -219,5 +226,17 @@ impl Call for Running {
         if !self.is_cancelled() {
             self.release.progress(progress, &self.basis.turn.ports.faults);
         }
+    }
+
+    fn notes(&self) -> Option<&Object> {
+        self.release.requester.as_ref()?.notes()
+    }
+
+    fn ask(
+        &self,
+        permit: Requirement,
+        question: Value,
+    ) -> Pin<Box<dyn Future<Output = Result<Value, Unanswered>> + Send + '_>> {
+        Box::pin(self.round(permit, question))
     }
 }

@@ -79,6 +79,12 @@ impl ArgumentSchema {
             && !self.0.keys_read.has_lookalike_in(arguments, 0)
     }
 
+    /// Whether its verdict may depend on the value of this argument.
+    pub(crate) fn reads(&self, argument: &str) -> bool {
+        let keys = &self.0.keys_read;
+        keys.reads_unnamed || keys.named_like(argument, 0).next().is_some()
+    }
+
     /// The validator compares floats, and would let 50.000000000000000001 pass for at most 50.
     fn accepts_whichever_way_it_rounds(&self, arguments: &Value) -> bool {
         let accepts = |step| self.0.validator.is_valid(&rounded(arguments, step));
@@ -112,9 +118,13 @@ fn check_keywords(schema: &Value, outer: Draft) -> Result<(), InvalidValue> {
 /// How many objects and arrays lie around a key. `None` is any number, as behind a `$ref`.
 type Depth = Option<usize>;
 
-/// The keys that a schema names, by their folded form.
 #[derive(Default)]
-struct KeysRead(HashMap<String, Vec<(String, Depth)>>);
+struct KeysRead {
+    /// The keys that a schema names, by their folded form.
+    named: HashMap<String, Vec<(String, Depth)>>,
+    /// Whether it also looks at the values of arguments that it does not name.
+    reads_unnamed: bool,
+}
 
 impl KeysRead {
     fn collect(&mut self, schema: &Value, outer: Draft, depth: Depth) {
@@ -129,8 +139,9 @@ impl KeysRead {
                 "dependencies" | "dependentRequired" | "dependentSchemas" => depth,
                 _ => depth.map(|depth| depth + 1),
             };
+            self.reads_unnamed |= depth.unwrap_or(0) == 0 && reads_any_value(keyword, value);
             for key in keys_named_by(keyword, value) {
-                self.0.entry(fold(key).collect()).or_default().push((key.to_owned(), depth));
+                self.named.entry(fold(key).collect()).or_default().push((key.to_owned(), depth));
             }
             let alone = Value::from_iter([(keyword.clone(), value.clone())]);
             for inner in draft.subresources_of(&alone) {
@@ -150,9 +161,24 @@ impl KeysRead {
     }
 
     fn is_lookalike(&self, key: &str, depth: usize) -> bool {
-        let alike = self.0.get(&fold(key).collect::<String>()).into_iter().flatten();
-        let mut read_here = alike.filter(|(_, at)| at.is_none_or(|at| at == depth));
-        read_here.any(|(read, _)| read != key)
+        self.named_like(key, depth).any(|read| read != key)
+    }
+
+    /// The keys that are named at `depth`, and are `key` in some letter case.
+    fn named_like(&self, key: &str, depth: usize) -> impl Iterator<Item = &String> {
+        let alike = self.named.get(&fold(key).collect::<String>()).into_iter().flatten();
+        alike.filter(move |(_, at)| at.is_none_or(|at| at == depth)).map(|(read, _)| read)
+    }
+}
+
+/// Whether a keyword looks at the values of an object, whatever their keys.
+fn reads_any_value(keyword: &str, value: &Value) -> bool {
+    match keyword {
+        "additionalProperties" | "unevaluatedProperties" | "patternProperties" | "const" => {
+            value.is_object()
+        }
+        "enum" => value.as_array().is_some_and(|choices| choices.iter().any(Value::is_object)),
+        _ => false,
     }
 }
 

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::decision::AllowedDecision;
-use crate::authority::{AccessContext, Extent};
+use crate::authority::{AccessContext, ArgumentSchema, Extent};
 use crate::error::PortError;
 use crate::names::{Action, Address, Amount, Label, Namespace, ResourceRef, ToolName};
 
@@ -146,6 +146,10 @@ pub struct AuthorizationRequest<'a> {
     pub amount: Option<Amount>,
     /// What all its parts amount to.
     pub total_amount: Option<Amount>,
+    /// The arguments that do not fit the schema of a tool which
+    /// [checks them itself](crate::ToolHandler::checks_all_arguments_but). It may take `"100"` for a
+    /// number, so conclude nothing from their values.
+    pub misfits: &'a [String],
 }
 
 /// The tool behind a request.
@@ -164,7 +168,8 @@ pub enum Phase<'a> {
     Discovery,
     /// About one operation.
     Invocation {
-        /// The operation's validated arguments or input, if it has any.
+        /// The operation's arguments or input, if it has any. All but the
+        /// [`misfits`](AuthorizationRequest::misfits) fit its schema.
         arguments: Option<&'a Value>,
     },
 }
@@ -185,6 +190,7 @@ impl<'a> AuthorizationRequest<'a> {
             labels: Some(&[]),
             amount: None,
             total_amount: None,
+            misfits: &[],
         }
     }
 
@@ -194,6 +200,12 @@ impl<'a> AuthorizationRequest<'a> {
     /// escaped by delegating.
     pub fn parties(&self, context: &'a AccessContext) -> impl Iterator<Item = &'a Address> {
         [&context.actor].into_iter().chain(self.delegators).chain(self.agent)
+    }
+
+    /// Whether it has arguments that `schema` accepts, and none that it reads is a misfit.
+    pub fn fits(&self, schema: &ArgumentSchema) -> bool {
+        self.arguments().is_some_and(|arguments| schema.accepts(arguments))
+            && !self.misfits.iter().any(|argument| schema.reads(argument))
     }
 
     /// The arguments of the invocation, if it is one and has some.

@@ -6,9 +6,13 @@ use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::outcome::OperationError;
 use crate::authority::{AccessContext, Requirement};
+use crate::json::Object;
 use crate::names::{Action, Id, Label, ResourceRef};
 
 /// How far a long operation has come.
@@ -20,6 +24,33 @@ pub struct Progress {
     pub total: Option<f64>,
     /// A word on what is happening.
     pub message: Option<String>,
+}
+
+/// Whoever waits for a turn's operations, and can be reached while they run. A handler reaches them
+/// only through its [`CallContext`], so that labels and views hold.
+#[async_trait]
+pub trait Requester: Send + Sync {
+    /// Hears how far an operation has come. It must not block.
+    fn progress(&self, _progress: Progress) {}
+
+    /// What it tells handlers of itself, such as its trace. That decides nothing.
+    fn notes(&self) -> Option<&Object> {
+        None
+    }
+
+    /// Its answer to what a handler [asks](Call::ask), if it gives one.
+    async fn answer(&self, _question: Value) -> Option<Value> {
+        None
+    }
+}
+
+/// Why a handler's question got no answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Unanswered {
+    /// It was not shown.
+    NotAsked(OperationError),
+    /// No answer came, or the operation was no longer allowed when it did. The handler should stop.
+    Abandoned(OperationError),
 }
 
 /// One authorized operation, as its handler sees it. It shows no grant.
@@ -81,6 +112,20 @@ pub trait Call: Any + Send + Sync {
 
     /// Tells the caller how far the operation has come, if the caller listens.
     fn report(&self, progress: Progress);
+
+    /// The [notes](Requester::notes) of whoever waits for the result.
+    fn notes(&self) -> Option<&Object>;
+
+    /// Puts `question` to whoever waits for the result, if `permit` is allowed and no view applies.
+    ///
+    /// The operation's labels are raised first. Before the question is shown, and again before its
+    /// answer is given, the whole operation is decided on the grants, rules and labels of that moment.
+    /// No grant pays twice for one operation.
+    fn ask(
+        &self,
+        permit: Requirement,
+        question: Value,
+    ) -> Pin<Box<dyn Future<Output = Result<Value, Unanswered>> + Send + '_>>;
 }
 
 /// A sign that an operation's work is still going on; see [`Call::hold`].

@@ -134,6 +134,15 @@ pub struct ToolResult {
 #[async_trait]
 #[auto_impl::auto_impl(Arc)]
 pub trait ToolHandler: Send + Sync {
+    /// For a tool that checks its arguments itself, as another program does: those that must fit the
+    /// schema all the same, because [`requirements`](Self::requirements) reads them.
+    ///
+    /// Any other argument then passes whether it fits or not, and so does a schema that cannot be
+    /// compiled. One that does not fit meets no condition of a grant or rule that reads it.
+    fn checks_all_arguments_but(&self) -> Option<Vec<String>> {
+        None
+    }
+
     /// The arguments in the one spelling that the tool acts on, if they have several, as an address
     /// does. These are then what rules and grants read, a person is shown, and the other methods get.
     fn respelt(&self, _arguments: &Value) -> Option<Value> {
@@ -187,6 +196,11 @@ impl Tool {
     /// What a catalogue says about it.
     pub fn definition(&self) -> &ToolDefinition {
         &self.definition
+    }
+
+    /// Whether one is a clone of the other.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.definition, &other.definition)
     }
 
     /// The definition that all clones share, by which the kernel knows a tool again, and the

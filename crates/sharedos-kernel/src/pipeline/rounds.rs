@@ -1,0 +1,107 @@
+//! A question from a running effect to whoever waits for it, and the answer on its way back.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sharedos_ports::{AccessContext, Call, OperationError, ReasonCode, Requirement, Unanswered};
+
+use super::failure::Failure;
+use super::record::{Record, Subject};
+use super::running::Running;
+use super::turn::TurnState;
+use crate::decide::Decision;
+use crate::fault::{ProviderKind, Reported};
+
+fn no_input(why: &str) -> OperationError {
+    OperationError::new(ReasonCode::custom("input_required"), format!("It needs input, and {why}."))
+}
+
+fn under_a_view() -> OperationError {
+    no_input("a grant with a view lets no question through")
+}
+
+impl Running {
+    pub(super) async fn round(
+        &self,
+        permit: Requirement,
+        question: Value,
+    ) -> Result<Value, Unanswered> {
+        let Some(requester) = &self.release.requester else {
+            return Err(Unanswered::NotAsked(no_input("there is nobody to ask")));
+        };
+        self.decide_again(&permit).await.map_err(Unanswered::NotAsked)?;
+        if let Some(labels) = &self.release.labels {
+            labels.confirm(None).await.map_err(|it| Unanswered::NotAsked(it.into_error()))?;
+        }
+
+        let faults = &self.basis.turn.ports.faults;
+        let answer = faults.run(ProviderKind::Progress, async { requester.answer(question).await });
+        let Ok(Some(answer)) = answer.await else {
+            return Err(Unanswered::Abandoned(no_input("no answer came")));
+        };
+        // A person may have taken minutes, and the answer may hold all that the session has seen since.
+        self.decide_again(&permit).await.map_err(Unanswered::Abandoned)?;
+        Ok(answer)
+    }
+
+    /// Decides the operation and `permit` on a new load, and records that.
+    async fn decide_again(&self, permit: &Requirement) -> Result<(), OperationError> {
+        if self.is_cancelled() {
+            return Err(ReasonCode::Interrupted.into());
+        }
+        if !self.release.views.is_empty() {
+            return Err(under_a_view());
+        }
+        let subject = Subject {
+            id: Some(self.operation_id().clone()),
+            tool: self.intent.tool.as_ref().map(|tool| tool.name.clone()),
+            ..Subject::default()
+        };
+        let mut record = Record::new(&self.fresh_turn().await, subject);
+        let decided = self.decide_into(&mut record, permit).await;
+        record.disclose(decided).await.map_err(Failure::into_error)
+    }
+
+    async fn fresh_turn(&self) -> Arc<TurnState> {
+        let first = &self.basis.turn;
+        let now = first.now().max(first.context.now);
+        let context = AccessContext { now, ..AccessContext::clone(&first.context) };
+        let turn = TurnState::load(Arc::clone(&first.ports), Arc::new(context)).await;
+        if let Some(agent) = first.agent.get() {
+            turn.agent.get_or_init(|| agent.clone());
+        }
+        Arc::new(turn)
+    }
+
+    async fn decide_into(&self, record: &mut Record, permit: &Requirement) -> Result<(), Failure> {
+        let basis = record.begin().await?;
+        // What was waived for the call is waived for its questions.
+        let waives: Vec<_> = self.allowances.iter().flat_map(|it| it.waives.clone()).collect();
+        let mut asking = self.intent.request(&permit.action, &permit.resource);
+        asking.waives = &waives;
+
+        let mut paid = self.paid.lock().await;
+        let mut decision = Decision::new(basis.decider(), self.intent.requests().chain([asking]));
+        decision.count_as_paid(paid.clone());
+        let charged = decision.charge().await;
+        paid.extend(charged.iter().map(|draw| draw.budget.grant_id.clone()));
+        if let Err(mut denial) = record.note_decision(&decision, !charged.is_empty()) {
+            // No request is filed for an operation that has begun.
+            denial.metadata.ask.clear();
+            return Err(Failure::refused(&denial));
+        }
+
+        let allowances = decision.allowances();
+        if allowances.iter().any(|allowance| allowance.view.is_some()) {
+            return Err(Failure::failed(under_a_view()));
+        }
+        let Some(labels) = &self.release.labels else { return Ok(()) };
+        for (request, allowance) in self.intent.requests().chain([asking]).zip(&allowances) {
+            let given = basis.decider().labels_of(allowance, &request);
+            let given =
+                given.map_err(|Reported| Failure::denied(ReasonCode::HostPolicyUnavailable))?;
+            labels.add(&given, Some(request.resource));
+        }
+        Ok(())
+    }
+}
