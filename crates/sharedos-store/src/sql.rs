@@ -83,6 +83,12 @@ impl Store {
         Ok(db::only(rows)?.text(0)?.to_owned())
     }
 
+    /// A number that differs after any change to a grant, a pin or a namespace's switch, and after a
+    /// token is revoked.
+    pub async fn revision(&self) -> Result<i64> {
+        db::only(self.readers.peek("SELECT revision FROM state", vec![]).await?)?.int(0)
+    }
+
     /// Whether a call has met [`StoreError::Replaced`], as every later one will.
     pub fn is_replaced(&self) -> bool {
         self.readers.is_replaced()

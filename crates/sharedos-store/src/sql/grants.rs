@@ -142,8 +142,7 @@ impl Store {
 
     async fn held(&self, scope: GrantScope, now: Timestamp) -> Result<GrantSet> {
         // Read first, so that a change in between makes the set look older than it is.
-        let revision =
-            only(self.readers.peek("SELECT revision FROM state", vec![]).await?)?.int(0)?;
+        let revision = self.revision().await?;
         if let Some(set) = self.loaded.get(&scope, revision, now) {
             return Ok(set);
         }

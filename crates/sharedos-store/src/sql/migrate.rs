@@ -5,17 +5,19 @@ use super::{IfMissing, Result, StoreError};
 
 /// The scripts of each format, in order.
 fn migrations(pool: &Pool) -> [&'static [&'static str]; 3] {
-    let first = match pool {
+    let (first, third): (&[_], &[_]) = match pool {
         #[cfg(feature = "sqlite")]
-        Pool::Sqlite(_) => {
-            &[include_str!("migrations/1.sql"), include_str!("migrations/1.sqlite.sql")]
-        }
+        Pool::Sqlite(_) => (
+            &[include_str!("migrations/1.sql"), include_str!("migrations/1.sqlite.sql")],
+            &[include_str!("migrations/3.sql"), include_str!("migrations/3.sqlite.sql")],
+        ),
         #[cfg(feature = "postgres")]
-        Pool::Postgres(_) => {
-            &[include_str!("migrations/1.sql"), include_str!("migrations/1.postgres.sql")]
-        }
+        Pool::Postgres(_) => (
+            &[include_str!("migrations/1.sql"), include_str!("migrations/1.postgres.sql")],
+            &[include_str!("migrations/3.sql"), include_str!("migrations/3.postgres.sql")],
+        ),
     };
-    [first, &[include_str!("migrations/2.sql")], &[include_str!("migrations/3.sql")]]
+    [first, &[include_str!("migrations/2.sql")], third]
 }
 
 const FORMAT: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
