@@ -60,13 +60,7 @@ impl Host {
         &self,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<ServerStatus>> {
-        let ask_each = |running: Running| async move {
-            let mut statuses = Vec::new();
-            for server in running.servers.iter() {
-                statuses.push(server.status().await);
-            }
-            Ok(statuses)
-        };
+        let ask_each = |running: Running| async move { Ok(running.servers.statuses().await) };
         self.run_with(is_wanted, ask_each).await
     }
 

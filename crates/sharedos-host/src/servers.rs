@@ -12,6 +12,7 @@ use crate::config::ServerSettings;
 use crate::error::Result;
 use crate::host::Host;
 use crate::input::parse_duration;
+use crate::references;
 use crate::sandbox::{ServerKernel, server_actor, server_program};
 use crate::warning::Warning;
 
@@ -52,11 +53,13 @@ impl Host {
         name: &str,
         server: &ServerSettings,
     ) -> Result<ServerOptions> {
-        let token = server.token_env.as_ref().and_then(|variable| std::env::var(variable).ok());
-        let missing_token = match (&server.token_env, &token) {
-            (Some(variable), None) => Some(format!("{variable} is not set")),
-            _ => None,
-        };
+        let value_of = |variable: &str| std::env::var(variable).ok();
+        let token = server.token_env.as_deref().and_then(value_of);
+        let unset = server.sent_variables().find(|variable| value_of(variable).is_none());
+        let unset = unset.map(|variable| format!("{variable} is not set"));
+        let headers = server.headers.iter();
+        let headers =
+            headers.map(|(name, value)| (name.clone(), references::expand(value, value_of)));
         let folder = self.settings().folder().to_owned();
         let endpoint = match (server_program(self.settings(), server), server.command_line(&folder))
         {
@@ -71,11 +74,14 @@ impl Host {
 
         let rules = Arc::clone(&self.rules);
         let hindrance = move || match rules.current() {
-            Ok(_) => missing_token.clone(),
+            Ok(_) => unset.clone(),
             Err(trouble) => Some(trouble.to_string()),
         };
         let pins = StoredPins { store: self.store.clone(), tenant: self.settings().tenant.clone() };
-        let mut options = ServerOptions::new(name.parse()?, endpoint).pins(pins).unless(hindrance);
+        let mut options = ServerOptions::new(name.parse()?, endpoint)
+            .headers(headers)
+            .pins(pins)
+            .unless(hindrance);
 
         if let Some(timeout) = &server.timeout {
             options = options.timeout(parse_duration(timeout)?);
@@ -114,5 +120,9 @@ impl Pins for StoredPins {
 
     async fn already_pinned(&self, server: &Namespace) -> Result<Option<Object>, PortError> {
         Ok(self.store.pins(&self.tenant, server.as_str()).await?)
+    }
+
+    async fn revision(&self) -> Option<i64> {
+        self.store.revision().await.ok()
     }
 }

@@ -7,11 +7,11 @@
 //! |---|---|
 //! | `upstream` (default) | `Servers`, which needs a Unix system and pulls in an HTTP client |
 //! | `http` | `Gateway::http_service`, a tower service to mount in a web server |
+//! | `rmcp` (default) | Makes `Gateway` an rmcp handler, for that crate's transports |
 //!
 //! ```
 //! use sharedos_kernel::Kernel;
 //! use sharedos_mcp::Gateway;
-//! use sharedos_mcp::rmcp::ServiceExt;
 //! use sharedos_ports::AccessContext;
 //! use sharedos_store::{FixedGrants, MemoryAudit};
 //!
@@ -22,9 +22,10 @@
 //! let context = AccessContext::new("acme".parse()?, scout, ana, "review".parse()?);
 //!
 //! // A program would call `serve_stdio`. Here the client is in the same process.
-//! let (near, far) = tokio::io::duplex(4096);
-//! let (_gateway, client) = tokio::join!(Gateway::new(kernel, context).serve(near), ().serve(far));
-//! assert!(client?.list_all_tools().await?.is_empty());
+//! let request = br#"{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}"#;
+//! let mut answer = Vec::new();
+//! Gateway::new(kernel, context).serve_streams(&request[..], &mut answer).await?;
+//! assert!(String::from_utf8(answer)?.contains(r#""tools":[]"#));
 //! # Ok(())
 //! # }
 //! ```
@@ -34,24 +35,20 @@ mod keys;
 mod listed;
 #[cfg(feature = "upstream")]
 mod upstream;
+mod wire;
 
 #[cfg(feature = "http")]
 pub use gateway::HttpService;
 pub use gateway::{Callers, Gateway};
+#[cfg(not(feature = "rmcp"))]
+pub use http::Extensions;
 #[cfg(feature = "http")]
 pub use http::request::Parts;
 pub use listed::listed_definition;
-pub use rmcp;
-pub use rmcp::model::Extensions;
+#[cfg(feature = "rmcp")]
+pub use rmcp::{self, model::Extensions};
 #[cfg(feature = "upstream")]
 pub use upstream::{
     Binding, Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess,
     ServerStatus, Servers, Template, ToolBinding, Withheld,
 };
-
-/// The key of a result's `_meta` that holds the code of a refusal or failure.
-const CODE_KEY: &str = "sharedos/code";
-
-fn implementation() -> rmcp::model::Implementation {
-    rmcp::model::Implementation::new("sharedos", env!("CARGO_PKG_VERSION"))
-}

@@ -2,15 +2,21 @@
 
 mod binding;
 mod catalog;
-mod flood;
+mod definition;
+mod greeting;
 mod http;
+mod inbox;
 mod launcher;
+mod link;
 mod listing;
 mod offer;
 mod options;
+mod pipes;
 mod process;
 mod redact;
 mod relay;
+mod relayed;
+mod result;
 mod session;
 mod supervisor;
 mod withheld;
@@ -18,6 +24,7 @@ mod withheld;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub use binding::{Template, ToolBinding};
@@ -36,9 +43,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::catalog::Catalog;
+use self::definition::INSTRUCTIONS;
+use self::link::Link;
 use self::offer::Offer;
-use self::relay::{Relay, Resources};
-use self::session::Link;
+use self::relay::Relay;
+pub(crate) use self::relayed::COMPLETE;
+use self::relayed::Resources;
 pub use self::withheld::Withheld;
 
 /// How long after the start a listing waits for a slow server. Clients give up on a listing that
@@ -47,15 +57,23 @@ const START_GRACE: Duration = Duration::from_secs(3);
 /// How long a listing waits for a server that has said that its lists changed.
 const REREAD_GRACE: Duration = Duration::from_secs(1);
 
+/// Of all servers together. It leaves room for the kernel's own.
+const MAX_RELAYED_TOOLS: usize = MAX_TOOLS - 256;
+
 /// One server, which is kept running until it is shut down or dropped.
 ///
 /// Its tool `T` is `NAME.T` and needs `call` on `NAME:/tools/T`. Its resources need `read` on
 /// `NAME:/resources/URI`, with the URI percent-encoded, and its prompts `get` on `NAME:/prompts/P`.
+/// Its questions reach the user of a caller who holds `relay` on `NAME:/client/elicitation`.
 pub struct Server {
     options: Arc<ServerOptions>,
     link: watch::Receiver<Link>,
-    catalog: Mutex<Option<Arc<Catalog>>>,
+    relay: Relay,
+    /// With the revision of the pins that it was last checked against.
+    catalog: Mutex<Option<(Arc<Catalog>, Option<i64>)>>,
     grace_ends: Instant,
+    /// Whether the log has been told that its tools do not fit.
+    was_left_out: AtomicBool,
     stop: CancellationToken,
     _stop_when_dropped: DropGuard,
 }
@@ -71,9 +89,9 @@ pub struct ServerStatus {
     pub trouble: Option<String>,
     /// The tools that can be granted.
     pub tools: Vec<String>,
-    /// The others, each with the reason.
+    /// The others, each with the reason. `(instructions)`, or a list such as `(prompts)`, may be too.
     pub withheld: BTreeMap<String, Withheld>,
-    /// The sound definitions that it offers now, which are what to pin.
+    /// The sound definitions that it offers now, and its `(instructions)`, which are what to pin.
     #[serde(skip)]
     pub definitions: Object,
 }
@@ -86,10 +104,12 @@ impl Server {
         let stop = CancellationToken::new();
         let link = supervisor::spawn(Arc::clone(&options), stop.clone())?;
         Ok(Self {
+            relay: Relay::new(options.name.clone(), link.clone(), options.timeout),
             options,
             link,
             catalog: Mutex::new(None),
             grace_ends: Instant::now() + START_GRACE,
+            was_left_out: AtomicBool::new(false),
             _stop_when_dropped: stop.clone().drop_guard(),
             stop,
         })
@@ -110,10 +130,6 @@ impl Server {
         drop(self.link.clone().wait_for(condition).await);
     }
 
-    fn relay(&self) -> Relay {
-        Relay::new(self.link.clone(), self.options.timeout)
-    }
-
     /// Its state once it has [`started`](Self::started).
     pub async fn status(&self) -> ServerStatus {
         self.started().await;
@@ -121,39 +137,46 @@ impl Server {
         let trouble =
             self.link.borrow().trouble.clone().or(catalog.as_ref().err().map(ToString::to_string));
         let catalog = catalog.unwrap_or_default();
-        let tools = catalog
-            .offer
-            .tools
-            .keys()
-            .filter(|name| !catalog.withheld.contains_key(*name))
-            .cloned()
-            .collect();
+        let is_offered =
+            |name: &&String| *name != INSTRUCTIONS && !catalog.withheld.contains_key(*name);
+        let tools = catalog.offer.definitions.keys().filter(is_offered).cloned().collect();
         ServerStatus {
             name: self.name().clone(),
             trouble,
             tools,
             withheld: catalog.withheld.clone(),
-            definitions: catalog.offer.tools.clone(),
+            definitions: catalog.offer.definitions.clone(),
         }
     }
 
-    /// Built again when the server's offer changes. While a tool waits to be trusted the pins are
-    /// read each time, so that trusting it counts from the next turn.
+    /// Its instructions, if they are the pinned ones.
+    pub(crate) async fn instructions(&self) -> Option<String> {
+        self.catalog().await.ok()?.instructions.clone()
+    }
+
+    /// Built again when the server's offer changes, or the pins do while something waits to be
+    /// trusted. So trusting it counts from the next turn.
     async fn catalog(&self) -> Result<Arc<Catalog>, PortError> {
         let Some(offer) = self.link.borrow().offer.clone() else {
             return self.catalog_while_starting().await;
         };
         let mut cached = self.catalog.lock().await;
-        let current = cached.clone().filter(|catalog| Arc::ptr_eq(&catalog.offer, &offer));
-        if let Some(catalog) = current.as_ref().filter(|catalog| !catalog.awaits_trust) {
+        let current = cached.clone().filter(|(catalog, _)| Arc::ptr_eq(&catalog.offer, &offer));
+        if let Some((catalog, _)) = current.as_ref().filter(|(catalog, _)| !catalog.awaits_trust) {
             return Ok(Arc::clone(catalog));
         }
-        let pinned = self.options.pins.pinned(self.name(), &offer.tools).await?;
+        let revision = self.options.pins.revision().await;
+        if let Some((catalog, checked_at @ Some(_))) = &current
+            && *checked_at == revision
+        {
+            return Ok(Arc::clone(catalog));
+        }
+        let pinned = self.options.pins.pinned(self.name(), &offer.definitions).await?;
         let catalog = match current {
-            Some(catalog) if catalog.pinned == pinned => catalog,
-            _ => Arc::new(Catalog::new(&self.options, &self.relay(), offer, pinned)),
+            Some((catalog, _)) if catalog.pinned == pinned => catalog,
+            _ => Arc::new(Catalog::new(&self.options, &self.relay, offer, pinned)),
         };
-        *cached = Some(Arc::clone(&catalog));
+        *cached = Some((Arc::clone(&catalog), revision));
         Ok(catalog)
     }
 
@@ -164,15 +187,16 @@ impl Server {
             return Ok(Arc::default());
         }
         let mut cached = self.catalog.lock().await;
-        if let Some(catalog) = &*cached {
+        if let Some((catalog, _)) = &*cached {
             return Ok(Arc::clone(catalog));
         }
         let Some(pinned) = self.options.pins.already_pinned(self.name()).await? else {
             return Ok(Arc::default());
         };
-        let offer = Arc::new(Offer { tools: pinned.clone(), ..Offer::default() });
-        let catalog = Arc::new(Catalog::new(&self.options, &self.relay(), offer, pinned));
-        Ok(Arc::clone(cached.insert(catalog)))
+        let offer = Arc::new(Offer { definitions: pinned.clone(), ..Offer::default() });
+        let catalog = Arc::new(Catalog::new(&self.options, &self.relay, offer, pinned));
+        *cached = Some((Arc::clone(&catalog), None));
+        Ok(catalog)
     }
 
     /// The resources, templates or prompts that it last listed, each by its URI or name.
@@ -187,6 +211,10 @@ impl Server {
             .iter()
             .flat_map(|offer| offer.items(kind))
             .any(|(key, _)| test(key))
+    }
+
+    pub(crate) fn has_linked_to(&self, uri: &str) -> bool {
+        self.relay.has_linked_to(uri)
     }
 
     pub(crate) fn has_resources(&self) -> bool {
@@ -218,7 +246,8 @@ impl Servers {
         }
         let mut builder = builder.tool_provider(self.clone());
         for server in self.iter() {
-            builder = builder.resource_provider(server.name().clone(), Resources(server.relay()));
+            builder =
+                builder.resource_provider(server.name().clone(), Resources(server.relay.clone()));
         }
         builder
     }
@@ -231,6 +260,30 @@ impl Servers {
     /// The one of that name.
     pub fn get(&self, name: &str) -> Option<&Server> {
         self.iter().find(|server| *server.name() == name)
+    }
+
+    /// The [status](Server::status) of each. One whose tools do not fit beside the others has trouble.
+    pub async fn statuses(&self) -> Vec<ServerStatus> {
+        let mut statuses = Vec::new();
+        let mut room = MAX_RELAYED_TOOLS;
+        for server in self.iter() {
+            let mut status = server.status().await;
+            let count = server.catalog().await.map_or(0, |catalog| catalog.tools.len());
+            match room.checked_sub(count) {
+                Some(left) => room = left,
+                None => status.trouble = Some(no_room_for(count)),
+            }
+            statuses.push(status);
+        }
+        statuses
+    }
+
+    /// Differs after any of them has changed what it offers, or has failed to start.
+    pub(crate) fn revision(&self) -> u64 {
+        let of = |link: &Link| {
+            2 * link.edition + u64::from(link.offer.is_none() && link.trouble.is_some())
+        };
+        self.iter().map(|server| of(&server.link.borrow())).sum()
     }
 
     /// Waits briefly for those that are starting, or that have said that their lists changed.
@@ -255,18 +308,23 @@ impl Servers {
     }
 }
 
+fn no_room_for(tools: usize) -> String {
+    format!(
+        "with its {tools} tools the servers would have more than {MAX_RELAYED_TOOLS}; remove a server"
+    )
+}
+
 #[async_trait]
 impl ContextToolProvider for Servers {
     async fn tools(&self, _: &AccessContext) -> Result<Vec<Tool>, PortError> {
-        /// Leaves room for the kernel's own.
-        const MAX_RELAYED_TOOLS: usize = MAX_TOOLS - 256;
         let mut tools = Vec::new();
         for server in self.iter() {
             let catalog = server.catalog().await?;
             if tools.len() + catalog.tools.len() <= MAX_RELAYED_TOOLS {
                 tools.extend_from_slice(&catalog.tools)
-            } else {
-                tracing::warn!(server = %server.name(), "its tools do not fit in the catalogue")
+            } else if !server.was_left_out.swap(true, Ordering::Relaxed) {
+                let trouble = no_room_for(catalog.tools.len());
+                tracing::warn!(server = %server.name(), trouble, "an MCP server is left out");
             }
         }
         Ok(tools)

@@ -126,6 +126,10 @@ impl Callers for TokenHolders {
         }
     }
 
+    async fn revision(&self) -> Option<String> {
+        self.host.revision().await
+    }
+
     async fn has_lapsed(&self, extensions: &Extensions) -> bool {
         let Some(request) = extensions.get::<Parts>() else { return true };
         match self.identify_again(request).await {

@@ -20,6 +20,10 @@ impl Callers for OneActor {
         Ok(self.host.context(&self.acting).await?)
     }
 
+    async fn revision(&self) -> Option<String> {
+        self.host.revision().await
+    }
+
     fn trouble(&self) -> Option<String> {
         self.host.store_notice().or_else(|| self.host.config_notice())
     }

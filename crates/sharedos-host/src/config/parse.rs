@@ -287,7 +287,7 @@ fn check_server(
         || server.sandbox.is_some()
         || !server.read.is_empty();
     let is_one_or_the_other = match (&server.command, &server.url) {
-        (Some(_), None) => server.token_env.is_none(),
+        (Some(_), None) => server.token_env.is_none() && server.headers.is_empty(),
         (None, Some(url)) => {
             !has_program_options && (url.starts_with("https://") || url.starts_with("http://"))
         }
@@ -296,8 +296,20 @@ fn check_server(
     if !is_one_or_the_other {
         return Err(Error::invalid(
             "a server has a `command` (with args, env, pass_env, sandbox, read) \
-             or an http(s) `url` (with token_env)",
+             or an http(s) `url` (with token_env, headers)",
         ));
+    }
+
+    let is_the_gateways = |header: &&String| {
+        let header = header.trim().to_ascii_lowercase();
+        header.starts_with("mcp-")
+            || ["accept", "content-length", "content-type"].contains(&header.as_str())
+            || (header == "authorization" && server.token_env.is_some())
+    };
+    if let Some(header) = server.headers.keys().find(is_the_gateways) {
+        return Err(Error::invalid(format!(
+            "the gateway sets the header {header:?} itself; remove it"
+        )));
     }
 
     if server.sandbox == Some(false) && !server.read.is_empty() {

@@ -102,6 +102,8 @@ pub(crate) struct ServerSettings {
     pub(crate) read: Vec<PathBuf>,
     pub(crate) url: Option<String>,
     pub(crate) token_env: Option<String>,
+    #[serde(default)]
+    pub(crate) headers: BTreeMap<String, String>,
     pub(crate) timeout: Option<String>,
     pub(crate) requires: Option<BTreeMap<String, Vec<Binding>>>,
 }
@@ -122,6 +124,12 @@ impl ServerSettings {
             *value = references::expand(value, passed);
         }
         variables(&self.pass_env, &env)
+    }
+
+    /// The user's variables whose values are sent to its URL.
+    pub(crate) fn sent_variables(&self) -> impl Iterator<Item = &str> {
+        let in_headers = self.headers.values().flat_map(|value| references::names(value));
+        self.token_env.as_deref().into_iter().chain(in_headers)
     }
 
     /// Its program and arguments, if it has a `command`. `folder` is the configuration's.

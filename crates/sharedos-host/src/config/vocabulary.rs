@@ -26,7 +26,12 @@ fn places_in(namespace: &str) -> Vec<Place> {
             ["agent", "human", "group", "service"].map(|kind| (kind, of_tools.clone())).into()
         }
         _server => {
-            vec![("tools", vec!["call"]), ("resources", vec!["read"]), ("prompts", vec!["get"])]
+            vec![
+                ("tools", vec!["call"]),
+                ("resources", vec!["read"]),
+                ("prompts", vec!["get"]),
+                ("client", vec!["relay"]),
+            ]
         }
     }
 }

@@ -26,7 +26,9 @@ pub(super) struct Imported {
     pub(super) args: Vec<String>,
     pub(super) url: Option<String>,
     env: BTreeMap<String, String>,
-    /// The user's variables that it gets, or whose value is its bearer token.
+    token_env: Option<String>,
+    headers: BTreeMap<String, String>,
+    /// The user's variables that it gets, or that its headers carry.
     pub(super) variables: BTreeSet<String>,
     /// Those among them whose values the client's settings spell out.
     pub(super) not_copied: Vec<String>,
@@ -149,13 +151,25 @@ fn endpoint(url: &str, headers: &BTreeMap<String, String>) -> Result<Imported, R
     }
     let mut imported = Imported { url: Some(url.to_owned()), ..Imported::default() };
     for (header, text) in headers {
-        let variable = text.strip_prefix("Bearer ${").and_then(|rest| rest.strip_suffix('}'));
-        match variable.filter(|variable| references::is_name(variable)) {
-            Some(variable) if header.eq_ignore_ascii_case("authorization") => {
-                imported.variables = BTreeSet::from([variable.to_owned()]);
-            }
-            _ => return Err("it has a header other than `Authorization: Bearer ${NAME}`".into()),
+        let variables = references::names(text);
+        let scheme = references::without(text);
+        if variables.is_empty()
+            || !scheme.trim().bytes().all(|it| it.is_ascii_alphabetic())
+            || scheme.len() > 8
+        {
+            return Err("one of its headers may hold a secret; write its value as `${NAME}`".into());
         }
+        match variables.as_slice() {
+            [only]
+                if scheme == "Bearer "
+                    && text.ends_with('}')
+                    && header.eq_ignore_ascii_case("authorization") =>
+            {
+                imported.token_env = Some((*only).to_owned());
+            }
+            _ => _ = imported.headers.insert(header.clone(), text.clone()),
+        }
+        imported.variables.extend(variables.into_iter().map(String::from));
     }
     Ok(imported)
 }
@@ -170,8 +184,11 @@ impl Imported {
     pub(super) fn write(&self, table: &mut dyn TableLike) {
         if let Some(url) = &self.url {
             table.insert("url", value(url));
-            if let Some(variable) = self.variables.first() {
+            if let Some(variable) = &self.token_env {
                 table.insert("token_env", value(variable));
+            }
+            if !self.headers.is_empty() {
+                table.insert("headers", value(InlineTable::from_iter(&self.headers)));
             }
         }
         let Some(command) = &self.command else { return };

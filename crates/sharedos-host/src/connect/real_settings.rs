@@ -26,13 +26,16 @@ pub(super) fn changes(
         &settings.file.to_string_lossy(),
     ]
     .map(String::from);
-    let passed = settings.servers.values().flat_map(|it| it.pass_env.iter().chain(&it.token_env));
+    let passed = settings
+        .servers
+        .values()
+        .flat_map(|it| it.pass_env.iter().map(String::as_str).chain(it.sent_variables()));
     let setup = Setup {
         home: real_home()?,
         project: client_folder(settings).to_owned(),
         gateway: gateway.into(),
         moved_servers: connected.servers.clone(),
-        variables: passed.cloned().collect(),
+        variables: passed.map(String::from).collect(),
     };
     let mut files = client.gateway_settings(&setup)?;
     files.retain(|file| fs::read_to_string(&file.path).ok().as_ref() != Some(&file.contents));

@@ -104,6 +104,10 @@ impl Callers for InSandbox {
         Ok(context)
     }
 
+    async fn revision(&self) -> Option<String> {
+        self.host.revision().await
+    }
+
     fn trouble(&self) -> Option<String> {
         self.host.store_notice().or_else(|| self.host.config_notice())
     }

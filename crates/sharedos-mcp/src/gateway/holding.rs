@@ -7,7 +7,7 @@ use sharedos_ports::{EscalationStatus, Id, OperationError, Receipt};
 use tokio::time::{Instant, sleep};
 
 use super::Gateway;
-use super::progress::Reporter;
+use super::requester::Client;
 
 const TIME_BETWEEN_REPORTS: Duration = Duration::from_secs(3);
 /// An approved call is asked about again if its twin has used the approval, or a rule has changed.
@@ -18,7 +18,7 @@ impl Gateway {
     /// approved. A denial tells how its request stood when the wait ended.
     pub(super) async fn with_approval<T, Attempt: Future<Output = Result<T, OperationError>>>(
         &self,
-        reporter: &Reporter<'_>,
+        client: &Client,
         attempt: impl Fn() -> Attempt,
     ) -> Result<T, OperationError> {
         let began = Instant::now();
@@ -29,7 +29,7 @@ impl Gateway {
             };
             let Some(filed) = denial.request() else { return Err(denial) };
             let patience = self.approval_wait.saturating_sub(began.elapsed());
-            let receipt = self.hold(filed, patience, reporter).await;
+            let receipt = self.hold(filed, patience, client).await;
             if receipt.status != EscalationStatus::Approved {
                 return Err(denial.with_detail("request", receipt));
             }
@@ -42,13 +42,15 @@ impl Gateway {
         &self,
         filed: Receipt,
         patience: Duration,
-        reporter: &Reporter<'_>,
+        client: &Client,
     ) -> Receipt {
         if filed.status != EscalationStatus::Pending || patience.is_zero() {
             return filed;
         }
         let Ok(_place) = self.held.try_acquire() else { return filed };
-        let extensions = &reporter.request.extensions;
+        let request = client.request();
+        drop(request.place.lock().take());
+        let extensions = &request.extensions;
         let answer = async {
             let context = self.callers.context(extensions).await.ok()?;
             self.kernel.wait_for_answer(&context, &filed.id, patience).await.ok()?
@@ -58,15 +60,15 @@ impl Gateway {
             () = self.closing.cancelled() => None,
             () = self.callers.let_wait(extensions) => None,
             answer = Box::pin(answer) => answer,
-            never = keep_reporting(&filed.id, reporter) => match never {},
+            never = keep_reporting(&filed.id, client) => match never {},
         };
         answer.unwrap_or(filed)
     }
 }
 
-async fn keep_reporting(request: &Id, reporter: &Reporter<'_>) -> Infallible {
+async fn keep_reporting(request: &Id, client: &Client) -> Infallible {
     loop {
-        reporter.report_waiting(format!("Waiting for approval: sharedos approve {request}")).await;
+        client.report_waiting(format!("Waiting for approval: sharedos approve {request}"));
         sleep(TIME_BETWEEN_REPORTS).await;
     }
 }

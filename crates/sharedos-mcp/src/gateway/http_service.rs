@@ -4,20 +4,37 @@ use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Request, Response, StatusCode};
-use http_body::Body;
+use futures_util::stream;
+use http::header::{ALLOW, CONTENT_TYPE, HOST, ORIGIN};
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderValue, Method, Response, StatusCode};
+use http_body::{Body, Frame};
 use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited, StreamBody};
+use serde_json::Value;
+use sharedos_kernel::{GateVerdict, Turn};
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
+use sharedos_ports::{Label, OperationError, ReasonCode, ToolName};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 use tower_service::Service;
 
-use super::{Gateway, screen};
+use super::Gateway;
+use super::outlet::{Outgoing, Outlet};
+use super::request::{Request, check_version, read_object};
+use crate::keys;
+use crate::wire::{self, Message, RpcError, STATELESS, VERSION_KEY, headers, salvaged_id};
+
+/// How long a client, and any proxy before it, is left without a byte.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
+type Answer = Response<BoxBody<Bytes, Infallible>>;
 
 /// A [`Gateway`] that speaks Streamable HTTP. Clones are cheap.
 ///
@@ -28,72 +45,204 @@ use super::{Gateway, screen};
 /// It authenticates nobody: that is the job of the gateway's [`Callers`](crate::Callers).
 #[derive(Clone)]
 #[must_use]
-pub struct HttpService(StreamableHttpService<Gateway, NeverSessionManager>);
+pub struct HttpService {
+    gateway: Gateway,
+    /// `None` if neither `Host` nor `Origin` is checked.
+    hosts: Option<Arc<Vec<String>>>,
+}
 
 impl Gateway {
     /// This gateway as a tower service, to mount in a web server such as axum.
     pub fn http_service(&self) -> HttpService {
-        let gateway = self.clone();
-        HttpService(StreamableHttpService::new(
-            move || Ok(gateway.clone()),
-            Arc::new(NeverSessionManager::default()),
-            stateless().enforce_origin_validation(),
-        ))
+        let loopback = ["localhost", "127.0.0.1", "[::1]"].map(String::from);
+        HttpService { gateway: self.clone(), hosts: Some(Arc::new(loopback.into())) }
     }
-}
 
-fn stateless() -> StreamableHttpServerConfig {
-    StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
-        .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
+    /// A proxy that has judged a call by its headers must have seen the arguments that run.
+    pub(super) async fn check_mirrored_arguments(
+        &self,
+        turn: &Turn,
+        tool: &ToolName,
+        request: &Request,
+    ) -> Result<(), OperationError> {
+        let Some(head) = request.extensions.get::<Parts>().filter(|_| request.is_stateless())
+        else {
+            return Ok(());
+        };
+        let Some(listed) = turn.listed_tool(tool).await else { return Ok(()) };
+        let schema = &listed.definition().input_schema;
+        let mirrors = headers::of_arguments(schema, request.params.get("arguments"));
+        let Err(mismatch) = headers::check(&head.headers, &mirrors) else { return Ok(()) };
+
+        let mut verdict = GateVerdict::new(Label::literal("mcp"), ReasonCode::InvalidRequest);
+        verdict.tool = Some(tool.clone());
+        self.kernel.record_gate(turn.context(), verdict).await?;
+        Err(OperationError::from(ReasonCode::InvalidRequest).with_detail(keys::ERROR, mismatch))
+    }
 }
 
 impl HttpService {
     /// Also answers requests for `host`, such as `mcp.example.com` or `mcp.example.com:8443`.
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
-        self.0.config.allowed_hosts.push(host.into());
+        if let Some(hosts) = &mut self.hosts {
+            Arc::make_mut(hosts).push(host.into());
+        }
         self
     }
 
     /// Accepts any `Host` and `Origin`. This is for a server that has checked both before a request
     /// gets here.
-    pub fn without_host_and_origin_checks(mut self) -> Self {
-        self.0.config = stateless().disable_allowed_hosts();
-        self
+    pub fn without_host_and_origin_checks(self) -> Self {
+        Self { hosts: None, ..self }
     }
 
     /// Answers one request.
-    pub async fn handle<B>(&self, request: Request<B>) -> Response<BoxBody<Bytes, Infallible>>
+    pub async fn handle<B>(&self, request: http::Request<B>) -> Response<BoxBody<Bytes, Infallible>>
     where
         B: Body<Data: Send, Error: fmt::Display> + Send + 'static,
     {
         let (head, body) = request.into_parts();
-        let body = Limited::new(body.map_err(|error| error.to_string()), MAX_MESSAGE_BYTES);
-        let message = match body.collect().await {
-            Ok(message) => message.to_bytes(),
-            Err(error) if error.is::<LengthLimitError>() => {
-                return response(StatusCode::PAYLOAD_TOO_LARGE, "Send at most 16 MiB.");
-            }
-            Err(_) => return response(StatusCode::BAD_REQUEST, "The body was cut short."),
-        };
-        if let Some(refusal) = screen::refusal(&message) {
-            let mut refused = response(StatusCode::BAD_REQUEST, refusal.to_string());
-            refused
-                .headers_mut()
-                .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            return refused;
+        if let Some(refusal) = self.refusal_of(&head) {
+            return refusal;
         }
-        self.0.handle(Request::from_parts(head, Full::new(message))).await
+        let body = Limited::new(body.map_err(|error| error.to_string()), MAX_MESSAGE_BYTES);
+        let text = match body.collect().await {
+            Ok(text) => text.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => {
+                return plain(StatusCode::PAYLOAD_TOO_LARGE, "Send at most 16 MiB.");
+            }
+            Err(_) => return plain(StatusCode::BAD_REQUEST, "The body was cut short."),
+        };
+
+        let (id, method, params) = match Message::parse(&text) {
+            Ok(Message::Request { id, method, params }) => (id, method, read_object(params)),
+            Ok(_) => return plain(StatusCode::ACCEPTED, ""),
+            Err(error) => return bad_request(&salvaged_id(&text).unwrap_or_default(), error),
+        };
+        drop(text);
+        let (outlet, notices) = Outlet::new();
+        let mut request = match params {
+            Ok((params, _)) => Request::new(id, method, params, outlet),
+            Err(error) => return bad_request(&id, error),
+        };
+        if let Err(error) = check_headers(&head, &request) {
+            return bad_request(&request.id, error);
+        }
+        request.extensions.insert(head);
+        self.answer(Arc::new(request), notices).await
+    }
+
+    fn refusal_of(&self, head: &Parts) -> Option<Answer> {
+        if self.hosts.as_ref().is_some_and(|hosts| !is_from_our_site(head, hosts)) {
+            return Some(plain(StatusCode::FORBIDDEN, "That Host or Origin is not allowed."));
+        }
+        if head.method != Method::POST {
+            let mut refusal = plain(StatusCode::METHOD_NOT_ALLOWED, "Send each message with POST.");
+            refusal.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+            return Some(refusal);
+        }
+        // No web page can send this type to another site unasked.
+        let kind = head.headers.get(CONTENT_TYPE).map(|it| it.as_bytes().to_ascii_lowercase());
+        let is_json = kind.is_some_and(|kind| kind.starts_with(b"application/json"));
+        (!is_json).then(|| plain(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send application/json."))
+    }
+
+    /// The answer is plain JSON, unless there is a notice or a long wait before it.
+    async fn answer(
+        &self,
+        request: Arc<Request>,
+        mut notices: mpsc::UnboundedReceiver<Outgoing>,
+    ) -> Answer {
+        let (gateway, asked) = (self.gateway.clone(), Arc::clone(&request));
+        let mut work = Box::pin(async move { gateway.respond(&asked).await });
+        let first = tokio::select! {
+            outcome = &mut work => Ok(outcome),
+            notice = notices.recv() => Err(notice),
+            () = sleep(LONGEST_SILENCE) => Err(None),
+        };
+        let (first, work): (_, BoxFuture<'static, _>) = match first {
+            Ok(outcome) if notices.is_empty() => {
+                return json(status_of(&outcome, &request), wire::answer(&request.id, outcome));
+            }
+            Ok(outcome) => (None, Box::pin(async { outcome })),
+            Err(notice) => (notice, work),
+        };
+        let answer = async move { wire::answer(&request.id, work.await) };
+        event_stream(first, notices, AbortOnDropHandle::new(tokio::spawn(answer)))
     }
 }
 
-fn response(status: StatusCode, body: impl Into<Bytes>) -> Response<BoxBody<Bytes, Infallible>> {
+fn is_from_our_site(head: &Parts, hosts: &[String]) -> bool {
+    let named = head.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let Some(named) = named.or_else(|| head.uri.authority().cloned()) else { return false };
+    let is_it = |host: &String| named == **host || named.host().eq_ignore_ascii_case(host);
+    !head.headers.contains_key(ORIGIN) && hosts.iter().any(is_it)
+}
+
+fn check_headers(head: &Parts, request: &Request) -> Result<(), RpcError> {
+    let stated = head.headers.get(headers::VERSION).map(|it| it.to_str().unwrap_or_default());
+    let version = request.meta(VERSION_KEY).and_then(Value::as_str);
+    if version.is_some() || (stated == Some(STATELESS) && request.method != "initialize") {
+        headers::check(&head.headers, &[(headers::VERSION, version.map(String::from))])?;
+    }
+    stated.map_or(Ok(()), |stated| check_version(&stated.into()))?;
+    let mut mirrors = headers::of_request(&request.method, &request.params);
+    // An older client need not send them, but those that it sends must be true.
+    mirrors.retain(|(name, _)| request.is_stateless() || head.headers.contains_key(name));
+    headers::check(&head.headers, &mirrors)
+}
+
+fn status_of(outcome: &Result<String, RpcError>, request: &Request) -> StatusCode {
+    match outcome.as_ref().err().map(|error| error.code) {
+        Some(RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION) => StatusCode::BAD_REQUEST,
+        Some(RpcError::METHOD_NOT_FOUND) if request.is_stateless() => StatusCode::NOT_FOUND,
+        _ => StatusCode::OK,
+    }
+}
+
+/// Sends each notice, and then the answer. Dropping the body cancels the request.
+fn event_stream(
+    first: Option<Outgoing>,
+    notices: mpsc::UnboundedReceiver<Outgoing>,
+    answer: AbortOnDropHandle<String>,
+) -> Answer {
+    let event = |message: &str| format!("data: {message}\n\n");
+    let events = stream::unfold(Some((first, notices, answer)), move |state| async move {
+        let (first, mut notices, mut answer) = state?;
+        let (text, is_last) = match first {
+            Some(notice) => (event(&notice.text), false),
+            None => tokio::select! {
+                biased;
+                Some(notice) = notices.recv() => (event(&notice.text), false),
+                answer = &mut answer => (event(&answer.ok()?), true),
+                () = sleep(LONGEST_SILENCE) => (":\n\n".to_owned(), false),
+            },
+        };
+        Some((Ok(Frame::data(text.into())), (!is_last).then_some((None, notices, answer))))
+    });
+    let mut response = Response::new(BodyExt::boxed(StreamBody::new(events)));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+fn bad_request(id: &Value, error: RpcError) -> Answer {
+    json(StatusCode::BAD_REQUEST, wire::answer(id, Err::<Value, _>(error)))
+}
+
+fn json(status: StatusCode, message: String) -> Answer {
+    let mut response = plain(status, message);
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+fn plain(status: StatusCode, body: impl Into<Bytes>) -> Answer {
     let mut response = Response::new(Full::new(body.into()).boxed());
     *response.status_mut() = status;
     response
 }
 
-impl<B> Service<Request<B>> for HttpService
+impl<B> Service<http::Request<B>> for HttpService
 where
     B: Body<Data: Send, Error: fmt::Display> + Send + 'static,
 {
@@ -105,7 +254,7 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<B>) -> Self::Future {
+    fn call(&mut self, request: http::Request<B>) -> Self::Future {
         let service = self.clone();
         Box::pin(async move { Ok(service.handle(request).await) })
     }

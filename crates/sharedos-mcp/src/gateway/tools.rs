@@ -1,17 +1,19 @@
 //! Listing and calling tools.
 
-use rmcp::model::CallToolRequestParams;
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sharedos_kernel::{ListedTool, Turn, take_wait, text_of_asking};
+use sharedos_kernel::{ListedTool, take_wait, text_of_asking};
 use sharedos_ports::json::Object;
-use sharedos_ports::{Escalation, OperationError, Outcome, ToolDefinition, ToolName, ToolResult};
-use tokio::sync::mpsc;
+use sharedos_ports::{Escalation, OperationError, Outcome, ToolDefinition};
 
-use super::progress::Reporter;
-use super::{Gateway, Request};
+use super::Gateway;
+use super::request::Request;
+use super::requester::Client;
 use crate::keys;
 use crate::listed::given_definition;
+use crate::wire::RpcError;
 
 /// Gemini CLI adds this argument to every tool for its own use, and then forwards it.
 const SCHEDULING_HINT: &str = "wait_for_previous";
@@ -26,11 +28,12 @@ pub(super) fn published(tool: &ListedTool) -> Object {
 
 fn translated(tool: &ToolDefinition) -> Object {
     let hints = tool.annotations.unwrap_or_default();
-    let hints = json!({
-        "readOnlyHint": hints.read_only,
-        "destructiveHint": hints.destructive,
-        "idempotentHint": hints.idempotent,
-    });
+    let hints = [
+        ("readOnlyHint", hints.read_only),
+        ("destructiveHint", hints.destructive),
+        ("idempotentHint", hints.idempotent),
+    ];
+    let hints = hints.into_iter().filter_map(|(name, hint)| Some((name, hint?))).collect();
     let mut shown = Object::new();
     shown.insert("description".to_owned(), json!(tool.description));
     shown.insert("inputSchema".to_owned(), tool.input_schema.clone());
@@ -56,50 +59,57 @@ impl Gateway {
     /// A refusal is a result, so that the model reads it.
     pub(super) async fn call(
         &self,
-        call: CallToolRequestParams,
         request: &Request,
-    ) -> Result<Value, OperationError> {
+        client: &Arc<Client>,
+    ) -> Result<Value, RpcError> {
+        let name: String = request.param("name")?;
+        if request.params.get("arguments").is_some_and(|it| !it.is_object() && !it.is_null()) {
+            return Err(RpcError::invalid_params("`arguments` must be an object"));
+        }
         // Only a hint of whom to wait for. What the name stands for is looked up.
         #[cfg(feature = "upstream")]
-        if let Some(server) =
-            call.name.split_once("__").and_then(|(server, _)| self.servers.get(server))
+        if let Some(server) = name.split_once("__").and_then(|(server, _)| self.servers.get(server))
         {
             server.started().await;
         }
-        let reporter = Reporter::new(request);
-        let result = self.with_approval(&reporter, || self.call_once(&call, &reporter)).await;
+        let result = self.with_approval(client, || self.call_once(&name, request, client)).await;
         result.or_else(|error| match text_of_asking(&error) {
             Some(text) => Ok(self.refusal(text, &error)),
-            None => Err(error),
+            None => Err(self.protocol_error(error)),
         })
     }
 
-    /// The error is a denial that an approval could lift, or a server's own protocol error.
+    /// The error is a denial that an approval could lift, or a protocol error.
     async fn call_once(
         &self,
-        call: &CallToolRequestParams,
-        reporter: &Reporter<'_>,
+        name: &str,
+        request: &Request,
+        client: &Arc<Client>,
     ) -> Result<Value, OperationError> {
-        let turn = match self.turn(&reporter.request.extensions).await {
-            Ok(turn) => turn,
+        let turn = match self.turn(&request.extensions).await {
+            Ok(turn) => turn.with_requester(client.clone()),
             Err(error) => return Ok(self.refusal(error.to_string(), &error)),
         };
-        let tool = turn.tool_for_model_name(&call.name).await;
+        let tool = turn.tool_for_model_name(name).await;
+        #[cfg(feature = "http")]
+        self.check_mirrored_arguments(&turn, &tool, request).await?;
         let is_relayed = self.is_relayed(&tool);
-        let mut arguments = call.arguments.clone().unwrap_or_default();
-        if arguments.contains_key(SCHEDULING_HINT) && !declares(&turn, &tool, SCHEDULING_HINT).await
+        let arguments = request.params.get("arguments").and_then(Value::as_object);
+        let mut arguments = arguments.cloned().unwrap_or_default();
+        if arguments.contains_key(SCHEDULING_HINT)
+            && !turn.listed_tool(&tool).await.is_some_and(|it| declares(&it, SCHEDULING_HINT))
         {
             arguments.retain(|name, _| name != SCHEDULING_HINT);
         }
         let mut arguments = arguments.into();
         let patience = take_wait(&tool, &mut arguments);
-        let outcome = invoke(&turn, tool, arguments, reporter).await.outcome;
+        let outcome = turn.call(tool, arguments).await.outcome;
 
         if let Some(patience) = patience
             && let Some(Ok(mut filed)) = outcome.output().map(Escalation::deserialize)
         {
             drop(turn);
-            let receipt = self.hold(filed.receipt(), patience, reporter).await;
+            let receipt = self.hold(filed.receipt(), patience, client).await;
             filed.take_receipt(receipt);
             let output = json!(filed);
             return Ok(success(output.to_string(), output));
@@ -107,9 +117,8 @@ impl Gateway {
         match outcome {
             Outcome::Denied { error } if !error.ask().is_empty() => Err(error),
             Outcome::Succeeded { output } if is_relayed => Ok(output),
-            Outcome::Failed { error } if is_relayed && error.details.is_some() => {
-                let own_result = error.details.as_ref().and_then(|it| it.get(keys::RESULT));
-                own_result.cloned().ok_or(error)
+            Outcome::Failed { mut error } if is_relayed && has_own_answer(&error) => {
+                error.details.as_mut().and_then(|details| details.remove(keys::RESULT)).ok_or(error)
             }
             Outcome::Succeeded { output } if is_picture(&output) => Ok(picture(output)),
             outcome => {
@@ -123,10 +132,13 @@ impl Gateway {
     }
 }
 
-async fn declares(turn: &Turn, tool: &ToolName, argument: &str) -> bool {
-    let tools = turn.explain_tools().await.unwrap_or_default();
-    let definition = tools.iter().map(|(it, _)| it.definition()).find(|it| it.name == *tool);
-    let properties = definition.and_then(|it| it.input_schema.get("properties"));
+fn has_own_answer(error: &OperationError) -> bool {
+    let mut keys = error.details.iter().flat_map(|details| details.keys());
+    keys.any(|key| key == keys::RESULT || key == keys::ERROR)
+}
+
+fn declares(tool: &ListedTool, argument: &str) -> bool {
+    let properties = tool.definition().input_schema.get("properties");
     properties.is_some_and(|properties| properties.get(argument).is_some())
 }
 
@@ -153,30 +165,4 @@ fn picture(mut output: Value) -> Value {
         { "type": "image", "mimeType": image.get("mimeType"), "data": image.get("data") },
         { "type": "text", "text": output.to_string() },
     ] })
-}
-
-async fn invoke(
-    turn: &Turn,
-    tool: ToolName,
-    arguments: Value,
-    reporter: &Reporter<'_>,
-) -> ToolResult {
-    if !reporter.is_wanted() {
-        return turn.call(tool, arguments).await;
-    }
-    // A report that finds the queue full is dropped; a later one says more.
-    let (reports, mut queue) = mpsc::channel(64);
-    let mut call = std::pin::pin!(
-        turn.call_with_progress(tool, arguments, move |report| drop(reports.try_send(report)))
-    );
-    let result = loop {
-        tokio::select! {
-            result = &mut call => break result,
-            Some(report) = queue.recv() => reporter.pass_on(report).await,
-        }
-    };
-    while let Ok(report) = queue.try_recv() {
-        reporter.pass_on(report).await;
-    }
-    result
 }

@@ -93,7 +93,7 @@ pub(super) fn mistake(server: &ServerOptions, offer: &Offer) -> Option<String> {
         if offer.unsound.contains_key(tool) {
             continue;
         }
-        let Some(given) = offer.tools.get(tool) else {
+        let Some(given) = offer.definitions.get(tool) else {
             return Some(format!("`requires` names {tool:?}, which is no tool of the server"));
         };
         let declared = given.pointer("/inputSchema/properties");

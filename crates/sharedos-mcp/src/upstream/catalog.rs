@@ -12,9 +12,11 @@ use sharedos_ports::{
 };
 
 use super::binding::Bound;
+use super::definition::{INSTRUCTIONS, vouched_for};
 use super::offer::Offer;
 use super::options::ServerOptions;
-use super::relay::{Relay, RelayedTool};
+use super::relay::Relay;
+use super::relayed::RelayedTool;
 use super::withheld::Withheld;
 use crate::keys::DEFINITION;
 
@@ -25,6 +27,8 @@ pub(super) struct Catalog {
     /// Withheld ones too, so that the kernel records why they are refused.
     pub(super) tools: Vec<Tool>,
     pub(super) withheld: BTreeMap<String, Withheld>,
+    pub(super) instructions: Option<String>,
+    /// Whether a change to the pins could change it.
     pub(super) awaits_trust: bool,
 }
 
@@ -41,41 +45,48 @@ impl Catalog {
             let server = &server.name;
             tracing::warn!(%server, ?mistake, "all of a server's tools are withheld");
         }
-        let admit = |name: &String, given: &Value| {
+        let pinned_form = |name: &String, given| {
+            let pin = pinned.get(name).ok_or(Withheld::DefinitionNew)?;
+            vouched_for(given, pin).cloned().ok_or(Withheld::DefinitionChanged)
+        };
+        let admit = |name: &String, given| {
             if let Some(mistake) = &mistake {
                 return Err(Withheld::BindingInvalid(mistake.clone()));
             }
             if table.is_some_and(|table| !table.contains_key(name)) {
                 return Err(Withheld::NotInRequires);
             }
-            match pinned.get(name) {
-                None => Err(Withheld::DefinitionNew),
-                Some(pin) if !is_canonically_equal(pin, given) => Err(Withheld::DefinitionChanged),
-                Some(_) => tool(server, relay, name, given, None)
-                    .map_err(|error| Withheld::DefinitionInvalid(error.to_string())),
-            }
+            tool(server, relay, name, pinned_form(name, given)?, None)
+                .map_err(|error| Withheld::DefinitionInvalid(error.to_string()))
         };
 
-        let mut catalog = Self::default();
+        let mut catalog = Self { withheld: offer.left_out.clone(), ..Self::default() };
         for (name, problem) in &offer.unsound {
             catalog.withhold(server, relay, name, Withheld::DefinitionInvalid(problem.clone()));
         }
-        for (name, given) in &offer.tools {
+        for (name, given) in &offer.definitions {
+            if name == INSTRUCTIONS {
+                match pinned_form(name, given) {
+                    Ok(text) => catalog.instructions = text.as_str().map(String::from),
+                    Err(reason) => _ = catalog.withheld.insert(name.clone(), reason),
+                }
+                continue;
+            }
             match admit(name, given) {
                 Ok(tool) => catalog.tools.push(tool),
                 Err(reason) => catalog.withhold(server, relay, name, reason),
             }
         }
-        Self { offer, pinned, ..catalog }
+        let awaits_trust = !is_canonically_equal(&offer.definitions, &pinned);
+        Self { offer, pinned, awaits_trust, ..catalog }
     }
 
     fn withhold(&mut self, server: &ServerOptions, relay: &Relay, name: &str, reason: Withheld) {
         let blank = json!({ "inputSchema": { "type": "object" } });
         // If the name itself is what is wrong, no call can reach the tool, so it needs no stand-in.
-        if let Ok(stand_in) = tool(server, relay, name, &blank, Some(reason.code())) {
+        if let Ok(stand_in) = tool(server, relay, name, blank, Some(reason.code())) {
             self.tools.push(stand_in);
         }
-        self.awaits_trust |= reason.awaits_trust();
         self.withheld.insert(name.to_owned(), reason);
     }
 }
@@ -84,17 +95,14 @@ fn tool(
     server: &ServerOptions,
     relay: &Relay,
     name: &str,
-    given: &Value,
+    given: Value,
     withheld: Option<ReasonCode>,
 ) -> Result<Tool, PortError> {
     let input_schema = given.get("inputSchema").cloned().unwrap_or_default();
-    if input_schema.get("type") != Some(&json!("object")) {
-        return Err("its input schema is not of the type object".into());
-    }
     let bound = Bound::of(server, name).filter(|_| withheld.is_none());
     let resource = ResourceRef::new(server.name.clone(), ResourcePath::new(["tools", name])?);
     let call = CapabilityRequirement { resource, action: Action::literal("call") };
-    let definition = ToolDefinition {
+    let mut definition = ToolDefinition {
         name: format!("{}.{name}", server.name).parse()?,
         description: given
             .get("description")
@@ -112,20 +120,24 @@ fn tool(
         metadata: ToolMetadata {
             also_requires: bound.iter().flat_map(Bound::always_required).collect(),
             may_require: bound.iter().flat_map(Bound::sometimes_required).collect(),
-            other: Object::from_iter([(DEFINITION.to_owned(), given.clone())]),
+            other: Object::new(),
         },
     };
-    let handler = RelayedTool {
-        relay: relay.clone(),
-        name: name.to_owned(),
-        given: given.clone(),
-        call,
-        bound,
-        withheld,
-    };
+    let mut shown = given.clone();
+    let handler =
+        RelayedTool { relay: relay.clone(), name: name.to_owned(), given, call, bound, withheld };
+    check_tool(&Tool::new(definition.clone(), handler.clone()))?;
+
     // Clients compile the output schema, and one that does not compile would cost them every tool.
-    let mut as_published = definition.clone();
-    as_published.output_schema = given.get("outputSchema").cloned();
-    check_tool(&Tool::new(as_published, handler.clone()))?;
+    if let Some(fields) = shown.as_object_mut()
+        && let Some(schema) = fields.get("outputSchema")
+    {
+        let with_output =
+            ToolDefinition { output_schema: Some(schema.clone()), ..definition.clone() };
+        if check_tool(&Tool::new(with_output, handler.clone())).is_err() {
+            fields.retain(|key, _| key != "outputSchema");
+        }
+    }
+    definition.metadata.other.insert(DEFINITION.to_owned(), shown);
     Ok(Tool::new(definition, handler))
 }

@@ -1,66 +1,186 @@
-//! The HTTP client for a server that is reached by URL.
+//! Speaking to a server over Streamable HTTP.
 
-use std::net::IpAddr;
+mod client;
+mod events;
 
-use reqwest::redirect::{Action, Attempt, Policy};
-use reqwest::{Client, StatusCode, Url};
+use std::time::Duration;
+
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use parking_lot::Mutex;
+use reqwest::{Client, RequestBuilder, Response};
 use sharedos_ports::PortError;
+use sharedos_ports::limits::MAX_JSON_VALUES;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
-const MAX_REDIRECTS: usize = 10;
+use self::client::{client, with_causes};
+use self::events::{Resumption, read_each, start_of};
+use super::inbox::{Failure, Inbox, parse};
+use crate::wire::Message;
+use crate::wire::headers::{self, Mirror};
 
-pub(super) fn client(url: &str) -> Result<Client, PortError> {
-    // A program that wants another provider installs its own first.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
-    drop(rustls::crypto::ring::default_provider().install_default());
+const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+/// For a notice or a reply, which the server only acknowledges.
+const NOTICE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Before a stream is taken up again, unless the server names a time.
+const RESUME_PAUSE: Duration = Duration::from_secs(1);
 
-    let url = Url::parse(url)?;
-    // Reusing a connection whose event stream was not read to its end stalls the next request.
-    let mut client = Client::builder().pool_max_idle_per_host(0).redirect(Policy::custom(redirect));
-    if !may_use_proxy(&url) {
-        client = client.no_proxy();
-    }
-    if url.scheme() == "http" {
-        // No certificate will be checked, so a machine that has none will do.
-        client = client.tls_certs_only([]);
-    }
-    Ok(client.build()?)
+pub(super) struct Http {
+    client: Client,
+    url: String,
+    /// What each request carries: the operator's headers, and those that the handshake settles.
+    headers: Mutex<HeaderMap>,
 }
 
-/// A proxy reads all of a plain request, token included, and its loopback is not ours.
-fn may_use_proxy(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
-    let is_local = match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
-        Ok(address) => address.is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost" || host.ends_with(".localhost"),
-    };
-    url.scheme() == "https" && !is_local
-}
-
-/// Any other redirect would lose the message, or take the session to another site.
-fn redirect(attempt: Attempt<'_>) -> Action {
-    let keeps_body = [StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT]
-        .contains(&attempt.status());
-    let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-    if keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS {
-        attempt.follow()
-    } else {
-        attempt.stop()
+impl Http {
+    pub(super) fn new(
+        url: &str,
+        token: Option<&str>,
+        configured: &[(String, String)],
+    ) -> Result<Self, PortError> {
+        let bearer = token.map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
+        let mut headers = HeaderMap::new();
+        for (name, value) in configured.iter().chain(&bearer) {
+            let unfit = || format!("the header {name:?} has a character that HTTP does not allow");
+            let mut value = HeaderValue::from_str(value.trim()).map_err(|_| unfit())?;
+            value.set_sensitive(true);
+            headers.insert(name.trim().parse::<HeaderName>().map_err(|_| unfit())?, value);
+        }
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        Ok(Self { client: client(url)?, url: url.to_owned(), headers: Mutex::new(headers) })
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    pub(super) fn agree_on(&self, revision: &'static str) {
+        self.headers.lock().insert(headers::VERSION, HeaderValue::from_static(revision));
+    }
 
-    #[test]
-    fn only_tls_to_another_machine_goes_through_a_proxy() {
-        let proxied = |url: &str| may_use_proxy(&url.parse().unwrap());
-        assert!(proxied("https://mcp.example/") && proxied("https://localhost.example/"));
-        assert!(!proxied("http://mcp.example/"));
-        for host in
-            ["LOCALHOST.", "a.localhost", "127.8.0.1", "0.0.0.0", "[::1]", "[::ffff:7f00:1]"]
+    fn request(&self, method: Method) -> RequestBuilder {
+        self.client.request(method, &self.url).headers(self.headers.lock().clone())
+    }
+
+    fn has_session(&self) -> bool {
+        self.headers.lock().contains_key(SESSION)
+    }
+
+    async fn post(&self, message: String, mirrors: Vec<Mirror>) -> Result<Response, Failure> {
+        let mut request = self.request(Method::POST).header(CONTENT_TYPE, "application/json");
+        for (name, text) in mirrors {
+            if let Some(text) = text {
+                request = request.header(name, headers::encoded(&text));
+            }
+        }
+        self.send(request.body(message)).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let response = request.send().await.map_err(|error| match error.is_connect() {
+            true => Failure::NotSent(with_causes(&error)),
+            false => Failure::Lost(with_causes(&error)),
+        })?;
+        if !response.status().is_success() {
+            return Err(self.failure_in(response).await);
+        }
+        if let Some(session) = response.headers().get(SESSION) {
+            self.headers.lock().entry(SESSION).or_insert_with(|| session.clone());
+        }
+        Ok(response)
+    }
+
+    async fn failure_in(&self, response: Response) -> Failure {
+        let status = response.status();
+        let body = start_of(response, 64 << 10).await.unwrap_or_default();
+        let text = String::from_utf8_lossy(&body);
+        // The specification says 404, and many servers say 400.
+        let disowns_session = status == StatusCode::NOT_FOUND
+            || (status == StatusCode::BAD_REQUEST && text.to_lowercase().contains("session"));
+        if disowns_session && self.has_session() {
+            return Failure::Expired;
+        }
+        if let Ok(Message::Answer { outcome: Err(error), .. }) = Message::parse(&body)
+            && let Ok(error) = parse(error.get(), MAX_JSON_VALUES)
         {
-            assert!(!proxied(&format!("https://{host}:1/")), "{host}");
+            return Failure::Refused(error);
+        }
+        let account =
+            format!("it answered {status}: {}", String::from_iter(text.chars().take(300)));
+        match status.as_u16() {
+            300..=407 | 413 | 415 | 429 => Failure::NotSent(account),
+            _ => Failure::Lost(account),
+        }
+    }
+
+    /// Sends the request `id`, and gives the inbox all that comes of it.
+    pub(super) async fn exchange(
+        &self,
+        id: u64,
+        message: String,
+        mirrors: Vec<Mirror>,
+        inbox: &Inbox,
+    ) {
+        let failure = match self.post(message, mirrors).await {
+            Ok(response) => self.follow(response, id, inbox).await,
+            Err(Failure::Expired) => {
+                inbox.end(&Failure::Expired);
+                Failure::Expired
+            }
+            Err(failure) => failure,
+        };
+        inbox.settle(id, Err(failure));
+    }
+
+    /// Reads until the request is answered. Returns why it has failed if it is not.
+    async fn follow(&self, mut response: Response, id: u64, inbox: &Inbox) -> Failure {
+        let mut resumption = Resumption::default();
+        loop {
+            let read =
+                read_each(response, &mut resumption, |line| inbox.take(line, Some(id))).await;
+            // A server with sessions may close a stream, for its client to take it up again.
+            if !inbox.is_waiting_for(id) || resumption.last_event.is_none() || !self.has_session() {
+                let why = read.err().map(|error| with_causes(&error));
+                return Failure::Lost(why.unwrap_or("its response held no answer".to_owned()));
+            }
+            response = match self.resume(&resumption).await {
+                Ok(response) => response,
+                Err(failure) => return Failure::Lost(failure.to_string()),
+            };
+        }
+    }
+
+    async fn resume(&self, from: &Resumption) -> Result<Response, Failure> {
+        sleep(from.pause.unwrap_or(RESUME_PAUSE).max(RESUME_PAUSE / 10)).await;
+        let mut request = self.request(Method::GET);
+        if let Some(last_event) = &from.last_event {
+            request = request.header("last-event-id", last_event);
+        }
+        self.send(request).await
+    }
+
+    /// Before the stateless revision, a server tells of changes on a stream of its own, if it has one.
+    pub(super) async fn listen(&self, inbox: &Inbox) {
+        let mut resumption = Resumption::default();
+        let mut opened = self.send(self.request(Method::GET)).await;
+        while let Ok(response) = opened {
+            drop(read_each(response, &mut resumption, |line| inbox.take(line, None)).await);
+            opened = self.resume(&resumption).await;
+        }
+    }
+
+    pub(super) async fn notify(&self, message: String) -> Result<(), Failure> {
+        let sent = timeout(NOTICE_TIMEOUT, self.post(message, Vec::new())).await;
+        sent.unwrap_or_else(|_| Err(Failure::Lost("it stopped answering".to_owned()))).map(drop)
+    }
+
+    pub(super) async fn send_each(&self, mut replies: mpsc::Receiver<String>) {
+        while let Some(reply) = replies.recv().await {
+            drop(self.notify(reply).await);
+        }
+    }
+
+    /// Lets the server forget its session, if it keeps one.
+    pub(super) async fn leave(&self) {
+        if self.has_session() {
+            drop(timeout(Duration::from_millis(500), self.request(Method::DELETE).send()).await);
         }
     }
 }

@@ -1,74 +1,68 @@
 //! Reading a server's lists, within bounds.
 
-use std::time::Duration;
+use serde_json::Value;
+use sharedos_ports::json::{Object, weigh};
 
-use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool};
-use rmcp::service::ServiceError;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use sharedos_ports::PortError;
-use sharedos_ports::json::Object;
-use sharedos_ports::limits::MAX_MESSAGE_BYTES;
-
+use super::definition::{INSTRUCTIONS, as_offered, local_name};
+use super::inbox::Failure;
 use super::offer::{Kind, Offer};
-use super::session::Session;
+use super::session::{MAX_LISTED_VALUES, Session};
+use super::withheld::Withheld;
 
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
+/// Of one whole list, once it is parsed.
+const MAX_LIST_MEBIBYTES: usize = 256;
+const MAX_INSTRUCTIONS_BYTES: usize = 64 << 10;
 
-/// Longer than the supervisor allows for all the lists, so that it is the one to give up.
-const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
-
-pub(super) async fn read_offer(session: &Session) -> Result<Offer, PortError> {
-    let info = session.peer.peer_info().ok_or("it did not introduce itself")?;
+/// `introduction` is the server's answer to the greeting.
+pub(super) async fn read_offer(session: &Session, introduction: &Value) -> Result<Offer, Failure> {
+    let has = |capability: &str| {
+        introduction.pointer(&format!("/capabilities/{capability}")).is_some_and(Value::is_object)
+    };
     let mut offer = Offer::default();
-    if info.capabilities.tools.is_some() {
+    if has("tools") {
         for tool in all_pages(session, "tools/list", "tools", MAX_TOOLS).await? {
-            add_tool(&mut offer, &tool);
+            add_tool(&mut offer, tool);
         }
     }
-    if info.capabilities.resources.is_some() {
-        offer.has_resources = true;
-        offer.resources = read_items::<Resource>(session, Kind::Resource).await?;
-        offer.templates = read_items::<ResourceTemplate>(session, Kind::Template).await?;
+    offer.has_resources = has("resources");
+    offer.has_completions = has("completions");
+    if offer.has_resources {
+        offer.resources = read_items(session, Kind::Resource, &mut offer).await?;
+        offer.templates = read_items(session, Kind::Template, &mut offer).await?;
     }
-    if info.capabilities.prompts.is_some() {
-        offer.prompts = read_items::<Prompt>(session, Kind::Prompt).await?;
+    if has("prompts") {
+        offer.prompts = read_items(session, Kind::Prompt, &mut offer).await?;
+    }
+    match introduction.get("instructions").and_then(Value::as_str).unwrap_or_default() {
+        "" => {}
+        text if text.len() > MAX_INSTRUCTIONS_BYTES => {
+            let reason = Withheld::OverLimit("they are over 64 KiB".to_owned());
+            offer.left_out.insert(INSTRUCTIONS.to_owned(), reason);
+        }
+        text => _ = offer.definitions.insert(INSTRUCTIONS.to_owned(), text.into()),
     }
     Ok(offer)
 }
 
-fn add_tool(offer: &mut Offer, tool: &Value) {
-    let name = tool.get("name").and_then(Value::as_str).unwrap_or("(unnamed)").to_owned();
-    if offer.tools.contains_key(&name) || offer.unsound.contains_key(&name) {
-        offer.tools.remove(&name);
+fn add_tool(offer: &mut Offer, tool: Value) {
+    let name = local_name(tool.get("name").and_then(Value::as_str).unwrap_or("(unnamed)"));
+    let is_taken = offer.definitions.contains_key(&name) || offer.unsound.contains_key(&name);
+    if is_taken {
+        offer.definitions.remove(&name);
         offer.unsound.insert(name, "two tools have this name".to_owned());
         return;
     }
-    match known_fields::<Tool>(tool) {
-        Ok(tool) => {
-            offer.tools.insert(name, tool);
-        }
-        Err(error) => {
-            offer.unsound.insert(name, error.to_string());
-        }
+    match as_offered(tool) {
+        Ok(tool) => _ = offer.definitions.insert(name, tool),
+        Err(problem) => _ = offer.unsound.insert(name, problem),
     }
 }
 
-/// `item` with only the fields that `T` has, if a client could read it.
-fn known_fields<T: DeserializeOwned + Serialize>(item: &Value) -> serde_json::Result<Value> {
-    // Through text, which keeps an `f32` as short as it was written.
-    let text = serde_json::to_string(&sharedos_ports::json::from_value::<T>(item.clone())?)?;
-    serde_json::from_str(&text)
-}
-
-/// The items of one kind, by URI or name. One that no client could read is left out.
-async fn read_items<T: DeserializeOwned + Serialize>(
-    session: &Session,
-    kind: Kind,
-) -> Result<Object, ServiceError> {
+/// The items of one kind, by URI or name. A server that will not list these still has its tools.
+async fn read_items(session: &Session, kind: Kind, offer: &mut Offer) -> Result<Object, Failure> {
     let (method, key_field) = match kind {
         Kind::Resource => ("resources/list", "uri"),
         Kind::Template => ("resources/templates/list", "uriTemplate"),
@@ -76,19 +70,22 @@ async fn read_items<T: DeserializeOwned + Serialize>(
     };
     let listed = match all_pages(session, method, kind.field(), MAX_ITEMS).await {
         Ok(listed) => listed,
-        // A server that will not list these still has its tools.
-        Err(error @ (ServiceError::McpError(_) | ServiceError::ListPaginationExceeded { .. })) => {
-            tracing::debug!(error = ?error.to_string(), "a server's list is left out");
+        Err(Failure::Refused(_)) => Vec::new(),
+        Err(Failure::Unusable(why)) => {
+            offer.left_out.insert(format!("({})", kind.field()), Withheld::OverLimit(why));
             Vec::new()
         }
-        Err(error) => return Err(error),
+        Err(failure) => return Err(failure),
     };
     let mut items = Object::new();
-    for item in listed {
-        if let Some(key) = item.get(key_field).and_then(Value::as_str)
-            && let Ok(item) = known_fields::<T>(&item)
+    for mut item in listed {
+        // For one item that it cannot read, a client would lose the items of every server.
+        if let Some(fields) = item.as_object_mut()
+            && fields.get("name").is_some_and(Value::is_string)
+            && let Some(key) = fields.get(key_field).and_then(Value::as_str).map(String::from)
         {
-            items.insert(key.to_owned(), item);
+            fields.retain(|_, value| !value.is_null());
+            items.insert(key, item);
         }
     }
     Ok(items)
@@ -99,21 +96,25 @@ async fn all_pages(
     method: &str,
     field: &str,
     max_items: usize,
-) -> Result<Vec<Value>, ServiceError> {
+) -> Result<Vec<Value>, Failure> {
+    let over = |limit: String| Err(Failure::Unusable(format!("its list of {field} {limit}")));
     let mut items = Vec::new();
-    let mut params = json!({});
-    let mut bytes = 0;
+    let mut params = Object::new();
+    let mut weight = 0;
     for _ in 0..MAX_PAGES {
-        let mut page = session.request(method, params, PAGE_TIMEOUT, None).await?;
-        bytes += page.to_string().len();
+        let mut page = session.request(method, params).await?;
+        weight += weigh(page.to_string().as_bytes(), MAX_LISTED_VALUES).unwrap_or_default();
         if let Some(Value::Array(listed)) = page.get_mut(field) {
             items.append(listed);
         }
-        if items.len() > max_items || bytes > MAX_MESSAGE_BYTES {
-            break;
+        if items.len() > max_items {
+            return over(format!("has more than {max_items}"));
+        }
+        if weight > MAX_LIST_MEBIBYTES << 20 {
+            return over(format!("takes more than {MAX_LIST_MEBIBYTES} MiB of memory"));
         }
         let Some(cursor) = page.get("nextCursor").and_then(Value::as_str) else { return Ok(items) };
-        params = json!({ "cursor": cursor });
+        params = Object::from_iter([("cursor".to_owned(), cursor.into())]);
     }
-    Err(ServiceError::ListPaginationExceeded { max_pages: MAX_PAGES })
+    over(format!("has more than {MAX_PAGES} pages"))
 }

@@ -8,6 +8,8 @@ use sharedos_ports::{
     Action, CapabilityRequirement, InvalidValue, Namespace, ResourcePath, ResourceRef,
 };
 
+use super::withheld::Withheld;
+
 /// All but the unreserved characters of RFC 3986.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -51,11 +53,14 @@ impl Kind {
 
 #[derive(Default, PartialEq)]
 pub(super) struct Offer {
-    /// By name, and only the parts that a client would be shown.
-    pub(super) tools: Object,
+    /// What is pinned: its tools by their local names, and its instructions.
+    pub(super) definitions: Object,
     /// The tools that could not be read, each with the reason.
     pub(super) unsound: BTreeMap<String, String>,
+    /// Whatever else is not offered, under a name in parentheses.
+    pub(super) left_out: BTreeMap<String, Withheld>,
     pub(super) has_resources: bool,
+    pub(super) has_completions: bool,
     pub(super) resources: Object,
     pub(super) templates: Object,
     pub(super) prompts: Object,

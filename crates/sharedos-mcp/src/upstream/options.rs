@@ -62,6 +62,12 @@ pub trait Pins: Send + Sync {
     async fn already_pinned(&self, _server: &Namespace) -> Result<Option<Object>, PortError> {
         Ok(None)
     }
+
+    /// Something that differs after any pin has changed. Without one, the pins are read at each turn
+    /// while a tool waits to be trusted.
+    async fn revision(&self) -> Option<i64> {
+        None
+    }
 }
 
 /// Pins in memory, which last as long as the process.
@@ -70,6 +76,10 @@ impl Pins for std::sync::OnceLock<Object> {
     async fn pinned(&self, _: &Namespace, seen: &Object) -> Result<Object, PortError> {
         Ok(self.get_or_init(|| seen.clone()).clone())
     }
+
+    async fn revision(&self) -> Option<i64> {
+        Some(0)
+    }
 }
 
 /// The description of one [`Server`](crate::Server).
@@ -77,6 +87,7 @@ impl Pins for std::sync::OnceLock<Object> {
 pub struct ServerOptions {
     pub(super) name: Namespace,
     pub(super) endpoint: Endpoint,
+    pub(super) headers: Vec<(String, String)>,
     /// The tools that it may offer, each with its bindings.
     pub(super) bindings: Option<BTreeMap<String, Vec<ToolBinding>>>,
     pub(super) paths: Option<Arc<dyn PathResolver>>,
@@ -91,12 +102,18 @@ impl ServerOptions {
         Self {
             name,
             endpoint,
+            headers: Vec::new(),
             bindings: None,
             paths: None,
             pins: Box::new(std::sync::OnceLock::new()),
             timeout: Duration::from_mins(5),
             hindrance: Box::new(|| None),
         }
+    }
+
+    /// Names and values of headers, for each request to an [`Endpoint::Url`].
+    pub fn headers(self, headers: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self { headers: headers.into_iter().collect(), ..self }
     }
 
     /// Offers only the tools in `table`, and holds their bound arguments to grants and rules on files.
@@ -127,7 +144,8 @@ impl ServerOptions {
         Self { pins: Box::new(pins), ..self }
     }
 
-    /// How long a call may go without a result or progress; five minutes by default.
+    /// How long a call may go without a result or progress; five minutes by default. With
+    /// progress it may take twelve times as long in all.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }

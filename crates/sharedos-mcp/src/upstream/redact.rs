@@ -15,11 +15,12 @@ fn scheme_and_host(word: &str) -> String {
 }
 
 /// `text` without the path and query of `url`, which an error page may repeat by themselves.
-pub(super) fn without_path_and_query(mut text: String, url: &str) -> String {
+pub(super) fn without_path_and_query(text: String, url: &str) -> String {
     // They follow the third slash: `https://host/path?query`.
-    let target = url.splitn(4, '/').nth(3).unwrap_or_default();
-    for part in target.split('?').filter(|part| !part.is_empty()) {
-        text = text.replace(part, "…");
-    }
-    text
+    without(text, url.splitn(4, '/').nth(3).unwrap_or_default().split('?'))
+}
+
+pub(super) fn without(text: String, secrets: impl Iterator<Item = impl AsRef<str>>) -> String {
+    let secrets = secrets.filter(|secret| !secret.as_ref().is_empty());
+    secrets.fold(text, |text, secret| text.replace(secret.as_ref(), "…"))
 }

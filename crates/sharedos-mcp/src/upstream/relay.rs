@@ -1,235 +1,302 @@
-//! Passing on what the kernel has allowed.
+//! Passing on a request that the kernel has allowed, with all its rounds.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use rmcp::service::ServiceError;
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sharedos_ports::json::Object;
 use sharedos_ports::{
-    AccessContext, Action, CallContext, CapabilityRequirement, Extent, Footprint, HandlerError,
-    OperationError, ReadWrite, ReasonCode, Requirement, ResourceOperation, ResourceProvider,
-    ToolHandler, View, async_trait,
+    CallContext, HandlerError, Namespace, OperationError, PortError, ReasonCode, Requirement,
+    Unanswered,
 };
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
-use super::binding::Bound;
-use super::offer::Kind;
+use super::inbox::{Failure, News, parse};
+use super::link::Link;
 use super::redact::without_keys;
-use super::session::{Link, Session};
-use crate::CODE_KEY;
-use crate::keys::{ERROR, RESULT};
+use super::result::{Fields, MAX_PARSED_VALUES};
+use super::session::{Event, ForCall, Session};
+use crate::keys;
+use crate::wire::{self, CAPABILITIES_KEY, ELICIT};
 
 /// How long a call waits for a server that is restarting. It is within the kernel's deadline.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(3);
+/// Progress puts off a call's timeout, but not beyond this many times that in all.
+const MAX_TIMEOUTS: u32 = 12;
+const MAX_ROUNDS: usize = 32;
+const MAX_REMEMBERED_LINKS: usize = 4096;
 
-fn failed(code: &'static str, message: &str) -> HandlerError {
-    HandlerError::Failed(OperationError::new(ReasonCode::custom(code), message))
+fn error(code: &'static str, message: impl Into<String>) -> OperationError {
+    OperationError::new(ReasonCode::custom(code), message)
 }
 
 /// A failure that carries the server's own `answer` under `key`, for the gateway to pass on.
-fn failed_with_answer(code: &'static str, message: &str, key: &str, answer: Value) -> HandlerError {
-    let mut error = OperationError::new(ReasonCode::custom(code), message);
+fn with_answer(mut error: OperationError, key: &str, answer: Value) -> HandlerError {
     error.details = Some(Object::from_iter([(key.to_owned(), answer)]));
     HandlerError::Failed(error)
 }
 
-/// The server has been sent nothing, so nothing has changed.
-fn before_sending(error: HandlerError) -> HandlerError {
-    match error {
-        HandlerError::Failed(error) => HandlerError::Unchanged(error),
-        other => other,
-    }
+fn unusable(why: impl std::fmt::Display) -> HandlerError {
+    let message = format!(
+        "The server gave no usable answer: {why}. The call may have run, and was not repeated."
+    );
+    HandlerError::Failed(error("server_failed", message))
+}
+
+fn unavailable() -> HandlerError {
+    let message = "The server is down or has changed, so nothing was sent. Try again later.";
+    HandlerError::Unchanged(error("server_unavailable", message))
+}
+
+/// What is sent for one call.
+pub(super) struct Outgoing<'a> {
+    pub(super) method: &'a str,
+    pub(super) params: Object,
+    /// The input schema of its tool.
+    pub(super) schema: Option<&'a Value>,
+    /// Whether the server still offers what was authorized.
+    pub(super) is_as_expected: &'a (dyn Fn(&Link) -> bool + Sync),
+}
+
+/// Why one request of a call has no result.
+enum Stop {
+    Failed(Failure),
+    Abandoned(OperationError),
 }
 
 #[derive(Clone)]
 pub(super) struct Relay {
-    link: watch::Receiver<Link>,
+    server: Namespace,
+    pub(super) link: watch::Receiver<Link>,
     timeout: Duration,
+    /// The latest URIs that its results have linked to, oldest first.
+    links: Arc<Mutex<VecDeque<String>>>,
 }
 
 impl Relay {
-    pub(super) fn new(link: watch::Receiver<Link>, timeout: Duration) -> Self {
-        Self { link, timeout }
+    pub(super) fn new(server: Namespace, link: watch::Receiver<Link>, timeout: Duration) -> Self {
+        Self { server, link, timeout, links: Arc::default() }
+    }
+
+    pub(super) fn has_linked_to(&self, uri: &str) -> bool {
+        self.links.lock().iter().any(|linked| linked == uri)
     }
 
     /// The connection, provided that the server is up and what it offers passes `is_as_expected`.
-    async fn session_if(
+    pub(super) async fn session_if(
         &self,
         is_as_expected: impl Fn(&Link) -> bool,
     ) -> Result<Session, HandlerError> {
         let mut link = self.link.clone();
-        if let Ok(Ok(link)) = timeout(RESTART_TIMEOUT, link.wait_for(Link::is_up)).await
-            && is_as_expected(&link)
-            && let Some(session) = &link.session
-        {
-            return Ok(session.clone());
-        }
-        Err(HandlerError::unchanged(
-            ReasonCode::custom("server_unavailable"),
-            "The server is down or has changed, so nothing was sent. Try again later.",
-        ))
+        let link = timeout(RESTART_TIMEOUT, link.wait_for(Link::is_up)).await;
+        let link = link.ok().and_then(Result::ok).filter(|link| is_as_expected(link));
+        link.and_then(|link| link.session.clone()).ok_or_else(unavailable)
     }
 
+    /// Makes the call, and puts the server's questions to the caller until there is a result.
+    pub(super) async fn call(
+        &self,
+        mut outgoing: Outgoing<'_>,
+        call: &CallContext,
+    ) -> Result<Value, HandlerError> {
+        for round in 0..MAX_ROUNDS {
+            let result = self.send(&outgoing, call).await.map_err(|error| match error {
+                HandlerError::Unchanged(_) if round > 0 => {
+                    unusable("it went down between two rounds")
+                }
+                error => error,
+            })?;
+            let fields = Fields::of(result.get()).map_err(unusable)?;
+            match fields.get::<String>("resultType").as_deref() {
+                None | Some("complete") => return self.output(&fields, call),
+                Some("input_required") => {
+                    self.continue_from(&fields, &mut outgoing.params, call).await?
+                }
+                Some(_) => return Err(unusable("its result is of a type that was not asked for")),
+            }
+        }
+        Err(unusable(format_args!("it asked for input more than {MAX_ROUNDS} times")))
+    }
+
+    /// A request is sent again only if the server has said that it never looked at it.
     async fn send(
         &self,
-        session: Session,
-        method: &str,
-        params: Value,
+        outgoing: &Outgoing<'_>,
         call: &CallContext,
-    ) -> Result<Value, HandlerError> {
-        let mut result = match session.request(method, params, self.timeout, Some(call)).await {
-            Ok(result) => result,
-            Err(ServiceError::McpError(error)) => {
-                return Err(failed_with_answer(
-                    "server_error",
-                    &error.message,
-                    ERROR,
-                    json!(error),
-                ));
-            }
-            Err(error) => {
-                tracing::debug!(error = ?without_keys(&error.to_string()), "a call got no answer");
-                session.listener.mark_stale();
-                return Err(failed(
-                    "server_failed",
-                    "The server gave no usable answer. \
-                    The call may have run, and was not repeated.",
-                ));
-            }
-        };
-        if result.get("resultType").is_some_and(|kind| kind != "complete") {
-            return Err(failed(
-                "input_required",
-                "The server asked the client for input, which the gateway declines.",
-            ));
-        }
-        let fields = result.as_object_mut().ok_or("the result is not an object")?;
-        // How long it may be cached, and for whom, is the gateway's to say.
-        fields.retain(|key, _| !["resultType", "ttlMs", "cacheScope"].contains(&key.as_str()));
-        if let Some(meta) = fields.get_mut("_meta").and_then(Value::as_object_mut) {
-            meta.retain(|key, _| key != CODE_KEY && key != "io.modelcontextprotocol/serverInfo");
-        }
-        fields.retain(|key, value| key != "_meta" || *value != json!({}));
-        Ok(result)
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct RelayedTool {
-    pub(super) relay: Relay,
-    pub(super) name: String,
-    pub(super) given: Value,
-    pub(super) call: CapabilityRequirement,
-    pub(super) bound: Option<Bound>,
-    pub(super) withheld: Option<ReasonCode>,
-}
-
-impl RelayedTool {
-    /// The connection, provided that the server still defines the tool as it was authorized.
-    async fn session(&self) -> Result<Session, HandlerError> {
-        let is_unchanged = |link: &Link| {
-            let current = link.offer.as_ref().and_then(|offer| offer.tools.get(&self.name));
-            current == Some(&self.given)
-        };
-        self.relay.session_if(is_unchanged).await
-    }
-}
-
-#[async_trait]
-impl ToolHandler for RelayedTool {
-    fn respelt(&self, arguments: &Value) -> Option<Value> {
-        self.bound.as_ref().map(|bound| bound.respelt(arguments))
-    }
-
-    async fn requirements(
-        &self,
-        arguments: &Value,
-        context: &AccessContext,
-    ) -> Result<Vec<Requirement>, HandlerError> {
-        // Asked now, so that no use is charged for a server that is down.
-        self.session().await?;
-        let mut requirements = vec![self.call.clone().into()];
-        if let Some(bound) = &self.bound {
-            requirements.extend(bound.requirements(arguments, context).await?);
-        }
-        Ok(requirements)
-    }
-
-    async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError> {
-        let session = self.session().await?;
-        let mut arguments = arguments.clone();
-        if let Some(bound) = &self.bound {
-            bound.locate_paths(&mut arguments, call).await.map_err(before_sending)?;
-        }
-        let params = json!({ "name": self.name, "arguments": arguments });
-        let result = self.relay.send(session, "tools/call", params, call).await?;
-        if result.get("isError") != Some(&Value::Bool(true)) {
-            return Ok(result);
-        }
-        let text =
-            result.pointer("/content/0/text").and_then(Value::as_str).unwrap_or("The tool failed.");
-        let text = text.to_owned();
-        Err(failed_with_answer("tool_error", &text, RESULT, result))
-    }
-
-    /// Any other part of a result may repeat a hidden field, so the result is built anew.
-    fn apply_view(&self, view: &View, mut result: Value) -> Option<Value> {
-        let data = view.apply(result.get_mut("structuredContent")?.take())?;
-        let as_text = json!({ "type": "text", "text": data.to_string() });
-        Some(json!({ "content": [as_text], "structuredContent": data }))
-    }
-
-    fn withheld(&self) -> Option<ReasonCode> {
-        self.withheld.clone()
-    }
-}
-
-/// A server's resources and prompts.
-pub(super) struct Resources(pub(super) Relay);
-
-#[async_trait]
-impl ResourceProvider for Resources {
-    fn footprint(&self, action: &Action) -> Option<Footprint> {
-        (*action == "read" || *action == "get")
-            .then_some(Footprint { extent: Extent::Exact, read_write: ReadWrite::Read })
-    }
-
-    async fn invoke(
-        &self,
-        operation: &ResourceOperation,
-        call: &CallContext,
-    ) -> Result<Value, HandlerError> {
-        let ResourceOperation { resource, action, input, .. } = operation;
-        let invalid = |problem| HandlerError::failed(ReasonCode::InvalidRequest, problem);
-        if !call.access().enabled_tool_namespaces.contains(&resource.namespace) {
-            return Err(invalid("The server is switched off."));
-        }
-        let (method, params) = match (action.as_str(), &*resource.path) {
-            ("get", [folder, name]) if *folder == "prompts" => (
-                "prompts/get",
-                json!({ "name": name, "arguments": input.clone().unwrap_or(json!({})) }),
-            ),
-            ("read", [folder, encoded]) if *folder == "resources" => {
-                let uri = percent_decode_str(encoded.as_str()).decode_utf8_lossy();
-                // One spelling for each URI, or a rule could be dodged by another.
-                let canonical = Kind::Resource.requirement(&resource.namespace, &uri)?;
-                if canonical.resource.path != resource.path {
-                    return Err(invalid(
-                        "Percent-encode all but A-Z, a-z, 0-9 and -._~ in the URI, in upper case.",
+    ) -> Result<Box<RawValue>, HandlerError> {
+        for _ in 0..2 {
+            let session = self.session_if(outgoing.is_as_expected).await?;
+            let failure = match self.exchange(&session, outgoing, call).await {
+                Ok(result) => return Ok(result),
+                Err(Stop::Abandoned(error)) => return Err(HandlerError::Failed(error)),
+                Err(Stop::Failed(Failure::Expired)) => continue,
+                Err(Stop::Failed(Failure::Refused(own))) => {
+                    return Err(with_answer(
+                        error("server_error", &own.message),
+                        keys::ERROR,
+                        json!(own),
                     ));
                 }
-                ("resources/read", json!({ "uri": uri }))
-            }
-            _ => return Err(invalid("Read NAME:/resources/URI, or get NAME:/prompts/PROMPT.")),
-        };
-        let session = self.0.session_if(|_| true).await?;
-        self.0.send(session, method, params, call).await
+                Err(Stop::Failed(failure)) => failure,
+            };
+            tracing::debug!(error = ?without_keys(&failure.to_string()), "a call got no answer");
+            session.inbox.mark_stale();
+            return Err(match failure {
+                Failure::NotSent(_) => unavailable(),
+                Failure::Unusable(why) => unusable(why),
+                _ => unusable("the connection was lost"),
+            });
+        }
+        Err(unavailable())
     }
 
-    /// Their data is text, and a view of the wrapper would let all of it through.
-    fn apply_view(&self, _: &View, _: Value) -> Option<Value> {
-        None
+    async fn exchange(
+        &self,
+        session: &Session,
+        Outgoing { method, params, schema, .. }: &Outgoing<'_>,
+        call: &CallContext,
+    ) -> Result<Box<RawValue>, Stop> {
+        let for_call = ForCall { meta: self.meta_for(session, call), schema: *schema };
+        let sent =
+            timeout(self.timeout, session.send(method, params.clone(), Some(for_call))).await;
+        let sent = sent.unwrap_or_else(|_| Err(Failure::NotSent("it does not read".to_owned())));
+        let mut exchange = sent.map_err(Stop::Failed)?;
+
+        let in_all = self.timeout.saturating_mul(MAX_TIMEOUTS);
+        let mut left = in_all;
+        let mut questions = 0;
+        loop {
+            let began = Instant::now();
+            let Ok(event) = timeout(self.timeout.min(left), exchange.next()).await else {
+                let limit = if left < self.timeout { in_all } else { self.timeout };
+                return Err(Stop::Failed(Failure::Unusable(format!("none came within {limit:?}"))));
+            };
+            left = left.saturating_sub(began.elapsed().max(Duration::from_micros(1)));
+            match event {
+                Event::Answer(outcome) => return outcome.map_err(Stop::Failed),
+                Event::News(News::Progress(_)) if left.is_zero() => {
+                    return Err(Stop::Failed(Failure::Unusable(format!(
+                        "none came within {in_all:?}"
+                    ))));
+                }
+                Event::News(News::Progress(progress)) => call.report(progress),
+                Event::News(News::Question { id, .. }) if questions == MAX_ROUNDS => {
+                    session.inbox.decline(&id)
+                }
+                Event::News(News::Question { id, params }) => {
+                    questions += 1;
+                    self.pass_question(session, &id, params, call)
+                        .await
+                        .map_err(Stop::Abandoned)?;
+                }
+            }
+        }
+    }
+
+    /// The caller's trace and, if the server may ask them things, their capability to answer.
+    fn meta_for(&self, session: &Session, call: &CallContext) -> Object {
+        let note = |key| call.notes()?.get(key);
+        let mut meta = note(keys::TRACE).and_then(Value::as_object).cloned().unwrap_or_default();
+        if session.is_stateless
+            && let Some(capability) = note(keys::ELICITATION)
+            && self.permit().is_ok_and(|permit| call.could(&permit.action, &permit.resource))
+        {
+            meta.insert(CAPABILITIES_KEY.to_owned(), json!({ "elicitation": capability }));
+        }
+        meta
+    }
+
+    fn permit(&self) -> Result<Requirement, PortError> {
+        Ok(Requirement::parse(&format!("{}:/client/elicitation", self.server), "relay")?)
+    }
+
+    async fn ask(&self, questions: Value, call: &CallContext) -> Result<Value, Unanswered> {
+        let can_answer = call.notes().is_some_and(|notes| notes.contains_key(keys::ELICITATION));
+        let Some(permit) = self.permit().ok().filter(|_| can_answer) else {
+            let message = "The server asked for input, which this client cannot give.";
+            return Err(Unanswered::NotAsked(error("input_required", message)));
+        };
+        call.ask(permit, questions).await
+    }
+
+    /// Before the stateless revision, a server asks by a request of its own while the call is open.
+    async fn pass_question(
+        &self,
+        session: &Session,
+        id: &Value,
+        params: Value,
+        call: &CallContext,
+    ) -> Result<(), OperationError> {
+        const KEY: &str = "question";
+
+        let answers = self.ask(json!({ KEY: { "method": ELICIT, "params": params } }), call).await;
+        match answers.as_ref().ok().and_then(|answers| answers.get(KEY)) {
+            Some(answer) => session.inbox.reply(wire::answer(id, Ok(answer))),
+            None => session.inbox.decline(id),
+        }
+        match answers {
+            Err(Unanswered::Abandoned(error)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes `params` those of the request that follows a result of `input_required`.
+    async fn continue_from(
+        &self,
+        result: &Fields<'_>,
+        params: &mut Object,
+        call: &CallContext,
+    ) -> Result<(), HandlerError> {
+        params.retain(|key, _| key != "requestState" && key != "inputResponses");
+        if let Some(state) = result.get::<String>("requestState") {
+            params.insert("requestState".to_owned(), state.into());
+        }
+        let questions = result.get::<Object>("inputRequests").unwrap_or_default();
+        if questions.values().any(|question| question.get("method").is_none_or(|it| it != ELICIT)) {
+            let message = "The server asked for sampling or roots, which the gateway declines.";
+            return Err(HandlerError::Failed(error("input_required", message)));
+        }
+        if !questions.is_empty() {
+            let answers = self.ask(questions.into(), call).await.map_err(|why| {
+                let (Unanswered::NotAsked(error) | Unanswered::Abandoned(error)) = why;
+                HandlerError::Failed(error)
+            })?;
+            params.insert("inputResponses".to_owned(), answers);
+        }
+        Ok(())
+    }
+
+    fn output(&self, result: &Fields<'_>, call: &CallContext) -> Result<Value, HandlerError> {
+        let text = result.passed_on().map_err(unusable)?;
+        if text.contains("resource_link") {
+            self.remember_links(result);
+        }
+        let output = match call.notes().is_some_and(|notes| notes.contains_key(keys::VERBATIM)) {
+            true => Value::String(text),
+            false => parse(&text, MAX_PARSED_VALUES).map_err(unusable)?,
+        };
+        if result.get("isError") != Some(true) {
+            return Ok(output);
+        }
+        let message = result.content().next().and_then(|first| first.get("text"));
+        let message = message.unwrap_or_else(|| "The tool failed.".to_owned());
+        Err(with_answer(error("tool_error", message), keys::RESULT, output))
+    }
+
+    fn remember_links(&self, result: &Fields<'_>) {
+        let uris = result.content().filter_map(|item| item.get::<String>("uri"));
+        // No resource could spell a longer one.
+        let uris = uris.filter(|uri| uri.len() <= sharedos_ports::limits::MAX_SEGMENT_BYTES);
+        let mut links = self.links.lock();
+        for uri in uris {
+            if links.len() == MAX_REMEMBERED_LINKS {
+                links.pop_front();
+            }
+            links.push_back(uri);
+        }
     }
 }

@@ -1,148 +1,182 @@
-//! One connection to a server, and the state that its users share.
+//! One connection to a server, and the requests that are made on it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use rmcp::model::{
-    CallToolRequest, CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest,
-    ProgressNotificationParam, ProgressToken, RequestId,
-};
-use rmcp::service::{NotificationContext, PeerRequestOptions, ServiceError};
-use rmcp::{ClientHandler, Peer, RoleClient};
 use serde_json::{Value, json};
-use sharedos_ports::json::from_value;
-use sharedos_ports::{CallContext, Progress};
+use sharedos_ports::json::Object;
 use tokio::runtime::Handle;
-use tokio::sync::watch;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 
-use super::offer::Offer;
+use super::http::Http;
+use super::inbox::{Expected, Failure, Inbox, News, Outcome, parse};
+use crate::wire::{self, CAPABILITIES_KEY, STATELESS, VERSION_KEY, headers};
 
-/// What is known of a server.
-#[derive(Clone, Default)]
-pub(super) struct Link {
-    pub(super) session: Option<Session>,
-    /// What it last listed. That stays while it is down, so that a crash does not change a catalogue.
-    pub(super) offer: Option<Arc<Offer>>,
-    pub(super) trouble: Option<String>,
-    /// Whether its lists are about to be read again.
-    pub(super) stale: bool,
-    /// Whether they are being read for that reason.
-    pub(super) rereading: bool,
-}
+/// Of a server's introduction, or of a page of one of its lists.
+pub(super) const MAX_LISTED_VALUES: usize = 1_000_000;
 
-impl Link {
-    pub(super) fn is_up(&self) -> bool {
-        self.session.as_ref().is_some_and(|session| !session.peer.is_transport_closed())
-    }
-}
-
-/// Hears what a server sends unasked. It declares no capability, so that rmcp declines every request
-/// for sampling, roots or elicitation.
 #[derive(Clone)]
-pub(super) struct Listener {
-    pub(super) link: watch::Sender<Link>,
-    pub(super) calls: Arc<Mutex<HashMap<ProgressToken, CallContext>>>,
-}
-
-impl Listener {
-    /// Has the supervisor read the lists again, which also shows whether the server is still there.
-    pub(super) fn mark_stale(&self) {
-        self.link.send_if_modified(|link| {
-            let is_news = link.session.is_some() && !link.stale;
-            if is_news {
-                link.stale = true;
-            }
-            is_news
-        });
-    }
-}
-
-impl ClientHandler for Listener {
-    fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(ClientCapabilities::default(), crate::implementation())
-    }
-
-    async fn on_progress(
-        &self,
-        notice: ProgressNotificationParam,
-        _: NotificationContext<RoleClient>,
-    ) {
-        let call = self.calls.lock().get(&notice.progress_token).cloned();
-        if let Some(call) = call {
-            call.report(Progress {
-                progress: notice.progress,
-                total: notice.total,
-                message: notice.message,
-            });
-        }
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.mark_stale();
-    }
-
-    async fn on_resource_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.mark_stale();
-    }
-
-    async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.mark_stale();
-    }
+pub(super) enum Transport {
+    /// The requests that are yet to be written.
+    Pipes(mpsc::Sender<String>),
+    /// With the runtime of the server's own thread.
+    Http(Arc<Http>, Handle),
 }
 
 #[derive(Clone)]
 pub(super) struct Session {
-    pub(super) peer: Peer<RoleClient>,
-    pub(super) listener: Listener,
-    pub(super) runtime: Handle,
+    pub(super) transport: Transport,
+    pub(super) inbox: Arc<Inbox>,
+    pub(super) is_stateless: bool,
+}
+
+/// What a request has if it is made for a caller.
+pub(super) struct ForCall<'a> {
+    /// Fields for its `_meta`.
+    pub(super) meta: Object,
+    /// The input schema of its tool.
+    pub(super) schema: Option<&'a Value>,
 }
 
 /// A request that has been sent. Dropped before its answer, it is cancelled.
-struct Pending<'a> {
-    session: &'a Session,
-    token: ProgressToken,
-    unanswered: Option<RequestId>,
+pub(super) struct Exchange {
+    session: Session,
+    expected: Expected,
+    is_a_call: bool,
+    posting: Option<JoinHandle<()>>,
 }
 
-impl Drop for Pending<'_> {
-    fn drop(&mut self) {
-        self.session.listener.calls.lock().remove(&self.token);
-        if let Some(id) = self.unanswered.take() {
-            let peer = self.session.peer.clone();
-            let notice = CancelledNotificationParam::new(Some(id), None);
-            self.session.runtime.spawn(async move { peer.notify_cancelled(notice).await });
+pub(super) enum Event {
+    News(News),
+    Answer(Outcome),
+}
+
+impl Session {
+    /// Sends one request, exactly once. If this is cancelled or fails, nothing has been sent.
+    pub(super) async fn send(
+        &self,
+        method: &str,
+        mut params: Object,
+        call: Option<ForCall<'_>>,
+    ) -> Result<Exchange, Failure> {
+        let is_a_call = call.is_some();
+        let ForCall { mut meta, schema } =
+            call.unwrap_or(ForCall { meta: Object::new(), schema: None });
+        let room = match &self.transport {
+            Transport::Pipes(requests) => requests.reserve().await.ok(),
+            Transport::Http(..) => None,
+        };
+        let expected = self.inbox.expect(is_a_call)?;
+        let id = expected.id;
+        let mut exchange = Exchange { session: self.clone(), expected, is_a_call, posting: None };
+
+        let mut mirrors = Vec::new();
+        if is_a_call {
+            meta.insert("progressToken".to_owned(), id.into());
+        }
+        if self.is_stateless {
+            meta.insert(VERSION_KEY.to_owned(), STATELESS.into());
+            meta.insert("io.modelcontextprotocol/clientInfo".to_owned(), wire::implementation());
+            meta.entry(CAPABILITIES_KEY).or_insert_with(|| json!({}));
+            mirrors = headers::of_request(method, &params);
+            mirrors.push((headers::VERSION, Some(STATELESS.to_owned())));
+            mirrors.extend(
+                schema
+                    .into_iter()
+                    .flat_map(|it| headers::of_arguments(it, params.get("arguments"))),
+            );
+        }
+        if !meta.is_empty() {
+            params.insert("_meta".to_owned(), meta.into());
+        }
+        let message = wire::request(&id.into(), method, &params.into());
+
+        match (&self.transport, room) {
+            (Transport::Http(http, runtime), _) => {
+                let (http, inbox) = (Arc::clone(http), Arc::clone(&self.inbox));
+                let posting = async move { http.exchange(id, message, mirrors, &inbox).await };
+                exchange.posting = Some(runtime.spawn(posting));
+            }
+            (Transport::Pipes(_), Some(room)) => room.send(message),
+            (Transport::Pipes(_), None) => {
+                return Err(Failure::NotSent("it has closed its input".to_owned()));
+            }
+        }
+        Ok(exchange)
+    }
+
+    /// A request of the gateway's own. Whoever makes it sets the deadline.
+    pub(super) async fn request(&self, method: &str, params: Object) -> Result<Value, Failure> {
+        let mut exchange = self.send(method, params, None).await?;
+        loop {
+            if let Event::Answer(outcome) = exchange.next().await {
+                let parsed = parse(outcome?.get(), MAX_LISTED_VALUES);
+                return parsed.map_err(|why| Failure::Unusable(why.to_string()));
+            }
+        }
+    }
+
+    /// Returns once the notice is ahead of every later request.
+    pub(super) async fn notify(&self, method: &str) -> Result<(), Failure> {
+        let message = wire::notification(method, &json!({}));
+        match &self.transport {
+            Transport::Pipes(requests) => {
+                let closed = |_| Failure::NotSent("it has closed its input".to_owned());
+                requests.send(message).await.map_err(closed)
+            }
+            Transport::Http(http, _) => http.notify(message).await,
+        }
+    }
+
+    /// Has the server tell of changes to its lists, for as long as it will.
+    pub(super) async fn listen(&self) {
+        const PAUSE: Duration = Duration::from_secs(30);
+
+        let kinds = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
+        let wanted = Value::from_iter(kinds.map(|kind| (kind, true)));
+        let params = Object::from_iter([("notifications".to_owned(), wanted)]);
+        if self.is_stateless {
+            let listen = || self.request("subscriptions/listen", params.clone());
+            while !matches!(listen().await, Err(Failure::Refused(_))) {
+                sleep(PAUSE).await;
+            }
+        } else if let Transport::Http(http, _) = &self.transport {
+            http.listen(&self.inbox).await;
         }
     }
 }
 
-impl Session {
-    /// Sends one request, exactly once. rmcp's own methods would cache some and repeat others.
-    pub(super) async fn request(
-        &self,
-        method: &str,
-        params: Value,
-        timeout: Duration,
-        call: Option<&CallContext>,
-    ) -> Result<Value, ServiceError> {
-        // Reading a `ClientRequest` tries every kind in turn, which a call is spared.
-        let request: serde_json::Result<ClientRequest> = match method {
-            "tools/call" => from_value(params).map(|params| CallToolRequest::new(params).into()),
-            _ => from_value(json!({ "method": method, "params": params })),
-        };
-        let request = request.map_err(|_| ServiceError::UnexpectedResponse)?;
-        let options = PeerRequestOptions::with_timeout(timeout);
-        let options = if call.is_some() { options.reset_timeout_on_progress() } else { options };
-        let handle = self.peer.send_cancellable_request(request, options).await?;
-
-        let token = handle.progress_token.clone();
-        if let Some(call) = call {
-            self.listener.calls.lock().insert(token.clone(), call.clone());
+impl Exchange {
+    pub(super) async fn next(&mut self) -> Event {
+        tokio::select! {
+            biased;
+            Some(news) = self.expected.news.recv() => Event::News(news),
+            outcome = &mut self.expected.outcome => {
+                Event::Answer(outcome.unwrap_or_else(|_| Err(Failure::Lost("it has gone".to_owned()))))
+            }
         }
-        let mut pending = Pending { session: self, token, unanswered: Some(handle.id.clone()) };
-        let result = handle.await_response().await;
-        pending.unanswered = None;
-        serde_json::to_value(result?).map_err(|_| ServiceError::UnexpectedResponse)
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        let Session { transport, inbox, is_stateless } = &self.session;
+        let is_unanswered = inbox.forget(self.expected.id);
+        let mut is_told = false;
+        if let (Some(mut posting), Transport::Http(_, runtime)) = (self.posting.take(), transport) {
+            // A connection can be used again only if its response is read to the end.
+            let grace = if is_unanswered { Duration::ZERO } else { Duration::from_secs(1) };
+            runtime.spawn(async move {
+                drop(timeout(grace, &mut posting).await);
+                posting.abort();
+            });
+            is_told = *is_stateless;
+        }
+        if is_unanswered && self.is_a_call && !is_told {
+            let params = json!({ "requestId": self.expected.id });
+            inbox.reply(wire::notification("notifications/cancelled", &params));
+        }
     }
 }

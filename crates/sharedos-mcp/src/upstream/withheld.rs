@@ -21,6 +21,8 @@ pub enum Withheld {
     BindingInvalid(String),
     /// The server has a `requires` table, and the tool is not in it.
     NotInRequires,
+    /// It is past the limit that is named. This may also be said of a whole list.
+    OverLimit(String),
 }
 
 impl Withheld {
@@ -37,6 +39,7 @@ impl Withheld {
             Self::DefinitionNew => "definition_new",
             Self::BindingInvalid(_) => "binding_invalid",
             Self::NotInRequires => "not_in_requires",
+            Self::OverLimit(_) => "over_limit",
         })
     }
 }
@@ -44,7 +47,9 @@ impl Withheld {
 impl fmt::Display for Withheld {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let explanation = match self {
-            Self::DefinitionInvalid(problem) | Self::BindingInvalid(problem) => problem,
+            Self::DefinitionInvalid(problem)
+            | Self::BindingInvalid(problem)
+            | Self::OverLimit(problem) => problem,
             Self::DefinitionChanged => "it has changed since the server's tools were trusted",
             Self::DefinitionNew => "it has appeared since the server's tools were trusted",
             Self::NotInRequires => "it is not in `requires`",

@@ -27,6 +27,11 @@ impl Bound {
         Some(Self { bindings: bindings.clone(), paths: options.paths.clone() })
     }
 
+    /// The arguments that they read.
+    pub(in crate::upstream) fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.bindings.iter().flat_map(ToolBinding::arguments)
+    }
+
     pub(in crate::upstream) fn always_required(
         &self,
     ) -> impl Iterator<Item = CapabilityRequirement> {

@@ -1,0 +1,86 @@
+//! Finding out which revision a server speaks, and what it has.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use sharedos_ports::json::Object;
+use tokio::time::timeout;
+
+use super::inbox::Failure;
+use super::session::{Session, Transport};
+use crate::wire::{self, LAST_WITH_HANDSHAKE, REVISIONS, STATELESS};
+
+/// After this long a server may be one that ignores `server/discover`, and is sent `initialize` too.
+const HURRY: Duration = Duration::from_secs(1);
+
+/// How a connection begins.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Greeting {
+    /// Ask which revisions the server speaks, and do not wait long.
+    Hurried,
+    /// Ask, and wait for the answer.
+    Patient,
+    /// Send `initialize` straight away. Some older servers fall over when they are asked.
+    Initialize,
+}
+
+pub(super) enum Greeted {
+    /// With what the server said of itself.
+    Ready(Session, Value),
+    /// It was only slow, and has now accepted both. It must start anew, so that it speaks the same
+    /// revision however fast it starts, and its pinned tools stay the same.
+    Twice,
+}
+
+impl Greeting {
+    pub(super) async fn greet(self, session: Session) -> Result<Greeted, Failure> {
+        if self == Self::Initialize {
+            return initialize(session).await;
+        }
+        let stateless = Session { is_stateless: true, ..session.clone() };
+        let mut discovery = pin!(discover(stateless));
+        let may_hurry = self == Self::Hurried && matches!(session.transport, Transport::Pipes(_));
+        let patience = if may_hurry { HURRY } else { Duration::MAX };
+        match timeout(patience, &mut discovery).await {
+            Ok(Some(greeted)) => Ok(greeted),
+            Ok(None) => initialize(session).await,
+            Err(_) => {
+                let mut handshake = pin!(initialize(session));
+                tokio::select! {
+                    biased;
+                    Some(greeted) = &mut discovery => match timeout(HURRY, handshake).await {
+                        Ok(Ok(_)) => Ok(Greeted::Twice),
+                        _ => Ok(greeted),
+                    },
+                    greeted = &mut handshake => greeted,
+                }
+            }
+        }
+    }
+}
+
+/// `None` if the server does not speak the stateless revision.
+async fn discover(session: Session) -> Option<Greeted> {
+    let introduction = session.request("server/discover", Object::new()).await.ok()?;
+    let is_spoken = introduction.get("supportedVersions")?.as_array()?.contains(&json!(STATELESS));
+    is_spoken.then_some(Greeted::Ready(session, introduction))
+}
+
+async fn initialize(session: Session) -> Result<Greeted, Failure> {
+    let params = [
+        ("protocolVersion", json!(LAST_WITH_HANDSHAKE)),
+        // This holds for all callers. A question for one who may not be asked is declined.
+        ("capabilities", json!({ "elicitation": {} })),
+        ("clientInfo", wire::implementation()),
+    ];
+    let params = params.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+    let introduction = session.request("initialize", params).await?;
+    let chosen = introduction.get("protocolVersion").and_then(Value::as_str);
+    if let Transport::Http(http, _) = &session.transport {
+        let known = REVISIONS.into_iter().find(|known| chosen == Some(known));
+        http.agree_on(known.unwrap_or(LAST_WITH_HANDSHAKE));
+    }
+    session.notify("notifications/initialized").await?;
+    Ok(Greeted::Ready(session, introduction))
+}

@@ -1,0 +1,75 @@
+//! The messages in the body of a response, in bounded memory.
+
+use std::io;
+use std::time::Duration;
+
+use futures_util::stream;
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use reqwest::Response;
+use sharedos_ports::limits::MAX_MESSAGE_BYTES;
+use tokio::io::{AsyncBufRead, AsyncReadExt};
+use tokio_util::io::StreamReader;
+
+use crate::wire::{Line, Lines};
+
+/// What a stream has said about how to take it up again.
+#[derive(Default)]
+pub(super) struct Resumption {
+    pub(super) last_event: Option<HeaderValue>,
+    pub(super) pause: Option<Duration>,
+}
+
+fn body_of(response: Response) -> impl AsyncBufRead + Unpin {
+    let chunks = stream::try_unfold(response, |mut response| async {
+        let chunk = response.chunk().await.map_err(io::Error::other)?;
+        Ok::<_, io::Error>(chunk.map(|chunk| (chunk, response)))
+    });
+    StreamReader::new(Box::pin(chunks))
+}
+
+pub(super) async fn start_of(response: Response, bytes: usize) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    body_of(response).take(bytes as u64).read_to_end(&mut start).await?;
+    Ok(start)
+}
+
+fn within_limit(message: Vec<u8>) -> Line {
+    if message.len() > MAX_MESSAGE_BYTES { Line::TooLong(message) } else { Line::Whole(message) }
+}
+
+/// Hands `take` the one message of a JSON body, or each of an event stream.
+pub(super) async fn read_each(
+    response: Response,
+    resumption: &mut Resumption,
+    take: impl Fn(Line),
+) -> io::Result<()> {
+    let kind = response.headers().get(CONTENT_TYPE).map(|it| it.as_bytes().to_ascii_lowercase());
+    if !kind.is_some_and(|kind| kind.starts_with(b"text/event-stream")) {
+        take(within_limit(start_of(response, MAX_MESSAGE_BYTES + 1).await?));
+        return Ok(());
+    }
+
+    let mut lines = Lines(body_of(response));
+    let mut data = Vec::new();
+    while let Some(line) = lines.next().await? {
+        let Line::Whole(line) = line else {
+            take(line);
+            continue;
+        };
+        let text_of = |value: &[u8]| str::from_utf8(value.trim_ascii()).ok().map(String::from);
+        if line.is_empty() {
+            take(within_limit(std::mem::take(&mut data)));
+        } else if let Some(more) = line.strip_prefix(b"data:") {
+            if data.len() <= MAX_MESSAGE_BYTES {
+                data.extend_from_slice(more);
+            }
+        } else if let Some(id) = line.strip_prefix(b"id:") {
+            resumption.last_event = text_of(id).and_then(|id| id.parse().ok());
+        } else if let Some(milliseconds) = line.strip_prefix(b"retry:") {
+            let pause = text_of(milliseconds).and_then(|it| it.parse().ok());
+            resumption.pause = pause.map(Duration::from_millis);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! What is known of a server, which its supervisor shares with its callers.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::offer::Offer;
+use super::session::Session;
+
+#[derive(Clone, Default)]
+pub(super) struct Link {
+    pub(super) session: Option<Session>,
+    /// What it last listed. That stays while it is down, so that a crash does not change a catalogue.
+    pub(super) offer: Option<Arc<Offer>>,
+    /// Grows with each change to the offer.
+    pub(super) edition: u64,
+    pub(super) trouble: Option<String>,
+    /// Whether its lists are about to be read again.
+    pub(super) stale: bool,
+    /// Whether they are being read for that reason.
+    pub(super) rereading: bool,
+}
+
+impl Link {
+    pub(super) fn is_up(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| !session.inbox.has_ended())
+    }
+
+    /// A catalogue is rebuilt when the offer's pointer changes, so an equal offer keeps it.
+    pub(super) fn take_offer(&mut self, offer: Offer) {
+        if self.offer.as_deref() != Some(&offer) {
+            self.offer = Some(Arc::new(offer));
+            self.edition += 1;
+        }
+    }
+}
+
+pub(super) fn mark_stale(link: &watch::Sender<Link>) {
+    link.send_if_modified(|link| {
+        let is_news = link.session.is_some() && !link.stale;
+        link.stale |= is_news;
+        is_news
+    });
+}
