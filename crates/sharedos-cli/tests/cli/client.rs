@@ -16,12 +16,23 @@ pub(crate) struct Client {
     last_id: u64,
 }
 
+pub(crate) fn stateless_meta() -> Value {
+    json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    })
+}
+
 impl Client {
     pub(crate) fn new(project: &Project) -> Self {
         Self::of(project.command("mcp --as agent:a"), false)
     }
 
-    pub(crate) fn of(mut command: Command, stateless: bool) -> Self {
+    pub(crate) fn of(command: Command, stateless: bool) -> Self {
+        Self::capable(command, stateless, json!({ "roots": {} }))
+    }
+
+    pub(crate) fn capable(mut command: Command, stateless: bool, capabilities: Value) -> Self {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -35,13 +46,10 @@ impl Client {
         let mut client = Self { child, lines, notices: Vec::new(), meta: json!({}), last_id: 0 };
         let info = json!({ "name": "test", "version": "1" });
         if stateless {
-            client.meta = json!({
-                "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-                "io.modelcontextprotocol/clientInfo": info,
-                "io.modelcontextprotocol/clientCapabilities": {},
-            });
+            client.meta = stateless_meta();
+            client.meta["io.modelcontextprotocol/clientCapabilities"] = capabilities;
         } else {
-            client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": { "roots": {} }, "clientInfo": info }));
+            client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": info }));
             client.write(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         }
         client

@@ -35,15 +35,12 @@ fn every_page_is_read_and_a_bad_tool_costs_only_itself() {
     let project = project("");
     let mut client = Client::new(&project);
     let names = client.tools();
-    assert_eq!(names.len(), 12, "{names:?}");
+    assert_eq!(names.len(), 13, "{names:?}");
     for odd in names.iter().filter(|name| name.contains("_-")) {
         assert_eq!((odd.len() <= 64, client.code(odd, json!({}))), (true, "ok".into()));
     }
     assert_eq!(logged(&project, "a.b c"), 1);
-    project
-        .run("servers")
-        .expect(0, "bad.schemaless is withheld")
-        .expect(0, "bad.remote is withheld");
+    project.run("servers").expect(0, "bad.schemaless is withheld");
     project.run("grant agent:a call bad:/tools/ecko").expect(2, "bad:/tools/echo");
     project.run("grant agent:a call bad:/tools/echo").expect(0, "all that a tool there can do");
     project.configure("[[deny]]\nname = 'x'\ntools = ['bad.ecko']").expect(2, "\"bad.echo\"");
@@ -99,7 +96,7 @@ fn a_server_that_is_slow_endless_or_flooding_affects_no_other() {
         [client.code("old__echo", json!({})), client.code("endless__echo", json!({}))],
         ["ok", "tool_unavailable"]
     );
-    assert_eq!(client.tools().len(), 22);
+    assert_eq!(client.tools().len(), 24);
 }
 
 #[test]

@@ -35,7 +35,10 @@ mod proxies;
 #[cfg(target_os = "linux")]
 mod pty;
 mod reaching;
+mod remote;
 mod requests;
+#[cfg(feature = "peers")]
+mod rounds;
 mod rules;
 mod sandbox_settings;
 mod serving;
@@ -45,3 +48,5 @@ mod stores;
 mod transfer;
 #[cfg(feature = "peers")]
 mod views;
+#[cfg(feature = "peers")]
+mod whole;
