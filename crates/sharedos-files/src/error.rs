@@ -58,6 +58,10 @@ impl Problem {
         "ambiguous_name",
         "exists only in another Unicode form; list its folder and copy the name exactly",
     );
+    pub(crate) const BUSY: Self = Self(
+        "busy",
+        "is in a folder that another program has kept locked for 30 seconds; try later",
+    );
     pub(crate) const ROOT: Self = Self("is_root", "is the root, which cannot be deleted");
     pub(crate) const UNNAMEABLE: Self =
         Self("unnameable_entry", "holds an entry that no path can name; ask a person to remove it");

@@ -24,6 +24,7 @@ mod ignored;
 mod image;
 mod path;
 mod protected;
+mod queue;
 mod rename;
 mod resolver;
 mod root;

@@ -11,6 +11,7 @@ use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef};
 
 use crate::path::{FilePath, is_staging, root_as_spelled};
 use crate::protected::Protected;
+use crate::queue::Queues;
 
 type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync;
 
@@ -19,6 +20,7 @@ type Choose = dyn Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync
 pub struct Files {
     root: Root,
     pub(crate) protected: Protected,
+    pub(crate) queues: Queues,
 }
 
 #[derive(Clone)]
@@ -44,7 +46,11 @@ impl Files {
         let opened = opened.map_err(|error| {
             io::Error::new(error.kind(), format!("cannot open the folder {root:?}: {error}"))
         })?;
-        Ok(Self { root: Root::Fixed(Arc::new(opened)), protected: Protected::default() })
+        Ok(Self {
+            root: Root::Fixed(Arc::new(opened)),
+            protected: Protected::default(),
+            queues: Queues::default(),
+        })
     }
 
     /// Serves each context the directory that `choose` names for it, which must exist.
@@ -54,7 +60,11 @@ impl Files {
     pub fn per_context(
         choose: impl Fn(&AccessContext) -> Result<PathBuf, PortError> + Send + Sync + 'static,
     ) -> Self {
-        Self { root: Root::PerContext(Arc::new(choose)), protected: Protected::default() }
+        Self {
+            root: Root::PerContext(Arc::new(choose)),
+            protected: Protected::default(),
+            queues: Queues::default(),
+        }
     }
 
     /// Refuses to open these files of the host's through a hard link. A deny rule covers a file's

@@ -76,17 +76,14 @@ fn tool<O: Operation>(files: &Files) -> Tool {
     #[expect(clippy::expect_used, reason = "no input can make it fail")]
     let definition =
         builder.output::<O::Output>().definition::<O>().expect("a built-in tool is well formed");
-    let refund = match definition.read_write {
-        ReadWrite::Read => Refund::Never,
-        ReadWrite::Write => Refund::IfUnchanged,
-    };
-    let handler = Handler::<O> { files: files.clone(), refund, operation: PhantomData };
+    let read_write = definition.read_write;
+    let handler = Handler::<O> { files: files.clone(), read_write, operation: PhantomData };
     Tool::new(definition, handler)
 }
 
 struct Handler<O> {
     files: Files,
-    refund: Refund,
+    read_write: ReadWrite,
     operation: PhantomData<fn(O)>,
 }
 
@@ -115,11 +112,16 @@ impl<O: Operation> ToolHandler for Handler<O> {
 
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value> {
         let operation = parse::<O>(arguments)?;
+        let (refund, turn) = match self.read_write {
+            ReadWrite::Read => (Refund::Never, None),
+            ReadWrite::Write => (Refund::IfUnchanged, Some(self.files.queues.turn_of(call).await)),
+        };
         let work = move |tree: &Tree| {
+            let _turn = turn;
             let allowed = tree.call.requirements().first().ok_or("the call has no requirement")?;
             Ok(serde_json::to_value(operation.run(tree, &allowed.resource)?)?)
         };
-        self.files.work(call, self.refund, work).await
+        self.files.work(call, refund, work).await
     }
 
     fn least_extent(&self) -> Extent {

@@ -2,7 +2,7 @@
 
 use std::fs::TryLockError;
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cap_std::fs::{Dir, File, MetadataExt, OpenOptions, OpenOptionsExt};
 use schemars::JsonSchema;
@@ -15,6 +15,8 @@ use crate::rename::rename_new;
 use crate::text::MAX_OUTPUT;
 use crate::tree::{Name, Place, Tree, Watched};
 use crate::{attributes, version};
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A file after a change.
 #[derive(Serialize, JsonSchema)]
@@ -57,7 +59,8 @@ impl Tree {
     /// Waits until no other call, in any process, is changing the folder that holds `name`.
     pub(crate) fn lock<'a>(&'a self, name: Name<'a>) -> Result<Locked<'a>> {
         let lock = name.parent.open(".").at(name.path)?.into_std();
-        loop {
+        let began = Instant::now();
+        while began.elapsed() < LOCK_TIMEOUT {
             self.proceed()?;
             match lock.try_lock() {
                 Ok(()) => return Ok(Locked { tree: self, name, _lock: lock }),
@@ -65,6 +68,7 @@ impl Tree {
                 Err(TryLockError::Error(error)) => return Err(error).at(name.path),
             }
         }
+        Err(Problem::BUSY.at(name.path))
     }
 }
 

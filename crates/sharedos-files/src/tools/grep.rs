@@ -1,5 +1,7 @@
 //! `files.grep`
 
+mod effort;
+
 use std::io;
 
 use cap_std::fs::OpenOptions;
@@ -86,6 +88,10 @@ impl Operation for Grep {
     }
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Found<Line>> {
+        let max_line = match self.mode {
+            Mode::Literal => MAX_LINE,
+            Mode::Regex => MAX_LINE.min(effort::bytes_at_a_time(&self.pattern)?),
+        };
         let matcher = RegexMatcherBuilder::new()
             .fixed_strings(self.mode == Mode::Literal)
             .case_insensitive(self.case_sensitive == Some(false))
@@ -98,7 +104,7 @@ impl Operation for Grep {
             .map_err(|error| HandlerError::invalid_arguments(format!("pattern: {error}")))?;
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(MAX_LINE))
+            .heap_limit(Some(max_line))
             .before_context(self.context_before)
             .after_context(self.context_after)
             .build();
