@@ -16,6 +16,7 @@ mod clearing;
 #[cfg(feature = "peers")]
 mod connect;
 #[cfg(feature = "peers")]
+mod full_disk;
 mod git;
 #[cfg(feature = "peers")]
 mod labels;

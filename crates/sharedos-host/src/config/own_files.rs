@@ -33,7 +33,7 @@ impl Settings {
         if let Storage::File(store) = &self.store {
             named.push(store.clone());
             for store in place_and_target(store) {
-                for ending in ["-wal", "-shm", "-journal"] {
+                for ending in ["-wal", "-shm", "-journal", ".reserve"] {
                     paths.insert(PathBuf::from(format!("{}{ending}", store.display())));
                 }
             }

@@ -44,18 +44,27 @@ impl Host {
         let draft = tempfile::NamedTempFile::new_in(folder)?;
         let base = self.store.base().await?;
         let last = self.last_old_event(base.sequence, before).await?;
-        let head = self.copy_events(base, last, draft.as_file()).await?;
-
-        // While the events are still there to check the clock against.
-        self.prune().await?;
+        let head = self.copy_events(base, last, draft.as_file()).await.map_err(|error| {
+            let remedy = "if its disk is full, name a file on another";
+            Error::new(
+                error.kind(),
+                format!("{} was not written: {error}; {remedy}", path.display()),
+            )
+        })?;
 
         let events = head.sequence - base.sequence;
-        if events > 0 {
-            // The copy is safe on disk before the store lets go.
-            draft.persist_noclobber(&path).map_err(Error::failed)?;
-            File::open(folder)?.sync_all()?;
-            self.store.forget_events(base, head, &self.operator()).await?;
-        }
+        let let_go = async {
+            // While the events are still there to check the clock against.
+            self.prune().await?;
+            if events > 0 {
+                // The copy is safe on disk before the store lets go.
+                draft.persist_noclobber(&path).map_err(Error::failed)?;
+                File::open(folder)?.sync_all()?;
+                self.store.forget_events(base, head, &self.operator()).await?;
+            }
+            Ok::<_, Error>(())
+        };
+        self.store.with_reserve(let_go).await?;
         Ok(Archived { events, head: head.hash })
     }
 

@@ -23,6 +23,18 @@ macro_rules! each {
     };
 }
 
+/// For what only a file needs.
+macro_rules! if_sqlite {
+    ($value:expr, $inner:ident => $body:expr, $otherwise:expr) => {
+        match $value {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite($inner) => $body,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => $otherwise,
+        }
+    };
+}
+
 /// A list of parameters.
 macro_rules! values {
     ($($value:expr),* $(,)?) => { vec![$($crate::sql::db::Value::from($value)),*] };
@@ -90,32 +102,36 @@ impl Pool {
     /// Copies what has been committed from SQLite's log into its main file, where it survives the
     /// loss of that log. The commits are durable already, so a failure here fails nothing.
     pub(super) async fn checkpoint(&self) {
-        match self {
-            #[cfg(feature = "sqlite")]
-            Self::Sqlite(pool) => drop(pool.query("PRAGMA wal_checkpoint(FULL)", vec![]).await),
-            #[cfg(feature = "postgres")]
-            Self::Postgres(_) => {}
-        }
+        if_sqlite!(self, pool => drop(pool.query("PRAGMA wal_checkpoint(FULL)", vec![]).await), ());
     }
 
     /// Checkpoints and then empties SQLite's log, which still holds what rows no longer do. If a
     /// reader is in the way, later writes overwrite the log instead.
     pub(super) async fn empty_log(&self) {
-        match self {
-            #[cfg(feature = "sqlite")]
-            Self::Sqlite(pool) => drop(pool.query("PRAGMA wal_checkpoint(TRUNCATE)", vec![]).await),
-            #[cfg(feature = "postgres")]
-            Self::Postgres(_) => {}
-        }
+        if_sqlite!(self, pool => drop(pool.query("PRAGMA wal_checkpoint(TRUNCATE)", vec![]).await), ());
+    }
+
+    /// Gives the room of deleted rows back to the system. PostgreSQL keeps it for new rows.
+    pub(super) async fn shrink(&self) -> Result<()> {
+        if_sqlite!(self, pool => pool.shrink().await?, ());
+        self.empty_log().await;
+        Ok(())
+    }
+
+    pub(super) fn release_reserve(&self) {
+        if_sqlite!(self, pool => pool.reserve().release(), ());
+    }
+
+    pub(super) fn restore_reserve(&self) {
+        if_sqlite!(self, pool => pool.reserve().restore(), ());
+    }
+
+    pub(super) fn check_room(&self) -> Result<()> {
+        if_sqlite!(self, pool => pool.reserve().check_room(), Ok(()))
     }
 
     pub(super) fn is_replaced(&self) -> bool {
-        match self {
-            #[cfg(feature = "sqlite")]
-            Self::Sqlite(pool) => pool.is_replaced(),
-            #[cfg(feature = "postgres")]
-            Self::Postgres(_) => false,
-        }
+        if_sqlite!(self, pool => pool.is_replaced(), false)
     }
 
     pub(super) async fn close(&self) {

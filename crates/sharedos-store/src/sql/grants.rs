@@ -105,10 +105,9 @@ impl Store {
     /// any that seem to have expired, since the clock may be wrong.
     pub async fn revoke(&self, ids: Vec<GrantId>, by: &Operator) -> Result<Vec<GrantId>> {
         let by = by.clone();
-        let revoked = self
-            .writer
-            .write(|batch| Box::pin(async move { batch.revoke(ids, &by).await }))
-            .await?;
+        let revoking =
+            self.writer.write(|batch| Box::pin(async move { batch.revoke(ids, &by).await }));
+        let revoked = self.with_reserve(revoking).await?;
         self.readers.checkpoint().await;
         Ok(revoked)
     }

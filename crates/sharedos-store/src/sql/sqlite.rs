@@ -3,13 +3,15 @@
 //! SQLite is called directly, on the writer's own thread. A driver that hands each statement to
 //! another thread spends more time on that than on the commit.
 
+mod room;
 mod watch;
 
-use std::fs::{DirBuilder, File};
+use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
@@ -17,6 +19,7 @@ use rusqlite::types::{Value as Stored, ValueRef};
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 use tokio::sync::Semaphore;
 
+use self::room::Reserve;
 use self::watch::Watch;
 use super::db::{self, Row, Value};
 use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
@@ -46,7 +49,10 @@ impl Store {
         let opened = blocking(move || {
             // Switching to WAL does not wait for other processes, so they take turns here.
             let turn = prepare(&path, if_missing)?;
+            let reserve = Reserve::beside(&path);
+            reserve.make_way_for_journals();
             let (watch, connection) = Watch::start(&path, || connect(&path))?;
+            reserve.restore();
             let writing = Pool::new(path, Arc::new(watch));
             writing.0.idle.lock().push(writing.watched(connection));
             Ok((turn, writing))
@@ -91,7 +97,12 @@ fn prepare(path: &Path, if_missing: IfMissing) -> Result<File> {
         std::fs::write(folder.join(".gitignore"), "*\n")?;
     }
     let lock = File::open(folder)?;
-    lock.lock()?;
+    // Anyone who can read the folder can hold this, which must not keep a grant from being revoked.
+    if !lock_soon(&lock)? && is_missing_or_empty(path)? {
+        let problem =
+            format!("another process has locked {} for {ACQUIRE_TIMEOUT:?}", folder.display());
+        return Err(StoreError::unavailable(problem));
+    }
     match File::options().write(true).create_new(true).mode(0o600).open(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
         created => created.and_then(|_| lock.sync_all())?,
@@ -105,6 +116,18 @@ fn prepare(path: &Path, if_missing: IfMissing) -> Result<File> {
     Ok(lock)
 }
 
+fn lock_soon(folder: &File) -> io::Result<bool> {
+    let began = Instant::now();
+    while began.elapsed() < ACQUIRE_TIMEOUT {
+        match folder.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+    Ok(false)
+}
+
 fn is_missing_or_empty(path: &Path) -> io::Result<bool> {
     Ok(!path.try_exists()? || path.metadata()?.len() == 0)
 }
@@ -115,6 +138,10 @@ fn connect(path: &Path) -> Result<Connection> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.busy_timeout(ACQUIRE_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(32);
+    if is_missing_or_empty(path)? {
+        // This lets the file shrink, and can be chosen only before its first page.
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    }
     connection.execute_batch(SETTINGS)?;
     // The first read opens the journals.
     connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;

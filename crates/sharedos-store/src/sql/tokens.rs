@@ -46,12 +46,9 @@ impl Store {
     /// Forgets `token`, which every process refuses from its next request.
     pub async fn revoke_token(&self, token: &Token, by: &Operator) -> Result<()> {
         let key = values![&by.namespace_id, &token.id];
-        self.change_token(
-            "DELETE FROM tokens WHERE namespace = $1 AND id = $2",
-            key,
-            event(AuditKind::TokenRevoked, token, by),
-        )
-        .await?;
+        let sql = "DELETE FROM tokens WHERE namespace = $1 AND id = $2";
+        let revoking = self.change_token(sql, key, event(AuditKind::TokenRevoked, token, by));
+        self.with_reserve(revoking).await?;
         self.readers.checkpoint().await;
         Ok(())
     }

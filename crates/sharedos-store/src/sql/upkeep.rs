@@ -8,7 +8,7 @@ use super::db::{Value, values};
 use super::{Head, Operator, Result, Store, StoreError};
 
 impl Store {
-    /// Removes the replay records, tokens and requests that are of no use as of `now`.
+    /// Removes the replay records, tokens, messages and requests that are of no use as of `now`.
     ///
     /// A clock that has jumped ahead would remove live tokens, and let a retried call run twice. So
     /// `now` is put back by as much as the system's clock is ahead of any of the last 256 events.
@@ -21,6 +21,7 @@ impl Store {
         // A day late, since an instance whose clock is behind still counts what has just left a window.
         self.forget_passed_windows(now.saturating_sub(Duration::from_hours(24))).await?;
         self.writer.execute("DELETE FROM tokens WHERE ends_at < $1", vec![values![now]]).await?;
+        self.prune_messages(now).await?;
         self.prune_requests(now).await
     }
 
@@ -37,7 +38,7 @@ impl Store {
     }
 
     /// Removes the events after the [`base`](Self::base) up to `through`, of which the caller has
-    /// a copy, and leaves a checkpoint in the chain.
+    /// a copy, and leaves a checkpoint in the chain. A SQLite file shrinks.
     pub async fn forget_events(&self, base: Head, through: Head, by: &Operator) -> Result<()> {
         let Head { sequence, hash } = through;
         let kind = |change: Change| {
@@ -59,12 +60,36 @@ impl Store {
         });
         moved.await?;
         let events = "DELETE FROM events WHERE seq IN \
-            (SELECT seq FROM events WHERE seq <= $1 LIMIT 2000) RETURNING seq";
-        self.delete_all(events, || sequence.into()).await
+            (SELECT seq FROM events WHERE seq <= $1 LIMIT 1000) RETURNING seq";
+        self.delete_all(events, || sequence.into()).await?;
+        self.readers.shrink().await
+    }
+
+    /// Does `work` with the room on the disk that a SQLite store keeps for when that is full.
+    pub async fn with_reserve<T>(&self, work: impl Future<Output = T>) -> T {
+        self.readers.release_reserve();
+        let done = work.await;
+        self.readers.restore_reserve();
+        done
+    }
+
+    /// Fails unless the store answers and, as far as can be told, could record a call.
+    pub async fn check_health(&self) -> Result<()> {
+        self.base().await?;
+        self.readers.check_room()?;
+        if self.writer.has_failed() {
+            let sql = "UPDATE state SET revision = revision - 1";
+            self.writer.execute(sql, vec![Vec::new()]).await?;
+        }
+        Ok(())
     }
 
     /// A little at a time, with pauses, so that calls in other processes get their turn at the lock.
-    async fn delete_all(&self, sql: &'static str, value: impl Fn() -> Value) -> Result<()> {
+    pub(super) async fn delete_all(
+        &self,
+        sql: &'static str,
+        value: impl Fn() -> Value,
+    ) -> Result<()> {
         loop {
             let values = vec![value()];
             let deleted =
@@ -72,6 +97,8 @@ impl Store {
             if deleted.is_empty() {
                 return Ok(());
             }
+            // So that the log stays within the reserve.
+            self.readers.checkpoint().await;
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }

@@ -1,5 +1,7 @@
 //! The one task that writes. Whatever is waiting when it becomes free shares the next commit.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -46,13 +48,20 @@ struct Job {
 pub(super) struct Writer {
     pub(super) pool: Pool,
     jobs: mpsc::Sender<Job>,
+    has_failed: Arc<AtomicBool>,
 }
 
 impl Writer {
     pub(super) fn start(pool: Pool) -> Result<Self> {
         let (jobs, waiting) = mpsc::channel(4 * JOBS_PER_COMMIT);
-        pool.spawn(serve(pool.clone(), waiting))?;
-        Ok(Self { pool, jobs })
+        let has_failed = Arc::default();
+        pool.spawn(serve(pool.clone(), waiting, Arc::clone(&has_failed)))?;
+        Ok(Self { pool, jobs, has_failed })
+    }
+
+    /// Whether the last commit failed.
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
     }
 
     /// Runs one statement with each list of values.
@@ -94,7 +103,7 @@ impl Writer {
     }
 }
 
-async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>) {
+async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>, has_failed: Arc<AtomicBool>) {
     let mut jobs = Vec::new();
     while waiting.recv_many(&mut jobs, JOBS_PER_COMMIT).await > 0 {
         let mut replies = Vec::new();
@@ -116,6 +125,7 @@ async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>) {
         };
         let result = tokio::time::timeout(COMMIT_TIMEOUT, commit).await;
         let result = result.unwrap_or_else(|late| Err(StoreError::unavailable(late)));
+        has_failed.store(result.is_err(), Ordering::Relaxed);
         for reply in replies.into_iter().chain(jobs.drain(..).map(|job| job.committed)) {
             drop(reply.send(result.clone()));
         }

@@ -34,3 +34,10 @@ CREATE TABLE labels (
 
 -- An index of the events that follow the number `start`. Any row can be made again from them.
 CREATE TABLE summaries (start BIGINT PRIMARY KEY, contents TEXT NOT NULL, counts TEXT NOT NULL);
+
+-- `sent_so_far` adds up the sizes of a sender's messages, so two rows tell what it has sent between
+-- them. A message from before this format has no sender or date, and is never pruned.
+ALTER TABLE messages ADD COLUMN sender TEXT NOT NULL DEFAULT '';
+ALTER TABLE messages ADD COLUMN sent_at BIGINT NOT NULL DEFAULT 253402207200000000;
+ALTER TABLE messages ADD COLUMN sent_so_far BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX messages_sent ON messages (namespace, sender, sent_at, sent_so_far);
