@@ -16,6 +16,7 @@ use crate::index::summaries::Summariser;
 use crate::live_rules::LiveRules;
 use crate::login::login;
 use crate::project::Project;
+use crate::refusals::Refusals;
 use crate::warning::Warning;
 
 type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
@@ -29,6 +30,7 @@ pub struct Host {
     pub(crate) rules: Arc<LiveRules>,
     pub(crate) store: Store,
     pub(crate) summariser: Arc<Summariser>,
+    pub(crate) refusals: Arc<Refusals>,
     pub(crate) observer: Option<Observer>,
     warnings: Arc<[Warning]>,
 }
@@ -85,7 +87,15 @@ impl Project {
 impl Host {
     pub(crate) fn new(rules: LiveRules, store: Store) -> Self {
         let summariser = Summariser::new(store.clone());
-        Self { rules: Arc::new(rules), store, summariser, observer: None, warnings: Arc::default() }
+        let refusals = Refusals::new(store.clone());
+        Self {
+            rules: Arc::new(rules),
+            store,
+            summariser,
+            refusals,
+            observer: None,
+            warnings: Arc::default(),
+        }
     }
 
     /// The settings that it was opened with.
@@ -151,9 +161,9 @@ impl Host {
         self.rules.current().map(drop)
     }
 
-    /// Whether the store answers a read.
+    /// Whether the store answers, and can be written.
     pub async fn is_store_up(&self) -> bool {
-        self.store.base().await.is_ok()
+        self.store.check_health().await.is_ok()
     }
 
     /// What to do if the store is no longer the one at its path. It names no path or secret.
@@ -179,6 +189,7 @@ impl Host {
 
     /// Finishes the writes that are waiting, and closes the store for every clone.
     pub async fn close(&self) {
+        self.refusals.write_counts().await;
         self.store.close().await;
     }
 

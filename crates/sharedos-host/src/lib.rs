@@ -44,6 +44,7 @@ mod mailbox;
 mod program;
 mod project;
 mod references;
+mod refusals;
 mod requests;
 mod running;
 mod sandbox;

@@ -167,6 +167,9 @@ impl AuditSink for ObservedAudit {
         if let Some(observer) = &self.0.observer {
             events.iter().for_each(observer.as_ref());
         }
+        if self.0.refusals.absorb(events) {
+            return Ok(());
+        }
         self.0.store.record(events).await?;
         self.0.summariser.note_recorded(events.len());
         Ok(())

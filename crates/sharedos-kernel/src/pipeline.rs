@@ -1,5 +1,6 @@
 //! The way of every operation: admit, run, release, record. Start reading at [`mediate()`].
 
+mod abridge;
 mod clock;
 mod detach;
 mod effect;
@@ -17,6 +18,7 @@ mod rounds;
 mod running;
 mod turn;
 
+pub(crate) use abridge::abridge;
 pub(crate) use detach::detach;
 pub(crate) use effect::{Effect, Plan};
 pub(crate) use failure::{Failure, into_outcome};

@@ -35,12 +35,13 @@ impl Tally {
             AuditKind::NamespacesUpdated(_) => true,
             kind => kind.ending().is_some_and(|ending| !ending.echo),
         };
+        let count = 1 + u64::from(event.omitted.unwrap_or(0));
         match event.outcome {
             _ if !counts => {}
             AuditOutcome::Allowed | AuditOutcome::Succeeded => self.allowed += 1,
-            AuditOutcome::Failed | AuditOutcome::Interrupted => self.failed += 1,
+            AuditOutcome::Failed | AuditOutcome::Interrupted => self.failed += count,
             AuditOutcome::Escalated => self.escalations += 1,
-            AuditOutcome::Denied => self.add_denial(event),
+            AuditOutcome::Denied => self.add_denial(event, count),
         }
     }
 
@@ -59,16 +60,17 @@ impl Tally {
         add_each(&mut self.overrides, &other.overrides);
     }
 
-    fn add_denial(&mut self, event: &AuditEvent) {
+    fn add_denial(&mut self, event: &AuditEvent, count: u64) {
         let Some(reason) = &event.reason else { return };
         if event.fail_closed {
-            *self.infrastructure.entry(reason.clone()).or_default() += 1;
+            *self.infrastructure.entry(reason.clone()).or_default() += count;
             return;
         }
         let cause = event.cause.as_ref().unwrap_or(reason);
-        *self.policy.entry(cause.clone()).or_default() += 1;
+        *self.policy.entry(cause.clone()).or_default() += count;
         if let (ReasonCode::HostPolicyDenied, Some(grant)) = (cause, &event.grant_id) {
-            *self.overrides.entry((event.kind.rule().cloned(), grant.clone())).or_default() += 1;
+            *self.overrides.entry((event.kind.rule().cloned(), grant.clone())).or_default() +=
+                count;
         }
     }
 }

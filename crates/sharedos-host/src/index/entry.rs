@@ -42,6 +42,8 @@ pub struct LogEntry {
     pub outcome: Option<AuditOutcome>,
     /// Why it did not succeed: the true cause, where the caller was told less.
     pub reason: Option<ReasonCode>,
+    /// In a flood of refusals, how many more like it were counted and not written.
+    pub omitted: Option<u32>,
     /// The exit status of its process.
     pub exit_code: Option<i32>,
     /// The grant that allowed it, that a rule overrode, or that the owner issued or revoked.
@@ -140,6 +142,7 @@ impl LogEntry {
             resources: Accesses::default(),
             outcome: None,
             reason: None,
+            omitted: event.omitted,
             exit_code: None,
             grant_id: None,
             issued: None,

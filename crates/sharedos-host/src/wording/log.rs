@@ -99,5 +99,6 @@ pub fn ending(entry: &LogEntry) -> Option<String> {
     }
     parts.extend(entry.after.iter().map(|label| format!("after {}", shell_word(label))));
     parts.extend(entry.labels.iter().map(|label| format!("label {}", shell_word(label))));
+    parts.extend(entry.omitted.map(|count| format!("and {count} more like it")));
     Some(parts.join(", "))
 }

@@ -8,7 +8,7 @@ use sharedos_ports::{
 };
 
 use crate::fault::Reported;
-use crate::pipeline::{Ports, detach};
+use crate::pipeline::{Ports, abridge, detach};
 
 /// What a gate, such as a content filter, decided.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,6 +58,8 @@ pub(crate) async fn record_gate(
         event.fail_closed = reason.is_infrastructure();
         event.reason = Some(reason);
     }
+
+    abridge(&mut event);
 
     let writer = Arc::clone(ports);
     let written = detach(&ports.tasks, None, async move { writer.write(&[event]).await }).await;

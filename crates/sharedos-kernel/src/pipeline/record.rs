@@ -7,6 +7,7 @@ use sharedos_ports::{
     Id, Phase, ReasonCode, Requirement, ResourceRef, Source, Timestamp, ToolName,
 };
 
+use super::abridge::abridge;
 use super::failure::Failure;
 use super::intent::Matter;
 use super::turn::{Basis, TurnState, resolved_event};
@@ -146,12 +147,14 @@ impl Record {
     }
 
     /// What has been noted, for an attempt that writes in batches of its own.
-    pub(crate) fn into_events(self) -> Vec<AuditEvent> {
+    pub(crate) fn into_events(mut self) -> Vec<AuditEvent> {
+        self.unwritten.iter_mut().for_each(abridge);
         self.unwritten
     }
 
     /// Writes what has been noted, in one batch.
     pub(crate) async fn write(&mut self) -> Result<(), Failure> {
+        self.unwritten.iter_mut().for_each(abridge);
         let written = self.turn.write(&self.unwritten).await;
         self.unwritten.clear();
         written.map_err(|Reported| Failure::denied(ReasonCode::AuditUnavailable))

@@ -89,6 +89,10 @@ pub struct AuditEvent {
     /// The authority that was lacking or asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requested_authority: Option<Arc<CapabilityRequest>>,
+    /// In a flood of refusals, how many more this one stands for. They had the same actor, session,
+    /// reason and rule, and have no events of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<u32>,
 }
 
 impl AuditEvent {
@@ -121,6 +125,7 @@ impl AuditEvent {
             fail_closed: false,
             consumed: None,
             requested_authority: None,
+            omitted: None,
         }
     }
 }
@@ -158,6 +163,7 @@ impl fmt::Display for AuditEvent {
                 field("after=", Some(label))?;
             }
         }
+        field("omitted=", self.omitted.as_ref().map(|count| count as _))?;
         field("rule=", self.kind.rule().map(|rule| rule as _))
     }
 }
