@@ -36,7 +36,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use axum::http::request::Parts;
-pub use body::read_body;
+pub use body::{read_body, read_body_within};
 pub use error::{ApiError, frame};
 pub use openapi::openapi;
 use sharedos_kernel::Kernel;

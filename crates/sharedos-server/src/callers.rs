@@ -23,6 +23,7 @@ struct TokenHash(Digest);
 
 /// The holder of a live token.
 pub(crate) struct Caller {
+    pub(crate) token: Digest,
     pub(crate) context: AccessContext,
     /// Why the request may go no further, if it claims a purpose that the token lacks.
     pub(crate) refusal: Option<ApiError>,
@@ -59,7 +60,7 @@ async fn identify(host: &Host, request: &Parts) -> Result<Caller, ApiError> {
     let mut acting = Acting::new(token.actor, claimed.unwrap_or(Purpose::literal("?")));
     acting.via = Some(token.authority);
     acting.session = token.session;
-    Ok(Caller { context: read_store(host.context(&acting)).await?, refusal })
+    Ok(Caller { token: *hash, context: read_store(host.context(&acting)).await?, refusal })
 }
 
 /// Logs why a read failed or was late, and tells the caller no more than that it did.

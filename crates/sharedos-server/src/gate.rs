@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{HOST, ORIGIN};
@@ -11,14 +12,16 @@ use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use sharedos_host::Host;
-use sharedos_http::ApiError;
+use sharedos_http::{ApiError, read_body_within};
 use sharedos_kernel::{GateVerdict, Kernel};
+use sharedos_ports::json::weigh;
+use sharedos_ports::limits::MAX_JSON_VALUES;
 use sharedos_ports::{AccessContext, Label, ReasonCode};
 
 use crate::callers::{Caller, authenticate};
 use crate::listen::Ends;
 use crate::metrics::Metrics;
-use crate::places::Places;
+use crate::places::{Place, Places};
 
 pub(crate) struct Gate {
     host: Host,
@@ -48,6 +51,14 @@ fn unrecorded_refusal(response: &Response) -> Option<ReasonCode> {
     }
 }
 
+/// Reads a body, and counts both its bytes and what they will take once they are parsed.
+async fn read_within_share(body: Body, place: &Place) -> Result<Body, ApiError> {
+    let bytes = read_body_within(body, |so_far| place.occupy(so_far)).await?;
+    // The route refuses one that is too large to parse, in its own words.
+    place.occupy(weigh(&bytes, MAX_JSON_VALUES).unwrap_or(0))?;
+    Ok(bytes.into())
+}
+
 impl Gate {
     pub(crate) fn new(
         host: Host,
@@ -66,14 +77,15 @@ impl Gate {
         if ["/health", "/ready"].contains(&head.uri.path()) {
             return Ok(next.run(Request::from_parts(head, body)).await);
         }
-        let Some(place) = self.places.take() else {
-            let message = "Too many requests are running; try again.";
-            return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message));
+        let Caller { token, context, refusal } = authenticate(&self.host, &mut head).await?;
+        let place = self.places.take(token)?;
+        let body = match refusal {
+            Some(refusal) => Err(refusal),
+            None => read_within_share(body, &place).await,
         };
-        let Caller { context, refusal } = authenticate(&self.host, &mut head).await?;
-        let response = match refusal {
-            Some(refusal) => refusal.into_response(),
-            None => {
+        let response = match body {
+            Err(refusal) => refusal.into_response(),
+            Ok(body) => {
                 head.extensions.insert(context.clone());
                 head.extensions.insert(place.clone());
                 next.run(Request::from_parts(head, body)).await

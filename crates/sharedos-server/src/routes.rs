@@ -3,19 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::uri::Authority;
-use axum::response::{IntoResponse, Response};
-use axum::routing::{any, get};
+use axum::routing::get;
 use axum::{Json, Router, middleware};
 use serde_json::{Value, json};
 use sharedos_host::Host;
-use sharedos_http::{Api, ApiError, read_body};
+use sharedos_http::{Api, ApiError};
 use sharedos_kernel::Kernel;
-use sharedos_mcp::{Gateway, HttpService};
-use tower_service::Service;
+use sharedos_mcp::Gateway;
 
 use crate::callers::TokenHolders;
 use crate::gate::{self, Gate};
@@ -37,21 +34,11 @@ pub(crate) fn router(
     Router::new()
         .route("/ready", get(ready).with_state(host.clone()))
         .route("/metrics", get(render_metrics).with_state(metrics))
-        .route("/mcp", any(mcp).with_state(mcp_service))
+        .route_service("/mcp", mcp_service)
         .method_not_allowed_fallback(ApiError::method_not_allowed())
         .fallback_service(Api::new(kernel.clone(), callers.clone()).router())
         .layer(middleware::from_fn_with_state(Arc::new(gate), gate::admit))
         .layer(middleware::from_fn(sharedos_http::frame))
-}
-
-/// Reads the body first, so that it meets the same limits and errors as on any other route.
-async fn mcp(
-    State(mut service): State<HttpService>,
-    request: Request,
-) -> Result<Response, ApiError> {
-    let (head, body) = request.into_parts();
-    let request = Request::from_parts(head, Body::from(read_body(body).await?));
-    Ok(service.call(request).await.into_response())
 }
 
 async fn render_metrics(State(metrics): State<Arc<Metrics>>) -> String {

@@ -42,6 +42,7 @@ mod rounds;
 mod rules;
 mod sandbox_settings;
 mod serving;
+mod shares;
 mod sharing;
 mod standing;
 mod stores;

@@ -237,7 +237,7 @@ fn a_request_that_has_begun_is_finished_on_sigterm() {
 }
 
 #[test]
-fn a_slow_client_is_cut_off_and_too_many_are_turned_away() {
+fn a_slow_client_is_cut_off_and_a_token_with_too_many_stalls_no_other() {
     let project = Project::new(&[]);
     let (server, token) =
         (Instance::start(project.command("serve")), bearer(&project, "--as agent:a"));
@@ -248,12 +248,12 @@ fn a_slow_client_is_cut_off_and_too_many_are_turned_away() {
     };
     let silent = begin("GET /v1/to");
     let stall = || begin(&server.head("POST /v1/authorize", &[&token], 9));
-    let mut stalled: Vec<_> = (0..500).map(|_| stall()).collect();
+    let mut stalled: Vec<_> = (0..250).map(|_| stall()).collect();
     eventually(|| {
         stalled.push(stall());
         server.ask("GET /v1/reach", &[&token], NONE).1["error"]["code"] == "overloaded"
     });
-    assert_eq!(server.ask("GET /health", &[], NONE).0, 200);
+    assert_eq!(server.ask("GET /v1/reach", &[&bearer(&project, "--as agent:a")], NONE).0, 200);
     drop(stalled);
     eventually(|| server.ask("GET /v1/reach", &[&token], NONE).0 == 200);
     assert_eq!(answer(silent).0, 0);
@@ -264,27 +264,30 @@ fn subscriptions_leave_room_for_calls_and_end_with_their_token() {
     let project = Project::new(&[]);
     let (server, token) =
         (Instance::start(project.command("serve")), bearer(&project, "--as agent:a"));
-    let meta = json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {},
-    });
-    let params = json!({ "_meta": meta, "notifications": { "toolsListChanged": true } });
+    let params =
+        json!({ "_meta": stateless_meta(), "notifications": { "toolsListChanged": true } });
     let body =
         json!({ "jsonrpc": "2.0", "id": 1, "method": "subscriptions/listen", "params": params });
-    let headers = [&token, "mcp-protocol-version: 2026-07-28", "mcp-method: subscriptions/listen"];
-    let request = server.head("POST /mcp", &headers, body.to_string().len()) + &body.to_string();
-    let listen = |_| {
+    let revision = ["mcp-protocol-version: 2026-07-28", "mcp-method: subscriptions/listen"];
+    let listen = |token: &str| {
+        let body = body.to_string();
+        let request =
+            server.head("POST /mcp", &[&[token], &revision[..]].concat(), body.len()) + &body;
         let mut stream = BufReader::new(TcpStream::connect(&server.address).unwrap());
         stream.get_mut().write_all(request.as_bytes()).unwrap();
-        assert!((&mut stream).lines().any(|line| line.unwrap().contains("acknowledged")));
-        stream
+        let is_taken = (&mut stream).lines().any(|line| line.unwrap().contains("acknowledged"));
+        is_taken.then_some(stream)
     };
-    let streams: Vec<_> = (0..257).map(listen).collect();
+    let streams: Vec<_> = std::iter::from_fn(|| listen(&token)).collect();
+    assert_eq!(streams.len(), 128);
     assert_eq!(server.ask("GET /v1/reach", &[&token], NONE).0, 200);
+    let id = project.json("token list")[0]["id"].clone();
+    assert!(listen(&bearer(&project, "--as agent:a")).is_some());
 
-    project.ok(&format!("token revoke {}", project.json("token list")[0]["id"].as_str().unwrap()));
-    let ends = streams.into_iter().map(|stream| std::io::read_to_string(stream).unwrap());
-    assert_eq!(ends.filter(|end| end.contains("too many subscriptions")).count(), 1);
+    project.ok(&format!("token revoke {}", id.as_str().unwrap()));
+    for stream in streams {
+        assert!(std::io::read_to_string(stream).unwrap().contains("\"result\""));
+    }
 }
 
 pub(crate) fn archives(project: &Project) {
