@@ -1,15 +1,15 @@
 //! The resources that a rule, or a group of a list, spares.
 
-use regex::Regex;
 use sharedos_ports::{AuthorizationRequest, Extent, Phase};
 
+use crate::expression::Expression;
 use crate::pattern::{self, Pattern};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Exceptions {
     /// Each captures the folders that its leading `**` passed over.
-    covers: Vec<Regex>,
-    touches: Regex,
+    covers: Vec<Expression>,
+    touches: Expression,
 }
 
 impl Exceptions {
@@ -21,8 +21,8 @@ impl Exceptions {
         let patterns: Vec<_> = patterns.into_iter().map(Pattern::into_exception).collect();
         let covers = pattern::covering_by_lead(&patterns);
         Ok(Some(Self {
-            covers: covers.iter().map(|regex| Regex::new(regex)).collect::<Result<_, _>>()?,
-            touches: Regex::new(&pattern::touching(&patterns))?,
+            covers: covers.into_iter().map(Expression::new).collect::<Result<_, _>>()?,
+            touches: Expression::new(pattern::touching(&patterns))?,
         }))
     }
 
@@ -36,12 +36,15 @@ impl Exceptions {
         is_sealed: impl Fn(&str) -> bool,
     ) -> bool {
         let covered = |spelling: &str| {
-            let mut leads = self.covers.iter().filter_map(|regex| regex.captures(spelling)?.get(1));
+            let mut leads =
+                self.covers.iter().filter_map(|it| it.regex()?.captures(spelling)?.get(1));
             leads.any(|lead| !is_sealed(lead.as_str()))
         };
         match (request.extent, request.phase) {
             // Discovery asks whether anything at or below the resource could be allowed.
-            (Extent::EachEntry, Phase::Discovery) => self.touches.is_match(spelling),
+            (Extent::EachEntry, Phase::Discovery) => {
+                self.touches.regex().is_some_and(|regex| regex.is_match(spelling))
+            }
             (Extent::Exact | Extent::EachEntry, _) => covered(spelling),
             // No pattern can name an unfinished segment, so only one that takes in all of a
             // folder's contents matches this.

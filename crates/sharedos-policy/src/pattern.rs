@@ -97,9 +97,9 @@ impl Pattern {
         self
     }
 
-    /// A measure of what it costs to compile.
-    pub(crate) fn size(&self) -> usize {
-        self.lead.len() + self.rest.len()
+    /// Matches the resources at or below a match.
+    pub(crate) fn regex(&self) -> String {
+        format!("^{}{}", self.lead, self.rest)
     }
 }
 

@@ -1,12 +1,13 @@
-//! The keys `resources` and `except_resources`, matched for every rule in one pass.
+//! The keys `resources` and `except_resources`, of all rules together.
 
-use regex::RegexSet;
 use sharedos_ports::{AuthorizationRequest, Extent};
 
 use crate::DenyRule;
 use crate::conditions::{self, in_both};
 use crate::error::Fault;
 use crate::exceptions::Exceptions;
+use crate::expression::Expression;
+use crate::keywords::Keywords;
 use crate::lists::{self, Group};
 use crate::pattern::{self, Pattern};
 
@@ -16,6 +17,8 @@ struct Clause {
     rule: usize,
     patterns: Vec<Pattern>,
     floats: bool,
+    covers: Expression,
+    touches: Expression,
     exceptions: Vec<Exceptions>,
 }
 
@@ -30,7 +33,7 @@ impl Clauses {
         check_exceptions(&rule.resources, spared)?;
         let of_rule = exceptions("except_resources", spared)?;
         let Some(entries) = &rule.resources else {
-            self.push(index, vec![Pattern::everything()], of_rule.into_iter().collect());
+            self.push(index, vec![Pattern::everything()], of_rule.into_iter().collect())?;
             return Ok(Vec::new());
         };
         if entries.is_empty() {
@@ -39,50 +42,54 @@ impl Clauses {
 
         let (names, written): (Vec<_>, Vec<_>) =
             entries.iter().cloned().partition(|entry| lists::is_name(entry));
-        self.push(index, parse("resources", &written)?, of_rule.iter().cloned().collect());
+        self.push(index, parse("resources", &written)?, of_rule.iter().cloned().collect())?;
 
         let mut listed = Vec::new();
         for name in &names {
             for group in lists::groups(name).map_err(|why| Fault::entry("resources", name, why))? {
                 let of_group = exceptions("resources", &group.exceptions)?;
                 let both = of_group.into_iter().chain(of_rule.clone()).collect();
-                self.push(index, parse("resources", &group.resources)?, both);
+                self.push(index, parse("resources", &group.resources)?, both)?;
                 listed.push(group);
             }
         }
         Ok(listed)
     }
 
-    fn push(&mut self, rule: usize, patterns: Vec<Pattern>, exceptions: Vec<Exceptions>) {
+    fn push(
+        &mut self,
+        rule: usize,
+        patterns: Vec<Pattern>,
+        exceptions: Vec<Exceptions>,
+    ) -> Result<(), Fault> {
+        let expression = |regex| Expression::new(regex).map_err(|why| too_large("resources", &why));
         let (floating, fixed): (Vec<_>, Vec<_>) = patterns.into_iter().partition(|it| it.floats);
         for (floats, patterns) in [(true, floating), (false, fixed)] {
             if !patterns.is_empty() {
-                self.0.push(Clause { rule, patterns, floats, exceptions: exceptions.clone() });
+                let covers = expression(pattern::covering(&patterns))?;
+                let touches = expression(pattern::touching(&patterns))?;
+                let exceptions = exceptions.clone();
+                self.0.push(Clause { rule, patterns, floats, covers, touches, exceptions });
             }
         }
+        Ok(())
     }
 
-    /// Patterns that are each well formed can fail only by their size, so the error comes with the
-    /// index of the rule that has the largest.
-    pub(crate) fn compile(self) -> Result<Resources, (usize, Fault)> {
+    /// It can fail only by the size of all the patterns together.
+    pub(crate) fn compile(self) -> Result<Resources, Fault> {
         let clauses = self.0;
-        let set = |regex: fn(&[Pattern]) -> String| {
-            RegexSet::new(clauses.iter().map(|clause| regex(&clause.patterns))).map_err(|error| {
-                let size = |it: &&Clause| it.patterns.iter().map(Pattern::size).sum::<usize>();
-                let largest = clauses.iter().max_by_key(size).map_or(0, |clause| clause.rule);
-                (largest, too_large("resources", &error))
-            })
-        };
-        Ok(Resources { covers: set(pattern::covering)?, touches: set(pattern::touching)?, clauses })
+        let patterns = clauses.iter().enumerate().flat_map(|(index, clause)| {
+            clause.patterns.iter().map(move |pattern| (index, pattern.regex()))
+        });
+        let keywords = Keywords::new(patterns).map_err(|why| too_large("resources", &why))?;
+        Ok(Resources { clauses, keywords })
     }
 }
 
-/// Each set has one expression for each clause, in the same order.
 #[derive(Debug)]
 pub(crate) struct Resources {
     clauses: Vec<Clause>,
-    covers: RegexSet,
-    touches: RegexSet,
+    keywords: Keywords,
 }
 
 impl Resources {
@@ -92,19 +99,25 @@ impl Resources {
         request: &AuthorizationRequest<'_>,
     ) -> impl Iterator<Item = usize> {
         let spelling = pattern::spelling(request.resource);
-        let matched = match request.extent {
-            Extent::Exact | Extent::EachEntry => self.covers.matches(&spelling),
-            Extent::Subtree => self.touches.matches(&spelling),
+        let candidates = match request.extent {
+            Extent::Exact | Extent::EachEntry => self.keywords.candidates(&spelling),
+            // A keyword may be in any name below it.
+            Extent::Subtree => (0..self.clauses.len()).collect(),
         };
-        matched.into_iter().filter_map(move |index| {
-            let clause = self.clauses.get(index)?;
-            // A folder that is refused wherever it lies, as `.ssh` is, is not opened by a name
-            // that is spared wherever it lies, as `node_modules` is.
-            let is_sealed =
-                |folder: &str| clause.floats && self.covers.matches(folder).matched(index);
-            let spared = clause.exceptions.iter().any(|it| it.spare(request, &spelling, is_sealed));
-            (!spared).then_some(clause.rule)
-        })
+        let clauses = candidates.into_iter().filter_map(|index| self.clauses.get(index));
+        clauses.filter(move |clause| clause.is_met(request, &spelling)).map(|clause| clause.rule)
+    }
+}
+
+impl Clause {
+    fn is_met(&self, request: &AuthorizationRequest<'_>, spelling: &str) -> bool {
+        let matches = |it: &Expression, text: &str| it.regex().is_none_or(|it| it.is_match(text));
+        let refuses = if request.extent == Extent::Subtree { &self.touches } else { &self.covers };
+        // A folder that is refused wherever it lies, as `.ssh` is, is not opened by a name
+        // that is spared wherever it lies, as `node_modules` is.
+        let is_sealed = |folder: &str| self.floats && matches(&self.covers, folder);
+        matches(refuses, spelling)
+            && !self.exceptions.iter().any(|it| it.spare(request, spelling, is_sealed))
     }
 }
 
@@ -128,6 +141,6 @@ fn exceptions(key: &'static str, entries: &[String]) -> Result<Option<Exceptions
     Exceptions::new(parse(key, entries)?).map_err(|error| too_large(key, &error))
 }
 
-fn too_large(key: &'static str, error: &regex::Error) -> Fault {
+fn too_large(key: &'static str, error: &impl std::error::Error) -> Fault {
     Fault::key(key, format_args!("use fewer or shorter patterns: {error}"))
 }

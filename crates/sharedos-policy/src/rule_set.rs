@@ -46,8 +46,9 @@ impl RuleSet {
                 hashes.push_str(&hash("resources", group).map_err(locate)?);
             }
         }
-        let resources = clauses.compile().map_err(|(index, fault)| {
-            fault.in_rule(index, written.get(index).map_or("", |rule| &rule.name))
+        let resources = clauses.compile().map_err(|fault| {
+            let last = written.last().map_or("", |rule| &rule.name);
+            fault.in_rule(written.len().saturating_sub(1), last)
         })?;
         Ok(Self { rules, resources, hashes })
     }
