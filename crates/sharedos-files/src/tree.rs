@@ -5,9 +5,9 @@
 
 mod link;
 
-use std::cell::Cell;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, File, FileType, Metadata, MetadataExt, OpenOptions};
@@ -46,13 +46,13 @@ pub(crate) struct Tree {
     files: Files,
     root: Dir,
     pub(crate) call: CallContext,
-    changes: Cell<u64>,
+    changes: AtomicU64,
 }
 
 impl Tree {
     pub(crate) fn open(files: Files, call: CallContext) -> Result<Self> {
         let root = files.dir(call.access())?;
-        Ok(Self { files, root, call, changes: Cell::new(0) })
+        Ok(Self { files, root, call, changes: AtomicU64::new(0) })
     }
 
     pub(crate) fn absolute_root(&self) -> Result<PathBuf> {
@@ -102,13 +102,13 @@ impl Tree {
     pub(crate) fn change(&self, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         self.proceed()?;
         step()?;
-        self.changes.set(self.changes.get() + 1);
+        self.changes.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
 
     /// How many steps of [`change`](Self::change) the call has taken.
     pub(crate) fn changes(&self) -> u64 {
-        self.changes.get()
+        self.changes.load(Ordering::Relaxed)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use globset::{GlobBuilder, GlobSet};
@@ -140,13 +141,13 @@ impl Selection {
     /// Shows `visit` the file `top`, or each selected entry below the folder `top`, for which the
     /// guard allows `action`. Returns what was left out, by the walk or by `visit`.
     ///
-    /// Being visited raises no label. `visit` says whether the result tells of the entry, and then it does.
+    /// Being visited raises no label. Tell the call of each entry that the result tells of.
     pub(crate) fn walk(
         &self,
         tree: &Tree,
         top: &ResourceRef,
         action: &Action,
-        mut visit: impl FnMut(Name<'_>, Kind, &mut Skipped) -> Visited,
+        mut visit: impl FnMut(&Selected, &mut Skipped) -> ControlFlow<()>,
     ) -> Result<Skipped> {
         let mut walk = Walk {
             tree,
@@ -163,29 +164,29 @@ impl Selection {
         let name = place.name();
         if !name.metadata()?.is_dir() {
             name.require_file()?;
-            let visited = visit(name, Kind::File, &mut walk.skipped);
-            let _: ControlFlow<()> = walk.note(visited, top);
+            let folder = Arc::new(name.parent.try_clone()?);
+            let file = Selected { folder, resource: top.clone(), kind: Kind::File };
+            let _: ControlFlow<()> = visit(&file, &mut walk.skipped);
             return Ok(walk.skipped);
         }
         walk.enter_folder_of(name);
-        let _: ControlFlow<()> = walk.folder(&name.open_folder()?, top, &mut visit)?;
-
-        // To name a skipped entry is to list a part of its folder.
-        for folder in walk.skipped.folders().filter(|folder| folder.starts_with(&top.path)) {
-            let path = ResourcePath::new(folder.iter().map(Segment::as_str))?;
-            tree.call.found(action, &ResourceRef { path, ..top.clone() });
-        }
+        let _: ControlFlow<()> = walk.folder(name.open_folder()?, top, &mut visit)?;
         Ok(walk.skipped)
     }
 }
 
-/// What a search made of one entry.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Visited {
-    /// Whether the result tells of it.
-    pub(crate) is_returned: bool,
-    /// Whether the result has no room for more.
-    pub(crate) is_full: bool,
+/// An entry that a search may look at, and the open folder that holds it.
+#[derive(Clone)]
+pub(crate) struct Selected {
+    pub(crate) folder: Arc<Dir>,
+    pub(crate) resource: ResourceRef,
+    pub(crate) kind: Kind,
+}
+
+impl Selected {
+    pub(crate) fn name<'a>(&'a self, tree: &'a Tree) -> Name<'a> {
+        tree.name(&self.folder, &self.resource.path)
+    }
 }
 
 struct Walk<'a> {
@@ -213,12 +214,13 @@ impl Walk<'_> {
     /// The recursion is as deep as a path is long, which the protocol bounds.
     fn folder(
         &mut self,
-        folder: &Dir,
+        folder: Dir,
         at: &ResourceRef,
-        visit: &mut impl FnMut(Name<'_>, Kind, &mut Skipped) -> Visited,
+        visit: &mut impl FnMut(&Selected, &mut Skipped) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
-        self.enter(folder, &at.path);
-        for entry in entries(self.tree, folder, at)? {
+        let folder = Arc::new(folder);
+        self.enter(&folder, &at.path);
+        for entry in entries(self.tree, &folder, at)? {
             let (resource, kind) = match entry? {
                 Entry::Named(resource, kind) => (resource, kind),
                 Entry::Unnameable(name) => {
@@ -227,11 +229,14 @@ impl Walk<'_> {
                     continue;
                 }
             };
-            let name = self.tree.name(folder, &resource.path);
+            let entry = Selected { folder: Arc::clone(&folder), resource, kind };
+            let name = entry.name(self.tree);
             let selected = self.selects(name.path);
             let may_hold_more = matches!(kind, Kind::Folder | Kind::Link);
             // The guard comes first, so that nothing that it refuses is reported as skipped.
-            if !(selected || may_hold_more) || !self.tree.call.may_search(self.action, &resource) {
+            if !(selected || may_hold_more)
+                || !self.tree.call.may_search(self.action, &entry.resource)
+            {
                 continue;
             }
             if self.ignored.as_ref().is_some_and(|ignored| ignored.hides(name.path, kind)) {
@@ -241,14 +246,14 @@ impl Walk<'_> {
             if kind == Kind::Link {
                 self.skipped.add(Reason::Link, name.path);
             }
-            if selected {
-                let visited = visit(name, kind, &mut self.skipped);
-                if self.note(visited, &resource).is_break() {
-                    return Ok(ControlFlow::Break(()));
-                }
+            if selected && visit(&entry, &mut self.skipped).is_break() {
+                return Ok(ControlFlow::Break(()));
             }
             if kind == Kind::Folder {
-                match name.open_folder().and_then(|inner| self.folder(&inner, &resource, visit)) {
+                match name
+                    .open_folder()
+                    .and_then(|inner| self.folder(inner, &entry.resource, visit))
+                {
                     Ok(ControlFlow::Break(())) => return Ok(ControlFlow::Break(())),
                     Ok(ControlFlow::Continue(())) => {}
                     Err(_) => self.skipped.add(Reason::Unreadable, name.path),
@@ -257,13 +262,6 @@ impl Walk<'_> {
             }
         }
         Ok(ControlFlow::Continue(()))
-    }
-
-    fn note(&self, visited: Visited, entry: &ResourceRef) -> ControlFlow<()> {
-        if visited.is_returned {
-            self.tree.call.found(self.action, entry);
-        }
-        if visited.is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn selects(&self, path: &[Segment]) -> bool {

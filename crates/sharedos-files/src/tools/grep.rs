@@ -1,11 +1,13 @@
 //! `files.grep`
 
 mod effort;
+mod sieve;
 
-use std::io;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
 
 use cap_std::fs::OpenOptions;
-use grep_regex::RegexMatcherBuilder;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{
     BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
 };
@@ -13,19 +15,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Segment, Tool, ToolBuilder};
 
+use self::sieve::Sieve;
 use super::Operation;
 use super::search::Found;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
-use crate::skipped::Reason;
+use crate::skipped::{Reason, Skipped};
 use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
 use crate::tree::{Kind, Tree, Watched};
-use crate::walk::{Selection, Visited};
+use crate::walk::{Selected, Selection};
 
 /// The bytes of a line that are shown.
 const MAX_SHOWN: usize = 500;
 /// A file with a longer line counts as unreadable.
 const MAX_LINE: usize = 16 << 20;
+/// A longer file is left to the search proper, so that little is read twice.
+const MAX_SIFTED: u64 = 1 << 20;
+
+const GREP: Action = Action::literal("grep");
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -102,42 +109,57 @@ impl Operation for Grep {
             .dfa_size_limit(10 << 20)
             .build(&self.pattern)
             .map_err(|error| HandlerError::invalid_arguments(format!("pattern: {error}")))?;
-        let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(max_line))
-            .before_context(self.context_before)
-            .after_context(self.context_after)
-            .build();
+        let mut searchers = SearcherBuilder::new();
+        searchers.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(max_line));
+        let mut for_sifting = searchers.clone();
+        for_sifting.line_number(false);
+        searchers.before_context(self.context_before).after_context(self.context_after);
 
         let limit = self.selection.limit();
         let mut results = Results { matches: Vec::new(), truncated: false, limit, bytes: 0 };
-        let action = Action::literal("grep");
-        let skipped = self.selection.walk(tree, subject, &action, |name, kind, skipped| {
-            if kind != Kind::File {
-                return Visited::default();
-            }
-            let earlier_matches = results.matches.len();
-            let mut sink = FileSink {
-                results: &mut results,
-                path: name.path,
-                before: Vec::new(),
-                is_binary: false,
-            };
-            let searched = name.open_file(&mut OpenOptions::new()).and_then(|file| {
-                Ok(searcher.search_reader(&matcher, Watched(&file, tree), &mut sink)?)
-            });
-            if searched.is_err() {
-                skipped.add(Reason::Unreadable, name.path);
-            } else if sink.is_binary {
-                skipped.add(Reason::Binary, name.path);
-            }
-            Visited {
-                // A match that does not fit is told of all the same, by `truncated`.
-                is_returned: results.matches.len() > earlier_matches || results.truncated,
-                is_full: results.truncated,
-            }
+        let mut searcher = searchers.build();
+        let mut search = |files: Vec<Selected>, skipped: &mut Skipped| {
+            files
+                .iter()
+                .try_for_each(|file| results.add(tree, file, (&mut searcher, &matcher), skipped))
+        };
+        let new_test = || {
+            let mut searcher = for_sifting.build();
+            let matcher = matcher.clone();
+            move |file: &Selected| !is_dull(tree, file, &mut searcher, &matcher)
+        };
+        let skipped = std::thread::scope(|threads| {
+            let mut sieve = Sieve::new(threads, new_test);
+            let mut skipped =
+                self.selection.walk(tree, subject, &GREP, |entry, skipped| match entry.kind {
+                    Kind::File => search(sieve.add(entry.clone()), skipped),
+                    _ => ControlFlow::Continue(()),
+                })?;
+            let _: ControlFlow<()> = sieve.rest().try_for_each(|files| search(files, &mut skipped));
+            Result::Ok(skipped)
         })?;
-        Ok(Found::new(results.matches, results.truncated, skipped))
+        Found::new(results.matches, results.truncated, skipped, (tree, &GREP, subject))
+    }
+}
+
+/// Whether `file` is sure to add nothing to the result: it can be read, is text, and has no match.
+fn is_dull(tree: &Tree, file: &Selected, searcher: &mut Searcher, matcher: &RegexMatcher) -> bool {
+    let Ok(opened) = file.name(tree).open_file(&mut OpenOptions::new()) else { return false };
+    let mut start = Watched(&opened, tree).take(MAX_SIFTED);
+    searcher.search_reader(matcher, &mut start, FailOnAnything).is_ok() && start.limit() > 0
+}
+
+struct FailOnAnything;
+
+impl Sink for FailOnAnything {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, _: &SinkMatch<'_>) -> io::Result<bool> {
+        Err(io::ErrorKind::Other.into())
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        Err(io::ErrorKind::InvalidData.into())
     }
 }
 
@@ -149,6 +171,36 @@ struct Results {
 }
 
 impl Results {
+    /// Searches `file`, unless there is no room left.
+    fn add(
+        &mut self,
+        tree: &Tree,
+        file: &Selected,
+        (searcher, matcher): (&mut Searcher, &RegexMatcher),
+        skipped: &mut Skipped,
+    ) -> ControlFlow<()> {
+        if self.truncated {
+            return ControlFlow::Break(());
+        }
+        let name = file.name(tree);
+        let earlier_matches = self.matches.len();
+        let mut sink =
+            FileSink { results: self, path: name.path, before: Vec::new(), is_binary: false };
+        let searched = name.open_file(&mut OpenOptions::new()).and_then(|opened| {
+            Ok(searcher.search_reader(matcher, Watched(&opened, tree), &mut sink)?)
+        });
+        if searched.is_err() {
+            skipped.add(Reason::Unreadable, name.path);
+        } else if sink.is_binary {
+            skipped.add(Reason::Binary, name.path);
+        }
+        // A match that does not fit is told of all the same, by `truncated`.
+        if self.matches.len() > earlier_matches || self.truncated {
+            tree.call.found(&GREP, &file.resource);
+        }
+        if self.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
     /// A line as it is shown, counted against the cap.
     fn spend(&mut self, line: &[u8]) -> String {
         let line = line.strip_suffix(b"\n").unwrap_or(line);

@@ -1,8 +1,10 @@
 //! `files.search`
 
+use std::ops::ControlFlow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
+use sharedos_ports::{Action, Extent, ResourcePath, ResourceRef, Segment, Tool, ToolBuilder};
 
 use super::Operation;
 use crate::error::Result;
@@ -10,7 +12,7 @@ use crate::path::{FilePath, shown};
 use crate::skipped::{Reason, Skipped};
 use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
 use crate::tree::{Kind, Tree};
-use crate::walk::{Selection, Visited};
+use crate::walk::Selection;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,8 +38,19 @@ pub(super) struct Found<T> {
 }
 
 impl<T> Found<T> {
-    pub(super) fn new(matches: Vec<T>, truncated: bool, skipped: Skipped) -> Self {
-        Self { matches, truncated, unreadable: skipped.count(Reason::Unreadable), skipped }
+    /// The result of doing `action` to what lies below `top`.
+    pub(super) fn new(
+        matches: Vec<T>,
+        truncated: bool,
+        skipped: Skipped,
+        (tree, action, top): (&Tree, &Action, &ResourceRef),
+    ) -> Result<Self> {
+        // To name a skipped entry is to list a part of its folder.
+        for folder in skipped.folders().filter(|folder| folder.starts_with(&top.path)) {
+            let path = ResourcePath::new(folder.iter().map(Segment::as_str))?;
+            tree.call.found(action, &ResourceRef { path, ..top.clone() });
+        }
+        Ok(Self { matches, truncated, unreadable: skipped.count(Reason::Unreadable), skipped })
     }
 }
 
@@ -68,19 +81,22 @@ impl Operation for Search {
         let mut matches = Vec::new();
         let mut bytes = 0;
         let mut truncated = false;
-        let skipped = self.selection.walk(tree, subject, &action, |name, kind, _| {
+        let skipped = self.selection.walk(tree, subject, &action, |entry, _| {
+            let name = entry.name(tree);
             if !name.text().to_lowercase().contains(&query) {
-                return Visited::default();
+                return ControlFlow::Continue(());
             }
+            // A match that does not fit is told of all the same, by `truncated`.
+            tree.call.found(&action, &entry.resource);
             let path = shown(name.path);
             bytes += path.len() + ENTRY_OVERHEAD;
             truncated = matches.len() == self.selection.limit() || bytes > MAX_OUTPUT;
-            if !truncated {
-                matches.push(Named { path, kind });
+            if truncated {
+                return ControlFlow::Break(());
             }
-            // A match that does not fit is told of all the same, by `truncated`.
-            Visited { is_returned: true, is_full: truncated }
+            matches.push(Named { path, kind: entry.kind });
+            ControlFlow::Continue(())
         })?;
-        Ok(Found::new(matches, truncated, skipped))
+        Found::new(matches, truncated, skipped, (tree, &action, subject))
     }
 }

@@ -135,3 +135,22 @@ async fn an_ignore_file_whose_name_alone_may_be_seen_is_not_read() {
         assert_eq!(each(&found["matches"], "path"), paths);
     }
 }
+
+#[tokio::test]
+async fn a_search_of_many_files_keeps_their_order_and_misses_none() {
+    let disk = Disk::new(&[]).await;
+    let path = |n: usize| format!("{:03}/{n:04}", if n < 1000 { n / 100 } else { n / 3 });
+    (0..1500).for_each(|n| disk.put(&path(n), if n % 50 == 49 { "hit" } else { "miss" }));
+    disk.put(&path(700), "\0");
+    disk.put(&path(749), "a long way down\n".repeat(100_000) + "hit");
+
+    let hits: Vec<_> = (49..1500).step_by(50).map(path).collect();
+    let all = disk.ok("grep", json!({ "path": ".", "pattern": "hit" })).await;
+    assert_eq!(each(&all["matches"], "path"), json!(hits));
+    assert_eq!(each(&all["skipped"], "paths"), json!([[path(700)]]));
+    for limit in [10, 29] {
+        let some = disk.ok("grep", json!({ "path": ".", "pattern": "hit", "limit": limit })).await;
+        assert_eq!(each(&some["matches"], "path"), json!(hits[..limit]));
+        assert_eq!(some["truncated"], true);
+    }
+}
