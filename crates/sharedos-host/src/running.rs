@@ -103,7 +103,7 @@ impl Host {
             .message_transport(self.store.clone())
             .escalation_sink(self.request_sink())
             .namespace_settings(self.store.clone())
-            .replay_store(self.store.clone())
+            .replay_store(self.store.sharing_syncs())
             .tools(self.files()?.iter().flat_map(Files::tools))
             .tools([mailbox::tool(self.store.clone())?])
             .tools(sandbox.as_ref().map(Sandbox::tool).transpose()?);
@@ -138,7 +138,7 @@ impl Host {
         let store = &self.store;
         let audit = ObservedAudit(self.clone());
         Kernel::builder(grants, audit)
-            .usage_store(store.clone())
+            .usage_store(store.sharing_syncs())
             .label_store(store.clone())
             .delegation_resolver(store.clone())
             .policy(Arc::clone(&self.rules), DenyCeiling)
@@ -161,17 +161,31 @@ fn log_unless_repeated() -> impl Fn(&ProviderError) + Send + Sync {
 
 struct ObservedAudit(Host);
 
-#[async_trait]
-impl AuditSink for ObservedAudit {
-    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+impl ObservedAudit {
+    /// Awaits `write`, unless `events` are of a refusal that is only counted.
+    async fn keep(
+        &self,
+        events: &[AuditEvent],
+        write: impl Future<Output = Result<(), PortError>>,
+    ) -> Result<(), PortError> {
         if let Some(observer) = &self.0.observer {
             events.iter().for_each(observer.as_ref());
         }
-        if self.0.refusals.absorb(events) {
-            return Ok(());
+        if !self.0.refusals.absorb(events) {
+            write.await?;
+            self.0.summariser.note_recorded(events.len());
         }
-        self.0.store.record(events).await?;
-        self.0.summariser.note_recorded(events.len());
         Ok(())
+    }
+}
+
+#[async_trait]
+impl AuditSink for ObservedAudit {
+    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.keep(events, self.0.store.record(events)).await
+    }
+
+    async fn record_ending(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.keep(events, self.0.store.record_ending(events)).await
     }
 }

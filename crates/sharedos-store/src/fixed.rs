@@ -60,4 +60,8 @@ impl DelegationResolver for FixedGrants {
         let places = ids.iter().filter_map(|id| self.by_id.get(&(namespace.clone(), id.clone())));
         Ok(places.flatten().filter_map(|(set, position)| set.get(*position)).cloned().collect())
     }
+
+    async fn revision(&self) -> Result<Option<u64>, PortError> {
+        Ok(Some(0))
+    }
 }

@@ -1,6 +1,7 @@
 //! Every storage port on one SQL database, which many processes may share.
 //!
 //! A write is on disk before it is acknowledged, and writes that arrive together share a commit.
+//! The exceptions are an operation's ending, and what [`Store::sharing_syncs`] names.
 
 mod audit;
 mod chain;
@@ -55,6 +56,8 @@ const ACQUIRE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(4);
 pub struct Store {
     readers: Pool,
     writer: Writer,
+    /// The same, for charges and replay records.
+    bookkeeper: Writer,
     loaded: Arc<grants::Cache>,
     poll: Arc<requests::SharedPoll>,
 }
@@ -69,12 +72,21 @@ enum IfMissing {
 impl Store {
     async fn start(readers: Pool, writing: Pool, if_missing: IfMissing) -> Result<Self> {
         migrate::run(&writing, if_missing).await?;
+        let writer = Writer::start(writing)?;
         Ok(Self {
             readers,
-            writer: Writer::start(writing)?,
+            bookkeeper: writer.clone(),
+            writer,
             loaded: Arc::default(),
             poll: Arc::default(),
         })
+    }
+
+    /// A clone whose charges and replay records have no sync of their own. Give it only to a kernel
+    /// whose audit sink is this store too: the sync of a decision then covers them, before the effect.
+    #[must_use]
+    pub fn sharing_syncs(&self) -> Self {
+        Self { bookkeeper: self.writer.unsynced(), ..self.clone() }
     }
 
     /// What tells this store, and its backups, from any other. It is no secret.
@@ -97,6 +109,7 @@ impl Store {
     /// Finishes the writes that are waiting, and closes the database for every clone.
     pub async fn close(&self) {
         drop(self.writer.write(|_| Box::pin(async { Ok(()) })).await);
+        drop(self.writer.pool.sync());
         self.readers.close().await;
         self.writer.pool.close().await;
     }

@@ -167,11 +167,11 @@ impl Host {
 
     /// As [`revoke`](Self::revoke), in one commit. If any of `ids` names no grant, none is ended.
     pub async fn revoke_each(&self, ids: &[impl AsRef<str> + Sync]) -> Result<Vec<GrantId>> {
-        let all = self.store.grants(&self.settings().tenant).await?;
         let mut found = Vec::new();
         for id in ids {
-            let stored = by_prefix("grant", id.as_ref(), &all, |stored| stored.id.as_str())?;
-            found.push(stored.id.clone());
+            let prefix = id.as_ref().trim();
+            let fitting = self.store.grant_ids(&self.settings().tenant, prefix).await?;
+            found.push(by_prefix("grant", prefix, &fitting, GrantId::as_str)?.clone());
         }
         Ok(self.store.revoke(found, &self.operator()).await?)
     }

@@ -14,6 +14,9 @@ use crate::fault::{Faults, ProviderKind};
 /// What became of each ancestor that was asked for.
 pub(super) type Ancestors = HashMap<GrantId, Result<Arc<CapabilityGrant>, DelegationFault>>;
 
+/// The chain of each derived grant of one set.
+pub(super) type Chains = HashMap<GrantId, Chain>;
+
 /// What one grant was derived from. It is empty for a grant that has no parent.
 #[derive(Debug)]
 pub(crate) struct Chain {

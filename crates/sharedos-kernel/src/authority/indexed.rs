@@ -1,10 +1,15 @@
 //! All that can be worked out from a set of grants without knowing who asks.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::Mutex;
 use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
 use sharedos_ports::{
     AccessContext, Address, CapabilityGrant, Digest, NamespaceId, ReasonCode, Timestamp,
 };
 
+use super::chain::Chains;
 use super::hash;
 use super::index::Index;
 
@@ -48,6 +53,18 @@ pub(super) struct IndexedGrants {
     pub(super) last_issued: Timestamp,
     /// Whether all have the same tenant, subject and issuer, so that the first speaks for the rest.
     has_one_scope: bool,
+    /// The chains as they were last followed.
+    pub(super) followed: Mutex<Option<Followed>>,
+    /// For each grant, whether it had no use left when all were last read. It is only a hint.
+    pub(super) seems_spent: Vec<AtomicBool>,
+}
+
+/// Chains, and all that they depend on besides the grants.
+#[derive(Debug)]
+pub(super) struct Followed {
+    pub(super) revision: u64,
+    pub(super) owner: Address,
+    pub(super) chains: Arc<Chains>,
 }
 
 fn scope(grant: &CapabilityGrant) -> (&NamespaceId, &Address, &Address) {
@@ -80,6 +97,8 @@ impl IndexedGrants {
             has_views: grants.iter().flat_map(|it| &it.capabilities).any(|it| it.view.is_some()),
             last_issued: grants.iter().map(|it| it.issued_at).max().unwrap_or(Timestamp::MIN),
             has_one_scope: grants.array_windows().all(|[a, b]| scope(a) == scope(b)),
+            followed: Mutex::default(),
+            seems_spent: grants.iter().map(|_| AtomicBool::new(false)).collect(),
         })
     }
 

@@ -1,20 +1,21 @@
 //! Loading the authority that a turn holds.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use foldhash::HashMap;
 use sharedos_ports::{
-    AccessContext, CapabilityGrant, CapabilityRequirement, DelegationResolver, Digest, GrantId,
-    GrantSet, GrantSource, GrantSourceError, Namespace, ReasonCode, ResourceRef, Segment,
+    AccessContext, CapabilityGrant, CapabilityRequirement, DelegationFault, DelegationResolver,
+    Digest, GrantId, GrantSet, GrantSource, GrantSourceError, Namespace, ReasonCode, ResourceRef,
+    Segment,
 };
 
-use super::chain::{Chain, ChainFollower, load_ancestors};
+use super::chain::{Chain, ChainFollower, Chains, load_ancestors};
 use super::containment::lists;
 use super::index::Capabilities;
-use super::indexed::{AuthorityUnavailable, IndexedGrants};
+use super::indexed::{AuthorityUnavailable, Followed, IndexedGrants};
 use super::terms::Moment;
 use crate::cache::PointerCache;
-use crate::fault::{Faults, ProviderKind};
+use crate::fault::{Faults, ProviderKind, Reported};
 
 /// Grants that the kernel itself loaded and validated for one context.
 ///
@@ -25,8 +26,8 @@ pub struct ResolvedAuthority {
     context: Arc<AccessContext>,
     grants: GrantSet,
     indexed: Arc<IndexedGrants>,
-    /// The chain of each derived grant.
-    chains: HashMap<GrantId, Chain>,
+    /// `None` if no grant is derived.
+    chains: Option<Arc<Chains>>,
 }
 
 /// When a turn loads its grants. Its policy is loaded once either way.
@@ -97,7 +98,22 @@ impl ResolvedAuthority {
     /// The chain of the held grant with this id.
     pub(crate) fn chain(&self, grant: &GrantId) -> &Chain {
         static NONE: Chain = Chain::empty();
-        self.chains.get(grant).unwrap_or(&NONE)
+        self.chains.as_ref().and_then(|chains| chains.get(grant)).unwrap_or(&NONE)
+    }
+
+    /// Whether a held grant is likely to have no use left, and so is best tried last.
+    pub(crate) fn seems_spent(&self, grant: &CapabilityGrant) -> bool {
+        let hint =
+            self.grants.element_offset(grant).and_then(|at| self.indexed.seems_spent.get(at));
+        hint.is_some_and(|hint| hint.load(Ordering::Relaxed))
+    }
+
+    /// Notes which grants are spent, for every turn that holds the same set.
+    pub(crate) fn note_spent(&self, is_spent: impl Fn(&GrantId) -> bool) {
+        for (grant, hint) in self.grants.iter().zip(&self.indexed.seems_spent) {
+            let seems_so = self.chain(&grant.id).family(grant).any(|member| is_spent(&member.id));
+            hint.store(seems_so, Ordering::Relaxed);
+        }
     }
 }
 
@@ -124,14 +140,48 @@ impl AuthorityResolver {
             faults.report(ProviderKind::Grants, flaw.clone());
         })?;
 
-        let derived: Vec<_> = indexed.derived.iter().filter_map(|at| grants.get(*at)).collect();
+        let chains = match indexed.derived.is_empty() {
+            true => None,
+            false => Some(self.chains(&grants, &indexed, context, faults).await),
+        };
+        Ok(Arc::new(ResolvedAuthority { context: Arc::clone(context), grants, indexed, chains }))
+    }
+
+    /// Follows the chains, unless the resolver says that nothing has changed since they last were.
+    async fn chains(
+        &self,
+        grants: &GrantSet,
+        indexed: &IndexedGrants,
+        context: &AccessContext,
+        faults: &Faults,
+    ) -> Arc<Chains> {
         let resolver = self.ancestors.as_deref();
+        // Read first, so that a change in between makes the chains look older than they are.
+        let revision = match resolver {
+            Some(resolver) => faults.ask(ProviderKind::Delegation, || resolver.revision()).await,
+            None => Ok(None),
+        };
+        let revision = revision.unwrap_or_else(|Reported| None);
+        if let Some(known) = &*indexed.followed.lock()
+            && Some(known.revision) == revision
+            && known.owner == context.owner
+        {
+            return Arc::clone(&known.chains);
+        }
+
+        let derived: Vec<_> = indexed.derived.iter().filter_map(|at| grants.get(*at)).collect();
         let ancestors = load_ancestors(&derived, &context.namespace_id, resolver, faults).await;
         let mut follower = ChainFollower::new(&ancestors, &context.owner);
-        let chains =
-            derived.iter().map(|grant| (grant.id.clone(), follower.follow(grant))).collect();
+        let chains = derived.iter().map(|grant| (grant.id.clone(), follower.follow(grant)));
+        let chains = Arc::new(chains.collect::<Chains>());
 
-        Ok(Arc::new(ResolvedAuthority { context: Arc::clone(context), grants, indexed, chains }))
+        let has_failed = |chain: &Chain| chain.fault == Some(DelegationFault::ResolverFailed);
+        if let Some(revision) = revision.filter(|_| !chains.values().any(has_failed)) {
+            let owner = context.owner.clone();
+            *indexed.followed.lock() =
+                Some(Followed { revision, owner, chains: Arc::clone(&chains) });
+        }
+        chains
     }
 
     async fn load(

@@ -9,6 +9,9 @@ use sharedos_ports::{
 use super::decider::Decider;
 use crate::fault::ProviderKind;
 
+/// From this many spent grants on, it pays to read all budgets at once, and to try those last.
+pub(super) const MANY_SPENT: usize = 16;
+
 /// What bounded grants have spent, as far as one decision has learnt.
 pub(crate) struct Balances<'a> {
     decider: Decider<'a>,
@@ -48,8 +51,8 @@ impl<'a> Balances<'a> {
         draws.iter().map(frees_at).collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
-    /// The bounded grants behind all that is held and in force which have no use left.
-    pub(crate) async fn spent(mut self) -> Result<Vec<GrantId>, Denial> {
+    /// The bounded grants behind all that is held and in force which have no use left, by id.
+    pub(crate) async fn spent(&mut self) -> Result<Vec<GrantId>, Denial> {
         let decider = self.decider;
         let in_force = decider.authority.grants().iter().filter(|it| decider.is_in_force(it));
         let budgets = distinct(in_force.flat_map(|grant| decider.budgets(grant)));
@@ -58,7 +61,10 @@ impl<'a> Balances<'a> {
         }
         let draws: Vec<_> = budgets.into_iter().map(|it| decider.draw(it, Amount::ZERO)).collect();
         let spent = self.without_room(&draws).await?;
-        Ok(spent.into_iter().map(|draw| draw.budget.grant_id.clone()).collect())
+        let spent: Vec<_> = spent.iter().map(|draw| draw.budget.grant_id.clone()).collect();
+        let are_many = spent.len() >= MANY_SPENT;
+        decider.authority.note_spent(|id| are_many && spent.binary_search(id).is_ok());
+        Ok(spent)
     }
 
     /// Spends all of `draws`, or learns which budget another caller has just emptied.

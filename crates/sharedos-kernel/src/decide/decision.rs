@@ -10,7 +10,7 @@ use sharedos_ports::{
 };
 
 use super::allowance::{Allowance, Match};
-use super::budgets::Balances;
+use super::budgets::{Balances, MANY_SPENT};
 use super::decider::Decider;
 use super::search::{Search, rank, stops_search};
 use crate::authority::request_for;
@@ -54,7 +54,13 @@ impl<'a> Decision<'a> {
     /// Moves searches on until the grants that they rest on can pay for all of them together, and
     /// returns what that would draw. Charges nothing.
     pub(crate) async fn count_uses(&mut self) -> Vec<Draw> {
+        let mut skipped = 0;
         loop {
+            if skipped == MANY_SPENT {
+                // If this fails, so will the read of the budget that is needed.
+                drop(Box::pin(self.balances.spent()).await);
+            }
+            skipped += 1;
             let draws = self.draws();
             let lacking = match self.balances.without_room(&draws).await {
                 Ok(lacking) if lacking.is_empty() => return draws,

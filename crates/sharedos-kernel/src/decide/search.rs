@@ -52,6 +52,15 @@ fn is_more_hopeful(this: &Denial, other: &Denial) -> bool {
     is_sooner || is_easier
 }
 
+/// Where a match stands in the order of trying. Lower is first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    has_view: bool,
+    /// An approval is not spent where a standing grant serves.
+    is_scarce: bool,
+    seems_spent: bool,
+}
+
 /// A search that rests on a grant, and can be moved on if that grant turns out to be spent.
 pub(crate) struct Search<'a> {
     decider: Decider<'a>,
@@ -59,7 +68,7 @@ pub(crate) struct Search<'a> {
     unread: Capabilities<'a>,
     last_read: Option<Match<'a>>,
     /// Matches put aside until the plain ones have been tried, in the order to try them.
-    put_aside: VecDeque<Match<'a>>,
+    put_aside: VecDeque<(Place, Match<'a>)>,
     /// Of the call, once a grant has asked for it.
     digest: OnceLock<Option<Digest>>,
     /// What to answer if no further grant allows the request.
@@ -109,12 +118,12 @@ impl<'a> Search<'a> {
 
     /// Moves from a bounded grant to `approval`, if that allows the request too.
     pub(super) fn prefer(&mut self, approval: &'a CapabilityGrant) {
-        let is_it = |matched: &Match<'_>| ptr::eq(matched.grant(), approval);
+        let is_it = |(_, matched): &(Place, Match<'_>)| ptr::eq(matched.grant(), approval);
         let position = self.put_aside.iter().position(is_it);
         if let Some(found) = self.found.filter(|found| self.decider.is_bounded(found.grant()))
             && let Some(preferred) = position.and_then(|at| self.put_aside.remove(at))
         {
-            self.put_aside.push_front(found);
+            self.put_aside.push_front((self.place_of(found), found));
             self.put_aside.push_front(preferred);
             self.found = None;
             self.advance();
@@ -158,7 +167,8 @@ impl<'a> Search<'a> {
                 let shows_more = last.capability.view.is_some() && capability.view.is_none();
                 ptr::eq(last.covering, grant) && !shows_more
             });
-            if was_tried && !matches!(self.request.phase, Phase::Discovery) {
+            let is_discovery = matches!(self.request.phase, Phase::Discovery);
+            if was_tried && !is_discovery {
                 continue;
             }
             self.last_read = Some(matched);
@@ -166,26 +176,30 @@ impl<'a> Search<'a> {
                 self.reject(grant, rejection, ReasonCode::NoMatchingGrant.into());
             } else if let Some(supports) = &grant.constraints.rests_on {
                 self.put_approval_aside(grant, supports);
-            } else if self.place_of(matched) == (false, false) {
-                return Some(matched);
             } else {
-                self.put_aside(matched);
+                let place = self.place_of(matched);
+                // Discovery spends nothing and shows nothing, so any match is as good as another.
+                if is_discovery || place == Place::default() {
+                    return Some(matched);
+                }
+                self.put_aside(place, matched);
             }
         }
-        self.put_aside.pop_front()
+        self.put_aside.pop_front().map(|(_, matched)| matched)
     }
 
-    /// Lower is tried first. A capability without a view comes before any that has one. Then an
-    /// unbounded grant comes first, so that an approval is not spent where a standing grant serves.
-    fn place_of(&self, matched: Match<'a>) -> (bool, bool) {
+    fn place_of(&self, matched: Match<'a>) -> Place {
         let is_scarce = matched.approval.is_some() || self.decider.is_bounded(matched.covering);
-        (matched.capability.view.is_some(), is_scarce)
+        Place {
+            has_view: matched.capability.view.is_some(),
+            is_scarce,
+            seems_spent: is_scarce && self.decider.authority.seems_spent(matched.grant()),
+        }
     }
 
-    fn put_aside(&mut self, matched: Match<'a>) {
-        let place = self.place_of(matched);
-        let at = self.put_aside.partition_point(|other| self.place_of(*other) <= place);
-        self.put_aside.insert(at, matched);
+    fn put_aside(&mut self, place: Place, matched: Match<'a>) {
+        let at = self.put_aside.partition_point(|(other, _)| *other <= place);
+        self.put_aside.insert(at, (place, matched));
     }
 
     fn check_call(&self, grant: &'a CapabilityGrant) -> Result<(), Rejection> {
@@ -202,7 +216,8 @@ impl<'a> Search<'a> {
                 && check_match(authority, (covering, capability), &self.request, moment).is_ok()
                 && self.check_call(covering).is_ok()
             {
-                self.put_aside(Match { covering, capability, approval: Some(approval) });
+                let matched = Match { covering, capability, approval: Some(approval) };
+                self.put_aside(self.place_of(matched), matched);
             }
         }
         if self.put_aside.len() == before {

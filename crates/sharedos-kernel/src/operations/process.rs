@@ -1,6 +1,6 @@
 //! A confined process: many small decisions, made at once, under authority that is kept current.
 //!
-//! A tool call is decided once and synced twice. A process opens thousands of files a second and may
+//! A tool call is decided once, and synced. A process opens thousands of files a second and may
 //! run for days, so its grants are loaded in the background and its record is written in batches.
 
 mod asking;

@@ -37,4 +37,8 @@ impl Ports {
     pub(crate) async fn write(&self, events: &[AuditEvent]) -> Result<(), Reported> {
         self.faults.ask(ProviderKind::Audit, || self.audit.record(events)).await
     }
+
+    pub(super) async fn write_ending(&self, events: &[AuditEvent]) -> Result<(), Reported> {
+        self.faults.ask(ProviderKind::Audit, || self.audit.record_ending(events)).await
+    }
 }

@@ -33,6 +33,7 @@ pub(crate) struct Record {
     grant_id: Option<GrantId>,
     authority_hash: Option<Digest>,
     unwritten: Vec<AuditEvent>,
+    has_written: bool,
 }
 
 impl Record {
@@ -43,6 +44,7 @@ impl Record {
             grant_id: None,
             authority_hash: turn.authority.as_ref().ok().map(|held| held.snapshot().hash),
             unwritten: Vec::new(),
+            has_written: false,
         }
     }
 
@@ -157,7 +159,18 @@ impl Record {
         self.unwritten.iter_mut().for_each(abridge);
         let written = self.turn.write(&self.unwritten).await;
         self.unwritten.clear();
+        self.has_written |= written.is_ok();
         written.map_err(|Reported| Failure::denied(ReasonCode::AuditUnavailable))
+    }
+
+    /// Writes the last events. It is too late to refuse, so only the host hears of a failure.
+    pub(crate) async fn write_ending(&mut self) {
+        if self.has_written {
+            self.unwritten.iter_mut().for_each(abridge);
+            let _: Result<(), Reported> = self.turn.ports.write_ending(&self.unwritten).await;
+        } else {
+            drop(self.write().await);
+        }
     }
 
     /// Writes what has been noted, and withholds an answer that is not on the record.

@@ -137,3 +137,32 @@ async fn held_work_lands_before_the_ending_of_a_call_that_was_dropped() {
     assert_eq!(world.entered("effect"), 1);
     assert_eq!(world.last("tool.invoked")["outcome"], "interrupted");
 }
+
+/// Notes the last event of each write, and whether that write may be synced later.
+#[derive(Clone, Default)]
+struct Syncs(std::sync::Arc<std::sync::Mutex<Vec<(&'static str, bool)>>>);
+
+#[async_trait]
+impl AuditSink for Syncs {
+    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.0.lock().unwrap().extend(events.last().map(|event| (event.kind.name(), false)));
+        Ok(())
+    }
+
+    async fn record_ending(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.0.lock().unwrap().extend(events.last().map(|event| (event.kind.name(), true)));
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn each_call_has_one_write_that_must_be_synced() {
+    let world = World::new([grant("g", "notes:/a", &["read"])]);
+    let syncs = Syncs::default();
+    let kernel = Kernel::builder(world.clone(), syncs.clone()).tools(world.note_tools());
+    let turn = kernel.build().unwrap().open_turn(context().renewed()).await;
+    assert_eq!(read(&turn, "a").await, "ok");
+    assert_eq!(read(&turn, "b").await, "denied no_matching_grant");
+    let allowed = [("authorization.checked", false), ("tool.invoked", true)];
+    assert_eq!(*syncs.0.lock().unwrap(), [&allowed[..], &[("tool.invoked", false)]].concat());
+}

@@ -205,3 +205,45 @@ fn deriving_inherits_what_is_left_out_and_refuses_what_is_more() {
         Err(DeriveError::Invalid(_))
     ));
 }
+
+/// The world's resolver, which also tells its revision.
+struct Revised(World);
+
+#[async_trait]
+impl DelegationResolver for Revised {
+    async fn ancestors(
+        &self,
+        space: &NamespaceId,
+        ids: &[GrantId],
+    ) -> Result<Vec<CapabilityGrant>, PortError> {
+        self.0.ancestors(space, ids).await
+    }
+
+    async fn revision(&self) -> Result<Option<u64>, PortError> {
+        self.0.enter("revision").await?;
+        self.0.grants.revision().await
+    }
+}
+
+#[tokio::test]
+async fn chains_are_followed_again_only_after_a_change_or_a_failure() {
+    let world = World::new(<[_; 2]>::from(pair()));
+    let kernel = world.builder().delegation_resolver(Revised(world.clone())).build().unwrap();
+    let scout =
+        AccessContext { actor: parse("agent:scout"), authority: parse("agent:lead"), ..context() };
+    let ask = async || {
+        (verdict(&kernel.open_turn(scout.clone()).await).await, world.entered("ancestors"))
+    };
+
+    world.break_port("ancestors", OUTAGES[0]);
+    assert_eq!(ask().await, ("delegation_chain_unverified resolver_failed".into(), 1));
+    world.mend();
+    assert_eq!(ask().await, ("allowed".into(), 2));
+    assert_eq!(ask().await, ("allowed".into(), 2));
+
+    world.break_port("revision", OUTAGES[0]);
+    assert_eq!(ask().await, ("allowed".into(), 3));
+    world.mend();
+    assert!(world.grants.revoke(&scout.namespace_id, &parse("parent"), at(0)));
+    assert_eq!(ask().await, ("delegation_chain_invalid parent_inactive".into(), 4));
+}

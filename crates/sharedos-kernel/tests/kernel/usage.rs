@@ -139,3 +139,22 @@ async fn a_store_that_names_a_grant_it_was_not_asked_about_is_an_outage() {
     let turn = world.open(world.builder().usage_store(Confused)).await;
     assert_eq!(read(&turn, "a").await, "denied usage_store_unavailable");
 }
+
+#[tokio::test]
+async fn spent_grants_are_not_read_one_by_one_and_still_count_once_refunded() {
+    let world = World::new((0..100).map(|n| bounded(&format!("g{n}"), &["read"], 1)));
+    let kernel = world.builder().build().unwrap();
+    let call = async || read(&kernel.open_turn(context()).await, "a").await;
+    for _ in 0..100 {
+        let before = world.entered("used");
+        assert_eq!(call().await, "ok");
+        assert!(world.entered("used") - before <= 17);
+    }
+    assert_eq!(call().await, "denied grant_exhausted");
+
+    let budget = bounded("g7", &["read"], 1).budget().unwrap();
+    let draw = Draw { budget, amount: Amount::ZERO, at: context().now };
+    world.usage.refund(&context().namespace_id, &[draw]).await.unwrap();
+    assert_eq!((call().await, world.spent("g7").await), ("ok".into(), 1));
+    assert_eq!(call().await, "denied grant_exhausted");
+}

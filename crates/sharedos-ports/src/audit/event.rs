@@ -26,6 +26,12 @@ pub trait AuditSink: Send + Sync {
     /// Appends `events` in order, all or none. `Ok` means that they are kept: the kernel starts an
     /// effect on the strength of it.
     async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError>;
+
+    /// Appends the ending of an operation whose decision is kept already. No effect rests on it, so
+    /// `Ok` may come once it would survive the death of the process, and a sync may follow just after.
+    async fn record_ending(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.record(events).await
+    }
 }
 
 /// One entry of the record.

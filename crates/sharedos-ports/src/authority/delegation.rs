@@ -21,6 +21,12 @@ pub trait DelegationResolver: Send + Sync {
         namespace: &NamespaceId,
         ids: &[GrantId],
     ) -> Result<Vec<CapabilityGrant>, PortError>;
+
+    /// A number that differs after any grant has been added, changed or removed. While it stays the
+    /// same, and so does an actor's `GrantSet`, the kernel does not ask for their ancestors again.
+    async fn revision(&self) -> Result<Option<u64>, PortError> {
+        Ok(None)
+    }
 }
 
 /// What is wrong with a chain of delegation.

@@ -23,6 +23,7 @@ struct State {
     /// Every grant ever issued, so that no id is used twice.
     by_id: HashMap<(NamespaceId, GrantId), CapabilityGrant>,
     by_scope: HashMap<GrantScope, Held>,
+    changes: u64,
 }
 
 #[derive(Debug, Default)]
@@ -36,7 +37,7 @@ impl MemoryGrants {
     /// Adds a grant, which counts from the next turn.
     pub fn issue(&self, grant: CapabilityGrant) -> Result<(), IssueError> {
         grant.validate()?;
-        let State { by_id, by_scope } = &mut *self.state.write();
+        let State { by_id, by_scope, changes } = &mut *self.state.write();
         let key = |id: &GrantId| (grant.namespace_id.clone(), id.clone());
         if by_id.contains_key(&key(&grant.id)) {
             return Err(IssueError::IdTaken(grant.id));
@@ -53,6 +54,7 @@ impl MemoryGrants {
         held.ids.push(grant.id.clone());
         held.set.take();
         by_id.insert(key(&grant.id), grant);
+        *changes += 1;
         Ok(())
     }
 
@@ -62,12 +64,13 @@ impl MemoryGrants {
     /// that no clock finds it live. To schedule an end, issue the grant with one.
     #[must_use = "a mistyped id revokes nothing"]
     pub fn revoke(&self, namespace: &NamespaceId, id: &GrantId, _at: Timestamp) -> bool {
-        let State { by_id, by_scope } = &mut *self.state.write();
+        let State { by_id, by_scope, changes } = &mut *self.state.write();
         let Some(grant) = by_id.get_mut(&(namespace.clone(), id.clone())) else {
             return false;
         };
         grant.revoked_at = Some(Timestamp::MIN);
         by_scope.entry((&*grant).into()).or_default().set.take();
+        *changes += 1;
         true
     }
 }
@@ -94,5 +97,9 @@ impl DelegationResolver for MemoryGrants {
         let state = self.state.read();
         let grant = |id: &GrantId| state.by_id.get(&(namespace.clone(), id.clone()));
         Ok(ids.iter().filter_map(grant).cloned().collect())
+    }
+
+    async fn revision(&self) -> Result<Option<u64>, PortError> {
+        Ok(Some(self.state.read().changes))
     }
 }

@@ -56,6 +56,15 @@ impl std::fmt::Debug for Pool {
     }
 }
 
+/// What a commit waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Durability {
+    /// It survives the death of this process. The next sync covers it too, since there is one log.
+    Written,
+    /// It survives a power cut.
+    Synced,
+}
+
 pub(super) enum Transaction {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlite::Lease),
@@ -66,6 +75,26 @@ pub(super) enum Transaction {
 impl Pool {
     pub(super) async fn query(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
         each!(self, pool => pool.query(sql, values).await)
+    }
+
+    /// Runs `sql`, which has `namespace` for `$1` and ends with `IN`, on all of `ids`.
+    pub(super) async fn query_each(
+        &self,
+        sql: &'static str,
+        namespace: &NamespaceId,
+        ids: &[GrantId],
+    ) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for ids in ids.chunks(256) {
+            // Each length is another prepared statement, so the list is padded to one of a few.
+            let length = ids.len().next_power_of_two();
+            let marks: Vec<_> = (2..length + 2).map(|n| format!("${n}")).collect();
+            let sql = format!("{sql} ({})", marks.join(","));
+            let mut values = values![namespace];
+            values.extend(ids.iter().cycle().take(length).map(Value::from));
+            rows.extend(each!(self, pool => pool.query(&sql, values).await)?);
+        }
+        Ok(rows)
     }
 
     /// As [`query`](Self::query), for a lookup by key that every turn makes.
@@ -79,13 +108,18 @@ impl Pool {
     }
 
     /// Begins the only write in progress, among all processes.
-    pub(super) async fn begin(&self) -> Result<Transaction> {
+    pub(super) async fn begin(&self, durability: Durability) -> Result<Transaction> {
         Ok(match self {
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(pool) => Transaction::Sqlite(pool.begin()?),
+            Self::Sqlite(pool) => Transaction::Sqlite(pool.begin(durability)?),
             #[cfg(feature = "postgres")]
-            Self::Postgres(pool) => Transaction::Postgres(pool.begin().await?),
+            Self::Postgres(pool) => Transaction::Postgres(pool.begin(durability).await?),
         })
+    }
+
+    /// Brings all that has been committed to the disk. PostgreSQL does so by itself, within a second.
+    pub(super) fn sync(&self) -> Result<()> {
+        if_sqlite!(self, pool => pool.sync(), Ok(()))
     }
 
     /// Runs the task that writes.

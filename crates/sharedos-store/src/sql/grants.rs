@@ -133,6 +133,14 @@ impl Store {
         self.readers.query(sql, values![namespace]).await?.into_iter().map(stored).collect()
     }
 
+    /// The ids of a tenant's grants that start with `prefix`, oldest first.
+    pub async fn grant_ids(&self, namespace: &NamespaceId, prefix: &str) -> Result<Vec<GrantId>> {
+        let sql = "SELECT id FROM grants \
+            WHERE namespace = $1 AND SUBSTR(id, 1, LENGTH($2)) = $2 ORDER BY seq";
+        let rows = self.readers.query(sql, values![namespace, prefix]).await?;
+        rows.iter().map(|row| row.parse(0)).collect()
+    }
+
     /// Everyone who has ever held a grant of a tenant.
     pub async fn holders(&self, namespace: &NamespaceId) -> Result<Vec<Address>> {
         let sql = "SELECT DISTINCT subject FROM grants WHERE namespace = $1";
@@ -270,18 +278,21 @@ impl DelegationResolver for Store {
         namespace: &NamespaceId,
         ids: &[GrantId],
     ) -> std::result::Result<Vec<CapabilityGrant>, PortError> {
+        let sql = "SELECT body, ends_at, id FROM grants WHERE namespace = $1 AND id IN";
         let mut found = Vec::new();
-        for id in ids {
-            let sql = "SELECT body, ends_at FROM grants WHERE namespace = $1 AND id = $2";
-            let Some(row) = self.readers.query(sql, values![namespace, id]).await?.pop() else {
-                continue;
-            };
+        for row in self.readers.query_each(sql, namespace, ids).await? {
             match ancestor(&row) {
                 Ok(grant) => found.push(grant),
                 // Left out, it stops its own descendants and nobody else's.
-                Err(error) => tracing::warn!(%error, ?id, "an ancestor cannot be read"),
+                Err(error) => {
+                    tracing::warn!(%error, id = ?row.text(2)?, "an ancestor cannot be read")
+                }
             }
         }
         Ok(found)
+    }
+
+    async fn revision(&self) -> std::result::Result<Option<u64>, PortError> {
+        Ok(Some(Store::revision(self).await?.cast_unsigned()))
     }
 }

@@ -1,6 +1,6 @@
 //! Bringing a database up to this release's format. A released migration never changes.
 
-use super::db::{Pool, only, values};
+use super::db::{Durability, Pool, only, values};
 use super::{IfMissing, Result, StoreError};
 
 /// The scripts of each format, in order.
@@ -30,7 +30,7 @@ pub(super) async fn run(pool: &Pool, if_missing: IfMissing) -> Result<()> {
     if format.is_ok_and(|format| format == latest) {
         return Ok(());
     }
-    let mut transaction = pool.begin().await?;
+    let mut transaction = pool.begin(Durability::Synced).await?;
     transaction
         .script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")
         .await?;

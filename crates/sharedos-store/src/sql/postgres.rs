@@ -5,6 +5,7 @@ mod target;
 mod tunnel;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgExecutor, Row as _};
@@ -12,7 +13,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgExecutor, Row as _};
 use self::parameters::Parameters;
 use self::target::{Protection, Target};
 use self::tunnel::Tunnel;
-use super::db::{self, Row, Value};
+use super::db::{self, Durability, Row, Value};
 use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
 
 /// The lock is advisory, and not on a row, so that it also orders the instances that create the
@@ -21,9 +22,13 @@ const BEGIN: &str = "\
     BEGIN ISOLATION LEVEL READ COMMITTED; \
     SET LOCAL lock_timeout = '20s'; \
     SET LOCAL idle_in_transaction_session_timeout = '10s'; \
-    SELECT set_config('synchronous_commit', 'on', true) \
-    WHERE current_setting('synchronous_commit') = 'off'; \
     SELECT pg_advisory_xact_lock(8316003855878885235)";
+const WRITTEN: &str = "SET LOCAL synchronous_commit = off";
+const SYNCED: &str = "SELECT set_config('synchronous_commit', 'on', true) \
+    WHERE current_setting('synchronous_commit') = 'off'";
+
+/// A connection that was in use this recently is not tested first, which saves a round trip.
+const RECENT_USE: Duration = Duration::from_millis(50);
 
 impl Store {
     /// Opens the PostgreSQL database at `url`, creating or upgrading its tables as needed. It uses
@@ -59,12 +64,23 @@ impl Store {
         let first = tokio::time::timeout(ACQUIRE_TIMEOUT, connect_once(target)).await;
         let (options, tunnel) = first.map_err(StoreError::unavailable)??;
         let pool = |size| {
-            let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
-            let connections = pool.connect_lazy_with(options.clone());
+            let connections = pool_of(size).connect_lazy_with(options.clone());
             db::Pool::Postgres(Pool { connections, _tunnel: tunnel.clone() })
         };
         Self::start(pool(8), pool(1), if_missing).await
     }
+}
+
+fn pool_of(size: u32) -> PgPoolOptions {
+    let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
+    pool.test_before_acquire(false).before_acquire(|connection, about| {
+        Box::pin(async move {
+            if about.idle_for > RECENT_USE {
+                connection.ping().await?;
+            }
+            Ok(true)
+        })
+    })
 }
 
 fn target_of(url: &str) -> Result<Target> {
@@ -143,8 +159,10 @@ impl Pool {
         fetch(&self.connections, sql, values).await
     }
 
-    pub(super) async fn begin(&self) -> Result<Transaction> {
-        Ok(Transaction(self.connections.begin_with(BEGIN).await?))
+    pub(super) async fn begin(&self, durability: Durability) -> Result<Transaction> {
+        let setting = if durability == Durability::Synced { SYNCED } else { WRITTEN };
+        let begin = AssertSqlSafe(format!("{BEGIN}; {setting}"));
+        Ok(Transaction(self.connections.begin_with(begin).await?))
     }
 
     pub(super) async fn close(&self) {

@@ -22,7 +22,7 @@ impl ReplayStore for Store {
     async fn claim(&self, record: &ReplayRecord) -> Result<Option<ReplayRecord>, PortError> {
         let key = values![&record.namespace_id, &record.key];
         let row = columns(record)?;
-        let held = self.writer.write(|batch| {
+        let held = self.bookkeeper.write(|batch| {
             Box::pin(async move {
                 let sql = "SELECT body FROM replays WHERE namespace = $1 AND key = $2";
                 if let Some(held) = batch.query(sql, key).await?.pop() {
@@ -38,12 +38,12 @@ impl ReplayStore for Store {
     async fn settle(&self, record: &ReplayRecord) -> Result<(), PortError> {
         let sql = "UPDATE replays SET settled = $4, keep_until = $5, body = $6 \
             WHERE namespace = $1 AND key = $2 AND holder = $3 AND settled = 0";
-        Ok(self.writer.execute(sql, vec![columns(record)?]).await?)
+        Ok(self.bookkeeper.execute(sql, vec![columns(record)?]).await?)
     }
 
     async fn release(&self, record: &ReplayRecord) -> Result<(), PortError> {
         let sql = "DELETE FROM replays WHERE namespace = $1 AND key = $2 AND holder = $3";
         let key = values![&record.namespace_id, &record.key, &record.holder];
-        Ok(self.writer.execute(sql, vec![key]).await?)
+        Ok(self.bookkeeper.execute(sql, vec![key]).await?)
     }
 }

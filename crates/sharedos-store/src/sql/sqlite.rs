@@ -21,7 +21,7 @@ use tokio::sync::Semaphore;
 
 use self::room::Reserve;
 use self::watch::Watch;
-use super::db::{self, Row, Value};
+use super::db::{self, Durability, Row, Value};
 use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
 
 /// On macOS a sync without `fullfsync` stops at the drive's cache. The system caches the file too,
@@ -199,10 +199,11 @@ impl Pool {
         Ok(Lease(Some(self.watched(connection)), self.clone()))
     }
 
-    pub(super) async fn query(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
+    pub(super) async fn query(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
         let _running = self.0.running.acquire().await.map_err(StoreError::unavailable)?;
         let pool = self.clone();
-        blocking(move || pool.lease()?.checked_rows(sql, values)).await
+        let sql = sql.to_owned();
+        blocking(move || pool.lease()?.checked_rows(&sql, values)).await
     }
 
     /// A reader waits for no lock, and this takes less time than waking another thread would.
@@ -213,10 +214,18 @@ impl Pool {
         }
     }
 
-    pub(super) fn begin(&self) -> Result<Lease> {
+    pub(super) fn begin(&self, durability: Durability) -> Result<Lease> {
         let lease = self.lease()?;
+        lease.connection()?.execute_batch(match durability {
+            Durability::Written => "PRAGMA synchronous = NORMAL",
+            Durability::Synced => "PRAGMA synchronous = FULL",
+        })?;
         // A transaction that read first could not wait for the lock; it would fail at once.
         lease.checked_rows("BEGIN IMMEDIATE", Vec::new()).map(|_| lease)
+    }
+
+    pub(super) fn sync(&self) -> Result<()> {
+        Ok(self.0.watch.sync_log()?)
     }
 
     pub(super) fn is_replaced(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What bounded grants have spent.
 
+use std::collections::HashMap;
+
 use sharedos_ports::{
     CapabilityGrant, Charge, Draw, GrantId, NamespaceId, PortError, Spending, Timestamp, Usage,
     UsageStore, async_trait,
@@ -60,11 +62,17 @@ impl UsageStore for Store {
         namespace: &NamespaceId,
         grants: &[GrantId],
     ) -> std::result::Result<Vec<Spending>, PortError> {
-        let mut spent = Vec::new();
-        for grant in grants {
-            spent.push(spending(&self.readers.peek(SPENT, values![namespace, grant]).await?)?);
+        if let [grant] = grants {
+            return Ok(vec![spending(
+                &self.readers.peek(SPENT, values![namespace, grant]).await?,
+            )?]);
         }
-        Ok(spent)
+        let sql = "SELECT grant_id, body FROM spending WHERE namespace = $1 AND grant_id IN";
+        let mut found = HashMap::<GrantId, Spending>::new();
+        for row in self.readers.query_each(sql, namespace, grants).await? {
+            found.insert(row.parse(0)?, row.json(1)?);
+        }
+        Ok(grants.iter().map(|grant| found.remove(grant).unwrap_or_default()).collect())
     }
 
     async fn charge(
@@ -74,7 +82,7 @@ impl UsageStore for Store {
     ) -> std::result::Result<Charge, PortError> {
         let namespace = namespace.clone();
         let draws = draws.to_vec();
-        let charged = self.writer.write(|batch| {
+        let charged = self.bookkeeper.write(|batch| {
             Box::pin(async move {
                 let mut charged = Vec::new();
                 for draw in &draws {
@@ -102,7 +110,7 @@ impl UsageStore for Store {
     ) -> std::result::Result<(), PortError> {
         let namespace = namespace.clone();
         let draws = draws.to_vec();
-        let refunded = self.writer.write(|batch| {
+        let refunded = self.bookkeeper.write(|batch| {
             Box::pin(async move {
                 for draw in &draws {
                     let grant = &draw.budget.grant_id;

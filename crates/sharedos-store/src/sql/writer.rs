@@ -7,13 +7,16 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use sharedos_ports::AuditEvent;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
-use super::db::{Pool, Row, Transaction, Value};
+use super::db::{Durability, Pool, Row, Transaction, Value};
 use super::{Result, StoreError, chain};
 
 const JOBS_PER_COMMIT: usize = 256;
 /// After this long, a database that has gone silent is given up on, so that it can be dialled anew.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long an unsynced commit stays so.
+const SYNC_DELAY: Duration = Duration::from_millis(200);
 
 /// A transaction that several jobs share.
 pub(super) struct Batch {
@@ -41,6 +44,7 @@ type Work = Box<dyn FnOnce(&mut Batch) -> BoxFuture<'_, Result<()>> + Send>;
 
 struct Job {
     work: Work,
+    durability: Durability,
     committed: oneshot::Sender<Result<()>>,
 }
 
@@ -49,6 +53,7 @@ pub(super) struct Writer {
     pub(super) pool: Pool,
     jobs: mpsc::Sender<Job>,
     has_failed: Arc<AtomicBool>,
+    durability: Durability,
 }
 
 impl Writer {
@@ -56,7 +61,12 @@ impl Writer {
         let (jobs, waiting) = mpsc::channel(4 * JOBS_PER_COMMIT);
         let has_failed = Arc::default();
         pool.spawn(serve(pool.clone(), waiting, Arc::clone(&has_failed)))?;
-        Ok(Self { pool, jobs, has_failed })
+        Ok(Self { pool, jobs, has_failed, durability: Durability::Synced })
+    }
+
+    /// The same writer, for jobs that do not wait for the disk.
+    pub(super) fn unsynced(&self) -> Self {
+        Self { durability: Durability::Written, ..self.clone() }
     }
 
     /// Whether the last commit failed.
@@ -77,7 +87,7 @@ impl Writer {
         written.await
     }
 
-    /// Runs `work` with every other writer shut out, and returns once it is on disk.
+    /// Runs `work` with every other writer shut out, and returns once it is committed.
     ///
     /// A failure of the database undoes the whole batch. Any other error is this job's alone and
     /// undoes nothing, so `work` must make all its checks before its first change.
@@ -97,7 +107,8 @@ impl Writer {
             })
         });
         let stopped = || StoreError::unavailable("its writer has stopped");
-        self.jobs.send(Job { work, committed }).await.map_err(|_| stopped())?;
+        let job = Job { work, durability: self.durability, committed };
+        self.jobs.send(job).await.map_err(|_| stopped())?;
         done.await.map_err(|_| stopped())??;
         answered.await.map_err(|_| stopped())?
     }
@@ -105,29 +116,61 @@ impl Writer {
 
 async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>, has_failed: Arc<AtomicBool>) {
     let mut jobs = Vec::new();
-    while waiting.recv_many(&mut jobs, JOBS_PER_COMMIT).await > 0 {
-        let mut replies = Vec::new();
-        let commit = async {
-            let mut batch = Batch { transaction: pool.begin().await?, events: Vec::new() };
-            // Those that came while the lock was awaited need not wait for another commit.
-            jobs.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(JOBS_PER_COMMIT));
-            // Taken one by one, oldest first, so that after a failure the rest are still here.
-            jobs.reverse();
-            while let Some(Job { work, committed }) = jobs.pop() {
-                // A caller that gave up has been told that nothing happened.
-                if !committed.is_closed() {
-                    replies.push(committed);
-                    work(&mut batch).await?;
-                }
-            }
-            chain::append(&mut batch.transaction, batch.events).await?;
-            batch.transaction.commit().await
+    let mut sync_at = None;
+    loop {
+        if sync_at.take_if(|at| *at <= Instant::now()).is_some() && pool.sync().is_err() {
+            has_failed.store(true, Ordering::Relaxed);
+        }
+        let receiving = waiting.recv_many(&mut jobs, JOBS_PER_COMMIT);
+        let received = match sync_at {
+            Some(at) => tokio::time::timeout_at(at, receiving).await,
+            None => Ok(receiving.await),
         };
-        let result = tokio::time::timeout(COMMIT_TIMEOUT, commit).await;
+        match received {
+            Ok(0) => break,
+            Ok(_) => {}
+            Err(_time_to_sync) => continue,
+        }
+        let durability = jobs.iter().map(|job| job.durability).fold(Durability::Written, Ord::max);
+        if durability == Durability::Written {
+            sync_at.get_or_insert_with(|| Instant::now() + SYNC_DELAY);
+        }
+        let mut replies = Vec::new();
+        let committing = commit(&pool, durability, &mut jobs, &mut waiting, &mut replies);
+        let result = tokio::time::timeout(COMMIT_TIMEOUT, committing).await;
         let result = result.unwrap_or_else(|late| Err(StoreError::unavailable(late)));
         has_failed.store(result.is_err(), Ordering::Relaxed);
         for reply in replies.into_iter().chain(jobs.drain(..).map(|job| job.committed)) {
             drop(reply.send(result.clone()));
         }
     }
+    if sync_at.is_some() {
+        drop(pool.sync());
+    }
+}
+
+/// Does `jobs` in one transaction. Each that is begun moves to `replies`.
+async fn commit(
+    pool: &Pool,
+    durability: Durability,
+    jobs: &mut Vec<Job>,
+    waiting: &mut mpsc::Receiver<Job>,
+    replies: &mut Vec<oneshot::Sender<Result<()>>>,
+) -> Result<()> {
+    let mut batch = Batch { transaction: pool.begin(durability).await?, events: Vec::new() };
+    // Those that came while the lock was awaited need not wait for another sync.
+    if durability == Durability::Synced {
+        jobs.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(JOBS_PER_COMMIT));
+    }
+    // Taken one by one, oldest first, so that after a failure the rest are still here.
+    jobs.reverse();
+    while let Some(Job { work, committed, .. }) = jobs.pop() {
+        // A caller that gave up has been told that nothing happened.
+        if !committed.is_closed() {
+            replies.push(committed);
+            work(&mut batch).await?;
+        }
+    }
+    chain::append(&mut batch.transaction, batch.events).await?;
+    batch.transaction.commit().await
 }

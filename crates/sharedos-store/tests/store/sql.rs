@@ -47,7 +47,7 @@ async fn keeps_every_contract(store: &Store) -> Result<(), PortError> {
     contract::grant_source(issued).await?;
     contract::delegation_resolver(issued).await?;
     contract::usage_store(store).await?;
-    contract::replay_store(store).await?;
+    contract::replay_store(&store.sharing_syncs()).await?;
     contract::label_store(store, &store.clone()).await?;
     let kept = async || {
         let mut events = Vec::new();
@@ -163,4 +163,25 @@ async fn postgres_keeps_every_contract_and_instances_can_start_together() {
     let stores: Vec<_> = stores.into_iter().map(Result::unwrap).collect();
     keeps_every_contract(&stores[0]).await.unwrap();
     prunes(&stores[1]).await;
+}
+
+#[tokio::test]
+async fn many_ids_are_looked_up_together_and_found_by_their_start() {
+    let file = File::new();
+    let store = file.open().await;
+    let tenant = context().namespace_id;
+    store.issue((0..300).map(grant).collect(), &operator()).await.unwrap();
+    let ids: Vec<GrantId> = (1..=300).map(|n| grant(n).id).collect();
+    assert_eq!(store.ancestors(&tenant, &ids).await.unwrap().len(), 299);
+
+    let mut bounded = grant(299);
+    bounded.constraints.max_uses = 1.try_into().ok();
+    let draw = Draw { budget: bounded.budget().unwrap(), amount: Amount::ZERO, at: context().now };
+    assert_eq!(store.sharing_syncs().charge(&tenant, &[draw]).await.unwrap(), Charge::Charged);
+    let spent = file.open().await.spent(&tenant, &ids).await.unwrap();
+    let charged = ids.iter().zip(spent).filter(|(_, spent)| *spent != Spending::default());
+    assert_eq!(Vec::from_iter(charged.map(|(id, _)| id.as_str())), ["299"]);
+
+    assert_eq!(store.grant_ids(&tenant, "29").await.unwrap().len(), 11);
+    assert!(store.grant_ids(&tenant, "2%").await.unwrap().is_empty());
 }

@@ -24,8 +24,7 @@ impl Mediation {
             result.as_ref().is_err_and(|it| it.error.code == ReasonCode::LabelStoreUnavailable);
         let tells_no_more = self.ending.viewed || is_unlabelled;
         let (outcome, at) = self.note_endings(kind, &result);
-        // Too late to refuse: the host hears of a failure, and the caller keeps the result.
-        drop(self.record.write().await);
+        self.record.write_ending().await;
 
         let turn = &self.record.turn;
         match (self.claim, self.impact) {

@@ -3,10 +3,10 @@
 //! SQLite goes on using files that have been deleted or replaced. A process in that state would
 //! record calls where nobody can read them, and never see another revocation.
 //!
-//! Only SQLite opens the files here, since closing any other descriptor of one would drop all of
-//! this process's locks on it.
+//! Only SQLite opens the main file and the index, since closing any other descriptor of one would
+//! drop all of this process's locks on it.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -185,6 +185,11 @@ impl Watch {
             std::thread::sleep(Duration::from_millis(20));
         }
         Err(self.give_up())
+    }
+
+    /// SQLite keeps no lock on the log, so it is safe to open.
+    pub(super) fn sync_log(&self) -> io::Result<()> {
+        File::open(&self.log.path)?.sync_data()
     }
 
     pub(super) fn is_replaced(&self) -> bool {
