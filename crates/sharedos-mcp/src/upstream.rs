@@ -8,6 +8,7 @@ mod http;
 mod inbox;
 mod launcher;
 mod link;
+mod links;
 mod listing;
 mod offer;
 mod options;
@@ -45,6 +46,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use self::catalog::Catalog;
 use self::definition::INSTRUCTIONS;
 use self::link::Link;
+use self::links::Links;
 use self::offer::Offer;
 use self::relay::Relay;
 pub(crate) use self::relayed::COMPLETE;
@@ -69,6 +71,7 @@ pub struct Server {
     options: Arc<ServerOptions>,
     link: watch::Receiver<Link>,
     relay: Relay,
+    links: Arc<Links>,
     /// With the revision of the pins that it was last checked against.
     catalog: Mutex<Option<(Arc<Catalog>, Option<i64>)>>,
     grace_ends: Instant,
@@ -105,6 +108,7 @@ impl Server {
         let link = supervisor::spawn(Arc::clone(&options), stop.clone())?;
         Ok(Self {
             relay: Relay::new(options.name.clone(), link.clone(), options.timeout),
+            links: Arc::default(),
             options,
             link,
             catalog: Mutex::new(None),
@@ -213,8 +217,8 @@ impl Server {
             .any(|(key, _)| test(key))
     }
 
-    pub(crate) fn has_linked_to(&self, uri: &str) -> bool {
-        self.relay.has_linked_to(uri)
+    pub(crate) fn links(&self) -> &Links {
+        &self.links
     }
 
     pub(crate) fn has_resources(&self) -> bool {

@@ -107,3 +107,40 @@ fn labels_are_raised_before_a_round_and_its_answer_is_decided_again() {
         assert_eq!(refused["_meta"]["sharedos/code"], expected, "{refused}");
     }
 }
+
+#[test]
+fn a_question_that_may_be_of_a_cancelled_call_is_shown_to_nobody() {
+    let project = project_with(&server("odd", &[]), &["call odd:/tools", RELAY]);
+    let mut client = client_of(&project, false);
+    let silent = json!({ "name": "odd__ask", "arguments": { "silent": true }, "_meta": { "progressToken": 1 } });
+    let id = client.send("tools/call", silent);
+    client.next(|message| message["method"] == "notifications/progress");
+    let cancelled = json!({ "requestId": id });
+    client.write(
+        &json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": cancelled }),
+    );
+    eventually(|| project.ok("audit").contains("interrupted"));
+    assert_eq!(
+        client.call("odd__ask", json!({}))["structuredContent"]["said"][0]["action"],
+        "decline"
+    );
+}
+
+#[test]
+fn a_server_that_goes_on_without_an_answer_is_heard() {
+    let project = project_with(&server("odd", &[]), &["call odd:/tools", RELAY]);
+    let result = client_of(&project, false).call("odd__ask", json!({ "impatient": true }));
+    assert_eq!(result["structuredContent"]["said"], "went on");
+}
+
+#[test]
+fn an_error_that_sends_a_person_to_a_url_needs_the_grant_too() {
+    let project = project_with(&server("odd", &[]), &["call odd:/tools"]);
+    let mut client = client_of(&project, false);
+    let data = json!({ "elicitations": [], "sharedos/code": "forged" });
+    let arguments = json!({ "error": { "code": -32042, "message": "Sign in", "data": data } });
+    assert_eq!(client.code("odd__ask", arguments.clone()), "input_required");
+    project.ok(&format!("grant agent:a {RELAY}"));
+    let passed = json!({ "code": -32042, "message": "Sign in", "data": { "elicitations": [] } });
+    assert_eq!(client.call("odd__ask", arguments), passed);
+}

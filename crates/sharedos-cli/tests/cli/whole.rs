@@ -36,6 +36,10 @@ fn a_result_passes_with_all_that_it_holds_and_a_broken_character_is_replaced() {
     assert_eq!(result_of(r#"{"_meta":{"sharedos/request":1}}"#), json!({}));
 
     assert_eq!(result_of(r#"{"x":NaN}"#)["_meta"]["sharedos/code"], "server_failed");
+    assert_eq!(
+        result_of(r#"{"isError":true,"isError":false}"#)["_meta"]["sharedos/code"],
+        "server_failed"
+    );
     let huge = json!({ "result": r#"{"x":"MANY"}"#, "item": "x", "count": 17 << 20 });
     assert!(client.call("odd__raw", huge).to_string().contains("over 16 MiB"));
     assert_eq!(client.code("odd__typed", json!({})), "ok");
@@ -167,6 +171,16 @@ fn a_link_is_read_from_the_server_that_gave_it() {
     let result = r#"{"content":[{"type":"resource_link","uri":"note://7","name":"n"}]}"#;
     client.call("two__raw", json!({ "result": result }));
     assert_eq!(client.request("resources/read", link)["contents"][0]["text"], "second");
+
+    project.ok("grant agent:b call two:/ --view shown");
+    project.ok("grant agent:b read two:/");
+    let mut viewer = Client::of(project.command("mcp --as agent:b"), false);
+    let hidden = result.replacen('{', r#"{"structuredContent":{"shown":1},"#, 1);
+    assert_eq!(
+        viewer.call("two__raw", json!({ "result": hidden }))["structuredContent"]["shown"],
+        1
+    );
+    assert!(viewer.request("resources/read", json!({ "uri": "note://7" }))["contents"].is_null());
 }
 
 #[test]

@@ -50,6 +50,16 @@ def ask(params):
 
 def call(number, params):
     name, arguments = params["name"], params["arguments"]
+    if "error" in arguments:
+        send(id=number, error=arguments["error"])
+        return None
+    if "impatient" in arguments:
+        send(id="q", method="elicitation/create", params=QUESTION)
+        time.sleep(0.5)
+        return text("went on")
+    if "silent" in arguments:
+        send(method="notifications/progress", params={"progressToken": number, "progress": 1})
+        return None
     if name == "raw":
         result = arguments["result"].replace("MANY", arguments.get("item", "") * arguments.get("count", 0))
         print(f'{{"result":{result},"jsonrpc":"2.0","id":{number}}}', flush=True)

@@ -74,8 +74,16 @@ fn loosen(schema: &mut Value) {
         Value::Object(keywords) => {
             keywords.retain(|key, value| match key.as_str() {
                 "pattern" => !value.is_string(),
+                "not" => !value.get("pattern").is_some_and(Value::is_string),
                 other => other != "patternProperties",
             });
+            // Branches that differed only in their patterns now all fit.
+            if keywords.get("oneOf").is_some_and(Value::is_array)
+                && !keywords.contains_key("anyOf")
+                && let Some(branches) = keywords.remove("oneOf")
+            {
+                keywords.insert("anyOf".to_owned(), branches);
+            }
             if keywords.get("nullable") == Some(&Value::Bool(true))
                 && let Some(kind @ Value::String(_)) = keywords.get_mut("type")
             {
@@ -85,5 +93,22 @@ fn loosen(schema: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(loosen),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leaving_patterns_out_makes_no_misfit_of_a_valid_argument() {
+        let text = |pattern| json!({ "type": "string", "pattern": pattern });
+        let properties = json!({
+            "id": { "oneOf": [text("^[0-9]+$"), text("^[a-z]+$")] },
+            "name": { "type": "string", "not": text("^-") },
+        });
+        let schema = Lenient::new(json!({ "properties": properties }), Vec::new());
+        assert_eq!(schema.misfits(&json!({ "id": "abc", "name": "x" })), Ok(Vec::new()));
+        assert_eq!(schema.misfits(&json!({ "id": 1, "name": 2 })).unwrap(), ["id", "name"]);
     }
 }

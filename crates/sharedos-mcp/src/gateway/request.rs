@@ -27,6 +27,8 @@ pub(super) struct Request {
     pub(super) session: Option<Arc<Session>>,
     /// Its place among the calls that are at work.
     pub(super) place: Mutex<Option<OwnedSemaphorePermit>>,
+    /// Its part of a client's memory, which a call that waits for input still takes.
+    pub(super) room: Option<OwnedSemaphorePermit>,
 }
 
 /// What is kept of a client that began with `initialize`.
@@ -52,7 +54,16 @@ pub(super) fn read_object(text: Option<&RawValue>) -> Result<(Object, usize), Rp
 impl Request {
     pub(super) fn new(id: Value, method: String, params: Object, outlet: Outlet) -> Self {
         let extensions = Extensions::default();
-        Self { id, method, params, extensions, outlet, session: None, place: Mutex::default() }
+        Self {
+            id,
+            method,
+            params,
+            extensions,
+            outlet,
+            session: None,
+            place: Mutex::default(),
+            room: None,
+        }
     }
 
     /// One of its parameters, which may be absent if `T` is an `Option`.

@@ -210,7 +210,8 @@ async fn server_of<'a>(uri: &str, servers: &[&'a Server], turn: &Turn) -> &'a Na
     let mut claims = Vec::new();
     for server in &serving {
         let is_listed = server.offers(Kind::Resource, |listed| listed == uri);
-        let claim = [is_listed, server.offers(Kind::Template, fits), server.has_linked_to(uri)];
+        let is_linked = server.links().has_shown(uri, turn.context());
+        let claim = [is_listed, server.offers(Kind::Template, fits), is_linked];
         if claim.contains(&true) || serving.len() == 1 {
             claims.push((claim, server.name()));
         }

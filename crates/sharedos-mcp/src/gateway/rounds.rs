@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -22,7 +23,7 @@ use super::requester::{Client, Round};
 use crate::wire::{ELICIT, RpcError};
 
 const TIME_TO_ANSWER: Duration = Duration::from_mins(10);
-const MAX_SUSPENDED: usize = 1024;
+const MAX_SUSPENDED: usize = 256;
 
 /// A call under way. Dropping it cancels the call.
 struct Call {
@@ -86,7 +87,10 @@ impl Gateway {
             if request.is_stateless() {
                 return self.suspend(call, round, request).await;
             }
-            let answers = timeout(TIME_TO_ANSWER, self.ask_each(&round.questions, request)).await;
+            let answers = tokio::select! {
+                result = &mut call.work => return result,
+                answers = timeout(TIME_TO_ANSWER, self.ask_each(&round.questions, request)) => answers,
+            };
             if let Ok(Some(answers)) = answers {
                 drop(round.answers.send(answers));
             }
@@ -130,9 +134,13 @@ impl Gateway {
         request: &Request,
     ) -> Result<Value, RpcError> {
         let questions = round.questions.clone();
-        let state = self.suspended.keep(call, round, self.fingerprint(request).await?);
+        let fingerprint = self.fingerprint(request).await?;
+        let may_wait = self.callers.let_wait(&request.extensions).now_or_never().is_none();
+        let state = may_wait.then(|| self.suspended.keep(call, round, fingerprint)).flatten();
         let state = state.ok_or_else(|| {
-            let problem = format!("{MAX_SUSPENDED} calls wait for input already; try again later");
+            let problem = format!(
+                "{MAX_SUSPENDED} calls, or your share of them, wait for input already; try again later"
+            );
             RpcError::new(RpcError::INTERNAL_ERROR, problem)
         })?;
         Ok(

@@ -145,10 +145,10 @@ impl Connection {
 
         let mut request = Request::new(id.clone(), method, params, self.outlet.clone());
         request.session = Some(Arc::clone(&self.session));
+        request.room = room.ok();
         let request = Arc::new(request);
         let (gateway, at_work) = (self.gateway.clone(), Arc::clone(&self.at_work));
         let task = self.tasks.spawn(async move {
-            let _room = room;
             if request.is_a_call() {
                 let place = at_work.acquire_owned().await;
                 *request.place.lock() = place.ok();

@@ -103,7 +103,15 @@ impl Gateway {
         }
         let mut arguments = arguments.into();
         let patience = take_wait(&tool, &mut arguments);
-        let outcome = turn.call(tool, arguments).await.outcome;
+        let outcome = turn.call(tool.clone(), arguments).await.outcome;
+        // A result that passes whole is still the server's text.
+        #[cfg(feature = "upstream")]
+        if let Some(Value::String(whole)) = outcome.output()
+            && let Some(server) =
+                tool.as_str().split_once('.').and_then(|it| self.servers.get(it.0))
+        {
+            server.links().note(whole, turn.context());
+        }
 
         if let Some(patience) = patience
             && let Some(Ok(mut filed)) = outcome.output().map(Escalation::deserialize)

@@ -1,6 +1,6 @@
 //! What a server sends, sorted to those who wait for it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
@@ -16,6 +16,9 @@ use crate::wire::{self, ELICIT, Line, Message, RpcError, repaired, salvaged_id};
 
 /// A server that leaves this many of our replies unread is hung up on.
 const MAX_UNREAD_REPLIES: usize = 1024;
+const MAX_ABANDONED: usize = 1024;
+/// The id of no request, so that no answer settles it.
+const FOR_GOOD: u64 = u64::MAX;
 
 /// Why a request has no result.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -63,6 +66,8 @@ pub(super) struct Expected {
 pub(super) struct Inbox {
     last_id: AtomicU64,
     waiting: Mutex<HashMap<u64, Waiting>>,
+    /// Calls that nobody waits for any more, on which the server may still be at work.
+    abandoned: Mutex<HashSet<u64>>,
     /// Our replies and notices, on their way to the server.
     replies: mpsc::Sender<String>,
     /// Why the connection takes no more requests.
@@ -85,6 +90,7 @@ impl Inbox {
         let inbox = Self {
             last_id: AtomicU64::new(0),
             waiting: Mutex::default(),
+            abandoned: Mutex::default(),
             replies,
             ended: watch::Sender::new(None),
             on_list_changed: Box::new(on_list_changed),
@@ -117,12 +123,21 @@ impl Inbox {
 
     /// Stops waiting for an answer, and says whether it was still to come.
     pub(super) fn forget(&self, id: u64) -> bool {
-        self.waiting.lock().remove(&id).is_some()
+        let mut waiting = self.waiting.lock();
+        let Some(forgotten) = waiting.remove(&id) else { return false };
+        if forgotten.is_a_call {
+            let mut abandoned = self.abandoned.lock();
+            let has_room = abandoned.len() < MAX_ABANDONED;
+            abandoned.insert(if has_room { id } else { FOR_GOOD });
+        }
+        true
     }
 
     pub(super) fn settle(&self, id: u64, outcome: Outcome) {
         if let Some(waiting) = self.waiting.lock().remove(&id) {
             drop(waiting.outcome.send(outcome));
+        } else if id != FOR_GOOD {
+            self.abandoned.lock().remove(&id);
         }
     }
 
@@ -222,6 +237,9 @@ impl Inbox {
     /// The call that a question belongs to. On a pipe nothing says which, unless there is only one.
     fn asker(&self, stream: Option<u64>) -> Option<mpsc::Sender<News>> {
         let waiting = self.waiting.lock();
+        if stream.is_none() && !self.abandoned.lock().is_empty() {
+            return None;
+        }
         let mut calls =
             waiting.iter().filter(|(id, it)| it.is_a_call && stream.is_none_or(|own| own == **id));
         let (_, first) = calls.next()?;

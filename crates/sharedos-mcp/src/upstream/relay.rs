@@ -1,10 +1,7 @@
 //! Passing on a request that the kernel has allowed, with all its rounds.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sharedos_ports::json::Object;
@@ -21,14 +18,15 @@ use super::redact::without_keys;
 use super::result::{Fields, MAX_PARSED_VALUES};
 use super::session::{Event, ForCall, Session};
 use crate::keys;
-use crate::wire::{self, CAPABILITIES_KEY, ELICIT};
+use crate::wire::{self, CAPABILITIES_KEY, ELICIT, RpcError};
 
 /// How long a call waits for a server that is restarting. It is within the kernel's deadline.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(3);
 /// Progress puts off a call's timeout, but not beyond this many times that in all.
 const MAX_TIMEOUTS: u32 = 12;
 const MAX_ROUNDS: usize = 32;
-const MAX_REMEMBERED_LINKS: usize = 4096;
+/// The error by which a server of 2025-11-25 sends a person to a URL.
+const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 fn error(code: &'static str, message: impl Into<String>) -> OperationError {
     OperationError::new(ReasonCode::custom(code), message)
@@ -73,17 +71,11 @@ pub(super) struct Relay {
     server: Namespace,
     pub(super) link: watch::Receiver<Link>,
     timeout: Duration,
-    /// The latest URIs that its results have linked to, oldest first.
-    links: Arc<Mutex<VecDeque<String>>>,
 }
 
 impl Relay {
     pub(super) fn new(server: Namespace, link: watch::Receiver<Link>, timeout: Duration) -> Self {
-        Self { server, link, timeout, links: Arc::default() }
-    }
-
-    pub(super) fn has_linked_to(&self, uri: &str) -> bool {
-        self.links.lock().iter().any(|linked| linked == uri)
+        Self { server, link, timeout }
     }
 
     /// The connection, provided that the server is up and what it offers passes `is_as_expected`.
@@ -134,13 +126,7 @@ impl Relay {
                 Ok(result) => return Ok(result),
                 Err(Stop::Abandoned(error)) => return Err(HandlerError::Failed(error)),
                 Err(Stop::Failed(Failure::Expired)) => continue,
-                Err(Stop::Failed(Failure::Refused(own))) => {
-                    return Err(with_answer(
-                        error("server_error", &own.message),
-                        keys::ERROR,
-                        json!(own),
-                    ));
-                }
+                Err(Stop::Failed(Failure::Refused(own))) => return Err(self.refusal(own, call)),
                 Err(Stop::Failed(failure)) => failure,
             };
             tracing::debug!(error = ?without_keys(&failure.to_string()), "a call got no answer");
@@ -152,6 +138,18 @@ impl Relay {
             });
         }
         Err(unavailable())
+    }
+
+    /// The server's own error, without what is the gateway's to say.
+    fn refusal(&self, mut own: RpcError, call: &CallContext) -> HandlerError {
+        if own.code == URL_ELICITATION_REQUIRED && !self.may_ask(call) {
+            let message = "The server asked for input, which may not be relayed.";
+            return HandlerError::Failed(error("input_required", message));
+        }
+        if let Some(Value::Object(data)) = &mut own.data {
+            data.retain(|key, _| !key.starts_with("sharedos/"));
+        }
+        with_answer(error("server_error", &own.message), keys::ERROR, json!(own))
     }
 
     async fn exchange(
@@ -189,9 +187,14 @@ impl Relay {
                 }
                 Event::News(News::Question { id, params }) => {
                     questions += 1;
-                    self.pass_question(session, &id, params, call)
-                        .await
-                        .map_err(Stop::Abandoned)?;
+                    tokio::select! {
+                        biased;
+                        // A server may tire of waiting for a person, and go on without them.
+                        outcome = exchange.outcome() => return outcome.map_err(Stop::Failed),
+                        passed = self.pass_question(session, &id, params, call) => {
+                            passed.map_err(Stop::Abandoned)?;
+                        }
+                    }
                 }
             }
         }
@@ -203,11 +206,15 @@ impl Relay {
         let mut meta = note(keys::TRACE).and_then(Value::as_object).cloned().unwrap_or_default();
         if session.is_stateless
             && let Some(capability) = note(keys::ELICITATION)
-            && self.permit().is_ok_and(|permit| call.could(&permit.action, &permit.resource))
+            && self.may_ask(call)
         {
             meta.insert(CAPABILITIES_KEY.to_owned(), json!({ "elicitation": capability }));
         }
         meta
+    }
+
+    fn may_ask(&self, call: &CallContext) -> bool {
+        self.permit().is_ok_and(|permit| call.could(&permit.action, &permit.resource))
     }
 
     fn permit(&self) -> Result<Requirement, PortError> {
@@ -272,9 +279,6 @@ impl Relay {
 
     fn output(&self, result: &Fields<'_>, call: &CallContext) -> Result<Value, HandlerError> {
         let text = result.passed_on().map_err(unusable)?;
-        if text.contains("resource_link") {
-            self.remember_links(result);
-        }
         let output = match call.notes().is_some_and(|notes| notes.contains_key(keys::VERBATIM)) {
             true => Value::String(text),
             false => parse(&text, MAX_PARSED_VALUES).map_err(unusable)?,
@@ -285,18 +289,5 @@ impl Relay {
         let message = result.content().next().and_then(|first| first.get("text"));
         let message = message.unwrap_or_else(|| "The tool failed.".to_owned());
         Err(with_answer(error("tool_error", message), keys::RESULT, output))
-    }
-
-    fn remember_links(&self, result: &Fields<'_>) {
-        let uris = result.content().filter_map(|item| item.get::<String>("uri"));
-        // No resource could spell a longer one.
-        let uris = uris.filter(|uri| uri.len() <= sharedos_ports::limits::MAX_SEGMENT_BYTES);
-        let mut links = self.links.lock();
-        for uri in uris {
-            if links.len() == MAX_REMEMBERED_LINKS {
-                links.pop_front();
-            }
-            links.push_back(uri);
-        }
     }
 }

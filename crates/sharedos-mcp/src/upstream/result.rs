@@ -1,5 +1,6 @@
 //! A server's result, of which only the outermost fields are taken apart.
 
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use serde::Deserialize;
@@ -20,13 +21,18 @@ pub(super) struct Fields<'a>(Vec<(String, &'a RawValue)>);
 
 impl<'a> Fields<'a> {
     pub(super) fn of(text: &'a str) -> Result<Self, PortError> {
-        let problem =
-            |_| format!("its result is not an object of at most {MAX_FIELDS} fields").into();
-        serde_json::from_str(text).map_err(problem)
+        let problem = |_| format!("its result is not an object of at most {MAX_FIELDS} fields");
+        let fields: Self = serde_json::from_str(text).map_err(problem)?;
+        // The client could take another of the two for the one that counts.
+        let keys: HashSet<_> = fields.0.iter().map(|(key, _)| key).collect();
+        match keys.len() == fields.0.len() {
+            true => Ok(fields),
+            false => Err("its result repeats a key".into()),
+        }
     }
 
     pub(super) fn text_of(&self, key: &str) -> Option<&'a str> {
-        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.get())
+        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.get())
     }
 
     /// `None` if it is absent, too large or no `T`.

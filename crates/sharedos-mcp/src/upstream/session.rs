@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use sharedos_ports::json::Object;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
+use tokio::sync::oneshot::error::RecvError;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
@@ -153,11 +154,18 @@ impl Exchange {
         tokio::select! {
             biased;
             Some(news) = self.expected.news.recv() => Event::News(news),
-            outcome = &mut self.expected.outcome => {
-                Event::Answer(outcome.unwrap_or_else(|_| Err(Failure::Lost("it has gone".to_owned()))))
-            }
+            outcome = &mut self.expected.outcome => Event::Answer(outcome.unwrap_or_else(lost)),
         }
     }
+
+    /// Waits for the answer alone. Any news stays for [`next`](Self::next).
+    pub(super) async fn outcome(&mut self) -> Outcome {
+        (&mut self.expected.outcome).await.unwrap_or_else(lost)
+    }
+}
+
+fn lost(_: RecvError) -> Outcome {
+    Err(Failure::Lost("it has gone".to_owned()))
 }
 
 impl Drop for Exchange {
