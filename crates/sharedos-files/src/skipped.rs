@@ -46,30 +46,47 @@ struct Group {
     /// The first few.
     paths: Vec<String>,
     notice: &'static str,
-    /// The folder that each of `paths` lies in.
+    /// The segments of each of `paths`.
     #[serde(skip)]
-    folders: Vec<Vec<Segment>>,
+    named: Vec<Vec<Segment>>,
 }
 
 impl Skipped {
     pub(crate) fn add(&mut self, reason: Reason, path: &[Segment]) {
-        let folder = || path.split_last().map(|(_, folder)| folder.to_vec());
-        let Some(group) = self.0.iter_mut().find(|group| group.reason == reason) else {
-            let paths = vec![shown(path)];
-            let folders = Vec::from_iter(folder());
-            self.0.push(Group { reason, count: 1, paths, notice: reason.notice(), folders });
-            return;
+        self.add_many(reason, 1, &[path]);
+    }
+
+    pub(crate) fn append(&mut self, later: Self) {
+        later.0.iter().for_each(|group| self.add_many(group.reason, group.count, &group.named));
+    }
+
+    fn add_many(&mut self, reason: Reason, count: u64, paths: &[impl AsRef<[Segment]>]) {
+        let group = match self.0.iter_mut().find(|group| group.reason == reason) {
+            Some(group) => group,
+            None => {
+                let notice = reason.notice();
+                self.0.push_mut(Group {
+                    reason,
+                    count: 0,
+                    paths: Vec::new(),
+                    notice,
+                    named: Vec::new(),
+                })
+            }
         };
-        group.count += 1;
-        if group.paths.len() < MAX_PATHS && !group.paths.contains(&shown(path)) {
-            group.paths.push(shown(path));
-            group.folders.extend(folder());
+        group.count += count;
+        for path in paths.iter().map(AsRef::as_ref) {
+            if group.named.len() < MAX_PATHS && !group.named.iter().any(|known| known == path) {
+                group.paths.push(shown(path));
+                group.named.push(path.to_vec());
+            }
         }
     }
 
     /// The folders of the entries that are named.
     pub(crate) fn folders(&self) -> impl Iterator<Item = &[Segment]> {
-        self.0.iter().flat_map(|group| &group.folders).map(Vec::as_slice)
+        let named = self.0.iter().flat_map(|group| &group.named);
+        named.filter_map(|path| path.split_last().map(|(_, folder)| folder))
     }
 
     pub(crate) fn count(&self, reason: Reason) -> u64 {

@@ -84,9 +84,15 @@ impl Store {
 
     /// A clone whose charges and replay records have no sync of their own. Give it only to a kernel
     /// whose audit sink is this store too: the sync of a decision then covers them, before the effect.
+    ///
+    /// On PostgreSQL it is a plain clone. The server could lose an unsynced charge in a crash, and be
+    /// back in time to take the decision.
     #[must_use]
     pub fn sharing_syncs(&self) -> Self {
-        Self { bookkeeper: self.writer.unsynced(), ..self.clone() }
+        match self.readers.is_in_process() {
+            true => Self { bookkeeper: self.writer.unsynced(), ..self.clone() },
+            false => self.clone(),
+        }
     }
 
     /// What tells this store, and its backups, from any other. It is no secret.

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Segment, Tool, ToolBuilder};
 
-use self::sieve::Sieve;
+use self::sieve::{Sieve, Step};
 use super::Operation;
 use super::search::Found;
 use crate::error::Result;
@@ -115,30 +115,38 @@ impl Operation for Grep {
         for_sifting.line_number(false);
         searchers.before_context(self.context_before).after_context(self.context_after);
 
-        let limit = self.selection.limit();
-        let mut results = Results { matches: Vec::new(), truncated: false, limit, bytes: 0 };
+        let mut results = Results { limit: self.selection.limit(), ..Results::default() };
         let mut searcher = searchers.build();
-        let mut search = |files: Vec<Selected>, skipped: &mut Skipped| {
-            files
-                .iter()
-                .try_for_each(|file| results.add(tree, file, (&mut searcher, &matcher), skipped))
+        let mut search = |steps: Vec<Step>| {
+            steps.into_iter().try_for_each(|step| results.add(tree, step, &mut searcher, &matcher))
         };
         let new_test = || {
             let mut searcher = for_sifting.build();
             let matcher = matcher.clone();
-            move |file: &Selected| !is_dull(tree, file, &mut searcher, &matcher)
+            move |step: &Step| {
+                !(step.skipped_before.is_empty()
+                    && is_dull(tree, &step.file, &mut searcher, &matcher))
+            }
         };
-        let skipped = std::thread::scope(|threads| {
+        let skipped_last = std::thread::scope(|threads| {
             let mut sieve = Sieve::new(threads, new_test);
-            let mut skipped =
-                self.selection.walk(tree, subject, &GREP, |entry, skipped| match entry.kind {
-                    Kind::File => search(sieve.add(entry.clone()), skipped),
-                    _ => ControlFlow::Continue(()),
-                })?;
-            let _: ControlFlow<()> = sieve.rest().try_for_each(|files| search(files, &mut skipped));
-            Result::Ok(skipped)
+            let skipped_last = self.selection.walk(tree, subject, &GREP, |entry, skipped| {
+                if entry.kind != Kind::File {
+                    return ControlFlow::Continue(());
+                }
+                search(
+                    sieve
+                        .add(Step { skipped_before: std::mem::take(skipped), file: entry.clone() }),
+                )
+            })?;
+            let _: ControlFlow<()> = sieve.rest().try_for_each(search);
+            Result::Ok(skipped_last)
         })?;
-        Found::new(results.matches, results.truncated, skipped, (tree, &GREP, subject))
+        let Results { matches, truncated, mut skipped, .. } = results;
+        if !truncated {
+            skipped.append(skipped_last);
+        }
+        Found::new(matches, truncated, skipped, (tree, &GREP, subject))
     }
 }
 
@@ -163,8 +171,10 @@ impl Sink for FailOnAnything {
     }
 }
 
+#[derive(Default)]
 struct Results {
     matches: Vec<Line>,
+    skipped: Skipped,
     truncated: bool,
     limit: usize,
     bytes: usize,
@@ -175,13 +185,14 @@ impl Results {
     fn add(
         &mut self,
         tree: &Tree,
-        file: &Selected,
-        (searcher, matcher): (&mut Searcher, &RegexMatcher),
-        skipped: &mut Skipped,
+        Step { skipped_before, file }: Step,
+        searcher: &mut Searcher,
+        matcher: &RegexMatcher,
     ) -> ControlFlow<()> {
         if self.truncated {
             return ControlFlow::Break(());
         }
+        self.skipped.append(skipped_before);
         let name = file.name(tree);
         let earlier_matches = self.matches.len();
         let mut sink =
@@ -190,9 +201,9 @@ impl Results {
             Ok(searcher.search_reader(matcher, Watched(&opened, tree), &mut sink)?)
         });
         if searched.is_err() {
-            skipped.add(Reason::Unreadable, name.path);
+            self.skipped.add(Reason::Unreadable, name.path);
         } else if sink.is_binary {
-            skipped.add(Reason::Binary, name.path);
+            self.skipped.add(Reason::Binary, name.path);
         }
         // A match that does not fit is told of all the same, by `truncated`.
         if self.matches.len() > earlier_matches || self.truncated {
@@ -229,7 +240,7 @@ impl Sink for FileSink<'_> {
     fn matched(&mut self, _: &Searcher, matched: &SinkMatch<'_>) -> io::Result<bool> {
         let path = shown(self.path);
         let text = self.results.spend(matched.bytes());
-        let Results { matches, truncated, limit, bytes } = self.results;
+        let Results { matches, truncated, limit, bytes, .. } = self.results;
         *bytes += path.len() + ENTRY_OVERHEAD;
         // One match is given whatever its size, or its context could keep it from ever being seen.
         *truncated = matches.len() == *limit || (*bytes > MAX_OUTPUT && !matches.is_empty());

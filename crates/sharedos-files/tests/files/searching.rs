@@ -153,4 +153,11 @@ async fn a_search_of_many_files_keeps_their_order_and_misses_none() {
         assert_eq!(each(&some["matches"], "path"), json!(hits[..limit]));
         assert_eq!(some["truncated"], true);
     }
+
+    // The eleventh hit is in file 549, and the walk has met this link by the time that is known.
+    std::os::unix::fs::symlink("elsewhere", disk.path("005/0560-link")).unwrap();
+    for (limit, skipped) in [(10, Value::Null), (11, json!(["005/0560-link"]))] {
+        let some = disk.ok("grep", json!({ "path": ".", "pattern": "hit", "limit": limit })).await;
+        assert_eq!(some["skipped"][0]["paths"], skipped);
+    }
 }

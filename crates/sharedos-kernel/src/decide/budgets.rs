@@ -51,7 +51,7 @@ impl<'a> Balances<'a> {
         draws.iter().map(frees_at).collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
-    /// The bounded grants behind all that is held and in force which have no use left, by id.
+    /// The bounded grants behind all that is held and in force which have no use left.
     pub(crate) async fn spent(&mut self) -> Result<Vec<GrantId>, Denial> {
         let decider = self.decider;
         let in_force = decider.authority.grants().iter().filter(|it| decider.is_in_force(it));
@@ -61,10 +61,11 @@ impl<'a> Balances<'a> {
         }
         let draws: Vec<_> = budgets.into_iter().map(|it| decider.draw(it, Amount::ZERO)).collect();
         let spent = self.without_room(&draws).await?;
-        let spent: Vec<_> = spent.iter().map(|draw| draw.budget.grant_id.clone()).collect();
-        let are_many = spent.len() >= MANY_SPENT;
-        decider.authority.note_spent(|id| are_many && spent.binary_search(id).is_ok());
-        Ok(spent)
+        // A window frees up by itself, and its grant must then have its turn again.
+        let lasting = spent.iter().filter(|draw| draw.budget.per.is_none());
+        let lasting: HashSet<_> = lasting.map(|draw| &draw.budget.grant_id).collect();
+        decider.authority.note_spent(|id| lasting.len() >= MANY_SPENT && lasting.contains(id));
+        Ok(spent.iter().map(|draw| draw.budget.grant_id.clone()).collect())
     }
 
     /// Spends all of `draws`, or learns which budget another caller has just emptied.

@@ -158,3 +158,21 @@ async fn spent_grants_are_not_read_one_by_one_and_still_count_once_refunded() {
     assert_eq!((call().await, world.spent("g7").await), ("ok".into(), 1));
     assert_eq!(call().await, "denied grant_exhausted");
 }
+
+#[tokio::test]
+async fn a_window_has_its_turn_again_among_many_spent_grants() {
+    let once = (0..20).map(|n| bounded(&format!("g{n}"), &["read"], 1));
+    let window = with(grant("window", "notes:/", &["read"]), json!({ "maxUses": 1, "per": "10s" }));
+    let world = World::new([window].into_iter().chain(once).chain([bounded("last", &["read"], 9)]));
+    let kernel = world.builder().build().unwrap();
+    let payer = async || {
+        assert_eq!(read(&kernel.open_turn(context()).await, "a").await, "ok");
+        world.last("tool.invoked")["grantId"].clone()
+    };
+    for _ in 0..21 {
+        payer().await;
+    }
+    assert_eq!(payer().await, "last");
+    world.set_clock(120);
+    assert_eq!(payer().await, "window");
+}

@@ -164,6 +164,11 @@ impl Pool {
         if_sqlite!(self, pool => pool.reserve().check_room(), Ok(()))
     }
 
+    /// Whether a crash that loses a commit ends this process too.
+    pub(super) fn is_in_process(&self) -> bool {
+        if_sqlite!(self, _pool => true, false)
+    }
+
     pub(super) fn is_replaced(&self) -> bool {
         if_sqlite!(self, pool => pool.is_replaced(), false)
     }

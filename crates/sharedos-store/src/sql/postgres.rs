@@ -90,7 +90,8 @@ fn target_of(url: &str) -> Result<Target> {
 
 /// Finds out whether the database can be reached and used, and returns the way to it.
 async fn connect_once(target: Target) -> Result<(PgConnectOptions, Option<Arc<Tunnel>>)> {
-    let options = target.options.clone().disable_statement_logging();
+    // The store has no floats, and PgBouncer refuses a connection that sets their digits.
+    let options = target.options.clone().disable_statement_logging().extra_float_digits(None);
     let (options, tunnel) = match &target.protection {
         Protection::None => (options.ssl_mode(PgSslMode::Disable), None),
         Protection::IfOffered => (options.ssl_mode(PgSslMode::Prefer), None),

@@ -6,17 +6,29 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{Builder, Scope};
 
+use tokio::sync::Semaphore;
+
+use crate::skipped::Skipped;
 use crate::walk::Selected;
 
 /// A search of no more files than this is over before threads would help.
 const UNSIFTED_FILES: usize = 256;
-const MAX_THREADS: usize = 8;
 const BATCH_FILES: usize = 64;
 /// Each is kept open while its batch is out.
 const BATCH_FOLDERS: usize = 4;
 const BATCHES_PER_THREAD: usize = 3;
 
-type Batch = Vec<Selected>;
+/// For all searches together, which bounds the folders that they keep open too.
+static THREADS: Semaphore = Semaphore::const_new(8);
+
+/// A file, and what the walk left out since the one before. The walk runs ahead of the search, so
+/// that counts only if the search gets this far.
+pub(super) struct Step {
+    pub(super) skipped_before: Skipped,
+    pub(super) file: Selected,
+}
+
+type Batch = Vec<Step>;
 
 /// The way to one thread and back.
 struct Lane {
@@ -37,7 +49,7 @@ pub(super) struct Sieve<'scope, 'env, NewTest> {
 impl<'scope, 'env, NewTest, Test> Sieve<'scope, 'env, NewTest>
 where
     NewTest: Fn() -> Test,
-    Test: FnMut(&Selected) -> bool + Send + 'scope,
+    Test: FnMut(&Step) -> bool + Send + 'scope,
 {
     /// `new_test` makes the test for one thread. A file may also pass without being tested.
     pub(super) fn new(threads: &'scope Scope<'scope, 'env>, new_test: NewTest) -> Self {
@@ -46,17 +58,18 @@ where
     }
 
     /// Takes a file, and returns any that have passed by now.
-    pub(super) fn add(&mut self, file: Selected) -> Batch {
+    pub(super) fn add(&mut self, step: Step) -> Batch {
         self.files_seen += 1;
         if self.files_seen == UNSIFTED_FILES {
             let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-            self.lanes = (0..cores.min(MAX_THREADS)).map_while(|_| self.start_lane()).collect();
+            self.lanes = (0..cores).map_while(|_| self.start_lane()).collect();
         }
         if self.lanes.is_empty() {
-            return vec![file];
+            return vec![step];
         }
-        self.batch.push(file);
-        let folders = self.batch.chunk_by(|a, b| Arc::ptr_eq(&a.folder, &b.folder)).count();
+        self.batch.push(step);
+        let folders =
+            self.batch.chunk_by(|a, b| Arc::ptr_eq(&a.file.folder, &b.file.folder)).count();
         if self.batch.len() == BATCH_FILES || folders == BATCH_FOLDERS {
             self.send_batch();
         }
@@ -73,10 +86,12 @@ where
     }
 
     fn start_lane(&self) -> Option<Lane> {
+        let permit = THREADS.try_acquire().ok()?;
         let (to, batches) = channel::<Batch>();
         let (passed, from) = channel();
         let mut passes = (self.new_test)();
         let sift = move || {
+            let _permit = permit;
             for mut batch in batches {
                 batch.retain(&mut passes);
                 if passed.send(batch).is_err() {

@@ -167,6 +167,8 @@ impl ProcessState {
     pub(super) fn access(&self, wanted: &Requirement, read_write: ReadWrite) -> Result<(), Denial> {
         let basis = self.basis().inspect_err(|reason| self.refuse(wanted, reason.clone()))?;
         let mut was_charged = false;
+        // Held until a charge is on the record, so that no other thread acts on it sooner.
+        let mut charging = None;
         // A lost race marks a budget as spent, so the loop ends.
         let search = loop {
             let will_do = |id: &GrantId| !self.is(Budget::Spent, id);
@@ -175,7 +177,10 @@ impl ProcessState {
             match self.raise_labels(&basis, &search, wanted) {
                 Ok(false) => {}
                 // What it has raised may refuse it. Labels only grow, so this ends.
-                Ok(true) if !was_charged => return self.access(wanted, read_write),
+                Ok(true) if !was_charged => {
+                    drop(charging);
+                    return self.access(wanted, read_write);
+                }
                 // The charge is yet to be recorded, and what is open is decided again in any case.
                 Ok(true) => {}
                 Err(reason) => {
@@ -183,6 +188,10 @@ impl ProcessState {
                     break search;
                 }
             }
+            if !basis.decider().is_bounded(grant) {
+                break search;
+            }
+            charging.get_or_insert_with(|| self.charging.lock());
             match self.pay_for(basis.decider(), grant) {
                 Ok(None) => break search,
                 Ok(Some(Charge::Charged)) => was_charged = true,
@@ -218,12 +227,8 @@ impl ProcessState {
         decider: Decider<'a>,
         grant: &'a CapabilityGrant,
     ) -> Result<Option<Charge>, Denial> {
-        let unpaid = || decider.budgets(grant).filter(|it| !self.is(Budget::Paid, &it.grant_id));
-        if unpaid().next().is_none() {
-            return Ok(None);
-        }
-        let _one_at_a_time = self.charging.lock();
-        let unpaid: Vec<_> = unpaid().map(|budget| decider.draw(budget, Amount::ZERO)).collect();
+        let unpaid = decider.budgets(grant).filter(|it| !self.is(Budget::Paid, &it.grant_id));
+        let unpaid: Vec<_> = unpaid.map(|budget| decider.draw(budget, Amount::ZERO)).collect();
         if unpaid.is_empty() {
             return Ok(None);
         }
