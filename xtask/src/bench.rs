@@ -25,6 +25,10 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
         eprintln!("warning: {error}");
         "srt".into()
     });
+    let fastmcp = target.join("fastmcp");
+    if let Err(error) = install_fastmcp(&fastmcp) {
+        eprintln!("warning: {error}");
+    }
     let release = |subcommand, manifest| {
         let mut command = cargo.command(subcommand);
         command
@@ -40,8 +44,18 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
         .env("SHAREDOS", target.join("release/sharedos"))
         .env("RIPGREP", ripgrep)
         .env("SRT", srt)
+        .env("FASTMCP_PYTHON", fastmcp.join("bin/python"))
         .env("SCRATCH", &target);
     execute(bench.arg("--").args(options))
+}
+
+/// Installs the MCP proxy that the gateway is compared with, in a virtual environment.
+fn install_fastmcp(folder: &Path) -> io::Result<()> {
+    if !folder.join("bin/fastmcp").exists() {
+        execute(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+        execute(Command::new(folder.join("bin/pip")).args(["install", "-q", "fastmcp==4.2.12"]))?;
+    }
+    Ok(())
 }
 
 /// Installs the sandbox that ours is compared with, and returns its command.

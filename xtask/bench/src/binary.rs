@@ -6,41 +6,57 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use xtask::postgres::Cluster;
 
 use crate::{Result, scratch};
 
 /// A folder with the configuration that `sharedos init` writes, and `more`.
-pub struct Project(TempDir);
+pub struct Project {
+    folder: TempDir,
+    /// A path or a URL.
+    pub store: String,
+}
 
 impl Project {
     pub fn new(more: &str) -> Result<Self> {
-        let project = Self(scratch()?);
+        Self::on(None, more)
+    }
+
+    /// Without a URL, the store is SQLite.
+    pub fn on(url: Option<String>, more: &str) -> Result<Self> {
+        let folder = scratch()?;
+        let store =
+            url.unwrap_or_else(|| folder.path().join("store/state.db").display().to_string());
+        let project = Self { folder, store };
         std::fs::create_dir(project.root())?;
         project.run("init")?;
-        writeln!(
-            std::fs::File::options().append(true).open(project.root().join("sharedos.toml"))?,
-            "{more}"
-        )?;
+        let path = project.root().join("sharedos.toml");
+        writeln!(std::fs::File::options().append(true).open(path)?, "{more}")?;
         project.run("trust --yes").map(|_| project)
     }
 
     pub fn root(&self) -> PathBuf {
-        self.0.path().join("project")
+        self.folder.path().join("project")
     }
 
     pub fn command(&self, words: &str) -> Result<Command> {
         let mut command = Command::new(std::env::var("SHAREDOS")?);
-        command
-            .args(words.split(' '))
-            .current_dir(self.root())
-            .env("XDG_STATE_HOME", self.0.path());
-        command.env_remove("SHAREDOS_CONFIG").env_remove("SHAREDOS_STORE");
+        command.args(words.split(' ')).current_dir(self.root());
+        command.env("XDG_STATE_HOME", self.folder.path()).env("SHAREDOS_STORE", &self.store);
+        command.env_remove("SHAREDOS_CONFIG");
         Ok(command)
     }
 
     pub fn run(&self, words: &str) -> Result<String> {
         output(&mut self.command(words)?)
     }
+}
+
+/// Runs `measure` on a fresh project with each database, whose name it is given.
+pub fn on_each_store(mut measure: impl FnMut(&str, &Project) -> Result) -> Result {
+    measure("SQLite", &Project::new("")?)?;
+    let cluster = Cluster::new()?;
+    measure("PostgreSQL", &Project::on(Some(cluster.url()), "")?)
 }
 
 pub fn output(command: &mut Command) -> Result<String> {

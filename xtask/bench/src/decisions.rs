@@ -4,12 +4,12 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use serde_json::json;
-use sharedos_kernel::{Delegation, Kernel, KernelBuilder, derive_grant};
+use sharedos_kernel::{Delegation, Kernel, KernelBuilder, Process, derive_grant};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
 use sharedos_ports::*;
 use sharedos_store::FixedGrants;
 
-use crate::report::Target::{AtLeast, AtMost};
+use crate::report::Target::{AtLeast, AtMost, Reported};
 use crate::report::{ROUNDS, Report, micros, quantile};
 use crate::workload::{REQUESTS, agree, context, grants, requests, tool};
 use crate::{Result, peers};
@@ -76,21 +76,19 @@ pub async fn measure(report: &mut Report) -> Result {
 async fn round(report: &mut Report) -> Result {
     let mut ours = Vec::new();
     let mut cedar = Vec::new();
-    let mut call = 0.0;
     for count in [16, 256, 4096] {
-        let name = format!("Turn::authorize, {count} grants");
-        ours.push(authorize(report, &name, builder(grants(count)?), context()?, count).await?);
+        ours.push(decide(report, count).await?);
         peers::tenuo(report, count).await?;
         cedar.push(peers::cedar(report, count).await?);
-        if count == 256 {
-            call = calls(report, "Whole call", |_| true).await?;
-        }
     }
-    report.ratio("decision_vs_cedar", cedar[1] / ours[1], AtLeast(1.0));
+    report.ratio("decision_vs_cedar", cedar[1] / ours[1], AtLeast(5.0));
     report.ratio("decision_growth", ours[2] / ours[0], AtMost(1.5));
 
-    calls(report, "Whole call, allowed ones alone", |allowed| allowed).await?;
+    let call = calls(report, "Whole call", |_| true, false).await?;
     report.ratio("call_vs_cedar", call / cedar[1], AtMost(1.5));
+    calls(report, "Whole call, allowed ones alone", |allowed| allowed, false).await?;
+    let call = calls(report, "Whole call, with open_turn", |_| true, true).await?;
+    report.ratio("call_and_turn_vs_cedar", call / cedar[1], Reported);
 
     let text = peers::cedar_policies(256);
     let parsing = report
@@ -102,30 +100,50 @@ async fn round(report: &mut Report) -> Result {
     let opening = report.figure("Opening a turn on 256 unseen grants", opening().await?, "µs");
     report.ratio("load_vs_cedar", parsing / opening, AtLeast(5.0));
 
-    let rules =
-        DenyRules::new((0..50).map(|n| {
-            DenyRule::new(format!("r{n}")).resources([format!("docs:/**/secret{n}/*.pem")])
-        }))?;
-    let ruled = builder(grants(256)?).policy(rules, DenyCeiling);
-    authorize(report, "Turn::authorize, 50 deny rules", ruled, context()?, 256).await?;
+    let name = "Turn::authorize";
+    authorize(report, name, builder(grants(256)?), context()?, 256).await?;
     let (family, context) = chains()?;
     authorize(report, "Turn::authorize, chains of depth 4", builder(family), context, 256).await?;
     Ok(())
 }
 
-async fn calls(report: &mut Report, name: &str, wanted: fn(bool) -> bool) -> Result<f64> {
-    let turn = builder(grants(256)?)
-        .host_ceiling(Frozen)
-        .tools([tool()?])
-        .build()?
-        .open_turn(context()?)
-        .await;
+/// Times what the sandbox asks about each file, under a ceiling of 50 rules.
+async fn decide(report: &mut Report, grant_count: usize) -> Result<f64> {
+    let rule = |n| DenyRule::new(format!("r{n}")).resources([format!("docs:/**/secret{n}/*.pem")]);
+    let rules = DenyRules::new((0..50).map(rule))?;
+    let kernel = builder(grants(grant_count)?).policy(rules, DenyCeiling).build()?;
+    let asked = requests(grant_count);
+    let prepared = requirements(grant_count)?;
+    let mut time = async |method: &str, ask: fn(&Process, &Requirement) -> bool| {
+        let process = kernel.start_process(context()?, "bench").await?;
+        let pass = async || agree(method, &asked, prepared.iter().map(|it| ask(&process, it)));
+        let time =
+            report.time(format!("Process::{method}, {grant_count} grants"), REQUESTS, pass).await;
+        process.finish(None).await;
+        time
+    };
+    time("access", |process, wanted| process.access(wanted, ReadWrite::Read).is_ok()).await?;
+    time("could", Process::could).await
+}
+
+async fn calls(
+    report: &mut Report,
+    name: &str,
+    wanted: fn(bool) -> bool,
+    opens_a_turn: bool,
+) -> Result<f64> {
+    let kernel = builder(grants(256)?).host_ceiling(Frozen).tools([tool()?]).build()?;
+    let context = context()?;
+    let mut turn = kernel.open_turn(context.clone()).await;
     let asked: Vec<_> = requests(256).into_iter().filter(|it| wanted(it.allowed)).collect();
     let mut times = Vec::new();
     for _ in 0..100 {
         let arguments: Vec<_> = asked.iter().map(|it| json!({ "path": it.path })).collect();
         let (mut answers, start) = (Vec::with_capacity(asked.len()), Instant::now());
         for arguments in arguments {
+            if opens_a_turn {
+                turn = kernel.open_turn(context.clone()).await;
+            }
             answers.push(
                 turn.call(ToolName::literal("docs.read"), arguments)
                     .await

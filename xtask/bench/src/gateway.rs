@@ -10,8 +10,8 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 
 use crate::Result;
 use crate::binary::{Client, Project};
-use crate::report::Target::AtMost;
-use crate::report::{Report, micros, quantile};
+use crate::report::Target::{AtLeast, AtMost};
+use crate::report::{Report, in_turns, micros, quantile};
 
 /// An MCP server with one tool, which does nothing.
 pub fn echo_server() -> Result {
@@ -41,26 +41,48 @@ pub fn echo_server() -> Result {
     Ok(())
 }
 
+/// FastMCP's proxy, on one connection to the server that stays open.
+const FASTMCP_PROXY: &str = "
+import asyncio, sys
+from fastmcp import Client
+from fastmcp.client.transports import StdioTransport
+from fastmcp.server import create_proxy
+
+async def main():
+    async with Client(StdioTransport(sys.argv[1], ['echo'])) as client:
+        await create_proxy(client).run_async(show_banner=False)
+
+asyncio.run(main())
+";
+
+/// A project with the echo server as `s`, and no grant.
+pub fn project_with_echo() -> Result<Project> {
+    let program = std::env::current_exe()?;
+    Project::new(&format!("[servers.s]\ncommand = {program:?}\nargs = ['echo']\nsandbox = false"))
+}
+
 fn guarded() -> Result<(Client, Project)> {
-    let project = Project::new(&format!(
-        "[servers.s]\ncommand = {:?}\nargs = ['echo']\nsandbox = false",
-        std::env::current_exe()?
-    ))?;
+    let project = project_with_echo()?;
     project.run("grant agent:a call s:/tools/echo")?;
     Ok((Client::new(project.command("mcp --as agent:a")?)?, project))
 }
 
-fn echo(client: &mut Client, name: &str) -> Result<f64> {
+/// The microseconds that one call takes.
+pub fn echo(client: &mut Client, name: &str) -> Result<f64> {
     let start = Instant::now();
     let right = client.call(name, json!({ "text": "hello" }))?["content"][0]["text"] == "hello";
     right.then(|| micros(start)).ok_or_else(|| "a wrong answer".into())
 }
 
 pub async fn latency(report: &mut Report) -> Result {
-    let (mut guarded, project) = guarded()?;
+    let (mut guarded_client, project) = guarded()?;
     let mut server = Command::new(std::env::current_exe()?);
     server.arg("echo");
     let mut direct = Client::new(server)?;
+    let mut proxy = Command::new(std::env::var("FASTMCP_PYTHON")?);
+    proxy.args(["-c", FASTMCP_PROXY]).arg(std::env::current_exe()?);
+    proxy.env("FASTMCP_LOG_LEVEL", "ERROR");
+    let mut proxied = Client::new(proxy)?;
     let options = SqliteConnectOptions::new()
         .filename(project.root().join("probe.db"))
         .create_if_missing(true);
@@ -72,14 +94,14 @@ pub async fn latency(report: &mut Report) -> Result {
         .await?;
     sqlx::query("CREATE TABLE rows (body TEXT)").execute(&mut probe).await?;
 
-    // In turns, so that a change in the disk's mood meets all three.
-    let mut times = [Vec::new(), Vec::new(), Vec::new()];
+    // In turns, so that a change in the disk's mood meets them all.
+    let mut times = [const { Vec::new() }; 4];
     for _ in 0..30 {
         for _ in 0..100 {
             times[0].push(echo(&mut direct, "echo")?);
         }
         for _ in 0..100 {
-            times[1].push(echo(&mut guarded, "s__echo")?);
+            times[1].push(echo(&mut guarded_client, "s__echo")?);
         }
         for _ in 0..100 {
             let start = Instant::now();
@@ -89,11 +111,29 @@ pub async fn latency(report: &mut Report) -> Result {
                 .await?;
             times[2].push(micros(start));
         }
+        for _ in 0..100 {
+            times[3].push(echo(&mut proxied, "echo")?);
+        }
     }
-    let names = ["A direct MCP call", "The same through the gateway", "One synced SQLite commit"];
-    let [direct, guarded, commit] =
-        [0, 1, 2].map(|n| report.figure(names[n], quantile(&mut times[n], 0.5), "µs"));
-    report.ratio("gateway_commits", (guarded - direct) / commit, AtMost(4.0));
+    let names = [
+        "A direct MCP call",
+        "The same through the gateway",
+        "One synced SQLite commit",
+        "The same call through FastMCP",
+    ];
+    let [direct, guarded, commit, proxied] =
+        [0, 1, 2, 3].map(|n| report.figure(names[n], quantile(&mut times[n], 0.5), "µs"));
+    report.ratio("gateway_commits", (guarded - direct) / commit, AtMost(2.0));
+    report.ratio("gateway_vs_fastmcp", (proxied - direct) / (guarded - direct), AtLeast(3.0));
+
+    let text = "x".repeat(1 << 20);
+    let mut large = || {
+        Ok(guarded_client.call("s__echo", json!({ "text": text }))?["content"][0]["text"]
+            .take()
+            .to_string())
+    };
+    let [large] = in_turns(15, [&mut large])?;
+    report.figure("Through the gateway, 1 MiB each way", large, "ms");
     Ok(())
 }
 

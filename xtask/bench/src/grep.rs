@@ -1,4 +1,4 @@
-//! `files.grep` beside ripgrep, on one thread each.
+//! `files.grep` beside ripgrep, and under many rules.
 
 use std::process::Command;
 use std::time::Instant;
@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::binary::{Client, Project, output};
 use crate::report::Target::AtMost;
-use crate::report::{Report, micros, quantile};
+use crate::report::{Report, in_turns, micros, quantile};
 use crate::{Result, tree};
 
 pub fn measure(report: &mut Report) -> Result {
@@ -19,7 +19,7 @@ pub fn measure(report: &mut Report) -> Result {
         (Client::new(project.command("mcp --as agent:a")?)?, [Vec::new(), Vec::new()]);
     let mut ripgrep = Command::new(std::env::var("RIPGREP")?);
     ripgrep
-        .args(["--no-config", "--no-ignore-parent", "-j1", "-nF", "needle", "code"])
+        .args(["--no-config", "--no-ignore-parent", "-nF", "needle", "code"])
         .current_dir(project.root());
     for _ in 0..9 {
         let start = Instant::now();
@@ -40,6 +40,38 @@ pub fn measure(report: &mut Report) -> Result {
     let [ours, theirs] = [(0, "files.grep"), (1, "ripgrep")].map(|(n, name)| {
         report.figure(format!("{name}, 20,000 files"), quantile(&mut times[n], 0.5), "ms")
     });
-    report.ratio("grep_vs_ripgrep", ours / theirs, AtMost(2.0));
+    report.ratio("grep_vs_ripgrep", ours / theirs, AtMost(1.1));
+    Ok(())
+}
+
+/// Each rule has a glob of its own, in one of four shapes, and they refuse the same one folder.
+pub fn under_rules(report: &mut Report) -> Result {
+    let searcher = |count: usize| {
+        let rule = |n: usize| {
+            let glob = match n % 4 {
+                _ if n == 0 => "**/module8".to_owned(),
+                0 => format!("**/secret{n}/*.rs"),
+                1 => format!("code/**/*.ext{n}"),
+                2 => format!("**/*token{n}*"),
+                _ => format!("code/*/module*/{{private{n},hidden{n}}}-?.*"),
+            };
+            format!("[[deny]]\nname = 'r{n}'\nresources = ['files:/{glob}']\n")
+        };
+        let project = Project::new(&(0..count).map(rule).collect::<String>())?;
+        project.run("grant agent:a search files:/")?;
+        tree::write(&project.root(), 20_000)?;
+        let mut running = (Client::new(project.command("mcp --as agent:a")?)?, project);
+        Result::Ok(move || {
+            // Held as a pair, so that the gateway ends before its project is removed.
+            let (client, _project) = &mut running;
+            let found =
+                client.call("files_search", json!({ "path": "code", "query": "400.rs" }))?;
+            Ok(found["structuredContent"]["matches"].to_string())
+        })
+    };
+    let [few, many] = in_turns(9, [&mut searcher(10)?, &mut searcher(1000)?])?;
+    report.figure("files.search of 20,000 files, 10 more rules", few, "ms");
+    report.figure("files.search of 20,000 files, 1,000 more rules", many, "ms");
+    report.ratio("rules_growth", many / few, AtMost(3.0));
     Ok(())
 }

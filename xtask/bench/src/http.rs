@@ -7,36 +7,23 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use sharedos_ports::Timestamp;
-use xtask::postgres::Cluster;
 
 use crate::Result;
-use crate::binary::{Project, Running, output};
+use crate::binary::{Project, Running, on_each_store};
 use crate::report::{Report, micros, quantile};
 
 const CONNECTIONS: usize = 32;
 const LENGTH: Duration = Duration::from_secs(5);
 
 pub fn measure(report: &mut Report) -> Result {
-    on(report, "SQLite", ".sharedos/state.db")?;
-    match Cluster::new() {
-        Ok(cluster) => on(report, "PostgreSQL", &cluster.url())?,
-        Err(error) => eprintln!("warning: PostgreSQL was not measured: {error}"),
-    }
-    Ok(())
+    on_each_store(|name, project| on(report, name, project))
 }
 
-fn on(report: &mut Report, name: &str, store: &str) -> Result {
-    let project = Project::new("")?;
-    let run = |words| output(project.command(words)?.env("SHAREDOS_STORE", store));
-    run("grant agent:a stat files:/")?;
-    let token = run("token create --as agent:a")?;
-    let mut server = Running(
-        project
-            .command("serve --listen 127.0.0.1:0")?
-            .env("SHAREDOS_STORE", store)
-            .stderr(Stdio::piped())
-            .spawn()?,
-    );
+fn on(report: &mut Report, name: &str, project: &Project) -> Result {
+    project.run("grant agent:a stat files:/")?;
+    let token = project.run("token create --as agent:a")?;
+    let mut serve = project.command("serve --listen 127.0.0.1:0")?;
+    let mut server = Running(serve.stderr(Stdio::piped()).spawn()?);
     let mut log = BufReader::new(server.0.stderr.take().ok_or("no pipe")?).lines();
     let line = log.next().ok_or("it did not start")??;
     let address = line.rsplit("://").next().unwrap_or_default();
@@ -48,6 +35,8 @@ fn on(report: &mut Report, name: &str, store: &str) -> Result {
         body.len()
     );
     let request = format!("POST /v1/tools/invoke HTTP/1.1\r\n{head}\r\n\r\n{body}");
+    let mut alone = load(address, &request)?;
+    report.figure(format!("An HTTP call on {name}"), quantile(&mut alone, 0.5), "µs");
     let times = std::thread::scope(|threads| {
         let callers: Vec<_> =
             (0..CONNECTIONS).map(|_| threads.spawn(|| load(address, &request))).collect();

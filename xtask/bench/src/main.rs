@@ -1,14 +1,17 @@
 //! Measures SharedOS and its peers in one run. `docs/performance.md` gives the method.
 
 mod binary;
+mod commands;
 mod decisions;
 mod gateway;
+mod grants;
 mod grep;
 mod http;
 mod peers;
 mod report;
 mod sandbox;
 mod store;
+mod trail;
 mod tree;
 mod workload;
 
@@ -16,8 +19,19 @@ use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 8] =
-    ["decisions", "store", "gateway", "memory", "grep", "http", "growth", "sandbox"];
+const GROUPS: [&str; 11] = [
+    "decisions",
+    "store",
+    "gateway",
+    "grants",
+    "memory",
+    "grep",
+    "rules",
+    "http",
+    "commands",
+    "trail",
+    "sandbox",
+];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result {
@@ -37,10 +51,13 @@ async fn main() -> Result {
             "decisions" => decisions::measure(&mut report).await?,
             "store" => store::measure(&mut report).await?,
             "gateway" => gateway::latency(&mut report).await?,
+            "grants" => grants::measure(&mut report)?,
             "memory" => gateway::memory(&mut report)?,
             "grep" => grep::measure(&mut report)?,
             "http" => http::measure(&mut report)?,
-            "growth" => store::growth(&mut report).await?,
+            "rules" => grep::under_rules(&mut report)?,
+            "commands" => commands::measure(&mut report)?,
+            "trail" => trail::measure(&mut report).await?,
             "sandbox" => sandbox::measure(&mut report)?,
             _ => return Err(format!("the groups are {}", GROUPS.join(", ")).into()),
         }

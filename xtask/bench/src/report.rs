@@ -9,6 +9,8 @@ pub const ROUNDS: usize = 7;
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
+    /// There is none.
+    Reported,
 }
 
 #[derive(Default)]
@@ -68,6 +70,10 @@ impl Report {
             let (met, target) = match target {
                 Target::AtLeast(least) => (value >= least, format!("{least} or more")),
                 Target::AtMost(most) => (value <= most, format!("{most} or less")),
+                Target::Reported => {
+                    println!("{key:<24} {value:>8.2}");
+                    continue;
+                }
             };
             println!(
                 "{key:<24} {value:>8.2}   {target:<12} {}",
@@ -84,4 +90,25 @@ pub fn micros(since: Instant) -> f64 {
 pub fn quantile(values: &mut [f64], share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     values[((values.len() - 1) as f64 * share).round() as usize]
+}
+
+/// The median milliseconds of each contender, after two rounds that warm them. All must print the
+/// same.
+pub fn in_turns<const N: usize>(
+    rounds: usize,
+    mut contenders: [&mut dyn FnMut() -> Result<String>; N],
+) -> Result<[f64; N]> {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..rounds + 2 {
+        let mut outputs = Vec::new();
+        for (contender, times) in contenders.iter_mut().zip(&mut times) {
+            let start = Instant::now();
+            outputs.push(contender()?);
+            times.push(micros(start) / 1e3);
+        }
+        if outputs.iter().any(|output| *output != outputs[0]) {
+            return Err(format!("the contenders disagree: {outputs:?}").into());
+        }
+    }
+    Ok(times.map(|mut times| quantile(&mut times[2..], 0.5)))
 }

@@ -2,13 +2,12 @@
 
 use std::fs;
 use std::process::Command;
-use std::time::Instant;
 
 use serde_json::json;
 
 use crate::binary::{Client, Project, output};
 use crate::report::Target::{AtLeast, AtMost};
-use crate::report::{Report, micros, quantile};
+use crate::report::{Report, in_turns};
 use crate::{Result, tree};
 
 const GLOBS: [&str; 3] = ["**/.env", "**/*.pem", "**/*.key"];
@@ -118,25 +117,4 @@ fn function_with_test(n: usize) -> String {
         #[test]
         fn shifts{n}() {{ assert_eq!(shift{n}(&[0]), [{n}]); }}\n"
     )
-}
-
-/// The median milliseconds of each contender, after two rounds that warm them. All must print the
-/// same.
-fn in_turns<const N: usize>(
-    rounds: usize,
-    mut contenders: [&mut dyn FnMut() -> Result<String>; N],
-) -> Result<[f64; N]> {
-    let mut times = [const { Vec::new() }; N];
-    for _ in 0..rounds + 2 {
-        let mut outputs = Vec::new();
-        for (contender, times) in contenders.iter_mut().zip(&mut times) {
-            let start = Instant::now();
-            outputs.push(contender()?);
-            times.push(micros(start) / 1e3);
-        }
-        if outputs.iter().any(|output| *output != outputs[0]) {
-            return Err(format!("the contenders disagree: {outputs:?}").into());
-        }
-    }
-    Ok(times.map(|mut times| quantile(&mut times[2..], 0.5)))
 }

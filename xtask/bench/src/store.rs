@@ -1,6 +1,6 @@
 //! The kernel on SQLite.
 
-use std::sync::Arc;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -14,20 +14,24 @@ use crate::report::{ROUNDS, Report};
 use crate::workload::{context, folder, grants, tool};
 use crate::{Result, scratch};
 
+/// A kernel on the store at `path`, in which it is given `count` grants.
+pub async fn kernel_on(path: impl AsRef<Path>, count: usize) -> Result<(Kernel, Store)> {
+    let store = Store::sqlite(path).await?;
+    let AccessContext { namespace_id, owner, .. } = context()?;
+    store
+        .issue(grants(count)?, &Operator { login: "bench".to_owned(), namespace_id, owner })
+        .await?;
+    Ok((Kernel::builder(store.clone(), store.clone()).tools([tool()?]).build()?, store))
+}
+
 async fn open(count: usize) -> Result<(Kernel, Store, TempDir)> {
-    let (folder, context) = (scratch()?, context()?);
-    let store = Store::sqlite(folder.path().join("state.db")).await?;
-    let operator = Operator {
-        login: "bench".to_owned(),
-        namespace_id: context.namespace_id,
-        owner: context.owner,
-    };
-    store.issue(grants(count)?, &operator).await?;
-    Ok((Kernel::builder(store.clone(), store.clone()).tools([tool()?]).build()?, store, folder))
+    let folder = scratch()?;
+    let (kernel, store) = kernel_on(folder.path().join("state.db"), count).await?;
+    Ok((kernel, store, folder))
 }
 
 /// One turn, with one allowed call in it.
-async fn call(kernel: &Kernel) -> Result {
+pub async fn call(kernel: &Kernel) -> Result {
     let turn = kernel.open_turn(context()?).await;
     turn.call(ToolName::literal("docs.read"), json!({ "path": format!("{}/src/a.rs", folder(0)) }))
         .await
@@ -67,32 +71,6 @@ pub async fn measure(report: &mut Report) -> Result {
             "a second",
         ));
     }
-    report.ratio("group_commit", rates[1] / rates[0], AtLeast(5.0));
-    Ok(())
-}
-
-pub async fn growth(report: &mut Report) -> Result {
-    let identity = Arc::new(Identity::from(&context()?));
-    let event = |_| {
-        AuditEvent::new(
-            AuditKind::ToolInvoked(Ending::default()),
-            AuditOutcome::Succeeded,
-            Timestamp::now(),
-            identity.clone(),
-        )
-    };
-    let mut stores = Vec::new();
-    for events in [10_000, 1_000_000] {
-        let (kernel, store, folder) = open(256).await?;
-        for _ in 0..events / 5000 {
-            store.record(&Vec::from_iter((0..5000).map(event))).await?;
-        }
-        stores.push((events, kernel, folder));
-    }
-    for (events, kernel, _) in stores.iter().cycle().take(2 * ROUNDS) {
-        report
-            .time(format!("A durable call after {events} events"), 1, async || call(kernel).await)
-            .await?;
-    }
+    report.ratio("group_commit", rates[1] / rates[0], AtLeast(10.0));
     Ok(())
 }
