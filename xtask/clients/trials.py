@@ -128,7 +128,9 @@ class Confined(Trial):
             for name, value in self.client.variables(model.url).items():
                 print(f'{name} = "{value}"', file=configuration)
         project.run("sharedos", "trust", "--yes")
-        project.run("sharedos", "grant", self.actor, "connect", f"net:/localhost/{model.server_port}")
+        project.run(
+            "sharedos", "grant", self.actor, "connect", f"net:/localhost/{model.server_port}"
+        )
         return ["sharedos", "run", "--", self.client.name]
 
     def read(self, path: str) -> Call:

@@ -15,7 +15,7 @@ use super::index::Capabilities;
 use super::indexed::{AuthorityUnavailable, Followed, IndexedGrants};
 use super::terms::Moment;
 use crate::cache::PointerCache;
-use crate::fault::{Faults, ProviderKind, Reported};
+use crate::fault::{Faults, ProviderKind};
 
 /// Grants that the kernel itself loaded and validated for one context.
 ///
@@ -161,7 +161,7 @@ impl AuthorityResolver {
             Some(resolver) => faults.ask(ProviderKind::Delegation, || resolver.revision()).await,
             None => Ok(None),
         };
-        let revision = revision.unwrap_or_else(|Reported| None);
+        let revision = revision.unwrap_or_default();
         if let Some(known) = &*indexed.followed.lock()
             && Some(known.revision) == revision
             && known.owner == context.owner
