@@ -176,3 +176,15 @@ async fn a_window_has_its_turn_again_among_many_spent_grants() {
     world.set_clock(120);
     assert_eq!(payer().await, "window");
 }
+
+#[tokio::test]
+async fn of_two_spent_windows_a_denial_tells_of_the_one_that_frees_up_sooner() {
+    let window = |per| with(grant(per, "notes:/", &["read"]), json!({ "maxUses": 1, "per": per }));
+    for spans in [["50s", "10s"], ["10s", "50s"]] {
+        let world = World::new(spans.map(window));
+        let turn = world.turn().await;
+        assert_eq!([read(&turn, "a").await, read(&turn, "a").await], ["ok", "ok"]);
+        let decision = json!(turn.authorize(needs("notes:/a", "read")).await);
+        assert_eq!(decision["metadata"]["freesAt"], json!(at(110)));
+    }
+}
