@@ -15,7 +15,6 @@ use crate::pattern::{self, Pattern};
 #[derive(Debug)]
 struct Clause {
     rule: usize,
-    patterns: Vec<Pattern>,
     floats: bool,
     covers: Expression,
     touches: Expression,
@@ -24,7 +23,11 @@ struct Clause {
 
 /// The rules' resources, as they are gathered.
 #[derive(Debug, Default)]
-pub(crate) struct Clauses(Vec<Clause>);
+pub(crate) struct Clauses {
+    clauses: Vec<Clause>,
+    /// The expression of each pattern, with the index of its clause.
+    patterns: Vec<(usize, String)>,
+}
 
 impl Clauses {
     /// Adds the rule at `index`. Returns the groups of the lists that it names.
@@ -69,7 +72,9 @@ impl Clauses {
                 let covers = expression(pattern::covering(&patterns))?;
                 let touches = expression(pattern::touching(&patterns))?;
                 let exceptions = exceptions.clone();
-                self.0.push(Clause { rule, patterns, floats, covers, touches, exceptions });
+                let index = self.clauses.len();
+                self.patterns.extend(patterns.iter().map(|pattern| (index, pattern.regex())));
+                self.clauses.push(Clause { rule, floats, covers, touches, exceptions });
             }
         }
         Ok(())
@@ -77,11 +82,9 @@ impl Clauses {
 
     /// It can fail only by the size of all the patterns together.
     pub(crate) fn compile(self) -> Result<Resources, Fault> {
-        let clauses = self.0;
-        let patterns = clauses.iter().enumerate().flat_map(|(index, clause)| {
-            clause.patterns.iter().map(move |pattern| (index, pattern.regex()))
-        });
-        let keywords = Keywords::new(patterns).map_err(|why| too_large("resources", &why))?;
+        let Self { clauses, patterns } = self;
+        let keywords =
+            Keywords::new(patterns.into_iter()).map_err(|why| too_large("resources", &why))?;
         Ok(Resources { clauses, keywords })
     }
 }
