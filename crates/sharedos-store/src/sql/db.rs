@@ -99,12 +99,7 @@ impl Pool {
 
     /// As [`query`](Self::query), for a lookup by key that every turn makes.
     pub(super) async fn peek(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
-        match self {
-            #[cfg(feature = "sqlite")]
-            Self::Sqlite(pool) => pool.peek(sql, values).await,
-            #[cfg(feature = "postgres")]
-            Self::Postgres(pool) => pool.query(sql, values).await,
-        }
+        if_sqlite!(self, pool => pool.peek(sql, values).await, self.query(sql, values).await)
     }
 
     /// Begins the only write in progress, among all processes.
