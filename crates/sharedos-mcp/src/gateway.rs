@@ -134,8 +134,13 @@ impl Gateway {
     }
 
     #[cfg(feature = "upstream")]
+    fn server_of_tool(&self, tool: &ToolName) -> Option<&crate::Server> {
+        self.servers.get(tool.as_str().split_once('.')?.0)
+    }
+
+    #[cfg(feature = "upstream")]
     fn is_relayed(&self, tool: &ToolName) -> bool {
-        tool.as_str().split_once('.').is_some_and(|(server, _)| self.servers.get(server).is_some())
+        self.server_of_tool(tool).is_some()
     }
 
     #[cfg(not(feature = "upstream"))]

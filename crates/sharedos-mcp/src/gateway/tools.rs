@@ -107,8 +107,7 @@ impl Gateway {
         // A result that passes whole is still the server's text.
         #[cfg(feature = "upstream")]
         if let Some(Value::String(whole)) = outcome.output()
-            && let Some(server) =
-                tool.as_str().split_once('.').and_then(|it| self.servers.get(it.0))
+            && let Some(server) = self.server_of_tool(&tool)
         {
             server.links().note(whole, turn.context());
         }
