@@ -10,9 +10,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixListener;
 use std::process::{self, Command};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::time::Duration;
 use std::{env, thread};
 
+use parking_lot::Mutex;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
@@ -29,6 +31,9 @@ pub(in crate::linux) const PROXY_PORT: u16 = 31280;
 
 /// The status of a process that was killed.
 pub(in crate::linux) const KILLED: i32 = 128 + 9;
+
+/// How long a signal waits for a program that is being started.
+const START_WAIT: Duration = Duration::from_secs(2);
 
 /// The supervisor's first message. It carries a descriptor for each stream that is not on the terminal.
 #[derive(Serialize, Deserialize)]
@@ -74,18 +79,23 @@ pub(super) fn run() -> io::Result<i32> {
     }
     let streams = prepare(&channel, &plan, pipes)?;
 
-    while !matches!(serve_one(&channel, None)?, Request::Start) {}
+    let program = Arc::new(Mutex::new(None));
+    while !matches!(serve_one(&channel, &program)?, Request::Start) {}
 
+    // A program runs before we learn its number. The lock keeps a signal waiting meanwhile.
+    let mut starting = program.lock();
     // The socket is watched from before the start, which can wait on the view.
-    let program = Arc::new(OnceLock::new());
-    let started = Arc::clone(&program);
+    let watched = Arc::clone(&program);
     thread::Builder::new().spawn(move || {
-        while serve_one(&channel, Some(&started)).is_ok() {}
+        while serve_one(&channel, &watched).is_ok() {}
         process::exit(KILLED);
     })?;
+    let started = start(plan, streams)?;
+    *starting = started.ok();
+    drop(starting);
 
-    match start(plan, streams)? {
-        Ok(pid) => reap_until(*program.get_or_init(|| pid)),
+    match started {
+        Ok(pid) => reap_until(pid),
         Err(status) => Ok(status),
     }
 }
@@ -162,13 +172,13 @@ fn start(plan: Plan, [input, output, error]: [OwnedFd; 3]) -> io::Result<Result<
 }
 
 /// Waits for a request, and does what it asks, unless that is to start.
-fn serve_one(channel: &Channel, program: Option<&OnceLock<Pid>>) -> io::Result<Request> {
+fn serve_one(channel: &Channel, program: &Mutex<Option<Pid>>) -> io::Result<Request> {
     let (request, _) = channel.receive()?;
     match request {
         Request::Start => {}
-        Request::Signal(number) => match program.and_then(OnceLock::get) {
-            Some(program) => pass_on(number, *program),
-            // It has only just started, if at all, and would have died of the signal.
+        Request::Signal(number) => match program.try_lock_for(START_WAIT).and_then(|pid| *pid) {
+            Some(program) => pass_on(number, program),
+            // It has not started, and would have died of the signal.
             None => process::exit(128 + number),
         },
         Request::Listen(port) => match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
