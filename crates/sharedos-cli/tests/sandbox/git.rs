@@ -92,7 +92,8 @@ fn a_tracked_file_that_the_rules_refuse_is_not_committed_as_deleted() {
 fn a_refused_file_that_the_user_has_edited_is_neither_committed_nor_lost() {
     let project = repository();
     project.put(".env", "placeholder");
-    outside(&project, "git add .; git commit -m second");
+    // No index of this test is newer than the file, so git always wants to read it.
+    outside(&project, "touch -d tomorrow .env; git add .; git commit -m second");
     project.put(".env", "password");
 
     let shell = Shell::start(&project);
