@@ -21,7 +21,8 @@ fn sixteen_processes_racing_for_five_uses_have_five_effects() {
 
 #[test]
 fn a_process_killed_at_any_moment_leaves_nothing_half_done() {
-    const USES: usize = 60;
+    // More than there are calls, since any number of them may finish before they are killed.
+    const USES: usize = 300;
     let project = Project::new(&[&format!("replace files:/out --uses {USES}")]);
     let (mut random, content) = (fastrand::Rng::with_seed(9), "new\n".repeat(20_000));
     let start = |n| {

@@ -28,7 +28,8 @@ impl Terminal {
 
         let script = format!("{line}; echo status $?; read line; echo \"<$line>\"");
         let stream = || slave.try_clone().unwrap();
-        setsid.args(["--ctty", "sh", "-c", &script]);
+        // Tests that run as a background job inherit that Ctrl-C is ignored.
+        setsid.args(["--ctty", "env", "--default-signal", "sh", "-c", &script]);
         let shell = setsid.stdin(stream()).stdout(stream()).stderr(stream()).spawn().unwrap();
         Self { _shell: Running(shell), master, _slave: slave }
     }

@@ -26,7 +26,9 @@ impl Operator {
         fcntl_setfd(&slave, FdFlags::CLOEXEC).unwrap();
         resize(&master, 24, 80);
         let stream = || slave.try_clone().unwrap();
-        let mut command = place.supervisor(&["setsid", "--ctty"], script);
+        // Tests that run as a background job inherit that Ctrl-C is ignored.
+        let mut command =
+            place.supervisor(&["setsid", "--ctty", "env", "--default-signal"], script);
         let supervisor = command.stdin(stream()).stdout(stream()).stderr(stream()).spawn().unwrap();
         Self { supervisor, master, _slave: slave }
     }
