@@ -11,7 +11,7 @@ use sharedos_store::sql::Store;
 use tokio::sync::Mutex;
 
 use super::reader::Reader;
-use super::summary::{Part, STRETCH, Stretch};
+use super::summary::{Part, STRETCH, Stretch, surroundings};
 use crate::error::{Error, Result};
 
 /// The parts of the whole trail at one moment.
@@ -23,9 +23,10 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    /// Whether the stretch after `start` has all its events, and so will never change.
+    /// Whether the stretch after `start` has all its surroundings, and so will never change.
     pub(crate) fn is_complete(&self, start: i64) -> bool {
-        self.base <= start && start + STRETCH <= self.head
+        let (first, last) = surroundings(start).into_inner();
+        self.base < first && last <= self.head
     }
 
     fn starts(&self) -> impl Iterator<Item = i64> + use<> {
@@ -131,7 +132,8 @@ impl Summariser {
     }
 
     async fn work_out(&self, start: i64, head: i64) -> Result<Stretch> {
-        let mut reader = Reader::of(&self.store, vec![start + 1..=head.min(start + STRETCH)]);
+        let (first, last) = surroundings(start).into_inner();
+        let mut reader = Reader::of(&self.store, vec![first..=last.min(head)]);
         let mut entries = Vec::new();
         while let Some(entry) = reader.next().await? {
             entries.push(entry);

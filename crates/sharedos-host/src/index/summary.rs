@@ -9,17 +9,24 @@ use sharedos_store::sql::{Entry, Summary};
 use super::counts::{Count, Counter};
 use super::filter::{Facts, Mark};
 use super::fold::{Draft, Fold, Noting};
+use super::reader::Span;
 use crate::error::Result;
 
 /// How many events a summary covers.
 pub(crate) const STRETCH: i64 = 2048;
 /// How many events share a part.
 const BLOCK: i64 = 256;
-/// An operation that is spread over more events than this gets a part of its own.
-const MAX_SPREAD: i64 = 2 * BLOCK;
+/// An operation that is spread over this many events is long, and gets parts of its own.
+const LONG: i64 = 2 * BLOCK;
+
+/// The events from which the stretch after `start` is worked out. They reach past both of its
+/// ends, so that a short operation which crosses one is seen whole.
+pub(crate) fn surroundings(start: i64) -> Span {
+    (start + 1 - LONG).max(1)..=start + STRETCH + LONG
+}
 
 /// Some events, and all that a filter could find among them. It is either a block of events with
-/// the short operations that begin there, or what the stretch has of one long operation.
+/// the short operations that begin there, or what the stretch sees of one long operation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Part {
     pub(crate) first: i64,
@@ -42,15 +49,18 @@ pub(crate) struct Stretch {
 }
 
 impl Stretch {
-    /// `entries` are those that follow the number `start`.
+    /// `entries` are what the trail has of the stretch's [`surroundings`].
     pub(crate) fn of(start: i64, entries: &[Entry]) -> Result<Self> {
-        let mut parts = Parts { start, blocks: BTreeMap::new(), long: Vec::new() };
+        let own = start + 1..=start + STRETCH;
+        let mut parts = Parts { own, blocks: BTreeMap::new(), long: Vec::new() };
         let mut counter = Counter::default();
         let mut fold = Fold::new(Noting::All);
         for entry in entries {
             let (sequence, event) = (entry.sequence, entry.event()?);
-            counter.add(&event);
-            parts.block_of(sequence).add(sequence, sequence, &Facts::from(&event));
+            if parts.own.contains(&sequence) {
+                counter.add(&event);
+                parts.block_of(sequence).add(sequence, sequence, &Facts::from(&event));
+            }
             if let Some(draft) = fold.add(sequence, &event) {
                 parts.add_operation(&draft);
             }
@@ -68,7 +78,7 @@ impl Stretch {
 }
 
 struct Parts {
-    start: i64,
+    own: Span,
     blocks: BTreeMap<i64, Gathered>,
     long: Vec<Part>,
 }
@@ -80,18 +90,19 @@ impl Parts {
 
     fn add_operation(&mut self, draft: &Draft) {
         let entry = &draft.entry;
-        let (first, last, facts) = (entry.sequence, entry.last_sequence, Facts::from(draft));
-        // The first event of a stretch may be any one of a call's decisions.
-        let began_earlier = draft.lacks_its_start || first == self.start + 1;
+        let (first, last) = (entry.sequence, entry.last_sequence);
+        if last < *self.own.start() || *self.own.end() < first {
+            return;
+        }
         let is_open = entry.outcome.is_none();
-        let is_long = began_earlier || is_open || last - first > MAX_SPREAD;
+        let is_long = draft.lacks_its_start || is_open || last - first >= LONG;
         if is_long && entry.operation_id.is_some() {
             let mut alone = Gathered::default();
-            alone.add(first, last, &facts);
+            alone.add(first, last, &Facts::from(draft));
             let operation = entry.operation_id.clone();
             self.long.push(Part { operation, is_open, ..alone.into_part() });
-        } else {
-            self.block_of(first).add(first, last, &facts);
+        } else if self.own.contains(&first) {
+            self.block_of(first).add(first, last, &Facts::from(draft));
         }
     }
 }
