@@ -192,14 +192,20 @@ impl<'a> Name<'a> {
         }
     }
 
-    /// Opens a regular file. It looks first, because merely opening a device can have an effect,
-    /// and closing a protected database would drop this process's locks on it.
+    /// Opens a regular file.
     pub(crate) fn open_file(self, options: &mut OpenOptions) -> Result<File> {
+        self.open_with_length(options).map(|(file, _)| file)
+    }
+
+    /// It looks first, because merely opening a device can have an effect, and closing a protected
+    /// database would drop this process's locks on it.
+    pub(crate) fn open_with_length(self, options: &mut OpenOptions) -> Result<(File, u64)> {
         self.require_file()?;
         let options = options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = self.unlinked(self.parent.open_with(self.text(), options))?;
-        self.require_regular(&self.unprotected(file.metadata()?)?)?;
-        Ok(file)
+        let metadata = self.unprotected(file.metadata()?)?;
+        self.require_regular(&metadata)?;
+        Ok((file, metadata.len()))
     }
 
     fn unlinked<T>(self, opened: io::Result<T>) -> Result<T> {

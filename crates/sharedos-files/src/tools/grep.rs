@@ -121,12 +121,12 @@ impl Operation for Grep {
             steps.into_iter().try_for_each(|step| results.add(tree, step, &mut searcher, &matcher))
         };
         let new_test = || {
-            let mut searcher = for_sifting.build();
-            let matcher = matcher.clone();
-            move |step: &Step| {
-                !(step.skipped_before.is_empty()
-                    && is_dull(tree, &step.file, &mut searcher, &matcher))
-            }
+            let mut sifter = Sifter {
+                searcher: for_sifting.build(),
+                matcher: matcher.clone(),
+                bytes: Vec::new(),
+            };
+            move |step: &Step| !(step.skipped_before.is_empty() && sifter.is_dull(tree, &step.file))
         };
         let skipped_last = std::thread::scope(|threads| {
             let mut sieve = Sieve::new(threads, new_test);
@@ -150,11 +150,27 @@ impl Operation for Grep {
     }
 }
 
-/// Whether `file` is sure to add nothing to the result: it can be read, is text, and has no match.
-fn is_dull(tree: &Tree, file: &Selected, searcher: &mut Searcher, matcher: &RegexMatcher) -> bool {
-    let Ok(opened) = file.name(tree).open_file(&mut OpenOptions::new()) else { return false };
-    let mut start = Watched(&opened, tree).take(MAX_SIFTED);
-    searcher.search_reader(matcher, &mut start, FailOnAnything).is_ok() && start.limit() > 0
+/// What one thread needs to rule files out.
+struct Sifter {
+    searcher: Searcher,
+    matcher: RegexMatcher,
+    bytes: Vec<u8>,
+}
+
+impl Sifter {
+    /// Whether `file` is sure to add nothing to the result: it can be read, is text, and has no match.
+    fn is_dull(&mut self, tree: &Tree, file: &Selected) -> bool {
+        // A file that the system makes up as it is read claims to be empty.
+        let Ok((opened, length @ 1..MAX_SIFTED)) =
+            file.name(tree).open_with_length(&mut OpenOptions::new())
+        else {
+            return false;
+        };
+        // This takes one system call, where the searcher would take three.
+        self.bytes.resize(length as usize, 0);
+        Watched(&opened, tree).read_exact(&mut self.bytes).is_ok()
+            && self.searcher.search_reader(&self.matcher, &*self.bytes, FailOnAnything).is_ok()
+    }
 }
 
 struct FailOnAnything;
