@@ -51,8 +51,9 @@ impl<'a> Balances<'a> {
         draws.iter().map(frees_at).collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
-    /// The bounded grants behind all that is held and in force which have no use left.
-    pub(crate) async fn spent(&mut self) -> Result<Vec<GrantId>, Denial> {
+    /// Reads at once the budgets behind all that is held and in force, and returns those that have
+    /// no use left. If they are many, later searches try their grants last.
+    pub(crate) async fn read_all(&mut self) -> Result<Vec<GrantId>, Denial> {
         let decider = self.decider;
         let in_force = decider.authority.grants().iter().filter(|it| decider.is_in_force(it));
         let budgets = distinct(in_force.flat_map(|grant| decider.budgets(grant)));

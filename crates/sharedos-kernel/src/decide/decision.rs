@@ -58,7 +58,7 @@ impl<'a> Decision<'a> {
         loop {
             if skipped == MANY_SPENT {
                 // If this fails, so will the read of the budget that is needed.
-                drop(Box::pin(self.balances.spent()).await);
+                drop(Box::pin(self.balances.read_all()).await);
             }
             skipped += 1;
             let draws = self.draws();

@@ -13,8 +13,7 @@ use super::matching::discovery_extent;
 pub(crate) async fn reach(decider: Decider<'_>) -> Result<Vec<ReachEntry>, Denial> {
     let authority = decider.authority;
     let mut balances = Balances::new(decider);
-    // One read for all the budgets.
-    balances.spent().await?;
+    balances.read_all().await?;
     let mut usable = BTreeMap::<_, BTreeSet<_>>::new();
     let mut outage = None;
 

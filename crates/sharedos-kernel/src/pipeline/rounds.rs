@@ -64,13 +64,10 @@ impl Running {
 
     async fn fresh_turn(&self) -> Arc<TurnState> {
         let first = &self.basis.turn;
-        let now = first.now().max(first.context.now);
-        let context = AccessContext { now, ..AccessContext::clone(&first.context) };
-        let turn = TurnState::load(Arc::clone(&first.ports), Arc::new(context)).await;
-        if let Some(agent) = first.agent.get() {
-            turn.agent.get_or_init(|| agent.clone());
-        }
-        Arc::new(turn)
+        let mut context = AccessContext::clone(&first.context);
+        // The clock may have stepped back since the first turn last read it.
+        context.now = context.now.max(first.now());
+        TurnState::reload(&first.ports, context, first.agent.get()).await
     }
 
     async fn decide_into(&self, record: &mut Record, permit: &Requirement) -> Result<(), Failure> {

@@ -60,6 +60,18 @@ impl TurnState {
         Self { ports, context, authority, policy, agent, identity, recorder, clock }
     }
 
+    /// As [`load`](Self::load), as of now, for work that began in a turn on `context` and outlasts it.
+    pub(crate) async fn reload(
+        ports: &Arc<Ports>,
+        mut context: AccessContext,
+        agent: Option<&Address>,
+    ) -> Arc<Self> {
+        context.now = ports.read_clock().map_or(context.now, |now| now.max(context.now));
+        let mut turn = Self::load(Arc::clone(ports), Arc::new(context)).await;
+        turn.agent = agent.cloned().map(OnceLock::from).unwrap_or_default();
+        Arc::new(turn)
+    }
+
     /// The time for an event, which never runs backwards within a turn.
     pub(crate) fn now(&self) -> Timestamp {
         self.clock.observe(self.ports.read_clock())

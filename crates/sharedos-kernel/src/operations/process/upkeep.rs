@@ -39,21 +39,17 @@ struct Load {
 impl Load {
     async fn new(
         ports: &Arc<Ports>,
-        mut context: AccessContext,
+        context: AccessContext,
         origin: &Origin,
     ) -> Result<Self, Failure> {
         let good_until = Instant::now() + MAX_AGE;
-        context.now = ports.read_clock().map_or(context.now, |now| now.max(context.now));
-        let turn = TurnState::load(Arc::clone(ports), Arc::new(context)).await;
-        if let Some(agent) = &origin.agent {
-            turn.agent.get_or_init(|| agent.clone());
-        }
+        let turn = TurnState::reload(ports, context, origin.agent.as_ref()).await;
         if turn.policy.status == PolicyStatus::Unavailable {
             return Err(Failure::denied(ReasonCode::HostPolicyUnavailable));
         }
-        let mut basis = Basis::of(Arc::new(turn))?;
+        let mut basis = Basis::of(turn)?;
         basis.read_labels().await?;
-        let spent = Balances::new(basis.decider()).spent().await;
+        let spent = Balances::new(basis.decider()).read_all().await;
         let spent = spent.map_err(|denial| Failure::refused(&denial))?;
         Ok(Self { basis, spent, good_until })
     }
