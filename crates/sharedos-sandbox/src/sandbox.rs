@@ -99,10 +99,8 @@ async fn on_terminal(
     let process = Process::for_call(&call, &program.command_line()).await;
     let process = process.map_err(HandlerError::Unchanged)?;
     let program = program.with_its_executable(supervisor.root());
-    let started = supervisor.start_command(process.clone(), program, Io::Terminal).await;
-    let finished = started.map_err(shell::not_started)?.wait().await;
-    call.carries(&process.labels_shown());
-    Ok(finished)
+    let started = supervisor.start_command(process, program, Io::Terminal).await;
+    Ok(started.map_err(shell::not_started)?.wait().await)
 }
 
 impl fmt::Debug for Sandbox {

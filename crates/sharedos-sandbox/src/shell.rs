@@ -106,11 +106,9 @@ async fn run(
     program.cwd = cwd.map(|cwd| under_root(root, &cwd)).transpose().map_err(not_started)?;
 
     let process = Process::for_call(&call, &command).await.map_err(HandlerError::Unchanged)?;
-    let started = supervisor.start_command(process.clone(), program, Io::Piped).await;
+    let started = supervisor.start_command(process, program, Io::Piped).await;
     let timeout = Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS).into());
-    let output = converse(started.map_err(not_started)?, stdin.unwrap_or_default(), timeout).await;
-    call.carries(&process.labels_shown());
-    Ok(output)
+    Ok(converse(started.map_err(not_started)?, stdin.unwrap_or_default(), timeout).await)
 }
 
 /// Feeds the command its input and gathers its output, until it ends or has to be ended.

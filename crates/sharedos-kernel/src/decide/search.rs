@@ -130,6 +130,14 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Gives up a match that has a view. Those come last, so no other is left. At discovery they
+    /// come in any order, and are let be.
+    pub(crate) fn rule_out_views(&mut self) {
+        if !matches!(self.request.phase, Phase::Discovery) {
+            self.found.take_if(|found| found.capability.view.is_some());
+        }
+    }
+
     /// Ends the search with `denial`, whatever it had found.
     pub(crate) fn stop(&mut self, denial: Denial) {
         self.found = None;

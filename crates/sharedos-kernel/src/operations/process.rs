@@ -49,6 +49,7 @@ impl Process {
     /// To the ceiling, its accesses come through that tool, with the call's arguments. It has
     /// [ended](Self::ended) once the call itself would no longer be allowed. A rule that asked
     /// about the call, and was answered with an approval, does not ask again about each access.
+    /// The call's result bears every label that the process is shown.
     pub async fn for_call(call: &CallContext, command: &str) -> Result<Self, OperationError> {
         let as_any: &dyn Any = &**call;
         let running = as_any.downcast_ref::<Running>().ok_or(ReasonCode::InvalidRequest)?;
@@ -64,6 +65,7 @@ impl Process {
         let budgets = used.flat_map(|grant| basis.decider().budgets(grant));
         let origin = Origin {
             id: call.operation_id().clone(),
+            call: Some(Arc::downgrade(call)),
             tool: tool.name.clone(),
             tool_namespace: tool.namespace.clone(),
             arguments: intent.arguments.clone(),
@@ -83,6 +85,7 @@ impl Process {
     ) -> Result<Self, OperationError> {
         let origin = Origin {
             id: Id::random(),
+            call: None,
             tool: ToolName::literal("shell.server"),
             tool_namespace: Namespace::literal("shell"),
             arguments: None,
@@ -112,7 +115,8 @@ impl Process {
         &self.state.context
     }
 
-    /// Decides an access that is about to happen.
+    /// Decides an access that is about to happen. A capability with a view allows none, since the
+    /// kernel never sees what the process reads. Nor does a grant that limits amounts.
     ///
     /// A bounded grant is charged one use for the whole process, on the record before this returns.
     /// A write or a refusal is recorded within a second, once for each resource and action. Reads
@@ -134,7 +138,7 @@ impl Process {
         self.state.basis().is_ok_and(|basis| self.state.allows(&basis, self.state.request(wanted)))
     }
 
-    /// As [`could`](Self::could), under a grant that has no limit on its uses.
+    /// As [`could`](Self::could), under a grant that draws on no budget, its own or an ancestor's.
     pub fn could_freely(&self, wanted: &Requirement) -> bool {
         let Ok(basis) = self.state.basis() else { return false };
         ProcessState::search(&basis, self.state.request(wanted), |_| false).outcome().is_ok()
@@ -154,11 +158,6 @@ impl Process {
     /// The labels that it is decided by. They only grow, even if its session is cleared.
     pub fn session_labels(&self) -> Arc<[Label]> {
         Arc::clone(&self.state.current.lock().labels.all)
-    }
-
-    /// The labels that it has raised or taken on, which its output [carries](sharedos_ports::Call::carries).
-    pub fn labels_shown(&self) -> Vec<Label> {
-        self.state.ledger.lock().end.labels.clone()
     }
 
     /// Reads the session's labels now, and counts them as shown. Call it before you hand the process
@@ -210,8 +209,9 @@ impl Process {
     }
 
     /// Stands for the grants, the policy and the labels in force, and for the call's arguments if
-    /// those matter. Answers can be kept for as long as it stays the same, also from one process of a
-    /// context to the next.
+    /// those matter. The answers of [`could`](Self::could) can be kept for as long as it stays the
+    /// same, also from one process of a context to the next. Each process must still call
+    /// [`access`](Self::access), which charges, records and raises labels.
     pub fn epoch(&self) -> Digest {
         *self.state.epoch.borrow()
     }

@@ -115,6 +115,17 @@ async fn a_bounded_grant_is_charged_once_for_a_process_and_on_the_record_first()
 }
 
 #[tokio::test]
+async fn a_capability_with_a_view_allows_no_access_and_hides_no_other() {
+    let mut narrow = grant("narrow", "notes:/", &["read"]);
+    narrow.capabilities[0].view = Some(parse("name"));
+    let process = start(&World::new([narrow, grant("whole", "notes:/b", &["read"])])).await;
+    assert!(!process.could(&needs("notes:/a", "read")));
+    assert_eq!(access(&process, "read", "a").await, "no_matching_grant");
+    assert!(process.could_reach(&parse("read"), &parse("notes:/")));
+    assert_eq!(access(&process, "read", "b").await, "ok");
+}
+
+#[tokio::test]
 async fn only_a_capability_on_the_very_path_names_it() {
     let world = World::new([
         grant("all", "notes:/", &["read"]),
@@ -301,7 +312,6 @@ async fn a_label_is_durable_and_in_force_when_its_access_returns_and_is_stored_o
     assert_eq!(access(&process, "send", "out").await, "host_policy_denied");
 
     let second = sessions.start().await;
-    assert_eq!(second.labels_shown(), Vec::<Label>::new());
     for process in [&process, &second] {
         assert_eq!(access(process, "read", "secret/b").await, "ok");
         process.finish(Some(0)).await;
@@ -350,13 +360,31 @@ async fn a_label_from_elsewhere_reaches_a_process_in_time_or_when_it_is_taken_on
     assert_eq!(read(&turn, "secret").await, "ok");
     told.take_on_session_labels().await.unwrap();
     assert_eq!(access(&told, "send", "out").await, "host_policy_denied");
-    assert_eq!(told.labels_shown(), [parse::<Label>("secret")]);
 
     timeout(LONG, waiting.changed_from(epoch)).await.unwrap();
     assert_eq!(access(&waiting, "send", "out").await, "host_policy_denied");
 
     sessions.world.break_port("labels", Fault::Errs);
     assert_eq!(told.take_on_session_labels().await, Err(ReasonCode::LabelStoreUnavailable));
+    told.finish(Some(0)).await;
+    assert_eq!(sessions.world.last("process.ended")["metadata"]["labels"], json!(["secret"]));
+}
+
+#[tokio::test]
+async fn a_call_bears_the_labels_that_its_process_is_shown_and_no_others() {
+    let sessions = Sessions::new();
+    let turn = sessions.world.open(sessions.kernel(true)).await;
+    for (path, labels) in [("secret/a", json!(["secret"])), ("plain", Value::Null)] {
+        let shell = Tool::builder("notes.run", "").declares("notes:/", "run").build(
+            |_: &Value| Ok([needs("notes:/any", "run")]),
+            move |_, call| async move {
+                Ok(access(&Process::for_call(&call, "cat").await?, "read", path).await)
+            },
+        );
+        let result = turn.call_unlisted(shell.unwrap(), json!({})).await.unwrap();
+        assert_eq!(result.outcome.output(), Some(&json!("ok")));
+        assert_eq!(sessions.world.last("tool.invoked")["metadata"]["labels"], labels);
+    }
 }
 
 #[tokio::test]

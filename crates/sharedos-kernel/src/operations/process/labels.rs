@@ -1,6 +1,6 @@
 //! The labels of a process: those that it raises, and those that it learns of from its session.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use sharedos_ports::{Label, RaisedLabel, ReasonCode, Requirement};
 
@@ -124,6 +124,9 @@ impl ProcessState {
     }
 
     fn note_as_shown(&self, labels: &[Label]) {
+        if let Some(call) = self.origin.call.as_ref().and_then(Weak::upgrade) {
+            call.carries(labels);
+        }
         let shown = &mut self.ledger.lock().end.labels;
         if labels.iter().any(|label| !shown.contains(label)) {
             *shown = union(shown, labels);

@@ -1,14 +1,14 @@
 //! The decisions of a process, on the authority that was last loaded.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Condvar, Mutex};
 use serde_json::Value;
 use sharedos_ports::{
-    AccessContext, Address, Amount, AuditKind, AuthorizationRequest, CapabilityGrant, Charge,
+    AccessContext, Address, Amount, AuditKind, AuthorizationRequest, Call, CapabilityGrant, Charge,
     Check, Denial, Digest, GrantId, Id, Label, Namespace, Phase, ReadWrite, ReasonCode,
     Requirement, Source, ToolName, ToolRef,
 };
@@ -27,6 +27,7 @@ use crate::pipeline::{Basis, Failure, Ports, Record, Subject};
 pub(super) struct Origin {
     /// The `operationId` of its events.
     pub(super) id: Id,
+    pub(super) call: Option<Weak<dyn Call>>,
     pub(super) tool: ToolName,
     pub(super) tool_namespace: Namespace,
     pub(super) arguments: Option<Arc<Value>>,
@@ -119,13 +120,25 @@ impl ProcessState {
         let phase = Phase::Invocation { arguments: self.origin.arguments.as_deref() };
         let mut request = AuthorizationRequest::new(&wanted.resource, &wanted.action, phase);
         request.extent = wanted.extent;
+        request.amount = wanted.amount;
         request.tool = Some(self.tool());
         request.waives = &self.origin.waives;
         request
     }
 
-    /// Searches for a grant, passing over any that draws on a budget which `will_do` refuses.
+    /// As [`search_for_call`](Self::search_for_call), for an access, which no view can narrow.
     pub(super) fn search<'a>(
+        basis: &'a Basis,
+        request: AuthorizationRequest<'a>,
+        will_do: impl Fn(&GrantId) -> bool,
+    ) -> Search<'a> {
+        let mut search = Self::search_for_call(basis, request, will_do);
+        search.rule_out_views();
+        search
+    }
+
+    /// Searches for a grant, passing over any that draws on a budget which `will_do` refuses.
+    pub(super) fn search_for_call<'a>(
         basis: &'a Basis,
         request: AuthorizationRequest<'a>,
         will_do: impl Fn(&GrantId) -> bool,

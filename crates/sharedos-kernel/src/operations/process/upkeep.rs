@@ -224,7 +224,7 @@ pub(super) fn has_lapsed(state: &ProcessState, basis: &Basis) -> bool {
         let mut request = state.request(needed);
         // An approval that it runs under must itself still hold.
         request.waives = &[];
-        let search = ProcessState::search(basis, request, is_paid);
+        let search = ProcessState::search_for_call(basis, request, is_paid);
         search.outcome().is_err_and(|denial| !denial.reason.is_infrastructure())
     })
 }
