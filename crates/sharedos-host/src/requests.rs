@@ -140,9 +140,11 @@ impl Host {
         Ok(requests)
     }
 
-    /// As [`approve`](Self::approve), for a request that has been looked up and shown.
+    /// As [`approve`](Self::approve), for a request that has been looked up and shown. It fails
+    /// unless that is, in every detail, one that waits.
     pub async fn approve_exactly(&self, request: &Request, approval: Approval) -> Result<Issued> {
         self.require_trust()?;
+        self.request_as_shown(&review::fingerprint(request)).await?;
         let warnings = self.approval_warnings(request, approval).await?;
         if self.needs_an_amount(request) && !matches!(approval, Approval::UpTo(..)) {
             return Err(Error::invalid(
@@ -157,7 +159,7 @@ impl Host {
 
     /// Whether `request` asks for something that spends amounts, without naming a call that would
     /// say how much. Only [`Approval::UpTo`] can answer it.
-    pub fn needs_an_amount(&self, Request { escalation, .. }: &Request) -> bool {
+    pub(crate) fn needs_an_amount(&self, Request { escalation, .. }: &Request) -> bool {
         escalation.call.is_none()
             && !escalation.from_process
             && escalation.capabilities().iter().any(|it| self.settings().reaches_an_amount(it))

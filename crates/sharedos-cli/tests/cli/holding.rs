@@ -1,5 +1,10 @@
 //! Calls that wait for a person, through the gateway and over HTTP.
 
+use std::time::Duration;
+
+use sharedos_kernel::Approval;
+use sharedos_ports::Timestamp;
+
 use crate::client::*;
 use crate::project::*;
 use crate::serving::{Instance, bearer, call};
@@ -74,6 +79,50 @@ fn a_call_that_is_not_answered_in_time_is_denied_and_runs_once_when_approved() {
 }
 
 #[test]
+fn past_256_held_calls_one_is_answered_at_once_and_its_request_still_waits() {
+    let project = asking_project();
+    set_wait(&project, "5m").expect(0, "Trusted");
+    let mut client = Client::new(&project);
+    let held: Vec<_> =
+        (0..256).map(|_| hold_call(&mut client, "files_create", new_file())).collect();
+    let filed = client.call("files_create", new_file())["_meta"]["sharedos/request"].clone();
+    assert_eq!(filed, json!({ "id": project.pending(), "status": "pending" }));
+
+    project.ok(&format!("reject {}", project.pending()));
+    for (id, _) in held {
+        assert_eq!(result_of(&mut client, id)["_meta"]["sharedos/request"]["status"], "rejected");
+    }
+}
+
+#[test]
+fn a_spent_window_tells_an_mcp_client_when_it_frees_up() {
+    let project = Project::new(&["read files:/ --uses 1 --per 1d"]);
+    let mut client = Client::new(&project);
+    let mut read = || client.call("files_read", json!({ "path": "README.md" }))["_meta"].take();
+    let tomorrow = || Timestamp::now().saturating_add(Duration::from_hours(24));
+    let earliest = tomorrow().saturating_sub(Duration::from_secs(1));
+    assert!(read()["sharedos/code"].is_null());
+
+    let frees_at: Timestamp = read()["sharedos/freesAt"].as_str().unwrap().parse().unwrap();
+    assert!((earliest..=tomorrow()).contains(&frees_at), "{frees_at}");
+}
+
+#[tokio::test]
+async fn a_request_that_was_altered_on_its_way_to_the_host_is_not_approved() {
+    let project = asking_project();
+    project.call("files.create", new_file()).expect(3, "approval");
+    let opened = sharedos_host::Project::at(project.path("sharedos.toml")).unwrap();
+    let host =
+        opened.state_folder(project.path("../state/sharedos")).unwrap().open().await.unwrap();
+
+    let filed = host.request(&project.pending()).await.unwrap();
+    let altered = serde_json::from_str(&json!(filed).to_string().replace("new", "other")).unwrap();
+    assert!(host.approve_exactly(&altered, Approval::Once).await.is_err());
+    host.approve_exactly(&filed, Approval::Once).await.unwrap();
+    host.close().await;
+}
+
+#[test]
 fn a_wait_that_is_no_time_or_too_long_is_a_mistake_in_the_configuration() {
     for wait in ["soon", "-1s", "301s"] {
         let ran = set_wait(&Project::new(&[]), wait);
@@ -102,6 +151,8 @@ fn a_servers_tools_resources_and_prompts_are_held_and_progress_keeps_growing() {
     project.configure(&format!("{server}\n{rule}")).expect(0, "Trusted");
     project.ok("grant agent:a * all:/");
     let mut client = Client::new(&project);
+    // A call waits for the server to start, however long that takes, and a listing does not.
+    assert_eq!(client.code("all__none", json!({})), "tool_unavailable");
 
     let uri = client.request("resources/list", json!({}))["resources"][0]["uri"].clone();
     let prompt = client.request("prompts/list", json!({}))["prompts"][0]["name"].clone();
