@@ -112,7 +112,10 @@ async fn an_approval_must_suit_its_request() {
     desk.pay(&risky("a")).await;
     let without_amount = desk.filed().1;
     let rule_of_process = altered!(without_amount.clone(), call = None, from_process = true);
-    let host_of_process = altered!(rule_of_process.clone(), waiver = None);
+    let grant_of_process = altered!(rule_of_process.clone(), waiver = None);
+    let mut host_of_process = grant_of_process.clone();
+    let asked = Arc::make_mut(host_of_process.requested_authority.as_mut().unwrap());
+    asked.capabilities = vec![Capability::exact("net:/example.org/443", ["connect"]).unwrap()];
     let empty = altered!(without_amount.clone(), requested_authority = None);
 
     for (request, approval, expected) in [
@@ -123,6 +126,7 @@ async fn an_approval_must_suit_its_request() {
         (&rule_of_process, up_to(5), Some(NoAmount)),
         (&rule_of_process, Approval::Always, Some(NotForAlways)),
         (&rule_of_process, Approval::For(MINUTE), None),
+        (&grant_of_process, Approval::Always, Some(NotForAlways)),
         (&empty, Approval::Once, Some(NothingAsked)),
     ] {
         let error = desk.kernel.approve(request, &context, approval).await.err();
@@ -285,4 +289,14 @@ async fn a_call_within_an_execution_is_filed_and_runs_in_the_next() {
     desk.approve(Approval::Once).await;
     assert_eq!(execute().await, "ok");
     assert_eq!(execute().await, ASKS);
+}
+
+#[tokio::test]
+async fn the_record_names_an_approval_whose_grant_has_ended() {
+    let desk = Desk::new([may_pay(json!({})), grant("other", "notes:/b", &["pay"])]);
+    let approval = desk.get_approval(&paying(60), Approval::Once).await;
+    _ = desk.world.grants.revoke(&parse("acme"), &parse("pay"), at(100));
+    assert_eq!(desk.pay(&paying(60)).await, UNGRANTED);
+    let misses = &desk.world.last("authorization.checked")["metadata"]["rejectedGrants"];
+    assert_eq!(misses[0], json!({ "grantId": approval.id, "reason": "unsupported" }));
 }

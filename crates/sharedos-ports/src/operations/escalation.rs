@@ -41,6 +41,7 @@ pub struct EscalationRequest {
 /// A call that an agent asks to make.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct WantedCall {
     /// The tool, by its own name or the one that a model is shown.
     pub tool: ToolName,
@@ -160,9 +161,10 @@ impl Escalation {
         self.requested_authority.as_ref().map_or(&[], |asked| &asked.capabilities)
     }
 
-    /// Whether a process asks for a grant that it lacks, which it does only for a network host.
+    /// Whether a process asks for a grant to reach a network host.
     pub fn is_for_a_host(&self) -> bool {
-        self.from_process && self.waiver.is_none()
+        let is_a_host = |asked: &Capability| asked.resource.namespace == "net";
+        self.from_process && self.waiver.is_none() && self.capabilities().iter().all(is_a_host)
     }
 
     /// Its id, and how it stands.
