@@ -43,7 +43,6 @@ pub use home::{Home, HomeLock};
 pub use options::{Finished, Program, SandboxOptions};
 pub use platform::{diagnose, run_helper_if_asked};
 pub use sandbox::Sandbox;
-pub use shell::definition;
 pub use worktree::common_git_folder;
 
 /// The socket inside a sandbox that leads to its supervisor.

@@ -1,6 +1,7 @@
 //! What a host says about its sandbox and about each program.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use sharedos_files::Files;
 use sharedos_ports::{Need, Receipt, ResourcePath};
 
 /// What all the processes of one project share.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct SandboxOptions {
     /// A private folder, in which each actor's session gets a `HOME` that lasts.
@@ -50,8 +51,16 @@ impl SandboxOptions {
     }
 }
 
+/// Leaves out the variables, which may hold secrets.
+impl fmt::Debug for SandboxOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("SandboxOptions");
+        shown.field("homes", &self.homes).field("project", &self.project).finish_non_exhaustive()
+    }
+}
+
 /// A program to confine.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Program {
     /// The program, and then its arguments.
@@ -77,6 +86,13 @@ impl Program {
         let words: Vec<_> = self.words.iter().map(|word| word.to_string_lossy()).collect();
         let quoter = shlex::Quoter::new().allow_nul(true);
         quoter.join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+    }
+}
+
+/// Shows only its name, since its arguments and variables may hold secrets.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").field("name", &self.words.first()).finish_non_exhaustive()
     }
 }
 

@@ -9,7 +9,7 @@ use sharedos_kernel::Process;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
     CallContext, EscalationStatus, HandlerError, InvalidValue, Need, ReasonCode, Receipt,
-    Requirement, Tool, ToolBuilder, ToolDefinition,
+    Requirement, Tool, ToolBuilder,
 };
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
@@ -79,11 +79,6 @@ pub(crate) fn describe() -> ToolBuilder<'static> {
 
 pub(crate) fn requirement() -> Result<[Requirement; 1], InvalidValue> {
     Ok([Requirement::parse("shell:/", "run")?])
-}
-
-/// What a catalogue says about `shell.run`.
-pub fn definition() -> Result<ToolDefinition, InvalidValue> {
-    describe().output::<Output>().definition::<Arguments>()
 }
 
 pub(crate) fn tool(supervisor: Supervisor) -> Result<Tool, InvalidValue> {
