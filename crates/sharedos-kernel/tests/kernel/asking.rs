@@ -171,3 +171,13 @@ async fn a_denial_says_when_its_context_is_older_than_a_grant() {
     desk.context.now = at(150);
     assert_eq!(desk.pay(&paying(1)).await, "ok");
 }
+
+#[tokio::test]
+async fn of_two_grants_a_denial_tells_of_the_one_with_fewer_rules_to_lift() {
+    let waiving = altered!(may_pay(json!({ "waives": ["big"] })), id = parse("waiving"));
+    for grants in [[may_pay(json!({})), waiving.clone()], [waiving, may_pay(json!({}))]] {
+        let call = json!({ "parts": [["risky", 60]] });
+        let denial = Desk::new(grants).call("notes.pay", &call).await.into_result().unwrap_err();
+        assert_eq!(denial.ask(), [parse::<Label>("risky")]);
+    }
+}

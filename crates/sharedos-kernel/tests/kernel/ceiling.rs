@@ -172,3 +172,38 @@ async fn sixteen_of_the_overridden_grants_are_named() {
     let named = turn.explain(needs("notes:/frozen", "read")).await.rejected_grants;
     assert!(named.len() == 16 && named.iter().all(|it| it.reason == Rejection::HostPolicy));
 }
+
+#[tokio::test]
+async fn an_actor_whose_every_grant_is_overridden_reaches_nothing() {
+    let world = World::new([grant("g", "notes:/", &["read"])]);
+    let turn = world.open(world.builder().host_ceiling(refusing(|_| true))).await;
+    assert_eq!(turn.reach().await, Reach::Computed { reach: vec![] });
+}
+
+#[tokio::test]
+async fn after_a_malfunction_it_is_asked_about_no_further_requirement() {
+    let world = World::new([grant("g", "notes:/", &["read", "write"])]);
+    let broken = ceiling(|allow, request| match request.phase {
+        Phase::Discovery => Ok(HostCeilingVerdict::Allow(allow)),
+        _ => Err("broken".into()),
+    });
+    let turn = world.open(world.builder().host_ceiling(broken)).await;
+    let result = turn.call(parse("notes.copy"), json!({ "from": "a", "to": "b" })).await;
+    assert_eq!(said(&result.outcome), "denied host_policy_unavailable");
+    assert_eq!(world.reported(), [ProviderKind::Policy]);
+}
+
+#[tokio::test]
+async fn it_is_asked_once_about_a_grant_that_covers_a_request_twice() {
+    let mut twice = grant("g", "notes:/", &["read"]);
+    twice.capabilities.push(Capability::descendants("notes:/a", ["read"]).unwrap());
+    let (world, asked) = (World::new([twice]), Arc::new(Mutex::new(0)));
+    let counter = Arc::clone(&asked);
+    let counting = refusing(move |_| {
+        *counter.lock() += 1;
+        true
+    });
+    let turn = world.open(world.builder().host_ceiling(counting)).await;
+    assert!(!turn.authorize(needs("notes:/a", "read")).await.is_allowed());
+    assert_eq!(*asked.lock(), 1);
+}

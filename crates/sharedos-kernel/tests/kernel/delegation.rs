@@ -247,3 +247,17 @@ async fn chains_are_followed_again_only_after_a_change_or_a_failure() {
     assert!(world.grants.revoke(&scout.namespace_id, &parse("parent"), at(0)));
     assert_eq!(ask().await, ("delegation_chain_invalid parent_inactive".into(), 4));
 }
+
+#[test]
+fn a_child_with_a_limit_of_its_own_takes_on_no_other_and_no_window() {
+    let limits = json!({ "delegationDepth": 1, "maxUses": 9, "maxAmount": "90", "per": "1d" });
+    let parent = with(grant("parent", "notes:/", &["read"]), limits);
+    for own in [json!({ "maxUses": 1 }), json!({ "maxAmount": "10" })] {
+        let mut part =
+            Delegation::new(parse("child"), parse("agent:bo"), parent.capabilities.clone());
+        part.constraints = serde_json::from_value(own).unwrap();
+        let limits_of = |it: &Constraints| (it.max_uses, it.max_amount, it.per);
+        let asked = limits_of(&part.constraints);
+        assert_eq!(limits_of(&derive_grant(&parent, part).unwrap().constraints), asked);
+    }
+}

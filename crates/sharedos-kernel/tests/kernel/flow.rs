@@ -116,6 +116,7 @@ impl ToolHandler for Flow {
                 }
                 "text" => return Ok(json!(SECRET)),
                 "fail" => return Err(telling_failure()),
+                "complain" => return Err(HandlerError::invalid_arguments(SECRET)),
                 _ => unreachable!(),
             }
         }

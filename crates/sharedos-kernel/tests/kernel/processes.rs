@@ -194,9 +194,12 @@ impl HostCeiling for ReadsArguments {
 }
 
 #[tokio::test]
-async fn the_epoch_depends_on_the_arguments_only_if_the_ceiling_reads_them() {
-    for reads in [false, true] {
-        let world = World::new([grant("run", "notes:/", &["run"])]);
+async fn the_epoch_depends_on_the_arguments_only_if_the_ceiling_or_a_grant_reads_them() {
+    let schema = json!({ "arguments": { "required": ["command"] } });
+    for (reads, limits, depends) in
+        [(false, json!({}), false), (true, json!({}), true), (false, schema, true)]
+    {
+        let world = World::new([with(grant("run", "notes:/", &["run"]), limits)]);
         let turn = world.open(world.builder().policy(world.clone(), ReadsArguments(reads))).await;
         let epoch_of = async |command: &str| {
             let shell = Tool::builder("notes.run", "").declares("notes:/", "run").build(
@@ -207,7 +210,7 @@ async fn the_epoch_depends_on_the_arguments_only_if_the_ceiling_reads_them() {
             result.unwrap().outcome.output().unwrap().clone()
         };
         assert_eq!(epoch_of("ls").await, epoch_of("ls").await);
-        assert_eq!(epoch_of("ls").await != epoch_of("make").await, reads);
+        assert_eq!(epoch_of("ls").await != epoch_of("make").await, depends);
     }
 }
 

@@ -224,3 +224,11 @@ fn the_builder_refuses_clashes_and_schemas_that_point_outside_themselves() {
         Err(BuildError::InvalidTool { .. })
     ));
 }
+
+#[tokio::test]
+async fn the_hook_hears_the_words_of_a_handlers_internal_error() {
+    let world = World::new([grant("g", "notes:/", &["read"])]);
+    world.break_port("effect", Fault::Errs);
+    assert_eq!(read(&world.turn().await, "a").await, "failed tool_execution_failed");
+    assert_eq!(world.last_report(), SECRET);
+}

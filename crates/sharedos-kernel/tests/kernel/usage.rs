@@ -42,6 +42,48 @@ async fn a_lost_race_moves_on_to_the_next_grant() {
     assert_eq!((world.spent("a").await, world.spent("b").await), (1, 1));
 }
 
+#[tokio::test(start_paused = true)]
+async fn whoever_loses_a_race_for_a_window_is_told_when_it_frees_up() {
+    let limits = json!({ "maxUses": 1, "per": "10s" });
+    let world = World::new([with(grant("g", "notes:/", &["read"]), limits)]);
+    world.break_port("used", Fault::Slow);
+    let turn = world.turn().await;
+    let frees_at = async || {
+        let result = turn.call(parse("notes.read"), json!({ "note": "a" })).await;
+        result.outcome.into_result().err().and_then(|error| error.frees_at())
+    };
+    let mut told = <[_; 2]>::from(tokio::join!(frees_at(), frees_at()));
+    told.sort();
+    assert_eq!((told, world.entered("charge")), ([None, Some(at(110))], 2));
+}
+
+struct Agreeable;
+
+#[async_trait]
+impl Requester for Agreeable {
+    fn progress(&self, _: Progress) {}
+
+    async fn answer(&self, _: Value) -> Option<Value> {
+        Some(json!("yes"))
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_asks_its_caller_twice_is_one_use() {
+    let world = World::new([bounded("g", &["read", "relay"], 1)]);
+    let tool = Tool::builder("notes.ask", "").declares("notes:/", "read").build(
+        |_: &Value| Ok([needs("notes:/a", "read")]),
+        |_, call| async move {
+            let ask = async || call.ask(needs("notes:/", "relay"), json!("sure?")).await.is_ok();
+            Ok([ask().await, ask().await])
+        },
+    );
+    let turn = world.turn().await.with_requester(Arc::new(Agreeable));
+    let result = turn.call_unlisted(tool.unwrap(), json!({})).await.unwrap();
+    assert_eq!(result.outcome.output(), Some(&json!([true, true])));
+    assert_eq!(world.spent("g").await, 1);
+}
+
 #[tokio::test]
 async fn a_standing_grant_serves_before_a_one_time_approval() {
     let world =
@@ -107,7 +149,7 @@ async fn a_half_authorized_call_runs_and_charges_nothing_and_lists_all_it_lacks(
         |resource, action| json!({ "resource": resource, "actions": [action], "scope": "exact" });
 
     assert_eq!(needs(copy(&turn, "b").await), json!([need("notes:/b", "write")]));
-    assert_eq!((world.entered("effect"), world.spent("r").await), (0, 0));
+    assert_eq!((world.entered("effect"), world.entered("charge")), (0, 0));
     assert_eq!(said(&copy(&turn, "out/b").await), "ok");
 
     let outcome = copy(&turn, "b").await;

@@ -40,6 +40,8 @@ async fn no_error_text_or_progress_tells_a_hidden_field() {
     for (view, script, ending) in [
         ("", "report fail", "failed broke"),
         ("name", "report fail", "failed broke"),
+        ("", "report complain", "failed invalid_tool_arguments"),
+        ("name", "report complain", "failed invalid_tool_arguments"),
         ("", "report text", "ok"),
         ("name", "report text", "failed view_projection_failed"),
     ] {
