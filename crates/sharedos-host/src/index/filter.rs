@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use serde_json::json;
 use sharedos_ports::{
     Address, AuditEvent, AuditOutcome, Id, Identity, NamespaceId, ResourceRef, Timestamp, ToolName,
 };
@@ -129,6 +130,12 @@ impl EventFilter {
     pub(crate) fn is_about(&self, tenant: &NamespaceId, identity: &Identity) -> bool {
         identity.namespace_id == *tenant
             && self.is_about_session(&identity.actor, &identity.session)
+    }
+
+    /// What the text of each event that it is about holds. Looking for that first spares parsing
+    /// most events of other actors.
+    pub(crate) fn telltale(&self) -> String {
+        self.actor.as_ref().map(|actor| json!(actor.id()).to_string()).unwrap_or_default()
     }
 
     pub(crate) fn is_about_session(&self, actor: &Address, session: &Id) -> bool {

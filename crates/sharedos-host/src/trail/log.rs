@@ -52,11 +52,15 @@ impl Log {
     /// The next entry to have ended, or `None` at the end of the trail. Ask again later to follow
     /// it as it grows. If over a thousand operations are open, the oldest comes without an outcome.
     pub async fn next(&mut self) -> Result<Option<LogEntry>> {
+        let telltale = self.filter.telltale();
         while let Some(stored) = self.reader.next().await? {
             if stored.sequence > self.last_read + 1 && !self.filter.wants_all() {
                 self.forget_bystanders();
             }
             self.last_read = stored.sequence;
+            if !stored.text.contains(&telltale) {
+                continue;
+            }
             let event = stored.event()?;
             if self.filter.is_about(&self.host.settings().tenant, &event.identity)
                 && let Some(draft) = self.fold.add(stored.sequence, &event)

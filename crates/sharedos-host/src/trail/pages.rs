@@ -79,11 +79,9 @@ impl Host {
 
     /// What ends in a block, or the long operation of a group, if `filter` wants it.
     async fn drafts_in(&self, group: &Group<'_>, filter: &EventFilter) -> Result<Vec<Draft>> {
-        // Looking at the text first spares parsing most events of others.
-        let telltale = match (group.operation(), &filter.actor) {
-            (Some(operation), _) => serde_json::to_string(operation)?,
-            (None, Some(actor)) => serde_json::to_string(actor.id())?,
-            (None, None) => String::new(),
+        let telltale = match group.operation() {
+            Some(operation) => serde_json::to_string(operation)?,
+            None => filter.telltale(),
         };
         let mut reader = Reader::of(&self.store, group.spans());
         let mut fold = filter.fold();
