@@ -1,5 +1,6 @@
 //! What the workspace's tests share. It also runs the Rust in the README and `docs/` as doctests.
 
+pub mod port;
 pub mod postgres;
 
 macro_rules! pages {

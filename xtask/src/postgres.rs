@@ -38,7 +38,7 @@ pub struct Cluster {
 impl Cluster {
     /// Creates and starts one.
     pub fn new() -> io::Result<Self> {
-        let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let port = crate::port::unused()?;
         let folder =
             Path::new("/tmp").join(format!("sharedos-postgres-{}-{port}", std::process::id()));
         fs::create_dir(&folder)?;

@@ -171,10 +171,8 @@ fn a_servers_whole_group_ends_with_the_gateway() {
         let mut client = Client::new(&project);
         let grandchild = said(&client.call("bad__spawn", json!({}))).to_string();
         let runs = || {
-            Ran::of(Command::new("ps").args(["-o", "stat=", "-p", &grandchild]))
-                .out
-                .trim()
-                .starts_with(['S', 'R'])
+            let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", &grandchild])).out;
+            state.trim().starts_with(|letter| letter != 'Z')
         };
         assert!(runs());
         if let Some(signal) = signal {

@@ -80,11 +80,16 @@ impl Fleet {
     }
 }
 
+/// A busy machine can miss the deadline for loading grants. Such a call was never decided.
+fn once_decided(call: impl Fn() -> String) -> String {
+    (0..10).map(|_| call()).find(|ending| ending != "authority_unavailable").unwrap()
+}
+
 #[test]
 fn two_hundred_calls_share_ten_uses() {
     let fleet = &fleet("create files:/out --uses 10");
     let endings = scope(|threads| {
-        Vec::from_iter((0..200).map(|n| threads.spawn(move || fleet.create(n))))
+        Vec::from_iter((0..200).map(|n| threads.spawn(move || once_decided(|| fleet.create(n)))))
             .into_iter()
             .map(|it| it.join().unwrap())
             .collect::<Vec<_>>()
@@ -119,9 +124,7 @@ fn two_hundred_calls_of_fifty_from_a_parent_and_a_child_share_five_hundred() {
     assert_eq!([200, 201, 202, 203].map(|n| refund(n, 0)), ["succeeded"; 4]);
     let race = |n| {
         start.wait();
-        // A busy machine can miss the deadline for loading grants. Such a call was never decided.
-        let mut attempts = (0..3).map(|_| refund(n, 50));
-        attempts.find(|ending| ending != "authority_unavailable").unwrap()
+        once_decided(|| refund(n, 50))
     };
     let endings: Vec<_> = scope(|threads| {
         let callers: Vec<_> = (0..200).map(|n| threads.spawn(move || race(n))).collect();

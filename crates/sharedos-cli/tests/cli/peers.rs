@@ -221,7 +221,7 @@ fn resources_prompts_and_progress_pass_only_as_granted() {
 #[test]
 fn a_stateless_server_is_reached_on_stdio_and_over_http() {
     let project = Project::new(&[]);
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = xtask::port::unused().unwrap();
     let (python, server) = (installed("venv/bin/python"), script("modern.py"));
     let _web = Running(
         Command::new(&python)

@@ -15,7 +15,7 @@ const shows = (text) => page.getByText(text).filter({ visible: true }).first().w
 const card = (text) => page.locator("article", { hasText: text });
 const waiting = () => JSON.parse(project.ok("requests --json"));
 // The page ignores an answer that comes sooner than a person could read.
-const read = () => page.waitForTimeout(700);
+const read = () => page.waitForLoadState().then(() => page.waitForTimeout(700));
 
 async function fill(form, fields, button) {
   for (const [label, value] of Object.entries(fields)) await form.getByLabel(label, { exact: true }).fill(value);
