@@ -42,7 +42,8 @@ impl NewConnection {
     }
 }
 
-/// What only a person may say yes to. With a no, the plan does without it.
+/// What only a person may say yes to. With a no, the plan does without it. Whoever asks must have
+/// words for each kind, so a new kind is meant to break their `match`.
 ///
 /// The texts can come from a hostile checkout. Pass them through [`safe`](crate::text::safe).
 #[derive(Debug, Clone)]

@@ -149,8 +149,8 @@ impl Host {
         Ok(self.rules.current()?.version().to_owned())
     }
 
-    /// Something that differs after any change to a grant, a rule, a token, a pin or a namespace's
-    /// switch. There is none while the store is down.
+    /// Something that differs after any change to a grant, a rule, a pin or a namespace's switch,
+    /// and after a token is revoked. There is none while the store is down.
     pub async fn revision(&self) -> Option<String> {
         let of_store = self.store.revision().await.ok()?;
         Some(format!("{of_store} {:?}", self.policy_version().ok()))

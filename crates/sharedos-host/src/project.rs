@@ -38,7 +38,7 @@ pub struct Project {
 impl Project {
     /// The project that `file` configures.
     ///
-    /// A file that is named like this, and that lies outside its own file root, may be used
+    /// A file whose path is given here, and that lies outside its own file root, may be used
     /// without being trusted. Once it has been trusted, each change to it needs trust again.
     pub fn at(file: impl AsRef<Path>) -> Result<Self> {
         let as_given = std::path::absolute(file).map_err(Error::invalid)?;

@@ -71,7 +71,7 @@ pub fn list(items: impl IntoIterator<Item: Display>, separator: &str) -> String 
 }
 
 /// The start of an id that SharedOS made up, and any other id whole.
-pub fn short_id(id: &str) -> &str {
+pub(crate) fn short_id(id: &str) -> &str {
     let is_random = id.len() == 22 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     id.get(..8).filter(|_| is_random).unwrap_or(id)
 }

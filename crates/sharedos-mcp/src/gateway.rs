@@ -122,6 +122,7 @@ impl Gateway {
 
     /// Holds a call that a rule has asked about for this long, and for five minutes at most, so that
     /// it can run once it is approved. With zero, the denial comes at once.
+    #[must_use]
     pub fn with_approval_wait(self, approval_wait: Duration) -> Self {
         Self { approval_wait, ..self }
     }

@@ -66,7 +66,7 @@ impl DenyRules {
         &self.0.version
     }
 
-    /// The names of the rules that refuse.
+    /// The names of all deny rules, including those that ask.
     pub fn names(&self) -> impl Iterator<Item = &Label> {
         self.0.deny.rules.iter().map(|rule| &rule.name)
     }

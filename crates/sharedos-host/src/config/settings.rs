@@ -140,6 +140,7 @@ impl ServerSettings {
 
 /// Where a store is. A URL can hold a password, so `Display` and `Debug` leave it out.
 #[derive(Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Storage {
     /// A SQLite file.
     File(PathBuf),

@@ -69,6 +69,7 @@ impl Capability {
     }
 
     /// The same, disclosing only `view` of each result.
+    #[must_use]
     pub fn with_view(self, view: View) -> Self {
         Self { view: Some(view), ..self }
     }
@@ -132,6 +133,7 @@ impl Requirement {
 
     /// The same, spending `amount`: an integer, a float, or the text of a number. One that is
     /// negative or no number, as `None` is, counts as [`Amount::UNKNOWN`].
+    #[must_use]
     pub fn with_amount(self, amount: impl Serialize) -> Self {
         let amount = serde_json::to_value(amount).unwrap_or_default();
         Self { amount: Some(Amount::of_argument(&amount)), ..self }

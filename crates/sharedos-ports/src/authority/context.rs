@@ -73,11 +73,13 @@ impl AccessContext {
     }
 
     /// The same context as of now, in which grants that were issued meanwhile count.
+    #[must_use]
     pub fn renewed(&self) -> Self {
         Self { now: self.now.max(Timestamp::now()), ..self.clone() }
     }
 
     /// The context in which `delegate` acts under what this actor has passed on to it.
+    #[must_use]
     pub fn for_delegate(&self, delegate: Address) -> Self {
         let authority = self.actor.clone();
         Self { actor: delegate, authority, ..self.renewed() }
