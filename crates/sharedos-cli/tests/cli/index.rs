@@ -7,7 +7,7 @@ use sharedos_host::{EventFilter, Host, LogEntry};
 use sharedos_kernel::Tally;
 use sharedos_ports::{
     AccessContext, AuditEvent, AuditKind, AuditOutcome, AuditSink, Check, Ending, Identity,
-    ReasonCode, Timestamp,
+    ProcessStart, ReasonCode, Timestamp,
 };
 use sharedos_store::sql::Store;
 
@@ -61,7 +61,11 @@ fn overlapping_calls() -> Vec<AuditEvent> {
 }
 
 async fn with_a_long_trail() -> (Project, Host, Vec<AuditEvent>) {
-    let (project, events) = (Project::new(&[]), overlapping_calls());
+    with_a_trail_of(overlapping_calls()).await
+}
+
+async fn with_a_trail_of(events: Vec<AuditEvent>) -> (Project, Host, Vec<AuditEvent>) {
+    let project = Project::new(&[]);
     let store = Store::sqlite(project.store()).await.unwrap();
     store.record(&events).await.unwrap();
     store.close().await;
@@ -117,6 +121,34 @@ async fn a_filtered_log_and_its_pages_have_the_entries_of_the_whole_log() {
 
     let longest = all.iter().max_by_key(|entry| entry.last_sequence - entry.sequence).unwrap();
     assert_eq!(host.log_entry(longest.sequence).await.unwrap().as_ref(), Some(longest));
+    host.close().await;
+}
+
+#[tokio::test]
+async fn a_command_that_reuses_an_id_at_the_edge_of_a_stretch_is_found_whole() {
+    let mut events = overlapping_calls();
+    let mut decision = events[0].clone();
+    decision.operation_id = "twice".parse().ok();
+    decision.tool = "shell.run".parse().ok();
+    decision.resource = "shell:/".parse().ok();
+    let mut put = |sequence: usize, kind| {
+        events[sequence - 1] = decision.clone();
+        events[sequence - 1].kind = kind;
+    };
+    for (decided, command) in [(100, "first"), (2048, "second")] {
+        let mut start = ProcessStart::default();
+        start.command = command.to_owned();
+        put(decided, AuditKind::AuthorizationChecked(Check::default()));
+        put(decided + 1, AuditKind::ProcessStarted(start));
+    }
+    put(2500, AuditKind::ToolInvoked(Ending::default()));
+
+    let (_project, host, _) = with_a_trail_of(events).await;
+    let mut filter = EventFilter::default();
+    filter.tool = "shell.run".parse().ok();
+    let page = host.log_page(&filter, None, 10).await.unwrap();
+    let commands: Vec<_> = page.entries.iter().map(|it| it.command.as_deref()).collect();
+    assert_eq!(commands, [Some("second"), Some("first")]);
     host.close().await;
 }
 

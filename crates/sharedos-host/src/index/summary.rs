@@ -101,8 +101,10 @@ impl Parts {
             alone.add(first, last, &Facts::from(draft));
             let operation = entry.operation_id.clone();
             self.long.push(Part { operation, is_open, ..alone.into_part() });
-        } else if self.own.contains(&first) {
-            self.block_of(first).add(first, last, &Facts::from(draft));
+        } else if self.own.contains(&first) || entry.command.is_some() {
+            // The stretch before may have taken a command's decision for part of an older command
+            // with the same id, and so have left it to this one.
+            self.block_of(first.max(*self.own.start())).add(first, last, &Facts::from(draft));
         }
     }
 }
