@@ -15,6 +15,7 @@ pub struct Project {
     folder: TempDir,
     /// A path or a URL.
     pub store: String,
+    _cluster: Option<Cluster>,
 }
 
 impl Project {
@@ -22,12 +23,12 @@ impl Project {
         Self::on(None, more)
     }
 
-    /// Without a URL, the store is SQLite.
-    pub fn on(url: Option<String>, more: &str) -> Result<Self> {
+    /// Without a cluster, the store is SQLite.
+    fn on(cluster: Option<Cluster>, more: &str) -> Result<Self> {
         let folder = scratch()?;
-        let store =
-            url.unwrap_or_else(|| folder.path().join("store/state.db").display().to_string());
-        let project = Self { folder, store };
+        let file = folder.path().join("store/state.db").display().to_string();
+        let store = cluster.as_ref().map_or(file, Cluster::url);
+        let project = Self { folder, store, _cluster: cluster };
         std::fs::create_dir(project.root())?;
         project.run("init")?;
         let path = project.root().join("sharedos.toml");
@@ -52,12 +53,23 @@ impl Project {
     }
 }
 
-/// Runs `measure` on a fresh project with each database, whose name it is given.
-pub fn on_each_store(mut measure: impl FnMut(&str, &Project) -> Result) -> Result {
-    measure("SQLite", &Project::new("")?)?;
-    let cluster = Cluster::new()?;
-    measure("PostgreSQL", &Project::on(Some(cluster.url()), "")?)
+/// A kind of database.
+pub struct Database {
+    pub name: &'static str,
+    pub is_postgres: bool,
 }
+
+impl Database {
+    /// As [`Project::new`], with an empty store of this kind.
+    pub fn project(&self, more: &str) -> Result<Project> {
+        Project::on(self.is_postgres.then(Cluster::new).transpose()?, more)
+    }
+}
+
+pub const DATABASES: [Database; 2] = [
+    Database { name: "SQLite", is_postgres: false },
+    Database { name: "PostgreSQL", is_postgres: true },
+];
 
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output()?;

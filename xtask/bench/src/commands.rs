@@ -1,7 +1,7 @@
 //! Whole commands, from their start to their exit.
 
 use crate::Result;
-use crate::binary::on_each_store;
+use crate::binary::DATABASES;
 use crate::report::{Report, in_turns};
 
 const COMMANDS: [&str; 4] = [
@@ -12,12 +12,13 @@ const COMMANDS: [&str; 4] = [
 ];
 
 pub fn measure(report: &mut Report) -> Result {
-    on_each_store(|store, project| {
+    for store in DATABASES {
+        let project = store.project("")?;
         for words in COMMANDS {
             let [time] = in_turns(15, [&mut || project.run(words).map(|_| String::new())])?;
             let command = words.split(' ').next().unwrap_or_default();
-            report.figure(format!("sharedos {command}, on {store}"), time, "ms");
+            report.figure(format!("sharedos {command}, on {}", store.name), time, "ms");
         }
-        Ok(())
-    })
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::binary::{Client, Project};
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, in_turns, micros, quantile};
 
-/// An MCP server with one tool, which does nothing.
+/// An MCP server whose tools give back what they are given: `echo` a text, and `record` an object.
 pub fn echo_server() -> Result {
     for line in std::io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?)?;
@@ -23,10 +23,17 @@ pub fn echo_server() -> Result {
                 "result",
                 json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} }, "serverInfo": { "name": "echo", "version": "1" } }),
             ),
-            Some("tools/list") => (
-                "result",
-                json!({ "tools": [{ "name": "echo", "inputSchema": { "type": "object" } }] }),
-            ),
+            Some("tools/list") => {
+                let echo = json!({ "name": "echo", "inputSchema": { "type": "object" } });
+                let properties = json!({ "order": {}, "total": {}, "lines": {} });
+                let schema = json!({ "type": "object", "properties": properties });
+                ("result", json!({ "tools": [echo, { "name": "record", "inputSchema": schema }] }))
+            }
+            Some("tools/call") if request["params"]["name"] == "record" => {
+                let record = &request["params"]["arguments"];
+                let content = json!([{ "type": "text", "text": record.to_string() }]);
+                ("result", json!({ "content": content, "structuredContent": record }))
+            }
             Some("tools/call") => (
                 "result",
                 json!({ "content": [{ "type": "text", "text": request["params"]["arguments"]["text"] }] }),
@@ -55,10 +62,15 @@ async def main():
 asyncio.run(main())
 ";
 
-/// A project with the echo server as `s`, and no grant.
-pub fn project_with_echo() -> Result<Project> {
+/// The echo server, as `s`.
+pub fn echo_settings() -> Result<String> {
     let program = std::env::current_exe()?;
-    Project::new(&format!("[servers.s]\ncommand = {program:?}\nargs = ['echo']\nsandbox = false"))
+    Ok(format!("[servers.s]\ncommand = {program:?}\nargs = ['echo']\nsandbox = false"))
+}
+
+/// A project with the echo server, and no grant.
+pub fn project_with_echo() -> Result<Project> {
+    Project::new(&echo_settings()?)
 }
 
 fn guarded() -> Result<(Client, Project)> {

@@ -9,14 +9,14 @@ use serde_json::json;
 use sharedos_ports::Timestamp;
 
 use crate::Result;
-use crate::binary::{Project, Running, on_each_store};
+use crate::binary::{DATABASES, Project, Running};
 use crate::report::{Report, micros, quantile};
 
 const CONNECTIONS: usize = 32;
 const LENGTH: Duration = Duration::from_secs(5);
 
 pub fn measure(report: &mut Report) -> Result {
-    on_each_store(|name, project| on(report, name, project))
+    DATABASES.iter().try_for_each(|store| on(report, store.name, &store.project("")?))
 }
 
 fn on(report: &mut Report, name: &str, project: &Project) -> Result {

@@ -3,6 +3,7 @@
 mod binary;
 mod commands;
 mod decisions;
+mod features;
 mod gateway;
 mod grants;
 mod grep;
@@ -19,10 +20,11 @@ use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 11] = [
+const GROUPS: [&str; 12] = [
     "decisions",
     "store",
     "gateway",
+    "features",
     "grants",
     "memory",
     "grep",
@@ -51,6 +53,7 @@ async fn main() -> Result {
             "decisions" => decisions::measure(&mut report).await?,
             "store" => store::measure(&mut report).await?,
             "gateway" => gateway::latency(&mut report).await?,
+            "features" => features::measure(&mut report)?,
             "grants" => grants::measure(&mut report)?,
             "memory" => gateway::memory(&mut report)?,
             "grep" => grep::measure(&mut report)?,

@@ -1,6 +1,5 @@
 //! The kernel on SQLite.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -15,19 +14,18 @@ use crate::workload::{context, folder, grants, tool};
 use crate::{Result, scratch};
 
 /// A kernel on the store at `path`, in which it is given `count` grants.
-pub async fn kernel_on(path: impl AsRef<Path>, count: usize) -> Result<(Kernel, Store)> {
-    let store = Store::sqlite(path).await?;
+pub async fn kernel_on(store: &Store, count: usize) -> Result<Kernel> {
     let AccessContext { namespace_id, owner, .. } = context()?;
     store
         .issue(grants(count)?, &Operator { login: "bench".to_owned(), namespace_id, owner })
         .await?;
-    Ok((Kernel::builder(store.clone(), store.clone()).tools([tool()?]).build()?, store))
+    Ok(Kernel::builder(store.clone(), store.clone()).tools([tool()?]).build()?)
 }
 
 async fn open(count: usize) -> Result<(Kernel, Store, TempDir)> {
     let folder = scratch()?;
-    let (kernel, store) = kernel_on(folder.path().join("state.db"), count).await?;
-    Ok((kernel, store, folder))
+    let store = Store::sqlite(folder.path().join("state.db")).await?;
+    Ok((kernel_on(&store, count).await?, store, folder))
 }
 
 /// One turn, with one allowed call in it.
