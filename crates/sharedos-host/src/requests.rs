@@ -118,7 +118,7 @@ impl Host {
     /// [`request`](Self::request). Show the [warnings](Self::approval_warnings) first.
     pub async fn approve(&self, id: &str, approval: Approval) -> Result<Issued> {
         self.require_trust()?;
-        self.approve_exactly(&self.request(id).await?, approval).await
+        self.approve_stored(&self.request(id).await?, approval).await
     }
 
     /// The pending request with this [fingerprint](RequestReview::fingerprint).
@@ -144,7 +144,12 @@ impl Host {
     /// unless that is, in every detail, one that waits.
     pub async fn approve_exactly(&self, request: &Request, approval: Approval) -> Result<Issued> {
         self.require_trust()?;
-        self.request_as_shown(&review::fingerprint(request)).await?;
+        let stored = self.request_as_shown(&review::fingerprint(request)).await?;
+        self.approve_stored(&stored, approval).await
+    }
+
+    /// `request` has just been read from the store, under a trusted configuration.
+    async fn approve_stored(&self, request: &Request, approval: Approval) -> Result<Issued> {
         let warnings = self.approval_warnings(request, approval).await?;
         if self.needs_an_amount(request) && !matches!(approval, Approval::UpTo(..)) {
             return Err(Error::invalid(
