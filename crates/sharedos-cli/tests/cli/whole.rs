@@ -222,7 +222,10 @@ fn progress_keeps_a_call_alive_for_twelve_timeouts_and_no_longer() {
     let project = project_with(&(server("odd", &[]) + "timeout = '500ms'"), &["call odd:/tools"]);
     // On a busy machine a report can come too late.
     let mut attempts = (0..5).map(|_| project.call("odd.busy", json!({})));
-    attempts.find(|ran| !ran.err.contains("within 500ms")).unwrap().expect(1, "came within 6s");
+    attempts
+        .find(|ran| !ran.err.contains("within 500ms"))
+        .unwrap()
+        .expect(1, "none came within 6s");
 }
 
 #[test]
