@@ -111,9 +111,7 @@ fn a_spent_window_tells_an_mcp_client_when_it_frees_up() {
 async fn a_request_that_was_altered_on_its_way_to_the_host_is_not_approved() {
     let project = asking_project();
     project.call("files.create", new_file()).expect(3, "approval");
-    let opened = sharedos_host::Project::at(project.path("sharedos.toml")).unwrap();
-    let host =
-        opened.state_folder(project.path("../state/sharedos")).unwrap().open().await.unwrap();
+    let host = project.host().await;
 
     let filed = host.request(&project.pending()).await.unwrap();
     let altered = serde_json::from_str(&json!(filed).to_string().replace("new", "other")).unwrap();

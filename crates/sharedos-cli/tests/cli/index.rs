@@ -69,9 +69,8 @@ async fn with_a_trail_of(events: Vec<AuditEvent>) -> (Project, Host, Vec<AuditEv
     let store = Store::sqlite(project.store()).await.unwrap();
     store.record(&events).await.unwrap();
     store.close().await;
-    let opened = sharedos_host::Project::at(project.path("sharedos.toml")).unwrap();
-    let opened = opened.state_folder(project.path("../state/sharedos")).unwrap();
-    (project, opened.open().await.unwrap(), events)
+    let host = project.host().await;
+    (project, host, events)
 }
 
 async fn whole_log(host: &Host, filter: &EventFilter) -> Vec<LogEntry> {

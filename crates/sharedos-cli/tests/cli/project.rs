@@ -127,6 +127,13 @@ impl Project {
         self.json("requests")[0]["id"].as_str().unwrap().to_owned()
     }
 
+    /// The project, opened as a library.
+    #[allow(dead_code, reason = "the sandbox's tests use only the command")]
+    pub(crate) async fn host(&self) -> sharedos_host::Host {
+        let project = sharedos_host::Project::at(self.path("sharedos.toml")).unwrap();
+        project.state_folder(self.path("../state/sharedos")).unwrap().open().await.unwrap()
+    }
+
     /// The SQLite file of a trusted configuration.
     pub(crate) fn store(&self) -> PathBuf {
         self.json("trust")["store"].as_str().unwrap().into()
