@@ -13,7 +13,7 @@ use crate::report::{ROUNDS, Report};
 use crate::workload::{context, folder, grants, tool};
 use crate::{Result, scratch};
 
-/// A kernel on the store at `path`, in which it is given `count` grants.
+/// A kernel on `store`, in which it is given `count` grants.
 pub async fn kernel_on(store: &Store, count: usize) -> Result<Kernel> {
     let AccessContext { namespace_id, owner, .. } = context()?;
     store
