@@ -35,6 +35,7 @@ mod proxies;
 #[cfg(target_os = "linux")]
 mod pty;
 mod reaching;
+mod released;
 mod remote;
 mod requests;
 #[cfg(feature = "peers")]
