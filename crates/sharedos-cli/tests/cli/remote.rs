@@ -14,6 +14,8 @@ struct Remote {
     session: Mutex<u32>,
     /// The head of each call that it has run.
     calls: Mutex<Vec<String>>,
+    /// Its response to a session that it does not know.
+    refusal: Mutex<&'static str>,
     meeting: Barrier,
 }
 
@@ -24,6 +26,7 @@ impl Remote {
         let remote = Arc::new(Self {
             session: 0.into(),
             calls: Mutex::default(),
+            refusal: "HTTP/1.0 404 Not Found\r\n\r\n".into(),
             meeting: Barrier::new(CALLERS),
         });
         let shared = Arc::clone(&remote);
@@ -55,14 +58,21 @@ impl Remote {
                 json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} } })
             }
             _ if header("mcp-session-id: ") != Some(*session) => {
-                return stream.write_all(b"HTTP/1.0 404 Not Found\r\n\r\n").ok();
+                return stream.write_all(self.refusal.lock().unwrap().as_bytes()).ok();
             }
             "tools/list" => {
                 json!({ "tools": [{ "name": "meet", "inputSchema": { "type": "object" } }] })
             }
             "tools/call" => {
                 self.calls.lock().unwrap().push(head.join("\n"));
-                json!({ "content": [] })
+                let arguments = &request["params"]["arguments"];
+                if arguments["end_session"] == true {
+                    *session += 1;
+                }
+                if let Some(status) = arguments["status"].as_u64() {
+                    return write!(stream, "HTTP/1.0 {status} No\r\n\r\nno such session").ok();
+                }
+                arguments.get("result").cloned().unwrap_or(json!({ "content": [] }))
             }
             _ => return stream.write_all(b"HTTP/1.0 202 Accepted\r\n\r\n").ok(),
         };
@@ -83,6 +93,40 @@ fn a_call_that_meets_an_expired_session_runs_once_in_a_new_one() {
     *remote.session.lock().unwrap() += 1;
     assert_eq!(client.code("far__meet", json!({})), "ok");
     assert_eq!(remote.calls.lock().unwrap().len(), 2);
+}
+
+#[test]
+fn a_call_that_ran_is_not_repeated_or_given_back_whatever_its_status() {
+    let (remote, project) = Remote::start("");
+    project.ok("revoke --actor agent:a");
+    project.ok("grant agent:a call far:/ --uses 100");
+    let mut client = Client::new(&project);
+    let statuses = [302, 303, 400, 401, 403, 404, 405, 413, 429, 500, 503];
+    for status in statuses {
+        assert_eq!(client.code("far__meet", json!({ "status": status })), "server_failed");
+    }
+    assert_eq!(remote.calls.lock().unwrap().len(), statuses.len());
+    assert_eq!(*remote.session.lock().unwrap(), 2, "one for `trust`, and one for the client");
+    assert_eq!(project.json("grants")[0]["metadata"]["usesLeft"], 100 - statuses.len());
+}
+
+#[test]
+fn a_session_that_ends_with_status_400_is_renewed_and_its_last_call_is_not_repeated() {
+    let (remote, project) = Remote::start("");
+    *remote.refusal.lock().unwrap() = "HTTP/1.0 400 No\r\n\r\nno such session";
+    let mut client = Client::new(&project);
+    let last = json!({ "status": 400, "end_session": true });
+    assert_eq!(client.code("far__meet", last), "server_failed");
+    assert_eq!(client.code("far__meet", json!({})), "ok");
+    assert_eq!(remote.calls.lock().unwrap().len(), 2);
+}
+
+#[test]
+fn a_call_is_not_repeated_for_a_server_that_asks_for_no_input_in_particular() {
+    let (remote, project) = Remote::start("");
+    let arguments = json!({ "result": { "resultType": "input_required" } });
+    assert_eq!(Client::new(&project).code("far__meet", arguments), "server_failed");
+    assert_eq!(remote.calls.lock().unwrap().len(), 1);
 }
 
 #[test]

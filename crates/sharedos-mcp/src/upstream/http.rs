@@ -9,6 +9,7 @@ use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::Mutex;
 use reqwest::{Client, RequestBuilder, Response};
+use serde_json::json;
 use sharedos_ports::PortError;
 use sharedos_ports::limits::MAX_JSON_VALUES;
 use tokio::sync::mpsc;
@@ -17,11 +18,11 @@ use tokio::time::{sleep, timeout};
 use self::client::{client, with_causes};
 use self::events::{Resumption, read_each, start_of};
 use super::inbox::{Failure, Inbox, parse};
-use crate::wire::Message;
 use crate::wire::headers::{self, Mirror};
+use crate::wire::{self, Message, RpcError};
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
-/// For a notice or a reply, which the server only acknowledges.
+/// For a notice, a reply or a ping, which the server only acknowledges.
 const NOTICE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Before a stream is taken up again, unless the server names a time.
 const RESUME_PAUSE: Duration = Duration::from_secs(1);
@@ -73,41 +74,18 @@ impl Http {
         self.send(request.body(message)).await
     }
 
+    /// Gives the response, whatever its status.
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let response = request.send().await.map_err(|error| match error.is_connect() {
             true => Failure::NotSent(with_causes(&error)),
             false => Failure::Lost(with_causes(&error)),
         })?;
-        if !response.status().is_success() {
-            return Err(self.failure_in(response).await);
-        }
-        if let Some(session) = response.headers().get(SESSION) {
+        if response.status().is_success()
+            && let Some(session) = response.headers().get(SESSION)
+        {
             self.headers.lock().entry(SESSION).or_insert_with(|| session.clone());
         }
         Ok(response)
-    }
-
-    async fn failure_in(&self, response: Response) -> Failure {
-        let status = response.status();
-        let body = start_of(response, 64 << 10).await.unwrap_or_default();
-        let text = String::from_utf8_lossy(&body);
-        // The specification says 404, and many servers say 400.
-        let disowns_session = status == StatusCode::NOT_FOUND
-            || (status == StatusCode::BAD_REQUEST && text.to_lowercase().contains("session"));
-        if disowns_session && self.has_session() {
-            return Failure::Expired;
-        }
-        if let Ok(Message::Answer { outcome: Err(error), .. }) = Message::parse(&body)
-            && let Ok(error) = parse(error.get(), MAX_JSON_VALUES)
-        {
-            return Failure::Refused(error);
-        }
-        let account =
-            format!("it answered {status}: {}", String::from_iter(text.chars().take(300)));
-        match status.as_u16() {
-            300..=407 | 413 | 415 | 429 => Failure::NotSent(account),
-            _ => Failure::Lost(account),
-        }
     }
 
     /// Sends the request `id`, and gives the inbox all that comes of it.
@@ -119,14 +97,44 @@ impl Http {
         inbox: &Inbox,
     ) {
         let failure = match self.post(message, mirrors).await {
-            Ok(response) => self.follow(response, id, inbox).await,
-            Err(Failure::Expired) => {
-                inbox.end(&Failure::Expired);
-                Failure::Expired
+            Ok(response) if response.status().is_success() => {
+                self.follow(response, id, inbox).await
             }
+            Ok(response) => self.explain(response, id, inbox).await,
             Err(failure) => failure,
         };
         inbox.settle(id, Err(failure));
+    }
+
+    /// Why the request `id` got an error status. If the session has expired, the inbox is ended.
+    async fn explain(&self, response: Response, id: u64, inbox: &Inbox) -> Failure {
+        let status = response.status();
+        let failure = failure_in(response).await;
+        if !self.has_session() || !may_mean_expiry(status) {
+            return failure;
+        }
+        // A tool that has run can fail with the same status, but then a ping does not.
+        let Ok(Some(status_of_ping)) = timeout(NOTICE_TIMEOUT, self.refusal_of_ping(id)).await
+        else {
+            return failure;
+        };
+        inbox.end(&Failure::Expired);
+        // Only for 404 does the specification say that the request was turned away.
+        match (status, status_of_ping) {
+            (StatusCode::NOT_FOUND, StatusCode::NOT_FOUND) => Failure::Expired,
+            _ => failure,
+        }
+    }
+
+    /// The status of a ping, if that shows that the server no longer knows the session.
+    async fn refusal_of_ping(&self, after: u64) -> Option<StatusCode> {
+        let ping = wire::request(&format!("ping-{after}").into(), "ping", &json!({}));
+        let response = self.post(ping, Vec::new()).await.ok()?;
+        let status = Some(response.status()).filter(|status| may_mean_expiry(*status))?;
+        match failure_in(response).await {
+            Failure::Refused(error) if error.code == RpcError::no_such_method().code => None,
+            _ => Some(status),
+        }
     }
 
     /// Reads until the request is answered. Returns why it has failed if it is not.
@@ -149,17 +157,21 @@ impl Http {
 
     async fn resume(&self, from: &Resumption) -> Result<Response, Failure> {
         sleep(from.pause.unwrap_or(RESUME_PAUSE).max(RESUME_PAUSE / 10)).await;
+        self.open_stream(from.last_event.as_ref()).await
+    }
+
+    async fn open_stream(&self, last_event: Option<&HeaderValue>) -> Result<Response, Failure> {
         let mut request = self.request(Method::GET);
-        if let Some(last_event) = &from.last_event {
+        if let Some(last_event) = last_event {
             request = request.header("last-event-id", last_event);
         }
-        self.send(request).await
+        successful(self.send(request).await?).await
     }
 
     /// Before the stateless revision, a server tells of changes on a stream of its own, if it has one.
     pub(super) async fn listen(&self, inbox: &Inbox) {
         let mut resumption = Resumption::default();
-        let mut opened = self.send(self.request(Method::GET)).await;
+        let mut opened = self.open_stream(None).await;
         while let Ok(response) = opened {
             drop(read_each(response, &mut resumption, |line| inbox.take(line, None)).await);
             opened = self.resume(&resumption).await;
@@ -168,7 +180,8 @@ impl Http {
 
     pub(super) async fn notify(&self, message: String) -> Result<(), Failure> {
         let sent = timeout(NOTICE_TIMEOUT, self.post(message, Vec::new())).await;
-        sent.unwrap_or_else(|_| Err(Failure::Lost("it stopped answering".to_owned()))).map(drop)
+        let response = sent.map_err(|_| Failure::Lost("it stopped answering".to_owned()))??;
+        successful(response).await.map(drop)
     }
 
     pub(super) async fn send_each(&self, mut replies: mpsc::Receiver<String>) {
@@ -183,4 +196,28 @@ impl Http {
             drop(timeout(Duration::from_millis(500), self.request(Method::DELETE).send()).await);
         }
     }
+}
+
+/// For a session that has expired the specification says 404, and many servers say 400.
+fn may_mean_expiry(status: StatusCode) -> bool {
+    matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
+}
+
+async fn successful(response: Response) -> Result<Response, Failure> {
+    match response.status().is_success() {
+        true => Ok(response),
+        false => Err(failure_in(response).await),
+    }
+}
+
+/// No status proves that nothing ran: a server may pass on one that its tool met halfway through.
+async fn failure_in(response: Response) -> Failure {
+    let status = response.status();
+    let body = start_of(response, 64 << 10).await.unwrap_or_default();
+    if let Ok(Message::Answer { outcome: Err(error), .. }) = Message::parse(&body)
+        && let Ok(error) = parse(error.get(), MAX_JSON_VALUES)
+    {
+        return Failure::Refused(error);
+    }
+    Failure::Status { status, body: String::from_utf8_lossy(&body).chars().take(300).collect() }
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use http::StatusCode;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -25,12 +26,15 @@ const FOR_GOOD: u64 = u64::MAX;
 pub(super) enum Failure {
     #[error("it answered with an error: {0}")]
     Refused(RpcError),
-    /// The server cannot have acted on it. The text is for the host alone.
+    /// It never reached the server. The text is for the host alone.
     #[error("{0}")]
     NotSent(String),
-    /// Nor can it here.
+    /// The server cannot have acted on it, so it may be sent in a new session.
     #[error("its session has expired")]
     Expired,
+    /// An error of HTTP. The body is for the host alone.
+    #[error("it answered {status}: {body}")]
+    Status { status: StatusCode, body: String },
     /// The text is for the host alone.
     #[error("{0}")]
     Lost(String),

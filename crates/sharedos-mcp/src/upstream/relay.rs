@@ -114,7 +114,7 @@ impl Relay {
         Err(unusable(format_args!("it asked for input more than {MAX_ROUNDS} times")))
     }
 
-    /// A request is sent again only if the server has said that it never looked at it.
+    /// A request is sent again only if the server turned it away because its session had expired.
     async fn send(
         &self,
         outgoing: &Outgoing<'_>,
@@ -134,6 +134,7 @@ impl Relay {
             return Err(match failure {
                 Failure::NotSent(_) => unavailable(),
                 Failure::Unusable(why) => unusable(why),
+                Failure::Status { status, .. } => unusable(format_args!("it answered {status}")),
                 _ => unusable("the connection was lost"),
             });
         }
@@ -263,6 +264,10 @@ impl Relay {
             params.insert("requestState".to_owned(), state.into());
         }
         let questions = result.get::<Object>("inputRequests").unwrap_or_default();
+        // With neither, the next round would be the same call over again.
+        if questions.is_empty() && !params.contains_key("requestState") {
+            return Err(unusable("it asked for input, and did not say which"));
+        }
         if questions.values().any(|question| question.get("method").is_none_or(|it| it != ELICIT)) {
             let message = "The server asked for sampling or roots, which the gateway declines.";
             return Err(HandlerError::Failed(error("input_required", message)));
