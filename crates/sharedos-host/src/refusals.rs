@@ -36,7 +36,9 @@ struct State {
 pub(crate) struct Refusals {
     store: Store,
     state: Mutex<State>,
-    writing: tokio::sync::Mutex<()>,
+    /// The counts on their way to the store. After a failure they go again unchanged, since the
+    /// store may have them already, and knows them by their ids.
+    writing: tokio::sync::Mutex<Vec<AuditEvent>>,
 }
 
 impl Refusals {
@@ -66,14 +68,20 @@ impl Refusals {
 
     /// Says whether they are written. If not, they are kept.
     pub(crate) async fn write_counts(&self) -> bool {
-        let _alone = self.writing.lock().await;
-        let events: Vec<_> = self.state.lock().unwritten.drain().map(|(_, event)| event).collect();
-        let is_written = events.is_empty() || self.store.record(&events).await.is_ok();
-        if !is_written {
-            let mut state = self.state.lock();
-            events.into_iter().for_each(|event| state.count(event));
+        let mut writing = self.writing.lock().await;
+        if !self.write(&mut writing).await {
+            return false;
         }
-        is_written
+        writing.extend(self.state.lock().unwritten.drain().map(|(_, event)| event));
+        self.write(&mut writing).await
+    }
+
+    /// Empties `events` once they are stored, and says whether they are.
+    async fn write(&self, events: &mut Vec<AuditEvent>) -> bool {
+        if !events.is_empty() && self.store.record(events).await.is_ok() {
+            events.clear();
+        }
+        events.is_empty()
     }
 }
 
@@ -97,9 +105,8 @@ impl State {
             reason: ending.cause.clone().or_else(|| ending.reason.clone()),
             rule: ending.kind.rule().cloned(),
         };
-        let more = ending.omitted.unwrap_or(0).saturating_add(1);
         let add = |first: &mut AuditEvent| {
-            first.omitted = Some(first.omitted.unwrap_or(0).saturating_add(more));
+            first.omitted = Some(first.omitted.unwrap_or(0).saturating_add(1));
         };
         self.unwritten.entry(sort).and_modify(add).or_insert(ending);
     }

@@ -22,6 +22,7 @@ mod settings;
 mod sqlite;
 mod summaries;
 mod tokens;
+mod unconfirmed;
 mod upkeep;
 mod usage;
 mod writer;

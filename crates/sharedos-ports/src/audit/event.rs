@@ -25,6 +25,9 @@ use crate::names::{
 pub trait AuditSink: Send + Sync {
     /// Appends `events` in order, all or none. `Ok` means that they are kept: the kernel starts an
     /// effect on the strength of it.
+    ///
+    /// After an error or a missed deadline, a process's events come again with the same ids. A sink
+    /// that may have kept them all the same should not keep them twice.
     async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError>;
 
     /// Appends the ending of an operation whose decision is kept already. No effect rests on it, so

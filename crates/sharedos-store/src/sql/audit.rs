@@ -4,28 +4,17 @@ use sharedos_ports::{AuditEvent, AuditSink, PortError, async_trait};
 
 use super::chain::{Entry, Head, Verifier, broken};
 use super::db::{Row, only, values};
-use super::writer::Writer;
 use super::{Result, Store};
 
 #[async_trait]
 impl AuditSink for Store {
     async fn record(&self, events: &[AuditEvent]) -> std::result::Result<(), PortError> {
-        append(&self.writer, events).await
+        Ok(self.writer.append(events).await?)
     }
 
     async fn record_ending(&self, events: &[AuditEvent]) -> std::result::Result<(), PortError> {
-        append(&self.writer.unsynced(), events).await
+        Ok(self.writer.unsynced().append(events).await?)
     }
-}
-
-async fn append(writer: &Writer, events: &[AuditEvent]) -> std::result::Result<(), PortError> {
-    let events: Vec<_> =
-        events.iter().map(serde_json::to_string).collect::<serde_json::Result<_>>()?;
-    let written = writer.write(|batch| {
-        batch.events.extend(events);
-        Box::pin(async { Ok(()) })
-    });
-    Ok(written.await?)
 }
 
 impl Store {

@@ -75,11 +75,8 @@ impl Verifier {
     }
 }
 
-/// Adds `events`, each as JSON, to the end of the chain.
-pub(super) async fn append(transaction: &mut Transaction, events: Vec<String>) -> Result<()> {
-    if events.is_empty() {
-        return Ok(());
-    }
+/// Adds `events`, each as JSON, to the end of the chain, and returns its new head.
+pub(super) async fn append(transaction: &mut Transaction, events: Vec<String>) -> Result<Head> {
     let state = only(transaction.query("SELECT head, head_hash FROM state", vec![]).await?)?;
     let mut head = Head::read(&state, 0)?;
     let mut rows = Vec::new();
@@ -90,5 +87,5 @@ pub(super) async fn append(transaction: &mut Transaction, events: Vec<String>) -
     transaction.insert("events", 3, rows).await?;
     let sql = "UPDATE state SET head = $1, head_hash = $2";
     transaction.query(sql, values![head.sequence, &head.hash]).await?;
-    Ok(())
+    Ok(head)
 }

@@ -1,5 +1,6 @@
 //! A store on a PostgreSQL server.
 
+mod connections;
 mod parameters;
 mod target;
 mod tunnel;
@@ -7,9 +8,10 @@ mod tunnel;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgExecutor, Row as _};
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, Row as _};
 
+use self::connections::{Connections, Lease};
 use self::parameters::Parameters;
 use self::target::{Protection, Target};
 use self::tunnel::Tunnel;
@@ -27,8 +29,10 @@ const WRITTEN: &str = "SET LOCAL synchronous_commit = off";
 const SYNCED: &str = "SELECT set_config('synchronous_commit', 'on', true) \
     WHERE current_setting('synchronous_commit') = 'off'";
 
-/// A connection that was in use this recently is not tested first, which saves a round trip.
-const RECENT_USE: Duration = Duration::from_millis(50);
+/// For a read, which may be large, and for the lock, which the server gives up on sooner.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// For one statement of a write. Every other write waits meanwhile.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Store {
     /// Opens the PostgreSQL database at `url`, creating or upgrading its tables as needed. It uses
@@ -60,27 +64,32 @@ impl Store {
 
     async fn open_postgres(url: &str, if_missing: IfMissing) -> Result<Self> {
         let target = target_of(url)?;
-        // A pool would try again and again, and then report only that it had waited.
-        let first = tokio::time::timeout(ACQUIRE_TIMEOUT, connect_once(target)).await;
-        let (options, tunnel) = first.map_err(StoreError::unavailable)??;
+        let (options, tunnel) = within(ACQUIRE_TIMEOUT, connect_once(target)).await?;
         let pool = |size| {
-            let connections = pool_of(size).connect_lazy_with(options.clone());
+            let connections = Connections::new(options.clone(), size);
             db::Pool::Postgres(Pool { connections, _tunnel: tunnel.clone() })
         };
         Self::start(pool(8), pool(1), if_missing).await
     }
 }
 
-fn pool_of(size: u32) -> PgPoolOptions {
-    let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_TIMEOUT);
-    pool.test_before_acquire(false).before_acquire(|connection, about| {
-        Box::pin(async move {
-            if about.idle_for > RECENT_USE {
-                connection.ping().await?;
-            }
-            Ok(true)
-        })
-    })
+/// Gives up on a server that has fallen silent.
+async fn within<T, E: Into<StoreError>>(
+    limit: Duration,
+    asking: impl Future<Output = std::result::Result<T, E>>,
+) -> Result<T> {
+    match tokio::time::timeout(limit, asking).await {
+        Ok(answer) => answer.map_err(Into::into),
+        Err(_) => Err(StoreError::unavailable(format!("it gave no answer within {limit:?}"))),
+    }
+}
+
+/// A standby takes no writes, and may still show a grant that has been revoked.
+async fn refuse_standby(connection: &mut PgConnection) -> Result<()> {
+    match fetch(connection, "SELECT 1 WHERE pg_is_in_recovery()", vec![]).await?.is_empty() {
+        true => Ok(()),
+        false => Err(StoreError::unavailable("the server is a standby; connect to the primary")),
+    }
 }
 
 fn target_of(url: &str) -> Result<Target> {
@@ -109,6 +118,7 @@ async fn connect_once(target: Target) -> Result<(PgConnectOptions, Option<Arc<Tu
         sqlx::Error::Tls(cause) => no_tls(cause),
         error => error.into(),
     })?;
+    refuse_standby(&mut connection).await?;
     let encoding = db::only(fetch(&mut connection, "SHOW server_encoding", vec![]).await?)?;
     connection.close().await?;
     match encoding.text(0)? {
@@ -134,14 +144,14 @@ impl From<sqlx::Error> for StoreError {
     }
 }
 
-async fn fetch(executor: impl PgExecutor<'_>, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+async fn fetch(connection: &mut PgConnection, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
     // Every statement is this crate's own text, and every value is bound.
     let query =
         values.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, value| match value {
             Value::Int(number) => query.bind(number),
             Value::Text(text) => query.bind(text),
         });
-    let rows = query.fetch_all(executor).await?.into_iter().map(|row| {
+    let rows = query.fetch_all(connection).await?.into_iter().map(|row| {
         let value = |n| row.try_get(n).map(Value::Text).or_else(|_| row.try_get(n).map(Value::Int));
         Row((0..row.len()).map(|n| value(n).ok()).collect())
     });
@@ -150,20 +160,25 @@ async fn fetch(executor: impl PgExecutor<'_>, sql: &str, values: Vec<Value>) -> 
 
 #[derive(Clone)]
 pub(super) struct Pool {
-    connections: sqlx::PgPool,
+    connections: Arc<Connections>,
     /// Kept open for as long as a connection may be made.
     _tunnel: Option<Arc<Tunnel>>,
 }
 
 impl Pool {
     pub(super) async fn query(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
-        fetch(&self.connections, sql, values).await
+        let mut lease = self.connections.lease().await?;
+        let rows = within(READ_TIMEOUT, fetch(&mut lease.connection, sql, values)).await?;
+        lease.give_back();
+        Ok(rows)
     }
 
     pub(super) async fn begin(&self, durability: Durability) -> Result<Transaction> {
         let setting = if durability == Durability::Synced { SYNCED } else { WRITTEN };
         let begin = AssertSqlSafe(format!("{BEGIN}; {setting}"));
-        Ok(Transaction(self.connections.begin_with(begin).await?))
+        let mut lease = self.connections.lease().await?;
+        within(READ_TIMEOUT, lease.connection.execute(begin)).await?;
+        Ok(Transaction(lease))
     }
 
     pub(super) async fn close(&self) {
@@ -171,18 +186,27 @@ impl Pool {
     }
 }
 
-pub(super) struct Transaction(sqlx::PgTransaction<'static>);
+pub(super) struct Transaction(Lease);
 
 impl Transaction {
     pub(super) async fn query(&mut self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
-        fetch(&mut *self.0, sql, values).await
+        within(WRITE_TIMEOUT, fetch(&mut self.0.connection, sql, values)).await
     }
 
+    /// It has no deadline, since a migration takes as long as its tables need.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<()> {
-        Ok(sqlx::raw_sql(sql).execute(&mut *self.0).await.map(drop)?)
+        Ok(self.0.connection.execute(sql).await.map(drop)?)
     }
 
-    pub(super) async fn commit(self) -> Result<()> {
-        Ok(self.0.commit().await?)
+    pub(super) async fn commit(mut self) -> Result<()> {
+        match within(WRITE_TIMEOUT, self.0.connection.execute("COMMIT")).await {
+            Ok(_) => self.0.give_back(),
+            Err(StoreError::Unavailable(cause)) => {
+                let doubt = format!("a commit may or may not have taken effect: {cause}");
+                return Err(StoreError::unavailable(doubt));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 }

@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use sharedos_ports::AuditEvent;
+use sharedos_ports::{AuditEvent, EventId};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::db::{Durability, Pool, Row, Transaction, Value};
+use super::unconfirmed::Unconfirmed;
 use super::{Result, StoreError, chain};
 
 const JOBS_PER_COMMIT: usize = 256;
-/// After this long, a database that has gone silent is given up on, so that it can be dialled anew.
+/// For a whole batch, with its wait for the lock.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an unsynced commit stays so.
 const SYNC_DELAY: Duration = Duration::from_millis(200);
@@ -22,7 +23,9 @@ const SYNC_DELAY: Duration = Duration::from_millis(200);
 pub(super) struct Batch {
     pub(super) transaction: Transaction,
     /// As JSON. They join the chain just before the commit.
-    pub(super) events: Vec<String>,
+    events: Vec<String>,
+    /// The ids of those among them that their caller may record again.
+    appended: Vec<EventId>,
 }
 
 impl Batch {
@@ -35,9 +38,13 @@ impl Batch {
     }
 
     pub(super) fn record(&mut self, event: &AuditEvent) -> Result<()> {
-        self.events.push(serde_json::to_string(event).map_err(StoreError::unavailable)?);
+        self.events.push(text_of(event)?);
         Ok(())
     }
+}
+
+fn text_of(event: &AuditEvent) -> Result<String> {
+    serde_json::to_string(event).map_err(StoreError::unavailable)
 }
 
 type Work = Box<dyn FnOnce(&mut Batch) -> BoxFuture<'_, Result<()>> + Send>;
@@ -53,15 +60,21 @@ pub(super) struct Writer {
     pub(super) pool: Pool,
     jobs: mpsc::Sender<Job>,
     has_failed: Arc<AtomicBool>,
+    unconfirmed: Arc<Unconfirmed>,
     durability: Durability,
 }
 
 impl Writer {
     pub(super) fn start(pool: Pool) -> Result<Self> {
         let (jobs, waiting) = mpsc::channel(4 * JOBS_PER_COMMIT);
-        let has_failed = Arc::default();
-        pool.spawn(serve(pool.clone(), waiting, Arc::clone(&has_failed)))?;
-        Ok(Self { pool, jobs, has_failed, durability: Durability::Synced })
+        let (has_failed, unconfirmed) = Default::default();
+        pool.spawn(serve(
+            pool.clone(),
+            waiting,
+            Arc::clone(&has_failed),
+            Arc::clone(&unconfirmed),
+        ))?;
+        Ok(Self { pool, jobs, has_failed, unconfirmed, durability: Durability::Synced })
     }
 
     /// The same writer, for jobs that do not wait for the disk.
@@ -72,6 +85,27 @@ impl Writer {
     /// Whether the last commit failed.
     pub(super) fn has_failed(&self) -> bool {
         self.has_failed.load(Ordering::Relaxed)
+    }
+
+    /// Adds `events` to the chain, but for those that an attempt which seemed to fail has added.
+    pub(super) async fn append(&self, events: &[AuditEvent]) -> Result<()> {
+        let ids: Vec<_> = events.iter().map(|event| event.id).collect();
+        let texts: Vec<_> = events.iter().map(text_of).collect::<Result<_>>()?;
+        let unconfirmed = Arc::clone(&self.unconfirmed);
+        let written = self.write(move |batch| {
+            Box::pin(async move {
+                let stored = unconfirmed.stored(&ids, &mut batch.transaction).await?;
+                for (id, text) in ids.into_iter().zip(texts).filter(|(id, _)| !stored.contains(id))
+                {
+                    batch.appended.push(id);
+                    batch.events.push(text);
+                }
+                Ok(())
+            })
+        });
+        written.await?;
+        self.unconfirmed.confirm(events.iter().map(|event| event.id));
+        Ok(())
     }
 
     /// Runs one statement with each list of values.
@@ -114,7 +148,12 @@ impl Writer {
     }
 }
 
-async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>, has_failed: Arc<AtomicBool>) {
+async fn serve(
+    pool: Pool,
+    mut waiting: mpsc::Receiver<Job>,
+    has_failed: Arc<AtomicBool>,
+    unconfirmed: Arc<Unconfirmed>,
+) {
     let mut jobs = Vec::new();
     let mut sync_at = None;
     loop {
@@ -136,7 +175,8 @@ async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>, has_failed: Arc<Ato
             sync_at.get_or_insert_with(|| Instant::now() + SYNC_DELAY);
         }
         let mut replies = Vec::new();
-        let committing = commit(&pool, durability, &mut jobs, &mut waiting, &mut replies);
+        let committing =
+            commit(&pool, &unconfirmed, durability, &mut jobs, &mut waiting, &mut replies);
         let result = tokio::time::timeout(COMMIT_TIMEOUT, committing).await;
         let result = result.unwrap_or_else(|late| Err(StoreError::unavailable(late)));
         has_failed.store(result.is_err(), Ordering::Relaxed);
@@ -152,12 +192,14 @@ async fn serve(pool: Pool, mut waiting: mpsc::Receiver<Job>, has_failed: Arc<Ato
 /// Does `jobs` in one transaction. Each that is begun moves to `replies`.
 async fn commit(
     pool: &Pool,
+    unconfirmed: &Unconfirmed,
     durability: Durability,
     jobs: &mut Vec<Job>,
     waiting: &mut mpsc::Receiver<Job>,
     replies: &mut Vec<oneshot::Sender<Result<()>>>,
 ) -> Result<()> {
-    let mut batch = Batch { transaction: pool.begin(durability).await?, events: Vec::new() };
+    let transaction = pool.begin(durability).await?;
+    let mut batch = Batch { transaction, events: Vec::new(), appended: Vec::new() };
     // Those that came while the lock was awaited need not wait for another sync.
     if durability == Durability::Synced {
         jobs.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(JOBS_PER_COMMIT));
@@ -171,6 +213,9 @@ async fn commit(
             work(&mut batch).await?;
         }
     }
-    chain::append(&mut batch.transaction, batch.events).await?;
+    if !batch.events.is_empty() {
+        let head = chain::append(&mut batch.transaction, batch.events).await?;
+        unconfirmed.note(&batch.appended, head);
+    }
     batch.transaction.commit().await
 }

@@ -4,6 +4,8 @@
 #[cfg(feature = "sqlite")]
 mod clocks;
 mod memory;
+#[cfg(feature = "peers")]
+mod outages;
 #[cfg(feature = "sqlite")]
 mod released;
 #[cfg(feature = "sqlite")]

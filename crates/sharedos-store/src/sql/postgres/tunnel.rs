@@ -17,15 +17,15 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tempfile::TempDir;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, split};
 use tokio::net::{TcpStream, UnixListener, UnixStream};
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::no_tls;
 use super::parameters::refused;
 use super::target::Target;
+use super::{no_tls, within};
 use crate::sql::{ACQUIRE_TIMEOUT, Result, StoreError};
 
 /// The protocol's `SSLRequest`: its length, and its code.
@@ -106,11 +106,16 @@ impl Server {
     }
 
     async fn carry(self: Arc<Self>, mut driver: UnixStream) {
-        let dialled = tokio::time::timeout(ACQUIRE_TIMEOUT, self.dial()).await;
-        match dialled.unwrap_or_else(|late| Err(StoreError::unavailable(late))) {
-            // sqlx sees a broken line for itself.
-            Ok(mut server) => drop(copy_bidirectional(&mut driver, &mut server).await),
-            Err(error) => tracing::warn!("{error}"),
+        let server = match within(ACQUIRE_TIMEOUT, self.dial()).await {
+            Ok(server) => server,
+            Err(error) => return tracing::warn!("{error}"),
+        };
+        let (mut from_driver, mut to_driver) = driver.split();
+        let (mut from_server, mut to_server) = split(server);
+        // It ends with either side, since a silent server never closes. sqlx sees that for itself.
+        tokio::select! {
+            _ = copy(&mut from_driver, &mut to_server) => {}
+            _ = copy(&mut from_server, &mut to_driver) => {}
         }
     }
 }
