@@ -1,5 +1,6 @@
 //! Confinement, with bubblewrap, a FUSE view of the project and a proxy.
 
+mod accept;
 mod barrier;
 mod channel;
 mod doctor;

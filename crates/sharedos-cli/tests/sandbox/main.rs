@@ -28,6 +28,8 @@ mod missing;
 #[cfg(feature = "peers")]
 mod ordinary_work;
 #[cfg(feature = "peers")]
+mod relay;
+#[cfg(feature = "peers")]
 mod revocation;
 mod secrets;
 mod shell;

@@ -6,8 +6,10 @@ mod destination;
 mod gate;
 mod localhost;
 mod outside;
+mod places;
 mod proxy;
 mod refusal;
+mod splice;
 #[cfg(test)]
 mod tests;
 

@@ -10,6 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::net::{UnixListener, UnixStream};
 
+use super::accept;
 use super::barrier::Barrier;
 use crate::start::Relay;
 
@@ -21,22 +22,20 @@ pub(super) async fn serve(
     relay: Option<&Relay>,
     barrier: &Arc<Barrier>,
 ) -> Infallible {
+    let Some(relay) = relay else {
+        // A connection is now refused, and not left waiting.
+        drop(socket);
+        return std::future::pending().await;
+    };
     let mut open = FuturesUnordered::new();
-    if let Some(relay) = relay {
-        loop {
-            tokio::select! {
-                accepted = socket.accept(), if open.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((inside, _)) => open.push(converse(inside, relay, barrier)),
-                    Err(_) => break,
-                },
-                Some(()) = open.next() => {}
+    loop {
+        tokio::select! {
+            inside = accept::next(|| socket.accept()), if open.len() < MAX_CONNECTIONS => {
+                open.push(converse(inside, relay, barrier));
             }
+            Some(()) = open.next() => {}
         }
     }
-    // A further connection is now refused, and not left waiting.
-    drop(socket);
-    while open.next().await.is_some() {}
-    std::future::pending().await
 }
 
 /// The host gets a socket of its own, so that nothing which it says can go around the barrier.

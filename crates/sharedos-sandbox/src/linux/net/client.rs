@@ -1,23 +1,19 @@
-//! The connections that come from inside the sandbox: how many there may be, and how they end.
+//! The connections that come from inside the sandbox, and how they end.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::sleep;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::gate::{Gate, Passage};
-
-/// Further connections wait until one of these ends.
-pub(super) const MAX_CONNECTIONS: usize = 256;
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+use super::places::Places;
+use crate::linux::accept;
 
 /// All the connections of one process. Dropping it closes them.
 pub(super) struct Clients {
     pub(super) gate: Arc<Gate>,
-    places: Arc<Semaphore>,
+    places: Arc<Places>,
     closing: CancellationToken,
 }
 
@@ -25,14 +21,14 @@ pub(super) struct Clients {
 #[derive(Clone)]
 pub(super) struct Client {
     pub(super) gate: Arc<Gate>,
+    pub(super) places: Arc<Places>,
     closing: CancellationToken,
     _place: Arc<OwnedSemaphorePermit>,
 }
 
 impl Clients {
     pub(super) fn new(gate: Arc<Gate>) -> Self {
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        Self { gate, places, closing: CancellationToken::new() }
+        Self { gate, places: Arc::new(Places::new()), closing: CancellationToken::new() }
     }
 
     /// Runs `serve` as a task for each connection to `listener`. It never returns.
@@ -42,16 +38,14 @@ impl Clients {
         serve: impl Fn(Client, TcpStream) -> Serving,
     ) {
         loop {
-            // Accepting fails when descriptors run out, and that passes.
-            let Ok((stream, _)) = listener.accept().await else {
-                sleep(PAUSE_AFTER_ERROR).await;
-                continue;
-            };
-            if let Ok(place) = self.places.clone().acquire_owned().await
-                && stream.set_nodelay(true).is_ok()
-            {
-                let closing = self.closing.child_token();
-                let client = Client { gate: self.gate.clone(), closing, _place: Arc::new(place) };
+            let stream = accept::next(|| listener.accept()).await;
+            if stream.set_nodelay(true).is_ok() {
+                let client = Client {
+                    _place: Arc::new(self.places.take().await),
+                    gate: self.gate.clone(),
+                    places: self.places.clone(),
+                    closing: self.closing.child_token(),
+                };
                 client.spawn(serve(client.clone(), stream));
             }
         }

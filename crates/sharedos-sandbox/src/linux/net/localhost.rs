@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
 use sharedos_kernel::Process;
-use tokio::io::copy_bidirectional;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::client::{Client, Clients};
 use super::destination::{CONNECT, Destination, Host, resource_of};
+use super::splice::splice;
 
 const PAUSE_BEFORE_RETRY: Duration = Duration::from_secs(1);
 
@@ -79,9 +79,10 @@ async fn forward(
     clients.accept(listener, |client, inside| connect(client, inside, port)).await;
 }
 
-async fn connect(client: Client, mut inside: TcpStream, port: u16) {
+async fn connect(client: Client, inside: TcpStream, port: u16) {
     let destination = Destination { host: Host::Localhost, port };
-    if let Ok((mut outside, passage)) = client.gate.open(destination).await {
-        client.carry(passage, async move { copy_bidirectional(&mut inside, &mut outside).await });
+    if let Ok((outside, passage)) = client.gate.open(destination).await {
+        let places = client.places.clone();
+        client.carry(passage, async move { splice(inside, outside, &places).await });
     }
 }

@@ -13,13 +13,13 @@ use hyper::header::{CONNECTION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, Uri, Version, client, server, upgrade};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::copy_bidirectional;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
 use super::client::{Client, Clients};
 use super::destination::{Destination, Host};
 use super::refusal::Refusal;
+use super::splice::splice;
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// For a request's head, and so also for a connection that is idle between requests.
@@ -74,10 +74,11 @@ async fn answer(client: Client, request: Request<Incoming>) -> Result<Response<B
 
 async fn tunnel(client: &Client, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
     let destination = destination_of(request.uri(), None)?;
-    let (mut outside, passage) = client.gate.open(destination).await?;
+    let (outside, passage) = client.gate.open(destination).await?;
+    let places = client.places.clone();
     client.carry(passage, async move {
         let inside = upgrade::on(request).await.map_err(io::Error::other)?;
-        copy_bidirectional(&mut TokioIo::new(inside), &mut outside).await
+        splice(TokioIo::new(inside), outside, &places).await
     });
     Ok(Response::new(Either::Right(Full::default())))
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sharedos_kernel::{Kernel, Process};
 use sharedos_ports::{AccessContext, Capability, CapabilityGrant, GrantId, Timestamp};
 use sharedos_store::{MemoryAudit, MemoryEscalations, MemoryGrants};
@@ -13,14 +14,15 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_blocking};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Network;
 use super::addresses::is_public;
-use super::client::MAX_CONNECTIONS;
 use super::destination::{Destination, Host};
 use super::gate::Gate;
+use super::places::MAX_CONNECTIONS;
 use super::proxy::MAX_HEAD_BYTES;
+use super::splice::SILENCE;
 use crate::linux::barrier::Barrier;
 
 /// Ends a test that would otherwise hang.
@@ -413,6 +415,53 @@ async fn a_connection_that_ends_gives_up_its_place() {
         let request = format!("GET http://127.0.0.1:{port}/ HTTP/1.1\r\n\r\n");
         assert!(Peer::to(served.proxy).await.ask(&request).await.starts_with("HTTP/1.1 200"));
     }
+}
+
+#[tokio::test]
+async fn half_closed_connections_give_way_to_new_ones_and_open_ones_do_not() {
+    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (port, echoing) = (server.local_addr().unwrap().port(), echo_server().await);
+    let forwarded = format!("net:/localhost/{port}");
+    let actor = Actor::holding(&[&on_loopback(port), &on_loopback(echoing), &forwarded]).await;
+    let mut served = actor.serve().await;
+    let (_, port_inside) = served.brought_inside.recv().await.unwrap();
+    let mut open = served.tunnel_to(echoing).await;
+
+    // Each connection takes three descriptors of this process.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
+    let mut silent_ends = Vec::new();
+    for round in 0..MAX_CONNECTIONS + 8 {
+        let inside = match round % 2 {
+            0 => served.tunnel_to(port).await,
+            _ => Peer::to(port_inside).await,
+        };
+        let (outside, _) = timeout(GIVE_UP, server.accept()).await.unwrap().unwrap();
+        let outside = Peer(BufReader::new(outside));
+        let (leaving, mut staying) =
+            if round % 4 < 2 { (inside, outside) } else { (outside, inside) };
+        drop(leaving);
+        assert_eq!(staying.message().await, "");
+        silent_ends.push(staying);
+    }
+    assert!(open.is_echoed().await);
+}
+
+#[tokio::test]
+async fn a_half_closed_connection_gets_a_late_answer_while_there_is_room() {
+    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = server.local_addr().unwrap().port();
+    let served = Actor::holding(&[&on_loopback(port)]).await.serve().await;
+    let mut inside = served.tunnel_to(port).await;
+    let mut outside = Peer(BufReader::new(server.accept().await.unwrap().0));
+    inside.send("question").await;
+    inside.0.shutdown().await.unwrap();
+    assert_eq!(outside.message().await, "question");
+
+    sleep(SILENCE + Duration::from_secs(1)).await;
+    outside.send("answer").await;
+    drop(outside);
+    assert_eq!(inside.message().await, "answer");
 }
 
 #[tokio::test]
