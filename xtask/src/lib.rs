@@ -1,4 +1,5 @@
 //! What the workspace's tests share. It also runs the Rust in the README and `docs/` as doctests.
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 pub mod port;
 pub mod postgres;

@@ -1,4 +1,5 @@
 //! The workspace's development tasks, run as `cargo xtask TASK`.
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod bench;
 mod cargo;

@@ -19,6 +19,7 @@ use tracing_subscriber::prelude::*;
 
 fn main() -> ExitCode {
     sharedos_host::run_helper_if_asked();
+    sharedos_host::raise_descriptor_limit();
     let ending = if inside::is_in_sandbox() { inside::run() } else { run(args::Cli::parse()) };
     match ending {
         Ok(()) => ExitCode::SUCCESS,

@@ -39,6 +39,7 @@ impl Program {
     }
 
     async fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T, PortError> {
+        #[expect(clippy::disallowed_methods, reason = "the runner has no project and no agent")]
         let mut command = Command::new(&self.name);
         command
             .args(&self.arguments)

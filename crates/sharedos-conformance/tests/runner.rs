@@ -1,5 +1,6 @@
 //! The runner against programs that misbehave, and the manifest against its schema.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 use std::process::Command;
 

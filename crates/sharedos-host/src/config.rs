@@ -17,7 +17,6 @@ mod vocabulary;
 mod words;
 
 pub use built_in::parse_actions;
-pub(crate) use command_line::find_program;
 pub(crate) use exposure::search_path;
 pub(crate) use parse::{Config, Environment, Settled};
 pub(crate) use sandbox::variables;

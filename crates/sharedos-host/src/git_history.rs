@@ -14,7 +14,7 @@ use sharedos_ports::{
     HostCeilingVerdict, Namespace, Phase, ResourcePath, ResourceRef, ToolName, ToolRef,
 };
 
-use self::repository::Repository;
+use self::repository::{Git, Repository};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -88,11 +88,12 @@ pub(crate) async fn findings(settings: &Settings, rules: &DenyRules) -> Result<V
         let problem = "there are too many folders to search for repositories".to_owned();
         return Ok(vec![GitFinding::Unchecked { repository: ".".into(), problem }]);
     };
+    let git = Git { programs: settings.programs(), root: root.clone(), deadline };
     for repository in repositories {
         if !reader.may_read(&repository.git_folder) {
             continue;
         }
-        match examine(&root, &repository, &reader, deadline).await {
+        match examine(&git, &repository, &reader).await {
             Ok(found) => findings.extend(found),
             Err(problem) => {
                 let repository = repository.git_folder;
@@ -108,19 +109,18 @@ pub(crate) async fn findings(settings: &Settings, rules: &DenyRules) -> Result<V
 }
 
 async fn examine(
-    root: &Path,
+    git: &Git,
     repository: &Repository,
     reader: &Reader<'_>,
-    deadline: Instant,
 ) -> Result<Vec<GitFinding>> {
     let mut findings = Vec::new();
-    for entry in repository.settings(root, deadline).await? {
+    for entry in git.settings(repository).await? {
         if let Some(setting) = credentials::setting_with_credential(&entry) {
             let repository = repository.git_folder.clone();
             findings.push(GitFinding::Credential { repository, setting });
         }
     }
-    for name in repository.stored_paths(root, deadline).await? {
+    for name in git.stored_paths(repository).await? {
         let path = repository.work_tree.join(name);
         if !reader.may_read(&path) {
             findings.push(GitFinding::RefusedPath(path));

@@ -77,6 +77,7 @@ pub use project::{AbandonedStore, Project};
 pub use requests::{RequestReview, default_approval};
 pub use running::Running;
 pub use sandbox::{Obstacle, Refusal, run_helper_if_asked};
+pub use sharedos_exec::{Programs, raise_descriptor_limit};
 pub use sharedos_kernel::Approval;
 pub use sharedos_sandbox::{Finding, RELAY_SOCKET};
 pub use sharedos_store::sql::{Head, Request, Session, Token};

@@ -30,9 +30,14 @@ pub fn run_helper_if_asked() {
 }
 
 impl Project {
-    /// Tries each thing that the sandbox needs of this machine. It reads no configuration.
+    /// Tries each thing that the sandbox needs of this machine. It needs no configuration.
     pub async fn diagnose(&self) -> Result<Vec<Finding>> {
-        Ok(sharedos_sandbox::diagnose(&self.helper_program()?).await)
+        let distrusted = match self.config_in_force() {
+            Ok(config) => config.settings.agents_folders(),
+            // The root is unknown, and is usually here.
+            Err(_) => Vec::from_iter(self.file().parent().map(Into::into)),
+        };
+        Ok(sharedos_sandbox::diagnose_outside(&self.helper_program()?, &distrusted).await)
     }
 
     pub(crate) fn helper_program(&self) -> Result<PathBuf> {
@@ -71,6 +76,8 @@ impl Host {
         options.project = settings.root.clone().zip(self.files()?);
         options.read = settings.sandbox.read.clone();
         options.direct = settings.sandbox.direct.clone();
+        options.max_processes = settings.sandbox.max_processes.unwrap_or(options.max_processes);
+        options.max_tmp_mib = settings.sandbox.max_tmp_mib.unwrap_or(options.max_tmp_mib);
         options.never_visible = settings.state_files();
         options.read_only = settings.config_files();
         if let Storage::Url(url) = &settings.store {

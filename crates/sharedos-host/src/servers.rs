@@ -67,14 +67,16 @@ impl Host {
                 Endpoint::Launcher(self.confining_launcher(kernel, name, program)?)
             }
             (None, Some(line)) => {
-                Endpoint::Command { words: line.words(), env: server.variables(), folder }
+                let env = server.unconfined_variables(&self.settings().programs());
+                Endpoint::Command { words: line.words(), env, folder }
             }
             (None, None) => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
         };
 
         let rules = Arc::clone(&self.rules);
+        let (settings, configured) = (self.settings().clone(), server.clone());
         let hindrance = move || match rules.current() {
-            Ok(_) => unset.clone(),
+            Ok(_) => unset.clone().or_else(|| settings.planted_program(&configured)),
             Err(trouble) => Some(trouble.to_string()),
         };
         let pins = StoredPins { store: self.store.clone(), tenant: self.settings().tenant.clone() };

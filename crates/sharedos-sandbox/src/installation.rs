@@ -57,7 +57,7 @@ impl Program {
         let own_path = self.env.iter().rfind(|(variable, _)| variable == "PATH");
         let path = own_path.map(|(_, value)| value.clone()).or_else(|| std::env::var_os("PATH"))?;
         let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-        folders.map(|folder| folder.join(name)).find(|candidate| candidate.is_file())
+        sharedos_exec::find_in(name, folders).next()
     }
 
     fn in_cwd(&self, word: &OsStr) -> PathBuf {

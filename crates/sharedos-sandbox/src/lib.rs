@@ -41,7 +41,7 @@ pub use error::Error;
 pub use finding::Finding;
 pub use home::{Home, HomeLock};
 pub use options::{Finished, Program, SandboxOptions};
-pub use platform::{diagnose, run_helper_if_asked};
+pub use platform::{diagnose, diagnose_outside, run_helper_if_asked};
 pub use sandbox::Sandbox;
 pub use worktree::common_git_folder;
 

@@ -4,6 +4,7 @@ mod accept;
 mod barrier;
 mod channel;
 mod doctor;
+mod hard_links;
 mod helper;
 mod host_git;
 mod launch;
@@ -18,7 +19,7 @@ mod terminal;
 mod view;
 mod views;
 
-pub use doctor::diagnose;
+pub use doctor::{diagnose, diagnose_outside};
 pub use helper::run_helper_if_asked;
 pub(crate) use supervise::start;
 pub(crate) use views::IdleViews;

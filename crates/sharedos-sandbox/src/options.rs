@@ -2,11 +2,15 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
 use sharedos_ports::{Need, Receipt, ResourcePath};
+
+pub(crate) const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
+pub(crate) const DEFAULT_MAX_TMP_MIB: NonZeroU32 = NonZeroU32::new(8192).unwrap();
 
 /// What all the processes of one project share.
 #[derive(Clone)]
@@ -24,7 +28,8 @@ pub struct SandboxOptions {
     /// Variables for commands. A server has only those of its own [`Program`].
     pub env: Vec<(OsString, OsString)>,
     /// Folders of the project that are bound as they are, for an actor whose unbounded grants let it
-    /// read and write all of one. Rules and the record do not see inside.
+    /// read and write all of one. Rules and the record do not see inside. One that holds a file with
+    /// a hard link outside it is served like the rest of the project.
     pub direct: Vec<ResourcePath>,
     /// Files and folders of the host's that no process may see, wherever they lie.
     pub never_visible: Vec<PathBuf>,
@@ -32,6 +37,12 @@ pub struct SandboxOptions {
     pub read_only: Vec<PathBuf>,
     /// Hosts and ports that no process may connect to, whatever is granted.
     pub never_dial: Vec<(String, u16)>,
+    /// How many processes and threads one sandbox may have at a time; 8,192 by default. Linux does not
+    /// hold the machine's root to it.
+    pub max_processes: NonZeroU32,
+    /// How many MiB each of `/tmp`, `/var/tmp` and `/dev/shm` may hold; 8,192 by default. None gets
+    /// more than half of the machine's memory.
+    pub max_tmp_mib: NonZeroU32,
 }
 
 impl SandboxOptions {
@@ -47,6 +58,8 @@ impl SandboxOptions {
             never_visible: Vec::new(),
             read_only: Vec::new(),
             never_dial: Vec::new(),
+            max_processes: DEFAULT_MAX_PROCESSES,
+            max_tmp_mib: DEFAULT_MAX_TMP_MIB,
         }
     }
 }

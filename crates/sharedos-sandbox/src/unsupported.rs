@@ -1,6 +1,6 @@
 //! Every system but Linux, where nothing starts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::confined::Confined;
@@ -20,6 +20,11 @@ pub(crate) async fn start(_: Start, _: Option<Arc<IdleViews>>) -> Result<Confine
 /// Says that a sandbox needs Linux.
 pub async fn diagnose(_helper: &Path) -> Vec<Finding> {
     vec![Finding { need: "Linux", problem: Some(PROBLEM.into()) }]
+}
+
+/// Says the same as [`diagnose`].
+pub async fn diagnose_outside(helper: &Path, _distrusted: &[PathBuf]) -> Vec<Finding> {
+    diagnose(helper).await
 }
 
 /// Returns at once, since only Linux has helpers.

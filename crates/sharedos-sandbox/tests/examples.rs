@@ -1,6 +1,7 @@
 //! The examples do what they say.
 #![cfg(all(target_os = "linux", feature = "confinement"))]
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 use std::process::Command;
 

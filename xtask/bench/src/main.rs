@@ -1,4 +1,5 @@
 //! Measures SharedOS and its peers in one run. `docs/performance.md` gives the method.
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod binary;
 mod commands;

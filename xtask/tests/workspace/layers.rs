@@ -6,15 +6,19 @@ use serde_json::{Value, json};
 
 fn may_use(user: &str, used: &str) -> bool {
     match user {
-        "sharedos-ports" => false,
+        "sharedos-exec" | "sharedos-ports" => false,
         "sharedos-conformance"
         | "sharedos-files"
         | "sharedos-kernel"
         | "sharedos-policy"
         | "sharedos-store" => used == "sharedos-ports",
-        "sharedos-http" | "sharedos-mcp" => matches!(used, "sharedos-ports" | "sharedos-kernel"),
+        "sharedos-http" => matches!(used, "sharedos-ports" | "sharedos-kernel"),
+        "sharedos-mcp" => matches!(used, "sharedos-ports" | "sharedos-kernel" | "sharedos-exec"),
         "sharedos-sandbox" => {
-            matches!(used, "sharedos-ports" | "sharedos-kernel" | "sharedos-files")
+            matches!(
+                used,
+                "sharedos-ports" | "sharedos-kernel" | "sharedos-files" | "sharedos-exec"
+            )
         }
         "sharedos-host" => !matches!(used, "sharedos-server" | "sharedos-cli" | "xtask"),
         "sharedos-server" => !matches!(used, "sharedos-cli" | "xtask"),

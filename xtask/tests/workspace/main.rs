@@ -1,5 +1,6 @@
 //! Checks on the workspace as a whole.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod layers;
 mod modules;

@@ -1,5 +1,6 @@
 //! The real binary, in real folders.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod answers;
 mod bindings;
@@ -28,6 +29,7 @@ mod limits;
 mod log;
 #[cfg(feature = "peers")]
 mod peers;
+mod planted;
 #[cfg(feature = "peers")]
 mod postgres;
 mod project;

@@ -54,6 +54,8 @@ fn a_mistake_in_the_sandboxs_settings_is_named_with_its_remedy() {
         ("[sandbox]\nreads = []", "nearest is `read`"),
         ("[sandbox]\nread = ['~ana/bin']", "starts with ~/"),
         ("[sandbox]\npass_env = ['KEY=1']", "write each name alone"),
+        ("[sandbox]\nmax_processes = 0", "nonzero"),
+        ("[sandbox]\nmax_tmp_mib = 0", "nonzero"),
         ("[sandbox]\ndirect = ['.']", "below the root"),
         ("[sandbox]\ndirect = ['../target']", "below the root"),
         ("[sandbox]\ndirect = ['/target']", "below the root"),

@@ -105,3 +105,44 @@ fn a_command_that_floods_its_output_is_cut_off() {
     let output = long["stdout"].as_str().unwrap();
     assert!(output.starts_with("1\n2\n") && output.ends_with("\n100000\n"));
 }
+
+fn children_of(parent: &str) -> Vec<String> {
+    let is_child = |id: &String| {
+        let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+        status.contains(&format!("\nPPid:\t{parent}\n"))
+    };
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_child).collect()
+}
+
+/// Stops bubblewrap and the first process inside, for the one sandbox of a supervisor.
+fn stop_helpers(project: &Project, supervisor: u32) {
+    let [bubblewrap] = children_of(&supervisor.to_string()).try_into().unwrap();
+    let [init] = children_of(&bubblewrap).try_into().unwrap();
+    crate::git::outside(project, &format!("kill -STOP {bubblewrap} {init}"));
+}
+
+#[test]
+fn stopped_helpers_do_not_put_off_the_end_of_a_command() {
+    let project = Project::new(CODER);
+    let mut client = Client::new(&project);
+    let command = format!("{STUBBORN} until test -e stopped; do sleep 0.01; done; yes");
+    let call = json!({ "name": "shell_run", "arguments": { "command": command } });
+    let id = client.send("tools/call", call);
+    eventually(|| project.path("started").exists());
+    stop_helpers(&project, client.child.id());
+    project.put("stopped", "");
+
+    let answer = client.next(|message| message["id"] == id);
+    assert_eq!(answer["result"]["structuredContent"]["cutOff"], "too_much_output");
+    assert_eq!(processes_of(&project), 0);
+}
+
+#[test]
+fn stopped_helpers_do_not_hold_back_a_programs_status() {
+    let project = Project::new(CODER);
+    let mut shell = Shell::start(&project);
+    stop_helpers(&project, shell.0.supervisor.0.id());
+    shell.0.say("exit 7");
+    assert_eq!(shell.0.exit_code(), Some(7));
+}

@@ -1,6 +1,7 @@
 //! The sandbox through the real binary, under the rules that `init` writes.
 #![cfg(all(target_os = "linux", feature = "confinement"))]
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 #[allow(dead_code, reason = "shared with the tests of the other commands")]
 #[path = "../cli/client.rs"]
@@ -12,9 +13,11 @@ mod project;
 mod pty;
 
 mod asking;
+mod caps;
 mod clearing;
 #[cfg(feature = "peers")]
 mod connect;
+mod direct;
 #[cfg(feature = "peers")]
 mod full_disk;
 mod git;

@@ -1,5 +1,5 @@
 //! The file tools over real directories, through the real kernel and deny rules.
-
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
 #[cfg(target_os = "linux")]

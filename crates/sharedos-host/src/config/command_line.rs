@@ -92,7 +92,7 @@ impl CommandLine {
             Some(self.folder.join(&self.command))
         } else {
             let folders = std::env::split_paths(search_path).map(|it| self.folder.join(it));
-            find_program(&self.command, folders)
+            sharedos_exec::find_in(&self.command, folders).next()
         };
         let values = self.args.iter().map(|argument| match argument.split_once('=') {
             Some((option, value)) if option.starts_with('-') => value,
@@ -102,8 +102,4 @@ impl CommandLine {
         let scripts = values.map(|value| self.folder.join(value)).filter(|path| path.is_file());
         program.into_iter().chain(scripts).find_map(|path| place_under(area, &path))
     }
-}
-
-pub(crate) fn find_program(name: &str, folders: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
-    folders.map(|folder| folder.join(name)).find(|candidate| candidate.is_file())
 }

@@ -41,6 +41,26 @@ impl Settings {
         }
     }
 
+    /// Why an unconfined server is not started, if its bare name leads only to an agent's folders.
+    pub(crate) fn planted_program(&self, server: &ServerSettings) -> Option<String> {
+        let name = server.command.as_ref().filter(|command| !command.contains('/'))?;
+        let is_looked_up = server.sandbox == Some(false) && !server.env.contains_key("PATH");
+        if !is_looked_up {
+            return None;
+        }
+        let first_on = |path| sharedos_exec::find_in(name, std::env::split_paths(path)).next();
+        let (safe_path, whole_path) = (self.programs().search_path(), search_path());
+        // What is on the safe path can still be a link into the project.
+        let file = first_on(&safe_path).or_else(|| first_on(&whole_path))?;
+        self.programs().find(&file).filter(|_| file.is_absolute()).is_none().then(|| {
+            format!(
+                "an agent could have written {}; to run it all the same, \
+                 give that path as the server's `command` and run `sharedos trust`",
+                file.display()
+            )
+        })
+    }
+
     fn code_under(&self, area: &Path, server: &ServerSettings) -> Option<PathBuf> {
         let line = server.command_line(self.folder())?;
         let search_path = server.env.get("PATH").map_or_else(search_path, OsString::from);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -18,6 +19,8 @@ pub(super) struct SandboxTable {
     pass_env: Vec<String>,
     env: BTreeMap<String, String>,
     direct: Vec<String>,
+    max_processes: Option<NonZeroU32>,
+    max_tmp_mib: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -29,11 +32,13 @@ pub(crate) struct SandboxSettings {
     pub(crate) env: BTreeMap<String, String>,
     /// Folders of the project that are bound as they are.
     pub(crate) direct: Vec<ResourcePath>,
+    pub(crate) max_processes: Option<NonZeroU32>,
+    pub(crate) max_tmp_mib: Option<NonZeroU32>,
 }
 
 impl SandboxTable {
     pub(super) fn resolve(self, settings: &Settings) -> Result<SandboxSettings> {
-        let Self { read, pass_env, env, direct } = self;
+        let Self { read, pass_env, env, direct, max_processes, max_tmp_mib } = self;
         for name in pass_env.iter().chain(env.keys()) {
             if name.is_empty() || name.contains(['=', '\0', '*', '$', ' ']) {
                 return Err(Error::invalid(format!(
@@ -43,7 +48,8 @@ impl SandboxTable {
         }
         let read = readable_paths(settings.folder(), &read)?;
         let direct = direct.iter().map(|folder| direct_folder(settings, folder));
-        Ok(SandboxSettings { read, pass_env, env, direct: direct.collect::<Result<_>>()? })
+        let direct = direct.collect::<Result<_>>()?;
+        Ok(SandboxSettings { read, pass_env, env, direct, max_processes, max_tmp_mib })
     }
 }
 

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
+use sharedos_exec::Programs;
 use sharedos_ports::{Address, NamespaceId};
+use sharedos_sandbox::common_git_folder;
 
 use super::binding::Binding;
 use super::clients::ClientSettings;
 use super::command_line::CommandLine;
-use super::sandbox::{SandboxSettings, variables};
+use super::sandbox::SandboxSettings;
 use crate::error::Result;
 use crate::references;
 use crate::state::StateFolder;
@@ -73,6 +75,20 @@ impl Settings {
         self.state.homes(&self.main_file)
     }
 
+    /// The user's programs that no agent of this project can have planted, to run outside the sandbox.
+    pub fn programs(&self) -> Programs {
+        Programs::outside(&self.agents_folders())
+    }
+
+    /// The folders in which this project's agents may be able to write.
+    pub(crate) fn agents_folders(&self) -> Vec<PathBuf> {
+        let repository = self.root.as_deref().and_then(common_git_folder);
+        let main_checkout = self.main_file.parent().filter(|_| self.main_file != self.file);
+        let folders =
+            [self.root.clone(), repository, main_checkout.map(Into::into), self.homes().ok()];
+        folders.into_iter().flatten().collect()
+    }
+
     pub(crate) fn has_store_file(&self) -> bool {
         matches!(&self.store, Storage::File(store) if store.exists())
     }
@@ -115,15 +131,33 @@ impl ServerSettings {
 
     /// Its variables. In `env`, `${NAME}` stands for one that `pass_env` names.
     pub(crate) fn variables(&self) -> Vec<(OsString, OsString)> {
-        let passed = |name: &str| {
+        self.variables_from(|name| std::env::var_os(name))
+    }
+
+    /// The same for a server that runs unconfined, to which the user's `PATH` is that of `programs`.
+    pub(crate) fn unconfined_variables(&self, programs: &Programs) -> Vec<(OsString, OsString)> {
+        let mut variables = vec![("PATH".into(), programs.search_path())];
+        variables.extend(self.variables_from(|name| match name {
+            "PATH" => Some(programs.search_path()),
+            _ => std::env::var_os(name),
+        }));
+        variables
+    }
+
+    fn variables_from(
+        &self,
+        value_of: impl Fn(&str) -> Option<OsString>,
+    ) -> Vec<(OsString, OsString)> {
+        let text_of = |name: &str| {
             let is_passed = self.pass_env.iter().any(|passed| passed == name);
-            is_passed.then(|| std::env::var(name).unwrap_or_default())
+            is_passed
+                .then(|| value_of(name).and_then(|it| it.into_string().ok()).unwrap_or_default())
         };
-        let mut env = self.env.clone();
-        for value in env.values_mut() {
-            *value = references::expand(value, passed);
-        }
-        variables(&self.pass_env, &env)
+        let passed = self.pass_env.iter().filter_map(|name| Some((name.into(), value_of(name)?)));
+        let written = self.env.iter();
+        let written =
+            written.map(|(name, it)| (name.into(), references::expand(it, text_of).into()));
+        passed.chain(written).collect()
     }
 
     /// The user's variables whose values are sent to its URL.

@@ -9,7 +9,7 @@ use sharedos_sandbox::{Home, Program};
 
 use super::{client_folder, real_home, sandbox_home};
 use crate::clients::{Client, Setup};
-use crate::config::{find_program, search_path, variables};
+use crate::config::{search_path, variables};
 use crate::error::Result;
 use crate::host::{Acting, Host};
 use crate::project::Project;
@@ -92,5 +92,7 @@ fn installation(client: Client, root: Option<&Path>) -> Vec<PathBuf> {
 }
 
 pub(super) fn find_on_path(name: &str) -> Option<PathBuf> {
-    find_program(name, std::env::split_paths(&search_path()).filter(|folder| folder.is_absolute()))
+    let search_path = search_path();
+    let folders = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
+    sharedos_exec::find_in(name, folders).next()
 }

@@ -1,33 +1,23 @@
 //! Finding git repositories, and reading from one that may be hostile.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Instant;
 
-use tokio::io::AsyncReadExt;
-use tokio::process::Command;
-use tokio::time::timeout_at;
+use sharedos_exec::Programs;
 
 use crate::error::{Error, Result};
 
-const MAX_OUTPUT_BYTES: u64 = 128 * 1024 * 1024;
-
-/// With these, git reads only the repository's own settings, writes nothing and fetches nothing.
-const ENVIRONMENT: [(&str, &str); 7] = [
+/// With these, git reads only the repository's own settings and objects.
+const ENVIRONMENT: [(&str, &str); 4] = [
     ("GIT_CONFIG_NOSYSTEM", "1"),
     ("GIT_CONFIG_GLOBAL", "/dev/null"),
-    ("GIT_OPTIONAL_LOCKS", "0"),
     ("GIT_NO_REPLACE_OBJECTS", "1"),
-    ("GIT_NO_LAZY_FETCH", "1"),
-    // For versions that do not know the one above.
-    ("GIT_ALLOW_PROTOCOL", "none"),
     ("GIT_WORK_TREE", "/"),
 ];
-
-const RUN_NO_PROGRAM: [&str; 5] =
-    ["--no-pager", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
 
 /// Each path is named by the commit that brought it in, be that a first commit or a merge.
 /// Older stashes are only in the reflog.
@@ -106,62 +96,49 @@ fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folders.map(|entry| entry.file_name().into())
 }
 
-impl Repository {
+/// Reads the repositories under a root, until a deadline.
+#[derive(Clone)]
+pub(super) struct Git {
+    pub(super) programs: Programs,
+    pub(super) root: PathBuf,
+    pub(super) deadline: Instant,
+}
+
+impl Git {
     /// Each is a key, a newline and a value.
-    pub(super) async fn settings(
-        &self,
-        root: &Path,
-        deadline: Instant,
-    ) -> Result<BTreeSet<String>> {
-        self.list(root, &["config", "--list", "-z"], deadline).await
+    pub(super) async fn settings(&self, repository: &Repository) -> Result<BTreeSet<String>> {
+        self.list(repository, &["config", "--list", "-z"]).await
     }
 
     /// The paths in any commit or stash, and in the index. They start at the work tree.
-    pub(super) async fn stored_paths(
-        &self,
-        root: &Path,
-        deadline: Instant,
-    ) -> Result<BTreeSet<String>> {
-        let mut paths = self.list(root, &LIST_HISTORY, deadline).await?;
-        paths.extend(self.list(root, &["ls-files", "-z"], deadline).await?);
+    pub(super) async fn stored_paths(&self, repository: &Repository) -> Result<BTreeSet<String>> {
+        let mut paths = self.list(repository, &LIST_HISTORY).await?;
+        paths.extend(self.list(repository, &["ls-files", "-z"]).await?);
         Ok(paths)
     }
 
     async fn list(
         &self,
-        root: &Path,
-        words: &[&str],
-        deadline: Instant,
+        repository: &Repository,
+        words: &'static [&str],
     ) -> Result<BTreeSet<String>> {
-        let mut git = Command::new("git");
-        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        git.envs(ENVIRONMENT).env("GIT_DIR", root.join(&self.git_folder));
-        // Away from the checkout, so that a relative entry of `PATH` finds nothing in it.
-        git.current_dir("/").args(RUN_NO_PROGRAM).args(words);
-        // Its complaints can quote a credential.
-        git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-
-        let output = timeout_at(deadline.into(), output_of(git)).await;
-        let output = output.map_err(|_| Error::failed("git took too long"))??;
+        let Self { programs, root, deadline } = self.clone();
+        let git_folder = root.join(&repository.git_folder);
+        let asking = tokio::task::spawn_blocking(move || {
+            let fixed = ENVIRONMENT.map(|(name, value)| (name, OsStr::new(value)));
+            let variables = fixed.into_iter().chain([("GIT_DIR", git_folder.as_os_str())]);
+            programs.git(Path::new("/"), words, variables, deadline)
+        });
+        let output = asking.await.map_err(Error::failed)?.map_err(|error| match error.kind() {
+            ErrorKind::TimedOut => Error::failed("git took too long"),
+            ErrorKind::FileTooLarge => Error::failed("its history is too large"),
+            _ => Error::failed(format!("cannot run git: {error}")),
+        })?;
+        let output = output.ok_or_else(|| {
+            Error::failed("git cannot read all of it; `git log --all --stat` may say why")
+        })?;
         let entries = output.split(|byte| *byte == 0).filter(|entry| !entry.is_empty());
         let distinct: BTreeSet<&[u8]> = entries.collect();
         Ok(distinct.into_iter().map(|entry| String::from_utf8_lossy(entry).into_owned()).collect())
     }
-}
-
-async fn output_of(mut git: Command) -> Result<Vec<u8>> {
-    let mut child =
-        git.spawn().map_err(|error| Error::failed(format!("cannot run git: {error}")))?;
-    let mut output = Vec::new();
-    if let Some(stdout) = child.stdout.take() {
-        let mut limited = stdout.take(MAX_OUTPUT_BYTES);
-        limited.read_to_end(&mut output).await?;
-        if limited.limit() == 0 {
-            return Err(Error::failed("its history is too large"));
-        }
-    }
-    if !child.wait().await?.success() {
-        return Err(Error::failed("git cannot read all of it; `git log --all --stat` may say why"));
-    }
-    Ok(output)
 }

@@ -1,8 +1,6 @@
 //! Starting the configuration's `notify` program for each new request.
 
-use std::ffi::OsString;
 use std::io::{Seek, Write};
-use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -12,7 +10,6 @@ use sharedos_ports::{
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use crate::config::{Settings, search_path};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::text::safe;
@@ -70,8 +67,8 @@ impl Host {
         let Some(request) = listed else { return Ok(()) };
 
         self.require_trust()?;
-        let search_path = search_path_outside_root(settings)?;
-        settings.check_notify(&search_path)?;
+        let programs = settings.programs();
+        settings.check_notify(&programs.search_path())?;
         let place = RUNNING.try_acquire().map_err(|_| Error::failed("32 are still running"))?;
 
         // A file, since a pipe would make us wait for the program to read it.
@@ -82,10 +79,13 @@ impl Host {
         input.rewind()?;
 
         let mut words = line.words().into_iter();
-        let mut command = Command::new(words.next().unwrap_or_default());
-        // Away from the project, where an interpreter would look for modules.
-        command.args(words).current_dir("/");
-        command.env("PATH", search_path).env("SHAREDOS_CONFIG", &settings.file);
+        let program = words.next().unwrap_or_default();
+        let mut command = Command::from(programs.command_with_variables(program)?);
+        command.args(words).env("SHAREDOS_CONFIG", &settings.file);
+        // A `sharedos` that it starts must find the same store, even one under the root.
+        for name in ["SHAREDOS_STORE", "XDG_STATE_HOME"] {
+            command.envs(std::env::var_os(name).map(|value| (name, value)));
+        }
         // Our own streams may be an agent's connection, or its screen.
         command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
         let mut child = command.spawn()?;
@@ -99,14 +99,4 @@ impl Host {
         });
         Ok(())
     }
-}
-
-/// `PATH` without the folders that an agent may write, such as a virtual environment's.
-fn search_path_outside_root(settings: &Settings) -> Result<OsString> {
-    let is_outside = |folder: &PathBuf| {
-        let is_named_under_root = settings.root.iter().any(|root| folder.starts_with(root));
-        folder.is_absolute() && !is_named_under_root && settings.under_root(folder).is_none()
-    };
-    std::env::join_paths(std::env::split_paths(&search_path()).filter(is_outside))
-        .map_err(Error::failed)
 }

@@ -1,8 +1,9 @@
 //! A server's process, and all that it starts.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -82,13 +83,16 @@ pub(super) fn spawn(
     folder: &Path,
 ) -> io::Result<Launched> {
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let inherited = INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(folder).process_group(0);
-    command.env_clear().envs(inherited).envs(env.iter().cloned());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let inherited = INHERITED.map(|name| Some((name.into(), std::env::var_os(name)?)));
+    let env: BTreeMap<_, _> = inherited.into_iter().flatten().chain(env.iter().cloned()).collect();
+    let start = || {
+        let file = locate(program, env.get(OsStr::new("PATH")), folder)?;
+        let mut command = Command::from(sharedos_exec::command_at(&file)?);
+        command.args(arguments).envs(&env).current_dir(folder).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    };
     let mut child =
-        command.spawn().map_err(|e| io::Error::other(format!("{program:?} did not start: {e}")))?;
+        start().map_err(|e| io::Error::other(format!("{program:?} did not start: {e}")))?;
 
     let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     let (Some(group), Some(input), Some(output), Some(errors)) =
@@ -102,6 +106,17 @@ pub(super) fn spawn(
         stdout: output.into_owned_fd()?,
         stderr: errors.into_owned_fd()?,
     })
+}
+
+/// Finds a program as a shell in `folder` would. The host answers for what is on `search_path`.
+fn locate(program: &OsStr, search_path: Option<&OsString>, folder: &Path) -> io::Result<PathBuf> {
+    let folder = std::path::absolute(folder)?;
+    if program.as_encoded_bytes().contains(&b'/') {
+        return Ok(folder.join(program));
+    }
+    let search_path = search_path.cloned().unwrap_or_else(|| "/usr/bin:/bin".into());
+    let folders = std::env::split_paths(&search_path).map(|entry| folder.join(entry));
+    Ok(sharedos_exec::find_in(program, folders).next().ok_or(rustix::io::Errno::NOENT)?)
 }
 
 struct ProcessGroup {

@@ -3,29 +3,37 @@
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, io, process};
 
+use super::channel::{PATIENCE, blocking, no_answer};
+use super::helper;
 use super::launch::{self, Launch};
 use super::mount::Mounts;
 use super::needs;
+use crate::options::{DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB};
 use crate::start::Io;
 use crate::{Error, Finding};
 
 /// Tries each need of a sandbox on this machine, with `helper` as the helper program.
+///
+/// It runs nothing from under the working folder, which is probably a project.
 pub async fn diagnose(helper: &Path) -> Vec<Finding> {
-    // This is probably a project, and nothing that an agent has left in it may run.
-    let here = env::current_dir().ok().filter(|folder| !Path::new("/usr/bin").starts_with(folder));
-    let distrusted = Vec::from_iter(here);
+    diagnose_outside(helper, &[]).await
+}
+
+/// As [`diagnose`], and runs nothing from under the `distrusted` folders either.
+pub async fn diagnose_outside(helper: &Path, distrusted: &[PathBuf]) -> Vec<Finding> {
+    let mut distrusted = Vec::from_iter(distrusted.iter().cloned().chain(env::current_dir()));
+    distrusted.retain(|folder| !Path::new("/usr/bin").starts_with(folder));
 
     let bubblewrap = try_bubblewrap(&distrusted).await;
     let namespaces = match bubblewrap {
         Ok(()) => try_sandbox(helper, &distrusted).await,
-        Err(_) => {
-            Err(Error::Unavailable("they cannot be tried until bubblewrap is installed".into()))
-        }
+        Err(_) => Err(Error::Unavailable("they cannot be tried until bubblewrap works".into())),
     };
-    let targets = vec![distrusted.first().cloned().unwrap_or_else(|| "/project".into())];
+    let targets = if distrusted.is_empty() { vec!["/project".into()] } else { distrusted };
     let fuse = Mounts::new(helper, targets).await.map(drop);
     vec![
         finding("Linux", Ok(())),
@@ -45,13 +53,19 @@ fn finding(need: &'static str, outcome: Result<(), Error>) -> Finding {
 
 async fn try_bubblewrap(distrusted: &[PathBuf]) -> Result<(), Error> {
     let program = needs::bubblewrap(distrusted)?;
-    let help = tokio::process::Command::new(&program).arg("--help").output().await;
+    let mut command = sharedos_exec::command_at(&program)?;
+    command.arg("--help").stdin(Stdio::null());
+    let help = match blocking(move || helper::output(command)).await {
+        Ok(help) => help,
+        Err(error) if needs::is_passing(&error) => return Err(error.into()),
+        Err(error) => return Err(Error::Unavailable(format!("{program:?} does not run: {error}"))),
+    };
     // The newest option that we use. Distributions have added it to older versions.
-    if help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--bind-fd")) {
+    if String::from_utf8_lossy(&help.stdout).contains("--bind-fd") {
         return Ok(());
     }
-    let remedy = "Install bubblewrap 0.10 or later";
-    Err(Error::Unavailable(format!("{program:?} is too old, or does not run. {remedy}")))
+    let problem = if help.status.success() { "is too old" } else { "does not run" };
+    Err(Error::Unavailable(format!("{program:?} {problem}. Install bubblewrap 0.10 or later")))
 }
 
 /// Runs a shell that does nothing, in a real sandbox.
@@ -70,10 +84,15 @@ async fn try_sandbox(helper: &Path, distrusted: &[PathBuf]) -> Result<(), Error>
         hidden: distrusted.to_vec(),
         mounts: None,
         direct: Vec::new(),
+        max_processes: DEFAULT_MAX_PROCESSES,
+        max_tmp_mib: DEFAULT_MAX_TMP_MIB,
         io: Io::Piped,
     };
     let status = match launch::start(launch).await {
-        Ok(mut started) => started.child.wait().await.map_err(Error::from),
+        Ok(mut started) => {
+            let status = tokio::time::timeout(PATIENCE, started.child.wait()).await;
+            status.unwrap_or_else(|_| Err(no_answer())).map_err(Error::from)
+        }
         Err(error) => Err(error),
     };
     fs::remove_dir(&home)?;

@@ -8,11 +8,14 @@ pub(super) mod init;
 pub(super) mod mount;
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
+use std::time::Instant;
 use std::{env, fs, io, process};
 
 use nix::sched::{CloneFlags, unshare};
 use rustix::process::{getegid, geteuid};
+
+use super::channel::{PATIENCE, no_answer};
 
 /// The exit status of a stage that failed. It has said why on standard error.
 const FAILED: i32 = 125;
@@ -39,13 +42,20 @@ pub fn run_helper_if_asked() {
 }
 
 /// The command that starts a stage, with nothing of the supervisor's environment.
-pub(super) fn command(helper: &Path, stage: &str) -> Command {
+pub(super) fn command(helper: &Path, stage: &str) -> io::Result<Command> {
     use std::os::unix::process::CommandExt;
 
-    let mut command = Command::new(helper);
+    let mut command = sharedos_exec::command_at(&fs::canonicalize(helper)?)?;
     // In a group of its own, Ctrl-C reaches it only through the supervisor.
-    command.arg(stage).env_clear().current_dir("/").process_group(0);
-    command
+    command.arg(stage).process_group(0);
+    Ok(command)
+}
+
+/// Runs a stage, or another program that should end at once. It blocks.
+pub(super) fn output(command: Command) -> io::Result<Output> {
+    let output = sharedos_exec::output_by(command, Instant::now() + PATIENCE);
+    output
+        .map_err(|error| if error.kind() == io::ErrorKind::TimedOut { no_answer() } else { error })
 }
 
 /// Moves this process to new user and mount namespaces, where it keeps its ids and may mount.

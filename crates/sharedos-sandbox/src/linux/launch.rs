@@ -16,6 +16,7 @@ mod tests;
 
 use std::ffi::OsString;
 use std::io;
+use std::num::NonZeroU32;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -58,6 +59,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) mounts: Option<&'a Mounts>,
     /// Open folders, each to be bound as it is at a path.
     pub(crate) direct: Vec<(OwnedFd, PathBuf)>,
+    pub(crate) max_processes: NonZeroU32,
+    pub(crate) max_tmp_mib: NonZeroU32,
     pub(crate) io: Io,
 }
 
@@ -87,7 +90,7 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     let mut command = bubblewrap::command(&launch, direct, &machine, &layout)?;
     command.stdin(theirs).stdout(Stdio::null()).stderr(Stdio::piped());
     let process = tokio::process::Command::from(command).spawn();
-    let process = process.map_err(|error| needs::helper_missing(launch.helper, &error))?;
+    let process = process.map_err(|error| needs::explain_failed_helper(launch.helper, error))?;
     let mut child = Child::new(process, channel);
 
     let (streams, program_ends) = match launch.io {
@@ -106,6 +109,7 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         env,
         files: Vec::new(),
         on_terminal: streams.as_ref().map_or([false; 3], Streams::on_terminal),
+        max_processes: launch.max_processes.get(),
     };
 
     let channel = child.channel();
@@ -125,9 +129,11 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
             return Err(Error::Invalid("the command and its environment are too long".into()));
         }
+        Err(error) if needs::is_passing(&error) => return Err(error.into()),
         Err(_) => return Err(needs::explain_failed_start(&child.last_words().await)),
     };
 
+    child.set_init(descriptors.next().ok_or(io::Error::from(io::ErrorKind::InvalidData))?);
     let proxy = child::tcp_listener(descriptors.next())?;
     let relay = descriptors.next().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
     let relay = std::os::unix::net::UnixListener::from(relay);

@@ -5,7 +5,6 @@ mod fusermount;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use super::channel::{Channel, blocking};
 use super::{helper, needs};
@@ -39,7 +38,9 @@ impl Mounts {
             fusermount::remove_dead_mounts(&targets);
             let (place, devices) = match mount_in_namespaces(&helper, &targets) {
                 Ok(mounted) => mounted,
-                Err(Error::Io(refusal)) => mount_in_folder(&targets, &refusal)?,
+                Err(Error::Io(refusal)) if !needs::is_passing(&refusal) => {
+                    mount_in_folder(&targets, &refusal)?
+                }
                 Err(error) => return Err(error),
             };
             Ok((Self { targets, place }, devices))
@@ -70,17 +71,19 @@ impl Mounts {
 
 fn mount_in_namespaces(helper: &Path, targets: &[PathBuf]) -> Result<(Place, Vec<OwnedFd>), Error> {
     let (channel, theirs) = Channel::pair()?;
-    let output = helper::command(helper, helper::mount::STAGE)
-        .args(targets)
-        .stdin(theirs)
-        .stdout(Stdio::null())
-        .output()
-        .map_err(|error| needs::helper_missing(helper, &error))?;
+    let run = || {
+        let mut stage = helper::command(helper, helper::mount::STAGE)?;
+        stage.args(targets).stdin(theirs);
+        helper::output(stage)
+    };
+    let output = run().map_err(|error| needs::explain_failed_helper(helper, error))?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
         return Err(io::Error::other(complaint.trim()).into());
     }
-    let ((), descriptors) = channel.receive().map_err(|_| needs::explain_failed_start(""))?;
+    let ((), descriptors) = channel.receive().map_err(|error| {
+        if needs::is_passing(&error) { error.into() } else { needs::explain_failed_start("") }
+    })?;
     let mut descriptors = descriptors.into_iter();
     match (descriptors.next(), descriptors.next()) {
         (Some(user), Some(mounts)) if descriptors.len() == targets.len() => {
@@ -96,6 +99,7 @@ fn mount_in_folder(
 ) -> Result<(Place, Vec<OwnedFd>), Error> {
     match fusermount::Folder::mount(targets) {
         Ok((folder, devices)) => Ok((Place::Folder(folder), devices)),
+        Err(error) if needs::is_passing(&error) => Err(error.into()),
         Err(error) => {
             let remedy = "Install the package `fuse3`, and allow user namespaces";
             let how = needs::HOW_TO_ALLOW_NAMESPACES;

@@ -1,35 +1,29 @@
 //! What a sandbox needs of the machine: finding it, and saying what to do when it is missing.
 
-use std::env;
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::Access;
+use rustix::io::Errno;
+use sharedos_exec::Programs;
 
 use crate::Error;
+use crate::error::shortage;
+use crate::worktree::common_git_folder;
 
 pub(super) const HOW_TO_ALLOW_NAMESPACES: &str = "Set the sysctl `user.max_user_namespaces` above \
     0, and `kernel.unprivileged_userns_clone` to 1 if it exists. On Ubuntu, enable AppArmor's \
     profile `bwrap-userns-restrict`. In a container, allow them in its seccomp and AppArmor \
     profiles and leave /proc unmasked";
 
-/// Finds a program to run outside the sandbox. One that lies in a `distrusted` folder is passed
-/// over: `PATH` often names folders of the project, which a confined process can write to.
-pub(super) fn find_program(name: &str, distrusted: &[PathBuf]) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    let mut folders: Vec<_> = env::split_paths(&path).filter(|path| path.is_absolute()).collect();
-    folders.sort_by_key(|folder| !folder.starts_with("/usr"));
-    folders.into_iter().map(|folder| folder.join(name)).find(|program| {
-        program.is_file()
-            && rustix::fs::access(program, Access::EXEC_OK).is_ok()
-            && !leads_through(program, distrusted)
-    })
-}
-
-/// Whether a path, or a folder on the way to it, really lies in one of these folders.
-pub(super) fn leads_through(path: &Path, folders: &[PathBuf]) -> bool {
-    let mut steps = path.ancestors().filter_map(|step| fs::canonicalize(step).ok());
-    steps.any(|step| is_within(&step, folders))
+/// The programs to run outside the sandbox. A confined process can write in the `distrusted` folders.
+pub(super) fn programs(distrusted: &[PathBuf]) -> Programs {
+    // The main checkout of a linked worktree has agents too.
+    let repositories = distrusted.iter().filter_map(|folder| common_git_folder(folder));
+    let checkouts = repositories
+        .filter(|it| it.ends_with(".git"))
+        .filter_map(|it| Some(it.parent()?.to_owned()));
+    Programs::outside(&Vec::from_iter(checkouts.chain(distrusted.iter().cloned()))).system_first()
 }
 
 /// Whether a path is one of these, or lies below one, going by names alone.
@@ -40,21 +34,38 @@ pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
 pub(super) fn bubblewrap(distrusted: &[PathBuf]) -> Result<PathBuf, Error> {
     let problem = "bubblewrap is missing: there is no `bwrap` on PATH. \
         Install the package `bubblewrap`, as with `sudo apt install bubblewrap`";
-    find_program("bwrap", distrusted).ok_or_else(|| Error::Unavailable(problem.into()))
+    programs(distrusted).find("bwrap").ok_or_else(|| Error::Unavailable(problem.into()))
 }
 
 pub(super) fn fuse_device() -> Result<(), Error> {
-    let remedy = "Load FUSE with `sudo modprobe fuse` and let users open it with \
-        `sudo chmod 666 /dev/fuse`, or start the container with `--device /dev/fuse`";
-    match File::options().read(true).write(true).open("/dev/fuse") {
-        Ok(_) => Ok(()),
-        Err(error) => {
-            Err(Error::Unavailable(format!("/dev/fuse cannot be opened ({error}). {remedy}")))
-        }
-    }
+    let opened = File::options().read(true).write(true).open("/dev/fuse");
+    opened.map(drop).map_err(explain_fuse_device)
 }
 
-pub(super) fn helper_missing(helper: &Path, error: &std::io::Error) -> Error {
+fn explain_fuse_device(error: io::Error) -> Error {
+    let remedy = match Errno::from_io_error(&error) {
+        Some(Errno::NOENT | Errno::NODEV | Errno::NXIO) => {
+            "Load FUSE with `sudo modprobe fuse`, or start the container with `--device /dev/fuse`"
+        }
+        Some(Errno::ACCESS) => "Let users open it with `sudo chmod 666 /dev/fuse`",
+        Some(Errno::PERM) => {
+            "Allow the device, as by starting the container with `--device /dev/fuse`"
+        }
+        _ => return error.into(),
+    };
+    Error::Unavailable(format!("/dev/fuse cannot be opened ({error}). {remedy}"))
+}
+
+/// Whether an error comes of the machine's load at this moment, and not of how it is set up.
+pub(super) fn is_passing(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::TimedOut || shortage(error).is_some()
+}
+
+/// Explains a helper that could not be run.
+pub(super) fn explain_failed_helper(helper: &Path, error: io::Error) -> Error {
+    if is_passing(&error) {
+        return error.into();
+    }
     let remedy = "If it was moved or upgraded just now, start again";
     Error::Unavailable(format!("the helper {helper:?} cannot be started ({error}). {remedy}"))
 }
@@ -64,7 +75,8 @@ pub(super) fn explain_failed_start(complaint: &str) -> Error {
     const SIGNS_OF_NO_NAMESPACES: [&str; 6] =
         ["namespace", "uid map", "RTM_NEWADDR", "make / slave", "mount proc", "pivot_root"];
     let complaint = complaint.trim();
-    if SIGNS_OF_NO_NAMESPACES.iter().any(|sign| complaint.contains(sign)) {
+    let names_namespaces = SIGNS_OF_NO_NAMESPACES.iter().any(|sign| complaint.contains(sign));
+    if names_namespaces && shortage(&complaint).is_none() {
         return Error::Unavailable(format!(
             "user namespaces cannot be used ({complaint}). {HOW_TO_ALLOW_NAMESPACES}"
         ));
@@ -78,5 +90,36 @@ pub(super) fn explain_failed_start(complaint: &str) -> Error {
             Its `main` must call `run_helper_if_asked` first";
         return Error::Unavailable(problem.into());
     }
-    Error::Io(std::io::Error::other(complaint.to_owned()))
+    Error::Io(io::Error::other(complaint.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_failure_gets_the_remedy_for_its_own_cause() {
+        let device = |errno: Errno| explain_fuse_device(errno.into());
+        let helper = |errno: Errno| explain_failed_helper(Path::new("/helper"), errno.into());
+        let start = |why| explain_failed_start(&format!("Creating new namespace failed: {why}"));
+        let remedies =
+            ["modprobe", "chmod", "ulimit -n", "file-max", "ulimit -u", "moved", "userns"];
+        for (error, remedy) in [
+            (device(Errno::NOENT), "modprobe"),
+            (device(Errno::ACCESS), "chmod"),
+            (device(Errno::MFILE), "ulimit -n"),
+            (device(Errno::NFILE), "file-max"),
+            (helper(Errno::NOENT), "moved"),
+            (helper(Errno::MFILE), "ulimit -n"),
+            (helper(Errno::AGAIN), "ulimit -u"),
+            (start("Operation not permitted"), "userns"),
+            (start("Resource temporarily unavailable"), "ulimit -u"),
+        ] {
+            let text = error.to_string();
+            assert_eq!(
+                Vec::from_iter(remedies.into_iter().filter(|it| text.contains(it))),
+                [remedy]
+            );
+        }
+    }
 }

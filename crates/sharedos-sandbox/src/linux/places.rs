@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use sharedos_kernel::Process;
 use sharedos_ports::{Action, Extent, Namespace, Requirement, ResourcePath, ResourceRef};
 
+use super::{hard_links, needs};
 use crate::error::Error;
 use crate::options::SandboxOptions;
 
@@ -34,12 +35,13 @@ pub(super) fn may_use_directly(process: &Process, folder: &ResourcePath) -> bool
     })
 }
 
-/// Opens a direct folder, through no link, and makes it if it is missing.
+/// Opens a direct folder, through no link, and makes it if it is missing. It gives none, and logs why,
+/// if a write in the folder could change a file outside it.
 pub(super) fn open_direct(
     options: &SandboxOptions,
     root: &Path,
     folder: &ResourcePath,
-) -> Result<(OwnedFd, PathBuf), Error> {
+) -> Result<Option<(OwnedFd, PathBuf)>, Error> {
     let path: PathBuf =
         root.iter().chain(folder.iter().map(|name| name.as_str().as_ref())).collect();
     let mut own_files = options.never_visible.iter().chain(&options.read_only);
@@ -50,6 +52,9 @@ pub(super) fn open_direct(
 
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let unusable = |errno: Errno| {
+        if needs::is_passing(&errno.into()) {
+            return Error::Io(errno.into());
+        }
         let remedy = "make it a real folder, with no link on the way";
         Error::Invalid(format!("the direct folder {folder} cannot be opened ({errno}); {remedy}"))
     };
@@ -61,5 +66,14 @@ pub(super) fn open_direct(
         }
         opened = openat(&opened, name.as_str(), flags, Mode::empty()).map_err(unusable)?;
     }
-    Ok((opened, path))
+    let reason = match hard_links::leading_out_of(&opened) {
+        Ok(None) => return Ok(Some((opened, path))),
+        Ok(Some(file)) => format!(
+            "{:?} has a hard link outside it. Have your package manager copy files, not link them",
+            path.join(file)
+        ),
+        Err(error) => format!("it cannot be searched for hard links ({error})"),
+    };
+    tracing::warn!("files:{folder} is not direct for this program, and so is slower: {reason}");
+    Ok(None)
 }

@@ -61,6 +61,8 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         hidden: own_files.chain(&root).cloned().collect(),
         mounts: views.as_ref().map(|views| &views.mounts),
         direct,
+        max_processes: options.max_processes,
+        max_tmp_mib: options.max_tmp_mib,
         io,
     };
     let mut started = launch::prepare(launch).await?;
@@ -103,8 +105,10 @@ impl Surroundings {
         let Some((root, _)) = &options.project else { return Ok(surroundings) };
         surroundings.sees_the_project = places::sees_the_project(process);
         for folder in options.direct.iter().filter(|it| places::may_use_directly(process, it)) {
-            surroundings.direct.push(places::open_direct(options, root, folder)?);
-            surroundings.direct_folders.push(folder.clone());
+            if let Some(opened) = places::open_direct(options, root, folder)? {
+                surroundings.direct.push(opened);
+                surroundings.direct_folders.push(folder.clone());
+            }
         }
         Ok(surroundings)
     }

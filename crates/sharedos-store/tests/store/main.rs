@@ -1,5 +1,6 @@
 //! The stores against the contract suites.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 #[cfg(feature = "sqlite")]
 mod clocks;

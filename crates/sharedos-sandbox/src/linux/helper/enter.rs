@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, setns, unshare};
@@ -35,7 +34,7 @@ pub(super) fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<i
     }
 
     let bubblewrap = arguments.next().ok_or(io::ErrorKind::InvalidInput)?;
-    let error = Command::new(bubblewrap).args(arguments).exec();
+    let error = sharedos_exec::command_at(bubblewrap.as_ref())?.args(arguments).exec();
     Err(during("start bubblewrap")(error))
 }
 

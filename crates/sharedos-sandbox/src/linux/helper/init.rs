@@ -16,7 +16,7 @@ use std::{env, thread};
 
 use parking_lot::Mutex;
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
+use rustix::process::{DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 
 use super::during;
@@ -45,10 +45,11 @@ pub(in crate::linux) struct Plan {
     pub(in crate::linux) files: Vec<(String, Vec<u8>)>,
     /// Which of standard input, output and error are to be a terminal.
     pub(in crate::linux) on_terminal: [bool; 3],
+    pub(in crate::linux) max_processes: u32,
 }
 
-/// The answer to a plan: why the working folder cannot be entered, or else the proxy's listener,
-/// the relay's listener and, if there is a terminal, its master.
+/// The answer to a plan: why the working folder cannot be entered, or else a pidfd of this
+/// process, the proxy's listener, the relay's listener and, if there is a terminal, its master.
 pub(in crate::linux) type Prepared = Result<(), String>;
 
 /// The supervisor's later messages.
@@ -90,6 +91,7 @@ pub(super) fn run() -> io::Result<i32> {
         while serve_one(&channel, &watched).is_ok() {}
         process::exit(KILLED);
     })?;
+    limit_processes(plan.max_processes).map_err(during("limit the number of processes"))?;
     let started = start(plan, streams)?;
     *starting = started.ok();
     drop(starting);
@@ -114,6 +116,15 @@ fn close_inherited_descriptors() -> io::Result<()> {
     Ok(())
 }
 
+/// Since Linux 5.14 the count is kept for each user namespace, so it takes in this sandbox alone.
+/// No process inside can raise the hard limit again.
+fn limit_processes(most: u32) -> rustix::io::Result<()> {
+    let inherited = rustix::process::getrlimit(Resource::Nproc);
+    let lowered = |limit: Option<u64>| Some(limit.unwrap_or(u64::MAX).min(most.into()));
+    let limit = Rlimit { current: lowered(inherited.current), maximum: lowered(inherited.maximum) };
+    rustix::process::setrlimit(Resource::Nproc, limit)
+}
+
 /// Makes what the supervisor needs from inside, and sends it. Returns the program's three streams.
 fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[OwnedFd; 3]> {
     for (path, contents) in &plan.files {
@@ -122,7 +133,9 @@ fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[O
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))
         .map_err(during("listen for the proxy"))?;
     let relay = UnixListener::bind(RELAY_SOCKET).map_err(during("listen for the relay"))?;
-    let mut outgoing = vec![proxy.as_fd(), relay.as_fd()];
+    let this_process = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty())
+        .map_err(during("open a pidfd"))?;
+    let mut outgoing = vec![this_process.as_fd(), proxy.as_fd(), relay.as_fd()];
 
     let mut terminal = None;
     if plan.on_terminal.contains(&true) {
@@ -155,6 +168,7 @@ fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[O
 fn start(plan: Plan, [input, output, error]: [OwnedFd; 3]) -> io::Result<Result<Pid, i32>> {
     let (name, arguments) = plan.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut complaints = File::from(error.try_clone()?);
+    #[expect(clippy::disallowed_methods, reason = "this is the program that is confined")]
     let mut command = Command::new(name);
     command.args(arguments).env_clear().envs(plan.env).stdin(input).stdout(output).stderr(error);
     match command.spawn() {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use command_fds::CommandFdExt;
+use nix::sys::sysinfo::sysinfo;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{getegid, geteuid};
 
@@ -18,6 +19,11 @@ use crate::linux::helper::{self, enter, init};
 use crate::linux::needs;
 
 const HOST_NAME: &str = "sandbox";
+
+/// The writable folders that are kept in memory.
+const TEMPORARY_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
+/// Room for git's settings and the user's ignore file.
+const OWN_FOLDER_BYTES: u64 = 4 << 20;
 
 /// A command, and the descriptors that its arguments name.
 struct Arguments {
@@ -32,9 +38,9 @@ pub(super) fn command(
     layout: &Layout,
 ) -> Result<Command, Error> {
     let bubblewrap = needs::bubblewrap(&layout.hidden)?;
-    let helper = fs::canonicalize(launch.helper);
-    let helper = helper.map_err(|error| needs::helper_missing(launch.helper, &error))?;
-    let command = helper::command(&helper, enter::STAGE);
+    let unusable = |error| needs::explain_failed_helper(launch.helper, error);
+    let helper = fs::canonicalize(launch.helper).map_err(unusable)?;
+    let command = helper::command(&helper, enter::STAGE).map_err(unusable)?;
     let mut arguments = Arguments { command, descriptors: Vec::new() };
 
     for namespace in launch.mounts.iter().flat_map(|mounts| mounts.namespaces()) {
@@ -45,8 +51,13 @@ pub(super) fn command(
 
     arguments.add(&["--unshare-all", "--unshare-user", "--hostname", HOST_NAME]);
     arguments.add(&["--cap-drop", "ALL", "--new-session", "--as-pid-1"]);
-    arguments.add(&["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]);
-    arguments.add(&["--tmpfs", "/tmp", "--tmpfs", "/var/tmp", "--tmpfs", OWN_FOLDER]);
+    arguments.add(&["--proc", "/proc", "--dev", "/dev"]);
+    // Linux's own size for such a folder is half of the memory.
+    let half_the_memory = sysinfo().map_err(io::Error::from)?.ram_total() / 2;
+    for folder in TEMPORARY_FOLDERS {
+        arguments.in_memory(folder, half_the_memory.min(u64::from(launch.max_tmp_mib.get()) << 20));
+    }
+    arguments.in_memory(OWN_FOLDER, OWN_FOLDER_BYTES);
     arguments.bind("--ro-bind", &helper, Path::new(HELPER));
     arguments.bind("--bind", &fs::canonicalize(&launch.home)?, Path::new(HOME));
     for (path, contents) in etc_files(machine) {
@@ -76,6 +87,8 @@ pub(super) fn command(
             arguments.at("--remount-ro", path);
         }
     }
+    // It is kept in memory too, and bubblewrap takes no size for it. Its devices still work.
+    arguments.add(&["--remount-ro", "/dev"]);
     if !layout.entries.contains_key(Path::new("/")) {
         arguments.add(&["--remount-ro", "/"]);
     }
@@ -93,6 +106,10 @@ pub(super) fn command(
 impl Arguments {
     fn add(&mut self, words: &[&str]) {
         self.command.args(words);
+    }
+
+    fn in_memory(&mut self, folder: &str, bytes: u64) {
+        self.add(&["--size", &bytes.to_string(), "--tmpfs", folder]);
     }
 
     fn at(&mut self, option: &str, path: &Path) {

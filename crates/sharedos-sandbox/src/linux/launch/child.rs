@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group, pidfd_send_signal};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::linux::channel::{Channel, blocking};
 use crate::linux::helper::init::{KILLED, Listening, Request};
@@ -18,6 +19,10 @@ use crate::linux::terminal::Terminal;
 
 /// How long a sandbox that has been ended gets to deliver its last output.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
+/// How long killed processes get to go. One can be held up in a call to a dead file system.
+const KILL_WAIT: Duration = Duration::from_secs(10);
+/// How often the helpers are told to continue. A stopped one passes on no signal and no status.
+const CONTINUE_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_COMPLAINT_BYTES: u64 = 4096;
 
 /// A program and all that it has started. They are killed when this is dropped.
@@ -28,6 +33,8 @@ pub(crate) struct Child {
     pub(crate) stderr: Option<ChildStderr>,
     /// It exits with the program's status, once every process inside is gone.
     bubblewrap: tokio::process::Child,
+    /// A pidfd of the first process inside, once that has answered.
+    init: Option<OwnedFd>,
     control: Arc<Control>,
     terminal: Option<Terminal>,
 }
@@ -54,7 +61,19 @@ impl Child {
             sending: Mutex::new(()),
             awaiting_answer: Mutex::new(()),
         });
-        Self { stdin: None, stdout: None, stderr: None, bubblewrap, control, terminal: None }
+        Self {
+            stdin: None,
+            stdout: None,
+            stderr: None,
+            bubblewrap,
+            init: None,
+            control,
+            terminal: None,
+        }
+    }
+
+    pub(super) fn set_init(&mut self, pidfd: OwnedFd) {
+        self.init = Some(pidfd);
     }
 
     pub(super) fn channel(&self) -> Arc<Channel> {
@@ -100,19 +119,25 @@ impl Child {
     /// On a terminal, signals and resizes are passed on meanwhile. It is safe to cancel.
     pub(crate) async fn wait(&mut self) -> io::Result<i32> {
         let status = loop {
-            let Some(terminal) = &mut self.terminal else {
-                break self.bubblewrap.wait().await?;
+            let next_signal = async {
+                match &mut self.terminal {
+                    Some(terminal) => terminal.next_signal().await,
+                    None => std::future::pending().await,
+                }
             };
             tokio::select! {
                 status = self.bubblewrap.wait() => break status?,
-                signal = terminal.next_signal() => {
+                signal = next_signal => {
                     // A failure means that the sandbox has just ended.
                     let _ = self.control.send(&Request::Signal(signal));
                 }
+                () = sleep(CONTINUE_INTERVAL) => {}
             }
+            self.signal_init(Signal::CONT);
+            self.signal_bubblewrap(Signal::CONT);
         };
         // Had bubblewrap itself been killed, the program would still be running.
-        self.control.channel.close();
+        self.end();
         if let Some(terminal) = &mut self.terminal {
             terminal.finish_output().await;
         }
@@ -120,20 +145,51 @@ impl Child {
         Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(KILLED))
     }
 
-    /// Ends every process inside, and returns when they are gone.
+    /// Ends every process inside, and returns when they are gone or `KILL_WAIT` has passed.
     pub(crate) async fn kill(&mut self) {
-        self.control.channel.close();
-        // It fails only if something else has collected the process, which has then ended.
-        let _ = self.bubblewrap.wait().await;
+        self.end();
+        if timeout(KILL_WAIT, self.bubblewrap.wait()).await.is_err() {
+            tracing::warn!("a sandbox was killed, and some of its processes have yet to go");
+            self.signal_bubblewrap(Signal::KILL);
+        }
         if let Some(mut terminal) = self.terminal.take() {
             let _ = timeout(LAST_OUTPUT_WAIT, terminal.finish_output()).await;
+        }
+    }
+
+    /// Ends the sandbox with no help from it. Linux kills all that is inside along with its first process.
+    fn end(&self) {
+        self.control.channel.close();
+        self.signal_init(Signal::KILL);
+        // Bubblewrap is spared where it can be, since its exit shows that the rest have gone.
+        self.signal_bubblewrap(if self.init.is_some() { Signal::CONT } else { Signal::KILL });
+    }
+
+    #[cfg(all(test, feature = "confinement"))]
+    pub(super) fn stop_helpers(&self) {
+        self.signal_init(Signal::STOP);
+        self.signal_bubblewrap(Signal::STOP);
+    }
+
+    fn signal_init(&self, signal: Signal) {
+        if let Some(init) = &self.init {
+            // It fails only if the process has ended.
+            let _ = pidfd_send_signal(init, signal);
+        }
+    }
+
+    fn signal_bubblewrap(&self, signal: Signal) {
+        // It has no id once it has been collected, when the number may be another's.
+        if let Some(group) = self.bubblewrap.id().and_then(|id| Pid::from_raw(id.try_into().ok()?))
+        {
+            let _ = kill_process_group(group, signal);
         }
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        self.control.channel.close();
+        self.end();
     }
 }
 

@@ -8,11 +8,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use sharedos_exec::leads_through;
+
 use super::layout::Layout;
 use super::machine::Machine;
 use crate::GIT_SETTINGS;
 use crate::linux::host_git;
-use crate::linux::needs::leads_through;
 
 const IGNORE: &str = "/run/sharedos/gitignore";
 const MAX_IGNORE_BYTES: u64 = 1 << 20;

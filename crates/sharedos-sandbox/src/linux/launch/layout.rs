@@ -5,15 +5,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use sharedos_exec::leads_through;
 
 use super::machine::Machine;
 use super::{Launch, OWN_FOLDER};
 use crate::Error;
-use crate::linux::needs::{is_within, leads_through};
+use crate::linux::needs::is_within;
 
 /// What is put at a path.
 #[derive(Debug)]
@@ -70,7 +72,7 @@ impl Layout {
                 wanted.insert(path.clone(), cover_for(&path));
             }
         }
-        for path in layout.hidden.iter().chain(&listening_sockets(&wanted)) {
+        for path in layout.hidden.iter().chain(&listening_sockets(&wanted)?) {
             wanted.insert(path.clone(), cover_for(path));
         }
         for (index, target) in views.iter().enumerate() {
@@ -143,8 +145,11 @@ fn is_socket(path: &Path) -> bool {
 }
 
 /// The machine's unix sockets that lie in shown folders. A read-only mount does not stop a connection.
-fn listening_sockets(wanted: &BTreeMap<PathBuf, Entry>) -> Vec<PathBuf> {
-    let table = fs::read("/proc/net/unix").unwrap_or_default();
+fn listening_sockets(wanted: &BTreeMap<PathBuf, Entry>) -> io::Result<Vec<PathBuf>> {
+    let table = match fs::read("/proc/net/unix") {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        table => table?,
+    };
     let mut paths = Vec::new();
     for line in table.split(|byte| *byte == b'\n') {
         // The path is the last column, and no other holds a slash. An `@` starts an abstract name.
@@ -160,5 +165,5 @@ fn listening_sockets(wanted: &BTreeMap<PathBuf, Entry>) -> Vec<PathBuf> {
     let mut sockets = real_paths(&paths);
     sockets.retain(|path| path.ancestors().any(|folder| wanted.contains_key(folder)));
     sockets.retain(|path| is_socket(path));
-    sockets
+    Ok(sockets)
 }

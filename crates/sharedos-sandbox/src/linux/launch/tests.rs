@@ -1,4 +1,5 @@
 //! Launches of real processes.
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod isolation;
 mod lifetime;
@@ -75,6 +76,8 @@ fn shell_in(place: &Path, script: &str) -> Launch<'static> {
         hidden: Vec::new(),
         mounts: None,
         direct: Vec::new(),
+        max_processes: crate::options::DEFAULT_MAX_PROCESSES,
+        max_tmp_mib: crate::options::DEFAULT_MAX_TMP_MIB,
         io: Io::Piped,
     }
 }

@@ -3,32 +3,34 @@
 //! Such a mount outlasts a crash. So a supervisor holds a lock on its folder, and each start removes
 //! the folders that nobody holds.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::process::{self, Command, Stdio};
-use std::time::{SystemTime, UNIX_EPOCH};
-use std::{env, io};
+use std::process::{self, Stdio};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::{env, io, thread};
 
 use rustix::process::geteuid;
+use sharedos_exec::Programs;
 
-use crate::linux::channel::Channel;
-use crate::linux::needs::find_program;
+use crate::linux::channel::{Channel, PATIENCE};
+use crate::linux::{helper, needs};
+
+const PROGRAM: &str = "fusermount3";
+const LOCK_PAUSE: Duration = Duration::from_millis(5);
 
 /// One supervisor's mounts. They are removed when it is dropped.
 #[derive(Debug)]
 pub(super) struct Folder {
     path: PathBuf,
-    fusermount: PathBuf,
+    programs: Programs,
     _lock: File,
 }
 
 impl Folder {
     pub(super) fn mount(targets: &[PathBuf]) -> io::Result<(Self, Vec<OwnedFd>)> {
-        let fusermount = find_program("fusermount3", targets);
-        let fusermount = fusermount.ok_or_else(|| io::Error::other("it is not on PATH"))?;
-        let folder = Self::create(fusermount)?;
+        let folder = Self::create(needs::programs(targets))?;
         let devices = (0..targets.len()).map(|index| folder.mount_one(index));
         let devices = devices.collect::<io::Result<_>>()?;
         Ok((folder, devices))
@@ -38,29 +40,27 @@ impl Folder {
         self.path.join(index.to_string())
     }
 
-    fn create(fusermount: PathBuf) -> io::Result<Self> {
+    fn create(programs: Programs) -> io::Result<Self> {
         let parent = parent_folder();
         DirBuilder::new().mode(0o700).recursive(true).create(&parent)?;
         // Until the new folder is locked, another start would take it for dead.
-        let _parent_lock = lock_parent(&parent)?;
+        let _parent_lock = lock_parent(&parent, PATIENCE)?;
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let path = parent.join(format!("{}-{}", process::id(), now.as_nanos()));
         fs::create_dir(&path)?;
         let lock = File::open(&path)?;
         lock.lock()?;
-        Ok(Self { path, fusermount, _lock: lock })
+        Ok(Self { path, programs, _lock: lock })
     }
 
     fn mount_one(&self, index: usize) -> io::Result<OwnedFd> {
         let point = self.mount_point(index);
         fs::create_dir(&point)?;
         let (channel, theirs) = Channel::pair()?;
-        let output = Command::new(&self.fusermount)
-            .args(["-o", "nosuid,nodev,fsname=sharedos,subtype=sharedos", "--"])
-            .arg(&point)
-            .env("_FUSE_COMMFD", "0")
-            .stdin(theirs)
-            .output()?;
+        let mut mount = self.programs.command(PROGRAM)?;
+        mount.args(["-o", "nosuid,nodev,fsname=sharedos,subtype=sharedos", "--"]).arg(&point);
+        mount.env("_FUSE_COMMFD", "0").stdin(theirs);
+        let output = helper::output(mount)?;
         if !output.status.success() {
             return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim()));
         }
@@ -72,11 +72,10 @@ impl Drop for Folder {
     fn drop(&mut self) {
         // What cannot be removed now is tried again by the next start.
         for point in fs::read_dir(&self.path).into_iter().flatten().flatten() {
-            let _ = Command::new(&self.fusermount)
-                .args(["-u", "-z", "--"])
-                .arg(point.path())
-                .stdin(Stdio::null())
-                .output();
+            if let Ok(mut unmount) = self.programs.command(PROGRAM) {
+                unmount.args(["-u", "-z", "--"]).arg(point.path()).stdin(Stdio::null());
+                let _ = helper::output(unmount);
+            }
             let _ = fs::remove_dir(point.path());
         }
         let _ = fs::remove_dir(&self.path);
@@ -86,14 +85,13 @@ impl Drop for Folder {
 /// Removes what crashed supervisors of this user have left.
 pub(super) fn remove_dead_mounts(distrusted: &[PathBuf]) {
     let parent = parent_folder();
-    let Ok(_parent_lock) = lock_parent(&parent) else { return };
+    let Ok(_parent_lock) = lock_parent(&parent, Duration::ZERO) else { return };
     for entry in fs::read_dir(&parent).into_iter().flatten().flatten() {
         let path = entry.path();
         if let Ok(lock) = File::open(&path)
             && lock.try_lock().is_ok()
-            && let Some(fusermount) = find_program("fusermount3", distrusted)
         {
-            drop(Folder { path, fusermount, _lock: lock });
+            drop(Folder { path, programs: needs::programs(distrusted), _lock: lock });
         }
     }
 }
@@ -105,12 +103,23 @@ fn parent_folder() -> PathBuf {
 }
 
 /// Anyone could have made a folder of that name in `/tmp`, so it is checked first.
-fn lock_parent(parent: &Path) -> io::Result<File> {
+fn lock_parent(parent: &Path, patience: Duration) -> io::Result<File> {
     let metadata = fs::symlink_metadata(parent)?;
     if !metadata.is_dir() || metadata.uid() != geteuid().as_raw() || metadata.mode() & 0o077 != 0 {
         return Err(io::Error::other(format!("{parent:?} is not a folder of this user's alone")));
     }
     let lock = File::open(parent)?;
-    lock.lock()?;
-    Ok(lock)
+    let deadline = Instant::now() + patience;
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => thread::sleep(LOCK_PAUSE),
+            Err(TryLockError::WouldBlock) => {
+                let problem =
+                    format!("another SharedOS holds {parent:?}, and may have been stopped");
+                return Err(io::Error::new(io::ErrorKind::TimedOut, problem));
+            }
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! A mounted view over a real folder, under a real kernel and the built-in lists of rules.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
+#![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod changing;
 mod git;

@@ -48,6 +48,23 @@ async fn a_kill_or_a_drop_ends_all_that_was_started() {
     eventually("the lock is free", || !is_held(&place));
 }
 
+#[tokio::test]
+async fn a_kill_or_a_drop_needs_no_help_from_the_helpers() {
+    let place = Place::new();
+    let mut child = start(place.shell(HOLD_A_LOCK)).await.unwrap().child;
+    wait_until_held(&place);
+    child.stop_helpers();
+    child.kill().await;
+    assert!(!is_held(&place));
+
+    let place = Place::new();
+    let child = start(place.shell(HOLD_A_LOCK)).await.unwrap().child;
+    wait_until_held(&place);
+    child.stop_helpers();
+    drop(child);
+    eventually("the lock is free", || !is_held(&place));
+}
+
 #[test]
 fn the_death_of_the_supervisor_ends_all_that_was_started() {
     let place = Place::new();
