@@ -61,13 +61,21 @@ impl Conditions {
     }
 
     pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
+        any(&self.actions, |listed| includes(listed, request))
+            && self.hold_for_some_action(request, context)
+    }
+
+    pub(crate) fn hold_for_some_action(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> bool {
         let tool = request.tool;
         self.after.iter().flatten().all(|label| has_label(request, label))
             && request.parties(context).any(|party| self.binds(party))
             && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
             && !self.excepts(request)
             && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
-            && any(&self.actions, |listed| includes(listed, request))
             && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request))
     }
 

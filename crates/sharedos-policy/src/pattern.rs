@@ -33,6 +33,8 @@ pub(crate) struct Pattern {
     rest: String,
     /// Matches those resources too that could have a match below them.
     touches: String,
+    /// The offsets in `rest` at which a segment ends and the pattern goes on.
+    breaks: Vec<usize>,
     /// It looks for a name at any depth, and not in a fixed place.
     pub(crate) floats: bool,
     /// It ends in `**`, or spells out its path with no `*` or `?`.
@@ -58,6 +60,9 @@ impl Pattern {
         for segment in path.iter().map(|segment| segment.as_str()) {
             if segment.trim() != segment {
                 return Err("remove the space next to the slash, or write `[ ]` to mean it".into());
+            }
+            if !pattern.rest.is_empty() {
+                pattern.breaks.push(pattern.rest.len());
             }
             if segment == "**" {
                 after_any_depth = true;
@@ -101,6 +106,11 @@ impl Pattern {
     pub(crate) fn regex(&self) -> String {
         format!("^{}{}", self.lead, self.rest)
     }
+
+    /// What it looks for at any depth, if it begins with `**`.
+    pub(crate) fn at_any_depth(&self) -> Option<&str> {
+        self.lead.ends_with(ANY_DEPTH).then_some(&self.rest)
+    }
 }
 
 /// One expression for each lead that `patterns` have, which captures that lead.
@@ -123,4 +133,20 @@ pub(crate) fn covering(patterns: &[Pattern]) -> String {
 pub(crate) fn touching(patterns: &[Pattern]) -> String {
     let distinct: BTreeSet<&str> = patterns.iter().map(|it| it.touches.as_str()).collect();
     format!("^(?:{})", Vec::from_iter(distinct).join("|"))
+}
+
+/// Matches the folders on the way to a match, where a link would take the rest of the way elsewhere.
+/// That does no harm if the rest is `refused_anywhere`, as it is after a leading `**`.
+pub(crate) fn on_the_way(
+    patterns: &[Pattern],
+    refused_anywhere: &BTreeSet<&str>,
+) -> Option<String> {
+    let mut ways = BTreeSet::new();
+    for pattern in patterns {
+        let halves = pattern.breaks.iter().filter_map(|at| pattern.rest.split_at_checked(*at));
+        for (way, _) in halves.filter(|(_, rest)| !refused_anywhere.contains(rest)) {
+            ways.insert(format!("{}{way}", pattern.lead));
+        }
+    }
+    (!ways.is_empty()).then(|| format!("^(?:{})$", Vec::from_iter(ways).join("|")))
 }

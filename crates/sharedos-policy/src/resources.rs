@@ -1,5 +1,7 @@
 //! The keys `resources` and `except_resources`, of all rules together.
 
+use std::collections::BTreeSet;
+
 use sharedos_ports::{AuthorizationRequest, Extent};
 
 use crate::DenyRule;
@@ -18,6 +20,7 @@ struct Clause {
     floats: bool,
     covers: Expression,
     touches: Expression,
+    on_the_way: Option<Expression>,
     exceptions: Vec<Exceptions>,
 }
 
@@ -36,7 +39,7 @@ impl Clauses {
         check_exceptions(&rule.resources, spared)?;
         let of_rule = exceptions("except_resources", spared)?;
         let Some(entries) = &rule.resources else {
-            self.push(index, vec![Pattern::everything()], of_rule.into_iter().collect())?;
+            self.push(index, &[(vec![Pattern::everything()], of_rule.into_iter().collect())])?;
             return Ok(Vec::new());
         };
         if entries.is_empty() {
@@ -45,36 +48,47 @@ impl Clauses {
 
         let (names, written): (Vec<_>, Vec<_>) =
             entries.iter().cloned().partition(|entry| lists::is_name(entry));
-        self.push(index, parse("resources", &written)?, of_rule.iter().cloned().collect())?;
-
+        let mut parts = vec![(parse("resources", &written)?, of_rule.iter().cloned().collect())];
         let mut listed = Vec::new();
         for name in &names {
             for group in lists::groups(name).map_err(|why| Fault::entry("resources", name, why))? {
                 let of_group = exceptions("resources", &group.exceptions)?;
                 let both = of_group.into_iter().chain(of_rule.clone()).collect();
-                self.push(index, parse("resources", &group.resources)?, both)?;
+                parts.push((parse("resources", &group.resources)?, both));
                 listed.push(group);
             }
         }
+        self.push(index, &parts)?;
         Ok(listed)
     }
 
+    /// Adds all the patterns of one rule, in `parts` that share their exceptions.
     fn push(
         &mut self,
         rule: usize,
-        patterns: Vec<Pattern>,
-        exceptions: Vec<Exceptions>,
+        parts: &[(Vec<Pattern>, Vec<Exceptions>)],
     ) -> Result<(), Fault> {
         let expression = |regex| Expression::new(regex).map_err(|why| too_large("resources", &why));
-        let (floating, fixed): (Vec<_>, Vec<_>) = patterns.into_iter().partition(|it| it.floats);
-        for (floats, patterns) in [(true, floating), (false, fixed)] {
-            if !patterns.is_empty() {
-                let covers = expression(pattern::covering(&patterns))?;
-                let touches = expression(pattern::touching(&patterns))?;
-                let exceptions = exceptions.clone();
+        let all = parts.iter().flat_map(|(patterns, _)| patterns);
+        let refused_anywhere: BTreeSet<_> = all.filter_map(Pattern::at_any_depth).collect();
+        for (patterns, exceptions) in parts {
+            let (floating, fixed): (Vec<_>, Vec<_>) =
+                patterns.iter().cloned().partition(|it| it.floats);
+            for (floats, patterns) in [(true, floating), (false, fixed)] {
+                if patterns.is_empty() {
+                    continue;
+                }
+                let on_the_way = pattern::on_the_way(&patterns, &refused_anywhere);
                 let index = self.clauses.len();
                 self.patterns.extend(patterns.iter().map(|pattern| (index, pattern.regex())));
-                self.clauses.push(Clause { rule, floats, covers, touches, exceptions });
+                self.clauses.push(Clause {
+                    rule,
+                    floats,
+                    covers: expression(pattern::covering(&patterns))?,
+                    touches: expression(pattern::touching(&patterns))?,
+                    on_the_way: on_the_way.map(expression).transpose()?,
+                    exceptions: exceptions.clone(),
+                });
             }
         }
         Ok(())
@@ -110,18 +124,40 @@ impl Resources {
         let clauses = candidates.into_iter().filter_map(|index| self.clauses.get(index));
         clauses.filter(move |clause| clause.is_met(request, &spelling)).map(|clause| clause.rule)
     }
+
+    /// The indexes of the rules that a link at the request's resource would lead around.
+    pub(crate) fn rules_bypassed(
+        &self,
+        request: &AuthorizationRequest<'_>,
+    ) -> impl Iterator<Item = usize> {
+        let link = pattern::spelling(request.resource);
+        // No name holds a NUL, so only an exception for all that is below the link spares this.
+        let below = format!("{link}\0/");
+        let is_bypassed = move |clause: &&Clause| {
+            clause.on_the_way.as_ref().is_some_and(|way| matches(way, &link))
+                && !clause.spares(request, &below)
+        };
+        self.clauses.iter().filter(is_bypassed).map(|clause| clause.rule)
+    }
 }
 
 impl Clause {
     fn is_met(&self, request: &AuthorizationRequest<'_>, spelling: &str) -> bool {
-        let matches = |it: &Expression, text: &str| it.regex().is_none_or(|it| it.is_match(text));
         let refuses = if request.extent == Extent::Subtree { &self.touches } else { &self.covers };
+        matches(refuses, spelling) && !self.spares(request, spelling)
+    }
+
+    fn spares(&self, request: &AuthorizationRequest<'_>, spelling: &str) -> bool {
         // A folder that is refused wherever it lies, as `.ssh` is, is not opened by a name
         // that is spared wherever it lies, as `node_modules` is.
         let is_sealed = |folder: &str| self.floats && matches(&self.covers, folder);
-        matches(refuses, spelling)
-            && !self.exceptions.iter().any(|it| it.spare(request, spelling, is_sealed))
+        self.exceptions.iter().any(|it| it.spare(request, spelling, is_sealed))
     }
+}
+
+/// An expression that does not compile refuses everything.
+fn matches(refusing: &Expression, spelling: &str) -> bool {
+    refusing.regex().is_none_or(|regex| regex.is_match(spelling))
 }
 
 fn check_exceptions(refused: &Option<Vec<String>>, spared: &[String]) -> Result<(), Fault> {

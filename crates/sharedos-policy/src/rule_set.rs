@@ -62,6 +62,18 @@ impl RuleSet {
         let met = self.resources.rules_met(request).filter_map(|index| self.rules.get(index));
         met.filter(move |rule| rule.conditions.hold(request, context))
     }
+
+    /// The rules that the request would get around by making a link. Their actions do not matter,
+    /// since anything can be done to the link's target.
+    pub(crate) fn bypassed_by(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> impl Iterator<Item = &Rule> {
+        let bypassed = request.is_link.then(|| self.resources.rules_bypassed(request));
+        let rules = bypassed.into_iter().flatten().filter_map(|index| self.rules.get(index));
+        rules.filter(move |rule| rule.conditions.hold_for_some_action(request, context))
+    }
 }
 
 fn hash(key: &'static str, value: &impl Serialize) -> Result<String, Fault> {

@@ -98,7 +98,8 @@ impl DenyRules {
     ) -> Option<HostCeilingVerdict> {
         let mut asking = Vec::new();
         let mut after = Vec::new();
-        for rule in self.0.deny.applying_to(request, context) {
+        let deny = &self.0.deny;
+        for rule in deny.applying_to(request, context).chain(deny.bypassed_by(request, context)) {
             if !rule.asks {
                 return Some(
                     HostCeilingVerdict::deny(rule.name.clone()).after(rule.conditions.after()),

@@ -144,6 +144,12 @@ impl Process {
         ProcessState::search(&basis, self.state.request(wanted), |_| false).outcome().is_ok()
     }
 
+    /// Whether the host's policy would refuse `wanted` if it were granted. In doubt it says yes.
+    pub fn is_against_policy(&self, wanted: &Requirement) -> bool {
+        let Ok(basis) = self.state.basis() else { return true };
+        !matches!(self.state.objection_if_granted(&basis, wanted), Ok(None))
+    }
+
     /// Whether [`access`](Self::access) would raise a label, held or not. In doubt it says yes.
     pub fn is_labelled(&self, wanted: &Requirement) -> bool {
         let Ok(basis) = self.state.basis() else { return true };

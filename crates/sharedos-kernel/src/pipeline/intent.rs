@@ -59,6 +59,7 @@ impl Intent {
         self.requirements.iter().map(move |requirement| {
             let mut request = self.request(&requirement.action, &requirement.resource);
             request.extent = requirement.extent;
+            request.is_link = requirement.is_link;
             request.amount = requirement.amount;
             request.total_amount = total_amount;
             request

@@ -6,6 +6,7 @@ mod conditions;
 mod exceptions;
 mod labels;
 mod laws;
+mod links;
 mod lists;
 mod patterns;
 mod writing;
@@ -35,6 +36,7 @@ struct Ask<'a> {
     action: &'a str,
     resource: &'a str,
     extent: Extent,
+    is_link: bool,
     /// Its namespace is what comes before the dot.
     tool: Option<&'a str>,
     phase: Phase<'a>,
@@ -47,6 +49,7 @@ const READ: Ask<'static> = Ask {
     action: "read",
     resource: "files:/a",
     extent: Extent::Exact,
+    is_link: false,
     tool: Some("files.read"),
     phase: Phase::Invocation { arguments: None },
 };
@@ -64,6 +67,7 @@ impl Ask<'_> {
         request.delegators = &delegators;
         request.agent = agent.as_ref();
         request.extent = self.extent;
+        request.is_link = self.is_link;
         request.tool = tool.as_ref().map(|(name, namespace)| ToolRef { name, namespace });
         let allowed = AllowedDecision { matched_grant_id: GrantId::literal("grant") };
         Ok(match DenyCeiling.narrow(allowed.clone(), &request, &context(self.actor), rules)? {

@@ -112,12 +112,15 @@ pub struct Requirement {
     pub extent: Extent,
     /// What it spends of a grant's `maxAmount`, if it is the kind of thing that has an amount.
     pub amount: Option<Amount>,
+    /// Whether the resource is to become a symbolic link. See
+    /// [`AuthorizationRequest::is_link`](crate::AuthorizationRequest::is_link).
+    pub is_link: bool,
 }
 
 impl Requirement {
     /// `action` on `resource` alone.
     pub fn new(resource: ResourceRef, action: Action) -> Self {
-        Self { resource, action, extent: Extent::Exact, amount: None }
+        Self { resource, action, extent: Extent::Exact, amount: None, is_link: false }
     }
 
     /// Parses an action on `resource` alone. Build a path that holds an agent's text with

@@ -129,6 +129,9 @@ pub struct AuthorizationRequest<'a> {
     /// How much below the resource is touched. At discovery, [`Extent::EachEntry`] stands for
     /// "something at or below it".
     pub extent: Extent,
+    /// Whether the resource is to become a symbolic link. Files that were judged by other names
+    /// then appear below it, so a ceiling should refuse a link on the way to what it guards.
+    pub is_link: bool,
     /// The tool, if the request comes through one.
     pub tool: Option<ToolRef<'a>>,
     /// Whether a catalogue is being built or something is about to happen.
@@ -182,6 +185,7 @@ impl<'a> AuthorizationRequest<'a> {
             resource,
             action,
             extent: Extent::Exact,
+            is_link: false,
             tool: None,
             phase,
             delegators: &[],

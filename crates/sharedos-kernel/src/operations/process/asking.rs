@@ -6,8 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
-    Capability, Denial, Escalation, EscalationStatus, GrantId, Id, Label, ReasonCode, Receipt,
-    Requirement, Waiver,
+    Capability, Denial, Escalation, EscalationStatus, GrantId, HostPolicyDenial, Id, Label,
+    ReasonCode, Receipt, Requirement, Waiver,
 };
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::state::ProcessState;
 use super::upkeep::load_afresh;
 use crate::authority::request_for;
+use crate::fault::Reported;
 use crate::operations::escalation::{Filing, answer, escalate_definition};
 use crate::pipeline::{Basis, mediate};
 
@@ -140,6 +141,15 @@ impl ProcessState {
     }
 
     fn is_refused_even_if_granted(&self, basis: &Basis, wanted: &Requirement) -> bool {
+        let objection = self.objection_if_granted(basis, wanted);
+        objection.map_or(true, |it| it.is_some_and(|objection| objection.ask.is_empty()))
+    }
+
+    pub(super) fn objection_if_granted(
+        &self,
+        basis: &Basis,
+        wanted: &Requirement,
+    ) -> Result<Option<HostPolicyDenial>, Reported> {
         let decider = basis.decider();
         let context = &self.context;
         let mut request = self.request(wanted);
@@ -148,10 +158,7 @@ impl ProcessState {
             request.delegators = std::slice::from_ref(&context.authority);
         }
         let supposed = GrantId::literal("supposed");
-        match decider.policy.objection(&supposed, &request, context, decider.faults) {
-            Ok(objection) => objection.is_some_and(|objection| objection.ask.is_empty()),
-            Err(_) => true,
-        }
+        decider.policy.objection(&supposed, &request, context, decider.faults)
     }
 
     /// Files each request that has fallen due, if the actor may escalate.

@@ -120,6 +120,7 @@ impl ProcessState {
         let phase = Phase::Invocation { arguments: self.origin.arguments.as_deref() };
         let mut request = AuthorizationRequest::new(&wanted.resource, &wanted.action, phase);
         request.extent = wanted.extent;
+        request.is_link = wanted.is_link;
         request.amount = wanted.amount;
         request.tool = Some(self.tool());
         request.waives = &self.origin.waives;
