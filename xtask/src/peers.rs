@@ -54,10 +54,11 @@ pub(crate) fn install_postgres() -> io::Result<()> {
     xtask::postgres::programs().map(drop)
 }
 
-/// Installs Debian's bubblewrap and FUSE programs, if bubblewrap is missing and that can be done.
+/// Installs Debian's bubblewrap and FUSE programs, if one is missing and that can be done.
 pub(crate) fn install_bubblewrap() {
-    if cfg!(target_os = "linux") && Command::new("bwrap").arg("--version").output().is_err() {
-        try_to_install_from_debian("bubblewrap fuse3");
+    let is_missing = |program| Command::new(program).arg("--version").output().is_err();
+    if cfg!(target_os = "linux") && ["bwrap", "bindfs"].into_iter().any(is_missing) {
+        try_to_install_from_debian("bubblewrap fuse3 bindfs");
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use sharedos_ports::{Outcome, Receipt, ToolName};
+use sharedos_ports::{Outcome, Receipt, ResourceRef, ToolName};
 use sharedos_sandbox::{Finished, Program};
 
 use crate::error::{Error, Result};
@@ -23,6 +23,8 @@ pub struct ProgramEnd {
     pub requests: Vec<Receipt>,
     /// Whether it was ended because a grant that it ran under had ended.
     pub lost_its_grant: bool,
+    /// The files that it changed through a memory map, where the change could not be written.
+    pub lost_writes: Vec<ResourceRef>,
 }
 
 impl Host {
@@ -53,11 +55,18 @@ impl Host {
         relay.shut_down().await;
         let outcome = match outcome {
             Outcome::Succeeded { output } => {
-                let Finished { exit_code, refused, requests, lost_its_grant, .. } = output;
+                let Finished { exit_code, refused, requests, lost_its_grant, lost_writes, .. } =
+                    output;
                 let tool = ToolName::literal("shell.run");
                 let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
                 Outcome::Succeeded {
-                    output: ProgramEnd { exit_code, refused, requests, lost_its_grant },
+                    output: ProgramEnd {
+                        exit_code,
+                        refused,
+                        requests,
+                        lost_its_grant,
+                        lost_writes,
+                    },
                 }
             }
             Outcome::Denied { error } => Outcome::Denied { error },

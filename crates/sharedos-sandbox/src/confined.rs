@@ -35,6 +35,7 @@ impl Confined {
             refused: self.refusals(),
             requests: self.process.requests(),
             lost_its_grant: false,
+            lost_writes: Vec::new(),
         })
     }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
-use sharedos_ports::{Need, Receipt, ResourcePath};
+use sharedos_ports::{Need, Receipt, ResourcePath, ResourceRef};
 
 pub(crate) const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
 pub(crate) const DEFAULT_MAX_TMP_MIB: NonZeroU32 = NonZeroU32::new(8192).unwrap();
@@ -122,4 +122,7 @@ pub struct Finished {
     pub requests: Vec<Receipt>,
     /// Whether it was ended because a grant that it ran under had ended.
     pub lost_its_grant: bool,
+    /// The files that it changed through a memory map, where the change could not be written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_writes: Vec<ResourceRef>,
 }

@@ -57,6 +57,9 @@ struct Output {
     /// What to do about those requests.
     #[serde(skip_serializing_if = "Option::is_none")]
     advice: Option<&'static str>,
+    /// The files that it changed through a memory map in vain, as on a full disk.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lost_writes: Vec<String>,
     /// Why the command was ended before it had finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     cut_off: Option<CutOff>,
@@ -138,6 +141,7 @@ async fn converse(mut confined: Confined, input: String, timeout: Duration) -> O
         refused: finished.refused,
         advice: advice_on(&finished.requests),
         requests: finished.requests,
+        lost_writes: finished.lost_writes.iter().map(ToString::to_string).collect(),
         cut_off,
     }
 }

@@ -35,7 +35,8 @@ pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
 fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool) -> Result {
     match outcome {
         Outcome::Succeeded { output } => {
-            let ProgramEnd { exit_code, refused, requests, lost_its_grant, .. } = output;
+            let ProgramEnd { exit_code, refused, requests, lost_its_grant, lost_writes, .. } =
+                output;
             // Standard output is the program's.
             if json {
                 let summary = json!({
@@ -43,11 +44,19 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     "refused": refused,
                     "requests": requests,
                     "lostItsGrant": lost_its_grant,
+                    "lostWrites": lost_writes,
                 });
                 note!("{}", safe_json(&summary.to_string()));
             } else {
                 show_refusals(host, acting, &refused);
                 requests.iter().for_each(show_request);
+                for file in &lost_writes {
+                    note!(
+                        "What the program wrote to {} through a memory map was lost. \
+                         The disk is full, or the write was refused.",
+                        safe(file)
+                    );
+                }
                 if lost_its_grant {
                     note!("The program was ended, since a grant that it ran under has ended.");
                 }

@@ -52,7 +52,7 @@ impl Barrier {
     pub(super) fn review(&self) -> io::Result<()> {
         let labels = self.process.session_labels().len();
         if let Some(views) = self.views.upgrade() {
-            views.authority_changed();
+            views.authority_changed()?;
         }
         if !self.direct_folders.iter().all(|it| places::may_use_directly(&self.process, it)) {
             return Err(io::ErrorKind::PermissionDenied.into());

@@ -6,6 +6,7 @@
 pub(super) mod enter;
 pub(super) mod init;
 pub(super) mod mount;
+pub(super) mod notify;
 
 use std::path::Path;
 use std::process::{Command, Output};
@@ -30,6 +31,7 @@ pub fn run_helper_if_asked() {
         Some(mount::STAGE) => mount::run(arguments),
         Some(enter::STAGE) => enter::run(arguments),
         Some(init::STAGE) => init::run(),
+        Some(notify::STAGE) => notify::run(),
         _ => return,
     };
     match outcome {

@@ -12,7 +12,7 @@ mod layout;
 mod machine;
 #[cfg(test)]
 #[cfg(feature = "confinement")]
-mod tests;
+pub(super) mod tests;
 
 use std::ffi::OsString;
 use std::io;

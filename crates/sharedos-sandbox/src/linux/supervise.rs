@@ -22,6 +22,9 @@ use crate::home::{Home, HomeLock};
 use crate::options::{Finished, SandboxOptions};
 use crate::start::{Relay, Start};
 
+/// The status of a process that was ended by `SIGBUS`.
+const BUS_ERROR: i32 = 128 + 7;
+
 /// Starts a process. A command has `idle`, from which its view of the project comes and to which that
 /// goes back. A server has a view of its own.
 pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
@@ -37,11 +40,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let barrier = Barrier::new(process.clone(), behind_it, direct_folders, labels);
     if let Some(views) = &views {
         let (views, barrier) = (Arc::clone(views), Arc::clone(&barrier));
-        blocking(move || {
-            views.attach(&barrier);
-            io::Result::Ok(())
-        })
-        .await?;
+        blocking(move || views.attach(&barrier)).await?;
     }
 
     let root = options.project.as_ref().map(|(root, _)| root.clone());
@@ -176,15 +175,16 @@ impl Supervision {
 
         let Self { process, views, idle, .. } = self;
         let put_away = move || {
-            if let Some(views) = views {
-                views.detach();
-                if let Some(idle) = idle {
-                    idle.keep(views);
-                }
+            let lost_writes = views.as_deref().map(Views::detach).unwrap_or_default();
+            if let (Some(views), Some(idle)) = (views, idle) {
+                idle.keep(views);
             }
-            io::Result::Ok(())
+            io::Result::Ok(lost_writes)
         };
-        drop(blocking(put_away).await);
+        let lost_writes = blocking(put_away).await.unwrap_or_default();
+        // Outside the sandbox, the program would have died of the write.
+        let has_failed_unawares = exit_code == Some(0) && !lost_writes.is_empty();
+        let exit_code = if has_failed_unawares { Some(BUS_ERROR) } else { exit_code };
         process.finish(exit_code).await;
         let exit_code = exit_code.unwrap_or(KILLED);
         Finished {
@@ -192,6 +192,7 @@ impl Supervision {
             refused: process.refusals(),
             requests: process.requests(),
             lost_its_grant,
+            lost_writes,
         }
     }
 

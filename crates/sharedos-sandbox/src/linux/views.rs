@@ -1,12 +1,14 @@
 //! The mounted views of a project, which are kept warm from one command to the next.
 
 use std::collections::VecDeque;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sharedos_files::Files;
-use sharedos_ports::{AccessContext, ResourcePath, Segment};
+use sharedos_ports::{AccessContext, ResourcePath, ResourceRef, Segment};
 
 use super::barrier::Barrier;
 use super::mount::Mounts;
@@ -16,6 +18,8 @@ use crate::options::SandboxOptions;
 use crate::worktree::common_git_folder;
 
 const MAX_IDLE: usize = 4;
+/// An idle view holds memory, and watches that the user's editor may need.
+const MAX_IDLE_TIME: Duration = Duration::from_mins(5);
 
 /// The root and, for a linked worktree, git's common folder. One process uses them at a time, so
 /// that every access has one author.
@@ -42,6 +46,7 @@ impl Views {
             let spec = ViewSpec {
                 folder,
                 base,
+                helper: options.helper.clone(),
                 files: files.clone(),
                 never_visible: options.never_visible.clone(),
                 read_only: options.read_only.clone(),
@@ -52,16 +57,17 @@ impl Views {
     }
 
     /// It blocks, as do the next two.
-    pub(super) fn attach(&self, barrier: &Arc<Barrier>) {
-        self.views.iter().for_each(|view| view.attach(Arc::clone(barrier)));
+    pub(super) fn attach(&self, barrier: &Arc<Barrier>) -> io::Result<()> {
+        self.views.iter().try_for_each(|view| view.attach(Arc::clone(barrier)))
     }
 
-    pub(super) fn authority_changed(&self) {
-        self.views.iter().for_each(View::authority_changed);
+    pub(super) fn authority_changed(&self) -> io::Result<()> {
+        self.views.iter().try_for_each(View::authority_changed)
     }
 
-    pub(super) fn detach(&self) {
-        self.views.iter().for_each(View::detach);
+    /// Gives the files to which a write of the process was lost.
+    pub(super) fn detach(&self) -> Vec<ResourceRef> {
+        self.views.iter().flat_map(View::detach).collect()
     }
 
     fn are_for(&self, other: &AccessContext) -> bool {
@@ -75,23 +81,34 @@ impl Views {
     }
 }
 
-/// Views that no process is using, oldest first.
+/// Views that no process is using, oldest first, each with the time until which it is kept.
 #[derive(Default)]
-pub(crate) struct IdleViews(Mutex<VecDeque<Arc<Views>>>);
+pub(crate) struct IdleViews(Mutex<VecDeque<(Arc<Views>, Instant)>>);
 
 impl IdleViews {
     pub(super) fn take(&self, context: &AccessContext) -> Option<Arc<Views>> {
         let mut idle = self.0.lock();
-        let position = idle.iter().rposition(|views| views.are_for(context))?;
-        idle.remove(position)
+        let position = idle.iter().rposition(|(views, _)| views.are_for(context))?;
+        idle.remove(position).map(|(views, _)| views)
     }
 
     /// It blocks if it has to unmount the oldest.
-    pub(super) fn keep(&self, views: Arc<Views>) {
+    pub(super) fn keep(self: &Arc<Self>, views: Arc<Views>) {
+        self.0.lock().push_back((views, Instant::now() + MAX_IDLE_TIME));
+        self.trim();
+        let later = Arc::downgrade(self);
+        tokio::spawn(async move {
+            tokio::time::sleep(MAX_IDLE_TIME).await;
+            tokio::task::spawn_blocking(move || later.upgrade().inspect(|idle| idle.trim()));
+        });
+    }
+
+    fn trim(&self) {
         let mut idle = self.0.lock();
-        idle.push_back(views);
-        let oldest = if idle.len() > MAX_IDLE { idle.pop_front() } else { None };
+        let expired = idle.partition_point(|(_, until)| *until <= Instant::now());
+        let surplus = idle.len().saturating_sub(MAX_IDLE);
+        let unmounted: Vec<_> = idle.drain(..expired.max(surplus)).collect();
         drop(idle);
-        drop(oldest);
+        drop(unmounted);
     }
 }

@@ -54,6 +54,11 @@ pub(super) fn base(machine: &Machine, layout: &Layout, cwd: &Path) -> Vec<(OsStr
     // Without it, Node's own `fetch` ignores the proxy.
     set("NODE_USE_ENV_PROXY", "1".into());
 
+    // For root, tar gives each file to its owner in the archive. The sandbox has only one user.
+    if rustix::process::geteuid().is_root() {
+        set("TAR_OPTIONS", "--no-same-owner".into());
+    }
+
     for name in INHERITED {
         if let Some(value) = env::var_os(name) {
             set(name, value);

@@ -19,7 +19,7 @@ use tokio::io::AsyncReadExt;
 use super::{Io, Launch, Mounts, start};
 
 /// Cargo builds it beside this program's folder, along with the crate's integration tests.
-static HELPER: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(in crate::linux) static HELPER: LazyLock<PathBuf> = LazyLock::new(|| {
     let helper = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
     let helper = helper.join("sharedos-sandbox-helper");
     assert!(helper.is_file(), "build {helper:?} first, or run the tests without `--lib`");

@@ -13,9 +13,11 @@ use rustix::fs::{
 use rustix::io::Errno;
 use sharedos_ports::ResourceRef;
 
-use super::disk::Held;
+use super::disk::HostFile;
 use super::judge::Act;
-use super::state::{Entry, Place, State, spell};
+use super::lookup::Lookup;
+use super::state::State;
+use super::tree::{Dentry, Maker, Thread, spell};
 
 /// What is to change about a file.
 pub(super) struct NewAttributes {
@@ -26,133 +28,138 @@ pub(super) struct NewAttributes {
     pub(super) accessed: Option<TimeOrNow>,
     pub(super) modified: Option<TimeOrNow>,
     pub(super) handle: Option<FileHandle>,
+    pub(super) thread: Thread,
 }
 
 impl State {
-    pub(super) fn make_folder(&mut self, place: Place, mode: u32) -> io::Result<Entry> {
+    pub(super) fn make_folder(&mut self, dentry: Dentry, mode: u32) -> io::Result<Lookup> {
         // As with `files.create`, the right to make a file covers the folders above it.
-        let mut purpose = place.resource.clone();
+        let mut purpose = dentry.resource.clone();
         if !self.judge.could(Act::Create, &purpose) {
             purpose = self.judge.granted_below(Act::Create, &purpose).pop().unwrap_or(purpose);
         }
         self.judge.require(Act::Create, &purpose)?;
         rustix::fs::mkdirat(
-            &place.folder.handle,
-            place.text(),
+            &dentry.folder.handle,
+            dentry.text(),
             Mode::from_raw_mode(mode & 0o1777),
         )?;
-        self.enter_occupant(place)
+        self.enter_new(dentry, mode)
     }
 
     /// A FIFO or a socket works within the sandbox alone. The host sees only its name.
-    pub(super) fn make_special(&mut self, place: Place, mode: u32) -> io::Result<Entry> {
+    pub(super) fn make_special(&mut self, dentry: Dentry, mode: u32) -> io::Result<Lookup> {
         let kind = FileType::from_raw_mode(mode);
         if !matches!(kind, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
             return Err(Errno::PERM.into());
         }
-        self.judge.require(Act::Create, &place.resource)?;
-        let mode = Mode::from_raw_mode(mode & 0o777);
-        rustix::fs::mknodat(&place.folder.handle, place.text(), kind, mode, 0)?;
-        self.enter_occupant(place)
+        self.judge.require(Act::Create, &dentry.resource)?;
+        let permissions = Mode::from_raw_mode(mode & 0o777);
+        rustix::fs::mknodat(&dentry.folder.handle, dentry.text(), kind, permissions, 0)?;
+        self.enter_new(dentry, mode)
     }
 
-    pub(super) fn make_symlink(&mut self, place: Place, target: &Path) -> io::Result<Entry> {
-        self.judge.require_room_for_link(&place.resource)?;
-        self.judge.require(Act::Create, &place.resource)?;
-        rustix::fs::symlinkat(target, &place.folder.handle, place.text())?;
-        self.enter_occupant(place)
+    pub(super) fn make_symlink(&mut self, dentry: Dentry, target: &Path) -> io::Result<Lookup> {
+        self.judge.require(Act::CreateLink, &dentry.resource)?;
+        rustix::fs::symlinkat(target, &dentry.folder.handle, dentry.text())?;
+        self.enter_new(dentry, 0)
     }
 
-    fn enter_occupant(&mut self, mut place: Place) -> io::Result<Entry> {
-        let made = place.occupant()?.ok_or(Errno::NOENT)?;
+    fn enter_new(&mut self, mut dentry: Dentry, mode: u32) -> io::Result<Lookup> {
+        let made = dentry.file()?.ok_or(Errno::NOENT)?;
         // The host may have put another file there already, so this one is not known to be new.
-        let entry = self.enter_made(&mut place, made)?;
-        let node = self.nodes.get_mut(entry.attributes.ino)?;
+        let lookup = self.enter_made(&mut dentry, made, mode)?;
+        let node = self.tree.nodes.get_mut(lookup.attributes.ino)?;
         node.is_own &= node.attributes.kind != fuser::FileType::RegularFile;
-        Ok(entry)
+        Ok(lookup)
     }
 
-    pub(super) fn enter_made(&mut self, place: &mut Place, mut made: Held) -> io::Result<Entry> {
-        self.folder_changed(place)?;
+    pub(super) fn enter_made(
+        &mut self,
+        dentry: &mut Dentry,
+        mut made: HostFile,
+        mode: u32,
+    ) -> io::Result<Lookup> {
+        made.undo_umask(mode, &dentry.folder)?;
+        self.folder_changed(dentry)?;
+        let nodes = &mut self.tree.nodes;
         // A node of this number can only be that of a file which is gone.
-        let number = self.nodes.number_of(&made.metadata);
-        if let Ok(earlier) = self.nodes.get_mut(number) {
+        let number = nodes.number_of(&made.metadata);
+        if let Ok(earlier) = nodes.get_mut(number) {
             earlier.attributes.nlink = 0;
         }
-        self.nodes.enter(&place.name, &mut made)?;
-        let node = self.nodes.get_mut(number)?;
-        node.is_own = true;
-        node.expects_echo = true;
-        self.entry(place.name.folder, number)
+        nodes.enter(&dentry.name, &mut made)?;
+        nodes.get_mut(number)?.is_own = true;
+        self.describe(dentry.name.folder, number)
     }
 
-    fn folder_changed(&mut self, place: &mut Place) -> io::Result<()> {
-        place.folder.refresh()?;
-        self.nodes.get_mut(place.name.folder)?.changed_by_process(&place.folder.metadata)
+    fn folder_changed(&mut self, dentry: &mut Dentry) -> io::Result<()> {
+        dentry.folder.refresh()?;
+        self.tree.nodes.get_mut(dentry.name.folder)?.changed_by_process(&dentry.folder.metadata)
     }
 
     /// Whoever has the new name can read and write the file, so the old one must allow both.
-    pub(super) fn link(&mut self, number: INodeNo, mut place: Place) -> io::Result<Entry> {
-        let mut file = self.locate(number)?;
-        self.require_read(&file)?;
-        self.require_change(&file, Act::Replace)?;
-        if file.held.metadata.is_symlink() {
-            self.judge.require_room_for_link(&place.resource)?;
-        }
-        self.judge.require(Act::Create, &place.resource)?;
+    pub(super) fn link(&mut self, number: INodeNo, mut dentry: Dentry) -> io::Result<Lookup> {
+        self.stand_ins.refuse(number)?;
+        let mut found = self.tree.find(number)?;
+        self.judge.require_read(&found)?;
+        self.judge.require_change(&found, Act::Replace)?;
+        self.judge.require(creating(&found.file), &dentry.resource)?;
         // What is followed is the entry in `/proc`, which leads to the held file and no further.
         let follow = AtFlags::SYMLINK_FOLLOW;
-        rustix::fs::linkat(CWD, file.held.path(), &place.folder.handle, place.text(), follow)?;
+        rustix::fs::linkat(CWD, found.file.path(), &dentry.folder.handle, dentry.text(), follow)?;
 
-        self.folder_changed(&mut place)?;
-        file.held.refresh()?;
-        self.nodes.get_mut(number)?.changed_by_process(&file.held.metadata)?;
-        let number = self.nodes.enter(&place.name, &mut file.held)?;
-        self.entry(place.name.folder, number)
+        self.folder_changed(&mut dentry)?;
+        found.file.refresh()?;
+        self.tree.nodes.get_mut(number)?.changed_by_process(&found.file.metadata)?;
+        let number = self.tree.nodes.enter(&dentry.name, &mut found.file)?;
+        self.describe(dentry.name.folder, number)
     }
 
-    pub(super) fn remove(&mut self, mut place: Place, flags: AtFlags) -> io::Result<()> {
-        self.judge.require(Act::Delete, &place.resource)?;
-        let file = self.visible_occupant(&place)?.ok_or(Errno::NOENT)?;
-        rustix::fs::unlinkat(&place.folder.handle, place.text(), flags)?;
-        self.name_lost(&place, file)?;
-        self.folder_changed(&mut place)
+    pub(super) fn remove(&mut self, mut dentry: Dentry, flags: AtFlags) -> io::Result<()> {
+        self.judge.require(Act::Delete, &dentry.resource)?;
+        let file = self.visible_file(&dentry)?.ok_or(Errno::NOENT)?;
+        rustix::fs::unlinkat(&dentry.folder.handle, dentry.text(), flags)?;
+        self.name_removed(&dentry, file)?;
+        self.folder_changed(&mut dentry)
     }
 
-    /// Refuses a place that holds something which the process may not know of.
-    fn visible_occupant(&mut self, place: &Place) -> io::Result<Option<Held>> {
-        let Some(file) = place.occupant()? else { return Ok(None) };
-        if !self.judge.shows(&place.resource, &file.metadata) {
+    /// Refuses a name that leads to something which the process may not know of.
+    fn visible_file(&mut self, dentry: &Dentry) -> io::Result<Option<HostFile>> {
+        let Some(file) = dentry.file()? else { return Ok(None) };
+        if !self.judge.shows(&dentry.resource, &file.metadata) {
             return Err(Errno::ACCESS.into());
         }
-        if let Some(number) = self.nodes.known(&file.metadata) {
-            self.nodes.get_mut(number)?.observe(&file.metadata)?;
+        let nodes = &mut self.tree.nodes;
+        let number = nodes.known(&file.metadata);
+        if let Some(number) = number {
+            nodes.get_mut(number)?.observe(&file.metadata)?;
+        }
+        if nodes.child(&dentry.name) != number {
+            nodes.lose_name(&dentry.name);
         }
         Ok(Some(file))
     }
 
-    fn name_lost(&mut self, place: &Place, mut file: Held) -> io::Result<()> {
-        self.nodes.mark_absent(&place.name);
-        let Some(number) = self.nodes.known(&file.metadata) else { return Ok(()) };
+    fn name_removed(&mut self, dentry: &Dentry, mut file: HostFile) -> io::Result<()> {
+        let Some(node) = self.tree.nodes.remove_name(&dentry.name) else { return Ok(()) };
         file.refresh()?;
-        let node = self.nodes.get_mut(number)?;
         node.is_unlinked = node.names.is_empty();
-        node.last_resource = Some(place.resource.clone());
         node.changed_by_process(&file.metadata)
     }
 
     pub(super) fn rename(
         &mut self,
-        mut from: Place,
-        mut to: Place,
+        mut from: Dentry,
+        mut to: Dentry,
         mut flags: RenameFlags,
     ) -> io::Result<()> {
         if !RenameFlags::NOREPLACE.contains(flags) {
             return Err(Errno::INVAL.into());
         }
-        let mut moved = self.visible_occupant(&from)?.ok_or(Errno::NOENT)?;
+        let mut moved = self.visible_file(&from)?.ok_or(Errno::NOENT)?;
         // A hidden name is refused as a missing one would be, so the refusal does not tell which.
-        let replaced = self.visible_occupant(&to);
+        let replaced = self.visible_file(&to);
         let arrival = if matches!(replaced, Ok(Some(_))) { Act::Replace } else { Act::Create };
         let mut needs = Vec::new();
         self.plan_move(&moved, &from.resource, &to.resource, arrival, &mut needs)?;
@@ -177,15 +184,13 @@ impl State {
         }
 
         if let Some(replaced) = replaced {
-            self.name_lost(&to, replaced)?;
+            self.name_removed(&to, replaced)?;
         }
-        self.nodes.mark_absent(&from.name);
-        if let Some(number) = self.nodes.known(&moved.metadata) {
-            self.nodes.add_name(&to.name, number);
+        self.tree.nodes.remove_name(&from.name);
+        if let Some(number) = self.tree.nodes.known(&moved.metadata) {
+            self.tree.nodes.add_name(&to.name, number);
             moved.refresh()?;
-            let node = self.nodes.get_mut(number)?;
-            node.last_resource = Some(to.resource.clone());
-            node.changed_by_process(&moved.metadata)?;
+            self.tree.nodes.get_mut(number)?.changed_by_process(&moved.metadata)?;
         }
         self.folder_changed(&mut from)?;
         self.folder_changed(&mut to)
@@ -195,7 +200,7 @@ impl State {
     /// to where the process may read it.
     fn plan_move(
         &mut self,
-        file: &Held,
+        file: &HostFile,
         from: &ResourceRef,
         to: &ResourceRef,
         arrival: Act,
@@ -204,8 +209,13 @@ impl State {
         needs.push((Act::Read, from.clone()));
         needs.push((Act::Delete, from.clone()));
         needs.push((arrival, to.clone()));
-        if file.metadata.is_symlink() {
-            self.judge.require_room_for_link(to)?;
+        // A link that replaces a file needs only `replace`, unless it would get around a rule.
+        let is_way_around = || {
+            self.judge.is_against_policy(Act::CreateLink, to)
+                && !self.judge.is_against_policy(Act::Create, to)
+        };
+        if file.metadata.is_symlink() && is_way_around() {
+            needs.push((Act::CreateLink, to.clone()));
         }
         if !file.metadata.is_dir() {
             return Ok(());
@@ -228,25 +238,33 @@ impl State {
         number: INodeNo,
         new: &NewAttributes,
     ) -> io::Result<()> {
-        let mut file = self.locate_visible(number)?;
-        if changes_owner(&file.held.metadata, new) {
+        let mut found = match (new.size, new.handle) {
+            (_, Some(handle)) => self.tree.find_open(handle)?,
+            (Some(_), None) => self.find_to_open(number, new.thread)?,
+            (None, None) => self.find_visible(number)?,
+        };
+        // `fchmod` and `futimens` do not say which descriptor they came through.
+        if new.size.is_none() && self.is_being_made(number) {
+            found.maker = Maker::Descriptor;
+        }
+        if changes_owner(&found.file.metadata, new) {
             return Err(Errno::PERM.into());
         }
         // Package managers set modes that are already so, on files that are linked from a store.
-        let mode = new.mode.filter(|mode| (mode ^ file.held.metadata.mode()) & 0o7777 != 0);
+        let mode = new.mode.filter(|mode| (mode ^ found.file.metadata.mode()) & 0o7777 != 0);
         let sets_times = new.accessed.is_some() || new.modified.is_some();
         if mode.is_some() || new.size.is_some() {
-            self.require_write(&file, Act::Replace)?;
+            self.judge.require_write(&found, Act::Replace)?;
         } else if sets_times {
-            self.require_change(&file, Act::Replace)?;
+            self.judge.require_change(&found, Act::Replace)?;
         }
 
         if let Some(mode) = mode {
-            file.held.set_mode(mode)?;
+            found.file.set_mode(mode)?;
         }
         match (new.size, new.handle) {
-            (Some(size), Some(handle)) => self.descriptors.file(handle)?.set_len(size)?,
-            (Some(size), None) => file.held.open(OFlags::WRONLY)?.set_len(size)?,
+            (Some(size), Some(handle)) => self.tree.descriptors.file(handle)?.set_len(size)?,
+            (Some(size), None) => found.file.open(OFlags::WRONLY)?.set_len(size)?,
             (None, _) => {}
         }
         if sets_times {
@@ -254,11 +272,20 @@ impl State {
                 last_access: timespec(new.accessed)?,
                 last_modification: timespec(new.modified)?,
             };
-            rustix::fs::utimensat(CWD, file.held.path(), &times, AtFlags::empty())?;
+            rustix::fs::utimensat(CWD, found.file.path(), &times, AtFlags::empty())?;
         }
-        file.held.refresh()?;
-        self.nodes.get_mut(number)?.changed_by_process(&file.held.metadata)
+        found.file.refresh()?;
+        self.tree.nodes.get_mut(number)?.changed_by_process(&found.file.metadata)
     }
+
+    /// Whether the descriptor that made the file is still open.
+    fn is_being_made(&self, number: INodeNo) -> bool {
+        self.tree.open_descriptors(number).any(|descriptor| descriptor.made_the_file)
+    }
+}
+
+fn creating(file: &HostFile) -> Act {
+    if file.metadata.is_symlink() { Act::CreateLink } else { Act::Create }
 }
 
 fn changes_owner(file: &Metadata, new: &NewAttributes) -> bool {

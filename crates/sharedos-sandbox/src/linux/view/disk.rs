@@ -4,20 +4,21 @@ use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
+use sharedos_ports::Segment;
 
 /// A hold on a file of any kind. It has not been opened, so a device or a FIFO is not disturbed, and
 /// what is done through it reaches the file that was inspected, whatever has become of its name.
-pub(super) struct Held {
+pub(super) struct HostFile {
     pub(super) handle: File,
     pub(super) metadata: Metadata,
 }
 
-impl Held {
+impl HostFile {
     const FLAGS: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
     pub(super) fn root(folder: &Path) -> io::Result<Self> {
@@ -50,6 +51,16 @@ impl Held {
         path_of(&self.handle)
     }
 
+    /// Where the file is now, or where it was last, with ` (deleted)` at the end.
+    pub(super) fn real_path(&self) -> io::Result<PathBuf> {
+        fs::read_link(self.path())
+    }
+
+    pub(super) fn is_same_file(&self, other: &Self) -> bool {
+        let identity = |file: &Self| (file.metadata.dev(), file.metadata.ino());
+        identity(self) == identity(other)
+    }
+
     /// Opens a regular file or a folder.
     pub(super) fn open(&self, flags: OFlags) -> io::Result<File> {
         if !self.metadata.is_file() && !self.metadata.is_dir() {
@@ -70,6 +81,21 @@ impl Held {
         let harmless = if self.metadata.is_dir() { 0o3777 } else { 0o1777 };
         fs::set_permissions(self.path(), Permissions::from_mode(mode & harmless))
     }
+
+    /// Gives a new file in `folder` the bits of `mode` that this program's own umask took away. The
+    /// process's umask has been applied to `mode` already.
+    pub(super) fn undo_umask(&mut self, mode: u32, folder: &Self) -> io::Result<()> {
+        let lost = mode & 0o777 & !self.metadata.mode();
+        // Where a folder has a default ACL, that decides and no umask is applied.
+        let has_default_acl =
+            || rustix::fs::getxattr(folder.path(), "system.posix_acl_default", &mut [0; 0]).is_ok();
+        if lost == 0 || has_default_acl() {
+            return Ok(());
+        }
+        // A file system that has no modes refuses this, and the file is none the worse.
+        let _ = self.set_mode(self.metadata.mode() | lost);
+        self.refresh()
+    }
 }
 
 /// Opens the very file that `handle` is on, even if it has no name left.
@@ -79,4 +105,8 @@ pub(super) fn reopen(handle: impl AsFd, flags: OFlags) -> io::Result<File> {
 
 fn path_of(handle: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
+}
+
+pub(super) fn relative(path: &[Segment]) -> String {
+    path.iter().map(Segment::as_str).collect::<Vec<_>>().join("/")
 }

@@ -1,83 +1,84 @@
 //! What a folder is seen to hold.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::sync::LazyLock;
 
 use fuser::{FileHandle, FileType, FopenFlags, INodeNo};
 use rustix::io::Errno;
 
-use super::descriptors::{Descriptor, Opened};
+use super::contents::Opened;
+use super::descriptors::{Content, Descriptor, Listed, Listing};
 use super::judge::Act;
-use super::state::{State, spell};
+use super::state::State;
+use super::tree::spell;
 
-pub(super) struct Listed {
-    pub(super) number: INodeNo,
-    pub(super) kind: FileType,
-    pub(super) name: String,
+/// An entry's offset is a hash of its name. The operating system goes on from an offset in whichever
+/// listing is at hand, so a position would skip entries once earlier ones were deleted.
+fn offset_of(name: &str) -> u64 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    match name {
+        "." => 1,
+        ".." => 2,
+        _ => 3 + (HASHER.hash_one(name) >> 2),
+    }
 }
 
 impl State {
     /// Programs open a folder to work relative to it, so only reading it can be refused.
     pub(super) fn open_folder(&mut self, number: INodeNo) -> io::Result<Opened> {
-        self.descriptors.require_room()?;
-        if !self.judge.is_attached() {
-            return Err(Errno::ACCESS.into());
-        }
-        let mut flags = FopenFlags::empty();
-        if !self.nodes.get(number)?.is_unlinked {
-            let folder = self.locate(number)?;
+        let room = self.tree.descriptors.take_room()?;
+        self.judge.require_attached()?;
+        let descriptor = Descriptor::new(number, Content::Folder(None), room);
+        if !self.tree.nodes.get(number)?.is_unlinked {
+            let folder = self.tree.find(number)?;
             // A cached listing is read with no further request, so this is when it is decided.
             if self.judge.could(Act::List, &folder.resource) {
                 self.judge.require(Act::List, &folder.resource)?;
-                let is_watched = !self.nodes.entry_lifetime(number).is_zero();
-                let is_outdated = std::mem::take(&mut self.nodes.get_mut(number)?.is_outdated);
-                flags.set(FopenFlags::FOPEN_CACHE_DIR, is_watched);
-                flags.set(FopenFlags::FOPEN_KEEP_CACHE, is_watched && !is_outdated);
+                if self.tree.nodes.reliable_stamp(self.tree.nodes.get(number)?).is_some() {
+                    return self.add_descriptor(descriptor, FopenFlags::FOPEN_CACHE_DIR);
+                }
             }
         }
-        Ok(Opened { handle: self.descriptors.add(Descriptor::Folder { entries: None }), flags })
+        self.tree.nodes.get_mut(number)?.cached = None;
+        Ok(Opened { handle: self.tree.descriptors.add(descriptor), flags: FopenFlags::empty() })
     }
 
-    /// The entries as they were when the process began to read them, so that deleting some does not
-    /// make it miss others.
-    pub(super) fn read_folder(
-        &mut self,
-        number: INodeNo,
-        handle: FileHandle,
-        is_from_start: bool,
-    ) -> io::Result<&[Listed]> {
-        let is_begun = matches!(
-            self.descriptors.get_mut(handle),
-            Some(Descriptor::Folder { entries: Some(_) })
-        );
-        let fresh = if is_from_start || !is_begun { Some(self.list(number)?) } else { None };
-        let Some(Descriptor::Folder { entries }) = self.descriptors.get_mut(handle) else {
+    /// The entries that come after `offset`.
+    pub(super) fn read_folder(&mut self, handle: FileHandle, offset: u64) -> io::Result<&[Listed]> {
+        let Descriptor { number, content, .. } = self.tree.descriptors.get(handle)?;
+        let number = *number;
+        if offset == 0 || matches!(content, Content::Folder(None)) {
+            let listing = self.list(number)?;
+            self.tree.descriptors.get_mut(handle)?.content = Content::Folder(Some(listing));
+            self.note_caching(handle)?;
+        }
+        let Content::Folder(Some(listing)) = &self.tree.descriptors.get(handle)?.content else {
             return Err(Errno::BADF.into());
         };
-        if fresh.is_some() {
-            *entries = fresh;
-        }
-        Ok(entries.as_deref().unwrap_or_default())
+        // The operating system may add these entries to what it has cached of a newer listing.
+        self.tree.nodes.get_mut(number)?.cached.take_if(|cached| *cached != listing.stamp);
+        let start = listing.entries.partition_point(|entry| entry.offset <= offset);
+        Ok(listing.entries.get(start..).unwrap_or_default())
     }
 
     /// Without `list`, a folder shows only the way to what is granted, and what git tracks.
-    fn list(&mut self, number: INodeNo) -> io::Result<Vec<Listed>> {
-        if !self.judge.is_attached() {
-            return Err(Errno::ACCESS.into());
-        }
-        let folder = self.locate(number)?;
+    fn list(&mut self, number: INodeNo) -> io::Result<Listing> {
+        self.judge.require_attached()?;
+        let folder = self.tree.find(number)?;
         let undecided = self.judge.undecided();
         let may_list = self.judge.could(Act::List, &folder.resource);
         let mut entries = Vec::new();
-        for name in folder.held.names()? {
+        for name in folder.file.names()? {
             let Some((segment, resource)) = spell(&folder.resource, &name) else { continue };
-            let Some(file) = folder.held.below(segment.as_str())? else { continue };
+            let Some(file) = folder.file.below(segment.as_str())? else { continue };
             let Some(kind) = FileType::from_std(file.metadata.file_type()) else { continue };
             let is_listed = may_list
                 || self.judge.leads_to_a_grant(&resource)
                 || self.judge.keeps_name_for_git(&resource);
             if is_listed && self.judge.shows(&resource, &file.metadata) {
-                let number = self.nodes.number_of(&file.metadata);
-                entries.push(Listed { number, kind, name: segment.to_string() });
+                let number = self.tree.nodes.number_of(&file.metadata);
+                entries.push(listed(segment.as_str(), number, kind));
             }
         }
         self.judge.require_decided_since(undecided)?;
@@ -85,13 +86,15 @@ impl State {
             self.judge.require(Act::List, &folder.resource)?;
         }
 
-        let above = self.nodes.get(number)?.names.first().map_or(number, |name| name.folder);
-        let dots = [(number, "."), (above, "..")].map(|(number, name)| Listed {
-            number,
-            kind: FileType::Directory,
-            name: name.to_owned(),
-        });
-        entries.splice(..0, dots);
-        Ok(entries)
+        let node = self.tree.nodes.get(number)?;
+        let above = node.names.first().map_or(number, |name| name.folder);
+        entries.push(listed(".", number, FileType::Directory));
+        entries.push(listed("..", above, FileType::Directory));
+        entries.sort_unstable_by_key(|entry| entry.offset);
+        Ok(Listing { stamp: node.stamp(), entries })
     }
+}
+
+fn listed(name: &str, number: INodeNo, kind: FileType) -> Listed {
+    Listed { offset: offset_of(name), number, kind, name: name.to_owned() }
 }

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use rustix::fs::{FlockOperation, OFlags};
 use rustix::io::Errno;
 
+use super::descriptors::{Room, take_room};
 use super::disk::reopen;
 
 /// A wait in the system could not be interrupted, so a taken lock is tried again this often.
@@ -72,19 +73,16 @@ struct Holder {
     file: Arc<File>,
     /// The descriptor that the owner last locked through.
     handle: FileHandle,
+    _room: Room,
 }
 
+#[derive(Default)]
 pub(super) struct Locks {
     holders: Mutex<HashMap<(INodeNo, u64), Holder>>,
-    most_holders: u64,
     waiting: Arc<Mutex<HashSet<RequestId>>>,
 }
 
 impl Locks {
-    pub(super) fn new(most_holders: u64) -> Self {
-        Self { holders: Mutex::default(), most_holders, waiting: Arc::default() }
-    }
-
     /// The open file that holds the record locks of `owner`, who has `opened` the node as `handle`.
     pub(super) fn holder(
         &self,
@@ -98,13 +96,11 @@ impl Locks {
             holder.handle = handle;
             return Ok(Arc::clone(&holder.file));
         }
-        if holders.len() as u64 >= self.most_holders {
-            return Err(Errno::NOLCK.into());
-        }
+        let room = take_room(holders.len()).ok_or(Errno::NOLCK)?;
         // The owner may go on to lock through a descriptor that writes. Nothing is written here.
         let file = reopen(opened, OFlags::RDWR).or_else(|_| reopen(opened, OFlags::RDONLY))?;
         let file = Arc::new(file);
-        holders.insert((number, owner.0), Holder { file: Arc::clone(&file), handle });
+        holders.insert((number, owner.0), Holder { file: Arc::clone(&file), handle, _room: room });
         Ok(file)
     }
 

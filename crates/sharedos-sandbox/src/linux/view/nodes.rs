@@ -3,27 +3,26 @@
 //! A node's number is the file's inode number, because git reads a file again when that differs from
 //! its index. So hard links share a node, and a request does not say which name it came by.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use fuser::{FileAttr, FileHandle, FileType, Generation, INodeNo};
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
+use nix::sys::inotify::WatchDescriptor;
 use rustix::io::Errno;
+use sharedos_ports::Segment;
 use sharedos_ports::limits::MAX_PATH_SEGMENTS;
-use sharedos_ports::{ResourceRef, Segment};
 
-use super::disk::Held;
+use super::disk::HostFile;
+use super::watches::Watches;
 
 /// How long an answer is cached where a watch would tell of a change.
 const WHILE_WATCHED: Duration = Duration::from_secs(3600);
-/// A file with several names can be changed through one that is not watched.
-const WHILE_LINKED: Duration = Duration::from_secs(1);
-/// How many missing names of one folder may be cached.
-const MAX_ABSENT: usize = 4096;
+/// How long an answer is cached where nothing would.
+const BRIEFLY: Duration = Duration::from_secs(1);
 /// Numbers from here up are given to files whose own cannot be used.
 const FIRST_MADE_UP: u64 = 1 << 63;
 
@@ -34,6 +33,29 @@ pub(super) struct Name {
     pub(super) segment: Segment,
 }
 
+/// Tells one content of a file from another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamp {
+    size: u64,
+    modified: SystemTime,
+    changed: SystemTime,
+}
+
+impl Stamp {
+    fn of(file: &FileAttr) -> Self {
+        Self { size: file.size, modified: file.mtime, changed: file.ctime }
+    }
+
+    /// Whether the next edit is sure to move it. Edits within one tick of a file system's clock get
+    /// the same time, and a clock that shows no fractions may tick every other second.
+    fn is_settled(&self) -> bool {
+        let has_fraction =
+            self.changed.duration_since(UNIX_EPOCH).is_ok_and(|it| it.subsec_nanos() > 0);
+        let tick = Duration::from_millis(if has_fraction { 100 } else { 2000 });
+        self.changed.elapsed().is_ok_and(|age| age > tick)
+    }
+}
+
 pub(super) struct Node {
     /// As the file was when the view last looked.
     pub(super) attributes: FileAttr,
@@ -42,21 +64,19 @@ pub(super) struct Node {
     lookups: u64,
     pub(super) names: Vec<Name>,
     pub(super) descriptors: Vec<FileHandle>,
-    /// What an open file is judged as once it has been deleted.
-    pub(super) last_resource: Option<ResourceRef>,
     /// The process removed the last name that is known.
     pub(super) is_unlinked: bool,
+    /// The host has taken away a name by which the operating system may still come to the node.
+    pub(super) has_lost_name: bool,
     /// The attached process made the file, and nobody else has changed it.
     pub(super) is_own: bool,
-    /// The process has changed the file, and the watcher has yet to hear of it.
-    pub(super) expects_echo: bool,
-    /// The host has changed the file, and the operating system has yet to be told.
+    /// The host has changed the file, and the operating system may still have the old attributes.
     pub(super) is_outdated: bool,
-    /// The file's change time when its pages were last dropped for a lock, if any later edit was
-    /// sure to move that time.
-    pub(super) refreshed_at_change: Option<SystemTime>,
+    /// The content that the cached pages or the cached listing are known to be of.
+    pub(super) cached: Option<Stamp>,
+    /// Keeps others out of a file that is shared memory, for as long as it is open.
+    pub(super) claim: Option<Arc<File>>,
     pub(super) children: HashMap<Segment, INodeNo>,
-    pub(super) absent: HashSet<Segment>,
     watch: Option<WatchDescriptor>,
 }
 
@@ -68,20 +88,23 @@ impl Node {
             lookups,
             names: Vec::new(),
             descriptors: Vec::new(),
-            last_resource: None,
             is_unlinked: false,
+            has_lost_name: false,
             is_own: false,
-            expects_echo: false,
             is_outdated: false,
-            refreshed_at_change: None,
+            cached: None,
+            claim: None,
             children: HashMap::default(),
-            absent: HashSet::default(),
             watch: None,
         }
     }
 
     pub(super) fn is_folder(&self) -> bool {
         self.attributes.kind == FileType::Directory
+    }
+
+    pub(super) fn stamp(&self) -> Stamp {
+        Stamp::of(&self.attributes)
     }
 
     /// A file system gives the number of a deleted file to a new one.
@@ -94,7 +117,7 @@ impl Node {
     pub(super) fn observe(&mut self, metadata: &Metadata) -> io::Result<()> {
         let known = self.attributes;
         let found = attributes(known.ino, metadata)?;
-        if (known.size, known.mtime, known.ctime) != (found.size, found.mtime, found.ctime) {
+        if (Stamp::of(&known), known.perm) != (Stamp::of(&found), found.perm) {
             self.is_outdated = true;
             self.is_own = false;
         }
@@ -105,7 +128,6 @@ impl Node {
     /// Takes in a change that the process made, which the operating system knows of.
     pub(super) fn changed_by_process(&mut self, metadata: &Metadata) -> io::Result<()> {
         self.attributes = attributes(self.attributes.ino, metadata)?;
-        self.expects_echo = true;
         Ok(())
     }
 }
@@ -119,30 +141,25 @@ pub(super) struct Nodes {
     root_device: u64,
     made_up: HashMap<(u64, u64), INodeNo>,
     generations: u64,
-    /// There is none if the user has too many already. Nothing is cached then.
-    pub(super) inotify: Option<Arc<Inotify>>,
-    watched: HashMap<WatchDescriptor, INodeNo>,
+    pub(super) watches: Watches,
     /// The host has moved a folder, so all that it holds has other names than it was judged by.
     pub(super) has_moved_folder: bool,
 }
 
 impl Nodes {
-    pub(super) fn new(root: &Held) -> io::Result<Self> {
-        let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK);
-        let mut nodes = Self {
-            by_number: HashMap::default(),
+    pub(super) fn new(root: &HostFile) -> io::Result<Self> {
+        let mut watches = Watches::new();
+        let mut node = Node::new(attributes(INodeNo::ROOT, &root.metadata)?, Generation(0), 1);
+        node.watch = watches.add(INodeNo::ROOT, root);
+        let identity = (root.metadata.dev(), root.metadata.ino());
+        Ok(Self {
+            by_number: HashMap::from_iter([(INodeNo::ROOT, node)]),
             root_device: root.metadata.dev(),
-            made_up: HashMap::default(),
+            made_up: HashMap::from_iter([(identity, INodeNo::ROOT)]),
             generations: 0,
-            inotify: inotify.ok().map(Arc::new),
-            watched: HashMap::default(),
+            watches,
             has_moved_folder: false,
-        };
-        let node = Node::new(attributes(INodeNo::ROOT, &root.metadata)?, Generation(0), 1);
-        nodes.by_number.insert(INodeNo::ROOT, node);
-        nodes.made_up.insert((root.metadata.dev(), root.metadata.ino()), INodeNo::ROOT);
-        nodes.watch(INodeNo::ROOT, root);
-        Ok(nodes)
+        })
     }
 
     pub(super) fn get(&self, number: INodeNo) -> io::Result<&Node> {
@@ -178,7 +195,7 @@ impl Nodes {
     }
 
     /// Counts one more lookup of `file`, by `name`.
-    pub(super) fn enter(&mut self, name: &Name, file: &mut Held) -> io::Result<INodeNo> {
+    pub(super) fn enter(&mut self, name: &Name, file: &mut HostFile) -> io::Result<INodeNo> {
         let number = self.number_of(&file.metadata);
         if number == INodeNo::ROOT {
             return Err(Errno::LOOP.into());
@@ -193,14 +210,14 @@ impl Nodes {
             let lookups = self.remove(number).map_or(0, |earlier| earlier.lookups);
             self.generations += 1;
             let attributes = attributes(number, &file.metadata)?;
-            let node = Node::new(attributes, Generation(self.generations), lookups);
-            self.by_number.insert(number, node);
+            let mut node = Node::new(attributes, Generation(self.generations), lookups);
             if file.metadata.is_dir() {
-                self.watch(number, file);
+                node.watch = self.watches.add(number, file);
                 // It may have changed before the watch began.
                 file.refresh()?;
-                self.get_mut(number)?.observe(&file.metadata)?;
+                node.observe(&file.metadata)?;
             }
+            self.by_number.insert(number, node);
         }
         self.get_mut(number)?.lookups += 1;
         self.add_name(name, number);
@@ -227,10 +244,8 @@ impl Nodes {
                 child.names.retain(|name| name.folder != number);
             }
         }
-        if let (Some(inotify), Some(watch)) = (&self.inotify, node.watch) {
-            self.watched.remove(&watch);
-            // It has ended by itself if the folder is gone.
-            let _ = inotify.rm_watch(watch);
+        if let Some(watch) = node.watch {
+            self.watches.remove(watch);
         }
         Some(node)
     }
@@ -243,7 +258,7 @@ impl Nodes {
         if self.child(name) == Some(number) {
             return;
         }
-        self.remove_name(name);
+        self.lose_name(name);
         let Ok(node) = self.get_mut(number) else { return };
         // A folder has one name at a time.
         let earlier = node.names.first().filter(|_| node.is_folder()).cloned();
@@ -257,24 +272,18 @@ impl Nodes {
         }
     }
 
-    pub(super) fn remove_name(&mut self, name: &Name) {
-        let Ok(folder) = self.get_mut(name.folder) else { return };
-        folder.absent.remove(&name.segment);
-        let Some(number) = folder.children.remove(&name.segment) else { return };
-        if let Ok(node) = self.get_mut(number) {
-            node.names.retain(|other| other != name);
-        }
+    /// Takes in that the process has removed `name`. Gives the node that had it.
+    pub(super) fn remove_name(&mut self, name: &Name) -> Option<&mut Node> {
+        let number = self.get_mut(name.folder).ok()?.children.remove(&name.segment)?;
+        let node = self.get_mut(number).ok()?;
+        node.names.retain(|other| other != name);
+        Some(node)
     }
 
-    /// Notes that nothing has `name`, and says for how long that may be cached.
-    pub(super) fn mark_absent(&mut self, name: &Name) -> Duration {
-        self.remove_name(name);
-        match self.get_mut(name.folder) {
-            Ok(folder) if folder.watch.is_some() && folder.absent.len() < MAX_ABSENT => {
-                folder.absent.insert(name.segment.clone());
-                WHILE_WATCHED
-            }
-            _ => Duration::ZERO,
+    /// Takes in that the host has removed `name`, or given it to another file.
+    pub(super) fn lose_name(&mut self, name: &Name) {
+        if let Some(node) = self.remove_name(name) {
+            node.has_lost_name = true;
         }
     }
 
@@ -289,46 +298,49 @@ impl Nodes {
         (name.folder == INodeNo::ROOT).then_some(path)
     }
 
-    fn watch(&mut self, number: INodeNo, folder: &Held) {
-        let Some(inotify) = &self.inotify else { return };
-        let changes = AddWatchFlags::IN_CREATE
-            | AddWatchFlags::IN_DELETE
-            | AddWatchFlags::IN_MOVE
-            | AddWatchFlags::IN_MODIFY
-            | AddWatchFlags::IN_ATTRIB;
-        let Ok(watch) = inotify.add_watch(&folder.path(), changes) else { return };
-        self.watched.insert(watch, number);
-        if let Ok(node) = self.get_mut(number) {
-            node.watch = Some(watch);
-        }
-    }
-
-    pub(super) fn watched_by(&self, watch: WatchDescriptor) -> Option<INodeNo> {
-        self.watched.get(&watch).copied()
-    }
-
     /// The watch has ended, so its folder is gone, and the number may come to stand for another.
     pub(super) fn watch_ended(&mut self, watch: WatchDescriptor) {
-        let Some(number) = self.watched.remove(&watch) else { return };
+        let Some(number) = self.watches.remove(watch) else { return };
         if let Ok(node) = self.get_mut(number) {
             node.watch = None;
             node.attributes.nlink = 0;
         }
     }
 
-    /// How long the entries of `folder` may be cached.
-    pub(super) fn entry_lifetime(&self, folder: INodeNo) -> Duration {
-        let is_watched = self.get(folder).is_ok_and(|folder| folder.watch.is_some());
-        if is_watched { WHILE_WATCHED } else { Duration::ZERO }
+    fn has_watch(&self, folder: INodeNo) -> bool {
+        self.get(folder).is_ok_and(|folder| folder.watch.is_some())
+    }
+
+    /// Whether the host reports the changes to `node`, which it does only on a local disk.
+    fn is_watched(&self, node: &Node) -> bool {
+        node.watch.is_some()
+            || (!node.is_folder() && node.names.iter().any(|name| self.has_watch(name.folder)))
+    }
+
+    /// The stamp of `node`, if any later edit is sure to show in it.
+    pub(super) fn reliable_stamp(&self, node: &Node) -> Option<Stamp> {
+        Some(node.stamp()).filter(|stamp| self.is_watched(node) && stamp.is_settled())
+    }
+
+    /// How long the entry of `node` in `folder` may be cached. Where nothing tells of a change, a
+    /// file is looked up at each use. A folder that has been replaced is noticed when it is entered.
+    pub(super) fn entry_lifetime(&self, folder: INodeNo, node: &Node) -> Duration {
+        match (self.has_watch(folder), node.is_folder()) {
+            (true, _) => WHILE_WATCHED,
+            (false, true) => BRIEFLY,
+            (false, false) => Duration::ZERO,
+        }
     }
 
     /// How long the attributes of `node` may be cached.
     pub(super) fn attribute_lifetime(&self, node: &Node) -> Duration {
-        match node.names.first() {
-            _ if node.is_folder() => self.entry_lifetime(node.attributes.ino),
-            Some(_) if node.attributes.nlink > 1 => WHILE_LINKED,
-            Some(name) => self.entry_lifetime(name.folder),
-            None => Duration::ZERO,
+        match (self.is_watched(node), node.is_folder()) {
+            // A file with several names can be changed through one that is not watched.
+            (true, false) if node.attributes.nlink > 1 => BRIEFLY,
+            (true, _) => WHILE_WATCHED,
+            // Each lookup renews them.
+            (false, false) if !node.names.is_empty() => BRIEFLY,
+            (false, _) => Duration::ZERO,
         }
     }
 }

@@ -19,13 +19,17 @@ use fuser::{
 };
 use nix::libc::F_UNLCK;
 use parking_lot::Mutex;
-use rustix::fs::{AtFlags, OFlags};
+use rustix::fs::{AtFlags, FallocateFlags, OFlags};
 
 use super::changes::NewAttributes;
-use super::descriptors::Opened;
+use super::contents::{Opened, Position};
 use super::locks::{Locks, Range, try_flock};
-use super::state::{Entry, Place, State};
+use super::lookup::Lookup;
+use super::shared_memory::Claim;
+use super::state::State;
+use super::tree::{Dentry, Thread};
 use super::watcher::Watcher;
+use crate::linux::helper::notify::MAX_WRITE_BYTES;
 
 pub(super) struct Protocol {
     state: Arc<Mutex<State>>,
@@ -35,23 +39,22 @@ pub(super) struct Protocol {
 
 impl Protocol {
     pub(super) fn new(state: Arc<Mutex<State>>, watcher: Arc<Watcher>) -> Self {
-        let locks = Locks::new(state.lock().descriptors.most());
-        Self { state, watcher, locks }
+        Self { state, watcher, locks: Locks::default() }
     }
 
     fn at<T>(
         &self,
         folder: INodeNo,
         name: &OsStr,
-        act: impl FnOnce(&mut State, Place) -> io::Result<T>,
+        act: impl FnOnce(&mut State, Dentry) -> io::Result<T>,
     ) -> io::Result<T> {
         let mut state = self.state.lock();
-        let place = state.place(folder, name)?;
-        act(&mut state, place)
+        let dentry = state.dentry(folder, name)?;
+        act(&mut state, dentry)
     }
 
     fn file(&self, handle: FileHandle) -> io::Result<Arc<File>> {
-        self.state.lock().descriptors.file(handle).cloned()
+        self.state.lock().tree.descriptors.file(handle).cloned()
     }
 
     fn lock_holder(
@@ -61,6 +64,22 @@ impl Protocol {
         owner: LockOwner,
     ) -> io::Result<Arc<File>> {
         self.locks.holder(node, owner, handle, &*self.file(handle)?)
+    }
+
+    fn conflict(
+        &self,
+        node: INodeNo,
+        handle: FileHandle,
+        owner: LockOwner,
+        wanted: Range,
+    ) -> io::Result<Range> {
+        let (on_host, claim) = self.state.lock().lock_on_host(handle, wanted)?;
+        let found = on_host.conflict(&*self.lock_holder(node, handle, owner)?)?;
+        match claim {
+            Some(claim) if claim.try_take().is_err() => Ok(claim.range),
+            Some(claim) => Ok(Range { kind: found.kind, ..claim.range }),
+            None => Ok(found),
+        }
     }
 
     /// Answers an open once the process's labels have been taken in. That waits for locks which
@@ -82,23 +101,23 @@ impl Protocol {
     }
 
     /// Whoever takes a lock counts on seeing what its last holder wrote. So the process is told
-    /// that it has one only when the caches hold nothing older.
+    /// that it has one only when the caches hold nothing older of `guarded`.
     fn reply_to_lock(
         &self,
-        node: INodeNo,
+        guarded: Vec<INodeNo>,
         kind: i32,
         reply: ReplyEmpty,
     ) -> impl FnOnce(io::Result<()>) + Send + 'static {
         let watcher = Arc::clone(&self.watcher);
         move |outcome| {
-            if outcome.is_err() || kind == F_UNLCK || watcher.is_up_to_date(node) {
+            let is_up_to_date = || guarded.iter().all(|node| watcher.is_up_to_date(*node));
+            if outcome.is_err() || kind == F_UNLCK || is_up_to_date() {
                 return send_done(reply, outcome);
             }
             // If no thread can be had, the dropped reply reports an error.
-            let _ = thread::Builder::new().name("view-refresh".into()).spawn(move || {
-                watcher.bring_up_to_date(node);
-                reply.ok();
-            });
+            let _ = thread::Builder::new()
+                .name("view-refresh".into())
+                .spawn(move || send_done(reply, watcher.bring_up_to_date(&guarded)));
         }
     }
 }
@@ -108,8 +127,9 @@ impl Filesystem for Protocol {
         let wanted = InitFlags::FUSE_ATOMIC_O_TRUNC
             | InitFlags::FUSE_POSIX_LOCKS
             | InitFlags::FUSE_FLOCK_LOCKS
-            | InitFlags::FUSE_PARALLEL_DIROPS
-            | InitFlags::FUSE_CACHE_SYMLINKS;
+            | InitFlags::FUSE_PARALLEL_DIROPS;
+        // Links are not cached, or an open would follow one that the host has since changed.
+        config.set_max_write(MAX_WRITE_BYTES).map_err(|_| io::ErrorKind::InvalidInput)?;
         config
             .add_capabilities(wanted)
             .map_err(|missing| io::Error::other(format!("FUSE lacks {missing:?}")))
@@ -120,13 +140,13 @@ impl Filesystem for Protocol {
         Ok(())
     }
 
-    fn lookup(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        let found = self.state.lock().look_up(folder, name);
+    fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        let found = self.state.lock().look_up(folder, name, Thread(request.pid()));
         send_entry(reply, found);
     }
 
     fn forget(&self, _: &Request, node: INodeNo, lookups: u64) {
-        self.state.lock().nodes.forget(node, lookups);
+        self.state.lock().tree.nodes.forget(node, lookups);
     }
 
     fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
@@ -156,7 +176,8 @@ impl Filesystem for Protocol {
         _: bool,
         reply: ReplyAttr,
     ) {
-        let new = NewAttributes { mode, user, group, size, accessed, modified, handle };
+        let thread = Thread(request.pid());
+        let new = NewAttributes { mode, user, group, size, accessed, modified, handle, thread };
         let changed = self.state.lock().set_attributes(node, &new);
         match changed {
             Ok(()) => self.getattr(request, node, handle, reply),
@@ -185,7 +206,7 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        send_entry(reply, self.at(folder, name, |state, place| state.make_special(place, mode)));
+        send_entry(reply, self.at(folder, name, |state, dentry| state.make_special(dentry, mode)));
     }
 
     fn mkdir(
@@ -198,7 +219,7 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        send_entry(reply, self.at(folder, name, |state, place| state.make_folder(place, mode)));
+        send_entry(reply, self.at(folder, name, |state, dentry| state.make_folder(dentry, mode)));
     }
 
     fn symlink(
@@ -210,21 +231,24 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        send_entry(reply, self.at(folder, name, |state, place| state.make_symlink(place, target)));
+        send_entry(
+            reply,
+            self.at(folder, name, |state, dentry| state.make_symlink(dentry, target)),
+        );
     }
 
     fn link(&self, _: &Request, node: INodeNo, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        send_entry(reply, self.at(folder, name, |state, place| state.link(node, place)));
+        send_entry(reply, self.at(folder, name, |state, dentry| state.link(node, dentry)));
     }
 
     fn unlink(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         let flags = AtFlags::empty();
-        send_done(reply, self.at(folder, name, |state, place| state.remove(place, flags)));
+        send_done(reply, self.at(folder, name, |state, dentry| state.remove(dentry, flags)));
     }
 
     fn rmdir(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         let flags = AtFlags::REMOVEDIR;
-        send_done(reply, self.at(folder, name, |state, place| state.remove(place, flags)));
+        send_done(reply, self.at(folder, name, |state, dentry| state.remove(dentry, flags)));
     }
 
     fn rename(
@@ -240,7 +264,7 @@ impl Filesystem for Protocol {
     ) {
         let flags = rustix::fs::RenameFlags::from_bits_retain(flags.bits());
         let renamed = self.at(folder, name, |state, from| {
-            let to = state.place(new_folder, new_name)?;
+            let to = state.dentry(new_folder, new_name)?;
             state.rename(from, to, flags)
         });
         send_done(reply, renamed);
@@ -258,7 +282,7 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        match self.at(folder, name, |state, place| state.create(place, mode, open_flags(flags))) {
+        match self.at(folder, name, |state, dentry| state.create(dentry, mode, open_flags(flags))) {
             Ok((entry, opened)) => reply.created_with_ttls(
                 &entry.attribute_lifetime,
                 &entry.lifetime,
@@ -271,9 +295,12 @@ impl Filesystem for Protocol {
         }
     }
 
-    fn open(&self, _: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+    fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let flags = open_flags(flags.0);
-        let opened = self.state.lock().open(node, flags);
+        let mut state = self.state.lock();
+        let found = state.find_to_open(node, Thread(request.pid()));
+        let opened = found.and_then(|found| state.open(found, flags));
+        drop(state);
         if flags.contains(OFlags::TRUNC) {
             // It leaves nothing to read, and holds a lock that the barrier could wait for.
             return send_opened(reply, opened);
@@ -284,7 +311,7 @@ impl Filesystem for Protocol {
     fn read(
         &self,
         _: &Request,
-        node: INodeNo,
+        _: INodeNo,
         handle: FileHandle,
         offset: u64,
         size: u32,
@@ -292,14 +319,14 @@ impl Filesystem for Protocol {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let bytes = self.state.lock().read(node, handle, offset, size);
+        let bytes = self.state.lock().read(handle, offset, size);
         send_data(reply, bytes);
     }
 
     fn write(
         &self,
         _: &Request,
-        node: INodeNo,
+        _: INodeNo,
         handle: FileHandle,
         offset: u64,
         bytes: &[u8],
@@ -308,14 +335,35 @@ impl Filesystem for Protocol {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        // A mapped page goes back where it came from, whichever descriptor carries it.
-        let appends = open_flags(flags.0).contains(OFlags::APPEND)
-            && !source.contains(WriteFlags::FUSE_WRITE_CACHE);
-        let written = self.state.lock().write(node, handle, (!appends).then_some(offset), bytes);
+        let mut state = self.state.lock();
+        let written = if source.contains(WriteFlags::FUSE_WRITE_CACHE) {
+            // A mapped page goes back where it came from, whichever descriptor carries it.
+            state.write_back(handle, offset, bytes)
+        } else if open_flags(flags.0).contains(OFlags::APPEND) {
+            state.write(handle, Position::End, bytes)
+        } else {
+            state.write(handle, Position::At(offset), bytes)
+        };
+        drop(state);
         match written {
             Ok(count) => reply.written(count as u32),
             Err(error) => reply.error(error.into()),
         }
+    }
+
+    fn fallocate(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        length: u64,
+        mode: i32,
+        reply: ReplyEmpty,
+    ) {
+        let how = FallocateFlags::from_bits_retain(mode.cast_unsigned());
+        let allocated = self.state.lock().allocate(handle, how, offset, length);
+        send_done(reply, allocated);
     }
 
     fn flush(
@@ -364,18 +412,18 @@ impl Filesystem for Protocol {
     fn readdir(
         &self,
         _: &Request,
-        node: INodeNo,
+        _: INodeNo,
         handle: FileHandle,
         offset: u64,
         mut reply: ReplyDirectory,
     ) {
         let mut state = self.state.lock();
-        let entries = match state.read_folder(node, handle, offset == 0) {
+        let entries = match state.read_folder(handle, offset) {
             Ok(entries) => entries,
             Err(error) => return reply.error(error.into()),
         };
-        for (next_offset, entry) in (1..).zip(entries).skip(offset as usize) {
-            let is_full = reply.add(entry.number, next_offset, entry.kind, &entry.name);
+        for entry in entries {
+            let is_full = reply.add(entry.number, entry.offset, entry.kind, &entry.name);
             if is_full {
                 break;
             }
@@ -403,8 +451,8 @@ impl Filesystem for Protocol {
         only_data: bool,
         reply: ReplyEmpty,
     ) {
-        let folder = self.state.lock().locate(node);
-        let folder = folder.and_then(|folder| folder.held.open(OFlags::RDONLY));
+        let folder = self.state.lock().tree.find(node);
+        let folder = folder.and_then(|folder| folder.file.open(OFlags::RDONLY));
         sync(folder.map(Arc::new), only_data, reply);
     }
 
@@ -437,8 +485,7 @@ impl Filesystem for Protocol {
         _pid: u32,
         reply: ReplyLock,
     ) {
-        let wanted = Range { kind, start, end };
-        match self.lock_holder(node, handle, owner).and_then(|file| wanted.conflict(&file)) {
+        match self.conflict(node, handle, owner, Range { kind, start, end }) {
             // The host's process ids mean nothing inside.
             Ok(found) => reply.locked(found.start, found.end, found.kind, 0),
             Err(error) => reply.error(error.into()),
@@ -458,13 +505,18 @@ impl Filesystem for Protocol {
         may_wait: bool,
         reply: ReplyEmpty,
     ) {
-        let file = match self.lock_holder(node, handle, owner) {
-            Ok(file) => file,
-            Err(error) => return reply.error(error.into()),
+        let on_host = self.state.lock().lock_on_host(handle, Range { kind, start, end });
+        let (file, (wanted, claim)) = match (self.lock_holder(node, handle, owner), on_host) {
+            (Ok(file), Ok(on_host)) => (file, on_host),
+            (Err(error), _) | (_, Err(error)) => return reply.error(error.into()),
         };
-        let wanted = Range { kind, start, end };
-        let reply = self.reply_to_lock(node, kind, reply);
-        self.locks.take(request.request_id(), may_wait, move || wanted.try_lock(&file), reply);
+        let guarded = self.state.lock().guarded_by_lock(node, claim.is_some());
+        let try_lock = move || {
+            claim.iter().filter(|_| kind != F_UNLCK).try_for_each(Claim::try_take)?;
+            wanted.try_lock(&file)
+        };
+        let reply = self.reply_to_lock(guarded, kind, reply);
+        self.locks.take(request.request_id(), may_wait, try_lock, reply);
     }
 
     fn flock(
@@ -482,7 +534,7 @@ impl Filesystem for Protocol {
             Ok(file) => file,
             Err(error) => return reply.error(error.into()),
         };
-        let reply = self.reply_to_lock(node, kind, reply);
+        let reply = self.reply_to_lock(vec![node], kind, reply);
         self.locks.take(request.request_id(), may_wait, move || try_flock(&file, kind), reply);
     }
 }
@@ -522,7 +574,7 @@ fn send_opened(reply: ReplyOpen, outcome: io::Result<Opened>) {
     }
 }
 
-fn send_entry(reply: ReplyEntry, outcome: io::Result<Entry>) {
+fn send_entry(reply: ReplyEntry, outcome: io::Result<Lookup>) {
     match outcome {
         Ok(entry) => reply.entry_with_ttls(
             &entry.attribute_lifetime,

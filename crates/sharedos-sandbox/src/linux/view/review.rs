@@ -3,157 +3,158 @@
 //! The host reports the process's own changes along with everyone else's. They are told apart by
 //! comparing the disk with the nodes, which the process's changes have already updated.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use fuser::INodeNo;
 use nix::sys::inotify::{AddWatchFlags, InotifyEvent};
 use sharedos_ports::Segment;
 
-use super::nodes::Name;
-use super::state::{Located, State};
+use super::nodes::{Name, Node};
+use super::state::State;
+use super::tree::Found;
+use crate::linux::helper::notify::Notice;
 
-/// How much is reviewed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scope {
-    /// What the host has reported.
-    Edits,
-    /// That, and each open file.
-    Descriptors,
-    /// All that may be cached.
-    Everything,
-}
-
-/// What the operating system must be told to drop.
+/// What a review has found.
 #[derive(Default)]
 pub(super) struct Outdated {
-    pub(super) names: Vec<Name>,
-    /// Their attributes, and their pages or listings.
-    pub(super) nodes: HashSet<INodeNo>,
+    pub(super) notices: Vec<Notice>,
+    /// Where the host has moved folders to. A working folder follows, once its old name has expired.
+    pub(super) moved_folders: Vec<(Name, INodeNo)>,
+    /// An open file may have another name than it was judged by.
+    pub(super) has_lost_names: bool,
 }
 
-/// The entries of each folder that are to be compared with the disk.
-type Suspects = foldhash::HashMap<INodeNo, HashSet<Segment>>;
+impl Outdated {
+    fn expire(&mut self, name: &Name) {
+        self.notices.push(Notice::Entry { folder: name.folder.0, name: name.segment.to_string() });
+    }
+}
 
 impl State {
-    pub(super) fn review(&mut self, events: Vec<InotifyEvent>, mut scope: Scope) -> Outdated {
+    /// Takes in what the host has reported.
+    pub(super) fn review_edits(&mut self, events: Vec<InotifyEvent>) -> Outdated {
+        let mut reported = HashMap::<INodeNo, HashSet<Segment>>::default();
+        for InotifyEvent { mask, wd, name, .. } in events {
+            if mask.contains(AddWatchFlags::IN_Q_OVERFLOW) {
+                self.doubt_all_names();
+            } else if mask.contains(AddWatchFlags::IN_IGNORED) {
+                self.tree.nodes.watch_ended(wd);
+            } else if let Some(folder) = self.tree.nodes.watches.folder(wd) {
+                let segment = name.and_then(|name| Segment::new(name.to_str()?).ok());
+                reported.entry(folder).or_default().extend(segment);
+            }
+        }
+
         let mut outdated = Outdated::default();
-        let mut suspects = Suspects::default();
-        for event in events {
-            if event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW) {
-                scope = Scope::Everything;
-            }
-            self.take_in(event, &mut suspects);
-        }
-        for (folder, segments) in suspects {
-            self.review_folder(folder, segments, true, &mut outdated);
-        }
-
-        if std::mem::take(&mut self.nodes.has_moved_folder) || scope == Scope::Everything {
-            let mut suspects = Suspects::default();
-            for folder in self.nodes.all().filter(|node| node.is_folder()) {
-                let segments = folder.children.keys().chain(&folder.absent).cloned();
-                suspects.insert(folder.attributes.ino, segments.collect());
-            }
-            for (folder, segments) in suspects {
-                outdated.nodes.insert(folder);
-                self.review_folder(folder, segments, false, &mut outdated);
-            }
-        }
-
-        if scope != Scope::Edits || !outdated.names.is_empty() {
-            // Cached pages are read with no request, so they go when the right to read them does.
-            for number in self.descriptors.open_files() {
-                if !self.may_still_read(number) {
-                    outdated.nodes.insert(number);
+        for (number, segments) in reported {
+            let folder = self.tree.find(number).ok();
+            self.expire_attributes(number);
+            for segment in segments {
+                let name = Name { folder: number, segment };
+                if let Some(file) = self.review_name(folder.as_ref(), &name, &mut outdated) {
+                    self.review_reported_file(file, &mut outdated);
                 }
             }
         }
         outdated
     }
 
-    fn take_in(&mut self, event: InotifyEvent, suspects: &mut Suspects) {
-        if event.mask.contains(AddWatchFlags::IN_IGNORED) {
-            return self.nodes.watch_ended(event.wd);
-        }
-        let Some(folder) = self.nodes.watched_by(event.wd) else { return };
-        let segments = suspects.entry(folder).or_default();
-        let Some(segment) = event.name.and_then(|name| Segment::new(name.to_str()?).ok()) else {
-            return;
-        };
-        segments.insert(segment.clone());
-        if event.mask.contains(AddWatchFlags::IN_MOVED_FROM)
-            && let Some(number) = self.nodes.child(&Name { folder, segment })
-            && let Ok(node) = self.nodes.get_mut(number)
-            && !node.expects_echo
-        {
-            // Wherever it went, it must not be judged by this name once it is deleted.
-            node.last_resource = None;
+    /// Two edits within one tick of the clock leave the same stamp, so a report is believed even if
+    /// nothing differs, unless the process itself may be writing.
+    fn review_reported_file(&mut self, number: INodeNo, outdated: &mut Outdated) {
+        let has_changed = self.expire_attributes(number);
+        let is_being_written = self.tree.open_descriptors(number).any(|it| it.writes);
+        let Ok(node) = self.tree.nodes.get_mut(number) else { return };
+        node.cached = None;
+        if !node.descriptors.is_empty() && (has_changed || !is_being_written) {
+            outdated.notices.push(Notice::Content(number.0));
         }
     }
 
-    fn review_folder(
+    /// Compares `name` with the disk. Gives its node, if that still has the name and is visible.
+    fn review_name(
         &mut self,
-        number: INodeNo,
-        segments: HashSet<Segment>,
-        is_reported: bool,
+        folder: Option<&Found>,
+        name: &Name,
         outdated: &mut Outdated,
-    ) {
-        let folder = self.locate(number).ok();
-        self.review_node(number, is_reported, outdated);
-        for segment in segments {
-            let name = Name { folder: number, segment };
-            match folder.as_ref().map(|folder| self.review_name(folder, &name)) {
-                Some(Finding::Absent) => {}
-                Some(Finding::Same(file)) => self.review_node(file, is_reported, outdated),
-                Some(Finding::Different) | None => {
-                    outdated.nodes.insert(number);
-                    outdated.names.push(name);
-                }
+    ) -> Option<INodeNo> {
+        let nodes = &mut self.tree.nodes;
+        let file = folder.and_then(|folder| folder.file.below(name.segment.as_str()).ok()?);
+        let number = file.as_ref().and_then(|file| nodes.known(&file.metadata));
+        let cached = nodes.child(name);
+        if number != cached {
+            let moved_folder = number.filter(|it| nodes.get(*it).is_ok_and(Node::is_folder));
+            outdated.moved_folders.extend(moved_folder.map(|number| (name.clone(), number)));
+            if cached.is_some() {
+                nodes.lose_name(name);
+                outdated.has_lost_names = true;
+                outdated.expire(name);
             }
+            return None;
         }
-    }
-
-    /// Two edits within one tick of the clock can leave the same size and times, so a report that the
-    /// process did not cause is believed even if nothing differs.
-    fn review_node(&mut self, number: INodeNo, is_reported: bool, outdated: &mut Outdated) {
-        let Ok(node) = self.nodes.get_mut(number) else { return };
-        let is_hosts_edit = is_reported && !std::mem::take(&mut node.expects_echo);
-        if node.is_outdated || is_hosts_edit {
-            outdated.nodes.insert(number);
-        }
-    }
-
-    fn review_name(&mut self, folder: &Located, name: &Name) -> Finding {
-        let cached = self.nodes.child(name);
-        let Ok(Some(file)) = folder.held.below(name.segment.as_str()) else {
-            if self.nodes.get(name.folder).is_ok_and(|node| node.absent.contains(&name.segment)) {
-                return Finding::Absent;
-            }
-            self.nodes.remove_name(name);
-            return Finding::Different;
-        };
-        let Some(number) = self.nodes.known(&file.metadata) else {
-            self.nodes.remove_name(name);
-            return Finding::Different;
-        };
-        let Ok(node) = self.nodes.get_mut(number) else { return Finding::Different };
-        let is_observed = node.observe(&file.metadata).is_ok();
-        if cached != Some(number) {
-            // The host has moved or linked it here. A descriptor or a working folder follows it.
-            self.nodes.has_moved_folder |= file.metadata.is_dir();
-            self.nodes.add_name(name, number);
-            return Finding::Different;
-        }
+        let (folder, file, number) = (folder?, file?, number?);
+        let is_observed = nodes.get_mut(number).and_then(|it| it.observe(&file.metadata)).is_ok();
         // With no process there is nobody to hide it from, and the next one may well see it.
         let is_visible = !self.judge.is_attached()
             || (folder.resource.join(name.segment.as_str()))
                 .is_ok_and(|resource| self.judge.shows(&resource, &file.metadata));
-        if is_observed && is_visible { Finding::Same(number) } else { Finding::Different }
+        if !is_observed || !is_visible {
+            outdated.expire(name);
+            return None;
+        }
+        Some(number)
     }
-}
 
-/// How an entry on the disk compares with what may be cached of it.
-enum Finding {
-    Absent,
-    Same(INodeNo),
-    Different,
+    pub(super) fn follow_moved_folders(&mut self, moved_folders: Vec<(Name, INodeNo)>) {
+        for (name, number) in moved_folders {
+            // The process may have moved it on meanwhile.
+            let dentry = self.tree.dentry(name.folder, name.segment.as_str().as_ref());
+            let file = dentry.and_then(|dentry| dentry.file()).ok().flatten();
+            if file.and_then(|file| self.tree.nodes.known(&file.metadata)) == Some(number) {
+                self.tree.nodes.add_name(&name, number);
+                self.tree.nodes.has_moved_folder = true;
+            }
+        }
+    }
+
+    /// Has every cached listing dropped at its next open, and every cached name reviewed.
+    pub(super) fn doubt_all_names(&mut self) {
+        self.names_epoch = None;
+        self.tree.nodes.all().filter(|node| node.is_folder()).for_each(|node| node.cached = None);
+    }
+
+    /// Cached pages and listings are read with no request, so they go when the right to them may have.
+    pub(super) fn review_descriptors(&mut self) -> Vec<Notice> {
+        let mut unreadable = HashSet::default();
+        for (handle, number) in self.tree.descriptors.all() {
+            let is_file = self.tree.descriptors.file(handle).is_ok();
+            if !is_file || !self.tree.find_open(handle).is_ok_and(|it| self.judge.could_read(&it)) {
+                unreadable.insert(number.0);
+            }
+        }
+        unreadable.into_iter().map(Notice::Content).collect()
+    }
+
+    /// Has these nodes looked up and decided again before their next use.
+    ///
+    /// Before Linux 6.2 an expired name shows as deleted to a program that is using it. So a folder
+    /// or an open file keeps its name if that still holds.
+    pub(super) fn review_nodes(&mut self, numbers: &[INodeNo]) -> Outdated {
+        let mut outdated = Outdated::default();
+        for number in numbers {
+            let Ok(node) = self.tree.nodes.get(*number) else { continue };
+            let may_be_in_use = node.is_folder() || !node.descriptors.is_empty();
+            for name in node.names.clone() {
+                if !may_be_in_use {
+                    outdated.expire(&name);
+                    continue;
+                }
+                let folder = self.tree.find(name.folder).ok();
+                self.review_name(folder.as_ref(), &name, &mut outdated);
+            }
+            if self.expire_attributes(*number) && may_be_in_use {
+                outdated.notices.push(Notice::Content(number.0));
+            }
+        }
+        outdated
+    }
 }

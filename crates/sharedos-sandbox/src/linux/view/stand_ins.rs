@@ -3,8 +3,11 @@
 //! `git commit PATH` records a deletion if it cannot `stat` a file, and the file's own `stat` is a
 //! secret. A stand-in has the one from the index, so git leaves it alone. Nothing else works on it.
 
+use std::io;
+
 use foldhash::HashMap;
 use fuser::{FileAttr, INodeNo};
+use rustix::io::Errno;
 use sharedos_ports::ResourceRef;
 
 /// Above the numbers of all other nodes.
@@ -27,5 +30,10 @@ impl StandIns {
 
     pub(super) fn get(&self, number: INodeNo) -> Option<FileAttr> {
         self.attributes.get(&number).copied()
+    }
+
+    /// Fails if `number` is a stand-in.
+    pub(super) fn refuse(&self, number: INodeNo) -> io::Result<()> {
+        if self.attributes.contains_key(&number) { Err(Errno::ACCESS.into()) } else { Ok(()) }
     }
 }

@@ -5,8 +5,10 @@
 mod changing;
 mod git;
 mod model;
+mod orphaned;
 mod programs;
 mod rules;
+mod second_writer;
 
 use std::io::IoSliceMut;
 use std::mem::MaybeUninit;
@@ -33,6 +35,7 @@ use tokio::runtime::Runtime;
 
 use super::{View, ViewSpec};
 use crate::linux::barrier::Barrier;
+use crate::linux::launch::tests::HELPER;
 
 const EVERYTHING: &[(&str, &[&str])] = &[("files:/", &["*"])];
 
@@ -54,6 +57,7 @@ impl GrantSource for Store {
 
 struct Project {
     view: View,
+    device: OwnedFd,
     process: Process,
     store: Arc<Store>,
     audit: MemoryAudit,
@@ -61,15 +65,33 @@ struct Project {
     folder: TempDir,
 }
 
+/// What the real folder is on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Disk {
+    Local,
+    /// As in a virtual machine: the host's edits are made behind this machine's back.
+    Shared,
+}
+
 impl Project {
     /// Runs `setup` in the real folder, and mounts the view of an actor with one grant for each of
     /// `held`. A grant's id is its index.
     fn new(setup: &str, held: &[(&str, &[&str])]) -> Self {
+        Self::on(Disk::Local, setup, held)
+    }
+
+    fn on(disk: Disk, setup: &str, held: &[(&str, &[&str])]) -> Self {
         let folder = TempDir::new().unwrap();
-        let (real, mounted) = (folder.path().join("real"), folder.path().join("view"));
+        let (mut real, mounted) = (folder.path().join("real"), folder.path().join("view"));
         fs::create_dir(&real).unwrap();
         fs::create_dir(&mounted).unwrap();
         shell(&real, setup).unwrap();
+        if disk == Disk::Shared {
+            let share = "mkdir shared
+                bindfs --no-allow-other -o attr_timeout=0,entry_timeout=0 real shared";
+            shell(folder.path(), share).expect("these tests need the package bindfs");
+            real = folder.path().join("shared");
+        }
 
         let (actor, owner) = ("agent:a".parse().unwrap(), "human:ana".parse().unwrap());
         let context = AccessContext::new("t".parse().unwrap(), actor, owner, "p".parse().unwrap());
@@ -84,6 +106,9 @@ impl Project {
             DenyRule::new("programs")
                 .actions(["create", "replace", "append", "delete"])
                 .resources(["@agent-settings", "@automation", "@git-programs"]),
+            DenyRule::new("history")
+                .actions(["replace", "append"])
+                .resources(["files:/migrations"]),
         ];
         let audit = MemoryAudit::default();
         let kernel = Kernel::builder(store.clone(), audit.clone())
@@ -94,14 +119,16 @@ impl Project {
 
         let spec = ViewSpec {
             base: ResourcePath::default(),
+            helper: HELPER.clone(),
             files: Files::open(&real).unwrap(),
             never_visible: vec![real.join("state/store.db")],
             read_only: vec![real.join("host.toml")],
             folder: real,
         };
-        let view = View::serve(mount(&mounted), spec).unwrap();
-        view.attach(Barrier::of_process_alone(&process));
-        Self { view, process, store, audit, runtime, folder }
+        let device = mount(&mounted);
+        let view = View::serve(device.try_clone().unwrap(), spec).unwrap();
+        view.attach(Barrier::of_process_alone(&process)).unwrap();
+        Self { view, device, process, store, audit, runtime, folder }
     }
 
     fn real(&self, path: &str) -> PathBuf {
@@ -149,20 +176,36 @@ impl Project {
         let epoch = self.process.epoch();
         self.store.is_down.store(is_down, Ordering::SeqCst);
         self.runtime.block_on(self.process.changed_from(epoch));
-        self.view.authority_changed();
+        self.review();
+    }
+
+    fn review(&self) {
+        self.view.authority_changed().unwrap();
+        self.view.watcher.catch_up().unwrap();
+    }
+
+    /// Holds up the watcher, as a busy machine may at any moment.
+    fn stall_watcher(&self) -> impl Drop {
+        self.view.watcher.reviewing_edits.lock()
     }
 
     fn revoke(&self, id: &str) {
+        self.revoke_in_store(id);
+        self.review();
+    }
+
+    fn revoke_in_store(&self, id: &str) {
         let (epoch, namespace) = (self.process.epoch(), &self.process.context().namespace_id);
         assert!(self.store.grants.revoke(namespace, &id.parse().unwrap(), Timestamp::now()));
         self.runtime.block_on(self.process.changed_from(epoch));
-        self.view.authority_changed();
     }
 }
 
 impl Drop for Project {
     fn drop(&mut self) {
-        let _ = Command::new("fusermount3").arg("-uz").arg(self.seen("")).status();
+        for point in ["view", "shared"].map(|name| self.folder.path().join(name)) {
+            let _ = Command::new("fusermount3").arg("-uzq").arg(point).status();
+        }
     }
 }
 

@@ -11,8 +11,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use fuser::{FileAttr, FileType, INodeNo};
 use sharedos_ports::Segment;
 
-use super::disk::Held;
-use super::state::relative;
+use super::disk::{HostFile, relative};
 use crate::linux::host_git;
 
 /// How long a git that has failed is left alone, unless the index changes.
@@ -51,7 +50,7 @@ struct Indexed {
 
 pub(super) struct Tracked {
     folder: PathBuf,
-    root: Held,
+    root: HostFile,
     last: Option<(Version, Answer)>,
     /// The index of each submodule that has been asked about, by its folder.
     submodules: BTreeMap<String, Version>,
@@ -59,7 +58,7 @@ pub(super) struct Tracked {
 
 impl Tracked {
     pub(super) fn new(folder: PathBuf) -> io::Result<Self> {
-        Ok(Self { root: Held::root(&folder)?, folder, last: None, submodules: BTreeMap::new() })
+        Ok(Self { root: HostFile::root(&folder)?, folder, last: None, submodules: BTreeMap::new() })
     }
 
     /// A folder stands as the best of the files below it.

@@ -39,14 +39,14 @@ fn the_hosts_edits_reach_what_is_cached() {
 fn attaching_takes_in_the_edits_made_while_detached() {
     let project = Project::new("echo 1 >a", EVERYTHING);
     project.allows("cat a; test ! -e b");
-    let open = File::open(project.seen("a")).unwrap();
+    let open = OpenOptions::new().write(true).open(project.seen("a")).unwrap();
     project.view.detach();
-    assert!(!can_read(&open));
+    assert!(open.write_at(b"x", 0).is_err());
     for script in ["cat a", "ls", "touch c"] {
         project.refuses(script);
     }
     project.on_host("echo 22 >a; touch b");
-    project.view.attach(Barrier::of_process_alone(&project.process));
+    project.view.attach(Barrier::of_process_alone(&project.process)).unwrap();
     assert_eq!(project.allows("stat -c %s a b; cat a"), "3\n0\n22");
 }
 
@@ -100,4 +100,16 @@ fn a_working_folder_outlasts_a_change_of_authority() {
     project.revoke("1");
     let path = fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder)));
     assert_eq!(path.unwrap(), project.seen("d").canonicalize().unwrap());
+}
+
+#[test]
+fn a_revocation_reaches_an_open_file_while_the_names_are_still_to_be_reviewed() {
+    let project = Project::new("echo 1 >f", EVERYTHING);
+    let file = File::open(project.seen("f")).unwrap();
+    assert!(can_read(&file));
+
+    let _stalled = project.stall_watcher();
+    project.revoke_in_store("0");
+    project.view.authority_changed().unwrap();
+    assert!(!can_read(&file));
 }

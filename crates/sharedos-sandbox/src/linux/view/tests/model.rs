@@ -1,16 +1,17 @@
-//! Where everything is allowed, the view behaves as a plain folder does.
+//! Where everything is allowed, the view behaves as a plain folder does, with one writer or two.
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
+use std::process::Command;
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tempfile::TempDir;
 
-use super::{EVERYTHING, Project};
+use super::{EVERYTHING, HELPER, Project};
 
 const PATHS: &[&str] = &["a", "b", "d", "e", "d/a", "d/e", "e/a", "d/e/a"];
 
@@ -83,36 +84,36 @@ fn take(step: &Step, root: &Path, open: &mut Option<File>) -> io::Result<Vec<u8>
     Ok(content)
 }
 
-fn describe(folder: &Path) -> Vec<String> {
+fn describe(folder: &Path) -> io::Result<Vec<String>> {
     let mut lines = Vec::new();
-    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let (path, facts) = (entry.path(), entry.metadata().unwrap());
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let facts = path.symlink_metadata()?;
         let content = match facts.file_type() {
-            kind if kind.is_dir() => format!("{:?}", describe(&path)),
-            kind if kind.is_symlink() => format!("{:?}", fs::read_link(path).unwrap()),
-            _ => format!("{} {:?}", facts.len(), fs::read(path).unwrap()),
+            kind if kind.is_dir() => format!("{:?}", describe(&path)?),
+            kind if kind.is_symlink() => format!("{:?}", fs::read_link(&path)?),
+            _ => format!("{} {:?}", facts.len(), fs::read(&path)?),
         };
         lines.push(format!(
             "{:?} {:o} {} {content}",
-            entry.file_name(),
+            path.file_name(),
             facts.mode(),
             facts.nlink()
         ));
     }
     lines.sort();
-    lines
+    Ok(lines)
+}
+
+fn runner(cases: u32) -> TestRunner {
+    let rng_seed = RngSeed::Fixed(1);
+    TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..Config::default() })
 }
 
 #[test]
 fn the_same_steps_give_the_same_results_and_files() {
     let project = Project::new("", EVERYTHING);
-    let config = Config {
-        cases: 64,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    };
-    let outcome = TestRunner::new(config).run(&prop::collection::vec(step(), 1..60), |steps| {
+    let outcome = runner(64).run(&prop::collection::vec(step(), 1..60), |steps| {
         let (plain, seen) = (TempDir::new()?, TempDir::new_in(project.seen(""))?);
         let real = project.real("").join(seen.path().file_name().unwrap());
         let (mut plain_file, mut seen_file) = (None, None);
@@ -120,10 +121,80 @@ fn the_same_steps_give_the_same_results_and_files() {
             let expected = take(step, plain.path(), &mut plain_file).map_err(|it| it.to_string());
             let found = take(step, seen.path(), &mut seen_file).map_err(|it| it.to_string());
             prop_assert_eq!(found, expected, "{:?}", step);
-            prop_assert_eq!(describe(seen.path()), describe(plain.path()), "{:?}", step);
+            prop_assert_eq!(describe(seen.path())?, describe(plain.path())?, "{:?}", step);
         }
-        prop_assert_eq!(describe(&real), describe(plain.path()));
+        prop_assert_eq!(describe(&real)?, describe(plain.path())?);
         Ok(())
     });
     outcome.unwrap();
+}
+
+/// Whether the host takes a step, and the step. A file with a hard link that only the host knows of
+/// could not be written, and the attributes of a linked one lag, so nobody makes any.
+fn step_of_either() -> impl Strategy<Value = (bool, Step)> {
+    let is_comparable = |(by_host, step): &(bool, Step)| match step {
+        Step::Link(..) => false,
+        Step::Open(_) | Step::WriteOpen(..) | Step::ResizeOpen(_) => !by_host,
+        _ => true,
+    };
+    (any::<bool>(), step()).prop_filter("comparable", is_comparable)
+}
+
+#[test]
+fn an_open_gets_what_a_second_writer_has_just_left() {
+    let project = Project::new("", EVERYTHING);
+    let outcome = runner(64).run(&prop::collection::vec(step_of_either(), 1..60), |steps| {
+        let (plain, seen) = (TempDir::new()?, TempDir::new_in(project.seen(""))?);
+        let real = project.real("").join(seen.path().file_name().unwrap());
+        let (mut plain_file, mut seen_file) = (None, None);
+        for (by_host, step) in &steps {
+            if *by_host {
+                let is_folder = PATHS.iter().map(|path| real.join(path).is_dir());
+                let was_folder: Vec<_> = is_folder.clone().collect();
+                let _stalled = project.stall_watcher();
+                let expected = take(step, plain.path(), &mut None).is_ok();
+                prop_assert_eq!(take(step, &real, &mut None).is_ok(), expected, "{:?}", step);
+                // The operating system itself refuses to enter what it remembers as a file.
+                let has_new_folder = is_folder.zip(was_folder).any(|(is, was)| is && !was);
+                for path in PATHS.iter().filter(|_| !has_new_folder) {
+                    let [found, expected] =
+                        [&seen, &plain].map(|it| fs::read(it.path().join(path)));
+                    prop_assert_eq!(found.ok(), expected.ok(), "{} after {:?}", path, step);
+                }
+            } else {
+                let expected =
+                    take(step, plain.path(), &mut plain_file).map_err(|it| it.to_string());
+                let found = take(step, seen.path(), &mut seen_file).map_err(|it| it.to_string());
+                prop_assert_eq!(found, expected, "{:?}", step);
+            }
+            project.view.watcher.catch_up()?;
+            prop_assert_eq!(describe(seen.path())?, describe(plain.path())?, "{:?}", step);
+            prop_assert_eq!(describe(&real)?, describe(plain.path())?, "{:?}", step);
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+/// Root passes every check of a file's mode, and so would miss a fault that others meet.
+#[test]
+fn the_model_holds_for_a_user_other_than_root() {
+    // The user gets a copy of the programs, and a FUSE device that only this command sees.
+    let as_nobody = r#"mount -t tmpfs -o mode=755 none "$0"; cd "$0"; mkdir deps
+        cp "$1" deps/tests; cp "$2" .; mknod -m 666 fuse c 10 229; mount --bind fuse /dev/fuse
+        shift 2; exec setpriv --reuid 65534 --regid 65534 --clear-groups deps/tests "$@""#;
+    let (scratch, tests) = (TempDir::new().unwrap(), std::env::current_exe().unwrap());
+    let mut command = Command::new(&tests);
+    if rustix::process::geteuid().is_root() {
+        command = Command::new("unshare");
+        command.args(["--mount", "sh", "-ec", as_nobody]).args([scratch.path(), &tests, &HELPER]);
+    }
+    let output =
+        command.args(["view::tests::model::", "--skip", "other_than_root"]).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        printed.contains("ok. 2 passed"),
+        "{printed}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }

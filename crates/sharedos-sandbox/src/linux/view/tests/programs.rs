@@ -5,6 +5,8 @@ use std::io::{Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::thread;
 
+use rustix::fs::FallocateFlags;
+
 use super::{EVERYTHING, Project, eventually, shell};
 
 #[test]
@@ -32,10 +34,48 @@ fn files_keep_their_numbers_times_and_space() {
 }
 
 #[test]
+fn only_the_programs_own_umask_is_applied() {
+    let project = Project::new("", EVERYTHING);
+    project.allows("umask 0; touch f; mkdir d; mkfifo p; umask 077; touch own");
+    assert_eq!(project.on_host("stat -c %a f d p own | xargs"), "666 777 666 600");
+}
+
+#[test]
+fn room_is_reserved_and_holes_are_punched_as_the_grants_allow() {
+    let project = Project::new("seq 9999 >f", EVERYTHING);
+    project.allows("fallocate -l 64K new; fallocate -p -l 8K f");
+    assert_eq!(project.on_host("stat -c %s new; head -c 8K f | tr -d '\\0' | wc -c"), "65536\n0");
+
+    let project = Project::new("echo 1 >f", &[("files:/", &["append"])]);
+    let log = File::options().append(true).open(project.seen("f")).unwrap();
+    let keep = FallocateFlags::KEEP_SIZE;
+    rustix::fs::fallocate(&log, keep, 0, 4096).unwrap();
+    assert!(rustix::fs::fallocate(&log, keep | FallocateFlags::PUNCH_HOLE, 0, 4096).is_err());
+    assert_eq!(project.on_host("cat f"), "1");
+}
+
+#[test]
+fn deleting_while_listing_skips_no_entry() {
+    let project = Project::new("mkdir d; cd d; seq 3000 | xargs touch", EVERYTHING);
+    // Until the operating system has the whole listing in its cache.
+    eventually(|| {
+        assert_eq!(fs::read_dir(project.seen("d")).unwrap().count(), 3000);
+        project.view.state.lock().tree.nodes.all().any(|it| it.is_folder() && it.cached.is_some())
+    });
+    for entry in fs::read_dir(project.seen("d")).unwrap() {
+        fs::remove_file(entry.unwrap().path()).unwrap();
+        // Another reader starts afresh, which drops that cache.
+        fs::read_dir(project.seen("d")).unwrap();
+    }
+    assert_eq!(project.on_host("ls d"), "");
+}
+
+#[test]
 fn a_deleted_file_works_while_it_is_open() {
     let project = Project::new("", EVERYTHING);
-    let script = "exec 3>f 4<f; rm f; echo kept >&3; cat <&4; stat -L -c %h /proc/self/fd/4";
-    assert_eq!(project.allows(script), "kept\n0");
+    let script = "exec 3>f 4<f; rm f; echo kept >&3; cat <&4; stat -L -c %h /proc/self/fd/4
+        echo again >/proc/self/fd/3; cat /proc/self/fd/4";
+    assert_eq!(project.allows(script), "kept\n0\nagain");
 }
 
 #[test]

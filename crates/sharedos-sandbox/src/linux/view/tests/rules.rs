@@ -3,7 +3,7 @@
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 
-use super::{EVERYTHING, Project};
+use super::{EVERYTHING, Project, eventually};
 use crate::linux::barrier::Barrier;
 
 #[test]
@@ -96,8 +96,25 @@ fn create_covers_a_new_file_only_until_someone_else_has_a_hand_in_it() {
     project.on_host("echo secret >a");
     project.refuses("cat a");
     project.refuses("echo x >a");
-    project.view.attach(Barrier::of_process_alone(&project.process));
+    project.view.attach(Barrier::of_process_alone(&project.process)).unwrap();
     project.refuses("echo x >b");
+}
+
+#[test]
+fn against_a_rule_create_covers_only_the_descriptor_that_made_the_file() {
+    for actions in [&["*"][..], &["create", "read"]] {
+        let project = Project::new("mkdir migrations src; echo 1 >tool", &[("files:/", actions)]);
+        project.allows("exec 3>migrations/1; echo a >&3; echo b >&3; cp -p tool migrations/2");
+        for change in ["echo x >", "echo x >>", "truncate -s0", "chmod 600", "touch"] {
+            // The operating system tells of a close a moment later.
+            eventually(|| project.view.state.lock().tree.descriptors.all().is_empty());
+            project.refuses(&format!("{change} migrations/1"));
+            project.allows(&format!("echo a >src/1; {change} src/1"));
+        }
+        project.refuses("exec 3>migrations/3; echo x >migrations/3");
+        project.refuses("ln migrations/1 src/twin");
+        assert_eq!(project.on_host("cat migrations/*"), "a\nb\n1");
+    }
 }
 
 #[test]
@@ -124,7 +141,9 @@ fn a_symbolic_link_is_judged_by_its_target_and_cannot_stand_for_a_guarded_folder
     let project = Project::new("echo a >a; echo s >.env; mkdir d e", EVERYTHING);
     assert_eq!(project.allows("ln -s a .l; ln -s .env s; ln -s d dir; cat .l"), "a");
     project.fails("cat s", "No such file");
-    for name in [".github", ".gitea", ".gitlab", ".config", ".cargo", ".clinerules"] {
+    project.refuses("ln -s d vault");
+    project.allows("ln -s d e/vault");
+    for name in [".github", ".gitea", ".gitlab", ".config", ".cargo", ".clinerules", ".docker"] {
         project.refuses(&format!("ln -s d {name}"));
         project.refuses(&format!("mv dir e/{name}"));
         project.refuses(&format!("ln -P dir {name}"));

@@ -1,0 +1,263 @@
+//! Opening, reading and writing files. Each read and write is decided again, by the names that the
+//! file has then.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Read};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::Arc;
+
+use fuser::{FileHandle, FopenFlags, INodeNo};
+use rustix::fs::{FallocateFlags, Mode, OFlags};
+use rustix::io::{Errno, ReadWriteFlags};
+
+use super::descriptors::{Content, Descriptor, Room};
+use super::disk::HostFile;
+use super::judge::Act;
+use super::lookup::Lookup;
+use super::state::State;
+use super::tree::{Dentry, Found, Thread};
+
+/// An open descriptor, and how the operating system is to treat it.
+pub(super) struct Opened {
+    pub(super) handle: FileHandle,
+    pub(super) flags: FopenFlags,
+}
+
+/// Where a write goes.
+#[derive(Clone, Copy)]
+pub(super) enum Position {
+    At(u64),
+    /// The end of the file as it is on the host.
+    End,
+}
+
+/// The flags of an `open` that the host's side shares. On a shared folder, only a file that was
+/// opened for appending is appended to where it really ends.
+const PASSED_ON: OFlags =
+    OFlags::RWMODE.union(OFlags::SYNC).union(OFlags::TRUNC).union(OFlags::APPEND);
+
+impl State {
+    pub(super) fn find_to_open(&mut self, number: INodeNo, thread: Thread) -> io::Result<Found> {
+        self.stand_ins.refuse(number)?;
+        self.tree.find_to_open(number, thread)
+    }
+
+    pub(super) fn open(&mut self, mut found: Found, flags: OFlags) -> io::Result<Opened> {
+        let room = self.tree.descriptors.take_room()?;
+        let truncates = flags.contains(OFlags::TRUNC);
+        let writes = flags.intersects(OFlags::RWMODE);
+        if flags & OFlags::RWMODE != OFlags::WRONLY {
+            self.judge.require_read(&found)?;
+        }
+        if writes || truncates {
+            let only_appends = flags.contains(OFlags::APPEND) && !truncates;
+            self.judge
+                .require_write(&found, if only_appends { Act::Append } else { Act::Replace })?;
+        }
+        let file = found.file.open(flags & PASSED_ON)?;
+
+        // The system drops these bits on a write, but not on one by a supervisor that is root.
+        let is_privileged = writes && found.file.metadata.mode() & 0o6000 != 0;
+        if is_privileged {
+            found.file.set_mode(found.file.metadata.mode())?;
+        }
+        if truncates || is_privileged {
+            found.file.refresh()?;
+            self.tree.nodes.get_mut(found.number)?.changed_by_process(&found.file.metadata)?;
+        }
+        // The cached size would cut a read short.
+        self.expire_attributes(found.number);
+        self.keep_open(found.number, file, flags, room)
+    }
+
+    pub(super) fn create(
+        &mut self,
+        mut dentry: Dentry,
+        mode: u32,
+        flags: OFlags,
+    ) -> io::Result<(Lookup, Opened)> {
+        let room = self.tree.descriptors.take_room()?;
+        self.judge.require(Act::Create, &dentry.resource)?;
+        let how = (flags & PASSED_ON) | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let permissions = Mode::from_raw_mode(mode & 0o777);
+        let file = match rustix::fs::openat(&dentry.folder.handle, dentry.text(), how, permissions)
+        {
+            Err(Errno::EXIST) if !flags.contains(OFlags::EXCL) => {
+                return self.open_instead(&dentry, flags);
+            }
+            created => File::from(created?),
+        };
+        let lookup = self.enter_made(&mut dentry, HostFile::of(file.try_clone()?)?, mode)?;
+        let opened = self.keep_open(lookup.attributes.ino, file, flags, room)?;
+        self.tree.descriptors.get_mut(opened.handle)?.made_the_file = true;
+        Ok((lookup, opened))
+    }
+
+    /// Opens the file that the host has made since the lookup. `ESTALE` would have the operating
+    /// system start again, but not if this is its second try already.
+    fn open_instead(&mut self, dentry: &Dentry, flags: OFlags) -> io::Result<(Lookup, Opened)> {
+        let mut file = dentry.file()?.filter(|file| file.metadata.is_file()).ok_or(Errno::STALE)?;
+        // A new label is taken in before an open is answered, which cannot be done in a `create`.
+        if self.judge.is_labelled(Act::Read, &dentry.resource)
+            || !self.judge.shows(&dentry.resource, &file.metadata)
+        {
+            return Err(Errno::STALE.into());
+        }
+        let number = self.tree.nodes.enter(&dentry.name, &mut file)?;
+        let found = self.tree.found(number, file, dentry.resource.clone());
+        let opened = found.and_then(|found| self.open(found, flags));
+        let opened = opened.inspect_err(|_| self.tree.nodes.forget(number, 1))?;
+        Ok((self.describe(dentry.name.folder, number)?, opened))
+    }
+
+    fn keep_open(
+        &mut self,
+        number: INodeNo,
+        file: File,
+        flags: OFlags,
+        room: Room,
+    ) -> io::Result<Opened> {
+        let mut descriptor = Descriptor::new(number, Content::File(Arc::new(file)), room);
+        descriptor.writes = flags.intersects(OFlags::RWMODE);
+        // A flush only drops record locks. A reader's can wait for the release, which saves a round
+        // trip for each file that is read.
+        let flags = if descriptor.writes { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
+        let opened = self.add_descriptor(descriptor, flags)?;
+        self.tree.nodes.get_mut(number)?.descriptors.push(opened.handle);
+        Ok(opened)
+    }
+
+    /// The operating system drops what it has cached of the node, unless that is known to be right.
+    pub(super) fn add_descriptor(
+        &mut self,
+        mut descriptor: Descriptor,
+        mut flags: FopenFlags,
+    ) -> io::Result<Opened> {
+        let node = self.tree.nodes.get(descriptor.number)?;
+        let stamp = self.tree.nodes.reliable_stamp(node);
+        if stamp.is_some() && stamp == node.cached {
+            flags |= FopenFlags::FOPEN_KEEP_CACHE;
+        } else {
+            descriptor.caches = stamp;
+        }
+        Ok(Opened { handle: self.tree.descriptors.add(descriptor), flags })
+    }
+
+    /// Takes in that the operating system is filling its cache through `handle`.
+    pub(super) fn note_caching(&mut self, handle: FileHandle) -> io::Result<()> {
+        let descriptor = self.tree.descriptors.get_mut(handle)?;
+        if let Some(stamp) = descriptor.caches.take() {
+            self.tree.nodes.get_mut(descriptor.number)?.cached = Some(stamp);
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, handle: FileHandle) {
+        if let Some(descriptor) = self.tree.descriptors.remove(handle)
+            && let Ok(node) = self.tree.nodes.get_mut(descriptor.number)
+        {
+            node.descriptors.retain(|other| *other != handle);
+            if node.descriptors.is_empty() {
+                node.claim = None;
+            }
+        }
+    }
+
+    pub(super) fn read(
+        &mut self,
+        handle: FileHandle,
+        offset: u64,
+        size: u32,
+    ) -> io::Result<Vec<u8>> {
+        let found = self.tree.find_open(handle)?;
+        self.judge.require_read(&found)?;
+        self.note_caching(handle)?;
+        // A short answer means the end of the file.
+        let mut bytes = Vec::with_capacity(size as usize);
+        let file = self.tree.descriptors.file(handle)?;
+        ReadFrom { file, offset }.take(size.into()).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Gives the number of bytes written, which falls short when the disk fills up.
+    pub(super) fn write(
+        &mut self,
+        handle: FileHandle,
+        position: Position,
+        bytes: &[u8],
+    ) -> io::Result<usize> {
+        match position {
+            Position::At(offset) => self
+                .alter(handle, Act::Replace, |file| not_appending(file)?.write_at(bytes, offset)),
+            Position::End => self.alter(handle, Act::Append, |file| {
+                Ok(rustix::io::pwritev2(file, &[IoSlice::new(bytes)], 0, ReadWriteFlags::APPEND)?)
+            }),
+        }
+    }
+
+    /// Writes pages that the process has changed through a map. It has long moved on and may never
+    /// learn of a failure, so that is kept for its end.
+    pub(super) fn write_back(
+        &mut self,
+        handle: FileHandle,
+        offset: u64,
+        bytes: &[u8],
+    ) -> io::Result<usize> {
+        let written = self
+            .alter(handle, Act::Replace, |file| not_appending(file)?.write_all_at(bytes, offset));
+        if written.is_err() {
+            let found = self.tree.find_open(handle);
+            self.lost_writes
+                .insert(found.map_or_else(|_| self.tree.base.clone(), |it| it.resource));
+        }
+        written.map(|()| bytes.len())
+    }
+
+    pub(super) fn allocate(
+        &mut self,
+        handle: FileHandle,
+        how: FallocateFlags,
+        offset: u64,
+        length: u64,
+    ) -> io::Result<()> {
+        // Reserving room leaves what the file holds as it is.
+        let act = if FallocateFlags::KEEP_SIZE.contains(how) { Act::Append } else { Act::Replace };
+        self.alter(handle, act, |file| Ok(rustix::fs::fallocate(file, how, offset, length)?))
+    }
+
+    fn alter<T>(
+        &mut self,
+        handle: FileHandle,
+        act: Act,
+        change: impl FnOnce(&File) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let found = self.tree.find_open(handle)?;
+        self.judge.require_write(&found, act)?;
+        let file = self.tree.descriptors.file(handle)?;
+        let outcome = change(file);
+        self.tree.nodes.get_mut(found.number)?.changed_by_process(&file.metadata()?)?;
+        outcome
+    }
+}
+
+/// Linux ignores the offset of a write to a file that is open for appending.
+fn not_appending(file: &File) -> io::Result<&File> {
+    let flags = rustix::fs::fcntl_getfl(file)?;
+    if flags.contains(OFlags::APPEND) {
+        rustix::fs::fcntl_setfl(file, flags - OFlags::APPEND)?;
+    }
+    Ok(file)
+}
+
+struct ReadFrom<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Read for ReadFrom<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,23 @@
+//! What a view is given.
+
+use std::path::PathBuf;
+
+use sharedos_files::Files;
+use sharedos_ports::ResourcePath;
+
+/// What a view shows.
+#[derive(Debug)]
+pub(crate) struct ViewSpec {
+    /// The real folder on the host.
+    pub folder: PathBuf,
+    /// The folder's path in the namespace `files`: empty, or `.git` for a worktree's common folder.
+    pub base: ResourcePath,
+    /// The program that runs the helper's stages.
+    pub helper: PathBuf,
+    /// Says which files are protected.
+    pub files: Files,
+    /// These are absent whatever has been granted, with all that they hold.
+    pub never_visible: Vec<PathBuf>,
+    /// These are visible only if git tracks them, and are never writable.
+    pub read_only: Vec<PathBuf>,
+}

@@ -1,0 +1,262 @@
+//! Finds the file that a request is about, and the names that it has now. Nothing is decided here.
+//!
+//! The operating system resolves a path from its cache, so a request can come by a name that the host
+//! has since removed or given to another file. Such a request fails with `ESTALE`. The operating
+//! system then looks the whole path up afresh and tries once more.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use foldhash::{HashMap, HashSet};
+use fuser::{FileHandle, INodeNo};
+use rustix::io::Errno;
+use sharedos_files::Files;
+use sharedos_ports::{ResourceRef, Segment};
+
+use super::descriptors::{Descriptor, Descriptors};
+use super::disk::{HostFile, relative};
+use super::nodes::{Name, Nodes};
+
+/// Threads that die between two tries are never heard of again.
+const MAX_RETRIES: usize = 256;
+
+/// The thread of the process that made a request.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Thread(pub(super) u32);
+
+pub(super) struct Tree {
+    pub(super) root: HostFile,
+    /// The resource that the root stands for.
+    pub(super) base: ResourceRef,
+    pub(super) nodes: Nodes,
+    pub(super) descriptors: Descriptors,
+    /// The threads that are trying an open again, each with the file that it last looked up.
+    retries: HashMap<Thread, Option<HostFile>>,
+}
+
+/// The file of a node, as it is on the host now.
+pub(super) struct Found {
+    pub(super) number: INodeNo,
+    pub(super) file: HostFile,
+    /// One of its names.
+    pub(super) resource: ResourceRef,
+    /// The other names of it that the process has come by.
+    pub(super) other_resources: Vec<ResourceRef>,
+    /// `resource` is the name that it had when it was deleted.
+    is_deleted: bool,
+    pub(super) maker: Maker,
+}
+
+/// What a request has to do with the making of its file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Maker {
+    /// Someone else made the file, or has changed it since.
+    Other,
+    /// The process made it.
+    Process,
+    /// The request comes through the descriptor that made it.
+    Descriptor,
+}
+
+impl Found {
+    pub(super) fn resources(&self) -> impl Iterator<Item = &ResourceRef> {
+        std::iter::once(&self.resource).chain(&self.other_resources)
+    }
+
+    /// Whether it has no hard link that could be outside the root, or refused.
+    pub(super) fn has_only_known_names(&self) -> bool {
+        let links = self.file.metadata.nlink();
+        if self.is_deleted || links <= 1 {
+            return !self.is_deleted || links == 0;
+        }
+        // Where case is ignored, two spellings are one link.
+        let distinct: HashSet<_> =
+            self.resources().map(|resource| resource.path.to_string().to_uppercase()).collect();
+        distinct.len() as u64 >= links
+    }
+}
+
+/// A name in a folder, whether or not anything has it.
+pub(super) struct Dentry {
+    pub(super) folder: HostFile,
+    pub(super) name: Name,
+    pub(super) resource: ResourceRef,
+}
+
+impl Dentry {
+    pub(super) fn text(&self) -> &str {
+        self.name.segment.as_str()
+    }
+
+    pub(super) fn file(&self) -> io::Result<Option<HostFile>> {
+        self.folder.below(self.text())
+    }
+}
+
+impl Tree {
+    pub(super) fn new(root: HostFile, base: ResourceRef) -> io::Result<Self> {
+        let nodes = Nodes::new(&root)?;
+        Ok(Self {
+            root,
+            base,
+            nodes,
+            descriptors: Descriptors::default(),
+            retries: HashMap::default(),
+        })
+    }
+
+    /// Fails with `EINVAL` if no resource can spell `name`.
+    pub(super) fn dentry(&mut self, folder: INodeNo, name: &OsStr) -> io::Result<Dentry> {
+        if self.nodes.get(folder)?.is_unlinked {
+            return Err(Errno::NOENT.into());
+        }
+        let found = self.find(folder)?;
+        let (segment, resource) = spell(&found.resource, name).ok_or(Errno::INVAL)?;
+        Ok(Dentry { folder: found.file, name: Name { folder, segment }, resource })
+    }
+
+    /// Finds a node's file by its names or, if it is open, wherever under the root it has gone.
+    pub(super) fn find(&mut self, number: INodeNo) -> io::Result<Found> {
+        if let Some(found) = self.find_by_name(number)? {
+            return Ok(found);
+        }
+        let handle = self.nodes.get(number)?.descriptors.first().ok_or(Errno::STALE)?;
+        let file = HostFile::of(self.descriptors.file(*handle)?.try_clone()?)?;
+        self.follow(number, file)
+    }
+
+    /// As [`find`](Self::find), for a request that comes through a descriptor.
+    pub(super) fn find_open(&mut self, handle: FileHandle) -> io::Result<Found> {
+        let descriptor = self.descriptors.get(handle)?;
+        let (number, made_the_file) = (descriptor.number, descriptor.made_the_file);
+        // The file has left the root, and no second try will follow.
+        let mut found = self.find(number).map_err(|error| match Errno::from_io_error(&error) {
+            Some(Errno::STALE) => Errno::ACCESS.into(),
+            _ => error,
+        })?;
+        if made_the_file {
+            found.maker = Maker::Descriptor;
+        }
+        Ok(found)
+    }
+
+    /// Finds the file that `thread` means to open.
+    ///
+    /// A request does not say which name it came by. So a node that has ever lost one is opened only
+    /// at the second try, when the path is known to be fresh.
+    pub(super) fn find_to_open(&mut self, number: INodeNo, thread: Thread) -> io::Result<Found> {
+        let found = self.find_by_name(number)?;
+        let has_lost_name = self.nodes.get(number)?.has_lost_name;
+        match (found, self.retries.remove(&thread)) {
+            (Some(found), retry) if retry.is_some() || !has_lost_name => Ok(found),
+            // There is no third try. The file had its name during this call, which is enough.
+            (None, Some(Some(file))) if self.nodes.number_of(&file.metadata) == number => {
+                self.follow(number, file)
+            }
+            // It came through `/proc/self/fd`.
+            (None, Some(_)) => self.find(number),
+            _ => {
+                if self.retries.len() >= MAX_RETRIES {
+                    self.retries.clear();
+                }
+                self.retries.insert(thread, None);
+                Err(Errno::STALE.into())
+            }
+        }
+    }
+
+    /// Notes how a lookup ended, in case it is part of a second try. A failure ends the try.
+    pub(super) fn looked_up(&mut self, thread: Thread, file: Option<HostFile>) {
+        match (self.retries.get_mut(&thread), file) {
+            (Some(last), Some(file)) => *last = Some(file).filter(|it| it.metadata.is_file()),
+            (Some(_), None) => drop(self.retries.remove(&thread)),
+            (None, _) => {}
+        }
+    }
+
+    /// The descriptors that the process has on a node's file.
+    pub(super) fn open_descriptors(&self, number: INodeNo) -> impl Iterator<Item = &Descriptor> {
+        let handles = self.nodes.get(number).into_iter().flat_map(|node| &node.descriptors);
+        handles.flat_map(|handle| self.descriptors.get(*handle))
+    }
+
+    fn find_by_name(&mut self, number: INodeNo) -> io::Result<Option<Found>> {
+        if number == INodeNo::ROOT {
+            let root = HostFile::of(self.root.handle.try_clone()?)?;
+            return self.found(number, root, self.base.clone()).map(Some);
+        }
+        let mut last_seen = None;
+        let mut resources = Vec::new();
+        for name in self.nodes.get(number)?.names.clone() {
+            let path = self.nodes.path(&name);
+            let file = path.as_ref().map(|path| self.root.below(&relative(path))).transpose()?;
+            match (path, file.flatten()) {
+                (Some(path), Some(file)) if self.nodes.known(&file.metadata) == Some(number) => {
+                    resources.extend(self.resource(path.iter().map(Segment::as_str)));
+                    last_seen = Some(file);
+                }
+                _ => self.nodes.get_mut(number)?.has_lost_name = true,
+            }
+        }
+        let (Some(file), Some(resource)) = (last_seen, resources.pop()) else { return Ok(None) };
+        Ok(Some(Found { other_resources: resources, ..self.found(number, file, resource)? }))
+    }
+
+    /// Asks the host what `file` is called now, or was called when it was deleted.
+    fn follow(&mut self, number: INodeNo, mut file: HostFile) -> io::Result<Found> {
+        let real_path = file.real_path()?;
+        let below_root = real_path.strip_prefix(self.root.real_path()?).ok();
+        let path = below_root.and_then(|path| path.to_str()).ok_or(Errno::STALE)?;
+        file.refresh()?;
+
+        let is_unlinked = self.nodes.get(number)?.is_unlinked;
+        let (path, is_deleted) = match path.strip_suffix(" (deleted)") {
+            Some(last) if is_unlinked || file.metadata.nlink() == 0 => (last.to_owned(), true),
+            _ if self.leads_to(path, &file) => (path.to_owned(), false),
+            _ => (self.find_beside(path, &file)?.ok_or(Errno::STALE)?, false),
+        };
+        let resource = self.resource(path.split('/')).ok_or(Errno::STALE)?;
+        Ok(Found { is_deleted, ..self.found(number, file, resource)? })
+    }
+
+    /// Searches the folder of `path`. This machine does not hear of a rename on a shared folder, and
+    /// most renames, such as that of a log, stay in one folder.
+    fn find_beside(&self, path: &str, file: &HostFile) -> io::Result<Option<String>> {
+        let folder = path.rsplit_once('/').map_or(String::new(), |(above, _)| format!("{above}/"));
+        let Some(listed) = self.root.below(&format!("{folder}."))? else { return Ok(None) };
+        let names = listed.names()?.into_iter().flat_map(|name| name.into_string());
+        Ok(names.map(|name| format!("{folder}{name}")).find(|path| self.leads_to(path, file)))
+    }
+
+    fn leads_to(&self, path: &str, file: &HostFile) -> bool {
+        matches!(self.root.below(path), Ok(Some(found)) if found.is_same_file(file))
+    }
+
+    pub(super) fn found(
+        &mut self,
+        number: INodeNo,
+        file: HostFile,
+        resource: ResourceRef,
+    ) -> io::Result<Found> {
+        let node = self.nodes.get_mut(number)?;
+        node.observe(&file.metadata)?;
+        let maker = if node.is_own { Maker::Process } else { Maker::Other };
+        Ok(Found { number, file, resource, other_resources: Vec::new(), is_deleted: false, maker })
+    }
+
+    fn resource<'a>(&self, names: impl Iterator<Item = &'a str>) -> Option<ResourceRef> {
+        let segments = names.map(|name| Segment::new(name).ok().filter(|it| it.as_str() == name));
+        let path: Option<Vec<_>> =
+            self.base.path.iter().cloned().map(Some).chain(segments).collect();
+        Some(ResourceRef::new(self.base.namespace.clone(), path?.try_into().ok()?))
+    }
+}
+
+/// The entry `name` of `folder`, unless no resource can spell it.
+pub(super) fn spell(folder: &ResourceRef, name: &OsStr) -> Option<(Segment, ResourceRef)> {
+    let name = name.to_str().filter(|name| !Files::reserves(name))?;
+    let resource = folder.join(name).ok()?;
+    let segment = resource.path.last().filter(|segment| segment.as_str() == name)?.clone();
+    Some((segment, resource))
+}
