@@ -1,4 +1,4 @@
-//! A store whose disk is full, in a small file system of its own.
+//! A store or a project whose disk is full, in a small file system of its own.
 
 use crate::project::*;
 
@@ -30,4 +30,34 @@ fn it_is_not_ready_and_can_still_revoke_and_archive() {
     let script = format!("mount -t tmpfs -o size=24m none disk || exit\n{SCRIPT}");
     inside.args(["--user", "--map-root-user", "--mount", "sh", "-c", &script]);
     Ran::of(&mut inside).expect(0, "ready 200\nready 503\nRevoked");
+}
+
+const WRITES: &str = r#"
+import mmap, os
+with open("disk/mapped", "w+b") as file:
+    file.truncate(1 << 16)
+    mapped = mmap.mmap(file.fileno(), 0)
+log = os.open("disk/log", os.O_WRONLY | os.O_CREAT)
+os.write(log, b"x" * 1000)
+written = 1000 + os.write(log, b"x" * (2 << 20))
+print("counted", written == os.stat("disk/log").st_size)
+mapped[:] = b"x" * len(mapped)
+"#;
+
+#[test]
+fn a_write_is_counted_right_and_a_lost_write_to_a_map_fails_the_command() {
+    let project = Project::new(crate::shell::CODER);
+    project.put("writes.py", WRITES);
+    fs::create_dir(project.path("disk")).unwrap();
+    let on_disk_of = |size| {
+        let script = format!(
+            "mount -t tmpfs -o size={size} none disk &&
+            setpriv --ambient-caps=-all sharedos run --as agent:a -- python3 writes.py"
+        );
+        let namespace = ["--user", "--map-current-user", "--keep-caps", "--mount"];
+        Ran::of(project.program("unshare").args(namespace).args(["sh", "-c", &script]))
+    };
+    on_disk_of("4m").expect(0, "counted True");
+    let lost = "files:/disk/mapped through a memory map was lost";
+    on_disk_of("600k").expect(135, "counted True").expect(135, lost);
 }

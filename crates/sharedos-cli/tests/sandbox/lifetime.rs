@@ -1,6 +1,8 @@
 //! Nothing outlasts its supervisor, its grant or its limits.
 
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::client::{Client, eventually};
 use crate::project::*;
@@ -54,6 +56,26 @@ fn a_killed_supervisor_leaves_no_process_placeholder_or_mount() {
     let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
     assert!(!mounts.contains(&folder_of(&project)), "{mounts}");
     project.ok("audit verify");
+}
+
+#[test]
+fn a_supervisor_dies_even_while_the_host_edits_a_file_that_is_being_read() {
+    let project = Project::new(CODER);
+    project.put("busy", vec![0; 8 << 20]);
+    let file = fs::File::options().write(true).open(project.path("busy")).unwrap();
+    let read = r#"for reader in 1 2 3; do
+        sh -c 'while true; do cat busy; done' "$PWD" > /dev/null 2>&1 & done"#;
+    for edits in 20..30 {
+        let mut shell = Shell::start(&project);
+        shell.ok(read);
+        for _ in 0..edits {
+            file.write_at(b"x", 0).unwrap();
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        shell.0.supervisor.0.kill().unwrap();
+        assert_eq!(shell.0.exit_code(), None);
+        eventually(|| processes_of(&project) == 0);
+    }
 }
 
 #[test]

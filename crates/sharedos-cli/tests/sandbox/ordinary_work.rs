@@ -133,3 +133,11 @@ fn an_editor_saves_by_rename() {
     shell.ok("mv README.md README.md~; echo again > README.md; sync README.md; rm README.md~");
     assert_eq!(outside(&project, "cat README.md; ls -A"), "again\nREADME.md\nsharedos.toml\n");
 }
+
+#[test]
+fn an_archive_that_someone_else_made_unpacks() {
+    let project = Project::new(CODER);
+    let shell = Shell::start(&project);
+    shell.ok("tar cf a.tar --owner=4321 --group=4321 README.md; mkdir out; tar xf a.tar -C out");
+    assert_eq!(project.text("out/README.md"), "hello\n");
+}

@@ -72,7 +72,8 @@ pub(super) fn run() -> io::Result<i32> {
             // A notice fails only if there is nothing left to drop.
             let _ = (&*device).write(&notice.encode());
         }
-        channel.send(&(), &[])?;
+        // If the supervisor is gone, the next receive says so.
+        let _ = channel.send(&(), &[]);
     }
     Ok(0)
 }

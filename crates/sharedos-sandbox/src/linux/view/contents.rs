@@ -231,11 +231,13 @@ impl State {
         act: Act,
         change: impl FnOnce(&File) -> io::Result<T>,
     ) -> io::Result<T> {
-        let found = self.tree.find_open(handle)?;
+        let mut found = self.tree.find_open(handle)?;
         self.judge.require_write(&found, act)?;
-        let file = self.tree.descriptors.file(handle)?;
-        let outcome = change(file);
-        self.tree.nodes.get_mut(found.number)?.changed_by_process(&file.metadata()?)?;
+        let outcome = change(self.tree.descriptors.file(handle)?);
+        // A write that has been made must not be reported as failed.
+        if found.file.refresh().is_ok() {
+            self.tree.nodes.get_mut(found.number)?.changed_by_process(&found.file.metadata)?;
+        }
         outcome
     }
 }

@@ -51,16 +51,6 @@ impl HostFile {
         path_of(&self.handle)
     }
 
-    /// Where the file is now, or where it was last, with ` (deleted)` at the end.
-    pub(super) fn real_path(&self) -> io::Result<PathBuf> {
-        fs::read_link(self.path())
-    }
-
-    pub(super) fn is_same_file(&self, other: &Self) -> bool {
-        let identity = |file: &Self| (file.metadata.dev(), file.metadata.ino());
-        identity(self) == identity(other)
-    }
-
     /// Opens a regular file or a folder.
     pub(super) fn open(&self, flags: OFlags) -> io::Result<File> {
         if !self.metadata.is_file() && !self.metadata.is_dir() {
@@ -101,6 +91,11 @@ impl HostFile {
 /// Opens the very file that `handle` is on, even if it has no name left.
 pub(super) fn reopen(handle: impl AsFd, flags: OFlags) -> io::Result<File> {
     Ok(rustix::fs::open(path_of(handle), flags | OFlags::CLOEXEC, Mode::empty())?.into())
+}
+
+/// Where the file of `handle` is now, or where it was last, with ` (deleted)` at the end.
+pub(super) fn real_path(handle: impl AsFd) -> io::Result<PathBuf> {
+    fs::read_link(path_of(handle))
 }
 
 fn path_of(handle: impl AsFd) -> PathBuf {

@@ -5,8 +5,10 @@
 //! system then looks the whole path up afresh and tries once more.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use fuser::{FileHandle, INodeNo};
@@ -15,7 +17,7 @@ use sharedos_files::Files;
 use sharedos_ports::{ResourceRef, Segment};
 
 use super::descriptors::{Descriptor, Descriptors};
-use super::disk::{HostFile, relative};
+use super::disk::{HostFile, real_path, relative};
 use super::nodes::{Name, Nodes};
 
 /// Threads that die between two tries are never heard of again.
@@ -122,8 +124,8 @@ impl Tree {
             return Ok(found);
         }
         let handle = self.nodes.get(number)?.descriptors.first().ok_or(Errno::STALE)?;
-        let file = HostFile::of(self.descriptors.file(*handle)?.try_clone()?)?;
-        self.follow(number, file)
+        let file = Arc::clone(self.descriptors.file(*handle)?);
+        self.follow(number, &file)
     }
 
     /// As [`find`](Self::find), for a request that comes through a descriptor.
@@ -152,7 +154,7 @@ impl Tree {
             (Some(found), retry) if retry.is_some() || !has_lost_name => Ok(found),
             // There is no third try. The file had its name during this call, which is enough.
             (None, Some(Some(file))) if self.nodes.number_of(&file.metadata) == number => {
-                self.follow(number, file)
+                self.follow(number, &file.handle)
             }
             // It came through `/proc/self/fd`.
             (None, Some(_)) => self.find(number),
@@ -189,48 +191,59 @@ impl Tree {
         let mut last_seen = None;
         let mut resources = Vec::new();
         for name in self.nodes.get(number)?.names.clone() {
-            let path = self.nodes.path(&name);
-            let file = path.as_ref().map(|path| self.root.below(&relative(path))).transpose()?;
-            match (path, file.flatten()) {
-                (Some(path), Some(file)) if self.nodes.known(&file.metadata) == Some(number) => {
-                    resources.extend(self.resource(path.iter().map(Segment::as_str)));
-                    last_seen = Some(file);
-                }
-                _ => self.nodes.get_mut(number)?.has_lost_name = true,
+            let path = self.nodes.path(&name).map(|path| relative(&path));
+            let file = path.as_ref().map(|path| self.node_at(path, number)).transpose()?;
+            if let (Some(path), Some(file)) = (path, file.flatten()) {
+                resources.extend(self.resource(&path));
+                last_seen = Some(file);
+            } else {
+                self.nodes.get_mut(number)?.has_lost_name = true;
             }
         }
         let (Some(file), Some(resource)) = (last_seen, resources.pop()) else { return Ok(None) };
         Ok(Some(Found { other_resources: resources, ..self.found(number, file, resource)? }))
     }
 
-    /// Asks the host what `file` is called now, or was called when it was deleted.
-    fn follow(&mut self, number: INodeNo, mut file: HostFile) -> io::Result<Found> {
-        let real_path = file.real_path()?;
-        let below_root = real_path.strip_prefix(self.root.real_path()?).ok();
+    /// Asks the host what the file of `handle` is called now, or was called when it was deleted.
+    fn follow(&mut self, number: INodeNo, handle: &File) -> io::Result<Found> {
+        let on_host = real_path(handle)?;
+        let below_root = on_host.strip_prefix(real_path(&self.root.handle)?).ok();
         let path = below_root.and_then(|path| path.to_str()).ok_or(Errno::STALE)?;
-        file.refresh()?;
-
-        let is_unlinked = self.nodes.get(number)?.is_unlinked;
-        let (path, is_deleted) = match path.strip_suffix(" (deleted)") {
-            Some(last) if is_unlinked || file.metadata.nlink() == 0 => (last.to_owned(), true),
-            _ if self.leads_to(path, &file) => (path.to_owned(), false),
-            _ => (self.find_beside(path, &file)?.ok_or(Errno::STALE)?, false),
+        if let Some(last) = path.strip_suffix(" (deleted)")
+            && let Ok(file) = HostFile::of(handle.try_clone()?)
+            && (file.metadata.nlink() == 0 || self.nodes.get(number)?.is_unlinked)
+        {
+            let resource = self.resource(last).ok_or(Errno::STALE)?;
+            return Ok(Found { is_deleted: true, ..self.found(number, file, resource)? });
+        }
+        let (path, file) = match self.node_at(path, number)? {
+            Some(file) => (path.to_owned(), file),
+            None => self.node_beside(path, number)?.ok_or(Errno::STALE)?,
         };
-        let resource = self.resource(path.split('/')).ok_or(Errno::STALE)?;
-        Ok(Found { is_deleted, ..self.found(number, file, resource)? })
+        self.found(number, file, self.resource(&path).ok_or(Errno::STALE)?)
+    }
+
+    /// The file at `path`, if that is the node's.
+    fn node_at(&mut self, path: &str, number: INodeNo) -> io::Result<Option<HostFile>> {
+        Ok(self.root.below(path)?.filter(|file| self.nodes.known(&file.metadata) == Some(number)))
     }
 
     /// Searches the folder of `path`. This machine does not hear of a rename on a shared folder, and
     /// most renames, such as that of a log, stay in one folder.
-    fn find_beside(&self, path: &str, file: &HostFile) -> io::Result<Option<String>> {
+    fn node_beside(
+        &mut self,
+        path: &str,
+        number: INodeNo,
+    ) -> io::Result<Option<(String, HostFile)>> {
         let folder = path.rsplit_once('/').map_or(String::new(), |(above, _)| format!("{above}/"));
         let Some(listed) = self.root.below(&format!("{folder}."))? else { return Ok(None) };
-        let names = listed.names()?.into_iter().flat_map(|name| name.into_string());
-        Ok(names.map(|name| format!("{folder}{name}")).find(|path| self.leads_to(path, file)))
-    }
-
-    fn leads_to(&self, path: &str, file: &HostFile) -> bool {
-        matches!(self.root.below(path), Ok(Some(found)) if found.is_same_file(file))
+        for name in listed.names()?.iter().filter_map(|name| name.to_str()) {
+            let path = format!("{folder}{name}");
+            if let Some(file) = self.node_at(&path, number)? {
+                return Ok(Some((path, file)));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn found(
@@ -245,11 +258,11 @@ impl Tree {
         Ok(Found { number, file, resource, other_resources: Vec::new(), is_deleted: false, maker })
     }
 
-    fn resource<'a>(&self, names: impl Iterator<Item = &'a str>) -> Option<ResourceRef> {
-        let segments = names.map(|name| Segment::new(name).ok().filter(|it| it.as_str() == name));
-        let path: Option<Vec<_>> =
-            self.base.path.iter().cloned().map(Some).chain(segments).collect();
-        Some(ResourceRef::new(self.base.namespace.clone(), path?.try_into().ok()?))
+    fn resource(&self, path: &str) -> Option<ResourceRef> {
+        let spelt = |name| Segment::new(name).ok().filter(|segment| segment.as_str() == name);
+        let above = self.base.path.iter().cloned().map(Some);
+        let segments: Vec<_> = above.chain(path.split('/').map(spelt)).collect::<Option<_>>()?;
+        Some(ResourceRef::new(self.base.namespace.clone(), segments.try_into().ok()?))
     }
 }
 
