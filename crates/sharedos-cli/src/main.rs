@@ -8,6 +8,7 @@ mod args;
 mod commands;
 mod failure;
 mod inside;
+mod malloc;
 mod open;
 mod parse;
 
@@ -19,6 +20,7 @@ use tracing_subscriber::prelude::*;
 
 fn main() -> ExitCode {
     sharedos_host::run_helper_if_asked();
+    malloc::restart_if_long_lived();
     sharedos_host::raise_descriptor_limit();
     let ending = if inside::is_in_sandbox() { inside::run() } else { run(args::Cli::parse()) };
     match ending {
