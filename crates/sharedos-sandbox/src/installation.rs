@@ -18,7 +18,7 @@ impl Program {
     /// Those outside `root` are made readable when the server starts. Those under it are files of the
     /// project like any other, so the host has to grant them.
     pub fn installation(&self, root: Option<&Path>) -> Vec<PathBuf> {
-        let files = self.executable().into_iter().chain(self.script().map(|(_, file)| file));
+        let files = self.executable(root).into_iter().chain(self.script().map(|(_, file)| file));
         files.map(|file| installation_of(&entry_point(file, root))).collect()
     }
 
@@ -33,7 +33,7 @@ impl Program {
     /// Names the program by its whole path, which need not be on the sandbox's own `PATH`, and lets
     /// it read its installation.
     pub(crate) fn with_its_executable(mut self, root: Option<&Path>) -> Self {
-        if let Some(file) = self.executable() {
+        if let Some(file) = self.executable(root) {
             self.name_by_path(0, entry_point(file, root));
         }
         self
@@ -49,7 +49,9 @@ impl Program {
         arguments.find(|(_, file)| is_script(file))
     }
 
-    fn executable(&self) -> Option<PathBuf> {
+    /// Unless its own `PATH` says otherwise, a program outside the root comes before one of the same
+    /// name under it, which an agent could have planted there to get the server's grants and secrets.
+    fn executable(&self, root: Option<&Path>) -> Option<PathBuf> {
         let name = self.words.first()?;
         if name.as_encoded_bytes().contains(&b'/') {
             return Some(self.in_cwd(name)).filter(|path| path.is_file());
@@ -57,7 +59,9 @@ impl Program {
         let own_path = self.env.iter().rfind(|(variable, _)| variable == "PATH");
         let path = own_path.map(|(_, value)| value.clone()).or_else(|| std::env::var_os("PATH"))?;
         let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-        sharedos_exec::find_in(name, folders).next()
+        let distrusted = Vec::from_iter(root.filter(|_| own_path.is_none()).map(Path::to_owned));
+        let outside = sharedos_exec::Programs::on(&path, &distrusted).find(name);
+        outside.or_else(|| sharedos_exec::find_in(name, folders).next())
     }
 
     fn in_cwd(&self, word: &OsStr) -> PathBuf {

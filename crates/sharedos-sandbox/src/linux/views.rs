@@ -50,6 +50,7 @@ impl Views {
                 files: files.clone(),
                 never_visible: options.never_visible.clone(),
                 read_only: options.read_only.clone(),
+                direct: options.direct.clone(),
             };
             views.push(View::serve(device, spec)?);
         }

@@ -11,7 +11,7 @@ use rustix::fs::{
     AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT,
 };
 use rustix::io::Errno;
-use sharedos_ports::ResourceRef;
+use sharedos_ports::{ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
 use super::judge::Act;
@@ -102,6 +102,7 @@ impl State {
     pub(super) fn link(&mut self, number: INodeNo, mut dentry: Dentry) -> io::Result<Lookup> {
         self.stand_ins.refuse(number)?;
         let mut found = self.tree.find(number)?;
+        self.keep_links_together(&found.resource, &dentry.resource)?;
         self.judge.require_read(&found)?;
         self.judge.require_change(&found, Act::Replace)?;
         self.judge.require(creating(&found.file), &dentry.resource)?;
@@ -206,6 +207,9 @@ impl State {
         arrival: Act,
         needs: &mut Vec<(Act, ResourceRef)>,
     ) -> io::Result<()> {
+        if !file.metadata.is_dir() && file.metadata.nlink() > 1 {
+            self.keep_links_together(from, to)?;
+        }
         needs.push((Act::Read, from.clone()));
         needs.push((Act::Delete, from.clone()));
         needs.push((arrival, to.clone()));
@@ -231,6 +235,14 @@ impl State {
             self.plan_move(&entry, &entry_from, &entry_to, Act::Create, needs)?;
         }
         Ok(())
+    }
+
+    /// No hard link may cross the edge of a direct folder, where a write to it would not be decided.
+    /// Programs take `EXDEV` as their cue to copy.
+    fn keep_links_together(&self, from: &ResourceRef, to: &ResourceRef) -> io::Result<()> {
+        let parts =
+            |folder: &ResourcePath| from.path.starts_with(folder) != to.path.starts_with(folder);
+        if self.direct.iter().any(parts) { Err(Errno::XDEV.into()) } else { Ok(()) }
     }
 
     pub(super) fn set_attributes(

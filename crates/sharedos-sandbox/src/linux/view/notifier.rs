@@ -42,7 +42,7 @@ impl Notifier {
 
     fn start(&self) -> io::Result<Helper> {
         let (channel, theirs) = Channel::pair()?;
-        let mut command = helper::command(&self.program, notify::STAGE);
+        let mut command = helper::command(&self.program, notify::STAGE)?;
         let process = command.stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let helper = Helper { channel, process };
         helper.channel.send(&(), &[self.device.as_fd()])?;

@@ -20,4 +20,6 @@ pub(crate) struct ViewSpec {
     pub never_visible: Vec<PathBuf>,
     /// These are visible only if git tracks them, and are never writable.
     pub read_only: Vec<PathBuf>,
+    /// The folders that other processes may be using directly.
+    pub direct: Vec<ResourcePath>,
 }

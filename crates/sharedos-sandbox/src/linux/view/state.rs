@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use fuser::{INodeNo, Notifier};
 use rustix::io::Errno;
-use sharedos_ports::{Digest, ResourceRef};
+use sharedos_ports::{Digest, ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
 use super::judge::{FILES, Judge};
@@ -20,6 +20,7 @@ pub(super) struct State {
     pub(super) tree: Tree,
     pub(super) judge: Judge,
     pub(super) stand_ins: StandIns,
+    pub(super) direct: Vec<ResourcePath>,
     pub(super) notifier: Option<Notifier>,
     /// The epoch under which all the cached names were decided, if there is just one.
     pub(super) names_epoch: Option<Digest>,
@@ -34,6 +35,7 @@ impl State {
             tree: Tree::new(HostFile::root(&spec.folder)?, base)?,
             judge: Judge::new(spec)?,
             stand_ins: StandIns::default(),
+            direct: spec.direct.clone(),
             notifier: None,
             names_epoch: None,
             lost_writes: BTreeSet::new(),

@@ -27,7 +27,7 @@ use sharedos_kernel::{Kernel, Process};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
 use sharedos_ports::{
     AccessContext, Capability, CapabilityGrant, GrantSet, GrantSource, GrantSourceError,
-    ResourcePath, Timestamp, async_trait,
+    ResourcePath, Segment, Timestamp, async_trait,
 };
 use sharedos_store::{MemoryAudit, MemoryGrants};
 use tempfile::TempDir;
@@ -123,6 +123,7 @@ impl Project {
             files: Files::open(&real).unwrap(),
             never_visible: vec![real.join("state/store.db")],
             read_only: vec![real.join("host.toml")],
+            direct: vec![["build"].map(Segment::literal).into()],
             folder: real,
         };
         let device = mount(&mounted);

@@ -16,7 +16,8 @@ fn the_helper_fails_the_request_and_ends() {
     let file = File::open(project.seen("f")).unwrap();
     let node = file.metadata().unwrap().ino();
     let (supervisor, theirs) = Channel::pair().unwrap();
-    let mut helper = helper::command(&HELPER, notify::STAGE).stdin(theirs).spawn().unwrap();
+    let mut helper =
+        helper::command(&HELPER, notify::STAGE).unwrap().stdin(theirs).spawn().unwrap();
     supervisor.send(&(), &[project.device.as_fd()]).unwrap();
 
     let not_answering = project.view.state.lock();

@@ -166,6 +166,16 @@ fn a_file_is_written_in_place_only_if_all_its_names_allow_it() {
 }
 
 #[test]
+fn no_hard_link_crosses_the_edge_of_a_direct_folder() {
+    let setup = "mkdir build d; touch a build/b ../store; ln ../store d/linked";
+    let project = Project::new(setup, EVERYTHING);
+    project.fails("ln a build/a", "cross-device");
+    project.fails("ln build/b b", "cross-device");
+    project.allows("ln build/b build/twin; mv a d build");
+    assert_eq!(project.on_host("stat -c %h build/d/linked ../store build/twin | xargs"), "1 1 2");
+}
+
+#[test]
 fn the_hosts_own_files_are_out_of_reach_under_any_grant() {
     let setup = "mkdir state; touch state/store.db state/note host.toml; ln state/store.db alias";
     let project = Project::new(setup, EVERYTHING);
