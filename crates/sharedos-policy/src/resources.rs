@@ -39,7 +39,11 @@ impl Clauses {
         check_exceptions(&rule.resources, spared)?;
         let of_rule = exceptions("except_resources", spared)?;
         let Some(entries) = &rule.resources else {
-            self.push(index, &[(vec![Pattern::everything()], of_rule.into_iter().collect())])?;
+            self.push(
+                index,
+                &[(vec![Pattern::everything()], of_rule.into_iter().collect())],
+                false,
+            )?;
             return Ok(Vec::new());
         };
         if entries.is_empty() {
@@ -48,28 +52,36 @@ impl Clauses {
 
         let (names, written): (Vec<_>, Vec<_>) =
             entries.iter().cloned().partition(|entry| lists::is_name(entry));
-        let mut parts = vec![(parse("resources", &written)?, of_rule.iter().cloned().collect())];
+        self.push(
+            index,
+            &[(parse("resources", &written)?, of_rule.iter().cloned().collect())],
+            false,
+        )?;
+
         let mut listed = Vec::new();
         for name in &names {
+            let mut parts = Vec::new();
             for group in lists::groups(name).map_err(|why| Fault::entry("resources", name, why))? {
                 let of_group = exceptions("resources", &group.exceptions)?;
                 let both = of_group.into_iter().chain(of_rule.clone()).collect();
                 parts.push((parse("resources", &group.resources)?, both));
                 listed.push(group);
             }
+            self.push(index, &parts, true)?;
         }
-        self.push(index, &parts)?;
         Ok(listed)
     }
 
-    /// Adds all the patterns of one rule, in `parts` that share their exceptions.
+    /// Adds patterns of one rule, in `parts` that share their exceptions.
     fn push(
         &mut self,
         rule: usize,
         parts: &[(Vec<Pattern>, Vec<Exceptions>)],
+        is_built_in: bool,
     ) -> Result<(), Fault> {
         let expression = |regex| Expression::new(regex).map_err(|why| too_large("resources", &why));
-        let all = parts.iter().flat_map(|(patterns, _)| patterns);
+        // A user's exceptions could leave a place open for the link to lead to.
+        let all = parts.iter().filter(|_| is_built_in).flat_map(|(patterns, _)| patterns);
         let refused_anywhere: BTreeSet<_> = all.filter_map(Pattern::at_any_depth).collect();
         for (patterns, exceptions) in parts {
             let (floating, fixed): (Vec<_>, Vec<_>) =

@@ -141,3 +141,15 @@ fn an_archive_that_someone_else_made_unpacks() {
     shell.ok("tar cf a.tar --owner=4321 --group=4321 README.md; mkdir out; tar xf a.tar -C out");
     assert_eq!(project.text("out/README.md"), "hello\n");
 }
+
+#[test]
+fn files_of_another_group_can_be_changed() {
+    let project = Project::new(CODER);
+    project.put("team/f", "a\n");
+    let regroup = "for group in $(id -G) 4321; do chgrp -R $group team || true; done
+        test $(stat -c %g team) != $(id -g)";
+    let regrouped = Ran::of(project.program("sh").args(["-c", regroup]));
+    assert_eq!(regrouped.status, 0, "this test needs root, or a user with a second group");
+    Shell::start(&project).ok("cd team; echo b >>f; cp -p f g; rm f");
+    assert_eq!(project.text("team/g"), "a\nb\n");
+}

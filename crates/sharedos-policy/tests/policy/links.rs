@@ -42,6 +42,8 @@ fn an_exception_counts_if_it_spares_all_that_is_below_the_link() {
     let guarding = || rule().resources(["files:/apps/*/keys"]);
     check(guarding().except_resources(["files:/apps/demo"]), "apps apps/web", "apps/demo");
     check(guarding().except_resources(["files:/apps/*"]), "apps/web", "");
+    let twice = rule().resources(["files:/deploy/prod", "files:/**/prod"]);
+    check(twice.except_resources(["files:/scratch"]), "deploy", "scratch");
 }
 
 #[test]

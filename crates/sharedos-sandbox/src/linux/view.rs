@@ -32,6 +32,7 @@ mod watcher;
 mod watches;
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -59,13 +60,13 @@ pub(crate) struct View {
 impl View {
     /// Serves `fuse`, which is already mounted. Nothing is visible until a process is attached.
     pub(crate) fn serve(fuse: OwnedFd, spec: ViewSpec) -> io::Result<Self> {
-        let state = Arc::new(Mutex::new(State::new(&spec)?));
-        let notifier = Notifier::new(spec.helper, fuse.try_clone()?);
+        let device = Arc::new(File::from(fuse.try_clone()?));
+        let state = Arc::new(Mutex::new(State::new(&spec, Arc::clone(&device))?));
+        let notifier = Notifier::new(&spec.helper, device)?;
         let watcher = Arc::new(Watcher::new(Arc::clone(&state), notifier));
         let protocol = Protocol::new(Arc::clone(&state), Arc::clone(&watcher));
         // The mount itself keeps other users out.
         let session = Session::from_fd(protocol, fuse, SessionACL::All, Config::default())?;
-        state.lock().notifier = Some(session.notifier());
 
         let (woken, wakes) = io::pipe()?;
         let following = Arc::clone(&watcher);

@@ -29,7 +29,7 @@ const NOTIFY_INVAL_ENTRY: i32 = 3;
 const EXPIRE_ONLY: u32 = 1;
 
 /// What is to be dropped. Nodes are given by their numbers.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::linux) enum Notice {
     /// That `name` in `folder` leads to a certain node.
     Entry { folder: u64, name: String },
@@ -51,6 +51,14 @@ impl Notice {
             }
         }
     }
+}
+
+/// Has the operating system drop the attributes of `node`. This notice waits for nothing, so any
+/// thread may send it. It fails if the operating system does not have the node, or not yet.
+pub(in crate::linux) fn expire_attributes(mut device: &File, node: u64) -> io::Result<()> {
+    let no_pages = (-1_i64).cast_unsigned();
+    let body = [node, no_pages, 0].map(u64::to_ne_bytes);
+    device.write(&message(NOTIFY_INVAL_INODE, 0, body.as_flattened())).map(drop)
 }
 
 /// A reply to `request` with an error as its `code`, or a notice if `request` is zero.

@@ -1,12 +1,11 @@
 //! Making, linking, renaming and removing names, and changing a file's attributes.
 
-use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use fuser::{FileHandle, INodeNo, TimeOrNow};
+use fuser::{FileAttr, FileHandle, INodeNo, TimeOrNow};
 use rustix::fs::{
     AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT,
 };
@@ -60,7 +59,9 @@ impl State {
     }
 
     pub(super) fn make_symlink(&mut self, dentry: Dentry, target: &Path) -> io::Result<Lookup> {
-        self.judge.require(Act::CreateLink, &dentry.resource)?;
+        for act in self.judge.needed_for_link(&dentry.resource).chain([Act::Create]) {
+            self.judge.require(act, &dentry.resource)?;
+        }
         rustix::fs::symlinkat(target, &dentry.folder.handle, dentry.text())?;
         self.enter_new(dentry, 0)
     }
@@ -105,7 +106,11 @@ impl State {
         self.keep_links_together(&found.resource, &dentry.resource)?;
         self.judge.require_read(&found)?;
         self.judge.require_change(&found, Act::Replace)?;
-        self.judge.require(creating(&found.file), &dentry.resource)?;
+        let is_link = found.file.metadata.is_symlink();
+        let as_link = is_link.then(|| self.judge.needed_for_link(&dentry.resource));
+        for act in as_link.into_iter().flatten().chain([Act::Create]) {
+            self.judge.require(act, &dentry.resource)?;
+        }
         // What is followed is the entry in `/proc`, which leads to the held file and no further.
         let follow = AtFlags::SYMLINK_FOLLOW;
         rustix::fs::linkat(CWD, found.file.path(), &dentry.folder.handle, dentry.text(), follow)?;
@@ -213,13 +218,8 @@ impl State {
         needs.push((Act::Read, from.clone()));
         needs.push((Act::Delete, from.clone()));
         needs.push((arrival, to.clone()));
-        // A link that replaces a file needs only `replace`, unless it would get around a rule.
-        let is_way_around = || {
-            self.judge.is_against_policy(Act::CreateLink, to)
-                && !self.judge.is_against_policy(Act::Create, to)
-        };
-        if file.metadata.is_symlink() && is_way_around() {
-            needs.push((Act::CreateLink, to.clone()));
+        if file.metadata.is_symlink() {
+            needs.extend(self.judge.needed_for_link(to).map(|act| (act, to.clone())));
         }
         if !file.metadata.is_dir() {
             return Ok(());
@@ -259,7 +259,7 @@ impl State {
         if new.size.is_none() && self.is_being_made(number) {
             found.maker = Maker::Descriptor;
         }
-        if changes_owner(&found.file.metadata, new) {
+        if changes_owner(&self.tree.nodes.get(number)?.attributes, new) {
             return Err(Errno::PERM.into());
         }
         // Package managers set modes that are already so, on files that are linked from a store.
@@ -296,13 +296,9 @@ impl State {
     }
 }
 
-fn creating(file: &HostFile) -> Act {
-    if file.metadata.is_symlink() { Act::CreateLink } else { Act::Create }
-}
-
-fn changes_owner(file: &Metadata, new: &NewAttributes) -> bool {
-    new.user.is_some_and(|user| user != file.uid())
-        || new.group.is_some_and(|group| group != file.gid())
+fn changes_owner(file: &FileAttr, new: &NewAttributes) -> bool {
+    new.user.is_some_and(|user| user != file.uid)
+        || new.group.is_some_and(|group| group != file.gid)
 }
 
 fn timespec(time: Option<TimeOrNow>) -> io::Result<Timespec> {

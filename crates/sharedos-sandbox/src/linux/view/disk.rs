@@ -11,6 +11,22 @@ use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use sharedos_ports::Segment;
 
+/// The file systems that only this machine's kernel can change, by the numbers that `statfs` gives.
+const LOCAL_FILE_SYSTEMS: [u32; 12] = [
+    0xEF53,      // ext2, ext3 and ext4
+    0x5846_5342, // XFS
+    0x9123_683E, // Btrfs
+    0x2FC1_2FC1, // ZFS
+    0xCA45_1A4E, // bcachefs
+    0xF2F5_2010, // F2FS
+    0x0102_1994, // tmpfs
+    0x794C_7630, // overlayfs
+    0xF15F,      // eCryptfs
+    0x4D44,      // FAT
+    0x2011_BAB0, // exFAT
+    0x7366_746E, // ntfs3
+];
+
 /// A hold on a file of any kind. It has not been opened, so a device or a FIFO is not disturbed, and
 /// what is done through it reaches the file that was inspected, whatever has become of its name.
 pub(super) struct HostFile {
@@ -49,6 +65,11 @@ impl HostFile {
 
     pub(super) fn path(&self) -> PathBuf {
         path_of(&self.handle)
+    }
+
+    pub(super) fn is_on_local_disk(&self) -> bool {
+        let system = rustix::fs::fstatfs(&self.handle);
+        system.is_ok_and(|system| LOCAL_FILE_SYSTEMS.contains(&(system.f_type as u32)))
     }
 
     /// Opens a regular file or a folder.

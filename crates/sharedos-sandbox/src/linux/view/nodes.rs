@@ -6,13 +6,14 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
 use fuser::{FileAttr, FileHandle, FileType, Generation, INodeNo};
 use nix::sys::inotify::WatchDescriptor;
 use rustix::io::Errno;
+use rustix::process::{getegid, geteuid};
 use sharedos_ports::Segment;
 use sharedos_ports::limits::MAX_PATH_SEGMENTS;
 
@@ -132,8 +133,12 @@ impl Node {
     }
 }
 
+/// The sandbox knows one user and one group, and Linux lets nobody change a file of an unknown one. So
+/// every file shows as theirs. The host still checks each access against the real owner.
 fn attributes(number: INodeNo, metadata: &Metadata) -> io::Result<FileAttr> {
-    Ok(FileAttr { ino: number, ..FileAttr::try_from(metadata)? })
+    static OWNER: LazyLock<(u32, u32)> = LazyLock::new(|| (geteuid().as_raw(), getegid().as_raw()));
+    let (uid, gid) = *OWNER;
+    Ok(FileAttr { ino: number, uid, gid, ..FileAttr::try_from(metadata)? })
 }
 
 pub(super) struct Nodes {
@@ -284,6 +289,7 @@ impl Nodes {
     pub(super) fn lose_name(&mut self, name: &Name) {
         if let Some(node) = self.remove_name(name) {
             node.has_lost_name = true;
+            node.is_outdated = true;
         }
     }
 

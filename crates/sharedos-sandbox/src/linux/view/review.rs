@@ -44,6 +44,9 @@ impl State {
             }
         }
 
+        for number in std::mem::take(&mut self.unannounced) {
+            self.expire_attributes(number);
+        }
         let mut outdated = Outdated::default();
         for (number, segments) in reported {
             let folder = self.tree.find(number).ok();
@@ -84,8 +87,10 @@ impl State {
         if number != cached {
             let moved_folder = number.filter(|it| nodes.get(*it).is_ok_and(Node::is_folder));
             outdated.moved_folders.extend(moved_folder.map(|number| (name.clone(), number)));
-            if cached.is_some() {
+            if let Some(cached) = cached {
                 nodes.lose_name(name);
+                // A lookup that is under way can renew the name. The next `stat` then still asks.
+                self.expire_attributes(cached);
                 outdated.has_lost_names = true;
                 outdated.expire(name);
             }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use fuser::{INodeNo, Notifier};
+use foldhash::HashSet;
+use fuser::INodeNo;
 use rustix::io::Errno;
 use sharedos_ports::{Digest, ResourcePath, ResourceRef};
 
@@ -15,13 +17,16 @@ use super::spec::ViewSpec;
 use super::stand_ins::StandIns;
 use super::tree::{Dentry, Found, Tree};
 use crate::linux::barrier::Barrier;
+use crate::linux::helper::notify;
 
 pub(super) struct State {
     pub(super) tree: Tree,
     pub(super) judge: Judge,
     pub(super) stand_ins: StandIns,
     pub(super) direct: Vec<ResourcePath>,
-    pub(super) notifier: Option<Notifier>,
+    device: Arc<File>,
+    /// The nodes that changed while the operating system was still taking in their lookup.
+    pub(super) unannounced: HashSet<INodeNo>,
     /// The epoch under which all the cached names were decided, if there is just one.
     pub(super) names_epoch: Option<Digest>,
     /// The files that the process has written to through a map, in vain.
@@ -29,14 +34,15 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(spec: &ViewSpec) -> io::Result<Self> {
+    pub(super) fn new(spec: &ViewSpec, device: Arc<File>) -> io::Result<Self> {
         let base = ResourceRef::new(FILES, spec.base.clone());
         Ok(Self {
             tree: Tree::new(HostFile::root(&spec.folder)?, base)?,
             judge: Judge::new(spec)?,
             stand_ins: StandIns::default(),
             direct: spec.direct.clone(),
-            notifier: None,
+            device,
+            unannounced: HashSet::default(),
             names_epoch: None,
             lost_writes: BTreeSet::new(),
         })
@@ -62,13 +68,14 @@ impl State {
     }
 
     /// Has the operating system drop the node's attributes if the host has changed them. Says whether
-    /// it had. This notice waits for no lock, so it is the only kind that may be sent from here.
+    /// it had.
     pub(super) fn expire_attributes(&mut self, number: INodeNo) -> bool {
-        let node = self.tree.nodes.get_mut(number);
-        let is_outdated = node.is_ok_and(|node| std::mem::take(&mut node.is_outdated));
-        if is_outdated && let Some(notifier) = &self.notifier {
-            // A notice fails only if there is nothing left to drop.
-            let _ = notifier.inval_inode(number, -1, 0);
+        let Ok(node) = self.tree.nodes.get_mut(number) else { return false };
+        let is_outdated = node.is_outdated;
+        node.is_outdated =
+            is_outdated && notify::expire_attributes(&self.device, number.0).is_err();
+        if node.is_outdated {
+            self.unannounced.insert(number);
         }
         is_outdated
     }

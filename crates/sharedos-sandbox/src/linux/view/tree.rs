@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use fuser::{FileHandle, INodeNo};
@@ -20,8 +21,8 @@ use super::descriptors::{Descriptor, Descriptors};
 use super::disk::{HostFile, real_path, relative};
 use super::nodes::{Name, Nodes};
 
-/// Threads that die between two tries are never heard of again.
-const MAX_RETRIES: usize = 256;
+/// A second try that has not come by then has ended elsewhere, as at a link out of the view.
+const RETRY_TIME: Duration = Duration::from_secs(5);
 
 /// The thread of the process that made a request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,8 +34,15 @@ pub(super) struct Tree {
     pub(super) base: ResourceRef,
     pub(super) nodes: Nodes,
     pub(super) descriptors: Descriptors,
-    /// The threads that are trying an open again, each with the file that it last looked up.
-    retries: HashMap<Thread, Option<HostFile>>,
+    retries: HashMap<Thread, Retry>,
+}
+
+/// An open that is being tried again.
+struct Retry {
+    /// When its thread was last heard of.
+    at: Instant,
+    /// The file that it last looked up.
+    file: Option<HostFile>,
 }
 
 /// The file of a node, as it is on the host now.
@@ -150,7 +158,8 @@ impl Tree {
     pub(super) fn find_to_open(&mut self, number: INodeNo, thread: Thread) -> io::Result<Found> {
         let found = self.find_by_name(number)?;
         let has_lost_name = self.nodes.get(number)?.has_lost_name;
-        match (found, self.retries.remove(&thread)) {
+        self.retries.retain(|_, retry| retry.at.elapsed() < RETRY_TIME);
+        match (found, self.retries.remove(&thread).map(|retry| retry.file)) {
             (Some(found), retry) if retry.is_some() || !has_lost_name => Ok(found),
             // There is no third try. The file had its name during this call, which is enough.
             (None, Some(Some(file))) if self.nodes.number_of(&file.metadata) == number => {
@@ -159,10 +168,7 @@ impl Tree {
             // It came through `/proc/self/fd`.
             (None, Some(_)) => self.find(number),
             _ => {
-                if self.retries.len() >= MAX_RETRIES {
-                    self.retries.clear();
-                }
-                self.retries.insert(thread, None);
+                self.retries.insert(thread, Retry { at: Instant::now(), file: None });
                 Err(Errno::STALE.into())
             }
         }
@@ -170,10 +176,11 @@ impl Tree {
 
     /// Notes how a lookup ended, in case it is part of a second try. A failure ends the try.
     pub(super) fn looked_up(&mut self, thread: Thread, file: Option<HostFile>) {
-        match (self.retries.get_mut(&thread), file) {
-            (Some(last), Some(file)) => *last = Some(file).filter(|it| it.metadata.is_file()),
-            (Some(_), None) => drop(self.retries.remove(&thread)),
-            (None, _) => {}
+        let is_retrying =
+            self.retries.remove(&thread).is_some_and(|it| it.at.elapsed() < RETRY_TIME);
+        if let Some(file) = file.filter(|_| is_retrying) {
+            let file = Some(file).filter(|it| it.metadata.is_file());
+            self.retries.insert(thread, Retry { at: Instant::now(), file });
         }
     }
 
@@ -209,9 +216,12 @@ impl Tree {
         let on_host = real_path(handle)?;
         let below_root = on_host.strip_prefix(real_path(&self.root.handle)?).ok();
         let path = below_root.and_then(|path| path.to_str()).ok_or(Errno::STALE)?;
+        // On a shared folder, a file that someone else has moved shows as deleted too.
         if let Some(last) = path.strip_suffix(" (deleted)")
             && let Ok(file) = HostFile::of(handle.try_clone()?)
-            && (file.metadata.nlink() == 0 || self.nodes.get(number)?.is_unlinked)
+            && (file.metadata.nlink() == 0
+                || file.is_on_local_disk()
+                || self.nodes.get(number)?.is_unlinked)
         {
             let resource = self.resource(last).ok_or(Errno::STALE)?;
             return Ok(Found { is_deleted: true, ..self.found(number, file, resource)? });

@@ -21,6 +21,7 @@ use crate::linux::helper::notify::Notice;
 
 /// The rest after each review, so that a burst of changes is taken in at once.
 const PAUSE: Duration = Duration::from_millis(10);
+const RETRY_MILLISECONDS: u16 = 50;
 /// How many nodes are reviewed before others get their turn at the state and the notifier.
 const BATCH: usize = 512;
 
@@ -42,7 +43,10 @@ impl Watcher {
 
     /// Catches up after each report and each byte from `wakes`, until the other end of that is closed.
     pub(super) fn run(&self, mut wakes: PipeReader) {
+        let mut has_failed = false;
         loop {
+            let has_work_left = has_failed || !self.state.lock().unannounced.is_empty();
+            let timeout = if has_work_left { RETRY_MILLISECONDS.into() } else { PollTimeout::NONE };
             let sources = [Some(wakes.as_fd()), self.inotify.as_ref().map(AsFd::as_fd)];
             let mut sources: Vec<_> = sources
                 .into_iter()
@@ -50,14 +54,16 @@ impl Watcher {
                 .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
                 .collect();
             // A signal only brings on a review that finds nothing.
-            let _ = poll(&mut sources, PollTimeout::NONE);
+            let _ = poll(&mut sources, timeout);
             let is_woken = sources.first().and_then(PollFd::any) == Some(true);
             if is_woken && matches!(wakes.read(&mut [0; 64]), Ok(0)) {
                 return;
             }
-            if let Err(error) = self.catch_up() {
-                tracing::warn!(%error, "the sandbox may show outdated attributes of files");
+            let outcome = self.catch_up();
+            if let (Err(error), false) = (&outcome, has_failed) {
+                tracing::warn!(%error, "the sandbox cannot be told of your edits");
             }
+            has_failed = outcome.is_err();
             thread::sleep(PAUSE);
         }
     }
@@ -104,7 +110,7 @@ impl Watcher {
     }
 
     fn tell(&self, outdated: Outdated) -> io::Result<()> {
-        self.notifier.send(&outdated.notices)?;
+        let sent = self.notifier.send(&outdated.notices);
         let mut state = self.state.lock();
         state.follow_moved_folders(outdated.moved_folders);
         let has_moved_folder = std::mem::take(&mut state.tree.nodes.has_moved_folder);
@@ -112,7 +118,7 @@ impl Watcher {
             state.doubt_all_names();
         }
         drop(state);
-        if has_moved_folder || outdated.has_lost_names { self.review_descriptors() } else { Ok(()) }
+        if has_moved_folder || outdated.has_lost_names { self.review_descriptors() } else { sent }
     }
 
     /// Decides again on all that is open. It does not wait for any other review.

@@ -10,23 +10,6 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::disk::HostFile;
 
-/// The file systems that only this machine's kernel can change, by the numbers that `statfs` gives.
-/// On a shared or network folder a watch can be set, and then stays silent.
-const LOCAL_FILE_SYSTEMS: [u32; 12] = [
-    0xEF53,      // ext2, ext3 and ext4
-    0x5846_5342, // XFS
-    0x9123_683E, // Btrfs
-    0x2FC1_2FC1, // ZFS
-    0xCA45_1A4E, // bcachefs
-    0xF2F5_2010, // F2FS
-    0x0102_1994, // tmpfs
-    0x794C_7630, // overlayfs
-    0xF15F,      // eCryptfs
-    0x4D44,      // FAT
-    0x2011_BAB0, // exFAT
-    0x7366_746E, // ntfs3
-];
-
 /// The watches that all views together may have. The user's editor draws on the same limit.
 static QUOTA: LazyLock<Semaphore> = LazyLock::new(|| {
     let limit = fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok();
@@ -47,8 +30,8 @@ impl Watches {
 
     /// A folder that gets no watch is slower to work in, and just as right.
     pub(super) fn add(&mut self, number: INodeNo, folder: &HostFile) -> Option<WatchDescriptor> {
-        let kind = rustix::fs::fstatfs(&folder.handle).ok()?.f_type;
-        if !LOCAL_FILE_SYSTEMS.contains(&(kind as u32)) {
+        // On a shared or network folder a watch can be set, and then stays silent.
+        if !folder.is_on_local_disk() {
             return None;
         }
         let permit = QUOTA.try_acquire().ok()?;

@@ -3,9 +3,9 @@
 use std::io;
 
 use rustix::io::Errno;
-use sharedos_ports::ResourceRef;
+use sharedos_ports::{ResourcePath, ResourceRef};
 
-use super::{Act, Judge};
+use super::{Act, FILES, Judge};
 use crate::linux::view::tree::{Found, Maker};
 
 impl Judge {
@@ -70,6 +70,21 @@ impl Judge {
         } else {
             Err(self.refuse(act, &found.resource))
         }
+    }
+
+    /// What else must be allowed for a symbolic link to be at `link`, because it would get around a rule.
+    pub(in crate::linux::view) fn needed_for_link(
+        &self,
+        link: &ResourceRef,
+    ) -> impl Iterator<Item = Act> + use<> {
+        let against = |act| self.is_against_policy(act, link);
+        let stands_for_a_folder = against(Act::CreateLink) && !against(Act::Create);
+        // Its target could be rewritten, unless the rule holds everywhere.
+        let root = ResourceRef::new(FILES, ResourcePath::default());
+        let stands_for_a_file =
+            against(Act::Replace) && !self.is_against_policy(Act::Replace, &root);
+        let needed = [(stands_for_a_folder, Act::CreateLink), (stands_for_a_file, Act::Replace)];
+        needed.into_iter().filter_map(|(is_needed, act)| is_needed.then_some(act))
     }
 
     fn require_unprotected(&self, found: &Found) -> io::Result<()> {

@@ -113,6 +113,8 @@ fn against_a_rule_create_covers_only_the_descriptor_that_made_the_file() {
         }
         project.refuses("exec 3>migrations/3; echo x >migrations/3");
         project.refuses("ln migrations/1 src/twin");
+        project.refuses("ln -s ../src/1 migrations/4");
+        project.allows("ln -s 1 src/link");
         assert_eq!(project.on_host("cat migrations/*"), "a\nb\n1");
     }
 }

@@ -149,3 +149,28 @@ fn a_database_in_wal_mode_is_open_on_one_side_at_a_time() {
     let count = open(project.seen("db")).query_row("SELECT count(*) FROM t", [], |row| row.get(0));
     assert_eq!(count, Ok(3));
 }
+
+#[test]
+fn a_file_that_grows_just_as_it_is_first_looked_up_is_read_whole() {
+    let project = Project::new("", EVERYTHING);
+    let names = || (0..2000).map(|number| number.to_string());
+    thread::scope(|scope| {
+        scope.spawn(|| names().for_each(|name| while !project.seen(&name).exists() {}));
+        for (pause, name) in (0..300).cycle().zip(names()) {
+            let mut file = File::create(project.real(&name)).unwrap();
+            file.write_all(b"a").unwrap();
+            thread::sleep(std::time::Duration::from_micros(pause));
+            file.write_all(b"b").unwrap();
+        }
+    });
+    names().for_each(|name| assert_eq!(fs::read(project.seen(&name)).unwrap(), b"ab"));
+}
+
+#[test]
+fn an_open_file_can_be_read_after_a_save_that_keeps_a_linked_backup() {
+    let project = Project::new("echo old >f; mkdir backups", EVERYTHING);
+    let file = File::open(project.seen("f")).unwrap();
+    project.on_host("ln f backups/f; echo new >t; mv t f");
+    project.view.watcher.catch_up().unwrap();
+    assert_eq!(std::io::read_to_string(file).unwrap(), "old\n");
+}
