@@ -3,6 +3,7 @@
 
 pub mod port;
 pub mod postgres;
+pub mod wait;
 
 macro_rules! pages {
     ($($module:ident: $path:literal,)*) => {

@@ -120,9 +120,3 @@ impl Drop for Client {
         drop(self.child.wait());
     }
 }
-
-/// Waits for something that another process is about to do.
-#[track_caller]
-pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
-    assert!((0..1200).any(|_| holds() || (std::thread::sleep(Duration::from_millis(50)), false).1));
-}

@@ -4,9 +4,9 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::scope;
 
+use xtask::eventually;
 use xtask::postgres::{Cluster, PASSWORD};
 
-use crate::client::eventually;
 use crate::echo_server::EchoServer;
 use crate::guides::{blocks, follow, page};
 use crate::project::*;
@@ -53,7 +53,7 @@ impl Fleet {
         let (next, done) = (AtomicUsize::new(0), AtomicBool::new(false));
         let some_calls = || {
             let from = next.load(SeqCst);
-            eventually(|| next.load(SeqCst) >= from + 8);
+            eventually!(next.load(SeqCst) >= from + 8);
         };
         scope(|threads| {
             let numbers = || {
@@ -170,7 +170,7 @@ fn without_the_database_every_call_fails_closed_until_it_is_back() {
         assert_eq!(ready(), [503; 2]);
         assert_eq!([1_000_000, 1_000_001].map(|n| fleet.create(n)), ["authority_unavailable"; 2]);
         fleet.database.start("").unwrap();
-        eventually(|| ready() == [200; 2]);
+        eventually!(ready() == [200; 2]);
         assert_eq!([1_000_000, 1_000_001].map(|n| fleet.create(n)), ["succeeded"; 2]);
     });
     let events = fleet.project.events();

@@ -1,6 +1,7 @@
 //! The trail as one line for each call.
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::project::*;
 
 /// Without their times.
@@ -85,9 +86,9 @@ fn a_follower_is_shown_each_call_once() {
     let project = Project::new(&["read files:/"]);
     let output = fs::File::create(project.path("../followed")).unwrap();
     let _follower = Running(project.command("log --follow").stdout(output).spawn().unwrap());
-    eventually(|| project.text("../followed").contains("granted"));
+    eventually!(project.text("../followed").contains("granted"));
     project.call("files.read", json!({ "path": "README.md" }));
     project.call("files.read", json!({ "path": ".env" }));
-    eventually(|| project.text("../followed").contains("rule secrets"));
+    eventually!(project.text("../followed").contains("rule secrets"));
     assert_eq!(project.text("../followed").matches("README.md  ok").count(), 1);
 }

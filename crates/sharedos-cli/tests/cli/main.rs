@@ -2,10 +2,10 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
-mod answers;
 mod bindings;
+mod checks_and_refusals;
 mod client;
-mod clocks;
+mod clock_skew;
 mod commands;
 mod configuration;
 #[cfg(feature = "confinement")]
@@ -13,44 +13,44 @@ mod confined;
 mod console;
 mod durability;
 mod echo_server;
-mod exact_calls;
 #[cfg(feature = "peers")]
-mod faults;
+mod elicitation;
+mod exact_calls;
 mod gateway;
 #[cfg(feature = "peers")]
 mod git_history;
+mod grant_import;
 mod guides;
-mod holding;
-mod index;
+mod held_calls;
 #[cfg(feature = "peers")]
 mod instances;
 mod labels;
 mod limits;
 mod log;
 #[cfg(feature = "peers")]
+mod mcp_passthrough;
+mod notifications;
+#[cfg(feature = "peers")]
 mod peers;
-mod planted;
+mod planted_programs;
 #[cfg(feature = "peers")]
 mod postgres;
 mod project;
 mod proxies;
 #[cfg(target_os = "linux")]
 mod pty;
-mod reaching;
 mod released;
 mod remote;
 mod requests;
-#[cfg(feature = "peers")]
-mod rounds;
+mod resource_limits;
 mod rules;
 mod sandbox_settings;
+#[cfg(feature = "peers")]
+mod server_faults;
 mod serving;
-mod shares;
-mod sharing;
-mod standing;
+mod standing_grants;
 mod stores;
-mod transfer;
+mod trail_index;
 #[cfg(feature = "peers")]
 mod views;
-#[cfg(feature = "peers")]
-mod whole;
+mod worktrees;

@@ -2,6 +2,8 @@
 
 use std::process::{Command, Stdio};
 
+use xtask::eventually;
+
 use crate::client::*;
 use crate::guides::{blocks, page};
 use crate::project::*;
@@ -92,7 +94,7 @@ fn the_official_clients_see_a_held_call_progress_go_on_and_end_when_cancelled() 
         ["node", "held.mjs", "modern"],
     ];
     for [program, name, era] in clients {
-        let project = crate::holding::asking_project();
+        let project = crate::held_calls::asking_project();
         let mut client = project.program(program);
         client.args([&script(name), era]).args(GATEWAY).env("PEERS", installed(""));
         Ran::of(&mut client).expect(0, "went on");
@@ -230,7 +232,7 @@ fn a_stateless_server_is_reached_on_stdio_and_over_http() {
             .spawn()
             .unwrap(),
     );
-    eventually(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    eventually!(std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     let servers = format!(
         "[servers.near]\ncommand = '{python}'\nsandbox = false\nargs = ['{server}']\n[servers.far]\nurl = 'http://127.0.0.1:{port}/mcp'\ntoken_env = 'KEY'"
     );

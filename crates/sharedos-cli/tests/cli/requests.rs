@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use xtask::eventually;
+
 use crate::project::*;
 
 const RULE: &str = "[[deny]]\nname = 'careful'\nask = true\nresources = ['files:/careful']";
@@ -152,10 +154,8 @@ fn an_agent_asks_for_one_call_and_waits_for_the_answer() {
     let asking = json!({ "reason": "to take notes", "call": call, "wait": 120 });
     let mut agent = project.calling("sharedos.escalate", &asking);
     let mut agent = agent.stdout(Stdio::piped()).spawn().unwrap();
-    while project.json("requests") == json!([]) {
-        assert_eq!(agent.try_wait().unwrap(), None);
-        std::thread::sleep(std::time::Duration::from_millis(50));
-    }
+    eventually!(project.json("requests") != json!([]) || agent.try_wait().unwrap().is_some());
+    assert_eq!(agent.try_wait().unwrap(), None);
     assert_eq!(approve(&project, "").expect(0, "Granted").err, "");
     let told: Value = serde_json::from_slice(&agent.wait_with_output().unwrap().stdout).unwrap();
     assert_eq!(told["status"], "approved");

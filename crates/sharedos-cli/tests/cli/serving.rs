@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use sharedos_ports::Timestamp;
+use xtask::eventually;
 
 use crate::client::*;
 use crate::project::*;
@@ -230,7 +231,7 @@ fn a_request_that_has_begun_is_finished_on_sigterm() {
     stream.write_all(head.replace("HTTP/1.0", "HTTP/1.1").as_bytes()).unwrap();
     stream.read_exact(&mut [0; b"HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
     server.signal();
-    eventually(|| TcpStream::connect(&server.address).is_err());
+    eventually!(TcpStream::connect(&server.address).is_err());
     stream.write_all(body.as_bytes()).unwrap();
     assert_eq!(answer(stream).1["status"], "succeeded");
     assert!(server.process.0.wait().unwrap().success());
@@ -249,13 +250,13 @@ fn a_slow_client_is_cut_off_and_a_token_with_too_many_stalls_no_other() {
     let silent = begin("GET /v1/to");
     let stall = || begin(&server.head("POST /v1/authorize", &[&token], 9));
     let mut stalled: Vec<_> = (0..250).map(|_| stall()).collect();
-    eventually(|| {
+    eventually!({
         stalled.push(stall());
         server.ask("GET /v1/reach", &[&token], NONE).1["error"]["code"] == "overloaded"
     });
     assert_eq!(server.ask("GET /v1/reach", &[&bearer(&project, "--as agent:a")], NONE).0, 200);
     drop(stalled);
-    eventually(|| server.ask("GET /v1/reach", &[&token], NONE).0 == 200);
+    eventually!(server.ask("GET /v1/reach", &[&token], NONE).0 == 200);
     assert_eq!(answer(silent).0, 0);
 }
 

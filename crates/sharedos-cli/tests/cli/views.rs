@@ -1,5 +1,7 @@
 //! Grants with a view, and a server that repeats a hidden field wherever it can.
 
+use xtask::eventually;
+
 use crate::client::*;
 use crate::peers::{GATEWAY, script, typescript};
 use crate::project::*;
@@ -178,7 +180,7 @@ fn the_last_words_of_a_server_that_took_calls_are_only_in_the_debug_log() {
         let server = Instance::start(command);
         let crashed = server.mcp(&token, "tools/call", mcp_call("crash"));
         assert_eq!(crashed["_meta"]["sharedos/code"], "server_failed");
-        eventually(|| server.mcp(&token, "tools/call", mcp_call("record")) == viewed_result());
+        eventually!(server.mcp(&token, "tools/call", mcp_call("record")) == viewed_result());
         let log = server.stop();
         assert!(log.contains("is down") && log.contains(CANARY) == is_logged, "{log}");
     }

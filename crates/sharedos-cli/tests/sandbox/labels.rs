@@ -3,7 +3,9 @@
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
-use crate::client::{Client, eventually};
+use xtask::eventually;
+
+use crate::client::Client;
 use crate::project::*;
 use crate::shell::*;
 
@@ -86,7 +88,7 @@ fn a_connection_after_a_labelled_file_is_put_to_a_person() {
     shell.run(&format!("cat private/diary; {}", connect(port))).expect(0, "403 Forbidden");
 
     project.ok(&format!("approve {} --for 1h", project.pending()));
-    eventually(|| shell.ok(&connect(port)).contains("200 OK"));
+    eventually!(shell.ok(&connect(port)).contains("200 OK"));
 }
 
 #[test]
@@ -144,7 +146,7 @@ fn a_label_that_an_outside_call_raises_reaches_the_process() {
     project.call("files.read", json!({ "path": "public/diary" })).expect(0, "canary");
     shell.run(&connect(port)).expect(0, "200 OK");
     project.call("files.read", json!({ "path": "private/diary" })).expect(0, "canary");
-    eventually(|| shell.ok(&connect(port)).contains("403 Forbidden"));
+    eventually!(shell.ok(&connect(port)).contains("403 Forbidden"));
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::client::{Client, eventually};
+use xtask::eventually;
+
+use crate::client::Client;
 use crate::project::*;
 use crate::shell::*;
 
@@ -43,13 +45,13 @@ fn a_killed_supervisor_leaves_no_process_placeholder_or_mount() {
     };
     let mut shell = Shell::of(command(&["sh"]));
     shell.ok(STUBBORN);
-    eventually(|| fs::remove_file(project.path("started")).is_ok());
+    eventually!(fs::remove_file(project.path("started")).is_ok());
     shell.refused("touch .env .mcp.json");
     shell.run("cat /proc/self/mounts").expect(0, "fuse");
     assert!(processes_of(&project) > 0);
 
     shell.0.supervisor.0.kill().unwrap();
-    eventually(|| processes_of(&project) == 0);
+    eventually!(processes_of(&project) == 0);
     assert_eq!(entries(&project.path("")), before);
 
     Ran::of(&mut command(&["cat", "README.md"])).expect(0, "hello");
@@ -74,7 +76,7 @@ fn a_supervisor_dies_even_while_the_host_edits_a_file_that_is_being_read() {
         }
         shell.0.supervisor.0.kill().unwrap();
         assert_eq!(shell.0.exit_code(), None);
-        eventually(|| processes_of(&project) == 0);
+        eventually!(processes_of(&project) == 0);
     }
 }
 
@@ -84,7 +86,7 @@ fn revoking_the_right_to_run_ends_all_that_was_started() {
     let grant = project.json("grant agent:a run shell:/");
     let mut shell = Shell::start(&project);
     shell.ok(STUBBORN);
-    eventually(|| project.path("started").exists());
+    eventually!(project.path("started").exists());
     assert!(processes_of(&project) > 0);
 
     project.ok(&format!("revoke {}", grant["id"]));
@@ -151,7 +153,7 @@ fn stopped_helpers_do_not_put_off_the_end_of_a_command() {
     let command = format!("{STUBBORN} until test -e stopped; do sleep 0.01; done; yes");
     let call = json!({ "name": "shell_run", "arguments": { "command": command } });
     let id = client.send("tools/call", call);
-    eventually(|| project.path("started").exists());
+    eventually!(project.path("started").exists());
     stop_helpers(&project, client.child.id());
     project.put("stopped", "");
 

@@ -1,6 +1,7 @@
 //! What the log says of a command.
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::project::*;
 use crate::shell::*;
 
@@ -12,7 +13,7 @@ fn a_command_is_logged_with_what_it_changed_and_was_refused_while_it_runs_and_af
     let mut shell = Shell::start(&project);
     shell.ok("cat README.md; echo new > new; rm old");
     shell.refused("cat .env");
-    eventually(|| project.ok("log").contains("files:/.env"));
+    eventually!(project.ok("log").contains("files:/.env"));
     assert!(project.ok("log").contains("shell.run  \"sh\"  running"), "{}", project.ok("log"));
 
     shell.0.say("exit 7");

@@ -12,9 +12,7 @@ mod project;
 #[path = "../cli/pty.rs"]
 mod pty;
 
-mod asking;
-mod caps;
-mod clearing;
+mod approvals;
 #[cfg(feature = "peers")]
 mod connect;
 mod direct;
@@ -22,18 +20,20 @@ mod direct;
 mod full_disk;
 mod git;
 #[cfg(feature = "peers")]
+mod isolation;
+#[cfg(feature = "peers")]
 mod labels;
 mod lifetime;
 mod log;
-#[cfg(feature = "peers")]
-mod machine;
-mod missing;
+mod missing_support;
 #[cfg(feature = "peers")]
 mod ordinary_work;
 #[cfg(feature = "peers")]
 mod relay;
+mod resource_limits;
 #[cfg(feature = "peers")]
 mod revocation;
 mod secrets;
+mod session_clearing;
 mod shell;
 mod terminal;

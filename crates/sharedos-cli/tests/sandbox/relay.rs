@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::project::*;
 use crate::shell::*;
 
@@ -25,7 +26,7 @@ fn a_connection_that_comes_while_descriptors_are_used_up_is_served_afterwards() 
 
     prlimit(&["--nofile=3:"]);
     shell.0.say("sharedos mcp");
-    eventually(|| project.text("../log").contains("a connection could not be accepted"));
+    eventually!(project.text("../log").contains("a connection could not be accepted"));
     prlimit(&[&format!("--nofile={}:", usual.trim())]);
 
     shell.0.say(r#"{"jsonrpc": "2.0", "id": 1, "method": "ping"}"#);

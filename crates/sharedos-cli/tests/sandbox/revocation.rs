@@ -2,7 +2,9 @@
 
 use std::net::TcpListener;
 
-use crate::client::{Client, eventually};
+use xtask::eventually;
+
+use crate::client::Client;
 use crate::project::*;
 use crate::shell::*;
 
@@ -48,7 +50,7 @@ impl Holder {
 fn revoking_the_files_stops_open_descriptors_and_leaves_the_connection() {
     let holder = Holder::start();
     holder.project.ok(&format!("revoke {}", holder.files));
-    eventually(|| holder.what_works() == "talk");
+    eventually!(holder.what_works() == "talk");
 
     let written = holder.project.text("log");
     assert_eq!(holder.what_works(), "talk");
@@ -59,7 +61,7 @@ fn revoking_the_files_stops_open_descriptors_and_leaves_the_connection() {
 fn revoking_the_network_closes_the_connection_and_leaves_the_descriptors() {
     let holder = Holder::start();
     holder.project.ok(&format!("revoke {}", holder.network));
-    eventually(|| holder.what_works() == "read write create");
+    eventually!(holder.what_works() == "read write create");
 }
 
 #[test]
@@ -70,10 +72,10 @@ fn nothing_works_while_the_grants_cannot_be_loaded() {
     store
         .execute_batch("ALTER TABLE grants RENAME TO lost; UPDATE state SET revision = 1")
         .unwrap();
-    eventually(|| holder.what_works().is_empty());
+    eventually!(holder.what_works().is_empty());
 
     store.execute_batch("ALTER TABLE lost RENAME TO grants").unwrap();
-    eventually(|| holder.what_works().contains("create"));
+    eventually!(holder.what_works().contains("create"));
 }
 
 #[test]
@@ -82,10 +84,10 @@ fn nothing_works_while_the_record_cannot_be_written() {
     holder.project.tamper(
         "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'disk full'); END",
     );
-    eventually(|| holder.what_works().is_empty());
+    eventually!(holder.what_works().is_empty());
 
     holder.project.tamper("DROP TRIGGER full");
-    eventually(|| holder.what_works().contains("create"));
+    eventually!(holder.what_works().contains("create"));
 }
 
 #[test]

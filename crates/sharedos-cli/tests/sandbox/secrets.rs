@@ -1,6 +1,7 @@
 //! What the rules refuse stays refused, whenever it appears and whatever it is called.
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::project::*;
 use crate::shell::*;
 
@@ -13,7 +14,7 @@ fn a_secret_that_is_created_after_the_start_is_refused() {
     for file in [".env", "later/.env", "later/notes", "notes"] {
         project.put(file, file);
     }
-    eventually(|| shell.run("cat notes later/notes").status == 0);
+    eventually!(shell.run("cat notes later/notes").status == 0);
     shell.refused("cat .env");
     shell.refused("cat later/.env");
     assert_eq!(shell.ok("ls -A . later"), ".:\nREADME.md\nlater\nnotes\n\nlater:\nnotes\n");
@@ -31,7 +32,7 @@ fn a_secret_that_is_saved_by_rename_after_the_start_is_refused() {
         project.put("../draft", "saved");
         fs::rename(project.path("../draft"), project.path(file)).unwrap();
     }
-    eventually(|| shell.run("cat README.md").out == "saved");
+    eventually!(shell.run("cat README.md").out == "saved");
     shell.refused("cat .env");
 }
 
@@ -45,7 +46,7 @@ fn a_file_that_was_read_is_refused_once_it_is_renamed_to_a_secret() {
 
     fs::rename(project.path("draft"), project.path(".env")).unwrap();
     project.put(".env", "password");
-    eventually(|| shell.run("test -e draft").status != 0);
+    eventually!(shell.run("test -e draft").status != 0);
     assert_eq!(shell.ok("cat /proc/self/fd/4"), "hello\n");
     shell.refused("cat .env");
     for script in ["cat /proc/self/fd/3", "cat <&3"] {

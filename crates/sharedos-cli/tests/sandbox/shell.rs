@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::project::*;
 
 /// The grants of an agent that is to do a day's work.
@@ -48,7 +49,7 @@ impl Dialogue {
 
     #[track_caller]
     pub(crate) fn exit_code(&mut self) -> Option<i32> {
-        eventually(|| self.supervisor.0.try_wait().unwrap().is_some());
+        eventually!(self.supervisor.0.try_wait().unwrap().is_some());
         self.supervisor.0.wait().unwrap().code()
     }
 }

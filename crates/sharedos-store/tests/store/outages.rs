@@ -10,6 +10,7 @@ use futures_util::future::join_all;
 use sharedos_ports::*;
 use sharedos_store::sql::Store;
 use tokio::time::timeout;
+use xtask::eventually;
 use xtask::postgres::Cluster;
 
 use crate::sql::{context, grant, operator};
@@ -164,14 +165,13 @@ async fn silent_connections_are_replaced_whether_idle_or_given_up_on() {
     // More reads than there are connections, each dropped once its line is silent.
     for _ in 0..10 {
         proxy.fall_silent(Silence::Before("FROM identity"));
-        let silenced = async {
-            while proxy.silence.lock().unwrap().is_some() {
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-        };
+        let proxy = proxy.clone();
+        let silenced = tokio::task::spawn_blocking(move || {
+            eventually!(proxy.silence.lock().unwrap().is_none())
+        });
         tokio::select! {
             id = store.id() => unreachable!("{id:?}"),
-            () = silenced => {}
+            waited = silenced => waited.unwrap(),
         }
     }
     assert!(join_all((0..8).map(|_| store.id())).await.iter().all(Result::is_ok));

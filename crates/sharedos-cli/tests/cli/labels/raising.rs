@@ -1,9 +1,10 @@
 //! The ways in which something labelled reaches an agent.
 
 use sharedos_ports::Timestamp;
+use xtask::eventually;
 
 use super::*;
-use crate::client::{Client, eventually};
+use crate::client::Client;
 use crate::echo_server::EchoServer;
 use crate::serving::{Instance, bearer, call};
 
@@ -124,7 +125,7 @@ fn a_replayed_result_labels_the_session_that_fetches_it() {
     for (folder, is_labelled) in [("mixed", true), ("plain", false)] {
         let search = call(folder, "work.echo", json!({ "path": folder }));
         let first = bearer(&project, &format!("--as agent:a --session first-{folder}"));
-        eventually(|| server.invoke(&first, &search) == "succeeded");
+        eventually!(server.invoke(&first, &search) == "succeeded");
         // Only the kept result can tell of what the folder held now.
         fs::remove_dir_all(project.path(folder)).unwrap();
 

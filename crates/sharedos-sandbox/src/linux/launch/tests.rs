@@ -116,13 +116,3 @@ async fn output_of(launch: Launch<'_>) -> String {
     assert_eq!(status, 0, "{output}");
     output
 }
-
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    for _ in 0..3000 {
-        if holds() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    panic!("it never came about that {what}");
-}

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::process::Stdio;
 
 use tokio::io::AsyncWriteExt;
+use xtask::eventually;
 
 use super::*;
 use crate::linux::launch::prepare;
@@ -16,7 +17,7 @@ fn is_held(place: &Place) -> bool {
 }
 
 fn wait_until_held(place: &Place) {
-    eventually("the lock is taken", || place.at("home/ready").exists());
+    eventually!(place.at("home/ready").exists());
     assert!(is_held(place));
 }
 
@@ -45,7 +46,7 @@ async fn a_kill_or_a_drop_ends_all_that_was_started() {
     let started = start(place.shell(HOLD_A_LOCK)).await.unwrap();
     wait_until_held(&place);
     drop(started.child);
-    eventually("the lock is free", || !is_held(&place));
+    eventually!(!is_held(&place));
 }
 
 #[tokio::test]
@@ -62,7 +63,7 @@ async fn a_kill_or_a_drop_needs_no_help_from_the_helpers() {
     wait_until_held(&place);
     child.stop_helpers();
     drop(child);
-    eventually("the lock is free", || !is_held(&place));
+    eventually!(!is_held(&place));
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn the_death_of_the_supervisor_ends_all_that_was_started() {
     wait_until_held(&place);
     supervisor.kill().unwrap();
     supervisor.wait().unwrap();
-    eventually("the lock is free", || !is_held(&place));
+    eventually!(!is_held(&place));
 }
 
 #[tokio::test]

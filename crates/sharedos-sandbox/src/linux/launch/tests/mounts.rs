@@ -7,6 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use fuser::{BackgroundSession, Config, Errno, FileAttr, FileHandle, FileType, Filesystem};
 use fuser::{Generation, INodeNo, ReplyAttr, ReplyEntry, Request, Session, SessionACL};
+use xtask::eventually;
 
 use super::*;
 
@@ -98,7 +99,7 @@ fn the_next_start_removes_a_dead_mount_and_leaves_a_live_one() {
         supervisor
     };
     let mut first = supervisor("touch ready; sleep 600").spawn().unwrap();
-    eventually("the program runs", || place.at("home/ready").exists());
+    eventually!(place.at("home/ready").exists());
     assert!(supervisor("true").status().unwrap().success());
     assert!(is_mounted_below(&place.at("run")));
 

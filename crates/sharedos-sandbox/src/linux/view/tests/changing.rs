@@ -3,7 +3,9 @@
 use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::FileExt;
 
-use super::{EVERYTHING, Project, eventually};
+use xtask::eventually;
+
+use super::{EVERYTHING, Project};
 use crate::linux::barrier::Barrier;
 
 fn can_read(file: &File) -> bool {
@@ -31,7 +33,7 @@ fn the_hosts_edits_reach_what_is_cached() {
     {
         project.allows(script);
         project.on_host(edit);
-        eventually(|| super::shell(&project.seen(""), script) == Ok(project.on_host(script)));
+        eventually!(super::shell(&project.seen(""), script) == Ok(project.on_host(script)));
     }
 }
 
@@ -74,8 +76,8 @@ fn a_descriptor_is_judged_by_where_the_host_has_moved_its_file() {
     assert!([&moved, &refused, &deleted, &inside].into_iter().all(can_read));
 
     project.on_host("mv a fine; mv b .env; rm c; mv d vault");
-    eventually(|| !can_read(&refused) && !can_read(&inside));
-    eventually(|| can_read(&moved) && can_read(&deleted));
+    eventually!(!can_read(&refused) && !can_read(&inside));
+    eventually!(can_read(&moved) && can_read(&deleted));
     project.hides("vault/plans");
 
     project.on_host("echo secret >.env; rm .env");
@@ -90,7 +92,7 @@ fn a_folder_that_the_host_swaps_for_a_link_is_not_followed() {
     assert!(open().is_ok());
     project.on_host("mv d ../moved; ln -s ../outside d");
     assert!(open().is_err());
-    eventually(|| fs::read_link(project.seen("d")).is_ok());
+    eventually!(fs::read_link(project.seen("d")).is_ok());
 }
 
 #[test]

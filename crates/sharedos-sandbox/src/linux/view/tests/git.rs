@@ -1,6 +1,8 @@
 //! Git never takes a file that it cannot see for deleted, and its index reveals no refused file.
 
-use super::{EVERYTHING, Project, eventually, shell};
+use xtask::eventually;
+
+use super::{EVERYTHING, Project, shell};
 
 /// A repository of `a` and whatever `setup` makes.
 fn repository(setup: &str) -> Project {
@@ -44,7 +46,7 @@ fn while_git_gives_no_answer_a_refused_name_does_not_look_absent() {
     project.refuses("stat .env.local");
 
     project.on_host("mv ../HEAD .git/HEAD");
-    eventually(|| shell(&project.seen(""), "stat .env").is_ok());
+    eventually!(shell(&project.seen(""), "stat .env").is_ok());
     project.hides(".env.local");
 }
 
@@ -71,7 +73,7 @@ fn a_tracked_refused_file_that_the_host_has_changed_is_left_alone() {
         let as_staged = project.allows(describe);
         project.on_host(edit);
         project.refuses("cat .env");
-        eventually(|| shell(&project.seen(""), describe).is_ok_and(|it| it.trim() == as_staged));
+        eventually!(shell(&project.seen(""), describe).is_ok_and(|it| it.trim() == as_staged));
         commits_only_its_own_change(&project);
     }
 }

@@ -6,7 +6,9 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::mpsc;
 use std::thread;
 
-use super::{EVERYTHING, HELPER, Project, eventually};
+use xtask::eventually;
+
+use super::{EVERYTHING, HELPER, Project};
 use crate::linux::channel::Channel;
 use crate::linux::helper::{self, notify};
 
@@ -28,11 +30,11 @@ fn the_helper_fails_the_request_and_ends() {
     });
     let call = told.recv().unwrap().join("syscall");
     let reading = format!("{} ", nix::libc::SYS_pread64);
-    eventually(|| fs::read_to_string(&call).unwrap().starts_with(&reading));
+    eventually!(fs::read_to_string(&call).unwrap().starts_with(&reading));
     supervisor.send(&[notify::Notice::Content(node)], &[]).unwrap();
     drop(supervisor);
 
-    eventually(|| helper.try_wait().unwrap().is_some());
+    eventually!(helper.try_wait().unwrap().is_some());
     drop(not_answering);
     reader.join().unwrap();
 }

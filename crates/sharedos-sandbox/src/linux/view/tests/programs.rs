@@ -6,8 +6,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::thread;
 
 use rustix::fs::FallocateFlags;
+use xtask::eventually;
 
-use super::{EVERYTHING, Project, eventually, shell};
+use super::{EVERYTHING, Project, shell};
 
 #[test]
 fn git_commits_around_a_tracked_file_that_the_rules_refuse() {
@@ -58,7 +59,7 @@ fn room_is_reserved_and_holes_are_punched_as_the_grants_allow() {
 fn deleting_while_listing_skips_no_entry() {
     let project = Project::new("mkdir d; cd d; seq 3000 | xargs touch", EVERYTHING);
     // Until the operating system has the whole listing in its cache.
-    eventually(|| {
+    eventually!({
         assert_eq!(fs::read_dir(project.seen("d")).unwrap().count(), 3000);
         project.view.state.lock().tree.nodes.all().any(|it| it.is_folder() && it.cached.is_some())
     });
@@ -110,7 +111,7 @@ fn a_lock_is_shared_with_the_host_and_waiting_for_it_stops_nothing_else() {
     });
     assert!(on_host.try_lock().is_err());
     drop(inside);
-    eventually(|| on_host.try_lock().is_ok());
+    eventually!(on_host.try_lock().is_ok());
 }
 
 #[test]

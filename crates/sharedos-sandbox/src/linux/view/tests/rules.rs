@@ -3,7 +3,9 @@
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 
-use super::{EVERYTHING, Project, eventually};
+use xtask::eventually;
+
+use super::{EVERYTHING, Project};
 use crate::linux::barrier::Barrier;
 
 #[test]
@@ -107,7 +109,7 @@ fn against_a_rule_create_covers_only_the_descriptor_that_made_the_file() {
         project.allows("exec 3>migrations/1; echo a >&3; echo b >&3; cp -p tool migrations/2");
         for change in ["echo x >", "echo x >>", "truncate -s0", "chmod 600", "touch"] {
             // The operating system tells of a close a moment later.
-            eventually(|| project.view.state.lock().tree.descriptors.all().is_empty());
+            eventually!(project.view.state.lock().tree.descriptors.all().is_empty());
             project.refuses(&format!("{change} migrations/1"));
             project.allows(&format!("echo a >src/1; {change} src/1"));
         }

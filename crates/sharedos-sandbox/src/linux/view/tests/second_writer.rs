@@ -7,7 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use super::{Disk, EVERYTHING, Project, eventually};
+use xtask::eventually;
+
+use super::{Disk, EVERYTHING, Project};
 
 /// Runs `check` on each kind of disk. The view hears of no edit meanwhile.
 fn unreported(setup: &str, check: impl Fn(&Project)) {
@@ -35,7 +37,7 @@ fn both_sides_write_their_own_part_of_one_file() {
 #[test]
 fn pages_are_kept_for_the_next_open_only_while_the_file_is_unchanged() {
     let project = Project::new("echo 1 >f", EVERYTHING);
-    eventually(|| {
+    eventually!({
         assert_eq!(project.allows("cat f"), "1");
         project.view.state.lock().tree.nodes.all().any(|node| node.cached.is_some())
     });
@@ -112,7 +114,7 @@ fn a_working_folder_follows_the_hosts_rename() {
     let project = Project::new("mkdir d; echo 1 >d/f", EVERYTHING);
     let folder = File::open(project.seen("d")).unwrap();
     project.on_host("mv d e");
-    eventually(|| rustix::fs::openat(&folder, "f", rustix::fs::OFlags::RDONLY, 0.into()).is_ok());
+    eventually!(rustix::fs::openat(&folder, "f", rustix::fs::OFlags::RDONLY, 0.into()).is_ok());
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! What a confined program is refused is put to a person, and works once they approve.
 
-use crate::client::{Client, eventually};
+use xtask::eventually;
+
+use crate::client::Client;
 use crate::project::*;
 use crate::shell::*;
 
@@ -67,14 +69,14 @@ fn a_request_grows_and_its_approval_reaches_the_running_process_for_those_paths_
     let shell = Shell::start(&project);
     for name in ["a", "b"] {
         shell.refused(&format!("echo new > ci/jobs/{name}"));
-        eventually(|| project.ok("requests").contains(&format!("ci/jobs/{name}")));
+        eventually!(project.ok("requests").contains(&format!("ci/jobs/{name}")));
     }
     assert_eq!(requests(&project).len(), 1);
 
     approve(&project);
-    eventually(|| shell.run("echo new > ci/jobs/a; echo new > ci/jobs/b").status == 0);
+    eventually!(shell.run("echo new > ci/jobs/a; echo new > ci/jobs/b").status == 0);
     shell.refused("echo new > ci/jobs/c");
-    eventually(|| project.ok("requests").contains("ci/jobs/c"));
+    eventually!(project.ok("requests").contains("ci/jobs/c"));
     assert!(!project.ok("requests").contains("ci/jobs/a"));
 }
 
@@ -85,10 +87,10 @@ fn an_approval_shows_a_hidden_folder_but_not_what_a_flat_rule_refuses_in_it() {
     project.put("hr/.env", "secret\n");
     let shell = Shell::start(&project);
     shell.refused("ls; cat hr/pay");
-    eventually(|| !requests(&project).is_empty());
+    eventually!(!requests(&project).is_empty());
 
     approve(&project);
-    eventually(|| shell.run("ls | grep hr; cat hr/pay").out == "hr\nmuch\n");
+    eventually!(shell.run("ls | grep hr; cat hr/pay").out == "hr\nmuch\n");
     shell.refused("cat hr/.env");
     shell.refused("echo more > hr/pay");
 }
@@ -141,7 +143,7 @@ fn a_command_that_was_approved_once_keeps_running_and_leaves_nothing_to_the_next
     // It outlasts several loads of its grants, in which the approval is spent.
     let command = json!({ "command": "sleep 2; cat hr/pay" });
     let id = client.send("tools/call", json!({ "name": "shell_run", "arguments": command }));
-    eventually(|| !requests(&project).is_empty());
+    eventually!(!requests(&project).is_empty());
     project.ok("grant agent:a run shell:/ --waive both --if-arguments '{\"required\": [\"cwd\"]}'");
     project.ok(&format!("approve {}", project.pending()));
     let result = client.next(|message| message["id"] == id);
@@ -191,7 +193,7 @@ fn a_host_is_asked_about_once_unless_a_rule_would_refuse_it() {
     assert_eq!(shell.ok(&fetch(wanted)), refusal);
     assert_eq!(requests(&project).len(), 1);
     approve(&project);
-    eventually(|| shell.ok(&fetch(wanted)) == "hi");
+    eventually!(shell.ok(&fetch(wanted)) == "hi");
     assert_eq!(run(&project, &fetch(wanted)).out, "hi");
 
     shell.ok(&fetch(unwanted));

@@ -4,6 +4,8 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener};
 use std::process::Command;
 
+use xtask::eventually;
+
 use crate::client::*;
 use crate::peers::script;
 use crate::project::*;
@@ -51,7 +53,7 @@ fn a_tool_that_changes_or_appears_is_withheld_until_it_is_trusted() {
     let project = project("");
     let mut client = Client::new(&project);
     client.call("bad__mutate", json!({}));
-    eventually(|| !client.tools().contains(&"bad__echo".to_owned()));
+    eventually!(!client.tools().contains(&"bad__echo".to_owned()));
     assert_eq!(
         ["bad__echo", "bad__extra", "bad__env"].map(|name| client.code(name, json!({}))),
         ["tool_unavailable", "tool_unavailable", "ok"]
@@ -69,14 +71,14 @@ fn a_crash_is_not_retried_and_a_hang_can_be_cancelled_or_times_out() {
     let project = project("timeout = '3s'");
     let mut client = Client::new(&project);
     assert_eq!(client.code("bad__crash", json!({})), "server_failed");
-    eventually(|| client.code("bad__echo", json!({})) == "ok");
+    eventually!(client.code("bad__echo", json!({})) == "ok");
     assert_eq!(logged(&project, "crash"), 1);
 
     let id = client.send("tools/call", json!({ "name": "bad__hang" }));
-    eventually(|| logged(&project, "hang") == 1);
+    eventually!(logged(&project, "hang") == 1);
     client.write(&json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } }));
-    eventually(|| logged(&project, "notifications/cancelled") == 1);
-    eventually(|| project.events().iter().any(|event| event["outcome"] == "interrupted"));
+    eventually!(logged(&project, "notifications/cancelled") == 1);
+    eventually!(project.events().iter().any(|event| event["outcome"] == "interrupted"));
     assert_eq!(client.code("bad__hang", json!({})), "server_failed");
 }
 
@@ -91,7 +93,7 @@ fn a_server_that_is_slow_endless_or_flooding_affects_no_other() {
     }
     let mut client = Client::of(project.command("mcp --as agent:a --config elsewhere.toml"), false);
     client.send("tools/call", json!({ "name": "bad__flood" }));
-    eventually(|| project.path("calls.log").exists() && logged(&project, "flood") == 1);
+    eventually!(project.path("calls.log").exists() && logged(&project, "flood") == 1);
     assert_eq!(
         [client.code("old__echo", json!({})), client.code("endless__echo", json!({}))],
         ["ok", "tool_unavailable"]
@@ -115,7 +117,7 @@ fn a_server_is_restarted_for_asking_without_reading_and_not_for_being_busy() {
     let mut client = Client::new(&project);
     assert_eq!(client.code("bad__echo", json!({ "busy": true })), "ok");
     assert_eq!(client.code("bad__echo", json!({ "pester": true })), "server_failed");
-    eventually(|| client.code("bad__echo", json!({})) == "ok");
+    eventually!(client.code("bad__echo", json!({})) == "ok");
 }
 
 #[test]
@@ -178,10 +180,10 @@ fn a_servers_whole_group_ends_with_the_gateway() {
         if let Some(signal) = signal {
             Ran::of(Command::new("kill").args([signal, &client.child.id().to_string()]))
                 .expect(0, "");
-            eventually(|| client.child.try_wait().unwrap().is_some());
+            eventually!(client.child.try_wait().unwrap().is_some());
         }
         assert!(client.child.wait().unwrap().success());
-        eventually(|| !runs());
+        eventually!(!runs());
     }
 }
 

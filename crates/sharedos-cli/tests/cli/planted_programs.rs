@@ -2,7 +2,8 @@
 
 use std::process::{Command, Stdio};
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::project::*;
 
 /// Writes a program that notes its own path in `../ran`, and then runs `script`.
@@ -64,7 +65,7 @@ fn the_consoles_link_goes_to_an_opener_that_can_load_nothing_from_the_root() {
     console.env("BROWSER", project.path("../link/browser")).env("DISPLAY", ":7");
     let _console = Running(console.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
 
-    eventually(|| ran(&project).contains("xdg-open"));
+    eventually!(ran(&project).contains("xdg-open"));
     assert_eq!(ran(&project), "../bin/browser\n../bin/xdg-open\n");
     let seen = project.text("../seen");
     assert!(seen.starts_with("/|/opt/lib|||:7|http://127.0.0.1:"), "{seen}");
@@ -82,7 +83,7 @@ fn notify_and_what_it_starts_are_found_outside_the_root() {
     let call = json!({ "tool": "files.create", "arguments": { "path": "a", "content": "" } });
     let mut escalate = in_venv(&project, "call --as agent:a sharedos.escalate");
     Ran::of(escalate.arg(json!({ "reason": "x", "call": call }).to_string())).expect(0, "pending");
-    eventually(|| ran(&project).contains("tell"));
+    eventually!(ran(&project).contains("tell"));
     assert_eq!(ran(&project), "../bin/ring\n../bin/tell\n");
 }
 

@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::project::*;
 
 fn asking_project() -> Project {
@@ -78,7 +79,7 @@ fn notify_is_started_once_for_each_request_with_its_json() {
         ask_to_create(&project, path);
     }
     let text = || fs::read_to_string(&heard).unwrap_or_default();
-    eventually(|| text().contains("last") && text().contains("touch"));
+    eventually!(text().contains("last") && text().contains("touch"));
     let mut told: Vec<Value> = text().lines().map(|it| serde_json::from_str(it).unwrap()).collect();
     told.sort_by_key(|request| request["call"]["arguments"]["path"].to_string());
     assert_eq!(json!(told), project.json("requests"));

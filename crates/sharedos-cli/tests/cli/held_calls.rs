@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sharedos_kernel::Approval;
 use sharedos_ports::Timestamp;
+use xtask::eventually;
 
 use crate::client::*;
 use crate::project::*;
@@ -218,7 +219,7 @@ fn a_server_that_shuts_down_answers_all_that_wait() {
     std::thread::scope(|scope| {
         let held = scope.spawn(|| server.mcp(&token, "tools/call", create));
         let escalated = scope.spawn(|| server.ask("POST /v1/tools/invoke", &[&token], &escalate));
-        eventually(|| project.json("requests").as_array().unwrap().len() == 2);
+        eventually!(project.json("requests").as_array().unwrap().len() == 2);
         server.signal();
         assert_eq!(held.join().unwrap()["_meta"]["sharedos/request"]["status"], "pending");
         assert_eq!(escalated.join().unwrap().1["output"]["status"], "pending");

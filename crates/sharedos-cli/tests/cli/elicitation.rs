@@ -1,8 +1,10 @@
 //! A server's questions to the client's user.
 
+use xtask::eventually;
+
 use crate::client::*;
+use crate::mcp_passthrough::{project_with, server};
 use crate::project::*;
-use crate::whole::{project_with, server};
 
 const RELAY: &str = "relay odd:/client/elicitation";
 const REVISIONS: [&[&str]; 2] = [&[], &["stateless"]];
@@ -119,7 +121,7 @@ fn a_question_that_may_be_of_a_cancelled_call_is_shown_to_nobody() {
     client.write(
         &json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": cancelled }),
     );
-    eventually(|| project.ok("audit").contains("interrupted"));
+    eventually!(project.ok("audit").contains("interrupted"));
     assert_eq!(
         client.call("odd__ask", json!({}))["structuredContent"]["said"][0]["action"],
         "decline"

@@ -6,7 +6,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::time::Duration;
 
-use crate::client::eventually;
+use xtask::eventually;
+
 use crate::git::outside;
 use crate::project::*;
 use crate::shell::*;
@@ -114,5 +115,5 @@ fn a_port_of_the_machine_is_reached_only_once_it_is_granted() {
 
     let accepting = std::thread::spawn(move || server.accept().map(drop));
     project.ok(&format!("grant agent:a connect net:/localhost/{port}"));
-    eventually(|| shell.run(&connect).status == 0 && accepting.is_finished());
+    eventually!(shell.run(&connect).status == 0 && accepting.is_finished());
 }
