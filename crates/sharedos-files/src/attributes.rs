@@ -13,7 +13,7 @@ use rustix::io::Errno;
 /// The most that Linux allows for one value, and for the list of names.
 const MAX_BYTES: usize = 64 << 10;
 
-/// These vouch for the old content, and the system itself drops or renews them on a write.
+/// These attributes certify the old content, and the system itself drops or renews them on a write.
 const TIED_TO_CONTENT: [&[u8]; 3] = [b"security.capability", b"security.evm", b"security.ima"];
 
 /// Makes `new` the same as `old` in all but content, or fails.

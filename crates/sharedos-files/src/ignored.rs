@@ -17,7 +17,7 @@ const MAX_BYTES: u64 = 1 << 20;
 pub(crate) struct Ignored(Vec<(usize, Gitignore)>);
 
 impl Ignored {
-    /// Takes up the rules of `folder`, which is at `path`. As in git, rules that cannot be read
+    /// Loads the rules of `folder`, which is at `path`. As in git, rules that cannot be read
     /// ignore nothing. Nor do those in a file that the actor may neither read nor grep, since the
     /// results would tell what it says.
     pub(crate) fn enter(&mut self, tree: &Tree, folder: &Dir, path: &[Segment]) {

@@ -10,7 +10,7 @@ use sharedos_ports::{HandlerError, Namespace, ResourcePath, ResourceRef, Segment
 pub(crate) const NAMESPACE: Namespace = Namespace::literal("files");
 
 /// Where a file is written before it takes its name. No tool can name it, so its content is never
-/// seen under rules meant for another file. What a crash leaves goes with the folder's next write.
+/// seen under rules meant for another file. The folder's next write removes one left by a crash.
 pub(crate) const STAGING: &str = ".sharedos-draft";
 
 pub(crate) fn is_staging(name: &str) -> bool {

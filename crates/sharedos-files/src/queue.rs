@@ -14,7 +14,7 @@ pub(crate) struct Queues(Arc<Mutex<HashMap<Folder, Weak<Mutex<()>>>>>);
 impl Queues {
     /// Waits, in order of arrival, for the folder that holds what `call` is about. Other processes
     /// are kept out by the folder's own lock.
-    pub(crate) async fn turn_of(&self, call: &CallContext) -> OwnedMutexGuard<()> {
+    pub(crate) async fn wait_for_folder(&self, call: &CallContext) -> OwnedMutexGuard<()> {
         let subject = call.requirements().first().and_then(|it| it.resource.path.split_last());
         let path = subject.map(|(_, folder)| folder.to_vec()).unwrap_or_default();
         let folder = (call.access().namespace_id.clone(), call.access().owner.clone(), path);

@@ -22,7 +22,7 @@ fn relink(source: &Dir, from: &str, target: &Dir, to: &str) -> io::Result<()> {
     match source.remove_file(from) {
         // With the old name gone, the new one is all that holds the file.
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            // If this fails too, the error must not be one that passes for "nothing changed".
+            // If this fails too, the error must not be mistaken for "nothing changed".
             target.remove_file(to).map_err(io::Error::other)?;
             Err(error)
         }

@@ -13,12 +13,12 @@ use crate::Files;
 use crate::error::{At, Problem, Result};
 use crate::path::FilePath;
 use crate::tree::{Name, Tree};
-use crate::walk::sweep;
+use crate::walk::for_each_below;
 use crate::work::Refund;
 
 /// A path that is bound to one of these is taken for a folder.
 const ACTIONS_ON_FOLDERS: [&str; 3] = ["list", "search", "grep"];
-/// These bring no new name into being.
+/// These actions never create a name.
 const ACTIONS_ON_WHAT_EXISTS: [&str; 6] = ["list", "search", "grep", "stat", "read", "delete"];
 /// These can be done to a folder itself, apart from what it holds.
 const ACTIONS_ON_A_NAME: [&str; 2] = ["stat", "create"];
@@ -86,17 +86,17 @@ fn extent(requirement: &Requirement, folders: &[ResourceRef]) -> Extent {
 fn inspect(tree: &Tree, requirement: &Requirement, is_alone: bool) -> Result<()> {
     let Requirement { resource, action, extent, .. } = requirement;
     let found =
-        tree.descend(&resource.path, |folder| require_exact(tree, folder)).and_then(|place| {
-            require_exact(tree, place.name())?;
-            let is_folder = place.name().metadata()?.is_dir();
-            Ok((place, is_folder))
+        tree.descend(&resource.path, |folder| require_exact(tree, folder)).and_then(|location| {
+            require_exact(tree, location.name())?;
+            let is_folder = location.name().metadata()?.is_dir();
+            Ok((location, is_folder))
         });
-    let (place, is_folder) = match found {
+    let (location, is_folder) = match found {
         // The other program may be about to make it.
         Err(HandlerError::Failed(error)) if error.code.as_str() == "not_found" => return Ok(()),
         found => found?,
     };
-    let name = place.name();
+    let name = location.name();
     if !is_folder {
         // After a move the file could be read under a name with no label.
         let may_be_a_move = !is_alone && *action == "delete";
@@ -117,7 +117,7 @@ fn inspect(tree: &Tree, requirement: &Requirement, is_alone: bool) -> Result<()>
             is_allowed
         };
         let is_no_link = |entry: Name<'_>, _| entry.metadata().map(drop);
-        sweep(tree, &name.open_folder()?, resource, &allows_and_labels, &is_no_link)
+        for_each_below(tree, &name.open_folder()?, resource, &allows_and_labels, &is_no_link)
     };
     if *extent != Extent::Exact {
         return inspect_entries(&|entry| tree.call.may_search(action, entry));
@@ -141,7 +141,7 @@ fn require_exact(tree: &Tree, name: Name<'_>) -> Result<()> {
     }
     let wanted: String = name.text().nfc().collect();
     for entry in name.parent.entries().at(name.path)? {
-        tree.proceed()?;
+        tree.check_cancelled()?;
         if entry?.file_name().to_string_lossy().nfc().eq(wanted.chars()) {
             return Err(Problem::RESPELLED.at(name.path));
         }

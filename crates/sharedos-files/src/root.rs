@@ -79,7 +79,7 @@ impl Files {
         file.is_file() && self.protected.includes(file.nlink(), file.dev(), file.ino())
     }
 
-    /// Whether the tools keep `name` for their drafts, in every folder. Nothing else may show or
+    /// Whether `name` is that of the tools' staging file, in any folder. Nothing else may show or
     /// make an entry of that name.
     pub fn reserves(name: &str) -> bool {
         is_staging(name)

@@ -72,12 +72,12 @@ impl LineEnds {
 
 /// How one file stores its text, so that a change can store it the same way.
 #[derive(Clone, Copy)]
-pub(crate) struct Form {
+pub(crate) struct TextFormat {
     encoding: &'static Encoding,
     mark_bytes: usize,
 }
 
-impl Form {
+impl TextFormat {
     pub(crate) fn of(file: &File) -> io::Result<Self> {
         let mut head = [0; 3];
         file.read_at(&mut head, 0)?;
@@ -93,7 +93,7 @@ impl Form {
     }
 
     /// How the lines end in the first `most` bytes of `file`, or `None` if those are not text.
-    pub(crate) fn survey(self, file: impl Read, most: u64) -> io::Result<Option<LineEnds>> {
+    pub(crate) fn line_ends(self, file: impl Read, most: u64) -> io::Result<Option<LineEnds>> {
         let mut file = BufReader::with_capacity(CHUNK, file.take(most));
         let mut decoder = self.encoding.new_decoder_with_bom_removal();
         let mut text = String::with_capacity(CHUNK);

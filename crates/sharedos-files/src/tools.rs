@@ -114,7 +114,9 @@ impl<O: Operation> ToolHandler for Handler<O> {
         let operation = parse::<O>(arguments)?;
         let (refund, turn) = match self.read_write {
             ReadWrite::Read => (Refund::Never, None),
-            ReadWrite::Write => (Refund::IfUnchanged, Some(self.files.queues.turn_of(call).await)),
+            ReadWrite::Write => {
+                (Refund::IfUnchanged, Some(self.files.queues.wait_for_folder(call).await))
+            }
         };
         let work = move |tree: &Tree| {
             let _turn = turn;

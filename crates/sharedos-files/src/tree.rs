@@ -65,31 +65,31 @@ impl Tree {
     }
 
     /// Opens the folder that holds `path`.
-    pub(crate) fn find<'a>(&'a self, path: &'a [Segment]) -> Result<Place<'a>> {
+    pub(crate) fn find<'a>(&'a self, path: &'a [Segment]) -> Result<Location<'a>> {
         self.descend(path, |_| Ok(()))
     }
 
-    /// As [`find`](Self::find), showing `before` each folder on the way before it is entered.
+    /// As [`find`](Self::find), and calls `before` with each folder on the way before entering it.
     pub(crate) fn descend<'a>(
         &'a self,
         path: &'a [Segment],
         mut before: impl FnMut(Name<'_>) -> Result<()>,
-    ) -> Result<Place<'a>> {
+    ) -> Result<Location<'a>> {
         let mut parent = self.root.try_clone()?;
         for folder in (1..path.len()).filter_map(|depth| path.get(..depth)) {
             let name = self.name(&parent, folder);
             before(name)?;
             parent = name.open_folder()?;
         }
-        Ok(Place { tree: self, parent, path })
+        Ok(Location { tree: self, parent, path })
     }
 
     pub(crate) fn name<'a>(&'a self, parent: &'a Dir, path: &'a [Segment]) -> Name<'a> {
         Name { tree: self, parent, path }
     }
 
-    /// Fails once nobody waits for the result.
-    pub(crate) fn proceed(&self) -> io::Result<()> {
+    /// Fails if the call has been cancelled.
+    pub(crate) fn check_cancelled(&self) -> io::Result<()> {
         if self.call.is_cancelled() {
             Err(io::Error::other("the call was cancelled"))
         } else {
@@ -100,7 +100,7 @@ impl Tree {
     /// Takes a `step` that others can see, and that changes nothing if it fails. Every such step
     /// goes through here, so that none starts after cancellation and each is counted.
     pub(crate) fn change(&self, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        self.proceed()?;
+        self.check_cancelled()?;
         step()?;
         self.changes.fetch_add(1, Ordering::Relaxed);
         Ok(())
@@ -113,13 +113,13 @@ impl Tree {
 }
 
 /// A path, and the open folder that holds it.
-pub(crate) struct Place<'a> {
+pub(crate) struct Location<'a> {
     tree: &'a Tree,
     parent: Dir,
     path: &'a [Segment],
 }
 
-impl Place<'_> {
+impl Location<'_> {
     pub(crate) fn name(&self) -> Name<'_> {
         self.tree.name(&self.parent, self.path)
     }
@@ -138,17 +138,17 @@ impl<'a> Name<'a> {
         self.path.last().map_or(".", Segment::as_str)
     }
 
-    /// Describes anything but a link.
+    /// Its metadata. A link or a protected file is an error.
     pub(crate) fn metadata(self) -> Result<Metadata> {
         let metadata = self.parent.symlink_metadata(self.text()).at(self.path)?;
         if metadata.is_symlink() {
             Err(link::refusal(self.tree, self))
         } else {
-            self.unprotected(metadata)
+            self.refuse_protected(metadata)
         }
     }
 
-    fn unprotected(self, metadata: Metadata) -> Result<Metadata> {
+    fn refuse_protected(self, metadata: Metadata) -> Result<Metadata> {
         let protected = &self.tree.files.protected;
         if metadata.is_file()
             && protected.includes(metadata.nlink(), metadata.dev(), metadata.ino())
@@ -171,7 +171,7 @@ impl<'a> Name<'a> {
         }
     }
 
-    /// Says what is in the way of a new file. The rename that makes one checks again.
+    /// Fails if the name is taken. The rename that creates the file checks again.
     pub(crate) fn require_free(self) -> Result<()> {
         match self.parent.symlink_metadata(self.text()) {
             Ok(found) if found.is_symlink() => Err(link::refusal(self.tree, self)),
@@ -184,10 +184,10 @@ impl<'a> Name<'a> {
         loop {
             let opened = self.parent.open_dir_nofollow(self.text());
             // The system says only "not a directory" of a link, so look at what is there. A folder
-            // means that the name changed hands in between.
+            // means that the entry was replaced in between.
             let no_folder = opened.as_ref().is_err_and(|e| e.kind() == ErrorKind::NotADirectory);
             if !(no_folder && self.metadata()?.is_dir()) {
-                return self.unlinked(opened);
+                return self.refuse_link(opened);
             }
         }
     }
@@ -197,18 +197,19 @@ impl<'a> Name<'a> {
         self.open_with_length(options).map(|(file, _)| file)
     }
 
-    /// It looks first, because merely opening a device can have an effect, and closing a protected
-    /// database would drop this process's locks on it.
+    /// Opens a regular file, and returns its length too. The type is checked before the open,
+    /// because opening a device can have an effect, and closing a protected database would drop
+    /// this process's locks on it.
     pub(crate) fn open_with_length(self, options: &mut OpenOptions) -> Result<(File, u64)> {
         self.require_file()?;
         let options = options.read(true).follow(FollowSymlinks::No).nonblock(true);
-        let file = self.unlinked(self.parent.open_with(self.text(), options))?;
-        let metadata = self.unprotected(file.metadata()?)?;
+        let file = self.refuse_link(self.parent.open_with(self.text(), options))?;
+        let metadata = self.refuse_protected(file.metadata()?)?;
         self.require_regular(&metadata)?;
         Ok((file, metadata.len()))
     }
 
-    fn unlinked<T>(self, opened: io::Result<T>) -> Result<T> {
+    fn refuse_link<T>(self, opened: io::Result<T>) -> Result<T> {
         match &opened {
             Err(error) if Errno::from_io_error(error) == Some(Errno::LOOP) => {
                 Err(link::refusal(self.tree, self))
@@ -219,11 +220,11 @@ impl<'a> Name<'a> {
 }
 
 /// A file whose reads fail once the call is cancelled, so that a long scan ends with it.
-pub(crate) struct Watched<'a>(pub(crate) &'a File, pub(crate) &'a Tree);
+pub(crate) struct Cancellable<'a>(pub(crate) &'a File, pub(crate) &'a Tree);
 
-impl io::Read for Watched<'_> {
+impl io::Read for Cancellable<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.1.proceed()?;
+        self.1.check_cancelled()?;
         self.0.read(buffer)
     }
 }

@@ -1,6 +1,6 @@
 //! A token that changes whenever a file does.
 //!
-//! A version that was given with only a part of the file says so after a dot. It serves for every
+//! A version that came with only a part of the file has a suffix after a dot. It is valid for every
 //! change but `replace`, which would lose what the caller has not seen.
 
 use std::io::{self, Read, Seek};

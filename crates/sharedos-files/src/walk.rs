@@ -22,14 +22,14 @@ use crate::tree::{Kind, Name, Tree};
 const BATCH: usize = 8192;
 
 /// One entry of a folder.
-pub(crate) enum Entry {
+pub(crate) enum DirEntry {
     Named(ResourceRef, Kind),
     /// No path can name it, so no rule can judge it.
     Unnameable(OsString),
 }
 
-/// Notes that `folder` holds an entry that no path can name, unless policy would hide the nearest
-/// thing to it that a path can.
+/// Reports an entry of `folder` that no path can name as skipped. It stays unreported if policy
+/// hides the closest valid path.
 pub(crate) fn skip_unnameable(
     skipped: &mut Skipped,
     folder: &ResourceRef,
@@ -52,11 +52,11 @@ pub(crate) fn entries<'a>(
     tree: &'a Tree,
     folder: &Dir,
     at: &'a ResourceRef,
-) -> Result<impl Iterator<Item = io::Result<Entry>> + use<'a>> {
+) -> Result<impl Iterator<Item = io::Result<DirEntry>> + use<'a>> {
     let mut unread = folder.entries().at(&at.path)?;
     let mut batch = Vec::new();
     let mut next = move || {
-        tree.proceed()?;
+        tree.check_cancelled()?;
         if batch.is_empty() {
             while batch.len() < BATCH
                 && let Some(entry) = unread.next().transpose()?
@@ -75,8 +75,8 @@ pub(crate) fn entries<'a>(
         }
         let Some((name, kind)) = batch.pop() else { return Ok(None) };
         Ok(Some(match name.to_str().and_then(|name| at.join(name).ok()) {
-            Some(resource) => Entry::Named(resource, kind),
-            None => Entry::Unnameable(name),
+            Some(resource) => DirEntry::Named(resource, kind),
+            None => DirEntry::Unnameable(name),
         }))
     };
     Ok(std::iter::from_fn(move || next().transpose()))
@@ -84,7 +84,7 @@ pub(crate) fn entries<'a>(
 
 /// Does `act` to everything below `folder`, deepest first. It stops at the first entry that
 /// `allows` refuses.
-pub(crate) fn sweep(
+pub(crate) fn for_each_below(
     tree: &Tree,
     folder: &Dir,
     at: &ResourceRef,
@@ -92,7 +92,7 @@ pub(crate) fn sweep(
     act: &dyn Fn(Name<'_>, Kind) -> Result<()>,
 ) -> Result<()> {
     for entry in entries(tree, folder, at)? {
-        let Entry::Named(resource, kind) = entry? else {
+        let DirEntry::Named(resource, kind) = entry? else {
             return Err(Problem::UNNAMEABLE.at(&at.path));
         };
         if !allows(&resource) {
@@ -100,7 +100,7 @@ pub(crate) fn sweep(
         }
         let name = tree.name(folder, &resource.path);
         if kind == Kind::Folder {
-            sweep(tree, &name.open_folder()?, &resource, allows, act)?;
+            for_each_below(tree, &name.open_folder()?, &resource, allows, act)?;
         }
         act(name, kind)?;
     }
@@ -141,7 +141,7 @@ impl Selection {
     /// Shows `visit` the file `top`, or each selected entry below the folder `top`, for which the
     /// guard allows `action`. Returns what was left out, by the walk or by `visit`.
     ///
-    /// Being visited raises no label. Tell the call of each entry that the result tells of.
+    /// A visit raises no label, so pass each entry that the result reveals to `call.found`.
     pub(crate) fn walk(
         &self,
         tree: &Tree,
@@ -157,11 +157,11 @@ impl Selection {
             ignored: (!self.include_ignored).then(Ignored::default),
             skipped: Skipped::default(),
         };
-        let place = tree.descend(&top.path, |above| {
+        let location = tree.descend(&top.path, |above| {
             walk.enter_folder_of(above);
             Ok(())
         })?;
-        let name = place.name();
+        let name = location.name();
         if !name.metadata()?.is_dir() {
             name.require_file()?;
             let folder = Arc::new(name.parent.try_clone()?);
@@ -222,8 +222,8 @@ impl Walk<'_> {
         self.enter(&folder, &at.path);
         for entry in entries(self.tree, &folder, at)? {
             let (resource, kind) = match entry? {
-                Entry::Named(resource, kind) => (resource, kind),
-                Entry::Unnameable(name) => {
+                DirEntry::Named(resource, kind) => (resource, kind),
+                DirEntry::Unnameable(name) => {
                     let may_see = |entry: &ResourceRef| self.tree.call.could(self.action, entry);
                     skip_unnameable(&mut self.skipped, at, &name, may_see);
                     continue;

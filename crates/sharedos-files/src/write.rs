@@ -13,7 +13,7 @@ use crate::error::{At, Problem, Result};
 use crate::path::{STAGING, shown};
 use crate::rename::rename_new;
 use crate::text::MAX_OUTPUT;
-use crate::tree::{Name, Place, Tree, Watched};
+use crate::tree::{Cancellable, Location, Name, Tree};
 use crate::{attributes, version};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -32,9 +32,9 @@ impl Written {
         Ok(Self { path: shown(path), size: file.metadata()?.len(), version: version::of(file)? })
     }
 
-    /// For a change to a part of the file, which shows the caller no more than it had seen at the
-    /// `expected` version. Without one, a file that is too long for one read counts as partly seen.
-    pub(crate) fn in_part(mut self, expected: Option<&str>) -> Self {
+    /// Marks the version as partial if the `expected` one was, since an edit or an append shows the
+    /// caller nothing new. With none expected, a file too long for one read counts as partly seen.
+    pub(crate) fn after_partial_change(mut self, expected: Option<&str>) -> Self {
         if expected.map_or(self.size > MAX_OUTPUT as u64, version::is_partial) {
             self.version = version::partial(&self.version);
         }
@@ -42,14 +42,14 @@ impl Written {
     }
 }
 
-/// Puts a folder's list of names on disk.
+/// Flushes a folder's entries to disk.
 pub(crate) fn sync(folder: &Dir) -> io::Result<()> {
     folder.open(".")?.sync_all()
 }
 
 impl Tree {
     /// As [`find`](Self::find), making the folders that are missing.
-    pub(crate) fn make_way<'a>(&'a self, path: &'a [Segment]) -> Result<Place<'a>> {
+    pub(crate) fn create_parents<'a>(&'a self, path: &'a [Segment]) -> Result<Location<'a>> {
         self.descend(path, |folder| match self.change(|| folder.parent.create_dir(folder.text())) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             made => made.and_then(|()| sync(folder.parent)).at(folder.path),
@@ -61,7 +61,7 @@ impl Tree {
         let lock = name.parent.open(".").at(name.path)?.into_std();
         let began = Instant::now();
         while began.elapsed() < LOCK_TIMEOUT {
-            self.proceed()?;
+            self.check_cancelled()?;
             match lock.try_lock() {
                 Ok(()) => return Ok(Locked { tree: self, name, _lock: lock }),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
@@ -80,7 +80,7 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Locked<'_> {
-    /// Opens the file to change it. A rename would not ask whether it is read-only; this does.
+    /// Opens the file to change it. This fails on a read-only file, which a rename would replace.
     pub(crate) fn open(&self, expected_version: Option<&str>) -> Result<File> {
         let file = self.name.open_file(OpenOptions::new().append(true))?;
         version::check(&file, expected_version, self.name.path)?;
@@ -110,12 +110,12 @@ impl Locked<'_> {
         if before.nlink() > 1 {
             // The other names may be refused, or outside the root, so this one gets its own copy.
             file.rewind()?;
-            return self.put(Watched(file, self.tree).chain(bytes), Some(file));
+            return self.put(Cancellable(file, self.tree).chain(bytes), Some(file));
         }
         let write_or_undo = || {
             let written = file.write_all(bytes).and_then(|()| file.sync_data());
             if written.is_err() {
-                // If this fails too, the error must not be one that passes for "nothing changed".
+                // If this fails too, the error must not be mistaken for "nothing changed".
                 file.set_len(before.len()).map_err(io::Error::other)?;
             }
             written

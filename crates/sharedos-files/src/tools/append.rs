@@ -7,8 +7,8 @@ use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 use super::Operation;
 use crate::error::{Problem, Result};
 use crate::path::FilePath;
-use crate::text::Form;
-use crate::tree::{Tree, Watched};
+use crate::text::TextFormat;
+use crate::tree::{Cancellable, Tree};
 use crate::write::Written;
 
 /// How much of a file is read before ASCII is added, which suits any encoding that a file without a
@@ -39,16 +39,16 @@ impl Operation for Append {
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Written> {
         let expected = self.expected_version.as_deref();
-        let place = tree.find(&subject.path)?;
-        let locked = tree.lock(place.name())?;
+        let location = tree.find(&subject.path)?;
+        let locked = tree.lock(location.name())?;
         let file = locked.open(expected)?;
 
-        let form = Form::of(&file)?;
+        let format = TextFormat::of(&file)?;
         let most = if self.content.is_ascii() { SAMPLE } else { u64::MAX };
-        let Some(line_ends) = form.survey(Watched(&file, tree), most)? else {
+        let Some(line_ends) = format.line_ends(Cancellable(&file, tree), most)? else {
             return Err(Problem::NOT_WRITABLE_TEXT.at(&subject.path));
         };
-        let bytes = form.encode(&line_ends.apply(&self.content));
-        Ok(locked.append(&file, &bytes)?.in_part(expected))
+        let bytes = format.encode(&line_ends.apply(&self.content));
+        Ok(locked.append(&file, &bytes)?.after_partial_change(expected))
     }
 }

@@ -32,8 +32,8 @@ impl Operation for Create {
     }
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Written> {
-        let place = tree.make_way(&subject.path)?;
-        place.name().require_free()?;
-        tree.lock(place.name())?.put(self.content.as_bytes(), None)
+        let location = tree.create_parents(&subject.path)?;
+        location.name().require_free()?;
+        tree.lock(location.name())?.put(self.content.as_bytes(), None)
     }
 }

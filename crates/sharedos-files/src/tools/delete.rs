@@ -11,7 +11,7 @@ use crate::path::STAGING;
 use crate::path::{FilePath, shown};
 use crate::tree::{Kind, Name, Tree};
 use crate::version;
-use crate::walk::sweep;
+use crate::walk::for_each_below;
 use crate::write::sync;
 
 const DELETE: Action = Action::literal("delete");
@@ -51,8 +51,8 @@ impl Operation for Delete {
         if subject.path.is_empty() {
             return Err(Problem::ROOT.at(&[]));
         }
-        let place = tree.find(&subject.path)?;
-        let name = place.name();
+        let location = tree.find(&subject.path)?;
+        let name = location.name();
         let _locked = tree.lock(name)?;
         if let Some(expected) = self.expected_version.as_deref() {
             version::check(&name.open_file(&mut OpenOptions::new())?, Some(expected), name.path)?;
@@ -75,9 +75,11 @@ impl Delete {
         if self.recursive {
             let folder = name.open_folder()?;
             let allows = |entry: &ResourceRef| tree.call.allows(&DELETE, entry);
-            // A rehearsal first, so that one refused entry leaves all of them.
-            sweep(tree, &folder, subject, &allows, &|_, _| Ok(()))?;
-            sweep(tree, &folder, subject, &allows, &|entry, kind| remove(tree, entry, kind))?;
+            // A dry run comes first, so that nothing is deleted if any entry is refused.
+            for_each_below(tree, &folder, subject, &allows, &|_, _| Ok(()))?;
+            for_each_below(tree, &folder, subject, &allows, &|entry, kind| {
+                remove(tree, entry, kind)
+            })?;
         }
         remove(tree, name, Kind::Folder)
     }

@@ -9,7 +9,7 @@ use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 use super::Operation;
 use crate::error::{Problem, Result};
 use crate::path::FilePath;
-use crate::text::{Form, LineEnds};
+use crate::text::{LineEnds, TextFormat};
 use crate::tree::Tree;
 use crate::write::Written;
 
@@ -45,19 +45,19 @@ impl Operation for Edit {
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Written> {
         let path = &subject.path;
         let expected = self.expected_version.as_deref();
-        let place = tree.find(path)?;
-        let locked = tree.lock(place.name())?;
+        let location = tree.find(path)?;
+        let locked = tree.lock(location.name())?;
         let file = locked.open(expected)?;
 
         let mut bytes = Vec::new();
         if (&file).take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
             return Err(Problem::TOO_LARGE.at(path));
         }
-        let form = Form::of(&file)?;
-        let text = form.decode(&bytes).ok_or_else(|| Problem::NOT_WRITABLE_TEXT.at(path))?;
+        let format = TextFormat::of(&file)?;
+        let text = format.decode(&bytes).ok_or_else(|| Problem::NOT_WRITABLE_TEXT.at(path))?;
         let edited = self.apply(&text).map_err(|problem| problem.at(path))?;
-        let written = locked.put(form.file(&edited).as_slice(), Some(&file))?;
-        Ok(written.in_part(expected))
+        let written = locked.put(format.file(&edited).as_slice(), Some(&file))?;
+        Ok(written.after_partial_change(expected))
     }
 }
 

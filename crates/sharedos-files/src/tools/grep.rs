@@ -1,7 +1,7 @@
 //! `files.grep`
 
-mod effort;
-mod sieve;
+mod cost;
+mod prefilter;
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
@@ -15,22 +15,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Segment, Tool, ToolBuilder};
 
-use self::sieve::{Sieve, Step};
+use self::prefilter::{Candidate, Prefilter};
 use super::Operation;
 use super::search::Found;
 use crate::error::Result;
 use crate::path::{FilePath, shown};
 use crate::skipped::{Reason, Skipped};
 use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
-use crate::tree::{Kind, Tree, Watched};
+use crate::tree::{Cancellable, Kind, Tree};
 use crate::walk::{Selected, Selection};
 
 /// The bytes of a line that are shown.
 const MAX_SHOWN: usize = 500;
 /// A file with a longer line counts as unreadable.
 const MAX_LINE: usize = 16 << 20;
-/// A longer file is left to the search proper, so that little is read twice.
-const MAX_SIFTED: u64 = 1 << 20;
+/// The prefilter passes a longer file unread, so that little is read twice.
+const MAX_PREFILTERED_BYTES: u64 = 1 << 20;
 
 const GREP: Action = Action::literal("grep");
 
@@ -97,7 +97,7 @@ impl Operation for Grep {
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Found<Line>> {
         let max_line = match self.mode {
             Mode::Literal => MAX_LINE,
-            Mode::Regex => MAX_LINE.min(effort::bytes_at_a_time(&self.pattern)?),
+            Mode::Regex => MAX_LINE.min(cost::max_line_bytes(&self.pattern)?),
         };
         let matcher = RegexMatcherBuilder::new()
             .fixed_strings(self.mode == Mode::Literal)
@@ -111,35 +111,39 @@ impl Operation for Grep {
             .map_err(|error| HandlerError::invalid_arguments(format!("pattern: {error}")))?;
         let mut searchers = SearcherBuilder::new();
         searchers.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(max_line));
-        let mut for_sifting = searchers.clone();
-        for_sifting.line_number(false);
+        let mut for_prefilter = searchers.clone();
+        for_prefilter.line_number(false);
         searchers.before_context(self.context_before).after_context(self.context_after);
 
         let mut results = Results { limit: self.selection.limit(), ..Results::default() };
         let mut searcher = searchers.build();
-        let mut search = |steps: Vec<Step>| {
-            steps.into_iter().try_for_each(|step| results.add(tree, step, &mut searcher, &matcher))
+        let mut search = |candidates: Vec<Candidate>| {
+            candidates
+                .into_iter()
+                .try_for_each(|candidate| results.add(tree, candidate, &mut searcher, &matcher))
         };
         let new_test = || {
-            let mut sifter = Sifter {
-                searcher: for_sifting.build(),
+            let mut tester = FileTester {
+                searcher: for_prefilter.build(),
                 matcher: matcher.clone(),
                 bytes: Vec::new(),
             };
-            move |step: &Step| !(step.skipped_before.is_empty() && sifter.is_dull(tree, &step.file))
+            move |candidate: &Candidate| {
+                !(candidate.skipped_before.is_empty() && tester.has_no_match(tree, &candidate.file))
+            }
         };
         let skipped_last = std::thread::scope(|threads| {
-            let mut sieve = Sieve::new(threads, new_test);
+            let mut prefilter = Prefilter::new(threads, new_test);
             let skipped_last = self.selection.walk(tree, subject, &GREP, |entry, skipped| {
                 if entry.kind != Kind::File {
                     return ControlFlow::Continue(());
                 }
-                search(
-                    sieve
-                        .add(Step { skipped_before: std::mem::take(skipped), file: entry.clone() }),
-                )
+                search(prefilter.add(Candidate {
+                    skipped_before: std::mem::take(skipped),
+                    file: entry.clone(),
+                }))
             })?;
-            let _: ControlFlow<()> = sieve.rest().try_for_each(search);
+            let _: ControlFlow<()> = prefilter.finish().try_for_each(search);
             Result::Ok(skipped_last)
         })?;
         let Results { matches, truncated, mut skipped, .. } = results;
@@ -150,32 +154,32 @@ impl Operation for Grep {
     }
 }
 
-/// What one thread needs to rule files out.
-struct Sifter {
+/// What one thread of the prefilter needs to test files.
+struct FileTester {
     searcher: Searcher,
     matcher: RegexMatcher,
     bytes: Vec<u8>,
 }
 
-impl Sifter {
+impl FileTester {
     /// Whether `file` is sure to add nothing to the result: it can be read, is text, and has no match.
-    fn is_dull(&mut self, tree: &Tree, file: &Selected) -> bool {
-        // A file that the system makes up as it is read claims to be empty.
-        let Ok((opened, length @ 1..MAX_SIFTED)) =
+    fn has_no_match(&mut self, tree: &Tree, file: &Selected) -> bool {
+        // A generated file, as in /proc, has content although its length is 0.
+        let Ok((opened, length @ 1..MAX_PREFILTERED_BYTES)) =
             file.name(tree).open_with_length(&mut OpenOptions::new())
         else {
             return false;
         };
         // This takes one system call, where the searcher would take three.
         self.bytes.resize(length as usize, 0);
-        Watched(&opened, tree).read_exact(&mut self.bytes).is_ok()
-            && self.searcher.search_reader(&self.matcher, &*self.bytes, FailOnAnything).is_ok()
+        Cancellable(&opened, tree).read_exact(&mut self.bytes).is_ok()
+            && self.searcher.search_reader(&self.matcher, &*self.bytes, FailOnMatch).is_ok()
     }
 }
 
-struct FailOnAnything;
+struct FailOnMatch;
 
-impl Sink for FailOnAnything {
+impl Sink for FailOnMatch {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, _: &SinkMatch<'_>) -> io::Result<bool> {
@@ -201,7 +205,7 @@ impl Results {
     fn add(
         &mut self,
         tree: &Tree,
-        Step { skipped_before, file }: Step,
+        Candidate { skipped_before, file }: Candidate,
         searcher: &mut Searcher,
         matcher: &RegexMatcher,
     ) -> ControlFlow<()> {
@@ -214,14 +218,14 @@ impl Results {
         let mut sink =
             FileSink { results: self, path: name.path, before: Vec::new(), is_binary: false };
         let searched = name.open_file(&mut OpenOptions::new()).and_then(|opened| {
-            Ok(searcher.search_reader(matcher, Watched(&opened, tree), &mut sink)?)
+            Ok(searcher.search_reader(matcher, Cancellable(&opened, tree), &mut sink)?)
         });
         if searched.is_err() {
             self.skipped.add(Reason::Unreadable, name.path);
         } else if sink.is_binary {
             self.skipped.add(Reason::Binary, name.path);
         }
-        // A match that does not fit is told of all the same, by `truncated`.
+        // `truncated` reveals a match that did not fit, so that one counts as found too.
         if self.matches.len() > earlier_matches || self.truncated {
             tree.call.found(&GREP, &file.resource);
         }
@@ -229,7 +233,7 @@ impl Results {
     }
 
     /// A line as it is shown, counted against the cap.
-    fn spend(&mut self, line: &[u8]) -> String {
+    fn show_line(&mut self, line: &[u8]) -> String {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         let text = match line.get(..MAX_SHOWN).filter(|start| start.len() < line.len()) {
@@ -255,10 +259,10 @@ impl Sink for FileSink<'_> {
 
     fn matched(&mut self, _: &Searcher, matched: &SinkMatch<'_>) -> io::Result<bool> {
         let path = shown(self.path);
-        let text = self.results.spend(matched.bytes());
+        let text = self.results.show_line(matched.bytes());
         let Results { matches, truncated, limit, bytes, .. } = self.results;
         *bytes += path.len() + ENTRY_OVERHEAD;
-        // One match is given whatever its size, or its context could keep it from ever being seen.
+        // The first match is always returned. Otherwise a long context could hide it for good.
         *truncated = matches.len() == *limit || (*bytes > MAX_OUTPUT && !matches.is_empty());
         if !*truncated {
             let line = matched.line_number().unwrap_or(0);
@@ -274,7 +278,7 @@ impl Sink for FileSink<'_> {
     }
 
     fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
-        let text = self.results.spend(context.bytes());
+        let text = self.results.show_line(context.bytes());
         match (context.kind(), self.results.matches.last_mut()) {
             (SinkContextKind::After, Some(last)) => last.after.push(text),
             _ => self.before.push(text),

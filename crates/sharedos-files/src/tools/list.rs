@@ -12,7 +12,7 @@ use crate::path::{FilePath, shown};
 use crate::skipped::Skipped;
 use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
 use crate::tree::{Kind, Tree};
-use crate::walk::{Entry, entries, skip_unnameable};
+use crate::walk::{DirEntry, entries, skip_unnameable};
 
 const LIST: Action = Action::literal("list");
 
@@ -59,7 +59,7 @@ impl Operation for List {
         let mut first = BinaryHeap::new();
         let mut truncated = false;
         let may_name = |entry: &ResourceRef| tree.call.may_name(&LIST, entry);
-        // What stands in for an entry that is too deep lies beside the folder, beyond the guard.
+        // The closest valid path to an entry that is too deep is outside the folder and its guard.
         let may_name_nearest = |entry: &ResourceRef| {
             if entry.path.len() > subject.path.len() {
                 may_name(entry)
@@ -70,8 +70,8 @@ impl Operation for List {
         let mut skipped = Skipped::default();
         for entry in entries(tree, &folder, subject)? {
             let (resource, kind) = match entry? {
-                Entry::Named(resource, kind) => (resource, kind),
-                Entry::Unnameable(name) => {
+                DirEntry::Named(resource, kind) => (resource, kind),
+                DirEntry::Unnameable(name) => {
                     skip_unnameable(&mut skipped, subject, &name, may_name_nearest);
                     continue;
                 }

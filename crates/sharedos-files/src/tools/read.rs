@@ -13,7 +13,7 @@ use crate::error::{Problem, Result};
 use crate::image::{self, Image, MAX_IMAGE_BYTES};
 use crate::path::{FilePath, shown};
 use crate::text::{self, MAX_OUTPUT};
-use crate::tree::{Tree, Watched};
+use crate::tree::{Cancellable, Tree};
 use crate::version;
 
 #[derive(Deserialize, JsonSchema)]
@@ -109,7 +109,7 @@ impl Operation for Read {
         }
         let page = match self.encoding {
             Encoding::Base64 => self.bytes(&file)?,
-            Encoding::Text => match self.lines(text::reader(Watched(&file, tree)))? {
+            Encoding::Text => match self.lines(text::reader(Cancellable(&file, tree)))? {
                 Some(page) => page,
                 None => Page::of_image(&file, subject)?,
             },

@@ -46,7 +46,7 @@ impl Operation for Move {
         let from = source.name();
         let _locked = tree.lock(from)?;
         from.require_file()?;
-        let destination = tree.make_way(target)?;
+        let destination = tree.create_parents(target)?;
         let to = destination.name();
         to.require_free()?;
         tree.change(|| rename_new(from.parent, from.text(), to.parent, to.text())).at(to.path)?;

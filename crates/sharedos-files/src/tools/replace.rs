@@ -7,8 +7,8 @@ use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 use super::Operation;
 use crate::error::{Problem, Result};
 use crate::path::FilePath;
-use crate::text::Form;
-use crate::tree::{Tree, Watched};
+use crate::text::TextFormat;
+use crate::tree::{Cancellable, Tree};
 use crate::version;
 use crate::write::Written;
 
@@ -37,18 +37,18 @@ impl Operation for Replace {
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Written> {
         let expected = self.expected_version.as_deref();
-        let place = tree.find(&subject.path)?;
-        let locked = tree.lock(place.name())?;
+        let location = tree.find(&subject.path)?;
+        let locked = tree.lock(location.name())?;
         let old = locked.open(expected)?;
         if expected.is_some_and(version::is_partial) {
             return Err(Problem::PARTLY_READ.at(&subject.path));
         }
 
-        let form = Form::of(&old)?;
-        let Some(line_ends) = form.survey(Watched(&old, tree), u64::MAX)? else {
+        let format = TextFormat::of(&old)?;
+        let Some(line_ends) = format.line_ends(Cancellable(&old, tree), u64::MAX)? else {
             return Err(Problem::NOT_WRITABLE_TEXT.at(&subject.path));
         };
-        let text = line_ends.apply(form.unmarked(&self.content));
-        locked.put(form.file(&text).as_slice(), Some(&old))
+        let text = line_ends.apply(format.unmarked(&self.content));
+        locked.put(format.file(&text).as_slice(), Some(&old))
     }
 }

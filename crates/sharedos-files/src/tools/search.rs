@@ -45,7 +45,7 @@ impl<T> Found<T> {
         skipped: Skipped,
         (tree, action, top): (&Tree, &Action, &ResourceRef),
     ) -> Result<Self> {
-        // To name a skipped entry is to list a part of its folder.
+        // Naming a skipped entry reveals part of its folder's listing.
         for folder in skipped.folders().filter(|folder| folder.starts_with(&top.path)) {
             let path = ResourcePath::new(folder.iter().map(Segment::as_str))?;
             tree.call.found(action, &ResourceRef { path, ..top.clone() });
@@ -86,7 +86,7 @@ impl Operation for Search {
             if !name.text().to_lowercase().contains(&query) {
                 return ControlFlow::Continue(());
             }
-            // A match that does not fit is told of all the same, by `truncated`.
+            // `truncated` reveals a match that did not fit, so that one counts as found too.
             tree.call.found(&action, &entry.resource);
             let path = shown(name.path);
             bytes += path.len() + ENTRY_OVERHEAD;

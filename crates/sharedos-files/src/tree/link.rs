@@ -17,7 +17,7 @@ pub(crate) fn refusal(tree: &Tree, link: Name<'_>) -> HandlerError {
         let advice = "the file tools cannot move or remove one, so leave it and its target alone";
         return Problem::LINK.advising(link.path, advice);
     }
-    match detour(tree, link) {
+    match path_via_target(tree, link) {
         Some(path) => Problem::LINK.advising(link.path, &format!("use {}", shown(&path))),
         // The same words whether the target is outside the root or refused.
         None => Problem::LINK.advising(link.path, "this one leads to nothing that you may use"),
@@ -25,7 +25,7 @@ pub(crate) fn refusal(tree: &Tree, link: Name<'_>) -> HandlerError {
 }
 
 /// The path of the call that met `link`, with the link's target in its place.
-fn detour(tree: &Tree, link: Name<'_>) -> Option<ResourcePath> {
+fn path_via_target(tree: &Tree, link: Name<'_>) -> Option<ResourcePath> {
     let (requirement, rest) = tree.allowed().find_map(|requirement| {
         let asked: &[Segment] = &requirement.resource.path;
         let is_above_link = link.path.starts_with(asked);

@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
+mod accounting;
 #[cfg(target_os = "linux")]
 mod attributes;
 mod binding;
@@ -9,7 +10,6 @@ mod grants;
 mod links;
 mod reading;
 mod searching;
-mod settling;
 mod writing;
 
 use std::fs;
