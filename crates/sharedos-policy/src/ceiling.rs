@@ -26,14 +26,14 @@ impl HostCeiling for DenyCeiling {
     ) -> Result<HostCeilingVerdict, PortError> {
         let rules =
             policy.ok_or("no deny rules are loaded; install `.policy(rules, DenyCeiling)`")?;
-        if rules.use_labels() && request.labels.is_none() {
+        if rules.uses_labels() && request.labels.is_none() {
             return Err("the rules use labels; install a `.label_store(…)`".into());
         }
         Ok(rules.refusal(request, context).unwrap_or(HostCeilingVerdict::Allow(decision)))
     }
 
     fn reads_arguments(&self, policy: Option<&DenyRules>) -> bool {
-        policy.is_some_and(DenyRules::read_arguments)
+        policy.is_some_and(DenyRules::reads_arguments)
     }
 
     fn labels(
@@ -46,6 +46,6 @@ impl HostCeiling for DenyCeiling {
     }
 
     fn uses_labels(&self, policy: Option<&DenyRules>) -> bool {
-        policy.is_some_and(DenyRules::use_labels)
+        policy.is_some_and(DenyRules::uses_labels)
     }
 }

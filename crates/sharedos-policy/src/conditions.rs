@@ -10,7 +10,8 @@ use sharedos_ports::{
 use crate::DenyRule;
 use crate::error::Fault;
 
-/// All but those on resources, which are matched for every rule at once. `None` always holds.
+/// Every condition but those on resources, which are matched for all rules at once. A condition
+/// that is `None` always holds.
 #[derive(Debug)]
 pub(crate) struct Conditions {
     after: Option<Vec<Label>>,
@@ -32,12 +33,12 @@ impl Conditions {
         let except_tools = rule.except_tools.as_deref().unwrap_or_default();
         let except_actors = rule.except_actors.as_deref().unwrap_or_default();
         let conditions = Self {
-            after: condition("after", &rule.after, plain)?,
+            after: condition("after", &rule.after, literal_name)?,
             actors: condition("actors", &rule.actors, actor)?,
             except_actors: entries("except_actors", except_actors, actor)?,
-            tools: condition("tools", &rule.tools, plain)?,
-            except_tools: entries("except_tools", except_tools, plain)?,
-            namespaces: condition("namespaces", &rule.namespaces, plain)?,
+            tools: condition("tools", &rule.tools, literal_name)?,
+            except_tools: entries("except_tools", except_tools, literal_name)?,
+            namespaces: condition("namespaces", &rule.namespaces, literal_name)?,
             actions: condition("actions", &rule.actions, action)?,
             unless_arguments: rule.unless_arguments.clone().map(schema).transpose()?,
         };
@@ -62,32 +63,35 @@ impl Conditions {
 
     pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
         any(&self.actions, |listed| includes(listed, request))
-            && self.hold_for_some_action(request, context)
+            && self.hold_for_any_action(request, context)
     }
 
-    pub(crate) fn hold_for_some_action(
+    pub(crate) fn hold_for_any_action(
         &self,
         request: &AuthorizationRequest<'_>,
         context: &AccessContext,
     ) -> bool {
         let tool = request.tool;
         self.after.iter().flatten().all(|label| has_label(request, label))
-            && request.parties(context).any(|party| self.binds(party))
+            && request.parties(context).any(|party| self.applies_to(party))
             && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
-            && !self.excepts(request)
+            && !self.exempts_tool(request)
             && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
-            && !self.unless_arguments.as_ref().is_some_and(|schema| spares(schema, request))
+            && !self
+                .unless_arguments
+                .as_ref()
+                .is_some_and(|schema| arguments_exempt(schema, request))
     }
 
-    pub(crate) fn read_arguments(&self) -> bool {
+    pub(crate) fn reads_arguments(&self) -> bool {
         self.unless_arguments.is_some()
     }
 
-    fn binds(&self, party: &Address) -> bool {
+    fn applies_to(&self, party: &Address) -> bool {
         any(&self.actors, |listed| listed == party) && !self.except_actors.contains(party)
     }
 
-    fn excepts(&self, request: &AuthorizationRequest<'_>) -> bool {
+    fn exempts_tool(&self, request: &AuthorizationRequest<'_>) -> bool {
         match request.tool {
             Some(tool) => self.except_tools.contains(tool.name),
             // Discovery with no tool asks whether any tool could do it, and an excepted one could.
@@ -96,8 +100,8 @@ impl Conditions {
     }
 }
 
-/// A label can come and go between two listings, and most clients list once. So at discovery a
-/// session has none, and no rule hides a tool for one.
+/// Labels are ignored at discovery, so that no rule hides a tool because of one. Most clients list
+/// tools only once, and a label may be cleared after that.
 fn has_label(request: &AuthorizationRequest<'_>, label: &Label) -> bool {
     !matches!(request.phase, Phase::Discovery) && request.labels.is_none_or(|it| it.contains(label))
 }
@@ -106,7 +110,7 @@ fn any<T>(condition: &Option<Vec<T>>, test: impl Fn(&T) -> bool) -> bool {
     condition.as_ref().is_none_or(|list| list.iter().any(test))
 }
 
-/// Whether to deny `denied` is to deny the request's action.
+/// Whether a rule that lists the action `denied` applies to the request's action.
 fn includes(denied: &Action, request: &AuthorizationRequest<'_>) -> bool {
     let asked = request.action;
     denied == asked
@@ -122,7 +126,7 @@ fn schema(written: serde_json::Value) -> Result<ArgumentSchema, Fault> {
     ArgumentSchema::new(written).map_err(|error| Fault::key("unless_arguments", error.problem()))
 }
 
-fn spares(schema: &ArgumentSchema, request: &AuthorizationRequest<'_>) -> bool {
+fn arguments_exempt(schema: &ArgumentSchema, request: &AuthorizationRequest<'_>) -> bool {
     matches!(request.phase, Phase::Discovery) || request.fits(schema)
 }
 
@@ -138,10 +142,10 @@ fn condition<T>(
     }
 }
 
-/// The first of `spared` that is also `listed`.
-pub(crate) fn in_both<'a>(listed: &Option<Vec<String>>, spared: &'a [String]) -> Option<&'a str> {
+/// The first of `exempt` that is also `listed`.
+pub(crate) fn in_both<'a>(listed: &Option<Vec<String>>, exempt: &'a [String]) -> Option<&'a str> {
     let is_listed = |entry: &&str| listed.iter().flatten().any(|it| it.trim() == entry.trim());
-    spared.iter().map(String::as_str).find(is_listed)
+    exempt.iter().map(String::as_str).find(is_listed)
 }
 
 pub(crate) fn entries<T>(
@@ -153,7 +157,7 @@ pub(crate) fn entries<T>(
 }
 
 /// Parses a name, unless it looks meant as a pattern, list or negation, which would match nothing.
-pub(crate) fn plain<T: FromStr<Err = InvalidValue>>(text: &str) -> Result<T, PortError> {
+pub(crate) fn literal_name<T: FromStr<Err = InvalidValue>>(text: &str) -> Result<T, PortError> {
     if text.contains(['*', '?', '[', '{', ',']) || text.starts_with('!') {
         return Err("names are not patterns; write each in full, as an entry of its own".into());
     }
@@ -175,6 +179,6 @@ fn action(text: &str) -> Result<Action, PortError> {
     match text {
         "*" => Ok(Action::ANY),
         _ if text.starts_with('@') => Err("list the actions that it stands for".into()),
-        _ => plain(text),
+        _ => literal_name(text),
     }
 }

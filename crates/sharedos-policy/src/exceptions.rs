@@ -2,14 +2,14 @@
 
 use sharedos_ports::{AuthorizationRequest, Extent, Phase};
 
-use crate::expression::Expression;
+use crate::lazy_regex::LazyRegex;
 use crate::pattern::{self, Pattern};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Exceptions {
     /// Each captures the folders that its leading `**` passed over.
-    covers: Vec<Expression>,
-    touches: Expression,
+    covers: Vec<LazyRegex>,
+    touches: LazyRegex,
 }
 
 impl Exceptions {
@@ -19,36 +19,36 @@ impl Exceptions {
             return Ok(None);
         }
         let patterns: Vec<_> = patterns.into_iter().map(Pattern::into_exception).collect();
-        let covers = pattern::covering_by_lead(&patterns);
+        let covers = pattern::covering_by_prefix(&patterns);
         Ok(Some(Self {
-            covers: covers.into_iter().map(Expression::new).collect::<Result<_, _>>()?,
-            touches: Expression::new(pattern::touching(&patterns))?,
+            covers: covers.into_iter().map(LazyRegex::new).collect::<Result<_, _>>()?,
+            touches: LazyRegex::new(pattern::touching(&patterns))?,
         }))
     }
 
-    /// Whether `request`, whose resource has this `spelling`, is spared.
+    /// Whether `request`, whose resource has this `subject`, is spared.
     ///
-    /// An exception does not count if it begins inside a folder that `is_sealed`.
-    pub(crate) fn spare(
+    /// An exception does not count if it begins inside a folder that `is_refused_anywhere`.
+    pub(crate) fn exempt(
         &self,
         request: &AuthorizationRequest<'_>,
-        spelling: &str,
-        is_sealed: impl Fn(&str) -> bool,
+        subject: &str,
+        is_refused_anywhere: impl Fn(&str) -> bool,
     ) -> bool {
-        let covered = |spelling: &str| {
-            let mut leads =
-                self.covers.iter().filter_map(|it| it.regex()?.captures(spelling)?.get(1));
-            leads.any(|lead| !is_sealed(lead.as_str()))
+        let covered = |subject: &str| {
+            let mut prefixes =
+                self.covers.iter().filter_map(|it| it.regex()?.captures(subject)?.get(1));
+            prefixes.any(|prefix| !is_refused_anywhere(prefix.as_str()))
         };
         match (request.extent, request.phase) {
             // Discovery asks whether anything at or below the resource could be allowed.
             (Extent::EachEntry, Phase::Discovery) => {
-                self.touches.regex().is_some_and(|regex| regex.is_match(spelling))
+                self.touches.regex().is_some_and(|regex| regex.is_match(subject))
             }
-            (Extent::Exact | Extent::EachEntry, _) => covered(spelling),
+            (Extent::Exact | Extent::EachEntry, _) => covered(subject),
             // No pattern can name an unfinished segment, so only one that takes in all of a
             // folder's contents matches this.
-            (Extent::Subtree, _) => covered(&format!("{spelling}...")),
+            (Extent::Subtree, _) => covered(&format!("{subject}...")),
         }
     }
 }

@@ -1,43 +1,43 @@
-//! Resource patterns, as regular expressions over a resource's spelling.
+//! Resource patterns, as regular expressions over a resource's subject.
 //!
-//! A resource is spelt as its folded namespace, a tab, and each folded segment followed by a slash.
+//! The subject is the folded namespace, a tab, and each folded segment followed by a slash.
 //! An expression is anchored at the start only, and so covers what lies below its match.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use sharedos_ports::{Namespace, PortError, ResourcePath, ResourceRef};
 
-use crate::conditions::plain;
+use crate::conditions::literal_name;
 use crate::fold::{folded, push_folded};
 use crate::glob;
 
 /// Lazy, so that what follows is found as near the root as it can be.
 const ANY_DEPTH: &str = "(?:[^/]*/)*?";
 
-pub(crate) fn spelling(resource: &ResourceRef) -> String {
-    let mut spelling = String::with_capacity(128);
-    push_folded(&mut spelling, resource.namespace.as_str());
-    spelling.push('\t');
+pub(crate) fn subject(resource: &ResourceRef) -> String {
+    let mut subject = String::with_capacity(128);
+    push_folded(&mut subject, resource.namespace.as_str());
+    subject.push('\t');
     for segment in resource.path.iter() {
-        push_folded(&mut spelling, segment.as_str());
-        spelling.push('/');
+        push_folded(&mut subject, segment.as_str());
+        subject.push('/');
     }
-    spelling
+    subject
 }
 
-/// Some resources. `lead` followed by `rest` matches those at or below a match.
+/// A parsed pattern. `prefix` followed by `rest` matches the resources at or below a match.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Pattern {
     /// The namespace, and a leading `**`.
-    lead: String,
+    prefix: String,
     rest: String,
     /// Matches those resources too that could have a match below them.
     touches: String,
     /// The offsets in `rest` at which a segment ends and the pattern goes on.
     breaks: Vec<usize>,
-    /// It looks for a name at any depth, and not in a fixed place.
-    pub(crate) floats: bool,
-    /// It ends in `**`, or spells out its path with no `*` or `?`.
+    /// Whether it has a name after `**`, which it then matches at any depth.
+    pub(crate) is_unanchored: bool,
+    /// Whether it ends in `**`, or spells out its path with no `*` or `?`.
     names_contents: bool,
 }
 
@@ -51,11 +51,11 @@ impl Pattern {
             );
         }
         let has_wildcard = path.contains(['*', '?']);
-        let namespace: Namespace = plain(namespace)?;
+        let namespace: Namespace = literal_name(namespace)?;
         let path = ResourcePath::new(path.split('/').filter(|part| !matches!(*part, "" | ".")))?;
 
         let root = format!("{}\t", regex::escape(&folded(namespace.as_str())));
-        let mut pattern = Self { lead: root.clone(), touches: root, ..Self::default() };
+        let mut pattern = Self { prefix: root.clone(), touches: root, ..Self::default() };
         let mut after_any_depth = false;
         for segment in path.iter().map(|segment| segment.as_str()) {
             if segment.trim() != segment {
@@ -68,7 +68,7 @@ impl Pattern {
                 after_any_depth = true;
                 pattern.names_contents = true;
                 if pattern.rest.is_empty() {
-                    pattern.lead.push_str(ANY_DEPTH);
+                    pattern.prefix.push_str(ANY_DEPTH);
                 } else {
                     pattern.rest.push_str(ANY_DEPTH);
                 }
@@ -79,7 +79,7 @@ impl Pattern {
             pattern.names_contents = false;
             if after_any_depth {
                 // Once a path has reached a `**`, the rest of the pattern can always lie below it.
-                pattern.floats = true;
+                pattern.is_unanchored = true;
             } else {
                 pattern.touches.extend(["(?:", &name, "/|$)"]);
             }
@@ -93,7 +93,7 @@ impl Pattern {
         Self::default()
     }
 
-    /// The pattern as an exception reads it. Anyone can give a folder a name that fits a wildcard,
+    /// Converts the pattern to an exception. Anyone can give a folder a name that fits a wildcard,
     /// so what such a folder holds is left out unless the pattern asks for it.
     pub(crate) fn into_exception(mut self) -> Self {
         if !self.names_contents {
@@ -104,29 +104,29 @@ impl Pattern {
 
     /// Matches the resources at or below a match.
     pub(crate) fn regex(&self) -> String {
-        format!("^{}{}", self.lead, self.rest)
+        format!("^{}{}", self.prefix, self.rest)
     }
 
     /// What it looks for at any depth, if it begins with `**`.
     pub(crate) fn at_any_depth(&self) -> Option<&str> {
-        self.lead.ends_with(ANY_DEPTH).then_some(&self.rest)
+        self.prefix.ends_with(ANY_DEPTH).then_some(&self.rest)
     }
 }
 
-/// One expression for each lead that `patterns` have, which captures that lead.
+/// One expression for each prefix that `patterns` have, which captures that prefix.
 ///
-/// Sharing the lead keeps the automaton small, however many names are sought at any depth.
-pub(crate) fn covering_by_lead(patterns: &[Pattern]) -> Vec<String> {
-    let mut by_lead: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+/// Sharing the prefix keeps the automaton small, however many names are sought at any depth.
+pub(crate) fn covering_by_prefix(patterns: &[Pattern]) -> Vec<String> {
+    let mut by_prefix: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for pattern in patterns {
-        by_lead.entry(&pattern.lead).or_default().push(&pattern.rest);
+        by_prefix.entry(&pattern.prefix).or_default().push(&pattern.rest);
     }
-    by_lead.iter().map(|(lead, rests)| format!("^({lead})(?:{})", rests.join("|"))).collect()
+    by_prefix.iter().map(|(prefix, rests)| format!("^({prefix})(?:{})", rests.join("|"))).collect()
 }
 
 /// Matches the resources at or below a match of any of `patterns`.
 pub(crate) fn covering(patterns: &[Pattern]) -> String {
-    covering_by_lead(patterns).join("|")
+    covering_by_prefix(patterns).join("|")
 }
 
 /// Matches those, and the resources that could have a match below them.
@@ -135,18 +135,15 @@ pub(crate) fn touching(patterns: &[Pattern]) -> String {
     format!("^(?:{})", Vec::from_iter(distinct).join("|"))
 }
 
-/// Matches the folders on the way to a match, where a link would take the rest of the way elsewhere.
-/// That does no harm if the rest is `refused_anywhere`, as it is after a leading `**`.
-pub(crate) fn on_the_way(
-    patterns: &[Pattern],
-    refused_anywhere: &BTreeSet<&str>,
-) -> Option<String> {
-    let mut ways = BTreeSet::new();
+/// Matches the folders above a match. A link in place of one would move the match to a path that
+/// the pattern misses, unless the rest of the pattern is `refused_anywhere`.
+pub(crate) fn ancestors(patterns: &[Pattern], refused_anywhere: &BTreeSet<&str>) -> Option<String> {
+    let mut ancestors = BTreeSet::new();
     for pattern in patterns {
         let halves = pattern.breaks.iter().filter_map(|at| pattern.rest.split_at_checked(*at));
-        for (way, _) in halves.filter(|(_, rest)| !refused_anywhere.contains(rest)) {
-            ways.insert(format!("{}{way}", pattern.lead));
+        for (ancestor, _) in halves.filter(|(_, rest)| !refused_anywhere.contains(rest)) {
+            ancestors.insert(format!("{}{ancestor}", pattern.prefix));
         }
     }
-    (!ways.is_empty()).then(|| format!("^(?:{})$", Vec::from_iter(ways).join("|")))
+    (!ancestors.is_empty()).then(|| format!("^(?:{})$", Vec::from_iter(ancestors).join("|")))
 }

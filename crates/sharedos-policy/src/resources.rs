@@ -8,19 +8,19 @@ use crate::DenyRule;
 use crate::conditions::{self, in_both};
 use crate::error::Fault;
 use crate::exceptions::Exceptions;
-use crate::expression::Expression;
-use crate::keywords::Keywords;
+use crate::lazy_regex::LazyRegex;
 use crate::lists::{self, Group};
 use crate::pattern::{self, Pattern};
+use crate::prefilter::Prefilter;
 
-/// Patterns of one rule that share their exceptions. Either all of them float, or none does.
+/// Patterns of one rule that share their exceptions. Either all of them are unanchored, or none is.
 #[derive(Debug)]
 struct Clause {
     rule: usize,
-    floats: bool,
-    covers: Expression,
-    touches: Expression,
-    on_the_way: Option<Expression>,
+    is_unanchored: bool,
+    covers: LazyRegex,
+    touches: LazyRegex,
+    ancestors: Option<LazyRegex>,
     exceptions: Vec<Exceptions>,
 }
 
@@ -35,9 +35,9 @@ pub(crate) struct Clauses {
 impl Clauses {
     /// Adds the rule at `index`. Returns the groups of the lists that it names.
     pub(crate) fn add(&mut self, index: usize, rule: &DenyRule) -> Result<Vec<Group>, Fault> {
-        let spared = rule.except_resources.as_deref().unwrap_or_default();
-        check_exceptions(&rule.resources, spared)?;
-        let of_rule = exceptions("except_resources", spared)?;
+        let exempt = rule.except_resources.as_deref().unwrap_or_default();
+        check_exceptions(&rule.resources, exempt)?;
+        let of_rule = exceptions("except_resources", exempt)?;
         let Some(entries) = &rule.resources else {
             self.push(
                 index,
@@ -79,26 +79,26 @@ impl Clauses {
         parts: &[(Vec<Pattern>, Vec<Exceptions>)],
         is_built_in: bool,
     ) -> Result<(), Fault> {
-        let expression = |regex| Expression::new(regex).map_err(|why| too_large("resources", &why));
-        // A user's exceptions could leave a place open for the link to lead to.
+        let lazy_regex = |regex| LazyRegex::new(regex).map_err(|why| too_large("resources", &why));
+        // Only built-in lists count: a user's exception could leave the link's target allowed.
         let all = parts.iter().filter(|_| is_built_in).flat_map(|(patterns, _)| patterns);
         let refused_anywhere: BTreeSet<_> = all.filter_map(Pattern::at_any_depth).collect();
         for (patterns, exceptions) in parts {
-            let (floating, fixed): (Vec<_>, Vec<_>) =
-                patterns.iter().cloned().partition(|it| it.floats);
-            for (floats, patterns) in [(true, floating), (false, fixed)] {
+            let (unanchored, fixed): (Vec<_>, Vec<_>) =
+                patterns.iter().cloned().partition(|it| it.is_unanchored);
+            for (is_unanchored, patterns) in [(true, unanchored), (false, fixed)] {
                 if patterns.is_empty() {
                     continue;
                 }
-                let on_the_way = pattern::on_the_way(&patterns, &refused_anywhere);
+                let ancestors = pattern::ancestors(&patterns, &refused_anywhere);
                 let index = self.clauses.len();
                 self.patterns.extend(patterns.iter().map(|pattern| (index, pattern.regex())));
                 self.clauses.push(Clause {
                     rule,
-                    floats,
-                    covers: expression(pattern::covering(&patterns))?,
-                    touches: expression(pattern::touching(&patterns))?,
-                    on_the_way: on_the_way.map(expression).transpose()?,
+                    is_unanchored,
+                    covers: lazy_regex(pattern::covering(&patterns))?,
+                    touches: lazy_regex(pattern::touching(&patterns))?,
+                    ancestors: ancestors.map(lazy_regex).transpose()?,
                     exceptions: exceptions.clone(),
                 });
             }
@@ -109,75 +109,76 @@ impl Clauses {
     /// It can fail only by the size of all the patterns together.
     pub(crate) fn compile(self) -> Result<Resources, Fault> {
         let Self { clauses, patterns } = self;
-        let keywords =
-            Keywords::new(patterns.into_iter()).map_err(|why| too_large("resources", &why))?;
-        Ok(Resources { clauses, keywords })
+        let prefilter =
+            Prefilter::new(patterns.into_iter()).map_err(|why| too_large("resources", &why))?;
+        Ok(Resources { clauses, prefilter })
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Resources {
     clauses: Vec<Clause>,
-    keywords: Keywords,
+    prefilter: Prefilter,
 }
 
 impl Resources {
-    /// The indexes of the rules whose resources `request` runs into, in order, perhaps repeated.
-    pub(crate) fn rules_met(
+    /// The indexes of the rules whose resources match `request`, in order, perhaps repeated.
+    pub(crate) fn matching_rules(
         &self,
         request: &AuthorizationRequest<'_>,
     ) -> impl Iterator<Item = usize> {
-        let spelling = pattern::spelling(request.resource);
+        let subject = pattern::subject(request.resource);
         let candidates = match request.extent {
-            Extent::Exact | Extent::EachEntry => self.keywords.candidates(&spelling),
+            Extent::Exact | Extent::EachEntry => self.prefilter.candidates(&subject),
             // A keyword may be in any name below it.
             Extent::Subtree => (0..self.clauses.len()).collect(),
         };
         let clauses = candidates.into_iter().filter_map(|index| self.clauses.get(index));
-        clauses.filter(move |clause| clause.is_met(request, &spelling)).map(|clause| clause.rule)
+        clauses.filter(move |clause| clause.matches(request, &subject)).map(|clause| clause.rule)
     }
 
-    /// The indexes of the rules that a link at the request's resource would lead around.
-    pub(crate) fn rules_bypassed(
+    /// The indexes of the rules that a link at the request's resource would bypass.
+    pub(crate) fn bypassed_rules(
         &self,
         request: &AuthorizationRequest<'_>,
     ) -> impl Iterator<Item = usize> {
-        let link = pattern::spelling(request.resource);
+        let link = pattern::subject(request.resource);
         // No name holds a NUL, so only an exception for all that is below the link spares this.
         let below = format!("{link}\0/");
         let is_bypassed = move |clause: &&Clause| {
-            clause.on_the_way.as_ref().is_some_and(|way| matches(way, &link))
-                && !clause.spares(request, &below)
+            clause.ancestors.as_ref().is_some_and(|ancestor| matches(ancestor, &link))
+                && !clause.exempts(request, &below)
         };
         self.clauses.iter().filter(is_bypassed).map(|clause| clause.rule)
     }
 }
 
 impl Clause {
-    fn is_met(&self, request: &AuthorizationRequest<'_>, spelling: &str) -> bool {
+    fn matches(&self, request: &AuthorizationRequest<'_>, subject: &str) -> bool {
         let refuses = if request.extent == Extent::Subtree { &self.touches } else { &self.covers };
-        matches(refuses, spelling) && !self.spares(request, spelling)
+        matches(refuses, subject) && !self.exempts(request, subject)
     }
 
-    fn spares(&self, request: &AuthorizationRequest<'_>, spelling: &str) -> bool {
-        // A folder that is refused wherever it lies, as `.ssh` is, is not opened by a name
-        // that is spared wherever it lies, as `node_modules` is.
-        let is_sealed = |folder: &str| self.floats && matches(&self.covers, folder);
-        self.exceptions.iter().any(|it| it.spare(request, spelling, is_sealed))
+    fn exempts(&self, request: &AuthorizationRequest<'_>, subject: &str) -> bool {
+        // An unanchored exception such as `node_modules` does not apply inside a folder that an
+        // unanchored pattern refuses, such as `.ssh`.
+        let is_refused_anywhere =
+            |folder: &str| self.is_unanchored && matches(&self.covers, folder);
+        self.exceptions.iter().any(|it| it.exempt(request, subject, is_refused_anywhere))
     }
 }
 
 /// An expression that does not compile refuses everything.
-fn matches(refusing: &Expression, spelling: &str) -> bool {
-    refusing.regex().is_none_or(|regex| regex.is_match(spelling))
+fn matches(refusing: &LazyRegex, subject: &str) -> bool {
+    refusing.regex().is_none_or(|regex| regex.is_match(subject))
 }
 
-fn check_exceptions(refused: &Option<Vec<String>>, spared: &[String]) -> Result<(), Fault> {
-    if let Some(list) = spared.iter().find(|entry| lists::is_name(entry)) {
+fn check_exceptions(refused: &Option<Vec<String>>, exempt: &[String]) -> Result<(), Fault> {
+    if let Some(list) = exempt.iter().find(|entry| lists::is_name(entry)) {
         let problem = "a list can only be named in `resources`; write patterns here";
         return Err(Fault::entry("except_resources", list, problem));
     }
-    if let Some(both) = in_both(refused, spared) {
+    if let Some(both) = in_both(refused, exempt) {
         let problem = "it is also in `resources`; keep it in one";
         return Err(Fault::entry("except_resources", both, problem));
     }

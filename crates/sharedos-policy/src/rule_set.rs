@@ -12,7 +12,7 @@ use crate::{DenyRule, RuleError};
 pub(crate) struct RuleSet {
     pub(crate) rules: Vec<Rule>,
     resources: Resources,
-    /// Of each rule and of the lists that it names, one after another.
+    /// The hashes of each rule and of the lists that it names, concatenated.
     pub(crate) hashes: String,
 }
 
@@ -59,8 +59,9 @@ impl RuleSet {
         request: &AuthorizationRequest<'_>,
         context: &AccessContext,
     ) -> impl Iterator<Item = &Rule> {
-        let met = self.resources.rules_met(request).filter_map(|index| self.rules.get(index));
-        met.filter(move |rule| rule.conditions.hold(request, context))
+        let matching =
+            self.resources.matching_rules(request).filter_map(|index| self.rules.get(index));
+        matching.filter(move |rule| rule.conditions.hold(request, context))
     }
 
     /// The rules that the request would get around by making a link. Their actions do not matter,
@@ -70,9 +71,9 @@ impl RuleSet {
         request: &AuthorizationRequest<'_>,
         context: &AccessContext,
     ) -> impl Iterator<Item = &Rule> {
-        let bypassed = request.is_link.then(|| self.resources.rules_bypassed(request));
+        let bypassed = request.is_link.then(|| self.resources.bypassed_rules(request));
         let rules = bypassed.into_iter().flatten().filter_map(|index| self.rules.get(index));
-        rules.filter(move |rule| rule.conditions.hold_for_some_action(request, context))
+        rules.filter(move |rule| rule.conditions.hold_for_any_action(request, context))
     }
 }
 

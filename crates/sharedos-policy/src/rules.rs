@@ -81,12 +81,12 @@ impl DenyRules {
         self.0.labels.rules.iter().map(|rule| &rule.name)
     }
 
-    pub(crate) fn read_arguments(&self) -> bool {
+    pub(crate) fn reads_arguments(&self) -> bool {
         let mut all = self.0.deny.rules.iter().chain(&self.0.labels.rules);
-        all.any(|rule| rule.conditions.read_arguments())
+        all.any(|rule| rule.conditions.reads_arguments())
     }
 
-    pub(crate) fn use_labels(&self) -> bool {
+    pub(crate) fn uses_labels(&self) -> bool {
         !self.0.labels.rules.is_empty()
     }
 
@@ -106,9 +106,9 @@ impl DenyRules {
                 );
             }
             // Any call that it asks about may be approved, so it hides no tool.
-            let yields =
+            let is_lifted =
                 matches!(request.phase, Phase::Discovery) || request.waives.contains(&rule.name);
-            if !yields && !asking.contains(&rule.name) {
+            if !is_lifted && !asking.contains(&rule.name) {
                 asking.push(rule.name.clone());
                 after.extend_from_slice(rule.conditions.after());
             }
@@ -125,7 +125,7 @@ impl DenyRules {
     }
 }
 
-/// A label that nothing gives is a slip, and the rule that waits for it would protect nothing.
+/// Fails if `after` names a label that no rule gives, since such a rule would never apply.
 fn check_after(rule: &DenyRule, labels: &[LabelRule]) -> Result<(), Fault> {
     let is_given = |wanted: &&String| labels.iter().any(|label| label.name.trim() == wanted.trim());
     match rule.after.iter().flatten().find(|wanted| !is_given(wanted)) {

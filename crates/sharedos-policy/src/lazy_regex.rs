@@ -4,16 +4,16 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
-/// Only a longer one can be too large to compile, so those are compiled at once, to say so.
+/// A longer expression may be too large to compile, so it is compiled at once to report that.
 const MAX_DEFERRED_BYTES: usize = 4096;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Expression {
+pub(crate) struct LazyRegex {
     source: String,
     compiled: OnceLock<Option<Regex>>,
 }
 
-impl Expression {
+impl LazyRegex {
     pub(crate) fn new(source: String) -> Result<Self, regex::Error> {
         let compiled = match source.len() > MAX_DEFERRED_BYTES {
             true => OnceLock::from(Some(Regex::new(&source)?)),
@@ -22,7 +22,7 @@ impl Expression {
         Ok(Self { source, compiled })
     }
 
-    /// If it should fail to compile after all, the caller takes whichever answer refuses more.
+    /// `None` if it does not compile. The caller must then fail closed.
     pub(crate) fn regex(&self) -> Option<&Regex> {
         self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref()
     }

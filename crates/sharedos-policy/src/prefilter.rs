@@ -1,4 +1,4 @@
-//! Finding the few clauses that a resource could meet, in a time that does not grow with the rest.
+//! Finding the few clauses that a resource could match, in a time that does not grow with the rest.
 //!
 //! Nearly every pattern has some text that each of its matches must hold. One pass over a resource
 //! looks for all such keywords, and only the patterns of those that it finds are tried.
@@ -10,18 +10,18 @@ use aho_corasick::{AhoCorasick, BuildError};
 use regex_syntax::hir::{Hir, HirKind};
 
 /// Words of which every match holds at least one.
-type Choice = Vec<Box<[u8]>>;
+type AnyOf = Vec<Box<[u8]>>;
 
 #[derive(Debug)]
-pub(crate) struct Keywords {
+pub(crate) struct Prefilter {
     finder: AhoCorasick,
-    /// The clauses that each keyword speaks for.
+    /// For each keyword, the clauses that it selects.
     clauses: Vec<Vec<usize>>,
-    /// Those with a pattern that has no keyword.
+    /// The clauses that have a pattern with no keyword, which are always tried.
     unconditional: Vec<usize>,
 }
 
-impl Keywords {
+impl Prefilter {
     /// Takes the expression of each pattern, with the index of its clause.
     pub(crate) fn new(patterns: impl Iterator<Item = (usize, String)>) -> Result<Self, BuildError> {
         let choices_of =
@@ -34,7 +34,7 @@ impl Keywords {
         }
 
         // A word that many patterns share, such as their folder, would rule out few of them.
-        let commonness = |choice: &&Choice| {
+        let commonness = |choice: &&AnyOf| {
             (choice.iter().map(|word| uses.get(&**word)).max(), Reverse(shortest(choice)))
         };
         let mut by_word = BTreeMap::<&[u8], Vec<usize>>::new();
@@ -51,9 +51,9 @@ impl Keywords {
         Ok(Self { finder, clauses: by_word.into_values().collect(), unconditional })
     }
 
-    /// The indexes of the clauses that may match `spelling`, in order. No other does.
-    pub(crate) fn candidates(&self, spelling: &str) -> Vec<usize> {
-        let found = self.finder.find_overlapping_iter(spelling).map(|it| it.pattern().as_usize());
+    /// The indexes of the clauses that may match `subject`, in order. No other does.
+    pub(crate) fn candidates(&self, subject: &str) -> Vec<usize> {
+        let found = self.finder.find_overlapping_iter(subject).map(|it| it.pattern().as_usize());
         let words = distinct(found.collect());
         let clauses = words.iter().filter_map(|word| self.clauses.get(*word)).flatten();
         distinct(clauses.chain(&self.unconditional).copied().collect())
@@ -66,12 +66,12 @@ fn distinct(mut numbers: Vec<usize>) -> Vec<usize> {
     numbers
 }
 
-fn shortest(choice: &Choice) -> usize {
+fn shortest(choice: &AnyOf) -> usize {
     choice.iter().map(|word| word.len()).min().unwrap_or(0)
 }
 
 /// Each choice that holds for all matches of `pattern`.
-fn choices(pattern: &Hir) -> Vec<Choice> {
+fn choices(pattern: &Hir) -> Vec<AnyOf> {
     match pattern.kind() {
         HirKind::Literal(word) => vec![vec![word.0.clone()]],
         HirKind::Concat(parts) => parts.iter().flat_map(choices).collect(),
@@ -93,16 +93,16 @@ mod tests {
     use super::*;
     use crate::pattern::Pattern;
 
-    fn keywords(regexes: &[String]) -> Keywords {
-        Keywords::new(regexes.iter().cloned().enumerate()).unwrap()
+    fn prefilter(regexes: &[String]) -> Prefilter {
+        Prefilter::new(regexes.iter().cloned().enumerate()).unwrap()
     }
 
     #[test]
     fn patterns_that_share_a_folder_are_told_apart() {
         let regex = |n| Pattern::parse(&format!("files:/src/generated/**/*.e{n}")).unwrap().regex();
-        let keywords = keywords(&Vec::from_iter((0..100).map(regex)));
-        assert_eq!(keywords.candidates("files\tsrc/generated/a.e42/"), [42]);
-        assert_eq!(keywords.candidates("files\tsrc/generated/a.rs/"), [0; 0]);
+        let prefilter = prefilter(&Vec::from_iter((0..100).map(regex)));
+        assert_eq!(prefilter.candidates("files\tsrc/generated/a.e42/"), [42]);
+        assert_eq!(prefilter.candidates("files\tsrc/generated/a.rs/"), [0; 0]);
     }
 
     proptest! {
@@ -119,12 +119,12 @@ mod tests {
         ) {
             let patterns = globs.iter().filter_map(|glob| Pattern::parse(&format!("f:/{glob}")).ok());
             let regexes: Vec<_> = patterns.map(|pattern| pattern.regex()).collect();
-            let keywords = keywords(&regexes);
+            let prefilter = prefilter(&regexes);
             for (index, regex) in regexes.iter().enumerate() {
                 let regex = Regex::new(regex).unwrap();
-                for spelling in paths.iter().map(|path| format!("f\t{path}")) {
-                    let is_candidate = keywords.candidates(&spelling).contains(&index);
-                    prop_assert!(is_candidate || !regex.is_match(&spelling), "{regex} on {spelling}");
+                for subject in paths.iter().map(|path| format!("f\t{path}")) {
+                    let is_candidate = prefilter.candidates(&subject).contains(&index);
+                    prop_assert!(is_candidate || !regex.is_match(&subject), "{regex} on {subject}");
                 }
             }
         }
