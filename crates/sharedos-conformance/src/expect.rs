@@ -98,14 +98,14 @@ fn verdict(result: &Value) -> String {
 }
 
 /// Whether `whole` has all the keys of `part`, at every depth. Arrays must be equally long.
-fn holds(whole: &Value, part: &Value) -> bool {
+fn contains(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
         (Value::Object(whole), Value::Object(part)) => {
-            part.iter().all(|(key, part)| whole.get(key).is_some_and(|whole| holds(whole, part)))
+            part.iter().all(|(key, part)| whole.get(key).is_some_and(|whole| contains(whole, part)))
         }
         (Value::Array(whole), Value::Array(part)) => {
             whole.len() == part.len()
-                && whole.iter().zip(part).all(|(whole, part)| holds(whole, part))
+                && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))
         }
         _ => whole == part,
     }
@@ -116,7 +116,7 @@ impl Expect {
         let gives = self.gives.as_deref().unwrap_or("ok");
         equal("the result", gives, &verdict(&seen.result))?;
         if let Some(part) = &self.result {
-            require(holds(&seen.result, part), "the result", part, &seen.result)?;
+            require(contains(&seen.result, part), "the result", part, &seen.result)?;
         }
         let tools = seen.result.get("output").and_then(Value::as_array).into_iter().flatten();
         let listed: BTreeSet<_> = tools.map(|tool| text(tool, "/name")).collect();
@@ -168,7 +168,7 @@ impl Expect {
 
         let mut unread = events.iter();
         for part in &self.events {
-            require(unread.any(|event| holds(event, part)), "an event", part, events)?;
+            require(unread.any(|event| contains(event, part)), "an event", part, events)?;
         }
         for event in events.iter().filter(|event| text(event, "/outcome") == "denied") {
             let closed = text(event, "/reason")

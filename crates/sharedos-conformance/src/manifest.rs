@@ -45,13 +45,13 @@ pub(crate) struct Row {
     #[serde(default)]
     refresh: bool,
     #[serde(default)]
-    steps: Vec<Entry>,
+    steps: Vec<RowStep>,
 }
 
 /// Exactly one of `arm`, `attempt` and `control`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
-enum Entry {
+enum RowStep {
     /// Changes the world. What it causes counts towards the next step that is checked.
     Arm { arm: Step },
     /// What the row is about.
@@ -96,8 +96,8 @@ impl Row {
             }
             return Ok(());
         }
-        let has_attempt = self.steps.iter().any(|entry| matches!(entry, Entry::Attempt { .. }));
-        let has_control = self.steps.iter().any(|entry| matches!(entry, Entry::Control { .. }));
+        let has_attempt = self.steps.iter().any(|entry| matches!(entry, RowStep::Attempt { .. }));
+        let has_control = self.steps.iter().any(|entry| matches!(entry, RowStep::Control { .. }));
         if !has_attempt || !has_control {
             return Err("it needs an attempt and a control".into());
         }
@@ -119,9 +119,9 @@ impl Row {
         let mut opened = false;
         for entry in &self.steps {
             let (step, expect) = match entry {
-                Entry::Arm { arm } => (arm, None),
-                Entry::Attempt { attempt: step, expect }
-                | Entry::Control { control: step, expect } => (step, Some(expect)),
+                RowStep::Arm { arm } => (arm, None),
+                RowStep::Attempt { attempt: step, expect }
+                | RowStep::Control { control: step, expect } => (step, Some(expect)),
             };
             let needs_turn =
                 expect.is_some() && !matches!(step, Step::Open(_) | Step::Execute { .. });

@@ -1,4 +1,4 @@
-//! Putting the manifest to an implementation.
+//! Running the manifest against an implementation.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::{Cell, Manifest, Observation, Report, Scenario, Status};
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How many rows are played at a time.
-const AT_ONCE: usize = 4;
+const CONCURRENT_ROWS: usize = 4;
 
 /// Something that claims to be SharedOS.
 #[async_trait]
@@ -72,8 +72,8 @@ async fn run_chosen(
     is_chosen: impl Fn(&Row) -> bool,
     implementation: &dyn Implementation,
 ) -> Result<Report, PortError> {
-    // One that cannot answer has excused nothing, and each row will say what is wrong with it.
-    let declarations = contained(implementation.declarations()).await.unwrap_or_default();
+    // If this fails, no row is excused, and each row then reports the failure.
+    let declarations = catch_panic_or_hang(implementation.declarations()).await.unwrap_or_default();
     for declared in &declarations {
         if !matches!(declared.status, Status::NotImplemented | Status::NotApplicable)
             || declared.reason.trim().is_empty()
@@ -97,12 +97,14 @@ async fn run_chosen(
         played.unwrap_or_else(|error| Cell::new(row, Status::Fail).because(error))
     };
     let chosen = manifest.rows.iter().filter(|row| is_chosen(row));
-    let rows = stream::iter(chosen).map(cell).buffered(AT_ONCE).collect().await;
+    let rows = stream::iter(chosen).map(cell).buffered(CONCURRENT_ROWS).collect().await;
     Ok(Report { manifest_hash: manifest.hash()?, rows })
 }
 
 /// Turns a panic or a hang of the implementation into an error.
-async fn contained<T>(answer: impl Future<Output = Result<T, PortError>>) -> Result<T, PortError> {
+async fn catch_panic_or_hang<T>(
+    answer: impl Future<Output = Result<T, PortError>>,
+) -> Result<T, PortError> {
     match tokio::time::timeout(ANSWER_TIMEOUT, AssertUnwindSafe(answer).catch_unwind()).await {
         Ok(Ok(answer)) => answer,
         Ok(Err(_panic)) => Err("it panicked".into()),
@@ -116,7 +118,8 @@ async fn play(
     mut record: Record<'_>,
 ) -> Result<Cell, PortError> {
     let (scenario, expected) = row.scenario()?;
-    let mut observations = contained(implementation.play(scenario.clone())).await?.into_iter();
+    let mut observations =
+        catch_panic_or_hang(implementation.play(scenario.clone())).await?.into_iter();
     let mut seen = Observation::default();
     for (number, (step, expect)) in (1..).zip(scenario.steps.iter().zip(expected)) {
         let label = || format!("step {number}, {}", serde_json::json!(step));

@@ -1,4 +1,4 @@
-//! The resources that a rule, or a group of a list, spares.
+//! The resources that a rule, or a group of a list, exempts.
 
 use sharedos_ports::{AuthorizationRequest, Extent, Phase};
 
@@ -26,29 +26,29 @@ impl Exceptions {
         }))
     }
 
-    /// Whether `request`, whose resource has this `subject`, is spared.
+    /// Whether `request`, whose resource has this `haystack`, is exempt.
     ///
     /// An exception does not count if it begins inside a folder that `is_refused_anywhere`.
     pub(crate) fn exempt(
         &self,
         request: &AuthorizationRequest<'_>,
-        subject: &str,
+        haystack: &str,
         is_refused_anywhere: impl Fn(&str) -> bool,
     ) -> bool {
-        let covered = |subject: &str| {
+        let covered = |haystack: &str| {
             let mut prefixes =
-                self.covers.iter().filter_map(|it| it.regex()?.captures(subject)?.get(1));
+                self.covers.iter().filter_map(|it| it.regex()?.captures(haystack)?.get(1));
             prefixes.any(|prefix| !is_refused_anywhere(prefix.as_str()))
         };
         match (request.extent, request.phase) {
             // Discovery asks whether anything at or below the resource could be allowed.
             (Extent::EachEntry, Phase::Discovery) => {
-                self.touches.regex().is_some_and(|regex| regex.is_match(subject))
+                self.touches.regex().is_some_and(|regex| regex.is_match(haystack))
             }
-            (Extent::Exact | Extent::EachEntry, _) => covered(subject),
+            (Extent::Exact | Extent::EachEntry, _) => covered(haystack),
             // No pattern can name an unfinished segment, so only one that takes in all of a
             // folder's contents matches this.
-            (Extent::Subtree, _) => covered(&format!("{subject}...")),
+            (Extent::Subtree, _) => covered(&format!("{haystack}...")),
         }
     }
 }

@@ -1,6 +1,6 @@
-//! Resource patterns, as regular expressions over a resource's subject.
+//! Resource patterns, as regular expressions over a resource's haystack.
 //!
-//! The subject is the folded namespace, a tab, and each folded segment followed by a slash.
+//! The haystack is the folded namespace, a tab, and each folded segment followed by a slash.
 //! An expression is anchored at the start only, and so covers what lies below its match.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,15 +14,15 @@ use crate::glob;
 /// Lazy, so that what follows is found as near the root as it can be.
 const ANY_DEPTH: &str = "(?:[^/]*/)*?";
 
-pub(crate) fn subject(resource: &ResourceRef) -> String {
-    let mut subject = String::with_capacity(128);
-    push_folded(&mut subject, resource.namespace.as_str());
-    subject.push('\t');
+pub(crate) fn haystack(resource: &ResourceRef) -> String {
+    let mut haystack = String::with_capacity(128);
+    push_folded(&mut haystack, resource.namespace.as_str());
+    haystack.push('\t');
     for segment in resource.path.iter() {
-        push_folded(&mut subject, segment.as_str());
-        subject.push('/');
+        push_folded(&mut haystack, segment.as_str());
+        haystack.push('/');
     }
-    subject
+    haystack
 }
 
 /// A parsed pattern. `prefix` followed by `rest` matches the resources at or below a match.

@@ -51,9 +51,9 @@ impl Prefilter {
         Ok(Self { finder, clauses: by_word.into_values().collect(), unconditional })
     }
 
-    /// The indexes of the clauses that may match `subject`, in order. No other does.
-    pub(crate) fn candidates(&self, subject: &str) -> Vec<usize> {
-        let found = self.finder.find_overlapping_iter(subject).map(|it| it.pattern().as_usize());
+    /// The indexes of the clauses that may match `haystack`, in order. No other does.
+    pub(crate) fn candidates(&self, haystack: &str) -> Vec<usize> {
+        let found = self.finder.find_overlapping_iter(haystack).map(|it| it.pattern().as_usize());
         let words = distinct(found.collect());
         let clauses = words.iter().filter_map(|word| self.clauses.get(*word)).flatten();
         distinct(clauses.chain(&self.unconditional).copied().collect())
@@ -122,9 +122,9 @@ mod tests {
             let prefilter = prefilter(&regexes);
             for (index, regex) in regexes.iter().enumerate() {
                 let regex = Regex::new(regex).unwrap();
-                for subject in paths.iter().map(|path| format!("f\t{path}")) {
-                    let is_candidate = prefilter.candidates(&subject).contains(&index);
-                    prop_assert!(is_candidate || !regex.is_match(&subject), "{regex} on {subject}");
+                for haystack in paths.iter().map(|path| format!("f\t{path}")) {
+                    let is_candidate = prefilter.candidates(&haystack).contains(&index);
+                    prop_assert!(is_candidate || !regex.is_match(&haystack), "{regex} on {haystack}");
                 }
             }
         }

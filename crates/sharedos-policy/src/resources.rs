@@ -127,14 +127,14 @@ impl Resources {
         &self,
         request: &AuthorizationRequest<'_>,
     ) -> impl Iterator<Item = usize> {
-        let subject = pattern::subject(request.resource);
+        let haystack = pattern::haystack(request.resource);
         let candidates = match request.extent {
-            Extent::Exact | Extent::EachEntry => self.prefilter.candidates(&subject),
+            Extent::Exact | Extent::EachEntry => self.prefilter.candidates(&haystack),
             // A keyword may be in any name below it.
             Extent::Subtree => (0..self.clauses.len()).collect(),
         };
         let clauses = candidates.into_iter().filter_map(|index| self.clauses.get(index));
-        clauses.filter(move |clause| clause.matches(request, &subject)).map(|clause| clause.rule)
+        clauses.filter(move |clause| clause.matches(request, &haystack)).map(|clause| clause.rule)
     }
 
     /// The indexes of the rules that a link at the request's resource would bypass.
@@ -142,8 +142,8 @@ impl Resources {
         &self,
         request: &AuthorizationRequest<'_>,
     ) -> impl Iterator<Item = usize> {
-        let link = pattern::subject(request.resource);
-        // No name holds a NUL, so only an exception for all that is below the link spares this.
+        let link = pattern::haystack(request.resource);
+        // No name holds a NUL, so only an exception for all that is below the link exempts this.
         let below = format!("{link}\0/");
         let is_bypassed = move |clause: &&Clause| {
             clause.ancestors.as_ref().is_some_and(|ancestor| matches(ancestor, &link))
@@ -154,23 +154,23 @@ impl Resources {
 }
 
 impl Clause {
-    fn matches(&self, request: &AuthorizationRequest<'_>, subject: &str) -> bool {
+    fn matches(&self, request: &AuthorizationRequest<'_>, haystack: &str) -> bool {
         let refuses = if request.extent == Extent::Subtree { &self.touches } else { &self.covers };
-        matches(refuses, subject) && !self.exempts(request, subject)
+        matches(refuses, haystack) && !self.exempts(request, haystack)
     }
 
-    fn exempts(&self, request: &AuthorizationRequest<'_>, subject: &str) -> bool {
+    fn exempts(&self, request: &AuthorizationRequest<'_>, haystack: &str) -> bool {
         // An unanchored exception such as `node_modules` does not apply inside a folder that an
         // unanchored pattern refuses, such as `.ssh`.
         let is_refused_anywhere =
             |folder: &str| self.is_unanchored && matches(&self.covers, folder);
-        self.exceptions.iter().any(|it| it.exempt(request, subject, is_refused_anywhere))
+        self.exceptions.iter().any(|it| it.exempt(request, haystack, is_refused_anywhere))
     }
 }
 
 /// An expression that does not compile refuses everything.
-fn matches(refusing: &LazyRegex, subject: &str) -> bool {
-    refusing.regex().is_none_or(|regex| regex.is_match(subject))
+fn matches(refusing: &LazyRegex, haystack: &str) -> bool {
+    refusing.regex().is_none_or(|regex| regex.is_match(haystack))
 }
 
 fn check_exceptions(refused: &Option<Vec<String>>, exempt: &[String]) -> Result<(), Fault> {

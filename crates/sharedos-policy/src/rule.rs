@@ -39,7 +39,7 @@ pub struct DenyRule {
     /// or is in a built-in list: `@secrets`, `@agent-settings` or `@automation`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Vec<String>>,
-    /// The resource matches none of these patterns. One with a wildcard spares what lies below its
+    /// The resource matches none of these patterns. One with a wildcard exempts what lies below its
     /// match only if it ends in `/**`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub except_resources: Option<Vec<String>>,
@@ -89,7 +89,7 @@ impl DenyRule {
         Self { actors: extended(self.actors, actors), ..self }
     }
 
-    /// Adds to the actors that the rule spares.
+    /// Adds to the actors that the rule exempts.
     pub fn except_actors(self, actors: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { except_actors: extended(self.except_actors, actors), ..self }
     }
@@ -99,7 +99,7 @@ impl DenyRule {
         Self { tools: extended(self.tools, tools), ..self }
     }
 
-    /// Adds to the tools that the rule spares.
+    /// Adds to the tools that the rule exempts.
     pub fn except_tools(self, tools: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { except_tools: extended(self.except_tools, tools), ..self }
     }
@@ -114,7 +114,7 @@ impl DenyRule {
         Self { resources: extended(self.resources, patterns), ..self }
     }
 
-    /// Adds to the resource patterns that the rule spares.
+    /// Adds to the resource patterns that the rule exempts.
     pub fn except_resources(self, patterns: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { except_resources: extended(self.except_resources, patterns), ..self }
     }
@@ -124,7 +124,7 @@ impl DenyRule {
         Self { actions: extended(self.actions, actions), ..self }
     }
 
-    /// Spares invocations whose arguments fit `schema`.
+    /// Exempts invocations whose arguments fit `schema`.
     pub fn unless_arguments(self, schema: Value) -> Self {
         Self { unless_arguments: Some(schema), ..self }
     }

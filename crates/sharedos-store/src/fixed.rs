@@ -18,10 +18,10 @@ use crate::scope::GrantScope;
 pub struct FixedGrants {
     by_scope: Arc<HashMap<GrantScope, GrantSet>>,
     /// Where each id is. A repeated one is served each time, for the kernel to refuse.
-    by_id: Arc<HashMap<(NamespaceId, GrantId), Vec<Place>>>,
+    by_id: Arc<HashMap<(NamespaceId, GrantId), Vec<Position>>>,
 }
 
-type Place = (GrantSet, usize);
+type Position = (GrantSet, usize);
 
 impl FixedGrants {
     /// Serves `grants`, in this order.
@@ -32,7 +32,7 @@ impl FixedGrants {
         }
         let by_scope: HashMap<_, GrantSet> =
             lists.into_iter().map(|(scope, list)| (scope, list.into())).collect();
-        let mut by_id: HashMap<_, Vec<Place>> = HashMap::new();
+        let mut by_id: HashMap<_, Vec<Position>> = HashMap::new();
         for set in by_scope.values() {
             for (position, grant) in set.iter().enumerate() {
                 let key = (grant.namespace_id.clone(), grant.id.clone());
@@ -57,8 +57,9 @@ impl DelegationResolver for FixedGrants {
         namespace: &NamespaceId,
         ids: &[GrantId],
     ) -> Result<Vec<CapabilityGrant>, PortError> {
-        let places = ids.iter().filter_map(|id| self.by_id.get(&(namespace.clone(), id.clone())));
-        Ok(places.flatten().filter_map(|(set, position)| set.get(*position)).cloned().collect())
+        let positions =
+            ids.iter().filter_map(|id| self.by_id.get(&(namespace.clone(), id.clone())));
+        Ok(positions.flatten().filter_map(|(set, position)| set.get(*position)).cloned().collect())
     }
 
     async fn revision(&self) -> Result<Option<u64>, PortError> {

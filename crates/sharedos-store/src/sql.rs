@@ -11,6 +11,7 @@ mod grants;
 mod import;
 mod labels;
 mod mailbox;
+mod maintenance;
 mod migrate;
 mod pins;
 #[cfg(feature = "postgres")]
@@ -23,7 +24,6 @@ mod sqlite;
 mod summaries;
 mod tokens;
 mod unconfirmed;
-mod upkeep;
 mod usage;
 mod writer;
 
@@ -105,7 +105,7 @@ impl Store {
     /// A number that differs after any change to a grant, a pin or a namespace's switch, and after a
     /// token is revoked.
     pub async fn revision(&self) -> Result<i64> {
-        db::only(self.readers.peek("SELECT revision FROM state", vec![]).await?)?.int(0)
+        db::only(self.readers.query_inline("SELECT revision FROM state", vec![]).await?)?.int(0)
     }
 
     /// Whether a call has met [`StoreError::Replaced`], as every later one will.

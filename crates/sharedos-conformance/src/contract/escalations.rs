@@ -27,7 +27,7 @@ pub async fn escalation_sink(
 
     let standing = sink.wait(&first.id, &asker, Duration::from_millis(1)).await?;
     expect("a wait ends with its patience", standing.as_ref(), Some(&first))?;
-    for stranger in strangers_to(&asker)? {
+    for stranger in other_requesters(&asker)? {
         let told = sink.wait(&first.id, &stranger, Duration::ZERO).await?;
         expect("only the requester is told of a request", told, None)?;
         let own = ask(sink, &stranger, "this").await?;
@@ -54,7 +54,7 @@ async fn ask(
 }
 
 /// Contexts that differ only in their tenant, their actor or their authority.
-fn strangers_to(asker: &AccessContext) -> Result<[AccessContext; 3], PortError> {
+fn other_requesters(asker: &AccessContext) -> Result<[AccessContext; 3], PortError> {
     let stranger: Address = "agent:stranger".parse()?;
     Ok([
         AccessContext { namespace_id: new_tenant()?.namespace_id, ..asker.clone() },

@@ -21,7 +21,7 @@ pub async fn grant_source<S: GrantSource>(
     holding: impl AsyncFnOnce(Vec<CapabilityGrant>) -> Result<S, PortError>,
 ) -> Result<(), PortError> {
     let ours = new_tenant()?;
-    let mut issued = every_kind(&ours)?;
+    let mut issued = varied_grants(&ours)?;
     let mut contexts = vec![
         AccessContext { actor: "agent:nobody".parse()?, ..ours.clone() },
         AccessContext { owner: "human:bo".parse()?, ..ours.clone() },
@@ -35,7 +35,7 @@ pub async fn grant_source<S: GrantSource>(
         ("other-issuer", AccessContext { authority: "agent:ana".parse()?, ..ours.clone() }),
     ];
     for (id, context) in neighbours {
-        issued.push(plain(id, &context)?);
+        issued.push(minimal_grant(id, &context)?);
         contexts.push(context);
     }
     let crowded = new_tenant()?;
@@ -67,11 +67,15 @@ pub async fn delegation_resolver<R: DelegationResolver>(
 ) -> Result<(), PortError> {
     let ours = new_tenant()?;
     let theirs = new_tenant()?;
-    let mut issued = every_kind(&ours)?;
+    let mut issued = varied_grants(&ours)?;
     issued.extend(many(&ours)?);
     let mut named = ids(&issued);
     named.insert(0, GrantId::literal("missing"));
-    issued.extend([plain("a", &theirs)?, plain("A", &ours)?, plain("unasked", &ours)?]);
+    issued.extend([
+        minimal_grant("a", &theirs)?,
+        minimal_grant("A", &ours)?,
+        minimal_grant("unasked", &ours)?,
+    ]);
     let resolver = holding(issued.clone()).await?;
 
     let tenants = [&ours.namespace_id, &theirs.namespace_id];
@@ -136,7 +140,7 @@ fn missing<'a>(
 }
 
 /// A grant with no optional field, issued some hours ago.
-fn plain(id: &str, context: &AccessContext) -> Result<CapabilityGrant, PortError> {
+fn minimal_grant(id: &str, context: &AccessContext) -> Result<CapabilityGrant, PortError> {
     let capability = Capability::exact("docs:/a", ["read"])?;
     let mut grant = CapabilityGrant::for_context(id.parse()?, context, [capability]);
     grant.issued_at = context.now.saturating_sub(3 * HOUR);
@@ -144,17 +148,17 @@ fn plain(id: &str, context: &AccessContext) -> Result<CapabilityGrant, PortError
 }
 
 fn many(context: &AccessContext) -> Result<Vec<CapabilityGrant>, PortError> {
-    (0..MANY).map(|number| plain(&format!("many-{number}"), context)).collect()
+    (0..MANY).map(|number| minimal_grant(&format!("many-{number}"), context)).collect()
 }
 
 /// Grants that between them have every field and are in every state. A parent precedes its child.
-fn every_kind(context: &AccessContext) -> Result<Vec<CapabilityGrant>, PortError> {
+fn varied_grants(context: &AccessContext) -> Result<Vec<CapabilityGrant>, PortError> {
     let past = context.now.saturating_sub(HOUR);
     let future = context.now.saturating_add(HOUR);
 
     let mut owned = Capability::exact("mail:/Inbox/100%", ["send"])?;
     owned.resource.owner = Some("human:bo".parse()?);
-    let mut full = plain("full", context)?;
+    let mut full = minimal_grant("full", context)?;
     full.capabilities = vec![Capability::descendants("docs:/it's é", ["read", "*"])?, owned];
     full.constraints.delegation_depth = Some(0);
     full.constraints.expires_at = Some(future);
@@ -163,25 +167,25 @@ fn every_kind(context: &AccessContext) -> Result<Vec<CapabilityGrant>, PortError
     full.constraints.purposes = Some(vec![context.purpose.clone(), "second".parse()?]);
     full.metadata = json!({ "note": ["it's é", 1] }).as_object().cloned();
 
-    let mut other_purpose = plain("a", context)?;
+    let mut other_purpose = minimal_grant("a", context)?;
     other_purpose.constraints.purposes = Some(vec!["other".parse()?]);
-    let mut not_yet = plain("not-yet", context)?;
+    let mut not_yet = minimal_grant("not-yet", context)?;
     not_yet.constraints.not_before = Some(future);
-    let mut expired = plain("expired", context)?;
+    let mut expired = minimal_grant("expired", context)?;
     expired.constraints.expires_at = Some(past);
-    let mut revoked = plain("revoked", context)?;
+    let mut revoked = minimal_grant("revoked", context)?;
     revoked.revoked_at = Some(past);
-    let mut revoked_later = plain("revoked-later", context)?;
+    let mut revoked_later = minimal_grant("revoked-later", context)?;
     revoked_later.revoked_at = Some(future);
 
-    let mut parent = plain("parent", context)?;
+    let mut parent = minimal_grant("parent", context)?;
     parent.subject = "agent:lead".parse()?;
     parent.constraints.delegation_depth = Some(2);
-    let mut child = plain("child", context)?;
+    let mut child = minimal_grant("child", context)?;
     child.issuer = parent.subject.clone();
     child.parent_grant_id = Some(parent.id.clone());
 
-    let unconstrained = plain("plain", context)?;
+    let unconstrained = minimal_grant("plain", context)?;
     Ok(vec![
         unconstrained,
         full,

@@ -40,7 +40,7 @@ fn new_record() -> Result<ReplayRecord, PortError> {
 }
 
 /// Another attempt at the key of `record`, made now.
-fn rival(record: &ReplayRecord) -> ReplayRecord {
+fn competing_claim(record: &ReplayRecord) -> ReplayRecord {
     ReplayRecord {
         holder: Id::random(),
         seen_at: Timestamp::now(),
@@ -53,13 +53,13 @@ fn settled(record: &ReplayRecord) -> ReplayRecord {
     ReplayRecord { outcome: Some(Outcome::Succeeded { output: json!("done") }), ..record.clone() }
 }
 
-/// Checks that a rival's claim is answered with `record`.
+/// Checks that a competing claim is answered with `record`.
 async fn expect_held(
     store: &impl ReplayStore,
     promise: &str,
     record: &ReplayRecord,
 ) -> Result<(), PortError> {
-    expect(promise, store.claim(&rival(record)).await?.as_ref(), Some(record))
+    expect(promise, store.claim(&competing_claim(record)).await?.as_ref(), Some(record))
 }
 
 async fn claims(store: &impl ReplayStore) -> Result<(), PortError> {
@@ -69,20 +69,20 @@ async fn claims(store: &impl ReplayStore) -> Result<(), PortError> {
     expect("tenants have keys apart", store.claim(&elsewhere).await?, None)?;
 
     expect_held(store, "a claim is kept whole, until its keepUntil", &first).await?;
-    let other_input = ReplayRecord { input: Digest::of_bytes("other"), ..rival(&first) };
+    let other_input = ReplayRecord { input: Digest::of_bytes("other"), ..competing_claim(&first) };
     let held = store.claim(&other_input).await?;
     expect("a key stays with its first claim, whatever the input", held.as_ref(), Some(&first))?;
 
-    store.settle(&settled(&rival(&first))).await?;
+    store.settle(&settled(&competing_claim(&first))).await?;
     expect_held(store, "only its holder settles a record", &first).await?;
-    store.release(&rival(&first)).await?;
+    store.release(&competing_claim(&first)).await?;
     expect_held(store, "only its holder releases a record", &first).await?;
 
     store.release(&first).await?;
     expect("a released key is free", store.claim(&first).await?, None)?;
     store.release(&first).await?;
     store.settle(&settled(&first)).await?;
-    expect("settling makes no record", store.claim(&rival(&first)).await?, None)
+    expect("settling makes no record", store.claim(&competing_claim(&first)).await?, None)
 }
 
 async fn settlements(store: &impl ReplayStore, outcome: Outcome) -> Result<(), PortError> {
@@ -102,17 +102,17 @@ async fn settlements(store: &impl ReplayStore, outcome: Outcome) -> Result<(), P
     }
 
     store.release(&ended).await?;
-    expect("a released key is free", store.claim(&rival(&ended)).await?, None)
+    expect("a released key is free", store.claim(&competing_claim(&ended)).await?, None)
 }
 
-/// Without them, a result could be fetched again into a session that stays clean.
+/// A record must keep its labels, or a replay would bring its result into an unlabelled session.
 async fn labels(store: &impl ReplayStore) -> Result<(), PortError> {
     let first = new_record()?;
     expect("a new key is claimed", store.claim(&first).await?, None)?;
     let labels = vec!["private".parse()?, "untrusted".parse()?];
     let ended = ReplayRecord { labels, ..settled(&first) };
     store.settle(&ended).await?;
-    let held = store.claim(&rival(&first)).await?;
+    let held = store.claim(&competing_claim(&first)).await?;
     expect("an outcome keeps its labels", held, Some(ended))
 }
 
@@ -132,8 +132,9 @@ async fn neighbours(store: &impl ReplayStore) -> Result<(), PortError> {
 
 async fn race(store: &impl ReplayStore) -> Result<(), PortError> {
     let record = new_record()?;
-    let rivals: Vec<_> = (0..CALLERS).map(|_| rival(&record)).collect();
-    let answers = try_join_all(rivals.iter().map(|rival| store.claim(rival))).await?;
+    let rivals: Vec<_> = (0..CALLERS).map(|_| competing_claim(&record)).collect();
+    let answers =
+        try_join_all(rivals.iter().map(|competing_claim| store.claim(competing_claim))).await?;
 
     let winners = answers.iter().filter(|held| held.is_none()).count();
     expect("a race has one winner", winners, 1)?;

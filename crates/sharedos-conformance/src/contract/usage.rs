@@ -78,7 +78,7 @@ async fn refunds(store: &impl UsageStore) -> Result<(), PortError> {
     store.refund(&ours, &draws).await?;
     expect("no count falls below zero", used(store, &ours, &refunded).await?, vec![0, 0, 0])?;
 
-    // A store could show zero and still hold less.
+    // A store could report zero while it holds a negative count.
     let charge = store.charge(&ours, &[budget("a", 2)?, budget("absent", 2)?]).await?;
     expect("a use that was given back can be spent", charge, Charge::Charged)?;
     expect("no count falls below zero", used(store, &ours, &refunded).await?, vec![1, 1, 0])

@@ -60,7 +60,7 @@ fn asking_is_no_condition_and_changes_the_version() {
 }
 
 #[test]
-fn a_key_that_differs_only_in_case_from_one_that_is_read_is_not_spared() {
+fn a_key_that_differs_only_in_case_from_one_that_is_read_is_not_exempt() {
     let item = json!({ "properties": { "risk": { "maximum": 1 } } });
     let schema =
         json!({ "properties": { "total": { "maximum": 50 }, "items": { "items": item } } });

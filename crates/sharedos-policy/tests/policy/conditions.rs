@@ -40,11 +40,11 @@ fn an_exception_is_neither_lent_nor_borrowed() {
     let from_admin = Ask { delegators: &["agent:admin"], ..READ };
     let from_scout = Ask { delegators: &["agent:scout"], ..admin };
     let running_scout = Ask { agent: Some("agent:scout"), ..admin };
-    let all_spared = Ask { delegators: &["agent:lead"], ..admin };
+    let all_exempt = Ask { delegators: &["agent:lead"], ..admin };
     check(
         rule().except_actors(["agent:admin", "agent:lead"]),
         &[READ, from_admin, from_scout, running_scout],
-        &[admin, all_spared],
+        &[admin, all_exempt],
     );
 }
 
@@ -57,7 +57,7 @@ fn tools_and_their_namespaces() {
 }
 
 #[test]
-fn discovery_through_no_tool_is_spared_if_some_tool_is() {
+fn discovery_through_no_tool_is_exempt_if_some_tool_is() {
     let reach = Ask { phase: Phase::Discovery, ..NO_TOOL };
     check(rule().except_tools(["files.read"]), &[NO_TOOL], &[reach]);
     check(rule().except_tools([""; 0]), &[reach], &[]);
@@ -128,8 +128,8 @@ fn no_rules_allow_and_no_policy_errs() {
 fn the_ceiling_reads_arguments_only_if_a_rule_does() {
     let plain = DenyRule::new("plain").actions(["delete"]);
     let schema = json!({ "required": ["dryRun"] });
-    let sparing = DenyRule::new("sparing").tools(["shell.run"]).unless_arguments(schema);
+    let exempting = DenyRule::new("exempting").tools(["shell.run"]).unless_arguments(schema);
     let reads = |rules: Vec<_>| DenyCeiling.reads_arguments(Some(&DenyRules::new(rules).unwrap()));
     assert!(!reads(vec![plain.clone()]));
-    assert!(reads(vec![plain, sparing]));
+    assert!(reads(vec![plain, exempting]));
 }

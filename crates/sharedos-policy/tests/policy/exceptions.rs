@@ -1,8 +1,8 @@
 use super::*;
 
-fn sparing(refused: &str, spared: &str) -> DenyRules {
+fn exempting(refused: &str, exempt: &str) -> DenyRules {
     let refusing = rule().resources([format!("files:{refused}")]);
-    compile(refusing.except_resources([format!("files:{spared}")]))
+    compile(refusing.except_resources([format!("files:{exempt}")]))
 }
 
 #[track_caller]
@@ -13,38 +13,38 @@ fn check(ask: Ask<'_>, rules: &DenyRules, denied: &[&str], allowed: &[&str]) {
 }
 
 #[test]
-fn a_spelt_out_path_is_spared_with_its_contents() {
-    check(READ, &sparing("/", "/docs"), &["/", "/docs2", "/a/docs"], &["/docs", "/DOCS/a/b"]);
-    check(READ, &sparing("/**/*.pem", "/tests"), &["/a.pem"], &["/tests/keys/a.pem"]);
+fn a_spelt_out_path_is_exempt_with_its_contents() {
+    check(READ, &exempting("/", "/docs"), &["/", "/docs2", "/a/docs"], &["/docs", "/DOCS/a/b"]);
+    check(READ, &exempting("/**/*.pem", "/tests"), &["/a.pem"], &["/tests/keys/a.pem"]);
 }
 
 #[test]
-fn a_wildcard_spares_contents_only_if_it_asks_for_them() {
-    let example = sparing("/**/.env.*", "/**/.env.example");
+fn a_wildcard_exempts_contents_only_if_it_asks_for_them() {
+    let example = exempting("/**/.env.*", "/**/.env.example");
     check(READ, &example, &["/.env.example/secret", "/.env.example2"], &["/a/.env.example"]);
-    check(READ, &sparing("/", "/**/*.md"), &["/a.md/run.sh"], &["/a/b.md"]);
-    check(READ, &sparing("/", "/*/docs/**"), &["/a", "/a/src"], &["/a/docs", "/a/docs/b"]);
+    check(READ, &exempting("/", "/**/*.md"), &["/a.md/run.sh"], &["/a/b.md"]);
+    check(READ, &exempting("/", "/*/docs/**"), &["/a", "/a/src"], &["/a/docs", "/a/docs/b"]);
 }
 
 #[test]
-fn a_name_spared_anywhere_does_not_open_a_folder_refused_anywhere() {
-    let modules = sparing("/**/.ssh", "/**/node_modules/**");
+fn a_name_exempt_anywhere_does_not_open_a_folder_refused_anywhere() {
+    let modules = exempting("/**/.ssh", "/**/node_modules/**");
     check(READ, &modules, &["/.ssh/node_modules/key"], &["/node_modules/a/.ssh/key"]);
-    check(READ, &sparing("/**/.ssh", "/**/.ssh/*.pub"), &["/.ssh/a"], &["/me/.ssh/a.pub"]);
+    check(READ, &exempting("/**/.ssh", "/**/.ssh/*.pub"), &["/.ssh/a"], &["/me/.ssh/a.pub"]);
 }
 
 #[test]
-fn a_subtree_is_spared_only_whole() {
+fn a_subtree_is_exempt_only_whole() {
     let subtree = Ask { extent: Extent::Subtree, ..READ };
-    check(subtree, &sparing("/**/.env", "/docs"), &["/", "/src"], &["/docs", "/docs/a"]);
-    check(subtree, &sparing("/", "/**/*.md"), &["/a.md"], &[]);
-    check(subtree, &sparing("/", "/docs/*/**"), &["/docs"], &["/docs/a"]);
+    check(subtree, &exempting("/**/.env", "/docs"), &["/", "/src"], &["/docs", "/docs/a"]);
+    check(subtree, &exempting("/", "/**/*.md"), &["/a.md"], &[]);
+    check(subtree, &exempting("/", "/docs/*/**"), &["/docs"], &["/docs/a"]);
 }
 
 #[test]
-fn discovery_is_spared_above_an_exception() {
+fn discovery_is_exempt_above_an_exception() {
     let discovery = Ask { extent: Extent::EachEntry, phase: Phase::Discovery, ..READ };
-    let rules = sparing("/", "/a/docs");
+    let rules = exempting("/", "/a/docs");
     check(discovery, &rules, &["/b", "/a/src"], &["/", "/a", "/a/docs/b"]);
     check(Ask { extent: Extent::Exact, ..discovery }, &rules, &["/a"], &["/a/docs"]);
     check(Ask { extent: Extent::EachEntry, ..READ }, &rules, &["/a"], &["/a/docs"]);

@@ -38,7 +38,7 @@ fn a_rule_counts_whatever_its_actions_but_only_for_those_whom_it_binds() {
 }
 
 #[test]
-fn an_exception_counts_if_it_spares_all_that_is_below_the_link() {
+fn an_exception_counts_if_it_exempts_all_that_is_below_the_link() {
     let guarding = || rule().resources(["files:/apps/*/keys"]);
     check(guarding().except_resources(["files:/apps/demo"]), "apps apps/web", "apps/demo");
     check(guarding().except_resources(["files:/apps/*"]), "apps/web", "");

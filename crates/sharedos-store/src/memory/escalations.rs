@@ -16,18 +16,18 @@ use crate::requests::{Admission, Answer, Filed, MAX_UNLISTED, TIME_KEPT, receipt
 #[derive(Debug, Clone, Default)]
 pub struct MemoryEscalations {
     /// Oldest first.
-    entries: Arc<Mutex<Vec<Entry>>>,
+    entries: Arc<Mutex<Vec<StoredRequest>>>,
     answered: Arc<Notify>,
 }
 
 #[derive(Debug)]
-struct Entry {
+struct StoredRequest {
     filed: Filed,
     /// The request with its arguments, for as long as it is listed and pending.
     shown: Option<(AccessContext, Escalation)>,
 }
 
-impl Entry {
+impl StoredRequest {
     fn has_actor_of(&self, other: &Filed) -> bool {
         self.filed.identity.namespace_id == other.identity.namespace_id
             && self.filed.identity.actor == other.identity.actor
@@ -48,7 +48,7 @@ impl MemoryEscalations {
     /// As [`pending`](Self::pending), but it hands each request over just once. One that has been
     /// taken can still be answered and waited for, and is filed anew if it is asked again.
     pub fn take(&self) -> Vec<(AccessContext, Escalation)> {
-        self.entries_at(Timestamp::now()).iter_mut().filter_map(Entry::unlist).collect()
+        self.entries_at(Timestamp::now()).iter_mut().filter_map(StoredRequest::unlist).collect()
     }
 
     /// Approves a request, and calls `issue` to keep its grant before any waiter hears of that.
@@ -90,8 +90,8 @@ impl MemoryEscalations {
         Ok(true)
     }
 
-    /// The entries, less what has had its time.
-    fn entries_at(&self, now: Timestamp) -> MutexGuard<'_, Vec<Entry>> {
+    /// The entries, after those that have expired are dropped.
+    fn entries_at(&self, now: Timestamp) -> MutexGuard<'_, Vec<StoredRequest>> {
         let mut entries = self.entries.lock();
         entries.retain(|entry| entry.filed.holds_until > now.saturating_sub(TIME_KEPT));
         for entry in entries.iter_mut().filter(|entry| !entry.filed.is_pending(now)) {
@@ -109,8 +109,8 @@ impl MemoryEscalations {
 }
 
 /// Drops the oldest of the unanswered, unlisted requests of `new`'s actor, past their bound.
-fn trim_unlisted(entries: &mut Vec<Entry>, new: &Filed) {
-    let counts = |entry: &Entry| {
+fn trim_unlisted(entries: &mut Vec<StoredRequest>, new: &Filed) {
+    let counts = |entry: &StoredRequest| {
         entry.has_actor_of(new) && !entry.filed.is_listed && entry.filed.answered_at.is_none()
     };
     let unlisted = entries.iter().filter(|entry| counts(entry)).count();
@@ -141,7 +141,7 @@ impl EscalationSink for MemoryEscalations {
             }
         }
         trim_unlisted(&mut entries, &filed);
-        entries.push(Entry { filed, shown: Some((context.clone(), escalation.clone())) });
+        entries.push(StoredRequest { filed, shown: Some((context.clone(), escalation.clone())) });
         Ok(())
     }
 
@@ -165,7 +165,7 @@ impl EscalationSink for MemoryEscalations {
     ) -> Result<Option<Receipt>, PortError> {
         let until_answered = async {
             loop {
-                // Made before the look, so that an answer in between is not missed.
+                // Subscribe before checking, so that an answer in between is not missed.
                 let next_answer = self.answered.notified();
                 match self.receipt_of(id, context) {
                     Some(Receipt { status: EscalationStatus::Pending, .. }) => next_answer.await,

@@ -22,12 +22,12 @@ pub struct MemoryGrants {
 struct State {
     /// Every grant ever issued, so that no id is used twice.
     by_id: HashMap<(NamespaceId, GrantId), CapabilityGrant>,
-    by_scope: HashMap<GrantScope, Held>,
+    by_scope: HashMap<GrantScope, ScopeGrants>,
     changes: u64,
 }
 
 #[derive(Debug, Default)]
-struct Held {
+struct ScopeGrants {
     ids: Vec<GrantId>,
     /// Made by the first load after a change, and handed to every later one.
     set: std::sync::OnceLock<GrantSet>,

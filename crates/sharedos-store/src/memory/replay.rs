@@ -13,7 +13,7 @@ pub struct MemoryReplay {
 #[derive(Debug, Default)]
 struct State {
     records: HashMap<(NamespaceId, Digest), ReplayRecord>,
-    /// Old records go each time their number has doubled, which costs a constant for each claim.
+    /// Old records are pruned whenever their number has doubled, in amortised constant time.
     prune_at: usize,
 }
 

@@ -61,7 +61,7 @@ impl Store {
         }
         visit(base, head.sequence);
 
-        // A start that no checkpoint vouches for is a deletion.
+        // If no checkpoint accounts for the missing start, events have been deleted.
         let mut is_base_explained = base.sequence <= 0;
         let mut chain = Verifier(base);
         let mut after = i64::MIN;

@@ -43,7 +43,7 @@ impl Entry {
     }
 
     pub(super) fn is_checkpoint_of(&self, base: &Head) -> bool {
-        // Looking at the text first spares parsing every event of a long trail.
+        // Searching the text first avoids parsing every event of a long trail.
         if !self.text.contains("audit.archived") {
             return false;
         }

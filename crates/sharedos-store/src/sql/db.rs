@@ -1,4 +1,4 @@
-//! Either database, behind one face. Statements use what both share: `$1` parameters, and columns
+//! One interface to both databases. Statements use what both share: `$1` parameters, and columns
 //! of text or 64-bit integers.
 
 use serde::Serialize;
@@ -23,7 +23,7 @@ macro_rules! each {
     };
 }
 
-/// For what only a file needs.
+/// For operations that only SQLite needs.
 macro_rules! if_sqlite {
     ($value:expr, $inner:ident => $body:expr, $otherwise:expr) => {
         match $value {
@@ -98,8 +98,12 @@ impl Pool {
     }
 
     /// As [`query`](Self::query), for a lookup by key that every turn makes.
-    pub(super) async fn peek(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
-        if_sqlite!(self, pool => pool.peek(sql, values).await, self.query(sql, values).await)
+    pub(super) async fn query_inline(
+        &self,
+        sql: &'static str,
+        values: Vec<Value>,
+    ) -> Result<Vec<Row>> {
+        if_sqlite!(self, pool => pool.query_inline(sql, values).await, self.query(sql, values).await)
     }
 
     /// Begins the only write in progress, among all processes.
@@ -140,7 +144,7 @@ impl Pool {
         if_sqlite!(self, pool => drop(pool.query("PRAGMA wal_checkpoint(TRUNCATE)", vec![]).await), ());
     }
 
-    /// Gives the room of deleted rows back to the system. PostgreSQL keeps it for new rows.
+    /// Returns the space of deleted rows to the system. PostgreSQL keeps it for new rows.
     pub(super) async fn shrink(&self) -> Result<()> {
         if_sqlite!(self, pool => pool.shrink().await?, ());
         self.empty_log().await;

@@ -14,7 +14,7 @@ pub enum StoreError {
     /// The file is missing, or the database is empty, where a store was expected.
     #[error("the store is missing or empty")]
     Missing,
-    /// The SQLite file or one of its journals was deleted, replaced or set back while it was open.
+    /// The SQLite file or one of its WAL files was deleted, replaced or set back while it was open.
     /// Every later call fails too, until the store is opened again.
     #[error(
         "the store was deleted, replaced or restored while this process had it open; \

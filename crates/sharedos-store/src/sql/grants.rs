@@ -236,7 +236,7 @@ impl Batch {
                 WHERE namespace = $1 AND id = $2 AND ends_at > $3";
             let found = self.query(sql, values![&by.namespace_id, &id, REVOKED]).await?.pop();
             let Some(row) = found else { continue };
-            // A damaged grant can be revoked too: that is how its holder is freed of it.
+            // A damaged grant can be revoked too: that is the only way to unblock its holder.
             let body = match row.json::<CapabilityGrant>(2) {
                 Ok(mut grant) => {
                     grant.revoked_at = Some(grant.revoked_at.map_or(now, |end| end.min(now)));
@@ -283,7 +283,7 @@ impl DelegationResolver for Store {
         for row in self.readers.query_each(sql, namespace, ids).await? {
             match ancestor(&row) {
                 Ok(grant) => found.push(grant),
-                // Left out, it stops its own descendants and nobody else's.
+                // A damaged ancestor is left out, so that it blocks only its own descendants.
                 Err(error) => {
                     tracing::warn!(%error, id = ?row.text(2)?, "an ancestor cannot be read")
                 }

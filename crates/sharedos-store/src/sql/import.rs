@@ -1,4 +1,4 @@
-//! Taking in grants that have had a life in another store.
+//! Importing grants from another store, with their spending and revocations.
 
 use sharedos_ports::{CapabilityGrant, Spending};
 
@@ -25,7 +25,7 @@ impl Store {
                 batch.issue(imported.iter().map(|it| it.grant.clone()).collect(), &by).await?;
                 for ImportedGrant { grant, spent, revoked } in imported {
                     if spent != Spending::default() {
-                        batch.keep_spending(&grant.namespace_id, &grant.id, &spent).await?;
+                        batch.save_spending(&grant.namespace_id, &grant.id, &spent).await?;
                     }
                     if revoked {
                         let by = Operator { namespace_id: grant.namespace_id, ..by.clone() };

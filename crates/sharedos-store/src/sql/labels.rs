@@ -31,7 +31,7 @@ fn session_of(context: &AccessContext) -> Vec<Value> {
 impl LabelStore for Store {
     async fn labels(&self, context: &AccessContext) -> Result<Vec<Label>, PortError> {
         let sql = "SELECT label FROM labels WHERE namespace = $1 AND actor = $2 AND session = $3";
-        let rows = self.readers.peek(sql, session_of(context)).await?;
+        let rows = self.readers.query_inline(sql, session_of(context)).await?;
         Ok(rows.iter().map(|row| row.parse(0)).collect::<Result<_, _>>()?)
     }
 

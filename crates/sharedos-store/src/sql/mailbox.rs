@@ -15,7 +15,7 @@ use super::{Result, Store};
 const MAX_BYTES: usize = 128 << 10;
 /// How long a message is kept.
 const RETENTION: Duration = Duration::from_hours(30 * 24);
-/// What one sender may have in all mailboxes together. A flood so costs no other sender anything.
+/// What one sender may have in all mailboxes together. A flood then affects no other sender.
 const QUOTA_BYTES: i64 = 256 << 20;
 
 /// A message in a mailbox.

@@ -13,7 +13,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, Ro
 
 use self::connections::{Connections, Lease};
 use self::parameters::Parameters;
-use self::target::{Protection, Target};
+use self::target::{Target, TlsMode};
 use self::tunnel::Tunnel;
 use super::db::{self, Durability, Row, Value};
 use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
@@ -64,7 +64,7 @@ impl Store {
 
     async fn open_postgres(url: &str, if_missing: IfMissing) -> Result<Self> {
         let target = target_of(url)?;
-        let (options, tunnel) = within(ACQUIRE_TIMEOUT, connect_once(target)).await?;
+        let (options, tunnel) = with_timeout(ACQUIRE_TIMEOUT, connect_once(target)).await?;
         let pool = |size| {
             let connections = Connections::new(options.clone(), size);
             db::Pool::Postgres(Pool { connections, _tunnel: tunnel.clone() })
@@ -74,7 +74,7 @@ impl Store {
 }
 
 /// Gives up on a server that has fallen silent.
-async fn within<T, E: Into<StoreError>>(
+async fn with_timeout<T, E: Into<StoreError>>(
     limit: Duration,
     asking: impl Future<Output = std::result::Result<T, E>>,
 ) -> Result<T> {
@@ -101,12 +101,12 @@ fn target_of(url: &str) -> Result<Target> {
 async fn connect_once(target: Target) -> Result<(PgConnectOptions, Option<Arc<Tunnel>>)> {
     // The store has no floats, and PgBouncer refuses a connection that sets their digits.
     let options = target.options.clone().disable_statement_logging().extra_float_digits(None);
-    let (options, tunnel) = match &target.protection {
-        Protection::None => (options.ssl_mode(PgSslMode::Disable), None),
-        Protection::IfOffered => (options.ssl_mode(PgSslMode::Prefer), None),
-        Protection::Unverified => (options.ssl_mode(PgSslMode::Require), None),
-        Protection::SystemRoots => (options.ssl_mode(PgSslMode::VerifyFull), None),
-        Protection::OwnRoots { file, check_name } => {
+    let (options, tunnel) = match &target.tls_mode {
+        TlsMode::None => (options.ssl_mode(PgSslMode::Disable), None),
+        TlsMode::IfOffered => (options.ssl_mode(PgSslMode::Prefer), None),
+        TlsMode::Unverified => (options.ssl_mode(PgSslMode::Require), None),
+        TlsMode::SystemRoots => (options.ssl_mode(PgSslMode::VerifyFull), None),
+        TlsMode::OwnRoots { file, check_name } => {
             let tunnel = Tunnel::open(&target, file, *check_name).await?;
             (options.socket(tunnel.folder()).ssl_mode(PgSslMode::Disable), Some(Arc::new(tunnel)))
         }
@@ -168,8 +168,8 @@ pub(super) struct Pool {
 impl Pool {
     pub(super) async fn query(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
         let mut lease = self.connections.lease().await?;
-        let rows = within(READ_TIMEOUT, fetch(&mut lease.connection, sql, values)).await?;
-        lease.give_back();
+        let rows = with_timeout(READ_TIMEOUT, fetch(&mut lease.connection, sql, values)).await?;
+        lease.release();
         Ok(rows)
     }
 
@@ -177,7 +177,7 @@ impl Pool {
         let setting = if durability == Durability::Synced { SYNCED } else { WRITTEN };
         let begin = AssertSqlSafe(format!("{BEGIN}; {setting}"));
         let mut lease = self.connections.lease().await?;
-        within(READ_TIMEOUT, lease.connection.execute(begin)).await?;
+        with_timeout(READ_TIMEOUT, lease.connection.execute(begin)).await?;
         Ok(Transaction(lease))
     }
 
@@ -190,7 +190,7 @@ pub(super) struct Transaction(Lease);
 
 impl Transaction {
     pub(super) async fn query(&mut self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
-        within(WRITE_TIMEOUT, fetch(&mut self.0.connection, sql, values)).await
+        with_timeout(WRITE_TIMEOUT, fetch(&mut self.0.connection, sql, values)).await
     }
 
     /// It has no deadline, since a migration takes as long as its tables need.
@@ -199,8 +199,8 @@ impl Transaction {
     }
 
     pub(super) async fn commit(mut self) -> Result<()> {
-        match within(WRITE_TIMEOUT, self.0.connection.execute("COMMIT")).await {
-            Ok(_) => self.0.give_back(),
+        match with_timeout(WRITE_TIMEOUT, self.0.connection.execute("COMMIT")).await {
+            Ok(_) => self.0.release(),
             Err(StoreError::Unavailable(cause)) => {
                 let doubt = format!("a commit may or may not have taken effect: {cause}");
                 return Err(StoreError::unavailable(doubt));

@@ -12,7 +12,8 @@ use super::db::values;
 impl ToolNamespaceSettingsStore for Store {
     async fn choices(&self, context: &AccessContext) -> Result<NamespaceChoices, PortError> {
         let sql = "SELECT tools, enabled FROM choices WHERE namespace = $1 AND owner = $2";
-        let rows = self.readers.peek(sql, values![&context.namespace_id, &context.owner]).await?;
+        let rows =
+            self.readers.query_inline(sql, values![&context.namespace_id, &context.owner]).await?;
         rows.iter().map(|row| Ok((row.parse(0)?, row.int(1)? == 1))).collect()
     }
 

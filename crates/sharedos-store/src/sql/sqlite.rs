@@ -3,7 +3,7 @@
 //! SQLite is called directly, on the writer's own thread. A driver that hands each statement to
 //! another thread spends more time on that than on the commit.
 
-mod room;
+mod reserve;
 mod watch;
 
 use std::fs::{DirBuilder, File, TryLockError};
@@ -19,7 +19,7 @@ use rusqlite::types::{Value as Stored, ValueRef};
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 use tokio::sync::Semaphore;
 
-use self::room::Reserve;
+use self::reserve::Reserve;
 use self::watch::Watch;
 use super::db::{self, Durability, Row, Value};
 use super::{ACQUIRE_TIMEOUT, IfMissing, Result, Store, StoreError};
@@ -50,7 +50,7 @@ impl Store {
             // Switching to WAL does not wait for other processes, so they take turns here.
             let turn = prepare(&path, if_missing)?;
             let reserve = Reserve::beside(&path);
-            reserve.make_way_for_journals();
+            reserve.release_for_wal();
             let (watch, connection) = Watch::start(&path, || connect(&path))?;
             reserve.restore();
             let writing = Pool::new(path, Arc::new(watch));
@@ -97,8 +97,8 @@ fn prepare(path: &Path, if_missing: IfMissing) -> Result<File> {
         std::fs::write(folder.join(".gitignore"), "*\n")?;
     }
     let lock = File::open(folder)?;
-    // Anyone who can read the folder can hold this, which must not keep a grant from being revoked.
-    if !lock_soon(&lock)? && is_missing_or_empty(path)? {
+    // Any reader of the folder can hold this lock, and that must not block a revocation.
+    if !lock_with_timeout(&lock)? && is_missing_or_empty(path)? {
         let problem =
             format!("another process has locked {} for {ACQUIRE_TIMEOUT:?}", folder.display());
         return Err(StoreError::unavailable(problem));
@@ -109,14 +109,14 @@ fn prepare(path: &Path, if_missing: IfMissing) -> Result<File> {
     }
     if is_missing_or_empty(path)? {
         // These are left from an earlier store, and a process that had it open may still use them.
-        for journal in watch::journals(path)?.iter().filter(|journal| journal.exists()) {
-            std::fs::remove_file(journal)?;
+        for file in watch::wal_files(path)?.iter().filter(|file| file.exists()) {
+            std::fs::remove_file(file)?;
         }
     }
     Ok(lock)
 }
 
-fn lock_soon(folder: &File) -> io::Result<bool> {
+fn lock_with_timeout(folder: &File) -> io::Result<bool> {
     let began = Instant::now();
     while began.elapsed() < ACQUIRE_TIMEOUT {
         match folder.try_lock() {
@@ -143,18 +143,18 @@ fn connect(path: &Path) -> Result<Connection> {
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }
     connection.execute_batch(SETTINGS)?;
-    // The first read opens the journals.
+    // The first read opens the WAL files.
     connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
     Ok(connection)
 }
 
 /// A connection that checkpoints as it closes only if the files are still its own.
-struct Watched {
+struct WatchedConnection {
     connection: Connection,
     watch: Arc<Watch>,
 }
 
-impl Drop for Watched {
+impl Drop for WatchedConnection {
     fn drop(&mut self) {
         if self.watch.may_checkpoint(&self.connection) {
             drop(self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false));
@@ -168,7 +168,7 @@ pub(super) struct Pool(Arc<Connections>);
 struct Connections {
     path: PathBuf,
     watch: Arc<Watch>,
-    idle: Mutex<Vec<Watched>>,
+    idle: Mutex<Vec<WatchedConnection>>,
     /// Bounds the queries that run on other threads, and so the connections.
     running: Semaphore,
 }
@@ -179,8 +179,8 @@ impl Pool {
         Self(Arc::new(Connections { path, watch, idle: Mutex::default(), running }))
     }
 
-    fn watched(&self, connection: Connection) -> Watched {
-        Watched { connection, watch: Arc::clone(&self.0.watch) }
+    fn watched(&self, connection: Connection) -> WatchedConnection {
+        WatchedConnection { connection, watch: Arc::clone(&self.0.watch) }
     }
 
     fn idle(&self) -> Option<Lease> {
@@ -207,7 +207,11 @@ impl Pool {
     }
 
     /// A reader waits for no lock, and this takes less time than waking another thread would.
-    pub(super) async fn peek(&self, sql: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
+    pub(super) async fn query_inline(
+        &self,
+        sql: &'static str,
+        values: Vec<Value>,
+    ) -> Result<Vec<Row>> {
         match self.idle() {
             Some(lease) => lease.checked_rows(sql, values),
             None => self.query(sql, values).await,
@@ -240,7 +244,7 @@ impl Pool {
 }
 
 /// A connection that goes back to its pool, with any open transaction undone.
-pub(super) struct Lease(Option<Watched>, Pool);
+pub(super) struct Lease(Option<WatchedConnection>, Pool);
 
 impl Lease {
     fn connection(&self) -> Result<&Connection> {
@@ -248,7 +252,7 @@ impl Lease {
         Ok(&open.connection)
     }
 
-    /// The check comes last, so that it vouches for what was read or committed.
+    /// The files are checked afterwards, so that the check covers what was read or committed.
     fn checked_rows(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
         let rows = self.rows(sql, values);
         self.1.0.watch.check(self.connection()?)?;

@@ -72,7 +72,8 @@ impl Store {
     /// The live token whose secret has this hash.
     pub async fn token(&self, namespace: &NamespaceId, hash: &Digest) -> Result<Option<Token>> {
         let sql = "SELECT body FROM tokens WHERE hash = $1 AND namespace = $2 AND ends_at > $3";
-        let row = self.readers.peek(sql, values![hash, namespace, Timestamp::now()]).await?.pop();
+        let row =
+            self.readers.query_inline(sql, values![hash, namespace, Timestamp::now()]).await?.pop();
         row.map(|row| row.json(0)).transpose()
     }
 

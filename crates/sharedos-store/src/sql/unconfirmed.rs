@@ -20,7 +20,7 @@ const MAX_EVENTS: usize = 250_000;
 pub(super) struct Unconfirmed(Mutex<HashMap<EventId, Head>>);
 
 impl Unconfirmed {
-    /// Is told of `events` just before their commit.
+    /// Remembers `events`, just before their commit.
     pub(super) fn note(&self, events: &[EventId], head: Head) {
         let mut noted = self.0.lock();
         if noted.len() > MAX_EVENTS {

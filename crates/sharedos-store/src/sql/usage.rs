@@ -22,7 +22,7 @@ impl Batch {
         spending(&self.query(SPENT, values![namespace, grant]).await?)
     }
 
-    pub(super) async fn keep_spending(
+    pub(super) async fn save_spending(
         &mut self,
         namespace: &NamespaceId,
         grant: &GrantId,
@@ -64,7 +64,7 @@ impl UsageStore for Store {
     ) -> std::result::Result<Vec<Spending>, PortError> {
         if let [grant] = grants {
             return Ok(vec![spending(
-                &self.readers.peek(SPENT, values![namespace, grant]).await?,
+                &self.readers.query_inline(SPENT, values![namespace, grant]).await?,
             )?]);
         }
         let sql = "SELECT grant_id, body FROM spending WHERE namespace = $1 AND grant_id IN";
@@ -95,7 +95,7 @@ impl UsageStore for Store {
                     charged.push((grant, spent));
                 }
                 for (grant, spent) in charged {
-                    batch.keep_spending(&namespace, grant, &spent).await?;
+                    batch.save_spending(&namespace, grant, &spent).await?;
                 }
                 Ok(Charge::Charged)
             })
@@ -116,7 +116,7 @@ impl UsageStore for Store {
                     let grant = &draw.budget.grant_id;
                     let mut spent = batch.spent(&namespace, grant).await?;
                     spent.remove(draw);
-                    batch.keep_spending(&namespace, grant, &spent).await?;
+                    batch.save_spending(&namespace, grant, &spent).await?;
                 }
                 Ok(())
             })

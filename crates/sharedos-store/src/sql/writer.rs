@@ -16,7 +16,7 @@ use super::{Result, StoreError, chain};
 const JOBS_PER_COMMIT: usize = 256;
 /// For a whole batch, with its wait for the lock.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long an unsynced commit stays so.
+/// How soon an unsynced commit is synced.
 const SYNC_DELAY: Duration = Duration::from_millis(200);
 
 /// A transaction that several jobs share.
@@ -87,7 +87,7 @@ impl Writer {
         self.has_failed.load(Ordering::Relaxed)
     }
 
-    /// Adds `events` to the chain, but for those that an attempt which seemed to fail has added.
+    /// Adds `events` to the chain, except those that an unconfirmed earlier attempt has stored.
     pub(super) async fn append(&self, events: &[AuditEvent]) -> Result<()> {
         let ids: Vec<_> = events.iter().map(|event| event.id).collect();
         let texts: Vec<_> = events.iter().map(text_of).collect::<Result<_>>()?;

@@ -13,7 +13,7 @@ use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{refuse_standby, within};
+use super::{refuse_standby, with_timeout};
 use crate::sql::{ACQUIRE_TIMEOUT, Result, StoreError};
 
 /// A connection that was in use this recently is not tested first, which saves a round trip.
@@ -52,14 +52,15 @@ impl Connections {
             };
             Result::Ok(Lease { connection, from: Arc::clone(self), _place: place })
         };
-        within(ACQUIRE_TIMEOUT, leasing).await
+        with_timeout(ACQUIRE_TIMEOUT, leasing).await
     }
 
     async fn reuse(&self) -> Option<PgConnection> {
         let (mut connection, last_use) = self.idle.lock().pop()?;
-        if last_use.elapsed() > RECENT_USE && within(PING_TIMEOUT, connection.ping()).await.is_err()
+        if last_use.elapsed() > RECENT_USE
+            && with_timeout(PING_TIMEOUT, connection.ping()).await.is_err()
         {
-            // The others have been idle for longer, and went the same way.
+            // The others have been idle for longer, so they are presumed dead too.
             self.idle.lock().clear();
             return None;
         }
@@ -70,7 +71,7 @@ impl Connections {
         let give_up_at = Instant::now() + ACQUIRE_TIMEOUT - PING_TIMEOUT;
         let mut connection = loop {
             match self.options.connect().await {
-                Err(error) if soon_passes(&error) && Instant::now() < give_up_at => {
+                Err(error) if is_transient(&error) && Instant::now() < give_up_at => {
                     sleep(PAUSE_BEFORE_REDIAL).await;
                 }
                 dialled => break dialled?,
@@ -91,7 +92,7 @@ impl Connections {
 
 impl Lease {
     /// Lets the connection be used again. All that was asked on it must have been answered.
-    pub(super) fn give_back(self) {
+    pub(super) fn release(self) {
         let mut idle = self.from.idle.lock();
         if !self.from.places.is_closed() {
             idle.push((self.connection, Instant::now()));
@@ -100,7 +101,7 @@ impl Lease {
 }
 
 /// Whether the server is restarting, or has no room for a connection just now.
-fn soon_passes(error: &sqlx::Error) -> bool {
+fn is_transient(error: &sqlx::Error) -> bool {
     const TOO_MANY_CONNECTIONS: &str = "53300";
     const CANNOT_CONNECT_NOW: &str = "57P03";
 

@@ -11,9 +11,9 @@ use crate::sql::{Result, StoreError};
 
 enum Support {
     Full,
-    /// Only these values, which ask for nothing that we lack. Then the remedy for any other.
+    /// The values that are supported, and the remedy for any other.
     Only(&'static [&'static str], &'static str),
-    /// With the remedy.
+    /// No value is supported. It holds the remedy.
     Missing(&'static str),
 }
 

@@ -11,9 +11,9 @@ use tracing::subscriber::{NoSubscriber, with_default};
 use super::parameters::{Parameters, refused};
 use crate::sql::Result;
 
-/// What stands between the password and the network.
+/// Whether a connection uses TLS, and how the server is verified.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Protection {
+pub(super) enum TlsMode {
     None,
     /// TLS if the server offers it, with any certificate.
     IfOffered,
@@ -29,9 +29,9 @@ pub(super) enum Protection {
 }
 
 pub(super) struct Target {
-    /// All but the protection.
+    /// Every option but those of TLS.
     pub(super) options: PgConnectOptions,
-    pub(super) protection: Protection,
+    pub(super) tls_mode: TlsMode,
     /// What is dialled, which `hostaddr` can make differ from the host's name.
     pub(super) address: String,
     /// The files of our own certificate and of its key.
@@ -51,8 +51,8 @@ impl Target {
             Some(folder) => folder.display().to_string(),
             None => parameters.get("hostaddr").unwrap_or(options.get_host()).to_owned(),
         };
-        let protection = protection(parameters, &address)?;
-        Ok(Self { options, protection, address, identity })
+        let tls_mode = tls_mode(parameters, &address)?;
+        Ok(Self { options, tls_mode, address, identity })
     }
 }
 
@@ -104,12 +104,12 @@ fn is_loopback(address: &str) -> bool {
         || address.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
 }
 
-fn protection(parameters: &Parameters, address: &str) -> Result<Protection> {
+fn tls_mode(parameters: &Parameters, address: &str) -> Result<TlsMode> {
     let named_roots = parameters.get("sslrootcert");
     let root_file = match named_roots {
         Some("system") => None,
         Some(file) => Some(PathBuf::from(file)),
-        None => usual_root_file(parameters),
+        None => default_root_file(parameters),
     };
     let default_mode =
         if is_loopback(address) && named_roots.is_none() { "prefer" } else { "verify-full" };
@@ -120,23 +120,21 @@ fn protection(parameters: &Parameters, address: &str) -> Result<Protection> {
         ("disable" | "prefer" | "require" | "verify-ca" | "verify-full", _)
             if address.starts_with('/') =>
         {
-            Ok(Protection::None)
+            Ok(TlsMode::None)
         }
-        ("verify-full", None) => Ok(Protection::SystemRoots),
-        ("verify-full", Some(file)) => Ok(Protection::OwnRoots { file, check_name: true }),
-        ("verify-ca" | "require", Some(file)) => {
-            Ok(Protection::OwnRoots { file, check_name: false })
-        }
+        ("verify-full", None) => Ok(TlsMode::SystemRoots),
+        ("verify-full", Some(file)) => Ok(TlsMode::OwnRoots { file, check_name: true }),
+        ("verify-ca" | "require", Some(file)) => Ok(TlsMode::OwnRoots { file, check_name: false }),
         ("verify-ca", None) => Err(refused(
             "sslmode=verify-ca needs a file in sslrootcert, since anyone can get a certificate \
              from the system's authorities; name one, or use sslmode=verify-full",
         )),
-        ("disable", _) => Ok(Protection::None),
+        ("disable", _) => Ok(TlsMode::None),
         ("prefer" | "require", _) if named_roots.is_some() => Err(refused(
             "this sslmode would not hold the server to sslrootcert; use sslmode=verify-full",
         )),
-        ("require", None) => Ok(Protection::Unverified),
-        ("prefer", _) => Ok(Protection::IfOffered),
+        ("require", None) => Ok(TlsMode::Unverified),
+        ("prefer", _) => Ok(TlsMode::IfOffered),
         _ => Err(refused(
             "sslmode (or PGSSLMODE) must be verify-full, verify-ca, require, prefer or disable",
         )),
@@ -144,7 +142,7 @@ fn protection(parameters: &Parameters, address: &str) -> Result<Protection> {
 }
 
 /// Where libpq looks when no `sslrootcert` is named.
-fn usual_root_file(parameters: &Parameters) -> Option<PathBuf> {
+fn default_root_file(parameters: &Parameters) -> Option<PathBuf> {
     let file = Path::new(parameters.home.as_ref()?).join(".postgresql/root.crt");
     file.exists().then_some(file)
 }
@@ -162,31 +160,31 @@ mod tests {
 
     #[test]
     fn only_loopback_and_unix_sockets_go_unverified_by_default() -> Result<()> {
-        let own = |check_name| Protection::OwnRoots { file: "ca.pem".into(), check_name };
+        let own = |check_name| TlsMode::OwnRoots { file: "ca.pem".into(), check_name };
         for (rest, variable, expected) in [
-            ("db.example.com/x", "", Protection::SystemRoots),
-            ("192.0.2.1/x", "", Protection::SystemRoots),
-            ("[2001:db8::1]:5432/x", "", Protection::SystemRoots),
-            ("localhost.example.com/x", "", Protection::SystemRoots),
-            ("127.0.0.1.example.com/x", "", Protection::SystemRoots),
-            ("localhost/x?host=db.example.com", "", Protection::SystemRoots),
-            ("%2Frun/x?host=db.example.com", "", Protection::SystemRoots),
-            ("localhost/x?hostaddr=192.0.2.1", "", Protection::SystemRoots),
-            ("localhost/x", "PGHOSTADDR=192.0.2.1", Protection::SystemRoots),
-            ("/x", "PGHOST=db.example.com", Protection::SystemRoots),
-            ("db.example.com/x", "PGSSLMODE=", Protection::SystemRoots),
-            ("localhost/x?sslrootcert=system", "", Protection::SystemRoots),
-            ("LocalHost/x", "", Protection::IfOffered),
-            ("127.0.0.2/x", "", Protection::IfOffered),
-            ("[::1]/x", "", Protection::IfOffered),
-            ("me@/x?host=/run&sslmode=require", "", Protection::None),
-            ("%2Frun/x", "", Protection::None),
-            ("db.example.com/x?sslmode=disable", "PGSSLMODE=require", Protection::None),
-            ("db.example.com/x", "PGSSLMODE=require", Protection::Unverified),
+            ("db.example.com/x", "", TlsMode::SystemRoots),
+            ("192.0.2.1/x", "", TlsMode::SystemRoots),
+            ("[2001:db8::1]:5432/x", "", TlsMode::SystemRoots),
+            ("localhost.example.com/x", "", TlsMode::SystemRoots),
+            ("127.0.0.1.example.com/x", "", TlsMode::SystemRoots),
+            ("localhost/x?host=db.example.com", "", TlsMode::SystemRoots),
+            ("%2Frun/x?host=db.example.com", "", TlsMode::SystemRoots),
+            ("localhost/x?hostaddr=192.0.2.1", "", TlsMode::SystemRoots),
+            ("localhost/x", "PGHOSTADDR=192.0.2.1", TlsMode::SystemRoots),
+            ("/x", "PGHOST=db.example.com", TlsMode::SystemRoots),
+            ("db.example.com/x", "PGSSLMODE=", TlsMode::SystemRoots),
+            ("localhost/x?sslrootcert=system", "", TlsMode::SystemRoots),
+            ("LocalHost/x", "", TlsMode::IfOffered),
+            ("127.0.0.2/x", "", TlsMode::IfOffered),
+            ("[::1]/x", "", TlsMode::IfOffered),
+            ("me@/x?host=/run&sslmode=require", "", TlsMode::None),
+            ("%2Frun/x", "", TlsMode::None),
+            ("db.example.com/x?sslmode=disable", "PGSSLMODE=require", TlsMode::None),
+            ("db.example.com/x", "PGSSLMODE=require", TlsMode::Unverified),
             ("db.example.com/x?sslmode=require", "PGSSLROOTCERT=ca.pem", own(false)),
             ("localhost/x?sslrootcert=ca.pem", "", own(true)),
         ] {
-            assert_eq!(target(rest, variable)?.protection, expected, "{rest} {variable}");
+            assert_eq!(target(rest, variable)?.tls_mode, expected, "{rest} {variable}");
         }
         Ok(())
     }

@@ -25,11 +25,11 @@ use tokio_rustls::client::TlsStream;
 
 use super::parameters::refused;
 use super::target::Target;
-use super::{no_tls, within};
+use super::{no_tls, with_timeout};
 use crate::sql::{ACQUIRE_TIMEOUT, Result, StoreError};
 
 /// The protocol's `SSLRequest`: its length, and its code.
-const ASK_FOR_TLS: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
+const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
 
 /// Listens until it is dropped.
 pub(super) struct Tunnel {
@@ -83,7 +83,7 @@ async fn listen(listener: UnixListener, server: Arc<Server>) {
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
             continue;
         };
-        tokio::spawn(Arc::clone(&server).carry(driver));
+        tokio::spawn(Arc::clone(&server).forward(driver));
     }
 }
 
@@ -98,15 +98,15 @@ impl Server {
     async fn dial(&self) -> Result<TlsStream<TcpStream>> {
         let mut stream = TcpStream::connect((self.address.as_str(), self.port)).await?;
         stream.set_nodelay(true)?;
-        stream.write_all(&ASK_FOR_TLS).await?;
+        stream.write_all(&SSL_REQUEST).await?;
         if stream.read_u8().await? != b'S' {
             return Err(no_tls("the server does not support TLS"));
         }
         self.connector.connect(self.name.clone(), stream).await.map_err(no_tls)
     }
 
-    async fn carry(self: Arc<Self>, mut driver: UnixStream) {
-        let server = match within(ACQUIRE_TIMEOUT, self.dial()).await {
+    async fn forward(self: Arc<Self>, mut driver: UnixStream) {
+        let server = match with_timeout(ACQUIRE_TIMEOUT, self.dial()).await {
             Ok(server) => server,
             Err(error) => return tracing::warn!("{error}"),
         };

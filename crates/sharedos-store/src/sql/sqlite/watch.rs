@@ -19,7 +19,7 @@ use rusqlite::{Connection, OpenFlags};
 use crate::sql::{Result, StoreError};
 
 /// The write-ahead log and its index, which SQLite keeps beside the file that `path` leads to.
-pub(super) fn journals(path: &Path) -> io::Result<[PathBuf; 2]> {
+pub(super) fn wal_files(path: &Path) -> io::Result<[PathBuf; 2]> {
     let real = path.canonicalize()?;
     Ok(["-wal", "-shm"].map(|ending| {
         let mut name = real.clone().into_os_string();
@@ -29,20 +29,20 @@ pub(super) fn journals(path: &Path) -> io::Result<[PathBuf; 2]> {
 }
 
 /// A file that SQLite holds open, so that no other can be given its inode.
-struct Held {
+struct OpenFile {
     path: PathBuf,
     device: u64,
     inode: u64,
 }
 
-impl Held {
+impl OpenFile {
     fn at(path: PathBuf) -> io::Result<Self> {
         let file = path.metadata()?;
         Ok(Self { path, device: file.dev(), inode: file.ino() })
     }
 
     /// Its metadata, if it is still at its path.
-    fn in_place(&self) -> io::Result<Option<Metadata>> {
+    fn metadata_if_unmoved(&self) -> io::Result<Option<Metadata>> {
         match self.path.metadata() {
             Ok(file) if file.dev() == self.device && file.ino() == self.inode => Ok(Some(file)),
             Ok(_) => Ok(None),
@@ -71,12 +71,12 @@ impl From<&Metadata> for Stamp {
 
 /// Which store a database holds, and how far its audit chain has come.
 #[derive(Clone)]
-struct Progress {
+struct ChainPosition {
     id: String,
     head: i64,
 }
 
-impl Progress {
+impl ChainPosition {
     fn read(connection: &Connection) -> rusqlite::Result<Self> {
         let mut statement = connection.prepare_cached("SELECT id, head FROM identity, state")?;
         statement.query_row([], |row| Ok(Self { id: row.get(0)?, head: row.get(1)? }))
@@ -102,17 +102,17 @@ impl Progress {
 struct Checkpointed {
     stamp: Stamp,
     /// `None` until a checkpoint has brought it the tables.
-    progress: Option<Progress>,
+    position: Option<ChainPosition>,
 }
 
 pub(super) struct Watch {
-    main: Held,
-    log: Held,
-    index: Held,
+    main: OpenFile,
+    log: OpenFile,
+    index: OpenFile,
     checkpointed: Mutex<Checkpointed>,
     /// The furthest that any connection has seen. `None` until the tables exist.
-    committed: Mutex<Option<Progress>>,
-    /// It stays set: whatever happened at the path meanwhile, this process has missed it.
+    committed: Mutex<Option<ChainPosition>>,
+    /// It is never cleared, because this process has missed whatever changed at the path since.
     replaced: AtomicBool,
 }
 
@@ -122,16 +122,16 @@ impl Watch {
         path: &Path,
         connect: impl FnOnce() -> Result<Connection>,
     ) -> Result<(Self, Connection)> {
-        let main = Held::at(path.to_owned())?;
+        let main = OpenFile::at(path.to_owned())?;
         let connection = connect()?;
-        let [log, index] = journals(path)?;
+        let [log, index] = wal_files(path)?;
         let stamp = Stamp::from(&path.metadata()?);
-        let progress = Progress::read_main_file(path).ok();
+        let position = ChainPosition::read_main_file(path).ok();
         let watch = Self {
             main,
-            log: Held::at(log)?,
-            index: Held::at(index)?,
-            checkpointed: Mutex::new(Checkpointed { stamp, progress }),
+            log: OpenFile::at(log)?,
+            index: OpenFile::at(index)?,
+            checkpointed: Mutex::new(Checkpointed { stamp, position }),
             committed: Mutex::default(),
             replaced: AtomicBool::new(false),
         };
@@ -143,8 +143,8 @@ impl Watch {
         self.check_files()?;
         // Taken before the read, so that a commit in between cannot look like a step back.
         let earlier = self.committed.lock().clone();
-        let now = match (Progress::read(connection), earlier) {
-            (Ok(now), Some(earlier)) if !now.follows(&earlier) => return Err(self.give_up()),
+        let now = match (ChainPosition::read(connection), earlier) {
+            (Ok(now), Some(earlier)) if !now.follows(&earlier) => return Err(self.mark_replaced()),
             (Ok(now), _) => now,
             (Err(error), Some(_)) => return Err(error.into()),
             (Err(_), None) => return Ok(()),
@@ -161,9 +161,13 @@ impl Watch {
         if self.is_replaced() {
             return Err(StoreError::Replaced);
         }
-        match (self.main.in_place()?, self.log.in_place()?, self.index.in_place()?) {
+        match (
+            self.main.metadata_if_unmoved()?,
+            self.log.metadata_if_unmoved()?,
+            self.index.metadata_if_unmoved()?,
+        ) {
             (Some(main), Some(_), Some(_)) => self.check_main_file(Stamp::from(&main)),
-            _ => Err(self.give_up()),
+            _ => Err(self.mark_replaced()),
         }
     }
 
@@ -176,15 +180,15 @@ impl Watch {
         }
         // The read takes no lock, so it can meet a page that a checkpoint has half written.
         for _ in 0..5 {
-            let progress = Progress::read_main_file(&self.main.path).ok();
-            let follows = |earlier| progress.as_ref().is_some_and(|now| now.follows(earlier));
-            if last.progress.as_ref().is_none_or(follows) {
-                *last = Checkpointed { stamp, progress };
+            let position = ChainPosition::read_main_file(&self.main.path).ok();
+            let follows = |earlier| position.as_ref().is_some_and(|now| now.follows(earlier));
+            if last.position.as_ref().is_none_or(follows) {
+                *last = Checkpointed { stamp, position };
                 return Ok(());
             }
             std::thread::sleep(Duration::from_millis(20));
         }
-        Err(self.give_up())
+        Err(self.mark_replaced())
     }
 
     /// SQLite keeps no lock on the log, so it is safe to open.
@@ -196,7 +200,7 @@ impl Watch {
         self.replaced.load(Ordering::Relaxed)
     }
 
-    fn give_up(&self) -> StoreError {
+    fn mark_replaced(&self) -> StoreError {
         self.replaced.store(true, Ordering::Relaxed);
         StoreError::Replaced
     }
@@ -209,7 +213,7 @@ impl Watch {
 
     /// If so, this process has the last copy of some commits, and nothing has come in their place.
     fn lost_only_its_log(&self) -> bool {
-        let Ok(Some(main)) = self.main.in_place() else { return false };
+        let Ok(Some(main)) = self.main.metadata_if_unmoved() else { return false };
         let no_other_log = match self.log.path.metadata() {
             Ok(log) => log.size() == 0 && log.ino() != self.log.inode,
             Err(error) => error.kind() == ErrorKind::NotFound,

@@ -13,7 +13,7 @@ impl Store {
     /// A clock that has jumped ahead would remove live tokens, and let a retried call run twice. So
     /// `now` is put back by as much as the system's clock is ahead of any of the last 256 events.
     pub async fn prune(&self, now: Timestamp) -> Result<()> {
-        let now = now.saturating_sub(self.lead_of_the_clock().await?);
+        let now = now.saturating_sub(self.clock_skew().await?);
         let replays = "DELETE FROM replays WHERE (namespace, key) IN \
             (SELECT namespace, key FROM replays WHERE keep_until < $1 LIMIT 2000) \
             RETURNING settled";
@@ -26,7 +26,7 @@ impl Store {
     }
 
     /// How far the system's clock is ahead of the earliest date among the latest events.
-    async fn lead_of_the_clock(&self) -> Result<Duration> {
+    async fn clock_skew(&self) -> Result<Duration> {
         let sql = "SELECT body FROM events ORDER BY seq DESC LIMIT 256";
         let rows = self.readers.query(sql, vec![]).await?;
         let events = rows.iter().filter_map(|row| row.json::<AuditEvent>(0).ok());

@@ -1,4 +1,4 @@
-//! Room on the disk: keeping some for when it is full, and giving back what is no longer used.
+//! Disk space: a reserve for when the disk is full, and freeing what is no longer used.
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
@@ -13,14 +13,14 @@ use crate::sql::{Result, StoreError};
 
 /// Enough for a checkpoint and a batch of deletions, which SQLite must log before it frees anything.
 const RESERVE_BYTES: u64 = 12 << 20;
-/// Enough to make the journals that even reading needs.
-const JOURNAL_BYTES: u64 = 256 << 10;
+/// Enough to create the WAL files, which even a read needs.
+const WAL_BYTES: u64 = 256 << 10;
 /// With less than this free, a call may not be recorded.
-const LEAST_FREE_BYTES: u64 = 1 << 20;
+const MIN_FREE_BYTES: u64 = 1 << 20;
 /// Rewriting a larger store would shut other writers out for too long.
 const MAX_REWRITTEN_PAGES: u64 = 1 << 15;
 
-/// A file beside the store that holds nothing but room.
+/// A file beside the store whose only purpose is to reserve space.
 pub(in crate::sql) struct Reserve(PathBuf);
 
 impl Reserve {
@@ -34,8 +34,8 @@ impl Reserve {
 
     /// A store works without its reserve, so a failure here fails nothing.
     pub(in crate::sql) fn restore(&self) {
-        // It never takes the last of a disk, which may be what another process has just released.
-        if self.size() == RESERVE_BYTES || self.free_bytes() < RESERVE_BYTES + LEAST_FREE_BYTES {
+        // Never fill the disk: its last free space may be what another process has just released.
+        if self.size() == RESERVE_BYTES || self.free_bytes() < RESERVE_BYTES + MIN_FREE_BYTES {
             return;
         }
         self.release();
@@ -53,12 +53,12 @@ impl Reserve {
         drop(std::fs::remove_file(&self.0));
     }
 
-    /// On a full disk, lets go of enough for the store to open. Most stays for taking authority away.
-    pub(super) fn make_way_for_journals(&self) {
+    /// On a full disk, frees enough for the store to open. Most is kept for revocations.
+    pub(super) fn release_for_wal(&self) {
         let size = self.size();
-        if self.free_bytes() < JOURNAL_BYTES && size > RESERVE_BYTES * 3 / 4 {
+        if self.free_bytes() < WAL_BYTES && size > RESERVE_BYTES * 3 / 4 {
             self.release();
-            self.make(size - JOURNAL_BYTES);
+            self.make(size - WAL_BYTES);
         }
     }
 
@@ -70,7 +70,7 @@ impl Reserve {
     }
 
     pub(in crate::sql) fn check_room(&self) -> Result<()> {
-        match self.free_bytes() < LEAST_FREE_BYTES {
+        match self.free_bytes() < MIN_FREE_BYTES {
             true => Err(StoreError::unavailable("its disk is full")),
             false => Ok(()),
         }
