@@ -21,7 +21,8 @@ pub(super) fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<i
     let paths = arguments.by_ref().take_while(|argument| argument != THEN);
     let namespaces = paths.map(File::open).collect::<io::Result<Vec<_>>>()?;
     for namespace in &namespaces {
-        setns(namespace, CloneFlags::empty()).map_err(during("enter the view's namespace"))?;
+        setns(namespace, CloneFlags::empty())
+            .map_err(during("enter the namespace of the project's mount"))?;
     }
 
     if geteuid().is_root() {
