@@ -2,6 +2,7 @@
 //! the chains of those that were delegated.
 
 mod chain;
+mod check;
 mod containment;
 mod derive;
 mod hash;
@@ -12,6 +13,7 @@ mod request;
 mod resolve;
 mod terms;
 
+pub use check::check_grant;
 pub(crate) use containment::{contains, lists};
 pub use derive::{Delegation, DeriveError, derive_grant};
 pub(crate) use index::Capabilities;

@@ -51,7 +51,7 @@ mod tally;
 
 pub use authority::{
     AuthorityRefresh, AuthoritySnapshot, AuthorityUnavailable, Delegation, DeriveError, Lapse,
-    Lineages, ResolvedAuthority, Standing, derive_grant,
+    Lineages, ResolvedAuthority, Standing, check_grant, derive_grant,
 };
 pub use builder::KernelBuilder;
 pub use fault::{ProviderError, ProviderKind};

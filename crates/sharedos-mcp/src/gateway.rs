@@ -11,8 +11,6 @@ mod request;
 mod requester;
 #[cfg(feature = "upstream")]
 mod resources;
-#[cfg(feature = "rmcp")]
-mod rmcp_handler;
 mod rounds;
 mod streams;
 mod tools;

@@ -7,7 +7,6 @@
 //! |---|---|
 //! | `upstream` (default) | `Servers`, which needs a Unix system and pulls in an HTTP client |
 //! | `http` | `Gateway::http_service`, a tower service to mount in a web server |
-//! | `rmcp` (default) | Makes `Gateway` an rmcp handler, for that crate's transports |
 //!
 //! ```
 //! use sharedos_kernel::Kernel;
@@ -40,15 +39,14 @@ mod wire;
 #[cfg(feature = "http")]
 pub use gateway::HttpService;
 pub use gateway::{Callers, Gateway};
-#[cfg(not(feature = "rmcp"))]
 pub use http::Extensions;
 #[cfg(feature = "http")]
 pub use http::request::Parts;
 pub use listed::listed_definition;
-#[cfg(feature = "rmcp")]
-pub use rmcp::{self, model::Extensions};
+#[cfg(feature = "upstream")]
+pub use sharedos_bindings::{Template, ToolBinding};
 #[cfg(feature = "upstream")]
 pub use upstream::{
-    Binding, Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess,
-    ServerStatus, Servers, Template, ToolBinding, Withheld,
+    Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess, ServerStatus,
+    Servers, Withheld,
 };

@@ -1,6 +1,5 @@
 //! Other MCP servers, as tools and resources of a kernel.
 
-mod binding;
 mod catalog;
 mod definition;
 mod greeting;
@@ -28,11 +27,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-pub use binding::{Template, ToolBinding};
 use futures_util::future::join_all;
 pub use launcher::{Launched, Launcher, ServerProcess};
 pub(crate) use offer::Kind;
-pub use options::{Binding, Endpoint, Pins, ServerOptions};
+pub use options::{Endpoint, Pins, ServerOptions};
 use serde::Serialize;
 use serde_json::Value;
 use sharedos_kernel::KernelBuilder;

@@ -2,6 +2,7 @@
 //! on resources, messages and escalations.
 
 mod call;
+mod details;
 mod escalation;
 mod handler_error;
 mod message;
@@ -11,6 +12,7 @@ mod replay;
 mod resource;
 
 pub use call::{Call, CallContext, Hold, Progress, Requester, Unanswered};
+pub use details::DenialDetails;
 pub use escalation::{
     Escalation, EscalationRequest, EscalationSink, FiledCall, Waiver, WantedCall,
 };

@@ -164,7 +164,7 @@ impl Filed {
             Answer::Rejected(reason) => {
                 self.escalation.status = EscalationStatus::Rejected;
                 self.escalation.answer = reason.clone();
-                self.holds_until = if self.escalation.is_for_a_host() {
+                self.holds_until = if self.escalation.is_for_a_process_grant() {
                     Timestamp::MAX
                 } else {
                     now.saturating_add(QUIET_AFTER_REJECTION)

@@ -10,14 +10,23 @@ fn may_use(user: &str, used: &str) -> bool {
         "sharedos-conformance"
         | "sharedos-files"
         | "sharedos-kernel"
+        | "sharedos-net"
         | "sharedos-policy"
         | "sharedos-store" => used == "sharedos-ports",
+        "sharedos-bindings" => matches!(used, "sharedos-ports" | "sharedos-net"),
         "sharedos-http" => matches!(used, "sharedos-ports" | "sharedos-kernel"),
-        "sharedos-mcp" => matches!(used, "sharedos-ports" | "sharedos-kernel" | "sharedos-exec"),
+        "sharedos-mcp" => matches!(
+            used,
+            "sharedos-ports" | "sharedos-kernel" | "sharedos-exec" | "sharedos-bindings"
+        ),
         "sharedos-sandbox" => {
             matches!(
                 used,
-                "sharedos-ports" | "sharedos-kernel" | "sharedos-files" | "sharedos-exec"
+                "sharedos-ports"
+                    | "sharedos-kernel"
+                    | "sharedos-files"
+                    | "sharedos-exec"
+                    | "sharedos-net"
             )
         }
         "sharedos-host" => !matches!(used, "sharedos-server" | "sharedos-cli" | "xtask"),
@@ -70,10 +79,10 @@ fn only_a_dev_dependency_may_cross_the_layers() {
     }
 }
 
-/// The names of all crates that `sharedos-mcp` is built from when it has only `feature`.
-fn crates_behind_mcp(feature: &str) -> Vec<String> {
+/// The names of all crates that `package` is built from when it has only `feature`.
+fn crates_behind(package: &str, feature: &str) -> Vec<String> {
     let output = Command::new(env!("CARGO"))
-        .args(["tree", "--package=sharedos-mcp", "--edges=normal", "--prefix=none"])
+        .args(["tree", "--package", package, "--edges=normal", "--prefix=none"])
         .args(["--no-default-features", "--features", feature])
         .current_dir(crate::root())
         .output()
@@ -85,10 +94,17 @@ fn crates_behind_mcp(feature: &str) -> Vec<String> {
 
 #[test]
 fn serving_mcp_pulls_in_no_http_client() {
-    let serving = crates_behind_mcp("http");
-    let relaying = crates_behind_mcp("upstream");
+    let serving = crates_behind("sharedos-mcp", "http");
+    let relaying = crates_behind("sharedos-mcp", "upstream");
     for name in ["hyper", "reqwest", "rustix", "rustls"].map(String::from) {
         assert!(!serving.contains(&name), "serving pulls in {name}");
         assert!(relaying.contains(&name), "relaying no longer needs {name}");
     }
+}
+
+#[test]
+fn the_ports_bring_no_validator_unless_asked() {
+    let validator = "jsonschema".to_owned();
+    assert!(!crates_behind("sharedos-ports", "").contains(&validator));
+    assert!(crates_behind("sharedos-ports", "jsonschema").contains(&validator));
 }

@@ -77,7 +77,7 @@ impl Host {
 
         let mut grant = self.grant_from_owner(subject, capabilities.clone())?;
         grant.constraints = constraints;
-        grant.validate().map_err(Error::invalid)?;
+        sharedos_kernel::check_grant(&grant).map_err(Error::invalid)?;
         if let Some(parent) = parent {
             let all = self.grants().await?;
             grant =

@@ -56,7 +56,7 @@ impl Host {
         let settings = self.settings();
         let mut arrivals = Vec::new();
         for grant in grants {
-            grant.validate().map_err(Error::invalid)?;
+            sharedos_kernel::check_grant(grant).map_err(Error::invalid)?;
             check_place(grant, settings).map_err(|problem| refusal(grant, &problem))?;
             arrivals.push(Arrival::read(grant).map_err(|problem| refusal(grant, &problem))?);
         }

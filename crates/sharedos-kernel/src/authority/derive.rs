@@ -6,6 +6,7 @@ use sharedos_ports::{
     InvalidValue, ReasonCode, Timestamp,
 };
 
+use super::check::check_grant;
 use super::containment::{check_narrows, contains};
 
 /// The part of a grant that its holder passes on.
@@ -90,7 +91,7 @@ pub fn derive_grant(
     child.constraints = inherit(constraints, &parent.constraints);
     child.issued_at = issued_at;
     child.parent_grant_id = Some(parent.id.clone());
-    child.validate()?;
+    check_grant(&child)?;
     check_narrows(parent, &child, None)?;
     Ok(child)
 }

@@ -10,6 +10,7 @@ use sharedos_ports::{
 };
 
 use super::chain::Chains;
+use super::check::check_grant;
 use super::hash;
 use super::index::Index;
 
@@ -82,7 +83,7 @@ impl IndexedGrants {
             return Err(AuthorityUnavailable::new(ReasonCode::GrantLimitExceeded, detail));
         }
         for grant in grants {
-            grant.validate().map_err(invalid)?;
+            check_grant(grant).map_err(invalid)?;
         }
         let mut by_id: Vec<_> = grants.iter().collect();
         by_id.sort_unstable_by_key(|grant| &grant.id);

@@ -9,7 +9,7 @@ use sharedos_ports::{
     ReasonCode, Timestamp,
 };
 
-use crate::authority::{Delegation, contains, derive_grant};
+use crate::authority::{Delegation, check_grant, contains, derive_grant};
 use crate::decide::Balances;
 use crate::pipeline::{Basis, Ports, TurnState};
 
@@ -129,7 +129,7 @@ fn grant_as_asked(
         constraints.rests_on = Some(waiver.grants.clone());
         constraints.session = Some(context.session.clone());
     }
-    grant.validate()?;
+    check_grant(&grant)?;
     Ok(grant)
 }
 
@@ -148,9 +148,14 @@ fn check_fits(escalation: &Escalation, approval: Approval) -> Result<(), Approva
             Some(amount) => Err(ApprovalError::AmountTooSmall(amount)),
             None => Ok(()),
         },
-        Approval::Always if !escalation.is_for_a_host() => Err(ApprovalError::NotForAlways),
+        Approval::Always if !is_for_a_host(escalation) => Err(ApprovalError::NotForAlways),
         _ => Ok(()),
     }
+}
+
+fn is_for_a_host(escalation: &Escalation) -> bool {
+    escalation.is_for_a_process_grant()
+        && escalation.capabilities().iter().all(|asked| asked.resource.namespace == "net")
 }
 
 async fn load(ports: &Arc<Ports>, context: AccessContext) -> Result<Basis, ApprovalError> {

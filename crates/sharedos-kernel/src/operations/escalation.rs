@@ -74,7 +74,7 @@ impl Turn {
             Err(failure) => Err(failure),
         };
         match filed {
-            Ok(filed) => *denial = denial.clone().with_detail("request", filed.receipt()),
+            Ok(filed) => *denial = denial.clone().with_request(filed.receipt()),
             Err(failure) => {
                 denial.message += &format!(" No request was filed: {}", failure.error.message);
             }

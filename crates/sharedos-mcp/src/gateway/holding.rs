@@ -31,7 +31,7 @@ impl Gateway {
             let patience = self.approval_wait.saturating_sub(began.elapsed());
             let receipt = self.hold(filed, patience, client).await;
             if receipt.status != EscalationStatus::Approved {
-                return Err(denial.with_detail("request", receipt));
+                return Err(denial.with_request(receipt));
             }
         }
         attempt().await

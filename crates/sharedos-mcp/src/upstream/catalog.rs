@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use sharedos_bindings::{BindingError, Bindings};
 use sharedos_kernel::check_tool;
 use sharedos_ports::json::{Object, is_canonically_equal};
 use sharedos_ports::{
@@ -11,7 +12,6 @@ use sharedos_ports::{
     ResourceRef, Tool, ToolDefinition, ToolMetadata,
 };
 
-use super::binding::Bound;
 use super::definition::{INSTRUCTIONS, vouched_for};
 use super::offer::Offer;
 use super::options::ServerOptions;
@@ -40,7 +40,7 @@ impl Catalog {
         pinned: Object,
     ) -> Self {
         let table = server.bindings.as_ref();
-        let mistake = super::binding::mistake(server, &offer);
+        let mistake = check_bindings(server, &offer).err();
         if let Some(mistake) = &mistake {
             let server = &server.name;
             tracing::warn!(%server, ?mistake, "all of a server's tools are withheld");
@@ -91,6 +91,29 @@ impl Catalog {
     }
 }
 
+/// Fails unless each tool that has bindings exists and suits them.
+fn check_bindings(server: &ServerOptions, offer: &Offer) -> Result<(), String> {
+    let tools = server.bindings.iter().flat_map(BTreeMap::keys);
+    for tool in tools.filter(|tool| !offer.unsound.contains_key(*tool)) {
+        let Some(given) = offer.definitions.get(tool) else {
+            return Err(format!("`requires` names {tool:?}, which is no tool of the server"));
+        };
+        let schema = given.get("inputSchema").unwrap_or(&Value::Null);
+        server.bindings_of(tool).check(schema).map_err(|error| match error {
+            BindingError::UnknownArgument(argument) => {
+                format!("`requires` names {argument:?}, which is no argument of {tool}")
+            }
+            BindingError::TwoFormats(argument) => {
+                format!("`requires` reads {argument:?} of {tool} in two ways")
+            }
+            BindingError::NoPathResolver => {
+                format!("{tool} is bound to files, but nothing resolves paths")
+            }
+        })?;
+    }
+    Ok(())
+}
+
 fn tool(
     server: &ServerOptions,
     relay: &Relay,
@@ -99,7 +122,7 @@ fn tool(
     withheld: Option<ReasonCode>,
 ) -> Result<Tool, PortError> {
     let input_schema = given.get("inputSchema").cloned().unwrap_or_default();
-    let bound = Bound::of(server, name).filter(|_| withheld.is_none());
+    let bindings = if withheld.is_none() { server.bindings_of(name) } else { Bindings::default() };
     let resource = ResourceRef::new(server.name.clone(), ResourcePath::new(["tools", name])?);
     let call = CapabilityRequirement { resource, action: Action::literal("call") };
     let mut definition = ToolDefinition {
@@ -118,14 +141,20 @@ fn tool(
         required_capability: call.clone(),
         annotations: None,
         metadata: ToolMetadata {
-            also_requires: bound.iter().flat_map(Bound::always_required).collect(),
-            may_require: bound.iter().flat_map(Bound::sometimes_required).collect(),
+            also_requires: bindings.always_required().collect(),
+            may_require: bindings.sometimes_required().collect(),
             other: Object::new(),
         },
     };
     let mut shown = given.clone();
-    let handler =
-        RelayedTool { relay: relay.clone(), name: name.to_owned(), given, call, bound, withheld };
+    let handler = RelayedTool {
+        relay: relay.clone(),
+        name: name.to_owned(),
+        given,
+        call,
+        bindings,
+        withheld,
+    };
     check_tool(&Tool::new(definition.clone(), handler.clone()))?;
 
     // Clients compile the output schema, and one that does not compile would cost them every tool.

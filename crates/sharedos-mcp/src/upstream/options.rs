@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sharedos_bindings::{Bindings, ToolBinding};
 use sharedos_ports::json::Object;
-use sharedos_ports::{Action, Namespace, PathResolver, PortError, async_trait};
+use sharedos_ports::{Namespace, PathResolver, PortError, async_trait};
 
-use super::binding::ToolBinding;
 use super::launcher::Launcher;
 
 /// Where a server is.
@@ -41,15 +41,6 @@ impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Endpoint").finish_non_exhaustive()
     }
-}
-
-/// An argument that holds a path or an array of paths, and what the tool does to them.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Binding {
-    /// The action on `files:` that a call needs.
-    pub action: Action,
-    /// The argument's name.
-    pub argument: String,
 }
 
 /// Remembers the tool definitions that have been accepted from each server.
@@ -116,18 +107,6 @@ impl ServerOptions {
         Self { headers: headers.into_iter().collect(), ..self }
     }
 
-    /// Offers only the tools in `table`, and holds their bound arguments to grants and rules on files.
-    pub fn requires(
-        self,
-        table: BTreeMap<String, Vec<Binding>>,
-        paths: impl PathResolver + 'static,
-    ) -> Self {
-        let table = table
-            .into_iter()
-            .map(|(tool, bindings)| (tool, bindings.into_iter().map(ToolBinding::from).collect()));
-        self.bindings(table.collect()).paths(paths)
-    }
-
     /// Offers only the tools in `table`, and holds each call to the grants and rules on what its
     /// arguments name. A binding to files also needs [`paths`](Self::paths).
     pub fn bindings(self, table: BTreeMap<String, Vec<ToolBinding>>) -> Self {
@@ -153,6 +132,11 @@ impl ServerOptions {
     /// Does not start or restart the server while `hindrance` gives a reason.
     pub fn unless(self, hindrance: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
         Self { hindrance: Box::new(hindrance), ..self }
+    }
+
+    pub(super) fn bindings_of(&self, tool: &str) -> Bindings {
+        let listed = self.bindings.as_ref().and_then(|table| table.get(tool));
+        Bindings::new(listed.cloned().unwrap_or_default(), self.paths.clone())
     }
 }
 

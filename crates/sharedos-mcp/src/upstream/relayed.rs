@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
+use sharedos_bindings::Bindings;
 use sharedos_ports::json::Object;
 use sharedos_ports::{
     AccessContext, Action, CallContext, CapabilityRequirement, Extent, Footprint, HandlerError,
@@ -9,7 +10,6 @@ use sharedos_ports::{
     async_trait,
 };
 
-use super::binding::Bound;
 use super::definition::vouched_for;
 use super::link::Link;
 use super::offer::Kind;
@@ -37,7 +37,7 @@ pub(super) struct RelayedTool {
     pub(super) name: String,
     pub(super) given: Value,
     pub(super) call: CapabilityRequirement,
-    pub(super) bound: Option<Bound>,
+    pub(super) bindings: Bindings,
     pub(super) withheld: Option<ReasonCode>,
 }
 
@@ -52,11 +52,11 @@ impl RelayedTool {
 #[async_trait]
 impl ToolHandler for RelayedTool {
     fn checks_all_arguments_but(&self) -> Option<Vec<String>> {
-        Some(self.bound.iter().flat_map(Bound::arguments).map(String::from).collect())
+        Some(self.bindings.arguments().map(String::from).collect())
     }
 
     fn respelt(&self, arguments: &Value) -> Option<Value> {
-        self.bound.as_ref().map(|bound| bound.respelt(arguments))
+        self.bindings.arguments().next().map(|_| self.bindings.respelt(arguments))
     }
 
     async fn requirements(
@@ -67,17 +67,13 @@ impl ToolHandler for RelayedTool {
         // Asked now, so that no use is charged for a server that is down.
         self.relay.session_if(|link| self.is_unchanged(link)).await?;
         let mut requirements = vec![self.call.clone().into()];
-        if let Some(bound) = &self.bound {
-            requirements.extend(bound.requirements(arguments, context).await?);
-        }
+        requirements.extend(self.bindings.requirements(arguments, context).await?);
         Ok(requirements)
     }
 
     async fn invoke(&self, arguments: &Value, call: &CallContext) -> Result<Value, HandlerError> {
         let mut arguments = arguments.clone();
-        if let Some(bound) = &self.bound {
-            bound.locate_paths(&mut arguments, call).await.map_err(before_sending)?;
-        }
+        self.bindings.locate_paths(&mut arguments, call).await.map_err(before_sending)?;
         let name = self.given.get("name").cloned().unwrap_or_default();
         let outgoing = Outgoing {
             method: "tools/call",

@@ -3,18 +3,18 @@
 //! JSON Schema skips what it does not know, and here a skipped keyword lets every call through.
 //! So this is stricter than the standard.
 
-use std::collections::HashMap;
+#[cfg(feature = "jsonschema")]
+mod compiled;
+
 use std::fmt;
 use std::sync::Arc;
 
-use jsonschema::{Draft, PatternOptions, Validator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::InvalidValue;
 use crate::json;
-use crate::json::exact::{has_inexact_number, rounded};
-use crate::json::keys::fold;
+use crate::json::exact::has_inexact_number;
 
 const ANNOTATIONS: [&str; 9] = [
     "$comment",
@@ -31,14 +31,15 @@ const ANNOTATIONS: [&str; 9] = [
 /// A JSON Schema that has been checked and compiled. Clones are cheap.
 ///
 /// A keyword or format that it does not know is an error, and `$ref` reaches nothing outside it.
+///
+/// Compiling takes the feature `jsonschema`, which the kernel turns on. Without it a schema is only
+/// carried, and there is no way to test arguments against it.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct ArgumentSchema(Arc<Compiled>);
-
-struct Compiled {
-    written: Value,
-    validator: Validator,
-    keys_read: KeysRead,
+pub struct ArgumentSchema {
+    written: Arc<Value>,
+    #[cfg(feature = "jsonschema")]
+    compiled: Arc<compiled::Compiled>,
 }
 
 impl ArgumentSchema {
@@ -54,151 +55,34 @@ impl ArgumentSchema {
         if has_inexact_number(&schema) {
             return Err(invalid("a number in it has more digits than can be compared; round it"));
         }
-        check_keywords(&schema, Draft::default())?;
-        let validator = jsonschema::options()
-            .offline()
-            .should_validate_formats(true)
-            .should_ignore_unknown_formats(false)
-            // Arguments are an agent's text, and this engine takes linear time on any of it.
-            .with_pattern_options(PatternOptions::regex())
-            .build(&schema)
-            .map_err(|error| invalid(format!("mend the schema: {error}")))?;
-
-        let mut keys_read = KeysRead::default();
-        keys_read.collect(&schema, Draft::default(), Some(0));
-        Ok(Self(Arc::new(Compiled { written: schema, validator, keys_read })))
+        Ok(Self {
+            #[cfg(feature = "jsonschema")]
+            compiled: Arc::new(compiled::Compiled::new(&schema)?),
+            written: Arc::new(schema),
+        })
     }
 
     /// Whether `arguments` fit. They do not if one of their keys differs only in letter case from
     /// a key that the schema reads, since some servers would take the one for the other.
+    #[cfg(feature = "jsonschema")]
     pub fn accepts(&self, arguments: &Value) -> bool {
-        json::is_shallow(arguments)
-            && json::has_only_finite_numbers(arguments)
-            && self.0.validator.is_valid(arguments)
-            && self.accepts_whichever_way_it_rounds(arguments)
-            && !self.0.keys_read.has_lookalike_in(arguments, 0)
+        self.compiled.accepts(arguments)
     }
 
     /// Whether its verdict may depend on the value of this argument.
+    #[cfg(feature = "jsonschema")]
     pub(crate) fn reads(&self, argument: &str) -> bool {
-        let keys = &self.0.keys_read;
-        keys.reads_unnamed || keys.named_like(argument, 0).next().is_some()
-    }
-
-    /// The validator compares floats, and would let 50.000000000000000001 pass for at most 50.
-    fn accepts_whichever_way_it_rounds(&self, arguments: &Value) -> bool {
-        let accepts = |step| self.0.validator.is_valid(&rounded(arguments, step));
-        !has_inexact_number(arguments) || (accepts(f64::next_down) && accepts(f64::next_up))
+        self.compiled.reads(argument)
     }
 
     /// The schema as it was written.
     pub fn as_value(&self) -> &Value {
-        &self.0.written
+        &self.written
     }
 }
 
 fn invalid(problem: impl Into<String>) -> InvalidValue {
     InvalidValue::new("schema", problem.into())
-}
-
-fn check_keywords(schema: &Value, outer: Draft) -> Result<(), InvalidValue> {
-    let draft = outer.detect(schema);
-    let is_known =
-        |key: &&String| draft.is_known_keyword(key) || ANNOTATIONS.contains(&key.as_str());
-    let mut keywords = schema.as_object().into_iter().flat_map(|keywords| keywords.keys());
-    if let Some(unknown) = keywords.find(|key| !is_known(key)) {
-        return Err(invalid(format!(
-            "{unknown:?} is not a JSON Schema keyword; \
-             check its spelling, and put arguments under `properties`"
-        )));
-    }
-    draft.subresources_of(schema).try_for_each(|inner| check_keywords(inner, draft))
-}
-
-/// How many objects and arrays lie around a key. `None` is any number, as behind a `$ref`.
-type Depth = Option<usize>;
-
-#[derive(Default)]
-struct KeysRead {
-    /// The keys that a schema names, by their folded form.
-    named: HashMap<String, Vec<(String, Depth)>>,
-    /// Whether it also looks at the values of arguments that it does not name.
-    reads_unnamed: bool,
-}
-
-impl KeysRead {
-    fn collect(&mut self, schema: &Value, outer: Draft, depth: Depth) {
-        let draft = outer.detect(schema);
-        let Some(keywords) = schema.as_object() else { return };
-        // A reference may lead to any part, so with one in the schema no depth is certain.
-        let depth = depth.filter(|_| !has_reference(schema, draft));
-
-        for (keyword, value) in keywords {
-            let inner_depth = match keyword.as_str() {
-                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => depth,
-                "dependencies" | "dependentRequired" | "dependentSchemas" => depth,
-                _ => depth.map(|depth| depth + 1),
-            };
-            self.reads_unnamed |= depth.unwrap_or(0) == 0 && reads_any_value(keyword, value);
-            for key in keys_named_by(keyword, value) {
-                self.named.entry(fold(key).collect()).or_default().push((key.to_owned(), depth));
-            }
-            let alone = Value::from_iter([(keyword.clone(), value.clone())]);
-            for inner in draft.subresources_of(&alone) {
-                self.collect(inner, draft, inner_depth);
-            }
-        }
-    }
-
-    fn has_lookalike_in(&self, value: &Value, depth: usize) -> bool {
-        match value {
-            Value::Array(items) => items.iter().any(|item| self.has_lookalike_in(item, depth + 1)),
-            Value::Object(object) => object.iter().any(|(key, item)| {
-                self.is_lookalike(key, depth) || self.has_lookalike_in(item, depth + 1)
-            }),
-            _ => false,
-        }
-    }
-
-    fn is_lookalike(&self, key: &str, depth: usize) -> bool {
-        self.named_like(key, depth).any(|read| read != key)
-    }
-
-    /// The keys that are named at `depth`, and are `key` in some letter case.
-    fn named_like(&self, key: &str, depth: usize) -> impl Iterator<Item = &String> {
-        let alike = self.named.get(&fold(key).collect::<String>()).into_iter().flatten();
-        alike.filter(move |(_, at)| at.is_none_or(|at| at == depth)).map(|(read, _)| read)
-    }
-}
-
-/// Whether a keyword looks at the values of an object, whatever their keys.
-fn reads_any_value(keyword: &str, value: &Value) -> bool {
-    match keyword {
-        "additionalProperties" | "unevaluatedProperties" | "patternProperties" | "const" => {
-            value.is_object()
-        }
-        "enum" => value.as_array().is_some_and(|choices| choices.iter().any(Value::is_object)),
-        _ => false,
-    }
-}
-
-fn has_reference(schema: &Value, outer: Draft) -> bool {
-    let draft = outer.detect(schema);
-    ["$ref", "$dynamicRef", "$recursiveRef"].iter().any(|keyword| schema.get(keyword).is_some())
-        || draft.subresources_of(schema).any(|inner| has_reference(inner, draft))
-}
-
-/// The keys of an object that one keyword of its schema speaks of.
-fn keys_named_by<'a>(keyword: &str, value: &'a Value) -> Vec<&'a str> {
-    let listed = |list: &'a Value| list.as_array().into_iter().flatten().filter_map(Value::as_str);
-    let entries = value.as_object().into_iter().flatten();
-    match keyword {
-        "required" => listed(value).collect(),
-        "properties" | "dependencies" | "dependentRequired" | "dependentSchemas" => {
-            entries.flat_map(|(key, inner)| listed(inner).chain([key.as_str()])).collect()
-        }
-        _ => Vec::new(),
-    }
 }
 
 impl TryFrom<Value> for ArgumentSchema {

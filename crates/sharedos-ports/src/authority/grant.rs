@@ -172,11 +172,6 @@ impl CapabilityGrant {
         count(self.capabilities.len(), "capabilities", MAX_CAPABILITIES)?;
         for capability in &self.capabilities {
             count(capability.actions.len(), "actions in a capability", MAX_ACTIONS)?;
-            let namespace = capability.resource.namespace.as_str();
-            // A process reads these directly, so no result would pass through the view.
-            if capability.view.is_some() && matches!(namespace, "files" | "shell" | "net") {
-                return invalid(format!("{namespace}: has no fields to hide; leave the view out"));
-            }
         }
         if let Some(purposes) = purposes {
             count(purposes.len(), "purposes", MAX_PURPOSES)?;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::decision::AllowedDecision;
-use crate::authority::{AccessContext, ArgumentSchema, Extent};
+use crate::authority::{AccessContext, Extent};
 use crate::error::PortError;
 use crate::names::{Action, Address, Amount, Label, Namespace, ResourceRef, ToolName};
 
@@ -207,7 +207,8 @@ impl<'a> AuthorizationRequest<'a> {
     }
 
     /// Whether it has arguments that `schema` accepts, and none that it reads is a misfit.
-    pub fn fits(&self, schema: &ArgumentSchema) -> bool {
+    #[cfg(feature = "jsonschema")]
+    pub fn fits(&self, schema: &crate::authority::ArgumentSchema) -> bool {
         self.arguments().is_some_and(|arguments| schema.accepts(arguments))
             && !self.misfits.iter().any(|argument| schema.reads(argument))
     }

@@ -104,6 +104,7 @@ fn any_number(value: &Value, test: fn(&Number) -> bool) -> bool {
 }
 
 /// `value` with each inexact number replaced by what `step` makes of the nearest float.
+#[cfg(feature = "jsonschema")]
 pub(crate) fn rounded(value: &Value, step: fn(f64) -> f64) -> Value {
     match value {
         Value::Number(number) if is_inexact(number) => number.as_f64().map(step).into(),

@@ -161,10 +161,9 @@ impl Escalation {
         self.requested_authority.as_ref().map_or(&[], |asked| &asked.capabilities)
     }
 
-    /// Whether a process asks for a grant to reach a network host.
-    pub fn is_for_a_host(&self) -> bool {
-        let is_a_host = |asked: &Capability| asked.resource.namespace == "net";
-        self.from_process && self.waiver.is_none() && self.capabilities().iter().all(is_a_host)
+    /// Whether a process asks for a grant that it lacks, as opposed to a waiver.
+    pub fn is_for_a_process_grant(&self) -> bool {
+        self.from_process && self.waiver.is_none()
     }
 
     /// Its id, and how it stands.
@@ -180,7 +179,7 @@ impl Escalation {
     }
 
     /// What makes two requests of one actor the same request. A process asks once about a rule,
-    /// however many paths it comes to, and once about a host, whatever its purpose.
+    /// however many paths it comes to, and once about a missing grant, whatever its purpose.
     pub fn topic(&self, context: &AccessContext) -> serde_json::Result<Digest> {
         let AccessContext { authority, owner, purpose, session, .. } = context;
         let asked = self.requested_authority.as_ref().map(|asked| &asked.id);

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::details::DenialDetails;
 use super::receipt::Receipt;
 use crate::authority::Need;
 use crate::json::Object;
@@ -34,29 +34,52 @@ impl OperationError {
         Self { code, message: message.into(), retryable: None, details: None }
     }
 
+    /// Its details, if they are those of a denial. Otherwise all of them are empty.
+    pub fn denial_details(&self) -> DenialDetails {
+        let details = self.details.as_ref().and_then(|it| DenialDetails::deserialize(it).ok());
+        details.unwrap_or_default()
+    }
+
+    /// The same error, with `details` in place of its own.
+    #[must_use]
+    pub fn with_denial_details(mut self, details: &DenialDetails) -> Self {
+        self.details = match serde_json::to_value(details) {
+            Ok(Value::Object(object)) if !object.is_empty() => Some(object),
+            _ => None,
+        };
+        self
+    }
+
+    /// The same denial, telling how the request that was filed for it stands.
+    #[must_use]
+    pub fn with_request(self, request: Receipt) -> Self {
+        let details = DenialDetails { request: Some(request), ..self.denial_details() };
+        self.with_denial_details(&details)
+    }
+
     /// What a denial says was lacking, if more authority could help.
     pub fn needs(&self) -> Vec<Need> {
-        self.detail("needs").unwrap_or_default()
+        self.denial_details().needs
     }
 
     /// The rules that an approval would waive, if one can help.
     pub fn ask(&self) -> Vec<Label> {
-        self.detail("ask").unwrap_or_default()
+        self.denial_details().ask
     }
 
     /// The session's labels that brought the refusal about.
     pub fn after(&self) -> Vec<Label> {
-        self.detail("after").unwrap_or_default()
+        self.denial_details().after
     }
 
     /// The request that was filed for the refused call, and how it stands.
     pub fn request(&self) -> Option<Receipt> {
-        self.detail("request")
+        self.denial_details().request
     }
 
     /// When a spent window will have room for the refused call.
     pub fn frees_at(&self) -> Option<Timestamp> {
-        self.detail("freesAt")
+        self.denial_details().frees_at
     }
 
     /// The same error with one more detail, or another value for one.
@@ -65,10 +88,6 @@ impl OperationError {
         let value = serde_json::to_value(value).unwrap_or_default();
         self.details.get_or_insert_default().insert(key.to_owned(), value);
         self
-    }
-
-    fn detail<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        T::deserialize(self.details.as_ref()?.get(key)?).ok()
     }
 }
 

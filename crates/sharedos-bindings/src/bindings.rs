@@ -1,6 +1,7 @@
-//! What one call requires, and what its server is then sent.
+//! What one call requires, and the arguments that its tool then gets.
 
-use std::fmt::Display;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -11,41 +12,74 @@ use sharedos_ports::{
     Requirement,
 };
 
-use super::{FILES, Target, ToolBinding};
-use crate::upstream::options::ServerOptions;
+use crate::argument::{items, items_mut, refuse};
+use crate::binding::{Target, ToolBinding};
+use crate::template::FILES;
 
 /// The bindings of one tool.
-#[derive(Clone)]
-pub(in crate::upstream) struct Bound {
+#[derive(Clone, Default)]
+pub struct Bindings {
     bindings: Vec<ToolBinding>,
     paths: Option<Arc<dyn PathResolver>>,
 }
 
-impl Bound {
-    pub(in crate::upstream) fn of(options: &ServerOptions, tool: &str) -> Option<Self> {
-        let bindings = options.bindings.as_ref()?.get(tool).filter(|it| !it.is_empty())?;
-        Some(Self { bindings: bindings.clone(), paths: options.paths.clone() })
+/// Why a tool cannot have some bindings.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum BindingError {
+    /// The tool has no such argument. The name may be a typo for one that is now unguarded.
+    #[error("a binding names {0:?}, which is no argument of the tool")]
+    UnknownArgument(String),
+    /// The tool gets one spelling of an argument, so all bindings must read it in one way.
+    #[error("the bindings read {0:?} in two ways")]
+    TwoFormats(String),
+    /// A binding to files needs a [`PathResolver`].
+    #[error("the tool is bound to files, but nothing resolves paths")]
+    NoPathResolver,
+}
+
+impl Bindings {
+    /// `paths` resolves the arguments that are bound to files.
+    pub fn new(bindings: Vec<ToolBinding>, paths: Option<Arc<dyn PathResolver>>) -> Self {
+        Self { bindings, paths }
+    }
+
+    /// Fails unless they suit a tool that has this input schema.
+    pub fn check(&self, input_schema: &Value) -> Result<(), BindingError> {
+        let declared = input_schema.get("properties");
+        for argument in self.arguments() {
+            if declared.and_then(|declared| declared.get(argument)).is_none() {
+                return Err(BindingError::UnknownArgument(argument.to_owned()));
+            }
+        }
+        let mut formats = BTreeMap::new();
+        for (argument, format) in self.bindings.iter().flat_map(ToolBinding::naming_arguments) {
+            if format.is_none() && self.paths.is_none() {
+                return Err(BindingError::NoPathResolver);
+            }
+            if *formats.entry(argument).or_insert(format) != format {
+                return Err(BindingError::TwoFormats(argument.to_owned()));
+            }
+        }
+        Ok(())
     }
 
     /// The arguments that they read.
-    pub(in crate::upstream) fn arguments(&self) -> impl Iterator<Item = &str> {
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.bindings.iter().flat_map(ToolBinding::arguments)
     }
 
-    pub(in crate::upstream) fn always_required(
-        &self,
-    ) -> impl Iterator<Item = CapabilityRequirement> {
+    /// What the tool must declare that every call needs.
+    pub fn always_required(&self) -> impl Iterator<Item = CapabilityRequirement> {
         self.bindings.iter().filter(|it| !it.is_optional).map(ToolBinding::declaration)
     }
 
-    pub(in crate::upstream) fn sometimes_required(
-        &self,
-    ) -> impl Iterator<Item = CapabilityRequirement> {
+    /// What the tool must declare that only some calls need.
+    pub fn sometimes_required(&self) -> impl Iterator<Item = CapabilityRequirement> {
         self.bindings.iter().filter(|it| it.is_optional).map(ToolBinding::declaration)
     }
 
-    /// Those on files come first, in the order of the bindings.
-    pub(in crate::upstream) async fn requirements(
+    /// What a call with `arguments` needs. Requirements on files come first, in the order of the bindings.
+    pub async fn requirements(
         &self,
         arguments: &Value,
         context: &AccessContext,
@@ -54,7 +88,7 @@ impl Bound {
             check_letter_case(arguments, argument)?;
         }
 
-        // The call itself is the first requirement.
+        // This leaves room for a requirement on the tool itself.
         let mut room = MAX_REQUIREMENTS - 1;
         let mut paths = Vec::new();
         let mut amounts_of_paths = Vec::new();
@@ -94,23 +128,23 @@ impl Bound {
 
     /// The arguments with their addresses and URLs in plain spelling. What cannot be read is left
     /// as it is, for [`requirements`](Self::requirements) to refuse.
-    pub(in crate::upstream) fn respelt(&self, arguments: &Value) -> Value {
+    pub fn respelt(&self, arguments: &Value) -> Value {
         let mut respelt = arguments.clone();
-        for (argument, reading) in
+        for (argument, format) in
             self.applying_to(arguments).flat_map(ToolBinding::naming_arguments)
         {
-            let Some(reading) = reading else { continue };
-            for place in items_mut(&mut respelt, argument) {
-                if let Ok(read) = reading.read(place) {
-                    *place = read.sent;
+            let Some(format) = format else { continue };
+            for item in items_mut(&mut respelt, argument) {
+                if let Ok(parsed) = format.parse(item) {
+                    *item = parsed.canonical;
                 }
             }
         }
         respelt
     }
 
-    /// Puts the absolute path that was allowed in the place of each that the agent wrote.
-    pub(in crate::upstream) async fn locate_paths(
+    /// Replaces each path that the agent wrote with the absolute path that was allowed.
+    pub async fn locate_paths(
         &self,
         arguments: &mut Value,
         call: &CallContext,
@@ -126,8 +160,8 @@ impl Bound {
         let applying: Vec<_> = self.applying_to(arguments).collect();
         for binding in applying {
             let Target::File { argument } = &binding.target else { continue };
-            for place in items_mut(arguments, argument) {
-                *place = located.next().ok_or("a bound path was not located")?.into();
+            for item in items_mut(arguments, argument) {
+                *item = located.next().ok_or("a bound path was not located")?.into();
             }
         }
         Ok(())
@@ -148,25 +182,9 @@ impl Bound {
     }
 }
 
-pub(super) fn refuse(argument: &str, problem: impl Display) -> HandlerError {
-    HandlerError::invalid_arguments(format!("{argument:?} {problem}"))
-}
-
-/// The values of an argument: none if it is absent, null or empty.
-pub(super) fn items<'a>(arguments: &'a Value, argument: &str) -> &'a [Value] {
-    match arguments.get(argument) {
-        None | Some(Value::Null) => &[],
-        Some(Value::String(text)) if text.is_empty() => &[],
-        Some(Value::Array(items)) => items,
-        Some(item) => std::slice::from_ref(item),
-    }
-}
-
-fn items_mut<'a>(arguments: &'a mut Value, argument: &str) -> &'a mut [Value] {
-    match arguments.get_mut(argument) {
-        None => &mut [],
-        Some(Value::Array(items)) => items,
-        Some(item) => std::slice::from_mut(item),
+impl fmt::Debug for Bindings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(&self.bindings).finish()
     }
 }
 

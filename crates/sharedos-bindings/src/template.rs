@@ -1,4 +1,4 @@
-//! A resource with places for arguments.
+//! A resource with placeholders for arguments.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,10 +6,13 @@ use std::str::FromStr;
 use serde_json::Value;
 use sharedos_ports::{HandlerError, InvalidValue, Namespace, ResourcePath, ResourceRef, Segment};
 
-use super::bound::{items, refuse};
-use super::reading::{Reading, is_host_in_resource};
+use crate::argument::{items, refuse};
+use crate::format::{Format, is_canonical_host};
 
-/// A resource with places for a call's arguments, such as `repos:/{owner}/{repo}`,
+/// The namespace of what a [`PathResolver`](sharedos_ports::PathResolver) gives.
+pub(crate) const FILES: &str = "files";
+
+/// A resource with placeholders for a call's arguments, such as `repos:/{owner}/{repo}`,
 /// `mail:/{to:email}` or `web:/{url:url}`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Template {
@@ -22,7 +25,7 @@ pub struct Template {
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Part {
     Literal(Segment),
-    Placeholder(String, Reading),
+    Placeholder(String, Format),
 }
 
 impl Template {
@@ -41,13 +44,13 @@ impl Template {
             let Some(segment) = segments.next() else { return true };
             let fits = match part {
                 Part::Literal(literal) => literal == segment,
-                Part::Placeholder(_, Reading::Name) => true,
-                Part::Placeholder(_, Reading::Email) => {
+                Part::Placeholder(_, Format::Name) => true,
+                Part::Placeholder(_, Format::Email) => {
                     let mailbox = segments.next().map_or("a", Segment::as_str);
                     let address = format!("{mailbox}@{segment}").into();
-                    Reading::Email.read(&address).is_ok_and(|read| read.sent == address)
+                    Format::Email.parse(&address).is_ok_and(|parsed| parsed.canonical == address)
                 }
-                Part::Placeholder(_, Reading::Url) => return is_host_in_resource(segment.as_str()),
+                Part::Placeholder(_, Format::Url) => return is_canonical_host(segment.as_str()),
             };
             if !fits {
                 return false;
@@ -56,19 +59,19 @@ impl Template {
         segments.next().is_none()
     }
 
-    pub(super) fn fixed_start(&self) -> &ResourceRef {
+    pub(crate) fn fixed_start(&self) -> &ResourceRef {
         &self.start
     }
 
-    pub(super) fn placeholders(&self) -> impl Iterator<Item = (&str, Reading)> {
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = (&str, Format)> {
         self.rest.iter().filter_map(|part| match part {
-            Part::Placeholder(argument, reading) => Some((argument.as_str(), *reading)),
+            Part::Placeholder(argument, format) => Some((argument.as_str(), *format)),
             Part::Literal(_) => None,
         })
     }
 
     /// A resource for each way to choose one item of each argument. The caller bounds their number.
-    pub(super) fn fill(&self, arguments: &Value) -> Result<Vec<ResourceRef>, HandlerError> {
+    pub(crate) fn fill(&self, arguments: &Value) -> Result<Vec<ResourceRef>, HandlerError> {
         let mut paths = vec![self.start.path.to_vec()];
         for part in &self.rest {
             let choices = part.choices(arguments)?;
@@ -98,15 +101,15 @@ impl Part {
         }
         let Some(placeholder) = placeholder else { return Segment::new(text).map(Self::Literal) };
 
-        let (argument, reading) = match placeholder.split_once(':') {
-            None => (placeholder, Reading::Name),
-            Some((argument, kind)) if kind.trim() == "email" => (argument, Reading::Email),
-            Some((argument, kind)) if kind.trim() == "url" => (argument, Reading::Url),
+        let (argument, format) = match placeholder.split_once(':') {
+            None => (placeholder, Format::Name),
+            Some((argument, kind)) if kind.trim() == "email" => (argument, Format::Email),
+            Some((argument, kind)) if kind.trim() == "url" => (argument, Format::Url),
             Some(_) => return invalid("write {ARGUMENT}, {ARGUMENT:email} or {ARGUMENT:url}"),
         };
         match argument.trim() {
             "" => invalid("name an argument between the braces"),
-            argument => Ok(Self::Placeholder(argument.to_owned(), reading)),
+            argument => Ok(Self::Placeholder(argument.to_owned(), format)),
         }
     }
 
@@ -114,11 +117,11 @@ impl Part {
     fn choices(&self, arguments: &Value) -> Result<Vec<Vec<Segment>>, HandlerError> {
         match self {
             Self::Literal(segment) => Ok(vec![vec![segment.clone()]]),
-            Self::Placeholder(argument, reading) => {
+            Self::Placeholder(argument, format) => {
                 let mut choices = Vec::new();
                 for item in items(arguments, argument) {
-                    let read = reading.read(item).map_err(|why| refuse(argument, why))?;
-                    choices.push(read.path.to_vec());
+                    let parsed = format.parse(item).map_err(|why| refuse(argument, why))?;
+                    choices.push(parsed.path.to_vec());
                 }
                 Ok(choices)
             }
@@ -134,7 +137,7 @@ impl FromStr for Template {
         let Some((namespace, path)) = text.split_once(":/") else {
             return invalid("write NAMESPACE:/PATH, such as repos:/{owner}/{repo}");
         };
-        if namespace == super::FILES {
+        if namespace == FILES {
             return invalid("bind an argument that names a file with `file`");
         }
         if matches!(namespace, "shell" | "net" | "messages") || namespace.starts_with("sharedos") {
@@ -148,7 +151,7 @@ impl FromStr for Template {
         let mut start = ResourceRef::new(namespace.parse()?, ResourcePath::default());
         let mut rest = Vec::new();
         for part in path.split_terminator('/') {
-            if matches!(rest.last(), Some(Part::Placeholder(_, Reading::Url))) {
+            if matches!(rest.last(), Some(Part::Placeholder(_, Format::Url))) {
                 return invalid("a URL fills any number of segments, so put it last");
             }
             match Part::parse(part)? {

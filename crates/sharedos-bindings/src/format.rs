@@ -5,35 +5,36 @@
 use email_address::EmailAddress;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
+use sharedos_net::{Host, is_host_name};
 use sharedos_ports::{ResourcePath, Segment};
-use url::{Host, Url};
+use url::Url;
 
 /// What a placeholder takes its argument for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(crate) enum Format {
     Name,
     Email,
     Url,
 }
 
-pub(super) struct Read {
-    pub(super) path: ResourcePath,
-    /// The spelling that the server gets.
-    pub(super) sent: Value,
+pub(crate) struct Parsed {
+    pub(crate) path: ResourcePath,
+    /// The spelling that the tool gets.
+    pub(crate) canonical: Value,
 }
 
 /// What is wrong, as the rest of a sentence that starts with the argument's name.
 type Problem = &'static str;
 
-impl Reading {
-    pub(super) fn read(self, value: &Value) -> Result<Read, Problem> {
-        let (segments, sent) = match self {
+impl Format {
+    pub(crate) fn parse(self, value: &Value) -> Result<Parsed, Problem> {
+        let (segments, canonical) = match self {
             Self::Name => (vec![name(value)?], value.clone()),
             Self::Email => email(value.as_str().unwrap_or_default())?,
             Self::Url => url(value.as_str().unwrap_or_default())?,
         };
         let path = ResourcePath::new(segments).map_err(|_| "is too long, or has too many parts")?;
-        Ok(Read { path, sent })
+        Ok(Parsed { path, canonical })
     }
 }
 
@@ -67,11 +68,11 @@ fn email(text: &str) -> Result<(Vec<String>, Value), Problem> {
     // and `|`, `/` or a leading `-` mean something to a mailer.
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._+-'=".contains(&byte);
     let is_plain_mailbox = mailbox.bytes().all(is_plain) && !mailbox.starts_with('-');
-    let sent = format!("{mailbox}@{domain}");
-    if !is_plain_mailbox || !is_plain_domain(domain) || !sent.eq_ignore_ascii_case(text) {
+    let canonical = format!("{mailbox}@{domain}");
+    if !is_plain_mailbox || !is_host_name(domain) || !canonical.eq_ignore_ascii_case(text) {
         return Err(problem);
     }
-    Ok((vec![domain.to_owned(), mailbox.to_owned()], sent.into()))
+    Ok((vec![domain.to_owned(), mailbox.to_owned()], canonical.into()))
 }
 
 /// `HOST`, then `:PORT` unless it is the scheme's own, then the decoded segments of the path.
@@ -94,7 +95,7 @@ fn url(text: &str) -> Result<(Vec<String>, Value), Problem> {
     let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
     let is_as_written =
         authority.eq_ignore_ascii_case(host) || authority.eq_ignore_ascii_case(&with_port);
-    if !is_as_written || !is_host_in_resource(host) {
+    if !is_as_written || !is_canonical_host(host) {
         return Err("must have a plain host: a name in ASCII or an address in its usual form, \
             with no user before it and no dot after it");
     }
@@ -118,18 +119,7 @@ fn url(text: &str) -> Result<(Vec<String>, Value), Problem> {
     Ok((segments, url.as_str().into()))
 }
 
-/// Whether `text` is a host in the one spelling that a resource has for it.
-pub(super) fn is_host_in_resource(text: &str) -> bool {
-    let Ok(host) = Host::parse(text) else { return false };
-    let is_plain = match &host {
-        Host::Domain(domain) => is_plain_domain(domain),
-        Host::Ipv4(_) => true,
-        Host::Ipv6(address) => address.to_ipv4_mapped().is_none(),
-    };
-    is_plain && host.to_string() == text
-}
-
-fn is_plain_domain(domain: &str) -> bool {
-    let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
-    domain.split('.').all(|label| !label.is_empty() && label.bytes().all(is_plain))
+/// Whether `text` is a host in the one spelling that a URL may have for it.
+pub(crate) fn is_canonical_host(text: &str) -> bool {
+    Host::parse(text).is_some_and(|host| host.in_url() == text)
 }
