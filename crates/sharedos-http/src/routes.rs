@@ -20,7 +20,7 @@ use sharedos_ports::{
 
 use crate::authorize::{AuthorizeAnswer, AuthorizeRequest};
 use crate::body::read_json;
-use crate::waiting::patience_of;
+use crate::waiting::requested_wait;
 use crate::{Api, ApiError};
 
 type Answer<T> = Result<Json<T>, ApiError>;
@@ -124,15 +124,15 @@ async fn invoke_tool(
             "arguments: expected an object",
         ));
     }
-    let patience = take_wait(&call.tool, &mut call.arguments);
+    let max_wait = take_wait(&call.tool, &mut call.arguments);
     let caller = caller.in_trace(&call.trace_id);
-    let waiting = patience.map(|patience| (patience, caller.context.clone()));
+    let waiting = max_wait.map(|max_wait| (max_wait, caller.context.clone()));
     let mut result = caller.turn().await.invoke_tool(call).await;
 
-    if let Some((patience, context)) = waiting
+    if let Some((max_wait, context)) = waiting
         && let Some(Ok(mut filed)) = result.outcome.output().map(Escalation::deserialize)
     {
-        let receipt = api.hold(&head, &context, filed.receipt(), patience).await;
+        let receipt = api.hold(&head, &context, filed.receipt(), max_wait).await;
         filed.take_receipt(receipt);
         result.outcome = Outcome::Succeeded { output: json!(filed) };
     }
@@ -147,10 +147,10 @@ async fn request(
     head: Parts,
 ) -> Answer<Receipt> {
     let unknown = || not_found("You have made no such request.");
-    let patience = patience_of(&head)?;
+    let max_wait = requested_wait(&head)?;
     let Path(id) = id.map_err(|_| unknown())?;
     let filed = kernel.wait_for_answer(&context, &id, Duration::ZERO).await?.ok_or_else(unknown)?;
-    Ok(Json(api.hold(&head, &context, filed, patience).await))
+    Ok(Json(api.hold(&head, &context, filed, max_wait).await))
 }
 
 async fn invoke_resource(caller: Caller, body: Body) -> Answer<ResourceResult> {

@@ -16,15 +16,15 @@ impl Api {
         head: &Parts,
         context: &AccessContext,
         filed: Receipt,
-        patience: Duration,
+        max_wait: Duration,
     ) -> Receipt {
-        if filed.status != EscalationStatus::Pending || patience.is_zero() {
+        if filed.status != EscalationStatus::Pending || max_wait.is_zero() {
             return filed;
         }
         let answer = tokio::select! {
             biased;
             () = self.resolver.let_wait(head) => None,
-            answer = self.kernel.wait_for_answer(context, &filed.id, patience) => {
+            answer = self.kernel.wait_for_answer(context, &filed.id, max_wait) => {
                 answer.ok().flatten()
             }
         };
@@ -33,7 +33,7 @@ impl Api {
 }
 
 /// The time that the query `wait=SECONDS` asks for.
-pub(crate) fn patience_of(head: &Parts) -> Result<Duration, ApiError> {
+pub(crate) fn requested_wait(head: &Parts) -> Result<Duration, ApiError> {
     let Some(query) = head.uri.query().filter(|query| !query.is_empty()) else {
         return Ok(Duration::ZERO);
     };

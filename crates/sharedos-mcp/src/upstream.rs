@@ -2,11 +2,10 @@
 
 mod catalog;
 mod definition;
-mod greeting;
+mod handshake;
 mod http;
 mod inbox;
 mod launcher;
-mod link;
 mod links;
 mod listing;
 mod offer;
@@ -18,6 +17,7 @@ mod relay;
 mod relayed;
 mod result;
 mod session;
+mod state;
 mod supervisor;
 mod withheld;
 
@@ -43,12 +43,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::catalog::Catalog;
 use self::definition::INSTRUCTIONS;
-use self::link::Link;
 use self::links::Links;
 use self::offer::Offer;
 use self::relay::Relay;
 pub(crate) use self::relayed::COMPLETE;
 use self::relayed::Resources;
+use self::state::ServerState;
 pub use self::withheld::Withheld;
 
 /// How long after the start a listing waits for a slow server. Clients give up on a listing that
@@ -67,7 +67,7 @@ const MAX_RELAYED_TOOLS: usize = MAX_TOOLS - 256;
 /// Its questions reach the user of a caller who holds `relay` on `NAME:/client/elicitation`.
 pub struct Server {
     options: Arc<ServerOptions>,
-    link: watch::Receiver<Link>,
+    state: watch::Receiver<ServerState>,
     relay: Relay,
     links: Arc<Links>,
     /// With the revision of the pins that it was last checked against.
@@ -103,12 +103,12 @@ impl Server {
     pub fn start(options: ServerOptions) -> std::io::Result<Self> {
         let options = Arc::new(options);
         let stop = CancellationToken::new();
-        let link = supervisor::spawn(Arc::clone(&options), stop.clone())?;
+        let state = supervisor::spawn(Arc::clone(&options), stop.clone())?;
         Ok(Self {
-            relay: Relay::new(options.name.clone(), link.clone(), options.timeout),
+            relay: Relay::new(options.name.clone(), state.clone(), options.timeout),
             links: Arc::default(),
             options,
-            link,
+            state,
             catalog: Mutex::new(None),
             grace_ends: Instant::now() + START_GRACE,
             was_left_out: AtomicBool::new(false),
@@ -124,12 +124,12 @@ impl Server {
 
     /// Waits until the first attempt to start it has succeeded or failed, which takes at most 30 s.
     pub async fn started(&self) {
-        self.wait_for(|link| link.session.is_some() || link.trouble.is_some()).await;
+        self.wait_for(|state| state.session.is_some() || state.trouble.is_some()).await;
     }
 
     /// Waits until `condition` holds, or the supervisor has ended.
-    async fn wait_for(&self, condition: impl FnMut(&Link) -> bool) {
-        drop(self.link.clone().wait_for(condition).await);
+    async fn wait_for(&self, condition: impl FnMut(&ServerState) -> bool) {
+        drop(self.state.clone().wait_for(condition).await);
     }
 
     /// Its state once it has [`started`](Self::started).
@@ -137,7 +137,7 @@ impl Server {
         self.started().await;
         let catalog = self.catalog().await;
         let trouble =
-            self.link.borrow().trouble.clone().or(catalog.as_ref().err().map(ToString::to_string));
+            self.state.borrow().trouble.clone().or(catalog.as_ref().err().map(ToString::to_string));
         let catalog = catalog.unwrap_or_default();
         let is_offered =
             |name: &&String| *name != INSTRUCTIONS && !catalog.withheld.contains_key(*name);
@@ -159,7 +159,7 @@ impl Server {
     /// Built again when the server's offer changes, or the pins do while something waits to be
     /// trusted. So trusting it counts from the next turn.
     async fn catalog(&self) -> Result<Arc<Catalog>, PortError> {
-        let Some(offer) = self.link.borrow().offer.clone() else {
+        let Some(offer) = self.state.borrow().offer.clone() else {
             return self.catalog_while_starting().await;
         };
         let mut cached = self.catalog.lock().await;
@@ -185,7 +185,7 @@ impl Server {
     /// Its pinned tools, for a client that lists only once. A call waits for the server, and goes
     /// ahead only if the tool then is what was pinned.
     async fn catalog_while_starting(&self) -> Result<Arc<Catalog>, PortError> {
-        if self.link.borrow().trouble.is_some() {
+        if self.state.borrow().trouble.is_some() {
             return Ok(Arc::default());
         }
         let mut cached = self.catalog.lock().await;
@@ -203,11 +203,11 @@ impl Server {
 
     /// The resources, templates or prompts that it last listed, each by its URI or name.
     pub(crate) fn offered(&self, kind: Kind) -> Vec<(String, Value)> {
-        self.link.borrow().offer.iter().flat_map(|offer| offer.items(kind).clone()).collect()
+        self.state.borrow().offer.iter().flat_map(|offer| offer.items(kind).clone()).collect()
     }
 
     pub(crate) fn offers(&self, kind: Kind, test: impl Fn(&str) -> bool) -> bool {
-        self.link
+        self.state
             .borrow()
             .offer
             .iter()
@@ -220,7 +220,7 @@ impl Server {
     }
 
     pub(crate) fn has_resources(&self) -> bool {
-        self.link.borrow().offer.as_ref().is_some_and(|offer| offer.has_resources)
+        self.state.borrow().offer.as_ref().is_some_and(|offer| offer.has_resources)
     }
 }
 
@@ -282,17 +282,17 @@ impl Servers {
 
     /// Differs after any of them has changed what it offers, or has failed to start.
     pub(crate) fn revision(&self) -> u64 {
-        let of = |link: &Link| {
-            2 * link.edition + u64::from(link.offer.is_none() && link.trouble.is_some())
+        let of = |state: &ServerState| {
+            2 * state.generation + u64::from(state.offer.is_none() && state.trouble.is_some())
         };
-        self.iter().map(|server| of(&server.link.borrow())).sum()
+        self.iter().map(|server| of(&server.state.borrow())).sum()
     }
 
     /// Waits briefly for those that are starting, or that have said that their lists changed.
     pub async fn settle(&self) {
         let settled = self.iter().map(async |server| {
             drop(timeout_at(server.grace_ends, server.started()).await);
-            let reread = server.wait_for(|link| !link.stale && !link.rereading);
+            let reread = server.wait_for(|state| !state.stale && !state.rereading);
             drop(timeout(REREAD_GRACE, reread).await);
         });
         join_all(settled).await;

@@ -28,8 +28,8 @@ impl Gateway {
                 Err(denial) => denial,
             };
             let Some(filed) = denial.request() else { return Err(denial) };
-            let patience = self.approval_wait.saturating_sub(began.elapsed());
-            let receipt = self.hold(filed, patience, client).await;
+            let max_wait = self.approval_wait.saturating_sub(began.elapsed());
+            let receipt = self.hold(filed, max_wait, client).await;
             if receipt.status != EscalationStatus::Approved {
                 return Err(denial.with_request(receipt));
             }
@@ -41,19 +41,19 @@ impl Gateway {
     pub(super) async fn hold(
         &self,
         filed: Receipt,
-        patience: Duration,
+        max_wait: Duration,
         client: &Client,
     ) -> Receipt {
-        if filed.status != EscalationStatus::Pending || patience.is_zero() {
+        if filed.status != EscalationStatus::Pending || max_wait.is_zero() {
             return filed;
         }
-        let Ok(_place) = self.held.try_acquire() else { return filed };
+        let Ok(_slot) = self.held.try_acquire() else { return filed };
         let request = client.request();
-        drop(request.place.lock().take());
+        drop(request.slot.lock().take());
         let extensions = &request.extensions;
         let answer = async {
             let context = self.callers.context(extensions).await.ok()?;
-            self.kernel.wait_for_answer(&context, &filed.id, patience).await.ok()?
+            self.kernel.wait_for_answer(&context, &filed.id, max_wait).await.ok()?
         };
         let answer = tokio::select! {
             biased;

@@ -47,7 +47,7 @@ impl Gateway {
             "initialize" => return self.initialize(request).await,
             "server/discover" => return Ok(self.discover(request).await),
             "subscriptions/listen" => return self.listen(request).await,
-            _ if request.is_a_call() => return self.attend(request).await,
+            _ if request.is_a_call() => return self.drive_call(request).await,
             "tools/list" => self.tools(request).await,
             #[cfg(feature = "upstream")]
             "resources/list" => self.list(Kind::Resource, request).await,

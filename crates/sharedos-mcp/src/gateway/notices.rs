@@ -1,5 +1,6 @@
 //! Telling a client when its tools have changed. A grant, a rule or the passing of time can do that,
-//! from any process, so the gateway looks: once for all clients, and for each when something is new.
+//! from any process, so the gateway polls one revision for all clients. When that changes, it lists
+//! the tools of each client again.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -18,9 +19,9 @@ use crate::Extensions;
 use crate::wire::{self, RpcError};
 
 const INTERVAL: Duration = Duration::from_millis(500);
-/// Each look during an outage is an audit event, so there are fewer.
+/// Each snapshot during an outage is an audit event, so fewer are taken.
 const OUTAGE_INTERVAL: Duration = Duration::from_secs(10);
-/// For what no revision shows, such as a token that expires.
+/// This catches changes that no revision shows, such as a token that expires.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(60);
 
 const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
@@ -29,22 +30,22 @@ const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 #[derive(Default)]
 pub(super) struct Changes {
     revision: watch::Sender<Option<String>>,
-    /// Held by the one watcher that looks for all.
-    looking: Mutex<()>,
+    /// Held by the one watcher that polls for all.
+    polling: Mutex<()>,
 }
 
 /// One client's tools at some moment.
-struct Sight {
+struct Snapshot {
     /// `None` during an outage.
     tools: Option<Digest>,
     /// For how long time alone will not change them.
-    holds_for: Duration,
+    valid_for: Duration,
     changes: watch::Receiver<Option<String>>,
 }
 
 impl Gateway {
     pub(super) async fn watch_session(&self, extensions: &Extensions, outlet: &Outlet) {
-        let first = self.look(extensions).await;
+        let first = self.snapshot(extensions).await;
         let notice = wire::notification(TOOLS_CHANGED, &json!({}));
         let watching = self.watch(first, extensions, || outlet.send_unless_behind(notice.clone()));
         self.closing.run_until_cancelled(watching).await;
@@ -60,23 +61,23 @@ impl Gateway {
                 format!("too many subscriptions are open: {limit}"),
             )
         };
-        let _place = self.subscriptions.try_acquire().map_err(|_| full())?;
+        let _slot = self.subscriptions.try_acquire().map_err(|_| full())?;
         let meta = json!({ "io.modelcontextprotocol/subscriptionId": request.id });
 
         let listening = async {
-            let first = self.look(&request.extensions).await;
+            let first = self.snapshot(&request.extensions).await;
             let honoured =
                 if wants_tools { json!({ "toolsListChanged": true }) } else { json!({}) };
             let accepted = json!({ "_meta": meta, "notifications": honoured });
             let outlet = &request.outlet;
             outlet.send(wire::notification("notifications/subscriptions/acknowledged", &accepted));
             let notice = wire::notification(TOOLS_CHANGED, &json!({ "_meta": meta }));
-            let tell = || {
+            let notify = || {
                 if wants_tools {
                     outlet.send_unless_behind(notice.clone());
                 }
             };
-            self.watch(first, &request.extensions, tell).await;
+            self.watch(first, &request.extensions, notify).await;
         };
         tokio::select! {
             biased;
@@ -87,24 +88,24 @@ impl Gateway {
         Ok(json!({ "_meta": meta }))
     }
 
-    /// Calls `tell` at each change, until the caller has lapsed.
-    async fn watch(&self, mut known: Sight, extensions: &Extensions, tell: impl Fn()) {
+    /// Calls `notify` at each change, until the caller has lapsed.
+    async fn watch(&self, mut known: Snapshot, extensions: &Extensions, notify: impl Fn()) {
         while known.tools.is_some() || !self.callers.has_lapsed(extensions).await {
             tokio::select! {
-                () = sleep(known.holds_for) => {}
+                () = sleep(known.valid_for) => {}
                 _ = known.changes.changed() => {}
-                never = self.keep_looking() => match never {},
+                never = self.poll_revision() => match never {},
             }
-            let now = self.look(extensions).await;
+            let now = self.snapshot(extensions).await;
             if now.tools != known.tools {
-                tell();
+                notify();
             }
             known = now;
         }
     }
 
-    async fn keep_looking(&self) -> Infallible {
-        let _alone = self.changes.looking.lock().await;
+    async fn poll_revision(&self) -> Infallible {
+        let _alone = self.changes.polling.lock().await;
         loop {
             sleep(INTERVAL).await;
             self.note_revision().await;
@@ -122,8 +123,8 @@ impl Gateway {
         is_known
     }
 
-    async fn look(&self, extensions: &Extensions) -> Sight {
-        // Taken first, so that a change during the look leads to another.
+    async fn snapshot(&self, extensions: &Extensions) -> Snapshot {
+        // Taken first, so that a change during the snapshot leads to another.
         let has_revision = self.note_revision().await;
         let changes = self.changes.revision.subscribe();
         if let Ok(turn) = self.turn(extensions).await
@@ -131,11 +132,11 @@ impl Gateway {
         {
             let shown = tools.iter().filter(|(_, why)| why.is_none()).map(|(it, _)| published(it));
             let tools = serde_json::to_vec(&Vec::from_iter(shown)).ok().map(Digest::of_bytes);
-            let holds_for =
+            let valid_for =
                 if has_revision { until_a_grant_starts_or_ends(&turn) } else { INTERVAL };
-            return Sight { tools, holds_for, changes };
+            return Snapshot { tools, valid_for, changes };
         }
-        Sight { tools: None, holds_for: OUTAGE_INTERVAL, changes }
+        Snapshot { tools: None, valid_for: OUTAGE_INTERVAL, changes }
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Outgoing {
     pub(super) text: String,
     bytes: usize,
     unsent_bytes: watch::Sender<usize>,
-    _place: Option<OwnedSemaphorePermit>,
+    _slot: Option<OwnedSemaphorePermit>,
 }
 
 impl Outlet {
@@ -30,13 +30,13 @@ impl Outlet {
         self.send_holding(text, None);
     }
 
-    /// Keeps `place` until the message has been written.
-    pub(super) fn send_holding(&self, text: String, place: Option<OwnedSemaphorePermit>) {
+    /// Keeps `slot` until the message has been written.
+    pub(super) fn send_holding(&self, text: String, slot: Option<OwnedSemaphorePermit>) {
         let bytes = text.len();
         self.unsent_bytes.send_modify(|unsent| *unsent += bytes);
         let unsent_bytes = self.unsent_bytes.clone();
         // A client that has left needs no message.
-        drop(self.messages.send(Outgoing { text, bytes, unsent_bytes, _place: place }));
+        drop(self.messages.send(Outgoing { text, bytes, unsent_bytes, _slot: slot }));
     }
 
     /// For a message that a later one makes up for.

@@ -24,16 +24,16 @@ pub(super) struct Request {
     /// Where its progress and other notices go.
     pub(super) outlet: Outlet,
     /// The session that it came in, if its transport keeps one.
-    pub(super) session: Option<Arc<Session>>,
-    /// Its place among the calls that are at work.
-    pub(super) place: Mutex<Option<OwnedSemaphorePermit>>,
+    pub(super) session: Option<Arc<ClientSession>>,
+    /// Its slot among the running calls.
+    pub(super) slot: Mutex<Option<OwnedSemaphorePermit>>,
     /// Its part of a client's memory, which a call that waits for input still takes.
     pub(super) room: Option<OwnedSemaphorePermit>,
 }
 
 /// What is kept of a client that began with `initialize`.
 #[derive(Default)]
-pub(super) struct Session {
+pub(super) struct ClientSession {
     pub(super) capabilities: Mutex<Value>,
     /// What the client has been asked, by id.
     unanswered: Mutex<HashMap<String, oneshot::Sender<Value>>>,
@@ -61,7 +61,7 @@ impl Request {
             extensions,
             outlet,
             session: None,
-            place: Mutex::default(),
+            slot: Mutex::default(),
             room: None,
         }
     }
@@ -113,7 +113,7 @@ pub(super) fn check_version(version: &Value) -> Result<(), RpcError> {
     Err(error)
 }
 
-impl Session {
+impl ClientSession {
     /// Sends the client a request, and waits for its result.
     pub(super) async fn ask(&self, outlet: &Outlet, method: &str, params: &Value) -> Option<Value> {
         let id = Id::random().to_string();

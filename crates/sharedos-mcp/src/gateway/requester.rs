@@ -33,7 +33,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn behind(request: &Arc<Request>) -> (Arc<Self>, mpsc::Receiver<Round>) {
+    pub(super) fn new(request: &Arc<Request>) -> (Arc<Self>, mpsc::Receiver<Round>) {
         let trace = TRACE_CONTEXT.into_iter().filter_map(|(key, most)| {
             Some((key, request.meta(key)?.as_str().filter(|text| text.len() <= most)?))
         });

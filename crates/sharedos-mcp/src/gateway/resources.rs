@@ -26,7 +26,7 @@ fn prompt_name(server: &Namespace, prompt: &str) -> String {
 }
 
 /// What a request does to a resource or a prompt.
-struct Use {
+struct ResourceRequest {
     kind: Kind,
     /// Its URI, or its name as the client knows it.
     name: String,
@@ -45,7 +45,7 @@ enum Reference {
 }
 
 #[derive(Deserialize)]
-struct Typed {
+struct PartialArgument {
     name: String,
     value: String,
 }
@@ -118,7 +118,8 @@ impl Gateway {
         client: &Arc<Client>,
     ) -> Result<Value, RpcError> {
         let name = request.param("uri")?;
-        let wanted = Use { kind: Kind::Resource, name, arguments: None, completing: None };
+        let wanted =
+            ResourceRequest { kind: Kind::Resource, name, arguments: None, completing: None };
         self.relay(wanted, request, client).await
     }
 
@@ -128,7 +129,7 @@ impl Gateway {
         client: &Arc<Client>,
     ) -> Result<Value, RpcError> {
         let (name, arguments) = (request.param("name")?, request.param("arguments")?);
-        let wanted = Use { kind: Kind::Prompt, name, arguments, completing: None };
+        let wanted = ResourceRequest { kind: Kind::Prompt, name, arguments, completing: None };
         self.relay(wanted, request, client).await
     }
 
@@ -142,18 +143,23 @@ impl Gateway {
             Reference::Prompt { name } => (Kind::Prompt, name),
             Reference::Template { uri } => (Kind::Template, uri),
         };
-        let typed: Typed = request.param("argument")?;
+        let typed: PartialArgument = request.param("argument")?;
         let earlier = request.params.get("context").and_then(|it| it.get("arguments")?.as_object());
         let mut arguments = earlier.cloned().unwrap_or_default();
         arguments.insert(typed.name.clone(), typed.value.into());
-        let wanted = Use { kind, name, arguments: Some(arguments), completing: Some(typed.name) };
+        let wanted = ResourceRequest {
+            kind,
+            name,
+            arguments: Some(arguments),
+            completing: Some(typed.name),
+        };
         // Someone is typing, so this waits for no approval.
         self.relay_once(&wanted, request, client).await.map_err(|it| self.protocol_error(it))
     }
 
     async fn relay(
         &self,
-        wanted: Use,
+        wanted: ResourceRequest,
         request: &Request,
         client: &Arc<Client>,
     ) -> Result<Value, RpcError> {
@@ -164,7 +170,7 @@ impl Gateway {
 
     async fn relay_once(
         &self,
-        wanted: &Use,
+        wanted: &ResourceRequest,
         request: &Request,
         client: &Arc<Client>,
     ) -> Result<Value, OperationError> {

@@ -1,4 +1,4 @@
-//! Attending to a call, which may have questions for the client's user on the way.
+//! Driving a call, which may have questions for the client's user on the way.
 //!
 //! A call is one operation of the kernel however many rounds it takes. In the stateless revision each
 //! round ends the client's request, so the call waits here for its continuation.
@@ -34,12 +34,12 @@ struct Call {
 
 /// The calls that wait for a continuation, by the `requestState` that their client was given.
 #[derive(Clone, Default)]
-pub(super) struct Suspended(Arc<Mutex<HashMap<String, Waiting>>>);
+pub(super) struct Suspended(Arc<Mutex<HashMap<String, SuspendedCall>>>);
 
-struct Waiting {
+struct SuspendedCall {
     call: Call,
     round: Round,
-    /// Of who asked for what.
+    /// A digest of the caller and the request.
     fingerprint: Digest,
     _expiry: AbortOnDropHandle<()>,
 }
@@ -62,11 +62,11 @@ impl Suspended {
             sleep(TIME_TO_ANSWER).await;
             suspended.take(&key, fingerprint);
         }));
-        waiting.insert(state.clone(), Waiting { call, round, fingerprint, _expiry: expiry });
+        waiting.insert(state.clone(), SuspendedCall { call, round, fingerprint, _expiry: expiry });
         Some(state)
     }
 
-    fn take(&self, state: &str, fingerprint: Digest) -> Option<Waiting> {
+    fn take(&self, state: &str, fingerprint: Digest) -> Option<SuspendedCall> {
         let mut waiting = self.0.lock();
         waiting.get(state).filter(|it| it.fingerprint == fingerprint)?;
         waiting.remove(state)
@@ -74,7 +74,7 @@ impl Suspended {
 }
 
 impl Gateway {
-    pub(super) async fn attend(&self, request: &Arc<Request>) -> Result<Value, RpcError> {
+    pub(super) async fn drive_call(&self, request: &Arc<Request>) -> Result<Value, RpcError> {
         let mut call = match request.param::<Option<String>>("requestState")? {
             Some(state) => self.resume(&state, request).await?,
             None => self.begin(request),
@@ -98,7 +98,7 @@ impl Gateway {
     }
 
     fn begin(&self, request: &Arc<Request>) -> Call {
-        let (client, rounds) = Client::behind(request);
+        let (client, rounds) = Client::new(request);
         let (gateway, request, calling) = (self.clone(), Arc::clone(request), Arc::clone(&client));
         let work = async move {
             match request.method.as_str() {
@@ -150,7 +150,7 @@ impl Gateway {
 
     async fn resume(&self, state: &str, request: &Arc<Request>) -> Result<Call, RpcError> {
         let mut answers = request.param::<Option<Object>>("inputResponses")?.unwrap_or_default();
-        let Some(Waiting { call, round, .. }) =
+        let Some(SuspendedCall { call, round, .. }) =
             self.suspended.take(state, self.fingerprint(request).await?)
         else {
             return Err(RpcError::invalid_params(

@@ -13,7 +13,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::Gateway;
 use super::outlet::{Outgoing, Outlet};
-use super::request::{Request, Session, read_object};
+use super::request::{ClientSession, Request, read_object};
 use super::rounds::Suspended;
 use crate::Extensions;
 use crate::wire::{self, Line, Lines, Message, RpcError, salvaged_id};
@@ -86,7 +86,7 @@ async fn write_each(
 struct Connection {
     gateway: Gateway,
     outlet: Outlet,
-    session: Arc<Session>,
+    session: Arc<ClientSession>,
     room: Arc<Semaphore>,
     at_work: Arc<Semaphore>,
     /// Each ends with the id of its request.
@@ -125,7 +125,9 @@ impl Connection {
         };
         match message {
             Ok(Message::Request { id, method, params }) => self.start(id, method, params).await,
-            Ok(Message::Notification { method, params }) => self.hear(&method, params),
+            Ok(Message::Notification { method, params }) => {
+                self.handle_notification(&method, params)
+            }
             Ok(Message::Answer { id, outcome }) => self.session.take_answer(&id, outcome.ok()),
             Err(error) => self.refuse(&salvaged_id(text).unwrap_or_default(), error),
         }
@@ -150,8 +152,8 @@ impl Connection {
         let (gateway, at_work) = (self.gateway.clone(), Arc::clone(&self.at_work));
         let task = self.tasks.spawn(async move {
             if request.is_a_call() {
-                let place = at_work.acquire_owned().await;
-                *request.place.lock() = place.ok();
+                let slot = at_work.acquire_owned().await;
+                *request.slot.lock() = slot.ok();
             }
             let mut outcome = gateway.respond(&request).await;
             if request.outlet.unsent_bytes() > MAX_UNREAD_BYTES {
@@ -159,14 +161,14 @@ impl Connection {
                 outcome =
                     Err(RpcError::new(RpcError::INTERNAL_ERROR, format!("It ran, but {problem}.")));
             }
-            let place = request.place.lock().take();
-            request.outlet.send_holding(wire::answer(&request.id, outcome), place);
+            let slot = request.slot.lock().take();
+            request.outlet.send_holding(wire::answer(&request.id, outcome), slot);
             request.id.clone()
         });
         self.open.insert(id, task);
     }
 
-    fn hear(&mut self, method: &str, params: Option<&RawValue>) {
+    fn handle_notification(&mut self, method: &str, params: Option<&RawValue>) {
         match method {
             "notifications/cancelled" => {
                 if let Ok((params, _)) = read_object(params)

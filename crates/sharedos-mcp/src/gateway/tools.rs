@@ -21,12 +21,12 @@ const SCHEDULING_HINT: &str = "wait_for_previous";
 /// A server's tool as the server defined it, and any other in MCP's terms.
 pub(super) fn published(tool: &ListedTool) -> Object {
     let definition = tool.definition();
-    let mut shown = given_definition(tool).unwrap_or_else(|| translated(definition));
+    let mut shown = given_definition(tool).unwrap_or_else(|| to_mcp_definition(definition));
     shown.insert("name".to_owned(), tool.model_name().into());
     shown
 }
 
-fn translated(tool: &ToolDefinition) -> Object {
+fn to_mcp_definition(tool: &ToolDefinition) -> Object {
     let hints = tool.annotations.unwrap_or_default();
     let hints = [
         ("readOnlyHint", hints.read_only),
@@ -102,7 +102,7 @@ impl Gateway {
             arguments.retain(|name, _| name != SCHEDULING_HINT);
         }
         let mut arguments = arguments.into();
-        let patience = take_wait(&tool, &mut arguments);
+        let max_wait = take_wait(&tool, &mut arguments);
         let outcome = turn.call(tool.clone(), arguments).await.outcome;
         // A result that passes whole is still the server's text.
         #[cfg(feature = "upstream")]
@@ -112,11 +112,11 @@ impl Gateway {
             server.links().note(whole, turn.context());
         }
 
-        if let Some(patience) = patience
+        if let Some(max_wait) = max_wait
             && let Some(Ok(mut filed)) = outcome.output().map(Escalation::deserialize)
         {
             drop(turn);
-            let receipt = self.hold(filed.receipt(), patience, client).await;
+            let receipt = self.hold(filed.receipt(), max_wait, client).await;
             filed.take_receipt(receipt);
             let output = json!(filed);
             return Ok(success(output.to_string(), output));

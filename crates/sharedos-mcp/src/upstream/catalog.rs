@@ -12,7 +12,7 @@ use sharedos_ports::{
     ResourceRef, Tool, ToolDefinition, ToolMetadata,
 };
 
-use super::definition::{INSTRUCTIONS, vouched_for};
+use super::definition::{INSTRUCTIONS, pinned_form_of};
 use super::offer::Offer;
 use super::options::ServerOptions;
 use super::relay::Relay;
@@ -47,7 +47,7 @@ impl Catalog {
         }
         let pinned_form = |name: &String, given| {
             let pin = pinned.get(name).ok_or(Withheld::DefinitionNew)?;
-            vouched_for(given, pin).cloned().ok_or(Withheld::DefinitionChanged)
+            pinned_form_of(given, pin).cloned().ok_or(Withheld::DefinitionChanged)
         };
         let admit = |name: &String, given| {
             if let Some(mistake) = &mistake {

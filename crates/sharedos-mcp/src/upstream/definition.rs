@@ -6,10 +6,10 @@ use sharedos_ports::json::is_canonically_equal;
 /// The name under which a server's instructions are pinned among its tools.
 pub(super) const INSTRUCTIONS: &str = "(instructions)";
 
-type Test = fn(&Value) -> bool;
+type Predicate = fn(&Value) -> bool;
 
 /// What clients require of the fields that they know. These are also all that 0.1.0 kept in a pin.
-const FIELDS: [(&str, Test); 8] = [
+const FIELDS: [(&str, Predicate); 8] = [
     ("name", Value::is_string),
     ("title", Value::is_string),
     ("description", Value::is_string),
@@ -19,7 +19,7 @@ const FIELDS: [(&str, Test); 8] = [
     ("icons", Value::is_array),
     ("_meta", Value::is_object),
 ];
-const ANNOTATIONS: [(&str, Test); 5] = [
+const ANNOTATIONS: [(&str, Predicate); 5] = [
     ("title", Value::is_string),
     ("readOnlyHint", Value::is_boolean),
     ("destructiveHint", Value::is_boolean),
@@ -54,7 +54,7 @@ pub(super) fn as_offered(mut tool: Value) -> Result<Value, String> {
     Ok(tool)
 }
 
-fn check_fields(object: &mut Value, known: &[(&str, Test)]) -> Result<(), String> {
+fn check_fields(object: &mut Value, known: &[(&str, Predicate)]) -> Result<(), String> {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|key, value| !value.is_null() || known.iter().all(|(name, _)| name != key));
     }
@@ -68,7 +68,7 @@ fn check_fields(object: &mut Value, known: &[(&str, Test)]) -> Result<(), String
 ///
 /// One that has only gained fields that no client is known to read still counts, since 0.1.0 left
 /// those out of its pins. They are not shown until they are trusted.
-pub(super) fn vouched_for<'a>(given: &'a Value, pinned: &'a Value) -> Option<&'a Value> {
+pub(super) fn pinned_form_of<'a>(given: &'a Value, pinned: &'a Value) -> Option<&'a Value> {
     if is_canonically_equal(given, pinned) {
         return Some(given);
     }
@@ -80,7 +80,7 @@ pub(super) fn vouched_for<'a>(given: &'a Value, pinned: &'a Value) -> Option<&'a
     is_canonically_equal(&known_part, pinned).then_some(pinned)
 }
 
-fn keep_only(object: &mut Value, known: &[(&str, Test)]) {
+fn keep_only(object: &mut Value, known: &[(&str, Predicate)]) {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|key, _| known.iter().any(|(name, _)| name == key));
     }

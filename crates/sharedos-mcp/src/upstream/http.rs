@@ -191,7 +191,7 @@ impl Http {
     }
 
     /// Lets the server forget its session, if it keeps one.
-    pub(super) async fn leave(&self) {
+    pub(super) async fn end_session(&self) {
         if self.has_session() {
             drop(timeout(Duration::from_millis(500), self.request(Method::DELETE).send()).await);
         }

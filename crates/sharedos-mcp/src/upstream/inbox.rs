@@ -44,7 +44,7 @@ pub(super) enum Failure {
 }
 
 /// What a server tells of a request before it answers.
-pub(super) enum News {
+pub(super) enum Update {
     Progress(Progress),
     /// A request for elicitation, to which it awaits a reply.
     Question {
@@ -53,23 +53,23 @@ pub(super) enum News {
     },
 }
 
-pub(super) type Outcome = Result<Box<RawValue>, Failure>;
+pub(super) type Reply = Result<Box<RawValue>, Failure>;
 
-struct Waiting {
+struct PendingRequest {
     is_a_call: bool,
-    news: mpsc::Sender<News>,
-    outcome: oneshot::Sender<Outcome>,
+    update: mpsc::Sender<Update>,
+    outcome: oneshot::Sender<Reply>,
 }
 
 pub(super) struct Expected {
     pub(super) id: u64,
-    pub(super) news: mpsc::Receiver<News>,
-    pub(super) outcome: oneshot::Receiver<Outcome>,
+    pub(super) update: mpsc::Receiver<Update>,
+    pub(super) outcome: oneshot::Receiver<Reply>,
 }
 
 pub(super) struct Inbox {
     last_id: AtomicU64,
-    waiting: Mutex<HashMap<u64, Waiting>>,
+    waiting: Mutex<HashMap<u64, PendingRequest>>,
     /// Calls that nobody waits for any more, on which the server may still be at work.
     abandoned: Mutex<HashSet<u64>>,
     /// Our replies and notices, on their way to the server.
@@ -104,7 +104,7 @@ impl Inbox {
 
     /// Makes a place for the answer to a new request.
     pub(super) fn expect(&self, is_a_call: bool) -> Result<Expected, Failure> {
-        let (tell, news) = mpsc::channel(32);
+        let (tell, update) = mpsc::channel(32);
         let (answer, outcome) = oneshot::channel();
         let mut waiting = self.waiting.lock();
         match &*self.ended.borrow() {
@@ -113,8 +113,8 @@ impl Inbox {
             Some(why) => return Err(Failure::NotSent(why.to_string())),
         }
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
-        waiting.insert(id, Waiting { is_a_call, news: tell, outcome: answer });
-        Ok(Expected { id, news, outcome })
+        waiting.insert(id, PendingRequest { is_a_call, update: tell, outcome: answer });
+        Ok(Expected { id, update, outcome })
     }
 
     pub(super) fn is_waiting_for(&self, id: u64) -> bool {
@@ -137,7 +137,7 @@ impl Inbox {
         true
     }
 
-    pub(super) fn settle(&self, id: u64, outcome: Outcome) {
+    pub(super) fn settle(&self, id: u64, outcome: Reply) {
         if let Some(waiting) = self.waiting.lock().remove(&id) {
             drop(waiting.outcome.send(outcome));
         } else if id != FOR_GOOD {
@@ -229,7 +229,7 @@ impl Inbox {
             ELICIT => {
                 let params = params.and_then(|it| parse(it.get(), MAX_JSON_VALUES).ok());
                 let passed_on = params.zip(self.asker(stream)).and_then(|(params, asker)| {
-                    asker.try_send(News::Question { id: id.clone(), params }).ok()
+                    asker.try_send(Update::Question { id: id.clone(), params }).ok()
                 });
                 return passed_on.unwrap_or_else(|| self.decline(&id));
             }
@@ -239,7 +239,7 @@ impl Inbox {
     }
 
     /// The call that a question belongs to. On a pipe nothing says which, unless there is only one.
-    fn asker(&self, stream: Option<u64>) -> Option<mpsc::Sender<News>> {
+    fn asker(&self, stream: Option<u64>) -> Option<mpsc::Sender<Update>> {
         let waiting = self.waiting.lock();
         if stream.is_none() && !self.abandoned.lock().is_empty() {
             return None;
@@ -247,13 +247,13 @@ impl Inbox {
         let mut calls =
             waiting.iter().filter(|(id, it)| it.is_a_call && stream.is_none_or(|own| own == **id));
         let (_, first) = calls.next()?;
-        calls.next().is_none().then(|| first.news.clone())
+        calls.next().is_none().then(|| first.update.clone())
     }
 
     fn take_notice(&self, method: &str, params: Option<&RawValue>) {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Report {
+        struct ProgressParams {
             progress_token: Value,
             progress: f64,
             total: Option<f64>,
@@ -263,13 +263,13 @@ impl Inbox {
         if method.ends_with("/list_changed") {
             self.mark_stale();
         } else if method == "notifications/progress"
-            && let Some(Ok(report)) = params.map(|it| parse::<Report>(it.get(), 64))
+            && let Some(Ok(report)) = params.map(|it| parse::<ProgressParams>(it.get(), 64))
             && let Some(id) = number_in(&report.progress_token)
             && let Some(waiting) = self.waiting.lock().get(&id)
         {
-            let Report { progress, total, message, .. } = report;
+            let ProgressParams { progress, total, message, .. } = report;
             // A report that finds the queue full is dropped; a later one says more.
-            drop(waiting.news.try_send(News::Progress(Progress { progress, total, message })));
+            drop(waiting.update.try_send(Update::Progress(Progress { progress, total, message })));
         }
     }
 }

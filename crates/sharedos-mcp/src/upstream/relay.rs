@@ -12,11 +12,11 @@ use sharedos_ports::{
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
-use super::inbox::{Failure, News, parse};
-use super::link::Link;
+use super::inbox::{Failure, Update, parse};
 use super::redact::without_keys;
 use super::result::{Fields, MAX_PARSED_VALUES};
 use super::session::{Event, ForCall, Session};
+use super::state::ServerState;
 use crate::keys;
 use crate::wire::{self, CAPABILITIES_KEY, ELICIT, RpcError};
 
@@ -51,13 +51,13 @@ fn unavailable() -> HandlerError {
 }
 
 /// What is sent for one call.
-pub(super) struct Outgoing<'a> {
+pub(super) struct UpstreamRequest<'a> {
     pub(super) method: &'a str,
     pub(super) params: Object,
     /// The input schema of its tool.
     pub(super) schema: Option<&'a Value>,
     /// Whether the server still offers what was authorized.
-    pub(super) is_as_expected: &'a (dyn Fn(&Link) -> bool + Sync),
+    pub(super) is_as_expected: &'a (dyn Fn(&ServerState) -> bool + Sync),
 }
 
 /// Why one request of a call has no result.
@@ -69,30 +69,34 @@ enum Stop {
 #[derive(Clone)]
 pub(super) struct Relay {
     server: Namespace,
-    pub(super) link: watch::Receiver<Link>,
+    pub(super) state: watch::Receiver<ServerState>,
     timeout: Duration,
 }
 
 impl Relay {
-    pub(super) fn new(server: Namespace, link: watch::Receiver<Link>, timeout: Duration) -> Self {
-        Self { server, link, timeout }
+    pub(super) fn new(
+        server: Namespace,
+        state: watch::Receiver<ServerState>,
+        timeout: Duration,
+    ) -> Self {
+        Self { server, state, timeout }
     }
 
     /// The connection, provided that the server is up and what it offers passes `is_as_expected`.
     pub(super) async fn session_if(
         &self,
-        is_as_expected: impl Fn(&Link) -> bool,
+        is_as_expected: impl Fn(&ServerState) -> bool,
     ) -> Result<Session, HandlerError> {
-        let mut link = self.link.clone();
-        let link = timeout(RESTART_TIMEOUT, link.wait_for(Link::is_up)).await;
-        let link = link.ok().and_then(Result::ok).filter(|link| is_as_expected(link));
-        link.and_then(|link| link.session.clone()).ok_or_else(unavailable)
+        let mut state = self.state.clone();
+        let state = timeout(RESTART_TIMEOUT, state.wait_for(ServerState::is_up)).await;
+        let state = state.ok().and_then(Result::ok).filter(|state| is_as_expected(state));
+        state.and_then(|state| state.session.clone()).ok_or_else(unavailable)
     }
 
     /// Makes the call, and puts the server's questions to the caller until there is a result.
     pub(super) async fn call(
         &self,
-        mut outgoing: Outgoing<'_>,
+        mut outgoing: UpstreamRequest<'_>,
         call: &CallContext,
     ) -> Result<Value, HandlerError> {
         for round in 0..MAX_ROUNDS {
@@ -117,7 +121,7 @@ impl Relay {
     /// A request is sent again only if the server turned it away because its session had expired.
     async fn send(
         &self,
-        outgoing: &Outgoing<'_>,
+        outgoing: &UpstreamRequest<'_>,
         call: &CallContext,
     ) -> Result<Box<RawValue>, HandlerError> {
         for _ in 0..2 {
@@ -156,7 +160,7 @@ impl Relay {
     async fn exchange(
         &self,
         session: &Session,
-        Outgoing { method, params, schema, .. }: &Outgoing<'_>,
+        UpstreamRequest { method, params, schema, .. }: &UpstreamRequest<'_>,
         call: &CallContext,
     ) -> Result<Box<RawValue>, Stop> {
         let for_call = ForCall { meta: self.meta_for(session, call), schema: *schema };
@@ -177,16 +181,16 @@ impl Relay {
             left = left.saturating_sub(began.elapsed().max(Duration::from_micros(1)));
             match event {
                 Event::Answer(outcome) => return outcome.map_err(Stop::Failed),
-                Event::News(News::Progress(_)) if left.is_zero() => {
+                Event::Update(Update::Progress(_)) if left.is_zero() => {
                     return Err(Stop::Failed(Failure::Unusable(format!(
                         "none came within {in_all:?}"
                     ))));
                 }
-                Event::News(News::Progress(progress)) => call.report(progress),
-                Event::News(News::Question { id, .. }) if questions == MAX_ROUNDS => {
+                Event::Update(Update::Progress(progress)) => call.report(progress),
+                Event::Update(Update::Question { id, .. }) if questions == MAX_ROUNDS => {
                     session.inbox.decline(&id)
                 }
-                Event::News(News::Question { id, params }) => {
+                Event::Update(Update::Question { id, params }) => {
                     questions += 1;
                     tokio::select! {
                         biased;

@@ -10,11 +10,11 @@ use sharedos_ports::{
     async_trait,
 };
 
-use super::definition::vouched_for;
-use super::link::Link;
+use super::definition::pinned_form_of;
 use super::offer::Kind;
-use super::relay::{Outgoing, Relay};
+use super::relay::{Relay, UpstreamRequest};
 use super::result::Fields;
+use super::state::ServerState;
 
 /// The key of an operation's `metadata` that names the argument for which values are to be suggested.
 pub(crate) const COMPLETE: &str = "complete";
@@ -43,9 +43,9 @@ pub(super) struct RelayedTool {
 
 impl RelayedTool {
     /// Whether the server still defines the tool as it was authorized.
-    fn is_unchanged(&self, link: &Link) -> bool {
-        let current = link.offer.as_ref().and_then(|offer| offer.definitions.get(&self.name));
-        current.is_some_and(|current| vouched_for(current, &self.given).is_some())
+    fn is_unchanged(&self, state: &ServerState) -> bool {
+        let current = state.offer.as_ref().and_then(|offer| offer.definitions.get(&self.name));
+        current.is_some_and(|current| pinned_form_of(current, &self.given).is_some())
     }
 }
 
@@ -65,7 +65,7 @@ impl ToolHandler for RelayedTool {
         context: &AccessContext,
     ) -> Result<Vec<Requirement>, HandlerError> {
         // Asked now, so that no use is charged for a server that is down.
-        self.relay.session_if(|link| self.is_unchanged(link)).await?;
+        self.relay.session_if(|state| self.is_unchanged(state)).await?;
         let mut requirements = vec![self.call.clone().into()];
         requirements.extend(self.bindings.requirements(arguments, context).await?);
         Ok(requirements)
@@ -75,11 +75,11 @@ impl ToolHandler for RelayedTool {
         let mut arguments = arguments.clone();
         self.bindings.locate_paths(&mut arguments, call).await.map_err(before_sending)?;
         let name = self.given.get("name").cloned().unwrap_or_default();
-        let outgoing = Outgoing {
+        let outgoing = UpstreamRequest {
             method: "tools/call",
             params: object([("name", name), ("arguments", arguments)]),
             schema: self.given.get("inputSchema"),
-            is_as_expected: &|link| self.is_unchanged(link),
+            is_as_expected: &|state| self.is_unchanged(state),
         };
         self.relay.call(outgoing, call).await
     }
@@ -140,11 +140,12 @@ impl ResourceProvider for Resources {
             _ => return Err(invalid("Read NAME:/resources/URI, or get NAME:/prompts/PROMPT.")),
         };
         let Some(typed) = metadata.as_ref().and_then(|notes| notes.get(COMPLETE)?.as_str()) else {
-            let outgoing = Outgoing { method, params, schema: None, is_as_expected: &|_| true };
+            let outgoing =
+                UpstreamRequest { method, params, schema: None, is_as_expected: &|_| true };
             return self.0.call(outgoing, call).await;
         };
 
-        if !self.0.link.borrow().offer.as_ref().is_some_and(|offer| offer.has_completions) {
+        if !self.0.state.borrow().offer.as_ref().is_some_and(|offer| offer.has_completions) {
             return Ok(json!({ "completion": { "values": [] } }));
         }
         let mut others = input.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
@@ -153,7 +154,7 @@ impl ResourceProvider for Resources {
         let params = object([("ref", reference), ("argument", argument), ("context", context)]);
         let method = "completion/complete";
         self.0
-            .call(Outgoing { method, params, schema: None, is_as_expected: &|_| true }, call)
+            .call(UpstreamRequest { method, params, schema: None, is_as_expected: &|_| true }, call)
             .await
     }
 

@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::http::Http;
-use super::inbox::{Expected, Failure, Inbox, News, Outcome, parse};
+use super::inbox::{Expected, Failure, Inbox, Reply, Update, parse};
 use crate::wire::{self, CAPABILITIES_KEY, STATELESS, VERSION_KEY, headers};
 
 /// Of a server's introduction, or of a page of one of its lists.
@@ -50,8 +50,8 @@ pub(super) struct Exchange {
 }
 
 pub(super) enum Event {
-    News(News),
-    Answer(Outcome),
+    Update(Update),
+    Answer(Reply),
 }
 
 impl Session {
@@ -153,18 +153,18 @@ impl Exchange {
     pub(super) async fn next(&mut self) -> Event {
         tokio::select! {
             biased;
-            Some(news) = self.expected.news.recv() => Event::News(news),
+            Some(update) = self.expected.update.recv() => Event::Update(update),
             outcome = &mut self.expected.outcome => Event::Answer(outcome.unwrap_or_else(lost)),
         }
     }
 
     /// Waits for the answer alone. Any news stays for [`next`](Self::next).
-    pub(super) async fn outcome(&mut self) -> Outcome {
+    pub(super) async fn outcome(&mut self) -> Reply {
         (&mut self.expected.outcome).await.unwrap_or_else(lost)
     }
 }
 
-fn lost(_: RecvError) -> Outcome {
+fn lost(_: RecvError) -> Reply {
     Err(Failure::Lost("it has gone".to_owned()))
 }
 

@@ -13,15 +13,15 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::greeting::{Greeted, Greeting};
+use super::handshake::{Handshake, Negotiated};
 use super::http::Http;
 use super::inbox::{Failure, Inbox};
 use super::launcher::Launched;
-use super::link::{Link, mark_stale};
 use super::listing::read_offer;
 use super::options::{Endpoint, ServerOptions};
 use super::process::{self, Process};
 use super::session::{Session, Transport};
+use super::state::{ServerState, mark_stale};
 use super::{pipes, redact};
 
 /// How long a server may take to start and list what it has.
@@ -37,21 +37,21 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 pub(super) fn spawn(
     options: Arc<ServerOptions>,
     stop: CancellationToken,
-) -> std::io::Result<watch::Receiver<Link>> {
-    let (link, watched) = watch::channel(Link::default());
+) -> std::io::Result<watch::Receiver<ServerState>> {
+    let (state, watched) = watch::channel(ServerState::default());
     let thread = std::thread::Builder::new().name(format!("mcp-{}", options.name));
     thread.spawn(move || {
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(supervise(&options, &link, &stop));
+            runtime.block_on(supervise(&options, &state, &stop));
             runtime.shutdown_background();
             Ok::<_, PortError>(())
         };
         let ended = catch_unwind(AssertUnwindSafe(run));
         if let Err(error) = ended.unwrap_or_else(|_| Err("its supervisor panicked".into())) {
-            link.send_modify(|link| {
-                link.session = None;
-                link.trouble = Some(error.to_string());
+            state.send_modify(|state| {
+                state.session = None;
+                state.trouble = Some(error.to_string());
             });
         }
     })?;
@@ -72,30 +72,34 @@ enum Restart {
     Expired,
 }
 
-async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &CancellationToken) {
+async fn supervise(
+    options: &ServerOptions,
+    state: &watch::Sender<ServerState>,
+    stop: &CancellationToken,
+) {
     let mut pause = FIRST_PAUSE;
-    let mut greeting = Greeting::Hurried;
+    let mut handshake = Handshake::Hurried;
     while !stop.is_cancelled() {
         if let Some(hindrance) = (options.hindrance)() {
-            link.send_modify(|link| link.trouble = Some(hindrance));
+            state.send_modify(|state| state.trouble = Some(hindrance));
             stop.run_until_cancelled(sleep(FIRST_PAUSE)).await;
             continue;
         }
         let began = Instant::now();
         let mut attempt = Attempt::default();
-        let ended = stop.run_until_cancelled(attempt.attend(options, link, greeting)).await;
-        let was_up = link.borrow().session.is_some();
-        link.send_modify(|link| {
-            link.session = None;
-            link.stale = false;
-            link.rereading = false;
+        let ended = stop.run_until_cancelled(attempt.run_once(options, state, handshake)).await;
+        let was_up = state.borrow().session.is_some();
+        state.send_modify(|state| {
+            state.session = None;
+            state.stale = false;
+            state.rereading = false;
         });
         let clues = attempt.end().await;
         let error = match ended {
             None => return,
             Some(Err(error)) => error,
             Some(Ok(Restart::GreetedTwice)) => {
-                greeting = Greeting::Patient;
+                handshake = Handshake::Patient;
                 continue;
             }
             Some(Ok(Restart::Expired)) => {
@@ -105,8 +109,8 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
         };
 
         if !was_up {
-            let has_tried_both = greeting == Greeting::Initialize;
-            greeting = if has_tried_both { Greeting::Hurried } else { Greeting::Initialize };
+            let has_tried_both = handshake == Handshake::Initialize;
+            handshake = if has_tried_both { Handshake::Hurried } else { Handshake::Initialize };
             // A quick failure is no trouble until both have been tried.
             if !has_tried_both && began.elapsed() < START_TIMEOUT {
                 continue;
@@ -117,7 +121,7 @@ async fn supervise(options: &ServerOptions, link: &watch::Sender<Link>, stop: &C
         // may hold what a view hides.
         let logged = describe_failure(options, &error, if was_up { &[] } else { &clues });
         tracing::warn!(server = %options.name, trouble = ?logged, "an MCP server is down");
-        link.send_modify(|link| link.trouble = Some(trouble));
+        state.send_modify(|state| state.trouble = Some(trouble));
         if was_up && began.elapsed() > LONGEST_PAUSE {
             pause = FIRST_PAUSE;
         }
@@ -139,35 +143,36 @@ fn describe_failure(options: &ServerOptions, error: &PortError, clues: &[String]
 
 impl Attempt {
     /// Connects, and keeps the offer current until the server is lost.
-    async fn attend(
+    async fn run_once(
         &mut self,
         options: &ServerOptions,
-        link: &watch::Sender<Link>,
-        greeting: Greeting,
+        state: &watch::Sender<ServerState>,
+        handshake: Handshake,
     ) -> Result<Restart, PortError> {
         let deadline = Instant::now() + START_TIMEOUT;
         let late = |_| format!("it did not start within {START_TIMEOUT:?}");
-        let session = timeout_at(deadline, self.connect(options, link)).await.map_err(late)??;
+        let session = timeout_at(deadline, self.connect(options, state)).await.map_err(late)??;
         let inbox = Arc::clone(&session.inbox);
 
         let serving = async {
-            let greeted = timeout_at(deadline, greeting.greet(session)).await.map_err(late)??;
-            let Greeted::Ready(session, introduction) = greeted else {
+            let negotiated =
+                timeout_at(deadline, handshake.negotiate(session)).await.map_err(late)??;
+            let Negotiated::Ready(session, introduction) = negotiated else {
                 return Ok(Restart::GreetedTwice);
             };
             let offer = timeout_at(deadline, read_offer(&session, &introduction)).await;
             let offer = offer.map_err(late)??;
-            link.send_modify(|link| {
-                link.session = Some(session.clone());
-                link.trouble = None;
-                link.take_offer(offer);
+            state.send_modify(|state| {
+                state.session = Some(session.clone());
+                state.trouble = None;
+                state.take_offer(offer);
             });
             let listening = async {
                 session.listen().await;
                 std::future::pending().await
             };
             let Err(error) = tokio::select! {
-                failed = keep_current(&session, &introduction, link) => failed,
+                failed = keep_current(&session, &introduction, state) => failed,
                 never = listening => never,
             };
             Err(error)
@@ -175,7 +180,7 @@ impl Attempt {
         tokio::select! {
             biased;
             why = inbox.ended() => match why {
-                Failure::Expired if link.borrow().session.is_some() => Ok(Restart::Expired),
+                Failure::Expired if state.borrow().session.is_some() => Ok(Restart::Expired),
                 why => Err(why.into()),
             },
             ended = serving => ended,
@@ -186,10 +191,10 @@ impl Attempt {
     async fn connect(
         &mut self,
         options: &ServerOptions,
-        link: &watch::Sender<Link>,
+        state: &watch::Sender<ServerState>,
     ) -> Result<Session, PortError> {
-        let link = link.clone();
-        let (inbox, replies) = Inbox::new(move || mark_stale(&link));
+        let state = state.clone();
+        let (inbox, replies) = Inbox::new(move || mark_stale(&state));
         let inbox = Arc::new(inbox);
         let transport = match &options.endpoint {
             Endpoint::Command { words, env, folder } => {
@@ -233,7 +238,7 @@ impl Attempt {
             let was_open = !inbox.has_ended();
             inbox.end(&Failure::Lost("it was stopped".to_owned()));
             if let (Transport::Http(http, _), true) = (transport, was_open) {
-                http.leave().await;
+                http.end_session().await;
             }
         }
         match self.process {
@@ -255,25 +260,25 @@ async fn exit_status(process: &mut Option<Process>) -> String {
 async fn keep_current(
     session: &Session,
     introduction: &Value,
-    link: &watch::Sender<Link>,
+    state: &watch::Sender<ServerState>,
 ) -> Result<Infallible, PortError> {
-    let mut watched = link.subscribe();
+    let mut watched = state.subscribe();
     loop {
-        drop(timeout(REREAD_INTERVAL, watched.wait_for(|link| link.stale)).await);
+        drop(timeout(REREAD_INTERVAL, watched.wait_for(|state| state.stale)).await);
         // Cleared first, so that a change during the read is not lost.
-        link.send_modify(|link| link.rereading = std::mem::take(&mut link.stale));
+        state.send_modify(|state| state.rereading = std::mem::take(&mut state.stale));
         match timeout(REREAD_TIMEOUT, read_offer(session, introduction)).await {
-            Ok(Ok(offer)) => link.send_modify(|link| link.take_offer(offer)),
+            Ok(Ok(offer)) => state.send_modify(|state| state.take_offer(offer)),
             // The attempt is about to hear why.
             _ if session.inbox.has_ended() => {}
             // It may only be busy, and a restart would lose the calls that are running.
             _ if session.inbox.has_calls() => {
-                link.send_modify(|link| link.stale |= link.rereading);
+                state.send_modify(|state| state.stale |= state.rereading);
             }
             Err(_) => return Err("it stopped answering".into()),
             Ok(Err(error)) => return Err(error.into()),
         }
-        link.send_modify(|link| link.rereading = false);
+        state.send_modify(|state| state.rereading = false);
         sleep(FIRST_PAUSE).await;
     }
 }

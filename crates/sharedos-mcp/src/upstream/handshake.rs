@@ -12,11 +12,11 @@ use super::session::{Session, Transport};
 use crate::wire::{self, LAST_WITH_HANDSHAKE, REVISIONS, STATELESS};
 
 /// After this long a server may be one that ignores `server/discover`, and is sent `initialize` too.
-const HURRY: Duration = Duration::from_secs(1);
+const DISCOVERY_WAIT: Duration = Duration::from_secs(1);
 
 /// How a connection begins.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Greeting {
+pub(super) enum Handshake {
     /// Ask which revisions the server speaks, and do not wait long.
     Hurried,
     /// Ask, and wait for the answer.
@@ -25,7 +25,7 @@ pub(super) enum Greeting {
     Initialize,
 }
 
-pub(super) enum Greeted {
+pub(super) enum Negotiated {
     /// With what the server said of itself.
     Ready(Session, Value),
     /// It was only slow, and has now accepted both. It must start anew, so that it speaks the same
@@ -33,27 +33,27 @@ pub(super) enum Greeted {
     Twice,
 }
 
-impl Greeting {
-    pub(super) async fn greet(self, session: Session) -> Result<Greeted, Failure> {
+impl Handshake {
+    pub(super) async fn negotiate(self, session: Session) -> Result<Negotiated, Failure> {
         if self == Self::Initialize {
             return initialize(session).await;
         }
         let stateless = Session { is_stateless: true, ..session.clone() };
         let mut discovery = pin!(discover(stateless));
         let may_hurry = self == Self::Hurried && matches!(session.transport, Transport::Pipes(_));
-        let patience = if may_hurry { HURRY } else { Duration::MAX };
-        match timeout(patience, &mut discovery).await {
-            Ok(Some(greeted)) => Ok(greeted),
+        let max_wait = if may_hurry { DISCOVERY_WAIT } else { Duration::MAX };
+        match timeout(max_wait, &mut discovery).await {
+            Ok(Some(negotiated)) => Ok(negotiated),
             Ok(None) => initialize(session).await,
             Err(_) => {
-                let mut handshake = pin!(initialize(session));
+                let mut initializing = pin!(initialize(session));
                 tokio::select! {
                     biased;
-                    Some(greeted) = &mut discovery => match timeout(HURRY, handshake).await {
-                        Ok(Ok(_)) => Ok(Greeted::Twice),
-                        _ => Ok(greeted),
+                    Some(negotiated) = &mut discovery => match timeout(DISCOVERY_WAIT, initializing).await {
+                        Ok(Ok(_)) => Ok(Negotiated::Twice),
+                        _ => Ok(negotiated),
                     },
-                    greeted = &mut handshake => greeted,
+                    negotiated = &mut initializing => negotiated,
                 }
             }
         }
@@ -61,13 +61,13 @@ impl Greeting {
 }
 
 /// `None` if the server does not speak the stateless revision.
-async fn discover(session: Session) -> Option<Greeted> {
+async fn discover(session: Session) -> Option<Negotiated> {
     let introduction = session.request("server/discover", Object::new()).await.ok()?;
     let is_spoken = introduction.get("supportedVersions")?.as_array()?.contains(&json!(STATELESS));
-    is_spoken.then_some(Greeted::Ready(session, introduction))
+    is_spoken.then_some(Negotiated::Ready(session, introduction))
 }
 
-async fn initialize(session: Session) -> Result<Greeted, Failure> {
+async fn initialize(session: Session) -> Result<Negotiated, Failure> {
     let params = [
         ("protocolVersion", json!(LAST_WITH_HANDSHAKE)),
         // This holds for all callers. A question for one who may not be asked is declined.
@@ -82,5 +82,5 @@ async fn initialize(session: Session) -> Result<Greeted, Failure> {
         http.agree_on(known.unwrap_or(LAST_WITH_HANDSHAKE));
     }
     session.notify("notifications/initialized").await?;
-    Ok(Greeted::Ready(session, introduction))
+    Ok(Negotiated::Ready(session, introduction))
 }

@@ -8,12 +8,12 @@ use super::offer::Offer;
 use super::session::Session;
 
 #[derive(Clone, Default)]
-pub(super) struct Link {
+pub(super) struct ServerState {
     pub(super) session: Option<Session>,
     /// What it last listed. That stays while it is down, so that a crash does not change a catalogue.
     pub(super) offer: Option<Arc<Offer>>,
     /// Grows with each change to the offer.
-    pub(super) edition: u64,
+    pub(super) generation: u64,
     pub(super) trouble: Option<String>,
     /// Whether its lists are about to be read again.
     pub(super) stale: bool,
@@ -21,7 +21,7 @@ pub(super) struct Link {
     pub(super) rereading: bool,
 }
 
-impl Link {
+impl ServerState {
     pub(super) fn is_up(&self) -> bool {
         self.session.as_ref().is_some_and(|session| !session.inbox.has_ended())
     }
@@ -30,15 +30,15 @@ impl Link {
     pub(super) fn take_offer(&mut self, offer: Offer) {
         if self.offer.as_deref() != Some(&offer) {
             self.offer = Some(Arc::new(offer));
-            self.edition += 1;
+            self.generation += 1;
         }
     }
 }
 
-pub(super) fn mark_stale(link: &watch::Sender<Link>) {
-    link.send_if_modified(|link| {
-        let is_news = link.session.is_some() && !link.stale;
-        link.stale |= is_news;
-        is_news
+pub(super) fn mark_stale(state: &watch::Sender<ServerState>) {
+    state.send_if_modified(|state| {
+        let is_change = state.session.is_some() && !state.stale;
+        state.stale |= is_change;
+        is_change
     });
 }
