@@ -26,6 +26,7 @@ mod lazy_regex;
 mod lists;
 mod pattern;
 mod prefilter;
+mod resource_set;
 mod resources;
 mod rule;
 mod rule_set;
@@ -33,5 +34,6 @@ mod rules;
 
 pub use ceiling::DenyCeiling;
 pub use error::RuleError;
+pub use resource_set::ResourceSet;
 pub use rule::{DenyRule, LabelRule};
 pub use rules::DenyRules;

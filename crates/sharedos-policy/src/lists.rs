@@ -5,11 +5,12 @@
 
 use serde::Serialize;
 
-const LISTS: [(&str, &str); 4] = [
+const LISTS: [(&str, &str); 5] = [
     ("@secrets", include_str!("../lists/secrets.txt")),
     ("@agent-settings", include_str!("../lists/agent-settings.txt")),
     ("@automation", include_str!("../lists/automation.txt")),
     ("@git-programs", include_str!("../lists/git-programs.txt")),
+    ("@caches", include_str!("../lists/caches.txt")),
 ];
 
 /// The exceptions that the line `!@dependencies` stands for.

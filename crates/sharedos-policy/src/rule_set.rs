@@ -11,7 +11,7 @@ use crate::{DenyRule, RuleError};
 #[derive(Debug)]
 pub(crate) struct RuleSet {
     pub(crate) rules: Vec<Rule>,
-    resources: Resources,
+    pub(crate) resources: Resources,
     /// The hashes of each rule and of the lists that it names, concatenated.
     pub(crate) hashes: String,
 }
