@@ -5,6 +5,6 @@ mod kind;
 
 pub use event::{AuditEvent, AuditOutcome, AuditSink, EventId, Identity, Source};
 pub use kind::{
-    AuditKind, CeilingStatus, Change, Check, Checkpoint, Ending, Listing, PolicyStatus, ProcessEnd,
-    ProcessStart, Resolution, WithheldTool,
+    AuditKind, CeilingStatus, Change, Check, Checkpoint, Ending, FileChanges, Listing,
+    PolicyStatus, ProcessEnd, ProcessStart, Resolution, WithheldTool,
 };

@@ -10,6 +10,7 @@ mod error;
 mod grants;
 mod import;
 mod labels;
+mod late;
 mod mailbox;
 mod maintenance;
 mod migrate;

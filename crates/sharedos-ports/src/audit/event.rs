@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::kind::AuditKind;
+use super::kind::{AuditKind, FileChanges};
 use crate::authority::{AccessContext, CapabilityRequest, default_session, is_default_session};
 use crate::error::{InvalidValue, PortError};
 use crate::json::ProtocolVersion;
@@ -102,6 +102,10 @@ pub struct AuditEvent {
     /// reason and rule, and have no events of their own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub omitted: Option<u32>,
+    /// Whether a crash or an outage kept it from the record at the time. Events that happened after it
+    /// may then come before it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub late: bool,
 }
 
 impl AuditEvent {
@@ -135,6 +139,7 @@ impl AuditEvent {
             consumed: None,
             requested_authority: None,
             omitted: None,
+            late: false,
         }
     }
 }
@@ -160,6 +165,13 @@ impl fmt::Display for AuditEvent {
         if let AuditKind::ProcessStarted(start) = &self.kind {
             field("", Some(&format_args!("{:?}", start.command)))?;
         }
+        if let AuditKind::ProcessChanged(changes) = &self.kind {
+            let FileChanges { created, replaced, deleted, counted } = changes;
+            field("created=", Some(&created.len()))?;
+            field("replaced=", Some(&replaced.len()))?;
+            field("deleted=", Some(&deleted.len()))?;
+            field("counted=", Some(&counted.values().sum::<u64>()))?;
+        }
         let labels = self.kind.labels();
         if !labels.is_empty() || matches!(self.kind, AuditKind::SessionCleared(_)) {
             field("session=", Some(&self.identity.session))?;
@@ -177,9 +189,17 @@ impl fmt::Display for AuditEvent {
     }
 }
 
-/// The id of an [`AuditEvent`]: a random UUID.
+/// The id of an [`AuditEvent`]: a UUID, which is random unless it is made from a digest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct EventId(Uuid);
+
+/// For an event that must have the same id whenever it is made again.
+impl From<Digest> for EventId {
+    fn from(digest: Digest) -> Self {
+        let bytes = digest.0.first_chunk().copied().unwrap_or_default();
+        Self(uuid::Builder::from_custom_bytes(bytes).into_uuid())
+    }
+}
 
 impl FromStr for EventId {
     type Err = InvalidValue;

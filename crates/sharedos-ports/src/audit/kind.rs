@@ -1,5 +1,7 @@
 //! The kinds of audit event, and the detail that each one records.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +52,8 @@ kinds! {
     TurnEnded(Ending) = "turn.ended",
     /// A confined process is about to run.
     ProcessStarted(ProcessStart) = "process.started",
+    /// It has changed files.
+    ProcessChanged(FileChanges) = "process.changed",
     /// It has ended.
     ProcessEnded(ProcessEnd) = "process.ended",
     /// The tool namespaces were listed.
@@ -236,6 +240,26 @@ pub struct ProcessStart {
     /// The version of the policy that it starts under.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_policy_version: Option<String>,
+}
+
+/// The detail of `process.changed`: how some files differ from when the record last told of them.
+/// Each is given by its path in the namespace `files`, such as `src/main.rs`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FileChanges {
+    /// Those that are new.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub created: Vec<String>,
+    /// Those with another content, mode or time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<String>,
+    /// Those that are gone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deleted: Vec<String>,
+    /// For each cache and each `.git`, how many files in it have changed. Those are not listed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counted: BTreeMap<String, u64>,
 }
 
 /// The detail of `process.ended`.

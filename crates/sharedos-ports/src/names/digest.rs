@@ -13,7 +13,7 @@ use crate::json::exact::Exact;
 
 /// A SHA-256 hash, written in lower-case hex.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Digest([u8; 32]);
+pub struct Digest(pub(crate) [u8; 32]);
 
 impl Digest {
     /// The hash of `bytes`.

@@ -185,3 +185,25 @@ async fn many_ids_are_looked_up_together_and_found_by_their_start() {
     assert_eq!(store.grant_ids(&tenant, "29").await.unwrap().len(), 11);
     assert!(store.grant_ids(&tenant, "2%").await.unwrap().is_empty());
 }
+
+#[tokio::test]
+async fn a_late_event_is_stored_once_even_by_another_program() {
+    let file = File::new();
+    let event = || {
+        let kind = AuditKind::ProcessChanged(FileChanges::default());
+        let identity = std::sync::Arc::new(Identity::from(&context()));
+        AuditEvent::new(kind, AuditOutcome::Succeeded, Timestamp::now(), identity)
+    };
+    let (stored, lost) = (event(), event());
+    let first = file.open().await;
+    first.record(std::slice::from_ref(&stored)).await.unwrap();
+    first.record(&Vec::from_iter((0..600).map(|_| event()))).await.unwrap();
+
+    let next = file.open().await;
+    for _ in 0..2 {
+        next.record_late(vec![stored.clone(), lost.clone()]).await.unwrap();
+    }
+    let added: Vec<_> =
+        next.entries(601).await.unwrap().iter().map(|it| it.event().unwrap()).collect();
+    assert_eq!(Vec::from_iter(added.iter().map(|it| (it.id, it.late))), [(lost.id, true)]);
+}
