@@ -22,6 +22,7 @@ mod attributes;
 mod error;
 mod ignored;
 mod image;
+mod journal;
 mod path;
 mod protected;
 mod queue;
@@ -37,4 +38,5 @@ mod walk;
 mod work;
 mod write;
 
+pub use journal::{Author, EntryWriter, Journal, LeftBehind, Step};
 pub use root::Files;

@@ -9,6 +9,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef};
 
+use crate::journal::{Author, EntryWriter, Journal};
 use crate::path::{FilePath, is_staging, root_as_spelled};
 use crate::protected::Protected;
 use crate::queue::Queues;
@@ -21,6 +22,7 @@ pub struct Files {
     root: Root,
     pub(crate) protected: Protected,
     pub(crate) queues: Queues,
+    journal: Option<Journal>,
 }
 
 #[derive(Clone)]
@@ -50,6 +52,7 @@ impl Files {
             root: Root::Fixed(Arc::new(opened)),
             protected: Protected::default(),
             queues: Queues::default(),
+            journal: None,
         })
     }
 
@@ -64,6 +67,7 @@ impl Files {
             root: Root::PerContext(Arc::new(choose)),
             protected: Protected::default(),
             queues: Queues::default(),
+            journal: None,
         }
     }
 
@@ -71,6 +75,27 @@ impl Files {
     /// own name; this covers the others that it may have.
     pub fn protecting(self, files: impl IntoIterator<Item = PathBuf>) -> Self {
         Self { protected: self.protected.with(files), ..self }
+    }
+
+    /// Notes each change in `journal` before it is made, by these tools or by a sandbox.
+    #[must_use]
+    pub fn with_journal(self, journal: Journal) -> Self {
+        Self { journal: Some(journal), ..self }
+    }
+
+    /// Begins the entry of an operation that changes the folder `root` by other means than these
+    /// tools. If that is a linked worktree, `git_folder` is the repository that it sees as `.git`.
+    pub fn begin_entry(
+        &self,
+        author: Author,
+        root: PathBuf,
+        git_folder: Option<PathBuf>,
+    ) -> EntryWriter {
+        EntryWriter::new(self.journal.clone(), author, root, git_folder)
+    }
+
+    pub(crate) fn has_journal(&self) -> bool {
+        self.journal.is_some()
     }
 
     /// Whether `file` is one that [`protecting`](Self::protecting) keeps from being opened. This is

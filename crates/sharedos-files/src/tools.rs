@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
     AccessContext, Action, CallContext, Extent, HandlerError, ReadWrite, Requirement, ResourceRef,
-    Tool, ToolBuilder, ToolHandler, async_trait,
+    Tool, ToolBuilder, ToolHandler, ToolName, async_trait,
 };
 
 use crate::Files;
@@ -76,13 +76,14 @@ fn tool<O: Operation>(files: &Files) -> Tool {
     #[expect(clippy::expect_used, reason = "no input can make it fail")]
     let definition =
         builder.output::<O::Output>().definition::<O>().expect("a built-in tool is well formed");
-    let read_write = definition.read_write;
-    let handler = Handler::<O> { files: files.clone(), read_write, operation: PhantomData };
+    let (name, read_write) = (definition.name.clone(), definition.read_write);
+    let handler = Handler::<O> { files: files.clone(), name, read_write, operation: PhantomData };
     Tool::new(definition, handler)
 }
 
 struct Handler<O> {
     files: Files,
+    name: ToolName,
     read_write: ReadWrite,
     operation: PhantomData<fn(O)>,
 }
@@ -118,8 +119,11 @@ impl<O: Operation> ToolHandler for Handler<O> {
                 (Refund::IfUnchanged, Some(self.files.queues.wait_for_folder(call).await))
             }
         };
+        let name = self.name.clone();
         let work = move |tree: &Tree| {
-            let _turn = turn;
+            if turn.is_some() {
+                tree.begin_entry(name)?;
+            }
             let allowed = tree.call.requirements().first().ok_or("the call has no requirement")?;
             Ok(serde_json::to_value(operation.run(tree, &allowed.resource)?)?)
         };

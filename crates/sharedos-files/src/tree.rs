@@ -7,6 +7,7 @@ mod link;
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
@@ -14,10 +15,11 @@ use cap_std::fs::{Dir, File, FileType, Metadata, MetadataExt, OpenOptions};
 use rustix::io::Errno;
 use schemars::JsonSchema;
 use serde::Serialize;
-use sharedos_ports::{CallContext, Requirement, Segment};
+use sharedos_ports::{CallContext, Requirement, Segment, ToolName};
 
 use crate::Files;
 use crate::error::{At, Problem, Result};
+use crate::journal::{Author, EntryWriter, Step};
 use crate::path::NAMESPACE;
 
 /// What a name stands for.
@@ -47,12 +49,25 @@ pub(crate) struct Tree {
     root: Dir,
     pub(crate) call: CallContext,
     changes: AtomicU64,
+    entry: OnceLock<EntryWriter>,
 }
 
 impl Tree {
     pub(crate) fn open(files: Files, call: CallContext) -> Result<Self> {
         let root = files.dir(call.access())?;
-        Ok(Self { files, root, call, changes: AtomicU64::new(0) })
+        Ok(Self { files, root, call, changes: AtomicU64::new(0), entry: OnceLock::new() })
+    }
+
+    /// Has the changes of this call of `tool` noted in the journal, if there is one.
+    pub(crate) fn begin_entry(&self, tool: ToolName) -> Result<()> {
+        if self.files.has_journal() {
+            let mut author =
+                Author::new(self.call.access().into(), self.call.operation_id().clone());
+            author.tool = Some(tool);
+            let root = self.absolute_root()?;
+            self.entry.get_or_init(|| self.files.begin_entry(author, root, None));
+        }
+        Ok(())
     }
 
     pub(crate) fn absolute_root(&self) -> Result<PathBuf> {
@@ -97,11 +112,18 @@ impl Tree {
         }
     }
 
-    /// Takes a `step` that others can see, and that changes nothing if it fails. Every such step
-    /// goes through here, so that none starts after cancellation and each is counted.
-    pub(crate) fn change(&self, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    /// Takes a `step` that others can see, by an `act` that changes nothing if it fails. Every such step
+    /// goes through here, so that none starts after cancellation and each is noted and counted.
+    pub(crate) fn change(
+        &self,
+        step: Step<'_>,
+        act: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
         self.check_cancelled()?;
-        step()?;
+        match self.entry.get() {
+            Some(entry) => entry.change(&[step], act)?,
+            None => act()?,
+        }
         self.changes.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }

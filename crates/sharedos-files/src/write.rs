@@ -10,6 +10,7 @@ use serde::Serialize;
 use sharedos_ports::Segment;
 
 use crate::error::{At, Problem, Result};
+use crate::journal::Step;
 use crate::path::{STAGING, shown};
 use crate::rename::rename_new;
 use crate::text::MAX_OUTPUT;
@@ -50,9 +51,15 @@ pub(crate) fn sync(folder: &Dir) -> io::Result<()> {
 impl Tree {
     /// As [`find`](Self::find), making the folders that are missing.
     pub(crate) fn create_parents<'a>(&'a self, path: &'a [Segment]) -> Result<Location<'a>> {
-        self.descend(path, |folder| match self.change(|| folder.parent.create_dir(folder.text())) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-            made => made.and_then(|()| sync(folder.parent)).at(folder.path),
+        self.descend(path, |folder| {
+            if folder.parent.symlink_metadata(folder.text()).is_ok() {
+                return Ok(());
+            }
+            match self.change(Step::Create(folder.path), || folder.parent.create_dir(folder.text()))
+            {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+                made => made.and_then(|()| sync(folder.parent)).at(folder.path),
+            }
         })
     }
 
@@ -96,7 +103,8 @@ impl Locked<'_> {
             None => rename_new(parent, STAGING, parent, self.name.text()),
         };
         let written = self.stage(content, old).and_then(|file| {
-            self.tree.change(rename).at(path)?;
+            let step = if old.is_some() { Step::Remove(path) } else { Step::Create(path) };
+            self.tree.change(step, rename).at(path)?;
             sync(parent)?;
             Ok(Written::new(&file, path)?)
         });
@@ -120,7 +128,7 @@ impl Locked<'_> {
             }
             written
         };
-        self.tree.change(write_or_undo).at(self.name.path)?;
+        self.tree.change(Step::Write(self.name.path), write_or_undo).at(self.name.path)?;
         Ok(Written::new(file, self.name.path)?)
     }
 

@@ -7,8 +7,8 @@ use sharedos_ports::{Action, Extent, HandlerError, ResourceRef, Segment, Tool, T
 
 use super::Operation;
 use crate::error::{At, Problem, Result};
-use crate::path::STAGING;
-use crate::path::{FilePath, shown};
+use crate::journal::Step;
+use crate::path::{FilePath, STAGING, shown};
 use crate::tree::{Kind, Name, Tree};
 use crate::version;
 use crate::walk::for_each_below;
@@ -102,8 +102,10 @@ fn with_progress(error: HandlerError, path: &[Segment], deleted: u64) -> Handler
 /// Removes an empty folder, or anything else without following it.
 fn remove(tree: &Tree, name: Name<'_>, kind: Kind) -> Result<()> {
     if kind != Kind::Folder {
-        return tree.change(|| name.parent.remove_file(name.text())).at(name.path);
+        return tree
+            .change(Step::Remove(name.path), || name.parent.remove_file(name.text()))
+            .at(name.path);
     }
     drop(name.open_folder()?.remove_file(STAGING));
-    tree.change(|| name.parent.remove_dir(name.text())).at(name.path)
+    tree.change(Step::Remove(name.path), || name.parent.remove_dir(name.text())).at(name.path)
 }

@@ -6,6 +6,7 @@ use sharedos_ports::{Extent, ResourceRef, Tool, ToolBuilder};
 
 use super::Operation;
 use crate::error::{At, Result};
+use crate::journal::Step;
 use crate::path::{FilePath, shown};
 use crate::rename::rename_new;
 use crate::tree::Tree;
@@ -49,7 +50,8 @@ impl Operation for Move {
         let destination = tree.create_parents(target)?;
         let to = destination.name();
         to.require_free()?;
-        tree.change(|| rename_new(from.parent, from.text(), to.parent, to.text())).at(to.path)?;
+        let rename = || rename_new(from.parent, from.text(), to.parent, to.text());
+        tree.change(Step::Move(from.path, to.path), rename).at(to.path)?;
         sync(to.parent)?;
         sync(from.parent)?;
         Ok(Moved { path: shown(from.path), to: shown(to.path) })

@@ -7,6 +7,7 @@ mod accounting;
 mod attributes;
 mod binding;
 mod grants;
+mod journal;
 mod links;
 mod reading;
 mod searching;

@@ -1,0 +1,140 @@
+//! The lines of an entry. Later releases must be able to read them.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sharedos_ports::{Digest, Id, Identity, Timestamp, ToolName};
+
+use super::disk::Disk;
+use super::state::State;
+
+pub(super) const FORMAT: u32 = 1;
+
+/// The operation that makes an entry's changes, as its events name it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Author {
+    /// Who acts.
+    pub identity: Identity,
+    /// The id of the call or process.
+    pub operation_id: Id,
+    /// The tool that it comes through.
+    pub tool: Option<ToolName>,
+    /// The start of its command line, if it is a process. Only a process's changes are recorded from
+    /// the journal, since a call is on the record before it runs.
+    pub command: Option<String>,
+}
+
+impl Author {
+    /// An operation that is no process.
+    pub fn new(identity: Identity, operation_id: Id) -> Self {
+        Self { identity, operation_id, tool: None, command: None }
+    }
+}
+
+/// The first line.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Header {
+    pub(super) format: u32,
+    pub(super) at: Timestamp,
+    pub(super) author: Author,
+    pub(super) disk: Disk,
+}
+
+impl Header {
+    /// What tells the entry from every other.
+    pub(super) fn digest(&self) -> Digest {
+        let Author { identity, operation_id, .. } = &self.author;
+        Digest::of_bytes(format!("{} {operation_id} {}", identity.trace_id, self.at))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Line {
+    Before(Before),
+    /// How the operation has left a path since the last `Before` on it.
+    After {
+        path: String,
+        state: State,
+    },
+    /// The paths whose last line is among the first so many are about to be sent to the store.
+    Recording(u64),
+    /// The store has them.
+    Recorded,
+}
+
+/// A path is about to be changed.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Before {
+    pub(super) path: String,
+    pub(super) at: Timestamp,
+    pub(super) state: State,
+    /// How many bytes of the path name a cache that holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) cache: Option<usize>,
+}
+
+pub(super) fn encode(line: &impl Serialize, into: &mut Vec<u8>) -> io::Result<()> {
+    serde_json::to_writer(&mut *into, line)?;
+    into.push(b'\n');
+    Ok(())
+}
+
+/// Reads the lines of an entry. A last line without its end was cut off by a crash, and does not count.
+pub(super) struct Reader<'a> {
+    path: &'a Path,
+    input: BufReader<&'a File>,
+    line: Vec<u8>,
+    lines_read: u64,
+    /// Of the whole lines that have been read.
+    pub(super) bytes_read: u64,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(path: &'a Path, file: &'a File) -> Self {
+        Self { path, input: BufReader::new(file), line: Vec::new(), lines_read: 0, bytes_read: 0 }
+    }
+
+    /// There is none if the writer died before it had written one.
+    pub(super) fn header(&mut self) -> io::Result<Option<Header>> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+
+        match self.next::<Versioned>()? {
+            None => Ok(None),
+            Some(Versioned { format: FORMAT }) => self.parse().map(Some),
+            Some(Versioned { format }) => Err(io::Error::new(
+                ErrorKind::Unsupported,
+                format!("{:?} has the journal format {format}; upgrade sharedos", self.path),
+            )),
+        }
+    }
+
+    pub(super) fn next<T: for<'de> Deserialize<'de>>(&mut self) -> io::Result<Option<T>> {
+        self.line.clear();
+        self.input.read_until(b'\n', &mut self.line)?;
+        if !self.line.ends_with(b"\n") {
+            return Ok(None);
+        }
+        self.lines_read += 1;
+        self.bytes_read += self.line.len() as u64;
+        self.parse().map(Some)
+    }
+
+    fn parse<T: for<'de> Deserialize<'de>>(&self) -> io::Result<T> {
+        serde_json::from_slice(&self.line).map_err(|_| self.damaged())
+    }
+
+    pub(super) fn damaged(&self) -> io::Error {
+        let Self { path, lines_read, .. } = self;
+        let remedy = "restore that file from a backup, or move it away to go on without it";
+        let message = format!("the journal is damaged at line {lines_read} of {path:?}; {remedy}");
+        io::Error::new(ErrorKind::InvalidData, message)
+    }
+}

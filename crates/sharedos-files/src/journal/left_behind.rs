@@ -1,0 +1,140 @@
+//! What a killed program or an outage has left in the journal, and not on the record.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use sharedos_ports::{AuditEvent, Timestamp};
+
+use super::format::{self, Line, Reader};
+use super::state::State;
+use super::writer::{Entry, EntryFile};
+use super::{Journal, Shelf};
+
+/// A writer adds a line at least this often, in seconds, for as long as it changes files.
+const LAST_SIGN_OF_LIFE: i64 = 5;
+
+/// One operation's events, which nobody else is recording while this is held. Its methods block.
+pub struct LeftBehind(Source);
+
+enum Source {
+    Entry(Box<Entry>),
+    Unsent { path: PathBuf, events: Vec<AuditEvent>, _lock: File },
+}
+
+impl Journal {
+    /// Keeps events that the store could not take, until they are [left behind](Self::left_behind).
+    pub fn keep_unsent(&self, events: &[AuditEvent]) -> io::Result<()> {
+        let Some(first) = events.first() else { return Ok(()) };
+        let mut lines = Vec::new();
+        events.iter().try_for_each(|event| format::encode(event, &mut lines))?;
+        let path =
+            self.made_shelf(Shelf::Unsent)?.join(format!("{} {}", Timestamp::now(), first.id));
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+        file.lock()?;
+        file.write_all(&lines)
+    }
+
+    /// All that is waiting for the record and has no writer: the changes first, and then the endings.
+    pub fn left_behind(&self) -> io::Result<impl Iterator<Item = io::Result<LeftBehind>> + use<>> {
+        let journal = self.clone();
+        let entries = self.files_on(Shelf::Open)?.into_iter();
+        let entries = entries.map(move |path| journal.take_over(path));
+        let unsent = self.files_on(Shelf::Unsent)?.into_iter().map(read_unsent);
+        Ok(entries.chain(unsent).filter_map(Result::transpose))
+    }
+
+    fn take_over(&self, path: PathBuf) -> io::Result<Option<LeftBehind>> {
+        let Some(file) = lock_if_free(&path)? else { return Ok(None) };
+        let last_written = file.metadata()?.mtime();
+        let mut reader = Reader::new(&path, &file);
+        let Some(header) = reader.header()? else { return fs::remove_file(&path).map(|()| None) };
+        let mut unrecorded = super::unrecorded::Unrecorded::default();
+        while let Some(line) = reader.next()? {
+            unrecorded.take_in(line);
+        }
+        let length = reader.bytes_read;
+        file.set_len(length)?;
+
+        let unfinished = unrecorded.unfinished();
+        let mut entry =
+            Entry::new(Some(self.clone()), header, Some(EntryFile { path, file, length }));
+        if entry.header.author.command.is_some() {
+            entry.unrecorded = unrecorded;
+        }
+        for path in unfinished {
+            let state = match entry.header.disk.state(&path) {
+                State::File(file) if file.changed.0 > last_written + LAST_SIGN_OF_LIFE => {
+                    State::Unknown
+                }
+                state => state,
+            };
+            entry.note(Line::After { path, state })?;
+        }
+        Ok(Some(LeftBehind(Source::Entry(Box::new(entry)))))
+    }
+}
+
+fn read_unsent(path: PathBuf) -> io::Result<Option<LeftBehind>> {
+    let Some(file) = lock_if_free(&path)? else { return Ok(None) };
+    let mut reader = Reader::new(&path, &file);
+    let events = std::iter::from_fn(|| reader.next().transpose()).collect::<io::Result<_>>()?;
+    Ok(Some(LeftBehind(Source::Unsent { path, events, _lock: file })))
+}
+
+/// There is none if someone holds the file, has finished with it, or has only just made it.
+fn lock_if_free(path: &Path) -> io::Result<Option<File>> {
+    let file = match File::options().read(true).write(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => return Ok(None),
+        Err(TryLockError::Error(error)) => return Err(error),
+    }
+    let facts = file.metadata()?;
+    let is_new =
+        facts.len() == 0 && facts.modified()?.elapsed().is_ok_and(|age| age.as_secs() < 3600);
+    Ok((path.exists() && !is_new).then_some(file))
+}
+
+impl LeftBehind {
+    /// The next events to record, of which the store may have some already. When there are none,
+    /// this is done with, and leaves the journal.
+    pub fn next_events(&mut self) -> io::Result<Vec<AuditEvent>> {
+        match &mut self.0 {
+            Source::Entry(entry) => {
+                let mut events = entry.begin_recording(u64::MAX)?;
+                if events.is_empty() {
+                    entry.finish()?;
+                }
+                // The first attempt, if there was one, came after the entry's start.
+                events.iter_mut().for_each(|event| event.at = entry.header.at);
+                Ok(events)
+            }
+            Source::Unsent { path, events, .. } if events.is_empty() => {
+                fs::remove_file(path).map(|()| Vec::new())
+            }
+            Source::Unsent { events, .. } => Ok(events.clone()),
+        }
+    }
+
+    /// Takes in that the store has the events that were last given.
+    pub fn recorded(&mut self) -> io::Result<()> {
+        match &mut self.0 {
+            Source::Entry(entry) => entry.end_recording(),
+            Source::Unsent { events, .. } => {
+                events.clear();
+                Ok(())
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for LeftBehind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("LeftBehind").finish_non_exhaustive()
+    }
+}
