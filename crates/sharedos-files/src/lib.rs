@@ -31,6 +31,7 @@ mod resolver;
 mod root;
 mod skipped;
 mod text;
+mod text_file;
 mod tools;
 mod tree;
 mod version;
@@ -40,3 +41,4 @@ mod write;
 
 pub use journal::{Author, EntryWriter, Journal, LeftBehind, Step};
 pub use root::Files;
+pub use text_file::read_text;

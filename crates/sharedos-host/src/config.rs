@@ -8,11 +8,12 @@ mod exposure;
 mod net;
 mod own_files;
 mod parse;
-mod paths;
+pub(crate) mod paths;
 mod rules;
 mod sandbox;
 mod settings;
 mod standing;
+pub(crate) mod state;
 mod vocabulary;
 mod words;
 

@@ -1,27 +1,25 @@
 //! An open project.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
+use sharedos_admin::{Acting, Error, ErrorKind, Result, Tenant};
 use sharedos_files::Files;
-use sharedos_ports::{
-    AccessContext, Address, AuditEvent, Id, Namespace, Purpose, Timestamp,
-    ToolNamespaceSettingsStore,
-};
-use sharedos_store::sql::{Operator, Store, StoreError};
+use sharedos_ports::{AccessContext, AuditEvent, Namespace, ToolNamespaceSettingsStore};
+use sharedos_store::sql::Store;
 
 use crate::config::{Config, Settings};
-use crate::error::{Error, ErrorKind, Result};
-use crate::index::summaries::Summariser;
-use crate::live_rules::LiveRules;
-use crate::login::login;
+
 use crate::project::Project;
-use crate::refusals::Refusals;
+use crate::project::live_rules::LiveRules;
 use crate::warning::Warning;
 
 type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
 
 /// An open project: its settings, its rules and its store. Clones are cheap, and share them.
+///
+/// It dereferences to its [`Tenant`], which lists, revokes, rejects and reads the trail.
 ///
 /// While the configuration is broken or untrusted, all that could widen authority fails, and the
 /// kernel refuses agents on the record. Looking and taking away go on.
@@ -29,31 +27,9 @@ type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
 pub struct Host {
     pub(crate) rules: Arc<LiveRules>,
     pub(crate) store: Store,
-    pub(crate) summariser: Arc<Summariser>,
-    pub(crate) refusals: Arc<Refusals>,
+    pub(crate) tenant: Tenant,
     pub(crate) observer: Option<Observer>,
     warnings: Arc<[Warning]>,
-}
-
-/// Who acts, and on what authority.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Acting {
-    /// The actor.
-    pub actor: Address,
-    /// What it acts for.
-    pub purpose: Purpose,
-    /// Whose grants it uses, if not the owner's.
-    pub via: Option<Address>,
-    /// Which of its sessions this is, if not the default one. Each has its own home in the sandbox.
-    pub session: Option<Id>,
-}
-
-impl Acting {
-    /// `actor`, with the grants that it has from the owner.
-    pub fn new(actor: Address, purpose: Purpose) -> Self {
-        Self { actor, purpose, via: None, session: None }
-    }
 }
 
 impl Project {
@@ -86,16 +62,9 @@ impl Project {
 
 impl Host {
     pub(crate) fn new(rules: LiveRules, store: Store) -> Self {
-        let summariser = Summariser::new(store.clone());
-        let refusals = Refusals::new(store.clone());
-        Self {
-            rules: Arc::new(rules),
-            store,
-            summariser,
-            refusals,
-            observer: None,
-            warnings: Arc::default(),
-        }
+        let Settings { tenant, owner, .. } = &rules.settings;
+        let tenant = Tenant::new(store.clone(), tenant.clone(), owner.clone());
+        Self { rules: Arc::new(rules), store, tenant, observer: None, warnings: Arc::default() }
     }
 
     /// The settings that it was opened with.
@@ -129,18 +98,9 @@ impl Host {
     }
 
     pub(crate) fn context_with_all_namespaces(&self, acting: &Acting) -> AccessContext {
-        let Acting { actor, purpose, via, session } = acting.clone();
-        let settings = self.settings();
-        let mut context =
-            AccessContext::new(settings.tenant.clone(), actor, settings.owner.clone(), purpose);
-        if let Some(delegator) = via {
-            context.authority = delegator;
-        }
-        if let Some(session) = session {
-            context.session = session;
-        }
+        let mut context = self.bare_context(acting);
         context.enabled_tool_namespaces =
-            settings.tool_namespaces().flat_map(Namespace::new).collect();
+            self.settings().tool_namespaces().flat_map(Namespace::new).collect();
         context
     }
 
@@ -161,16 +121,6 @@ impl Host {
         self.rules.current().map(drop)
     }
 
-    /// Whether the store answers, and can be written.
-    pub async fn is_store_up(&self) -> bool {
-        self.store.check_health().await.is_ok()
-    }
-
-    /// What to do if the store is no longer the one at its path. It names no path or secret.
-    pub fn store_notice(&self) -> Option<String> {
-        self.store.is_replaced().then(|| StoreError::Replaced.to_string())
-    }
-
     /// What an agent may be told while the configuration is broken or untrusted. The reason itself
     /// can quote a secret from the file.
     pub fn config_notice(&self) -> Option<String> {
@@ -182,25 +132,18 @@ impl Host {
         ))
     }
 
-    /// Removes the records that the store no longer needs. A long-running program does it hourly.
-    pub async fn prune(&self) -> Result {
-        Ok(self.store.prune(Timestamp::now()).await?)
-    }
-
-    /// Finishes the writes that are waiting, and closes the store for every clone.
-    pub async fn close(&self) {
-        self.refusals.write_counts().await;
-        self.store.close().await;
-    }
-
-    pub(crate) fn operator(&self) -> Operator {
-        let Settings { tenant, owner, .. } = self.settings();
-        Operator { login: login(), namespace_id: tenant.clone(), owner: owner.clone() }
-    }
-
     pub(crate) fn files(&self) -> Result<Option<Files>> {
         let Some(root) = &self.settings().root else { return Ok(None) };
         Ok(Some(Files::open(root)?.protecting(self.settings().own_files())))
+    }
+}
+
+// Each method of `Tenant` that can widen authority must be shadowed by one that requires trust.
+impl Deref for Host {
+    type Target = Tenant;
+
+    fn deref(&self) -> &Tenant {
+        &self.tenant
     }
 }
 

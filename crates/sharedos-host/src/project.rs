@@ -3,23 +3,25 @@
 //! A configuration names programs to run and says what is refused, and a checkout or an agent's
 //! other tools can change it. So where they could, it counts only as the operator last accepted it.
 
+pub(crate) mod live_rules;
 mod record;
+pub(crate) mod store;
 mod worktree;
 
 use std::path::{Path, PathBuf};
 
+use sharedos_admin::text::shell_word;
+use sharedos_admin::{Error, ErrorKind, Result};
 use sharedos_ports::Address;
 
 pub use self::record::AbandonedStore;
+use crate::config::state::{DefaultStore, StateFolder};
 use crate::config::{Config, Environment, Settled, search_path};
-use crate::error::{Error, ErrorKind, Result};
-use crate::input::read_text;
-use crate::state::{DefaultStore, StateFolder};
-use crate::text::shell_word;
+use sharedos_files::read_text;
 
 const USUAL_NAME: &str = "sharedos.toml";
 
-/// The place of a configuration, which need not exist yet.
+/// Where a configuration is. Its file need not exist yet.
 ///
 /// As for the command, `SHAREDOS_STORE` overrides the store that the configuration names.
 #[derive(Clone)]
@@ -164,7 +166,12 @@ impl Project {
                 self.file.display()
             )));
         }
-        Config::parse(&self.file, read_text(&self.file)?, &self.environment, settled)
+        Config::parse(
+            &self.file,
+            read_text(&self.file).map_err(Error::invalid)?,
+            &self.environment,
+            settled,
+        )
     }
 
     fn is_under_root(&self, config: &Config) -> bool {

@@ -1,10 +1,19 @@
-//! Building the project's kernel, and ending it in good order.
+//! The project's kernel with its servers and sandbox: starting it, using it and shutting it down.
 
+mod calls;
+pub(crate) mod check;
+mod notify;
+pub(crate) mod program;
 mod relay;
+pub(crate) mod sandbox;
+mod servers;
+pub(crate) mod signals;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use sharedos_admin::text::safe;
+use sharedos_admin::{Error, ErrorKind, Result};
 use sharedos_files::Files;
 use sharedos_kernel::{Kernel, KernelBuilder, ProviderError};
 use sharedos_mcp::{ServerStatus, Servers};
@@ -13,12 +22,10 @@ use sharedos_ports::{AuditEvent, AuditSink, GrantSource, PortError, async_trait}
 use sharedos_sandbox::Sandbox;
 
 pub(crate) use self::relay::Relay;
-use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::mailbox;
-use crate::sandbox::ServerKernel;
-use crate::signals::stop_signal;
-use crate::text::safe;
+use crate::running::sandbox::ServerKernel;
+use crate::running::signals::stop_signal;
 
 /// A project's kernel, with the MCP servers behind it. Clones share them.
 #[derive(Debug, Clone)]
@@ -162,30 +169,22 @@ fn log_unless_repeated() -> impl Fn(&ProviderError) + Send + Sync {
 struct ObservedAudit(Host);
 
 impl ObservedAudit {
-    /// Awaits `write`, unless `events` are of a refusal that is only counted.
-    async fn keep(
-        &self,
-        events: &[AuditEvent],
-        write: impl Future<Output = Result<(), PortError>>,
-    ) -> Result<(), PortError> {
+    fn observe(&self, events: &[AuditEvent]) {
         if let Some(observer) = &self.0.observer {
             events.iter().for_each(observer.as_ref());
         }
-        if !self.0.refusals.absorb(events) {
-            write.await?;
-            self.0.summariser.note_recorded(events.len());
-        }
-        Ok(())
     }
 }
 
 #[async_trait]
 impl AuditSink for ObservedAudit {
     async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
-        self.keep(events, self.0.store.record(events)).await
+        self.observe(events);
+        self.0.tenant.record(events).await
     }
 
     async fn record_ending(&self, events: &[AuditEvent]) -> Result<(), PortError> {
-        self.keep(events, self.0.store.record_ending(events)).await
+        self.observe(events);
+        self.0.tenant.record_ending(events).await
     }
 }

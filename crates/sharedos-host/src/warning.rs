@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
+use sharedos_admin::Error;
+use sharedos_admin::text::{list, shell_word, short_id};
+use sharedos_clients::Client;
 use sharedos_ports::{Action, Address, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
-
-use crate::clients::Client;
-use crate::error::Error;
-use crate::text::{list, shell_word, short_id};
 
 /// Something that the operator should know. It displays as one sentence, which can quote agents
 /// and servers, so pass it through [`safe`](crate::text::safe) before it reaches a terminal.

@@ -29,6 +29,11 @@ fn may_use(user: &str, used: &str) -> bool {
                     | "sharedos-net"
             )
         }
+        "sharedos-admin" => matches!(
+            used,
+            "sharedos-ports" | "sharedos-kernel" | "sharedos-store" | "sharedos-files"
+        ),
+        "sharedos-clients" => matches!(used, "sharedos-ports" | "sharedos-files"),
         "sharedos-host" => !matches!(used, "sharedos-server" | "sharedos-cli" | "xtask"),
         "sharedos-server" => !matches!(used, "sharedos-cli" | "xtask"),
         "sharedos-cli" | "xtask" => used != "xtask",

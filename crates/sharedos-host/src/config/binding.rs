@@ -1,12 +1,12 @@
 //! An entry of a server's `requires`.
 
 use serde::Deserialize;
+use sharedos_admin::lookup::one_of;
+use sharedos_admin::{Error, Result};
 use sharedos_mcp::{Template, ToolBinding};
 use sharedos_ports::Action;
 
 use super::settings::Settings;
-use crate::error::{Error, Result};
-use crate::lookup::one_of;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

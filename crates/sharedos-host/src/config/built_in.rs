@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use sharedos_admin::lookup::one_of;
+use sharedos_admin::{Error, Result};
 use sharedos_files::Files;
 use sharedos_ports::{Action, Extent, ReadWrite, ToolDefinition};
 
-use crate::error::{Error, Result};
-use crate::lookup::one_of;
 use crate::mailbox;
 
 /// One action that a built-in tool declares.

@@ -1,12 +1,10 @@
 //! The `[clients.NAME]` tables, which `sharedos connect` writes.
 
 use serde::{Deserialize, Deserializer, de};
+use sharedos_admin::lookup::one_of;
+use sharedos_admin::{Error, Result};
+use sharedos_clients::{Client, references};
 use sharedos_ports::Address;
-
-use crate::clients::Client;
-use crate::error::{Error, Result};
-use crate::lookup::one_of;
-use crate::references;
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]

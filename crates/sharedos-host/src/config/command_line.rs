@@ -3,9 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use sharedos_admin::{Error, Result};
+
 use super::paths::{join_plainly, place_under};
-use crate::error::{Error, Result};
-use crate::references::with_home;
+use crate::config::paths::with_home;
 
 /// Programs that take packages, settings or tasks from the folder that they are started in.
 const PROJECT_RUNNERS: [&str; 16] = [

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use sharedos_admin::{Error, Result};
+
 use super::settings::{ServerSettings, Settings};
-use crate::error::{Error, Result};
 use crate::warning::Warning;
 
 impl Settings {

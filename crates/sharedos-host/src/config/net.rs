@@ -3,9 +3,8 @@
 use std::net::IpAddr;
 use std::num::NonZeroU16;
 
+use sharedos_admin::{Error, Result};
 use sharedos_ports::ResourcePath;
-
-use crate::error::{Error, Result};
 
 /// Fails unless a connection could have this path, or one below it.
 pub(super) fn check_path(path: &ResourcePath) -> Result {

@@ -5,6 +5,9 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use sharedos_admin::input::{length_of_time, parse_duration};
+use sharedos_admin::lookup::nearest;
+use sharedos_admin::{Error, Result, login};
 use sharedos_mcp::Gateway;
 use sharedos_policy::{DenyRule, DenyRules, LabelRule};
 use sharedos_ports::limits::MAX_WAIT_SECONDS;
@@ -18,12 +21,8 @@ use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
 use super::standing::{GrantTable, StandingGrant, standing_grants};
 use super::words::Words;
-use crate::error::{Error, Result};
-use crate::input::{length_of_time, parse_duration};
-use crate::login::login;
-use crate::lookup::nearest;
-use crate::references::with_home;
-use crate::state::{DefaultStore, StateFolder};
+use crate::config::paths::with_home;
+use crate::config::state::{DefaultStore, StateFolder};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

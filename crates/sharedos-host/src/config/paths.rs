@@ -56,3 +56,11 @@ pub(super) fn place_under(area: &Path, path: &Path) -> Option<PathBuf> {
     places.extend(links_to(vec![path.to_owned()]));
     places.into_iter().find(|place| place.starts_with(area))
 }
+
+/// `word`, with the user's home folder in place of a `~/` at its start.
+pub(crate) fn with_home(word: &str) -> String {
+    match (word.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(below), Some(home)) => home.join(below).to_string_lossy().into_owned(),
+        _ => word.to_owned(),
+    }
+}

@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 
+use sharedos_admin::lookup::one_of;
+use sharedos_admin::{Error, Result};
 use sharedos_policy::{DenyRule, DenyRules, LabelRule};
 use toml::Spanned;
 
 use super::settings::Settings;
-use crate::error::{Error, Result};
-use crate::lookup::one_of;
 
 /// The rules of a configuration, with the text that a mistake's line is looked up in.
 pub(super) struct WrittenRules<'a> {

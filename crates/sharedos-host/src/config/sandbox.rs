@@ -6,11 +6,11 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use sharedos_admin::{Error, Result};
 use sharedos_ports::ResourcePath;
 
 use super::paths::join_plainly;
 use super::settings::Settings;
-use crate::error::{Error, Result};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
+use sharedos_admin::Result;
+use sharedos_clients::references;
 use sharedos_exec::Programs;
 use sharedos_ports::{Address, NamespaceId};
 use sharedos_sandbox::common_git_folder;
@@ -15,9 +17,7 @@ use super::binding::Binding;
 use super::clients::ClientSettings;
 use super::command_line::CommandLine;
 use super::sandbox::SandboxSettings;
-use crate::error::Result;
-use crate::references;
-use crate::state::StateFolder;
+use crate::config::state::StateFolder;
 
 /// All of a configuration but its rules. A running process cannot take up a change to these.
 #[derive(Clone, PartialEq)]

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sharedos_admin::input::{parse_duration, parse_period, parse_resource};
+use sharedos_admin::{Error, Result};
 use sharedos_ports::{
     Address, Amount, ArgumentSchema, Capability, Constraints, Digest, Scope, Timestamp, View,
 };
@@ -13,8 +15,6 @@ use toml::Spanned;
 
 use super::built_in::parse_actions;
 use super::words::Words;
-use crate::error::{Error, Result};
-use crate::input::{parse_duration, parse_period, parse_resource};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

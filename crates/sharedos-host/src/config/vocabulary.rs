@@ -3,6 +3,9 @@
 
 use std::path::Path;
 
+use sharedos_admin::lookup::one_of;
+use sharedos_admin::text::list;
+use sharedos_admin::{Error, Result};
 use sharedos_mcp::Template;
 use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
 
@@ -10,9 +13,6 @@ use super::binding::Binding;
 use super::built_in::{self, DECLARED};
 use super::net;
 use super::settings::{ServerSettings, Settings};
-use crate::error::{Error, Result};
-use crate::lookup::one_of;
-use crate::text::list;
 use crate::warning::Warning;
 
 /// The first segment of some paths, and the actions that exist there.

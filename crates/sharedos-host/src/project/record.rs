@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sharedos_admin::Result;
 
 use super::Project;
 use super::worktree::Worktree;
+use crate::config::state::{DefaultStore, digest_of_path, is_absent};
 use crate::config::{Config, Environment, Settled, Storage};
-use crate::error::Result;
-use crate::state::{DefaultStore, digest_of_path, is_absent};
 
 /// A store in the state folder whose configuration is no longer at its path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

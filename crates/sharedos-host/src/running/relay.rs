@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sharedos_admin::text::safe;
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Callers, Extensions, Gateway, Servers};
 use sharedos_ports::{AccessContext, PortError, ToolNamespaceSettingsStore, async_trait};
@@ -11,7 +12,6 @@ use tokio::sync::OnceCell;
 
 use super::Running;
 use crate::host::Host;
-use crate::text::safe;
 
 /// Answers the connections of one sandbox for as long as it is kept.
 #[derive(Debug)]

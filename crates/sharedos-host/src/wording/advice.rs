@@ -1,12 +1,13 @@
 //! What to do about a denial.
 
+use sharedos_admin::Acting;
+use sharedos_admin::text::{list, shell_word};
 use sharedos_ports::{
     Capability, DenialMetadata, EscalationStatus, Label, ReasonCode, Receipt, Scope,
 };
 
 use crate::config::Settings;
-use crate::host::{Acting, Host};
-use crate::text::{list, shell_word};
+use crate::host::Host;
 
 /// What to do about a denial. `needs` is the authority that was lacking.
 pub fn advice(

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use sharedos_admin::Acting;
+use sharedos_admin::text::{list, safe, shell_word};
 use sharedos_ports::{AuthorizationDecision, Denial, Rejection};
 
 use super::advice::advice;
 use super::grants::{id, time};
-use crate::check::Checked;
-use crate::host::{Acting, Host};
-use crate::text::{list, safe, shell_word};
+use crate::host::Host;
+use crate::running::check::Checked;
 
 /// What follows the word "allowed" or "denied", on several lines.
 pub fn reasons(host: &Host, acting: &Acting, checked: &Checked) -> String {

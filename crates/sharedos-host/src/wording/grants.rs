@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 
+use sharedos_admin::text::{list, safe, safe_json, shell_word, short_id};
 use sharedos_ports::{Capability, CapabilityGrant, Constraints, RaisedLabel, Scope, Timestamp};
-
-use crate::text::{list, safe, safe_json, shell_word, short_id};
 
 /// An id of a grant, request or token, shortened if SharedOS made it up.
 pub fn id(id: impl Display) -> String {

@@ -1,10 +1,10 @@
 //! An entry of the log.
 
+use sharedos_admin::text::{list, safe, shell_word};
+use sharedos_admin::{Access, Accesses, LogEntry, LogKind};
 use sharedos_ports::AuditOutcome;
 
 use super::grants::{bounds, capabilities, id};
-use crate::index::entry::{Access, Accesses, LogEntry, LogKind};
-use crate::text::{list, safe, shell_word};
 
 const RESOURCES_ON_A_LINE: usize = 3;
 

@@ -1,0 +1,6 @@
+//! Who runs this process.
+
+/// The name of the user who runs this process.
+pub fn login() -> String {
+    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
+}

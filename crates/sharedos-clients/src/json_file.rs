@@ -1,0 +1,123 @@
+//! Changing a JSON file of settings, with its comments, order and layout kept.
+
+use std::path::PathBuf;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::{SettingsFile, read_settings};
+
+/// Of what the parser can forgive, the clients forgive only comments and a last comma.
+const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// A setting is named by its `section`, which is the keys that lead to its object, and its `key`.
+pub(crate) struct JsonFile {
+    pub(crate) path: PathBuf,
+    root: CstRootNode,
+}
+
+impl JsonFile {
+    /// A file that is missing or empty is read as an empty object.
+    pub(crate) fn read(path: PathBuf) -> Result<Self> {
+        let root = CstRootNode::parse(&read_settings(&path)?, &SYNTAX)
+            .map_err(|error| Error::new(format!("{}: {error}; mend the file", path.display())))?;
+        let file = Self { path, root };
+        file.section(&[])?;
+        Ok(file)
+    }
+
+    /// The setting, or null.
+    pub(crate) fn get(&self, section: &[&str], key: &str) -> Value {
+        let find = || {
+            let mut object = self.root.object_value()?;
+            for name in section {
+                object = object.object_value(name)?;
+            }
+            object.get(key)?.value()?.to_serde_value()
+        };
+        find().unwrap_or_default()
+    }
+
+    /// The texts in a setting that is a list.
+    pub(crate) fn list(&self, section: &[&str], key: &str) -> Vec<String> {
+        let list = self.get(section, key);
+        let items = list.as_array().into_iter().flatten();
+        items.filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
+    pub(crate) fn set(&self, section: &[&str], key: &str, value: impl Into<Value>) -> Result {
+        let object = self.section(section)?;
+        let value = to_input(value.into());
+        match object.get(key) {
+            Some(property) => property.set_value(value),
+            None => drop(object.append(key, value)),
+        }
+        Ok(())
+    }
+
+    /// Sets it after all others, for a section in which the order counts.
+    pub(crate) fn set_last(&self, section: &[&str], key: &str, value: impl Into<Value>) -> Result {
+        if let Some(property) = self.section(section)?.get(key) {
+            property.remove();
+        }
+        self.set(section, key, value)
+    }
+
+    /// Adds those of `items` that the list lacks.
+    pub(crate) fn add(&self, section: &[&str], key: &str, items: &[impl AsRef<str>]) -> Result {
+        for item in items.iter().map(AsRef::as_ref) {
+            if self.list(section, key).iter().any(|listed| listed == item) {
+                continue;
+            }
+            let list = self.section(section)?.array_value_or_create(key);
+            let list = list.ok_or_else(|| self.is_not(key, "a list"))?;
+            list.append(CstInputValue::String(item.to_owned()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> SettingsFile {
+        SettingsFile { contents: self.root.to_string(), path: self.path }
+    }
+
+    /// The object that `names` lead to, which is made if need be.
+    fn section(&self, names: &[&str]) -> Result<CstObject> {
+        let top = self.root.object_value_or_create();
+        let mut object = top.ok_or_else(|| self.is_not("the top level", "an object"))?;
+        for name in names {
+            let inner = object.object_value_or_create(name);
+            object = inner.ok_or_else(|| self.is_not(name, "an object"))?;
+        }
+        Ok(object)
+    }
+
+    fn is_not(&self, name: &str, expected: &str) -> Error {
+        Error::new(format!("{}: {name} is not {expected}; mend the file", self.path.display()))
+    }
+}
+
+fn to_input(value: Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(truth) => CstInputValue::Bool(truth),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(to_input).collect()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields.into_iter().map(|(key, value)| (key, to_input(value))).collect(),
+        ),
+    }
+}

@@ -1,0 +1,133 @@
+//! opencode.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::error::Result;
+use crate::json_file::JsonFile;
+use crate::server_list::{
+    Later, ListedServer, OWN_FOLDER, OWN_LOGIN, Reading, ServerList, respell_references,
+};
+use crate::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup};
+
+pub(crate) const FACTS: Facts = Facts {
+    name: "opencode",
+    program: "opencode",
+    key_variables: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        "GOOGLE_GENERATIVE_AI_API_KEY",
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        "OPENCODE_API_KEY",
+        "OPENROUTER_API_KEY",
+    ],
+    hosts: &[
+        "api.anthropic.com",
+        "api.openai.com",
+        "generativelanguage.googleapis.com",
+        "opencode.ai",
+        "openrouter.ai",
+    ],
+    login_hint: "Set your provider's key, or log in once with `sharedos run -- opencode auth login`.",
+    gateway_hint: None,
+    environment: &[
+        ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+        ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+        ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+    ],
+    hides_system_git_settings: false,
+    servers,
+    sandbox_settings,
+    gateway_settings,
+};
+
+/// Both lists go from the weakest file to the strongest.
+const HOME_FILES: [&str; 3] = [
+    ".config/opencode/config.json",
+    ".config/opencode/opencode.json",
+    ".config/opencode/opencode.jsonc",
+];
+const PROJECT_FILES: [&str; 4] =
+    ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
+
+/// The permissions of its own tools. `edit` stands for all that write.
+const OWN_TOOLS: [&str; 10] =
+    ["bash", "edit", "glob", "grep", "lsp", "read", "skill", "task", "webfetch", "websearch"];
+
+fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
+    let mut list = ServerList::new(Later::Merges);
+    for name in HOME_FILES {
+        let file = JsonFile::read(home.join(name))?;
+        list.add_own(&file.path, file.get(&[], "mcp"));
+    }
+    for name in PROJECT_FILES {
+        let file = JsonFile::read(project.join(name))?;
+        list.add_from_repository(&file.path, file.get(&[], "mcp"));
+    }
+    Ok(list.found(|_, listed| !listed.is_false("enabled"), define))
+}
+
+fn define(listed: &ListedServer) -> Reading {
+    listed.refuse(&["oauth"], OWN_LOGIN)?;
+    listed.refuse(&["cwd"], OWN_FOLDER)?;
+
+    let mut words = listed.field::<Vec<String>>("command")?.into_iter();
+    let mut definition = ServerDefinition {
+        command: words.next(),
+        args: words.collect(),
+        env: listed.texts("environment")?,
+        url: listed.field("url")?,
+        headers: listed.texts("headers")?,
+    };
+    if definition.texts_mut().any(|text| text.contains("{file:")) {
+        return Err("it takes a value from a file".to_owned());
+    }
+    respell_references(&mut definition, r"\{env:([A-Za-z0-9_]+)\}")?;
+    Ok(definition)
+}
+
+fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
+    let settings = strongest_file(&setup.home, &HOME_FILES, ".config/opencode/opencode.json")?;
+    add_gateway(&settings, setup)?;
+    settings.set(&[], "permission", json!({ "*": "allow" }))?;
+    settings.set(&[], "autoupdate", false)?;
+    settings.set(&[], "share", "disabled")?;
+    // Its snapshots run git over the whole project, which the sandbox shows only in part.
+    settings.set(&[], "snapshot", false)?;
+    Ok(vec![settings.finish()])
+}
+
+fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
+    let settings = strongest_file(&setup.project, &PROJECT_FILES, "opencode.json")?;
+    add_gateway(&settings, setup)?;
+    deny_own_tools(&settings, &[])?;
+    Ok(vec![settings.finish()])
+}
+
+fn deny_own_tools(settings: &JsonFile, section: &[&str]) -> Result {
+    if let Some(for_all_tools) = settings.get(section, "permission").as_str() {
+        settings.set(section, "permission", json!({ "*": for_all_tools }))?;
+    }
+    // The last rule that matches decides.
+    let permission = [section, &["permission"]].concat();
+    for tool in OWN_TOOLS {
+        settings.set_last(&permission, tool, "deny")?;
+    }
+    Ok(())
+}
+
+fn strongest_file(folder: &Path, names: &[&str], otherwise: &str) -> Result<JsonFile> {
+    let existing = names.iter().map(|name| folder.join(name)).rfind(|path| path.exists());
+    JsonFile::read(existing.unwrap_or_else(|| folder.join(otherwise)))
+}
+
+fn add_gateway(settings: &JsonFile, setup: &Setup) -> Result {
+    let gateway = json!({ "type": "local", "command": setup.gateway, "enabled": true });
+    settings.set(&["mcp"], GATEWAY, gateway)?;
+    for name in &setup.moved_servers {
+        settings.set(&["mcp", name], "enabled", false)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Writing a client's settings into a `HOME` of the sandbox.
+//!
+//! An agent can put anything there, even while this runs. So each name is opened from the folder
+//! above it, and a link is replaced and never followed.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, mkdirat, openat, renameat, statat, unlinkat};
+use rustix::io::Errno;
+use sharedos_ports::limits::MAX_MESSAGE_BYTES;
+
+use crate::error::{Error, Result};
+use crate::{Client, Setup};
+
+impl Client {
+    /// Merges its settings for the sandbox into those that `setup.home` has.
+    pub fn write_sandbox_settings(self, setup: &Setup) -> Result {
+        merge(self, setup).map_err(|problem| {
+            let (name, home) = (self.name(), setup.home.display());
+            Error::new(format!(
+                "the settings of {name} in {home} were not written: {problem}; mend or delete them"
+            ))
+        })
+    }
+}
+
+fn merge(client: Client, setup: &Setup) -> Result {
+    DirBuilder::new().recursive(true).mode(0o700).create(&setup.home)?;
+
+    // The client's settings are read by path, so they are read from a copy that holds no link.
+    let copy = tempfile::tempdir_in(setup.home.parent().unwrap_or(&setup.home))?;
+    let in_copy = Setup { home: copy.path().to_owned(), ..setup.clone() };
+    let in_home = |path: &Path| {
+        HomeFile::open(&setup.home, path.strip_prefix(copy.path()).map_err(io::Error::other)?)
+    };
+    for file in client.sandbox_settings(&in_copy)? {
+        if let Some(bytes) = in_home(&file.path)?.read()? {
+            fs::create_dir_all(file.path.parent().unwrap_or(copy.path()))?;
+            fs::write(&file.path, bytes)?;
+        }
+    }
+    for file in client.sandbox_settings(&in_copy)? {
+        // A client that is running may be about to write the file itself.
+        if fs::read_to_string(&file.path).ok().as_ref() != Some(&file.contents) {
+            in_home(&file.path)?.write(&file.contents)?;
+        }
+    }
+    Ok(())
+}
+
+/// A name in an open folder.
+struct HomeFile {
+    folder: OwnedFd,
+    name: Box<OsStr>,
+}
+
+impl HomeFile {
+    /// Makes the folders on the way from `home` to `file`.
+    fn open(home: &Path, file: &Path) -> io::Result<Self> {
+        let name = file.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
+        let mut folder = OwnedFd::from(File::open(home)?);
+        for step in file.parent().into_iter().flatten() {
+            if kind_of(&folder, step) == Some(FileType::Symlink) {
+                unlinkat(&folder, step, AtFlags::empty())?;
+            }
+            match mkdirat(&folder, step, Mode::RWXU) {
+                Ok(()) | Err(Errno::EXIST) => {}
+                Err(error) => return Err(error.into()),
+            }
+            let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            folder = openat(&folder, step, flags, Mode::empty())?;
+        }
+        Ok(Self { folder, name: name.into() })
+    }
+
+    /// Anything but a plain file counts as absent.
+    fn read(&self) -> io::Result<Option<Vec<u8>>> {
+        if kind_of(&self.folder, &self.name) != Some(FileType::RegularFile) {
+            return Ok(None);
+        }
+        // By now it may be a link, or a FIFO that would never answer.
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = File::from(openat(&self.folder, &*self.name, flags, Mode::empty())?);
+        let mut bytes = Vec::new();
+        file.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > MAX_MESSAGE_BYTES {
+            return Err(io::Error::other("a file is over 16 MiB"));
+        }
+        Ok(Some(bytes))
+    }
+
+    fn write(&self, text: &str) -> io::Result<()> {
+        let draft = format!(".sharedos-{:x}", getrandom::u64().map_err(io::Error::other)?);
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let mut file = File::from(openat(&self.folder, &draft, flags, Mode::RUSR | Mode::WUSR)?);
+        let written = file
+            .write_all(text.as_bytes())
+            .and_then(|()| Ok(renameat(&self.folder, &draft, &self.folder, &*self.name)?));
+        if written.is_err() {
+            unlinkat(&self.folder, &draft, AtFlags::empty())?;
+        }
+        written
+    }
+}
+
+fn kind_of(folder: &OwnedFd, name: &OsStr) -> Option<FileType> {
+    let status = statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+    Some(FileType::from_raw_mode(status.st_mode))
+}

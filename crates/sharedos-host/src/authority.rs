@@ -1,0 +1,16 @@
+//! What the configuration adds to the tenant's grants, requests and sessions: trust, checks of
+//! names, and warnings.
+
+mod holders;
+mod issue;
+mod limits;
+mod requests;
+mod review;
+mod sessions;
+mod standing;
+mod views;
+pub(crate) mod what_if;
+
+pub use issue::Issued;
+pub use review::RequestReview;
+pub use standing::StandingChanges;

@@ -1,0 +1,119 @@
+//! Approving agents' requests, and what to know first.
+
+use sharedos_admin::{Acting, Error, Result, default_approval, fingerprint};
+use sharedos_kernel::Approval;
+
+use sharedos_ports::{Capability, Scope};
+use sharedos_store::sql::Request;
+
+use super::Issued;
+use crate::host::Host;
+use crate::warning::Warning;
+
+impl Host {
+    /// What the operator should know of a request before giving it the [`default_approval`].
+    pub async fn request_warnings(&self, request: &Request) -> Result<Vec<Warning>> {
+        self.approval_warnings(request, default_approval(request)).await
+    }
+
+    /// What the operator should know before answering a request with `approval`.
+    pub async fn approval_warnings(
+        &self,
+        request: &Request,
+        approval: Approval,
+    ) -> Result<Vec<Warning>> {
+        let Request { identity, escalation, .. } = request;
+        let mut warnings = Vec::new();
+        if escalation.capabilities().is_empty() {
+            warnings.push(Warning::NothingToGrant);
+        } else if escalation.call.is_none() && !escalation.from_process {
+            warnings.push(Warning::NoCallNamed);
+        }
+
+        let runs_a_command =
+            escalation.capabilities().iter().any(|it| it.resource.namespace == "shell");
+        if runs_a_command && let Some(waiver) = &escalation.waiver {
+            warnings.extend(waiver.rules.iter().cloned().map(Warning::LiftedForTheCommand));
+        }
+
+        let mut acting = Acting::new(identity.actor.clone(), identity.purpose.clone());
+        acting.session = Some(identity.session.clone());
+        let is_for_one_call = escalation.call.is_some() && approval == Approval::Once;
+        for capability in escalation.capabilities() {
+            if let Err(problem) = self.settings().check_capability(capability) {
+                warnings.push(Warning::MisleadingCapability(problem.to_string()));
+            }
+            if !is_for_one_call {
+                warnings.extend(warnings_of_width(capability));
+                warnings.extend(self.settings().unbound_tools(capability));
+            }
+            warnings.extend(self.refusals_by_policy(&acting, capability).await?);
+        }
+
+        // What lifts a rule holds under the view of the grant that it rests on. A delegate's
+        // approval takes on its delegator's view, so the grant itself is worked out if it can be.
+        if escalation.waiver.is_none() && self.holds_a_view(&identity.actor).await? {
+            let kernel = self.kernel_builder().build().map_err(Error::failed)?;
+            let approved = self.prepare_approval(&kernel, request, approval).await;
+            let disclosing =
+                approved.as_ref().map_or(escalation.capabilities(), |it| &it.capabilities);
+            warnings.extend(self.views_exceeded_by(&identity.actor, disclosing).await?);
+        }
+
+        let waived = escalation.waiver.as_ref().map_or(&[][..], |waiver| &waiver.rules);
+        warnings.retain(|warning| match warning {
+            Warning::RefusedByPolicy { rule: Some(rule), .. } => !waived.contains(rule),
+            _ => true,
+        });
+        Ok(warnings)
+    }
+
+    /// Grants exactly what a request asks for, and only for its purpose. `id` is as for
+    /// [`request`](crate::Tenant::request). Show the [warnings](Self::approval_warnings) first.
+    pub async fn approve(&self, id: &str, approval: Approval) -> Result<Issued> {
+        self.require_trust()?;
+        self.approve_stored(&self.request(id).await?, approval).await
+    }
+
+    /// As [`approve`](Self::approve), for a request that has been looked up and shown. It fails
+    /// unless that is, in every detail, one that waits.
+    pub async fn approve_exactly(&self, request: &Request, approval: Approval) -> Result<Issued> {
+        self.require_trust()?;
+        let stored = self.request_as_shown(&fingerprint(request)).await?;
+        self.approve_stored(&stored, approval).await
+    }
+
+    /// `request` has just been read from the store, under a trusted configuration.
+    async fn approve_stored(&self, request: &Request, approval: Approval) -> Result<Issued> {
+        let warnings = self.approval_warnings(request, approval).await?;
+        if self.needs_an_amount(request) && !matches!(approval, Approval::UpTo(..)) {
+            return Err(Error::invalid(
+                "the request names no call, so nothing would bound what is spent; \
+                 give --for and --amount, or reject it and have the agent ask with `call`",
+            ));
+        }
+        let kernel = self.kernel_builder().build().map_err(Error::failed)?;
+        let grant = self.tenant.approve(&kernel, request, approval).await?;
+        Ok(Issued { grant, warnings })
+    }
+
+    /// Whether `request` asks for something that spends amounts, without naming a call that would
+    /// say how much. Only [`Approval::UpTo`] can answer it.
+    pub(crate) fn needs_an_amount(&self, Request { escalation, .. }: &Request) -> bool {
+        escalation.call.is_none()
+            && !escalation.from_process
+            && escalation.capabilities().iter().any(|it| self.settings().reaches_an_amount(it))
+    }
+}
+
+fn warnings_of_width(capability: &Capability) -> Vec<Warning> {
+    let resource = &capability.resource;
+    let mut warnings = Vec::new();
+    if capability.scope == Scope::Descendants && resource.path.is_empty() {
+        warnings.push(Warning::WholeNamespace(resource.namespace.clone()));
+    }
+    if capability.actions.iter().any(|action| action.as_str() == "*") {
+        warnings.push(Warning::EveryAction(resource.clone()));
+    }
+    warnings
+}

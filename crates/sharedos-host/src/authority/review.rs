@@ -1,0 +1,121 @@
+//! A request with all that a person needs to answer it.
+
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+use sharedos_admin::text::{shell_word, short_id};
+use sharedos_admin::{Result, fingerprint};
+use sharedos_kernel::Approval;
+use sharedos_ports::{Amount, Digest, RaisedLabel};
+use sharedos_store::sql::Request;
+
+use crate::host::Host;
+use crate::warning::Warning;
+
+const AN_HOUR: Duration = Duration::from_hours(1);
+
+/// A pending request, and what bears on its answer. It serializes as `sharedos requests --json`
+/// prints it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RequestReview {
+    /// The request.
+    pub request: Request,
+    /// What the asking session has been shown, which may be where the request really comes from.
+    pub labels: Vec<RaisedLabel>,
+    /// What to know before giving the [default approval](crate::default_approval).
+    pub warnings: Vec<Warning>,
+    /// What else to know before approving it for longer than one use.
+    pub wider_warnings: Vec<Warning>,
+    /// The usual ways to approve it, the narrowest first.
+    pub approvals: Vec<Approval>,
+    /// Whether only an approval with an amount of the person's choosing can answer it.
+    pub needs_an_amount: bool,
+}
+
+impl Host {
+    /// Gathers what bears on the answer to `request`.
+    pub async fn review(&self, request: Request) -> Result<RequestReview> {
+        let asker = &request.identity;
+        let needs_an_amount = self.needs_an_amount(&request);
+        let warnings = self.request_warnings(&request).await?;
+        let mut wider_warnings = self.approval_warnings(&request, Approval::For(AN_HOUR)).await?;
+        wider_warnings.retain(|new| warnings.iter().all(|old| old.to_string() != new.to_string()));
+        Ok(RequestReview {
+            labels: self.session_labels(&asker.actor, &asker.session).await?,
+            warnings,
+            wider_warnings,
+            approvals: if needs_an_amount { Vec::new() } else { usual_approvals(&request) },
+            needs_an_amount,
+            request,
+        })
+    }
+}
+
+fn usual_approvals(Request { escalation, .. }: &Request) -> Vec<Approval> {
+    let mut approvals = Vec::new();
+    if escalation.capabilities().is_empty() {
+        return approvals;
+    }
+    if !escalation.from_process {
+        approvals.push(Approval::Once);
+    }
+    match escalation.call.as_ref().and_then(|call| call.amount) {
+        None => approvals.push(Approval::For(AN_HOUR)),
+        Some(Amount::UNKNOWN) => {}
+        Some(amount) => approvals.push(Approval::UpTo(amount, AN_HOUR)),
+    }
+    if escalation.is_for_a_process_grant() {
+        approvals.push(Approval::Always);
+    }
+    approvals
+}
+
+impl RequestReview {
+    /// A hash of all that the request says. An agent can choose a request's id, but not this.
+    pub fn fingerprint(&self) -> Digest {
+        fingerprint(&self.request)
+    }
+
+    /// Each command that can answer it, after a word for what that does.
+    pub fn commands(&self) -> Vec<(&'static str, String)> {
+        let id = shell_word(short_id(self.request.escalation.id.as_str()));
+        let approve = format!("sharedos approve {id}");
+        let mut commands = Vec::new();
+        if self.needs_an_amount {
+            commands.push(("an hour", format!("{approve} --for 1h --amount AMOUNT")));
+        }
+        for approval in &self.approvals {
+            commands.push(match approval {
+                Approval::Once => ("once", approve.clone()),
+                Approval::UpTo(most, _) => {
+                    ("an hour", format!("{approve} --for 1h --amount {most}"))
+                }
+                Approval::Always => ("always", format!("{approve} --always")),
+                _ => ("an hour", format!("{approve} --for 1h")),
+            });
+        }
+        commands.push(("no", format!("sharedos reject {id}")));
+        commands
+    }
+}
+
+impl Serialize for RequestReview {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Listed<'a> {
+            #[serde(flatten)]
+            request: &'a Request,
+            labels: &'a [RaisedLabel],
+            warnings: Vec<String>,
+            commands: Vec<String>,
+        }
+        let listed = Listed {
+            request: &self.request,
+            labels: &self.labels,
+            warnings: self.warnings.iter().map(ToString::to_string).collect(),
+            commands: self.commands().into_iter().map(|(_, command)| command).collect(),
+        };
+        listed.serialize(serializer)
+    }
+}

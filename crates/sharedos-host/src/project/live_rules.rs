@@ -1,0 +1,74 @@
+//! The configuration as a policy source: read again for each turn.
+
+use parking_lot::Mutex;
+use sharedos_admin::{Error, ErrorKind, Result};
+use sharedos_policy::DenyRules;
+use sharedos_ports::{AccessContext, LoadedPolicy, PolicySource, PortError, async_trait};
+
+use crate::config::{Config, Settings};
+use crate::project::Project;
+use sharedos_files::read_text;
+
+pub(crate) struct LiveRules {
+    pub(crate) project: Project,
+    /// What the process was started with.
+    pub(crate) settings: Settings,
+    accepted: Mutex<Option<Accepted>>,
+}
+
+/// What was last found trusted.
+struct Accepted {
+    text: String,
+    /// With the text alone, an older file that was put back would count again after a newer one
+    /// had been trusted.
+    records: [Option<Vec<u8>>; 2],
+    rules: DenyRules,
+}
+
+impl LiveRules {
+    pub(crate) fn new(project: Project, config: Config, is_current: bool) -> Self {
+        let Config { text, settings, rules, .. } = config;
+        let accepted =
+            Accepted { text, records: project.bytes_of_records(&settings.main_file), rules };
+        Self { project, settings, accepted: Mutex::new(is_current.then_some(accepted)) }
+    }
+
+    /// The rules in force, or what the operator must do.
+    pub(crate) fn current(&self) -> Result<DenyRules> {
+        let text = read_text(self.project.file()).ok();
+        let records = self.project.bytes_of_records(&self.settings.main_file);
+        let mut accepted = self.accepted.lock();
+        if let Some(accepted) = &*accepted
+            && Some(&accepted.text) == text.as_ref()
+            && accepted.records == records
+        {
+            return Ok(accepted.rules.clone());
+        }
+
+        *accepted = None;
+        let config = self.project.current_config().map_err(|error| self.with_remedy(error))?;
+        if config.settings != self.settings {
+            let message = "the configuration has changed in more than its rules; restart sharedos";
+            return Err(Error::new(ErrorKind::FailedClosed, message));
+        }
+        *accepted = Some(Accepted { text: config.text, records, rules: config.rules.clone() });
+        Ok(config.rules)
+    }
+
+    fn with_remedy(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::Untrusted {
+            return error;
+        }
+        let message = format!("{error}; mend it, then run `{}`", self.project.trust_command());
+        Error::new(ErrorKind::Untrusted, message)
+    }
+}
+
+#[async_trait]
+impl PolicySource for LiveRules {
+    type Policy = DenyRules;
+
+    async fn load(&self, context: &AccessContext) -> Result<LoadedPolicy<DenyRules>, PortError> {
+        self.current()?.load(context).await
+    }
+}

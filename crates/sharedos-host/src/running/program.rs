@@ -1,0 +1,78 @@
+//! Running one program, on this process's terminal or standard streams.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use sharedos_admin::{Acting, Error, Result};
+use sharedos_ports::{Outcome, Receipt, ResourceRef, ToolName};
+use sharedos_sandbox::{Finished, Program};
+
+use crate::host::Host;
+use crate::running::Relay;
+use crate::running::sandbox::Refusal;
+
+/// How a confined program ended.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ProgramEnd {
+    /// Its exit status, or 128 plus the number of the signal that ended it.
+    pub exit_code: i32,
+    /// What it was refused, but for looks at files that do not exist.
+    pub refused: Vec<Refusal>,
+    /// What was put to a person on its behalf.
+    pub requests: Vec<Receipt>,
+    /// Whether it was ended because a grant that it ran under had ended.
+    pub lost_its_grant: bool,
+    /// The files that it changed through a memory map, where the change could not be written.
+    pub lost_writes: Vec<ResourceRef>,
+}
+
+impl Host {
+    /// Runs a program in the sandbox as an actor, who needs `run` on `shell:/`. `words` are the
+    /// program and its arguments. It starts in `folder` if that is under the file root.
+    ///
+    /// It has this process's terminal or standard streams, and is passed the signals that this
+    /// process gets. The project's servers start only if it runs `sharedos mcp`. If a client is
+    /// connected as the actor, the program also gets that client's keys, installation and settings.
+    pub async fn run_program(
+        &self,
+        acting: &Acting,
+        words: Vec<OsString>,
+        folder: Option<&Path>,
+    ) -> Result<Outcome<ProgramEnd>> {
+        let mut program = Program::new(words);
+        program.cwd = folder.and_then(|folder| self.settings().under_root(folder));
+
+        // The sandbox brings the one tool that is called. Building others would only delay the start.
+        let builder = self.kernel_builder().escalation_sink(self.request_sink());
+        let kernel = builder.build().map_err(Error::failed)?;
+        let sandbox = self.sandbox_for_commands()?;
+        let relay = Relay::starting_on_demand(self, &sandbox);
+
+        let context = self.context(acting).await?;
+        self.equip_for_clients(&mut program, &context);
+        let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
+        relay.shut_down().await;
+        let outcome = match outcome {
+            Outcome::Succeeded { output } => {
+                let Finished { exit_code, refused, requests, lost_its_grant, lost_writes, .. } =
+                    output;
+                let tool = ToolName::literal("shell.run");
+                let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
+                Outcome::Succeeded {
+                    output: ProgramEnd {
+                        exit_code,
+                        refused,
+                        requests,
+                        lost_its_grant,
+                        lost_writes,
+                    },
+                }
+            }
+            Outcome::Denied { error } => Outcome::Denied { error },
+            Outcome::Failed { error } => Outcome::Failed { error },
+        };
+        kernel.settled().await;
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,369 @@
+//! Connecting an agent client: a plan of all that it takes, which is shown before it is applied.
+
+mod editor;
+mod git;
+mod import;
+mod label;
+mod launch;
+mod real_settings;
+mod registries;
+
+mod servers;
+
+use std::path::{Path, PathBuf};
+
+use sharedos_admin::{Error, ErrorKind, Result};
+use sharedos_clients::Client;
+use sharedos_ports::Address;
+
+use self::editor::ConfigEditor;
+use crate::config::{Config, Settings, TEMPLATE};
+use crate::project::Project;
+use crate::setup::git_history::GitFinding;
+use crate::setup::trust::{Change, without_password};
+use crate::warning::Warning;
+
+/// Which client to connect, and how.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NewConnection {
+    /// The client.
+    pub client: Client,
+    /// Who it acts as. By default that is who it was connected as before, or `agent:` and its program.
+    pub actor: Option<Address>,
+    /// Whether to leave it outside the sandbox, with the gateway in place of its own tools.
+    pub gateway_only: bool,
+}
+
+impl NewConnection {
+    /// `client`, in the sandbox if this machine can confine.
+    pub fn new(client: Client) -> Self {
+        Self { client, actor: None, gateway_only: false }
+    }
+}
+
+/// What only a person may say yes to. With a no, the plan does without it. Whoever asks must have
+/// words for each kind, so a new kind is meant to break their `match`.
+///
+/// The texts can come from a hostile checkout. Pass them through [`safe`](crate::text::safe).
+#[derive(Debug, Clone)]
+pub enum Question {
+    /// Whether to take over a server that came with the repository.
+    Server {
+        /// The server's name.
+        server: String,
+        /// The file that lists it.
+        source: PathBuf,
+        /// All that the configuration would gain for it, on several lines.
+        tables: String,
+    },
+    /// Whether such a server may have one of the user's variables.
+    Variable {
+        /// The server's name.
+        server: String,
+        /// The variable's name.
+        variable: String,
+    },
+    /// Whether such a server may reach a host, or be reached at it.
+    Host {
+        /// The server's name.
+        server: String,
+        /// The host.
+        host: String,
+    },
+    /// Whether a server may run as the user, since this machine cannot confine it.
+    Unconfined {
+        /// The server's name.
+        server: String,
+        /// Its program and arguments.
+        command: String,
+    },
+    /// Whether commands may use git in spite of these findings.
+    Git(Vec<GitFinding>),
+    /// Whether to label what these servers return as `untrusted`, and after that to ask about each
+    /// call of a tool of theirs that does not claim to be read-only.
+    Label(Vec<String>),
+}
+
+/// A server of the client's that is not put behind the gateway.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LeftAlone {
+    /// Its name in the client.
+    pub server: String,
+    /// Why.
+    pub reason: String,
+}
+
+/// All that connecting a client will do. Making it changes nothing, and starts no server.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ConnectionPlan {
+    /// The client.
+    pub client: Client,
+    /// Who it will act as.
+    pub actor: Address,
+    /// Whether it stays outside the sandbox.
+    pub gateway_only: bool,
+    /// What keeps this machine from confining, with the remedies.
+    pub machine_problems: Vec<String>,
+    /// Whether the project has no configuration yet.
+    pub initialises: bool,
+    /// The configuration as it is, or as `init` writes it. The store's password is hidden.
+    pub before: String,
+    /// The same, as it will be.
+    pub after: String,
+    /// The servers that go behind the gateway now, by their names in the configuration.
+    pub moved: Vec<String>,
+    /// Those that do not.
+    pub left_alone: Vec<LeftAlone>,
+    /// The client's own files that will be changed. There are none unless it is `gateway_only`.
+    pub client_files: Vec<PathBuf>,
+    /// What the operator should know first.
+    pub warnings: Vec<Warning>,
+    project: Project,
+    /// The file's text when the plan was made, and the text to put in its place.
+    old_text: String,
+    new_text: String,
+    /// The servers that the rule after the label `untrusted` is to cover from now on.
+    newly_labelled: Vec<String>,
+}
+
+impl Project {
+    /// Works out how to connect a client, and puts each [`Question`] to `ask` on the way.
+    ///
+    /// A configuration that exists must have been trusted as it stands, since applying the plan
+    /// trusts the whole file.
+    pub async fn plan_connection(
+        &self,
+        wanted: &NewConnection,
+        mut ask: impl AsyncFnMut(Question) -> bool,
+    ) -> Result<ConnectionPlan> {
+        let client = wanted.client;
+        let initialises = self.file().symlink_metadata().is_err();
+        let config = if initialises {
+            self.parse_text(TEMPLATE.to_owned())?
+        } else {
+            self.trusted_config()?
+        };
+        let settings = &config.settings;
+        let actor = choose_actor(wanted, settings)?;
+        let findings = self.diagnose().await?;
+        let machine_problems: Vec<_> = findings.into_iter().filter_map(|it| it.problem).collect();
+        let can_confine = machine_problems.is_empty();
+        let gateway_only = wanted.gateway_only || !can_confine;
+
+        let mut editor = ConfigEditor::of(&config.text)?;
+        let mut warnings = Vec::new();
+        let is_first_time = !settings.clients.contains_key(client.program());
+        // After the first client, a closed rule is the owner's choice.
+        if settings.clients.is_empty() {
+            git::open(self, &mut editor, &mut warnings, &mut ask).await?;
+        }
+        add_client(&mut editor, settings, client, &actor, gateway_only)?;
+
+        let mover = servers::Mover { settings, client, actor: &actor, can_confine };
+        let servers::Outcome { moved, left_alone } =
+            mover.move_all(&mut editor, &mut warnings, &mut ask).await?;
+
+        let mut newly_labelled = Vec::new();
+        if is_first_time || !moved.is_empty() {
+            let unlabelled = label::unlabelled_servers(&editor);
+            if !unlabelled.is_empty() && ask(Question::Label(unlabelled.clone())).await {
+                label::add(&mut editor, &unlabelled)?;
+                newly_labelled = unlabelled;
+            }
+        }
+
+        let planned = self.parse_text(editor.text())?;
+        let mut client_files = Vec::new();
+        if gateway_only {
+            let files = real_settings::changes(self, &planned.settings, client)?;
+            client_files.extend(files.into_iter().map(|file| file.path));
+        }
+        warnings.extend(cautions(&planned.settings, client, &moved));
+        Ok(ConnectionPlan {
+            client,
+            actor,
+            gateway_only,
+            machine_problems,
+            initialises,
+            before: without_password(&config.text),
+            after: without_password(&planned.text),
+            moved,
+            left_alone,
+            client_files,
+            warnings,
+            project: self.clone(),
+            old_text: config.text,
+            new_text: planned.text,
+            newly_labelled,
+        })
+    }
+
+    /// A named file outside its own root can be used without trust. That will not do here.
+    fn trusted_config(&self) -> Result<Config> {
+        let config = self.current_config()?;
+        if !self.has_been_trusted() {
+            return Err(self.untrusted("is not trusted yet"));
+        }
+        Ok(config)
+    }
+
+    fn parse_text(&self, text: String) -> Result<Config> {
+        Config::parse(self.file(), text, &self.environment, self.settled().unwrap_or_default())
+    }
+
+    /// Puts `new` in the place of the trusted configuration, and trusts it. Nothing else is accepted.
+    async fn replace_config(&self, old: &str, new: &str) -> Result<Vec<Warning>> {
+        let changed_meanwhile = || {
+            let file = self.file().display();
+            Error::invalid(format!("{file} has changed meanwhile; run `sharedos connect` again"))
+        };
+        let config = self.trusted_config()?;
+        if config.text != old {
+            return Err(changed_meanwhile());
+        }
+        // A lost store has to stop this while the file is still as it was trusted.
+        let host = self.open().await?;
+        let mut of_ended_grants = Vec::new();
+        let checked = host.standing_changes(&config, &mut of_ended_grants).await;
+        host.close().await;
+        if old == new {
+            return checked.map(|_| of_ended_grants);
+        }
+        real_settings::replace(self.file(), new)?;
+
+        let mut with_changed_tools = None;
+        let review = async |change| match change {
+            Change::Config(change) if change.after == without_password(new) => Ok(()),
+            Change::Config(_) => Err(changed_meanwhile()),
+            // The plan warns of those that it adds, and the others were trusted before.
+            Change::ServerUnderRoot { .. } => Ok(()),
+            Change::Store(loss) => Err(self.lost_store(&loss)),
+            Change::Tools { server, .. } => {
+                with_changed_tools = Some(server);
+                Err(Error::new(ErrorKind::Untrusted, "a server's tools have changed"))
+            }
+        };
+        let trusted = self.trust(review).await;
+        match with_changed_tools {
+            // Tools are reviewed last, when the configuration counts already.
+            Some(server) => Ok(vec![Warning::ToolsAwaitTrust(server)]),
+            None => Ok(trusted?.warnings),
+        }
+    }
+}
+
+impl ConnectionPlan {
+    /// Whether the configuration and the client's own files are already as they should be.
+    pub fn changes_nothing(&self) -> bool {
+        !self.initialises && self.old_text == self.new_text && self.client_files.is_empty()
+    }
+
+    /// Writes and trusts the configuration, which starts its servers once, and then writes the
+    /// client's settings. It fails if the configuration has changed since the plan was made.
+    pub async fn apply(&self) -> Result<Vec<Warning>> {
+        let project = &self.project;
+        if self.initialises {
+            project.init_with_git_closed().await?;
+        }
+        let mut warnings = project.replace_config(&self.old_text, &self.new_text).await?;
+        if !self.newly_labelled.is_empty() {
+            let text =
+                label::spare_read_only(project, &self.new_text, &self.newly_labelled).await?;
+            project.replace_config(&self.new_text, &text).await?;
+        }
+        // Many servers need no grant, and the plan has given those that it knows of.
+        warnings.retain(|warning| !matches!(warning, Warning::ServerWithoutGrants(_)));
+
+        let host = project.open().await?;
+        let written = if self.gateway_only {
+            real_settings::write(project, host.settings(), self.client)
+        } else {
+            host.write_default_home(self.client, &self.actor)
+        };
+        host.close().await;
+        written.map(|()| warnings)
+    }
+}
+
+fn choose_actor(wanted: &NewConnection, settings: &Settings) -> Result<Address> {
+    let program = wanted.client.program();
+    let connected = settings.clients.get(program).map(|client| &client.actor);
+    match (&wanted.actor, connected) {
+        (Some(named), Some(connected)) if named != connected => Err(Error::invalid(format!(
+            "{program} is connected as {connected}; to change that, remove [clients.{program}] and \
+             that actor's grants from {}, and run `sharedos trust`",
+            settings.file.display()
+        ))),
+        (Some(actor), _) | (None, Some(actor)) => Ok(actor.clone()),
+        (None, None) => Ok(format!("agent:{program}").parse()?),
+    }
+}
+
+/// A coding agent's grants are written once, so that what the owner then narrows stays narrow.
+fn add_client(
+    editor: &mut ConfigEditor,
+    settings: &Settings,
+    client: Client,
+    actor: &Address,
+    gateway_only: bool,
+) -> Result {
+    let program = client.program();
+    let connected = settings.clients.get(program);
+    if connected.is_none() {
+        editor.set_default_actor(actor);
+        editor.subtable("clients", program)?.insert("actor", toml_edit::value(actor.to_string()));
+        if settings.root.is_some() {
+            editor.grant(actor, &["@read", "@write"], &["files:/".to_owned()])?;
+        }
+        editor.grant(actor, &["run"], &["shell:/".to_owned()])?;
+        editor.grant(actor, &["request"], &["sharedos:/escalation".to_owned()])?;
+        let registries = registries::of_project(client_folder(settings));
+        editor.grant(actor, &["connect"], &over_https(&registries))?;
+    }
+    // Outside the sandbox a client has its key and reaches its model by itself.
+    if !gateway_only && connected.is_none_or(|client| client.pass_env.is_none()) {
+        editor::extend_list(
+            editor.subtable("clients", program)?,
+            "pass_env",
+            client.key_variables(),
+        );
+        editor.grant(actor, &["connect"], &over_https(client.hosts()))?;
+    }
+    Ok(())
+}
+
+fn cautions(planned: &Settings, client: Client, moved: &[String]) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for (server, file) in planned.servers_under_root().filter(|(name, _)| moved.contains(name)) {
+        warnings.push(Warning::ServerUnderRoot { server, file });
+    }
+    for variable in &planned.sandbox.pass_env {
+        if client.key_variables().contains(&variable.as_str()) {
+            warnings.push(Warning::KeyPassedToAll(variable.clone()));
+        }
+    }
+    if launch::find_on_path(client.program()).is_none() {
+        warnings.push(Warning::ClientNotInstalled(client));
+    }
+    warnings
+}
+
+fn over_https(hosts: &[&str]) -> Vec<String> {
+    hosts.iter().map(|host| format!("net:/{host}/443")).collect()
+}
+
+/// Where a client is started: beside the configuration if that is under the root, or else in the root.
+fn client_folder(settings: &Settings) -> &Path {
+    match &settings.root {
+        Some(root) if !settings.folder().starts_with(root) => root,
+        _ => settings.folder(),
+    }
+}
+
+fn real_home() -> Result<PathBuf> {
+    let home = std::env::home_dir().filter(|home| home.is_absolute());
+    home.ok_or_else(|| Error::invalid("a client keeps its settings in your home folder; set HOME"))
+}

@@ -1,0 +1,177 @@
+//! Moving a client's MCP servers behind the gateway.
+
+use sharedos_admin::text::{list, shell_word};
+use sharedos_admin::{Error, Result};
+use sharedos_clients::{Client, FoundServer};
+use sharedos_ports::Address;
+
+use super::editor::{ConfigEditor, extend_list};
+use super::import::{Imported, Importer};
+use super::{LeftAlone, Question, client_folder, over_https, real_home};
+use crate::config::paths::with_home;
+use crate::config::{ServerSettings, Settings};
+use crate::running::sandbox::server_actor;
+use crate::warning::Warning;
+
+const RESERVED_NAMES: [&str; 5] = ["files", "messages", "sharedos", "shell", "net"];
+const MAX_NAME_LENGTH: usize = 32;
+/// They reach a daemon of the machine's, through which a server could do anything.
+const CONTAINER_RUNNERS: [&str; 2] = ["docker", "podman"];
+
+pub(super) struct Mover<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) client: Client,
+    pub(super) actor: &'a Address,
+    pub(super) can_confine: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub(super) moved: Vec<String>,
+    pub(super) left_alone: Vec<LeftAlone>,
+}
+
+impl Mover<'_> {
+    pub(super) async fn move_all(
+        &self,
+        editor: &mut ConfigEditor,
+        warnings: &mut Vec<Warning>,
+        ask: &mut impl AsyncFnMut(Question) -> bool,
+    ) -> Result<Outcome> {
+        let program = self.client.program();
+        let home = real_home()?;
+        let connected = self.settings.clients.get(program);
+        let mut outcome = Outcome::default();
+        for found in
+            self.client.servers(client_folder(self.settings), &home).map_err(Error::invalid)?
+        {
+            if connected.is_some_and(|client| client.servers.contains(&found.name)) {
+                continue;
+            }
+            let name = plain_name(&found.name);
+            let importer = Importer {
+                folder: self.settings.folder(),
+                home: &home,
+                is_from_repository: found.from_repository,
+            };
+            let imported = match self.examine(&importer, &found, &name, &outcome.moved) {
+                Ok(imported) => imported,
+                Err(reason) => {
+                    outcome.left_alone.push(LeftAlone { server: found.name, reason });
+                    continue;
+                }
+            };
+            if let Some(reason) = self.objection(&found, &name, &imported, ask).await? {
+                outcome.left_alone.push(LeftAlone { server: found.name, reason });
+                continue;
+            }
+
+            self.add(editor, &name, &imported)?;
+            extend_list(editor.subtable("clients", program)?, "servers", &[&found.name]);
+            for variable in imported.not_copied {
+                warnings.push(Warning::ValueNotCopied { server: name.clone(), variable });
+            }
+            outcome.moved.push(name);
+        }
+        Ok(outcome)
+    }
+
+    /// The server as the configuration would have it, or the reason why it cannot.
+    fn examine(
+        &self,
+        importer: &Importer,
+        found: &FoundServer,
+        name: &str,
+        moved: &[String],
+    ) -> Result<Imported, String> {
+        let mut imported = importer.import(found.definition.as_ref()?)?;
+        let configured = self.settings.servers.get(name);
+        let is_another = configured.is_some_and(|configured| !is_same(configured, &imported));
+        if name.is_empty() || is_another || moved.iter().any(|moved| moved == name) {
+            return Err(format!("the name {name:?} is not free; rename it"));
+        }
+        let keys = self.client.key_variables();
+        if let Some(key) = imported.variables.iter().find(|it| keys.contains(&it.as_str())) {
+            return Err(format!("it wants {key}, which is for the client alone"));
+        }
+        let program = imported.command.as_ref().and_then(|command| command.rsplit('/').next());
+        if let Some(runner) = program.filter(|program| CONTAINER_RUNNERS.contains(program)) {
+            return Err(format!("it is started by {runner}, which cannot run in the sandbox"));
+        }
+        imported.is_unconfined = program.is_some() && configured.is_none() && !self.can_confine;
+        Ok(imported)
+    }
+
+    /// Asks all that the server needs a yes for, up to the first no.
+    async fn objection(
+        &self,
+        found: &FoundServer,
+        name: &str,
+        imported: &Imported,
+        ask: &mut impl AsyncFnMut(Question) -> bool,
+    ) -> Result<Option<String>> {
+        let server = || name.to_owned();
+        if found.from_repository {
+            let mut alone = ConfigEditor::of("")?;
+            self.add(&mut alone, name, imported)?;
+            let (source, tables) = (found.source.clone(), alone.text());
+            let mut questions = vec![Question::Server { server: server(), source, tables }];
+            // What the configuration gives a server already has been trusted.
+            if !self.settings.servers.contains_key(name) {
+                for variable in imported.variables.iter().cloned() {
+                    questions.push(Question::Variable { server: server(), variable });
+                }
+                for host in imported.hosts() {
+                    questions.push(Question::Host { server: server(), host: host.to_owned() });
+                }
+            }
+            for question in questions {
+                if !ask(question).await {
+                    let reason = "it came with the repository, and needs your yes on a terminal";
+                    return Ok(Some(reason.to_owned()));
+                }
+            }
+        }
+        if imported.is_unconfined {
+            let command = list(imported.command.iter().chain(&imported.args).map(shell_word), " ");
+            if !ask(Question::Unconfined { server: server(), command }).await {
+                let reason = "it would run unconfined, which needs your yes on a terminal";
+                return Ok(Some(reason.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A server that the configuration has already, as from another client, stays as it is.
+    fn add(&self, editor: &mut ConfigEditor, name: &str, imported: &Imported) -> Result {
+        if !self.settings.servers.contains_key(name) {
+            imported.write(editor.subtable("servers", name)?);
+            let service = server_actor(name)?;
+            if !imported.is_unconfined {
+                editor.grant(&service, &["connect"], &over_https(&imported.registries))?;
+                if imported.reads_project && self.settings.root.is_some() {
+                    editor.grant(&service, &["@read"], &["files:/".to_owned()])?;
+                }
+            }
+        }
+        editor.grant(self.actor, &["call", "read", "get"], &[format!("{name}:/")])
+    }
+}
+
+fn is_same(configured: &ServerSettings, imported: &Imported) -> bool {
+    let words = imported.command.iter().chain(&imported.args).map(|word| with_home(word));
+    configured.url == imported.url
+        && words.eq(configured.command.iter().chain(&configured.args).cloned())
+}
+
+/// The nearest name that a server may have in the configuration.
+fn plain_name(name: &str) -> String {
+    let name = name.to_ascii_lowercase();
+    let words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let mut plain = list(words.filter(|word| !word.is_empty()), "-");
+    if RESERVED_NAMES.contains(&plain.as_str()) {
+        plain.push_str("-server");
+    }
+    plain.truncate(MAX_NAME_LENGTH);
+    plain
+}
