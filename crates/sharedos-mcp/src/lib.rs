@@ -6,7 +6,7 @@
 //! | Feature | What it adds |
 //! |---|---|
 //! | `upstream` (default) | `Servers`, which needs a Unix system and pulls in an HTTP client |
-//! | `http` | `Gateway::http_service`, a tower service to mount in a web server |
+//! | `http` | `Gateway::http_service`, a tower service to mount in a web server, and `check_site` for its other routes |
 //!
 //! ```
 //! use sharedos_kernel::Kernel;
@@ -32,6 +32,8 @@
 mod gateway;
 mod keys;
 mod listed;
+#[cfg(feature = "http")]
+mod site;
 #[cfg(feature = "upstream")]
 mod upstream;
 mod wire;
@@ -45,6 +47,8 @@ pub use http::request::Parts;
 pub use listed::listed_definition;
 #[cfg(feature = "upstream")]
 pub use sharedos_bindings::{Template, ToolBinding};
+#[cfg(feature = "http")]
+pub use site::{OtherSite, check_site};
 #[cfg(feature = "upstream")]
 pub use upstream::{
     Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess, ServerStatus,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::{HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::middleware::Next;
@@ -14,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use sharedos_host::Host;
 use sharedos_http::{ApiError, read_body_within};
 use sharedos_kernel::{GateVerdict, Kernel};
+use sharedos_mcp::{OtherSite, check_site};
 use sharedos_ports::json::weigh;
 use sharedos_ports::limits::MAX_JSON_VALUES;
 use sharedos_ports::{AccessContext, Label, ReasonCode};
@@ -103,23 +103,14 @@ impl Gate {
         drop(self.kernel.record_gate(context, verdict).await);
     }
 
-    /// Keeps out web pages of other sites, including one whose name has been pointed at us.
     fn check_site(&self, request: &Parts) -> Result<(), ApiError> {
-        let host = request.headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()));
-        let host = match host {
-            Some(Ok(host)) if self.is_ours(host.host(), request) => host,
-            _ => {
-                let message = "That Host is not this server's; name it with --host.";
-                return Err(ApiError::forbidden(message));
-            }
-        };
-        for origin in request.headers.get_all(ORIGIN) {
-            let scheme_and_site = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
-            if scheme_and_site.is_none_or(|(_, site)| host != *site) {
-                return Err(ApiError::forbidden("Requests from other origins are refused."));
-            }
-        }
-        Ok(())
+        let is_ours = |host: &Authority| self.is_ours(host.host(), request);
+        check_site(&request.headers, &request.uri, &["http", "https"], is_ours).map_err(|other| {
+            ApiError::forbidden(match other {
+                OtherSite::Host => "That Host is not this server's; name it with --host.",
+                OtherSite::Origin => "Requests from other origins are refused.",
+            })
+        })
     }
 
     fn is_ours(&self, host: &str, request: &Parts) -> bool {

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 use sharedos_ports::{
-    Action, EscalationStatus, OperationError, Outcome, Reach, ReasonCode, Receipt, RuntimeInput,
-    Scope, ToolName,
+    Action, DenialDetails, EscalationStatus, OperationError, Outcome, Reach, ReasonCode, Receipt,
+    RuntimeInput, Scope, ToolName,
 };
 
 use super::escalation::ESCALATE_TOOL;
@@ -53,7 +53,8 @@ pub fn text_for_model(outcome: &Outcome, input: &RuntimeInput) -> String {
 /// As [`Turn::text_for_model`], if only rules that ask gave `denial`. That takes no turn, so it
 /// serves after a wait for the answer.
 pub fn text_of_asking(denial: &OperationError) -> Option<String> {
-    (!denial.ask().is_empty()).then(|| format!("{denial}\n{}", approval_text(denial)))
+    let details = denial.denial_details();
+    (!details.ask.is_empty()).then(|| format!("{denial}\n{}", approval_text(details)))
 }
 
 /// A denial that was decided, as opposed to an outage.
@@ -77,15 +78,14 @@ fn refusal_text(error: &OperationError, reach: &Reach, may_escalate: bool) -> St
         return text;
     }
     let mut lines = vec![error.to_string()];
-    let needs = error.needs();
+    let DenialDetails { needs, rule, after, .. } = error.denial_details();
     let is_by_policy = error.code == ReasonCode::HostPolicyDenied;
     if is_by_policy {
-        let rule = error.details.as_ref().and_then(|details| details.get("rule"));
-        let by_rule = rule.map(|rule| format!(" by the rule {rule}")).unwrap_or_default();
+        let by_rule = rule.map(|rule| format!(" by the rule {}", json!(rule))).unwrap_or_default();
         lines.push(format!(
             "It is refused{by_rule}. No grant can change that, so do not try another way."
         ));
-        if !error.after().is_empty() {
+        if !after.is_empty() {
             let way_back = "Tell your user, who can clear labels with `sharedos sessions clear`.";
             lines.push(way_back.to_owned());
         }
@@ -121,10 +121,10 @@ fn refusal_text(error: &OperationError, reach: &Reach, may_escalate: bool) -> St
 }
 
 /// What an agent should do about a call that rules have asked about.
-fn approval_text(error: &OperationError) -> String {
-    let rules: Vec<_> = error.ask().iter().map(|rule| format!("\"{rule}\"")).collect();
+fn approval_text(details: DenialDetails) -> String {
+    let rules: Vec<_> = details.ask.iter().map(|rule| format!("\"{rule}\"")).collect();
     let asked_by = format!("It is asked for by {}.", rules.join(" and "));
-    let next = match error.request() {
+    let next = match details.request {
         None => "Tell your user, who can lift that for you, and do not try another way.".to_owned(),
         Some(Receipt { id, status: EscalationStatus::Rejected, reason, .. }) => {
             let why = reason.map(|reason| format!(": {reason:?}")).unwrap_or_default();

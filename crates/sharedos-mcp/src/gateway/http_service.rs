@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::stream;
-use http::header::{ALLOW, CONTENT_TYPE, HOST, ORIGIN};
+use http::header::{ALLOW, CONTENT_TYPE};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderValue, Method, Response, StatusCode};
@@ -29,6 +29,7 @@ use super::Gateway;
 use super::outlet::{Outgoing, Outlet};
 use super::request::{Request, check_version, read_object};
 use crate::keys;
+use crate::site::check_site;
 use crate::wire::{self, Message, RpcError, STATELESS, VERSION_KEY, headers, salvaged_id};
 
 /// How long a client, and any proxy before it, is left without a byte.
@@ -173,10 +174,10 @@ impl HttpService {
 }
 
 fn is_from_our_site(head: &Parts, hosts: &[String]) -> bool {
-    let named = head.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let Some(named) = named.or_else(|| head.uri.authority().cloned()) else { return false };
-    let is_it = |host: &String| named == **host || named.host().eq_ignore_ascii_case(host);
-    !head.headers.contains_key(ORIGIN) && hosts.iter().any(is_it)
+    let is_allowed = |named: &Authority| {
+        hosts.iter().any(|host| *named == **host || named.host().eq_ignore_ascii_case(host))
+    };
+    check_site(&head.headers, &head.uri, &[], is_allowed).is_ok()
 }
 
 fn check_headers(head: &Parts, request: &Request) -> Result<(), RpcError> {

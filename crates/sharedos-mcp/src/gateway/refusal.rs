@@ -4,33 +4,26 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sharedos_kernel::text_of_asking;
 use sharedos_ports::OperationError;
-use sharedos_ports::json::Object;
+use sharedos_ports::json::{Object, from_value};
 
 use super::Gateway;
 use crate::keys;
 use crate::wire::RpcError;
 
-const NEEDS_KEY: &str = "sharedos/needs";
-
-/// A denial's code, and what it says could be done about it.
+/// A denial's code, and its details but for the rule, each under a key of ours.
 fn for_programs(error: &OperationError) -> Object {
-    let mut told = Object::from_iter([(keys::CODE.to_owned(), json!(error.code))]);
-    for key in ["ask", "after", "request", "freesAt"] {
-        if let Some(detail) = error.details.as_ref().and_then(|details| details.get(key)) {
-            told.insert(format!("sharedos/{key}"), detail.clone());
-        }
-    }
-    told
+    let mut details = error.denial_details();
+    details.rule = None;
+    let details = from_value::<Object>(json!(details)).unwrap_or_default();
+    let mut meta = Object::from_iter([(keys::CODE.to_owned(), json!(error.code))]);
+    meta.extend(details.into_iter().map(|(key, detail)| (format!("sharedos/{key}"), detail)));
+    meta
 }
 
 impl Gateway {
     /// The result of a call that did not succeed.
     pub(super) fn refusal(&self, text: String, error: &OperationError) -> Value {
-        let mut meta = for_programs(error);
-        let needs = error.needs();
-        if !needs.is_empty() {
-            meta.insert(NEEDS_KEY.to_owned(), json!(needs));
-        }
+        let meta = for_programs(error);
         let text = self.with_trouble(text, error);
         json!({ "isError": true, "content": [{ "type": "text", "text": text }], "_meta": meta })
     }
@@ -46,7 +39,7 @@ impl Gateway {
             false => RpcError::INVALID_PARAMS,
         };
         let mut data = for_programs(&error);
-        data.insert(NEEDS_KEY.to_owned(), json!(error.needs()));
+        data.entry("sharedos/needs").or_insert(json!([]));
         let text = text_of_asking(&error).unwrap_or_else(|| error.to_string());
         RpcError { code, message: self.with_trouble(text, &error), data: Some(data.into()) }
     }

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::extract::{Request, State};
-use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE};
+use axum::http::header::{COOKIE, ORIGIN, SET_COOKIE};
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use sharedos_mcp::{OtherSite, check_site};
 use sharedos_ports::Digest;
 
 use super::peer;
@@ -104,19 +106,18 @@ impl Door {
     }
 
     fn check_site(&self, request: &Request) -> Result<(), &'static str> {
-        let header = |name: &str| request.headers().get(name).map(HeaderValue::as_bytes);
-        let host = self.hosts.iter().find(|host| header(HOST.as_str()) == Some(host.as_bytes()));
-        let host = host.ok_or("That is not the console's host name.")?;
-        let is_own_origin = match header(ORIGIN.as_str()) {
-            Some(origin) => origin == format!("http://{host}").as_bytes(),
-            None => request.method().is_safe(),
-        };
+        let headers = request.headers();
+        let is_ours = |host: &Authority| self.hosts.iter().any(|ours| ours == host.as_str());
         // Another port of this host is `same-site`.
-        let is_own_site = matches!(header("sec-fetch-site"), None | Some(b"none" | b"same-origin"));
-        if is_own_origin && is_own_site {
-            Ok(())
-        } else {
-            Err("That came from another site. If you clicked the link on a page, paste it instead.")
+        let fetch_site = headers.get("sec-fetch-site").map(HeaderValue::as_bytes);
+        let is_own_page = matches!(fetch_site, None | Some(b"none" | b"same-origin"))
+            && (headers.contains_key(ORIGIN) || request.method().is_safe());
+        match check_site(headers, request.uri(), &["http"], is_ours) {
+            Ok(()) if is_own_page => Ok(()),
+            Err(OtherSite::Host) => Err("That is not the console's host name."),
+            _ => Err(
+                "That came from another site. If you clicked the link on a page, paste it instead.",
+            ),
         }
     }
 
