@@ -140,7 +140,9 @@ impl FromStr for Template {
         if namespace == FILES {
             return invalid("bind an argument that names a file with `file`");
         }
-        if matches!(namespace, "shell" | "net" | "messages") || namespace.starts_with("sharedos") {
+        if matches!(namespace, "shell" | sharedos_net::NAMESPACE | "messages")
+            || namespace.starts_with("sharedos")
+        {
             return invalid("that namespace is built in; choose another");
         }
         let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');

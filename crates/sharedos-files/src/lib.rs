@@ -42,3 +42,6 @@ mod write;
 pub use journal::{Author, EntryWriter, Journal, LeftBehind, Step};
 pub use root::Files;
 pub use text_file::read_text;
+
+/// The namespace of the file tools, and of the resources that they act on.
+pub const NAMESPACE: &str = "files";

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sharedos_ports::limits::MAX_PATH_SEGMENTS;
 use sharedos_ports::{HandlerError, Namespace, ResourcePath, ResourceRef, Segment};
 
-pub(crate) const NAMESPACE: Namespace = Namespace::literal("files");
+pub(crate) const NAMESPACE: Namespace = Namespace::literal(crate::NAMESPACE);
 
 /// Where a file is written before it takes its name. No tool can name it, so its content is never
 /// seen under rules meant for another file. The folder's next write removes one left by a crash.

@@ -5,7 +5,6 @@ mod built_in;
 mod clients;
 mod command_line;
 mod exposure;
-mod net;
 mod own_files;
 mod parse;
 pub(crate) mod paths;

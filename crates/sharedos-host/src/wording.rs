@@ -7,7 +7,7 @@ mod decision;
 mod grants;
 mod log;
 
-pub use advice::{about_labels, about_request, advice, grant_commands};
+pub use advice::{advice, refusals};
 pub use decision::reasons;
 pub use grants::{bounds, capabilities, capability, id, origin, time};
 pub use log::{access, ending, what, who};

@@ -11,5 +11,13 @@
 //! ```
 
 mod host;
+mod path;
 
 pub use host::{Host, is_host_name};
+pub use path::{check_host, check_path};
+
+/// The namespace of hosts.
+pub const NAMESPACE: &str = "net";
+
+/// The one action on a host.
+pub const CONNECT: &str = "connect";

@@ -24,7 +24,7 @@ mod installation;
 mod linux;
 mod options;
 mod sandbox;
-mod shell;
+pub mod shell;
 mod start;
 mod supervisor;
 #[cfg(not(target_os = "linux"))]

@@ -1,4 +1,4 @@
-//! The tool `shell.run`.
+//! The namespace `shell`, and its tool `shell.run`.
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use sharedos_kernel::Process;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
     CallContext, EscalationStatus, HandlerError, InvalidValue, Need, ReasonCode, Receipt,
-    Requirement, Tool, ToolBuilder,
+    Requirement, ResourcePath, Tool, ToolBuilder,
 };
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
@@ -19,6 +19,25 @@ use crate::excerpt::Excerpt;
 use crate::options::Program;
 use crate::start::Io;
 use crate::supervisor::Supervisor;
+
+/// The namespace of the sandbox's tool, and of the one resource that it acts on.
+pub const NAMESPACE: &str = "shell";
+/// The one action on `shell:/`.
+pub const RUN: &str = "run";
+/// The tool that rules see for all that a command does.
+pub const TOOL: &str = "shell.run";
+/// The tool that rules see for all that a confined server does. Nobody can call it.
+pub const SERVER_TOOL: &str = "shell.server";
+
+/// Fails unless `path` is the root, since no other resource exists.
+pub fn check_path(path: &ResourcePath) -> Result<(), InvalidValue> {
+    if path.is_empty() {
+        return Ok(());
+    }
+    let problem = "nothing lies below shell:/, so write that; \
+        a program is bounded by what is granted on files:/ and net:/";
+    Err(InvalidValue::text("path", &path.to_string(), problem))
+}
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 120;
 const MAX_TIMEOUT_SECONDS: u32 = 3600;
@@ -77,11 +96,11 @@ pub(crate) fn describe() -> ToolBuilder<'static> {
     let description = "Run a shell command in the project, in a sandbox. It can read, change and \
         connect to only what you have been granted, and a file that you may not see looks absent. \
         /tmp is emptied after each command, and nothing that it starts outlives it.";
-    Tool::builder("shell.run", description).declares("shell:/", "run").destructive(true)
+    Tool::builder(TOOL, description).declares("shell:/", RUN).destructive(true)
 }
 
 pub(crate) fn requirement() -> Result<[Requirement; 1], InvalidValue> {
-    Ok([Requirement::parse("shell:/", "run")?])
+    Ok([Requirement::parse("shell:/", RUN)?])
 }
 
 pub(crate) fn tool(supervisor: Supervisor) -> Result<Tool, InvalidValue> {

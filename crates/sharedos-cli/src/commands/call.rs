@@ -2,11 +2,10 @@
 
 use sharedos_host::input::parse_arguments;
 use sharedos_host::text::{safe_json, shell_word};
-use sharedos_host::wording::{about_request, advice};
+use sharedos_host::wording::advice;
 use sharedos_host::{Acting, Host, Project};
 use sharedos_ports::{
-    Capability, DenialMetadata, Id, OperationError, Outcome, ReasonCode, Timestamp, ToolDefinition,
-    ToolName, ToolResult,
+    Id, OperationError, Outcome, ReasonCode, Timestamp, ToolDefinition, ToolName, ToolResult,
 };
 
 use crate::args::Call;
@@ -90,15 +89,6 @@ fn show_as_denial(tool: &ToolName, failure: &Failure) {
 }
 
 pub(super) fn denied(host: &Host, acting: &Acting, error: &OperationError) -> Failure {
-    let rule = error.details.as_ref().and_then(|details| details.get("rule")?.as_str());
-    let mut detail = DenialMetadata::default();
-    detail.rule = rule.and_then(|rule| rule.parse().ok());
-    detail.ask = error.ask();
-    detail.after = error.after();
-    let needs: Vec<_> = error.needs().into_iter().map(Capability::from).collect();
-    let advice = match error.request() {
-        Some(request) => about_request(&request),
-        None => advice(host, acting, &error.code, &detail, &needs),
-    };
+    let advice = advice(host, acting, &error.code, &error.denial_details());
     Status::of_denial(&error.code).saying(format!("denied {error}\n{advice}"))
 }

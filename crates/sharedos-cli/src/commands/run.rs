@@ -2,17 +2,14 @@
 
 use serde_json::json;
 use sharedos_host::text::{safe, safe_json, safe_lines, shell_word};
-use sharedos_host::wording::{self, about_labels, grant_commands};
-use sharedos_host::{Acting, Host, Obstacle, ProgramEnd, Project, Refusal};
-use sharedos_ports::{Capability, EscalationStatus, Outcome, ReasonCode, Receipt};
-use std::collections::BTreeSet;
+use sharedos_host::wording;
+use sharedos_host::{Acting, Host, ProgramEnd, Project};
+use sharedos_ports::{EscalationStatus, Outcome, ReasonCode, Receipt};
 
 use super::call::denied;
 use crate::args::Run;
 use crate::failure::{Result, Status};
 use crate::open;
-
-const MAX_REFUSALS_SHOWN: usize = 20;
 
 pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
     let mut acting = asked.acting;
@@ -48,7 +45,9 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                 });
                 note!("{}", safe_json(&summary.to_string()));
             } else {
-                show_refusals(host, acting, &refused);
+                if !refused.is_empty() {
+                    note!("{}", safe_lines(&wording::refusals(host, acting, &refused)));
+                }
                 requests.iter().for_each(show_request);
                 for file in &lost_writes {
                     note!(
@@ -89,42 +88,5 @@ fn show_request(Receipt { id, status, reason, .. }: &Receipt) {
             note!("The request {} was rejected{why}", safe(id));
         }
         _ => {}
-    }
-}
-
-fn show_refusals(host: &Host, acting: &Acting, refused: &[Refusal]) {
-    if refused.is_empty() {
-        return;
-    }
-    note!("The sandbox refused:");
-    let mut curable = Vec::new();
-    let mut labels = BTreeSet::new();
-    for Refusal { need, obstacle, .. } in refused.iter().take(MAX_REFUSALS_SHOWN) {
-        let capability = Capability::from(need.clone());
-        let why = match obstacle {
-            Obstacle::NoGrant => "for want of a grant".to_owned(),
-            Obstacle::Rule(rule) => format!("by the rule {}", safe(rule)),
-            Obstacle::AskingRule(rule) => {
-                format!("by the rule {}, which an approval can lift", safe(rule))
-            }
-            Obstacle::RuleAfterLabels { rule, after } => {
-                labels.extend(after.iter().cloned());
-                format!("by the rule {}", safe(rule))
-            }
-            _ => "as `sharedos audit --denied` explains".to_owned(),
-        };
-        note!("  {}, {why}", wording::capability(&capability));
-        if *obstacle == Obstacle::NoGrant {
-            curable.push(capability);
-        }
-    }
-    if refused.len() > MAX_REFUSALS_SHOWN {
-        note!("  and more, which `sharedos audit --denied` lists");
-    }
-    if !labels.is_empty() {
-        note!("{}", safe_lines(&about_labels(acting, &Vec::from_iter(labels))));
-    }
-    if !curable.is_empty() {
-        note!("{}", safe_lines(&grant_commands(host.settings(), acting, &curable)));
     }
 }

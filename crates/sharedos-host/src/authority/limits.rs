@@ -32,7 +32,7 @@ pub(super) fn unmeetable_limit(
     if constraints.max_amount.is_some() && !settings.has_amounts_in(namespace.as_str()) {
         return Some(Warning::NoAmountStated(namespace.clone()));
     }
-    if constraints.arguments.is_some() && *namespace == "net" {
+    if constraints.arguments.is_some() && *namespace == sharedos_net::NAMESPACE {
         return Some(Warning::ConnectionsHaveNoArguments);
     }
     None

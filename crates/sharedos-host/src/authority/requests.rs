@@ -2,6 +2,7 @@
 
 use sharedos_admin::{Acting, Error, Result, default_approval, fingerprint};
 use sharedos_kernel::Approval;
+use sharedos_sandbox::shell;
 
 use sharedos_ports::{Capability, Scope};
 use sharedos_store::sql::Request;
@@ -31,7 +32,7 @@ impl Host {
         }
 
         let runs_a_command =
-            escalation.capabilities().iter().any(|it| it.resource.namespace == "shell");
+            escalation.capabilities().iter().any(|it| it.resource.namespace == shell::NAMESPACE);
         if runs_a_command && let Some(waiver) = &escalation.waiver {
             warnings.extend(waiver.rules.iter().cloned().map(Warning::LiftedForTheCommand));
         }

@@ -15,6 +15,7 @@ use sharedos_ports::{
     HostCeilingVerdict, Label, LabelStore, Namespace, Phase, PortError, ReasonCode, Requirement,
     ResourceRef, Tool, ToolName, ToolRef,
 };
+use sharedos_sandbox::shell;
 use sharedos_store::{FixedGrants, MemoryAudit};
 
 use crate::host::Host;
@@ -122,18 +123,21 @@ impl Host {
         let Ok(rules) = self.rules.current() else { return Ok(Vec::new()) };
         let context = self.context_with_all_namespaces(acting);
         // Only a confined program connects, and an actor's are started by `shell.run`.
-        let is_for_programs = matches!(capability.resource.namespace.as_str(), "shell" | "net");
-        let sandbox_tool = is_for_programs.then(|| ToolName::literal("shell.run"));
+        let is_for_programs = matches!(
+            capability.resource.namespace.as_str(),
+            shell::NAMESPACE | sharedos_net::NAMESPACE
+        );
+        let sandbox_tool = is_for_programs.then(|| ToolName::literal(shell::TOOL));
         let mut builder = holding(std::slice::from_ref(capability), &context)
             .policy(rules, AlsoLiftable { always: WhateverTheArguments { sandbox_tool }, labels });
         // Rules can name tools, so the kernel needs those that the request would go through.
         builder = match capability.resource.namespace.as_str() {
-            "files" => builder.tools(self.files()?.iter().flat_map(Files::tools)),
+            sharedos_files::NAMESPACE => builder.tools(self.files()?.iter().flat_map(Files::tools)),
             "sharedos" => builder.escalation_sink(self.store.clone()),
             "sharedos.messaging" => builder
                 .message_transport(self.store.clone())
                 .tools([mailbox::tool(self.store.clone())?]),
-            "shell" | "net" => builder,
+            shell::NAMESPACE | sharedos_net::NAMESPACE => builder,
             _server => builder.tools(stand_in_for_server_tool(capability)),
         };
         let turn = builder.build().map_err(Error::failed)?.open_turn(context).await;
@@ -200,7 +204,7 @@ impl HostCeiling for WhateverTheArguments {
         context: &AccessContext,
         rules: Option<&DenyRules>,
     ) -> Result<HostCeilingVerdict, PortError> {
-        let namespace = Namespace::literal("shell");
+        let namespace = Namespace::literal(shell::NAMESPACE);
         let mut request = *request;
         request.phase = Phase::Discovery;
         request.labels = Some(&[]);
@@ -231,7 +235,7 @@ impl HostCeiling for AlsoLiftable {
         let verdict = self.always.narrow(decision, request, context, rules)?;
         let HostCeilingVerdict::Allow(decision) = verdict else { return Ok(verdict) };
 
-        let namespace = Namespace::literal("shell");
+        let namespace = Namespace::literal(shell::NAMESPACE);
         let mut request = *request;
         request.extent = Extent::Exact;
         request.labels = Some(&self.labels);

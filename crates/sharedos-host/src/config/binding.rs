@@ -60,7 +60,7 @@ impl Binding {
     pub(super) fn check(&self, settings: &Settings, servers: &[String]) -> Result {
         let Some(template) = &self.template else {
             let file_actions = settings
-                .actions_at("files", None)
+                .actions_at(sharedos_files::NAMESPACE, None)
                 .map_err(|_| Error::invalid("`file` in `requires` needs a [files] root"))?;
             return one_of("action", self.action.as_str(), file_actions);
         };

@@ -6,6 +6,7 @@ use sharedos_admin::lookup::one_of;
 use sharedos_admin::{Error, Result};
 use sharedos_files::Files;
 use sharedos_ports::{Action, Extent, ReadWrite, ToolDefinition};
+use sharedos_sandbox::shell;
 
 use crate::mailbox;
 
@@ -28,9 +29,9 @@ const KERNEL_TOOLS: [[&str; 3]; 2] =
 /// The same for the sandbox. To rules, a command comes through `shell.run` with all that it does,
 /// and a confined server through `shell.server`, which nobody can call.
 const SANDBOX_TOOLS: [[&str; 3]; 3] = [
-    ["shell.run", "shell", "run"],
-    ["shell.run", "net", "connect"],
-    ["shell.server", "net", "connect"],
+    [shell::TOOL, shell::NAMESPACE, shell::RUN],
+    [shell::TOOL, sharedos_net::NAMESPACE, sharedos_net::CONNECT],
+    [shell::SERVER_TOOL, sharedos_net::NAMESPACE, sharedos_net::CONNECT],
 ];
 
 pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
@@ -77,11 +78,13 @@ pub(super) fn actions(wanted: impl Fn(&Declared) -> bool) -> Vec<&'static str> {
 
 fn group_of_actions(name: &str) -> Result<Vec<&'static str>> {
     one_of("group of actions", name, ["@read", "@write"])?;
-    let reading = actions(|declared| declared.namespace == "files" && declared.is_read_only);
+    let reading = actions(|declared| {
+        declared.namespace == sharedos_files::NAMESPACE && declared.is_read_only
+    });
     if name == "@read" {
         return Ok(reading);
     }
-    let mut writing = actions(|declared| declared.namespace == "files");
+    let mut writing = actions(|declared| declared.namespace == sharedos_files::NAMESPACE);
     writing.retain(|action| !reading.contains(action));
     Ok(writing)
 }

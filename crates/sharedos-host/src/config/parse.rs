@@ -12,6 +12,7 @@ use sharedos_mcp::Gateway;
 use sharedos_policy::{DenyRule, DenyRules, LabelRule};
 use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{Address, NamespaceId};
+use sharedos_sandbox::shell;
 use toml::Spanned;
 
 use super::clients::ClientSettings;
@@ -265,14 +266,14 @@ fn check_server(
     server: &ServerSettings,
     all_names: &[String],
 ) -> Result {
-    if matches!(name, "shell" | "net") {
+    if matches!(name, shell::NAMESPACE | sharedos_net::NAMESPACE) {
         return Err(Error::invalid(format!(
             "the name {name:?} belongs to the sandbox; rename the server here and in the rules, \
              run `sharedos trust`, then revoke each grant on {name}:/ and issue it on the new name"
         )));
     }
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let is_taken = ["files", "messages", "sharedos"].contains(&name);
+    let is_taken = [sharedos_files::NAMESPACE, "messages", "sharedos"].contains(&name);
     if !(1..=32).contains(&name.len()) || !name.bytes().all(is_plain) || is_taken {
         return Err(Error::invalid(format!(
             "name the server {name:?} with up to 32 of a-z, 0-9 and -; \

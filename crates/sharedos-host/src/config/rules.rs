@@ -113,7 +113,7 @@ impl WrittenRules<'_> {
     /// The actions that exist on what a well-formed pattern or a built-in list matches.
     fn actions_on(&self, pattern: &str) -> Result<Vec<&str>> {
         // Only a list has no namespace, and every list is of files.
-        let (namespace, path) = pattern.split_once(":/").unwrap_or(("files", ""));
+        let (namespace, path) = pattern.split_once(":/").unwrap_or((sharedos_files::NAMESPACE, ""));
         let first_segment = path.split('/').next().filter(|it| *it != "." && is_literal(it));
         let first_segment = first_segment.map(str::to_lowercase);
         self.settings.actions_at(&namespace.to_lowercase(), first_segment.as_deref())

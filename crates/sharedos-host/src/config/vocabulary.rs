@@ -8,10 +8,10 @@ use sharedos_admin::text::list;
 use sharedos_admin::{Error, Result};
 use sharedos_mcp::Template;
 use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
+use sharedos_sandbox::shell;
 
 use super::binding::Binding;
 use super::built_in::{self, DECLARED};
-use super::net;
 use super::settings::{ServerSettings, Settings};
 use crate::warning::Warning;
 
@@ -38,17 +38,18 @@ fn places_in(namespace: &str) -> Vec<Place> {
 
 impl Settings {
     fn configured_namespaces(&self) -> impl Iterator<Item = &str> {
-        let files = self.root.is_some().then_some("files");
+        let files = self.root.is_some().then_some(sharedos_files::NAMESPACE);
         files.into_iter().chain(self.servers.keys().map(String::as_str))
     }
 
     pub(crate) fn tool_namespaces(&self) -> impl Iterator<Item = &str> {
-        self.configured_namespaces().chain(["messages", "sharedos", "shell"])
+        self.configured_namespaces().chain(["messages", "sharedos", shell::NAMESPACE])
     }
 
     pub(super) fn resource_namespaces(&self) -> impl Iterator<Item = &str> {
         let bound = self.templates().map(|(template, _)| template.namespace().as_str());
-        let built_in = ["sharedos.messaging", "sharedos", "shell", "net"];
+        let built_in =
+            ["sharedos.messaging", "sharedos", shell::NAMESPACE, sharedos_net::NAMESPACE];
         self.configured_namespaces().chain(built_in).chain(bound)
     }
 
@@ -67,7 +68,9 @@ impl Settings {
     pub(super) fn built_in_tools(&self) -> impl Iterator<Item = &str> {
         DECLARED
             .iter()
-            .filter(|declared| declared.namespace != "files" || self.root.is_some())
+            .filter(|declared| {
+                declared.namespace != sharedos_files::NAMESPACE || self.root.is_some()
+            })
             .map(|declared| declared.tool.as_str())
     }
 
@@ -79,16 +82,15 @@ impl Settings {
     ) -> Result<Vec<&str>> {
         one_of("namespace", namespace, self.resource_namespaces())?;
         match (namespace, first_segment) {
-            ("shell", Some(_)) => {
-                return Err(Error::invalid(
-                    "nothing lies below shell:/, so write that; \
-                     a program is bounded by what is granted on files:/ and net:/",
-                ));
-            }
-            ("net", Some(host)) => net::check_host(host)?,
-            _ => {}
+            (shell::NAMESPACE, Some(first)) => shell::check_path(&ResourcePath::new([first])?),
+            (sharedos_net::NAMESPACE, Some(host)) => sharedos_net::check_host(host),
+            _ => Ok(()),
         }
-        if matches!(namespace, "files" | "shell" | "net") {
+        .map_err(|error| Error::invalid(error.problem()))?;
+        if matches!(
+            namespace,
+            sharedos_files::NAMESPACE | shell::NAMESPACE | sharedos_net::NAMESPACE
+        ) {
             return Ok(built_in::actions(|declared| declared.namespace == namespace));
         }
         let bound = self.templates_in(namespace);
@@ -108,7 +110,7 @@ impl Settings {
     pub(crate) fn has_amounts_in(&self, namespace: &str) -> bool {
         let is_in_namespace = |binding: &Binding| match &binding.template {
             Some(template) => template.namespace().as_str() == namespace,
-            None => namespace == "files",
+            None => namespace == sharedos_files::NAMESPACE,
         };
         self.servers.iter().any(|(name, server)| {
             server.requires.iter().flat_map(|table| table.values()).any(|bindings| {
@@ -159,7 +161,10 @@ impl Settings {
 
         let looking_below = built_in::actions(|declared| declared.looks_below);
         let all_look_below = actions.iter().all(|action| looking_below.contains(&action.as_str()));
-        if resource.namespace == "files" && all_look_below && *scope == Scope::Exact {
+        if resource.namespace == sharedos_files::NAMESPACE
+            && all_look_below
+            && *scope == Scope::Exact
+        {
             let names = list(looking_below.iter().map(|action| format!("`{action}`")), " and ");
             let problem = format!("{names} look below a path, so they cannot be exact");
             return Err(Error::invalid(problem));
@@ -169,10 +174,11 @@ impl Settings {
 
     /// Fails for a pattern or a path from the disk's root, unless a file really has that name.
     fn check_path(&self, resource: &ResourceRef) -> Result {
-        if resource.namespace == "net" {
-            return net::check_path(&resource.path);
+        if resource.namespace == sharedos_net::NAMESPACE {
+            return sharedos_net::check_path(&resource.path)
+                .map_err(|error| Error::invalid(error.problem()));
         }
-        let root = self.root.as_ref().filter(|_| resource.namespace == "files");
+        let root = self.root.as_ref().filter(|_| resource.namespace == sharedos_files::NAMESPACE);
         if let Some(root) = root
             && root.join(list(resource.path.iter(), "/")).symlink_metadata().is_ok()
         {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_ports::{Outcome, Receipt, ResourceRef, ToolName};
-use sharedos_sandbox::{Finished, Program};
+use sharedos_sandbox::{Finished, Program, shell};
 
 use crate::host::Host;
 use crate::running::Relay;
@@ -57,7 +57,7 @@ impl Host {
             Outcome::Succeeded { output } => {
                 let Finished { exit_code, refused, requests, lost_its_grant, lost_writes, .. } =
                     output;
-                let tool = ToolName::literal("shell.run");
+                let tool = ToolName::literal(shell::TOOL);
                 let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
                 Outcome::Succeeded {
                     output: ProgramEnd {

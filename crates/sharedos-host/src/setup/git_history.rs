@@ -14,6 +14,7 @@ use sharedos_ports::{
     AccessContext, Action, AllowedDecision, AuthorizationRequest, GrantId, HostCeiling,
     HostCeilingVerdict, Namespace, Phase, ResourcePath, ResourceRef, ToolName, ToolRef,
 };
+use sharedos_sandbox::shell;
 
 use self::repository::{Git, Repository};
 use crate::config::Settings;
@@ -24,7 +25,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// What rules call a command and a confined server.
 const PROCESS_TOOLS: [ToolName; 2] =
-    [ToolName::literal("shell.run"), ToolName::literal("shell.server")];
+    [ToolName::literal(shell::TOOL), ToolName::literal(shell::SERVER_TOOL)];
 
 /// A reason to keep commands out of `.git`. Paths start at the file root.
 ///
@@ -150,13 +151,13 @@ impl<'a> Reader<'a> {
         // No resource has these characters, but the rest of such a name can still fit a rule.
         let text = path.to_string_lossy().replace(|c: char| c == '\\' || c.is_control(), "_");
         let Ok(path) = ResourcePath::new(text.split('/')) else { return false };
-        let resource = ResourceRef::new(Namespace::literal("files"), path);
+        let resource = ResourceRef::new(Namespace::literal(sharedos_files::NAMESPACE), path);
         PROCESS_TOOLS.iter().any(|tool| self.may_read_through(tool, &resource))
     }
 
     fn may_read_through(&self, tool: &ToolName, resource: &ResourceRef) -> bool {
         let read = Action::literal("read");
-        let namespace = Namespace::literal("shell");
+        let namespace = Namespace::literal(shell::NAMESPACE);
         let mut request = AuthorizationRequest::new(resource, &read, Phase::Discovery);
         request.tool = Some(ToolRef { name: tool, namespace: &namespace });
         let granted = AllowedDecision { matched_grant_id: GrantId::literal("supposed") };

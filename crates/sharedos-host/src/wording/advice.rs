@@ -1,41 +1,45 @@
 //! What to do about a denial.
 
+use std::collections::BTreeSet;
+
 use sharedos_admin::Acting;
-use sharedos_admin::text::{list, shell_word};
+use sharedos_admin::text::{list, safe, shell_word};
 use sharedos_ports::{
-    Capability, DenialMetadata, EscalationStatus, Label, ReasonCode, Receipt, Scope,
+    Capability, DenialDetails, EscalationStatus, Label, ReasonCode, Receipt, Scope,
 };
 
+use super::grants;
 use crate::config::Settings;
 use crate::host::Host;
+use crate::running::sandbox::{Obstacle, Refusal};
 
-/// What to do about a denial. `needs` is the authority that was lacking.
-pub fn advice(
-    host: &Host,
-    acting: &Acting,
-    code: &ReasonCode,
-    detail: &DenialMetadata,
-    needs: &[Capability],
-) -> String {
+const MAX_REFUSALS_SHOWN: usize = 20;
+
+/// What to do about a denial.
+pub fn advice(host: &Host, acting: &Acting, code: &ReasonCode, details: &DenialDetails) -> String {
+    if let Some(request) = &details.request {
+        return about_request(request);
+    }
+    let needs: Vec<_> = details.needs.iter().cloned().map(Capability::from).collect();
     if let Some(notice) = host.store_notice().filter(|_| code.is_infrastructure()) {
         return notice;
     }
     let fixed = match code {
         ReasonCode::NoMatchingGrant | ReasonCode::GrantExhausted => {
-            return grant_commands(host.settings(), acting, needs);
+            return grant_commands(host.settings(), acting, &needs);
         }
-        ReasonCode::HostPolicyDenied if !detail.ask.is_empty() => {
-            let commands = commands(host.settings(), acting, needs, &detail.ask);
+        ReasonCode::HostPolicyDenied if !details.ask.is_empty() => {
+            let commands = commands(host.settings(), acting, &needs, &details.ask);
             let mut text = format!("To allow it without asking:{commands}");
-            if !detail.after.is_empty() {
-                text = format!("{text}\n{}", about_labels(acting, &detail.after));
+            if !details.after.is_empty() {
+                text = format!("{text}\n{}", about_labels(acting, &details.after));
             }
             return text;
         }
-        ReasonCode::HostPolicyDenied if !detail.after.is_empty() => {
-            return format!("No grant can help. {}", about_labels(acting, &detail.after));
+        ReasonCode::HostPolicyDenied if !details.after.is_empty() => {
+            return format!("No grant can help. {}", about_labels(acting, &details.after));
         }
-        ReasonCode::HostPolicyDenied => return about_rule(host.settings(), detail.rule.as_ref()),
+        ReasonCode::HostPolicyDenied => return about_rule(host.settings(), details.rule.as_ref()),
         ReasonCode::ToolUnavailable => {
             return format!(
                 "`sharedos tools --as {}` lists what it may use, \
@@ -67,9 +71,45 @@ pub fn advice(
     fixed.to_owned()
 }
 
+/// What the sandbox refused a program, and what to do about it.
+pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
+    let mut lines = vec!["The sandbox refused:".to_owned()];
+    let mut curable = Vec::new();
+    let mut labels = BTreeSet::new();
+    for Refusal { need, obstacle } in refused.iter().take(MAX_REFUSALS_SHOWN) {
+        let capability = Capability::from(need.clone());
+        let why = match obstacle {
+            Obstacle::NoGrant => "for want of a grant".to_owned(),
+            Obstacle::Rule(rule) => format!("by the rule {}", safe(rule)),
+            Obstacle::AskingRule(rule) => {
+                format!("by the rule {}, which an approval can lift", safe(rule))
+            }
+            Obstacle::RuleAfterLabels { rule, after } => {
+                labels.extend(after.iter().cloned());
+                format!("by the rule {}", safe(rule))
+            }
+            Obstacle::Other => "as `sharedos audit --denied` explains".to_owned(),
+        };
+        lines.push(format!("  {}, {why}", grants::capability(&capability)));
+        if *obstacle == Obstacle::NoGrant {
+            curable.push(capability);
+        }
+    }
+    if refused.len() > MAX_REFUSALS_SHOWN {
+        lines.push("  and more, which `sharedos audit --denied` lists".to_owned());
+    }
+    if !labels.is_empty() {
+        lines.push(about_labels(acting, &Vec::from_iter(labels)));
+    }
+    if !curable.is_empty() {
+        lines.push(grant_commands(host.settings(), acting, &curable));
+    }
+    lines.join("\n")
+}
+
 /// How the request that a refused call was filed as stands, and what comes next.
-pub fn about_request(request: &Receipt) -> String {
-    let id = super::grants::id(&request.id);
+fn about_request(request: &Receipt) -> String {
+    let id = grants::id(&request.id);
     match (request.status, &request.reason) {
         (EscalationStatus::Pending, _) => format!(
             "The request {id} is pending. See it with `sharedos requests`, answer with one of \
@@ -90,7 +130,7 @@ pub fn about_request(request: &Receipt) -> String {
 }
 
 /// The commands that would grant `needs`.
-pub fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {
+fn grant_commands(settings: &Settings, acting: &Acting, needs: &[Capability]) -> String {
     format!("To allow it:{}", commands(settings, acting, needs, &[]))
 }
 
@@ -127,7 +167,7 @@ fn about_rule(settings: &Settings, rule: Option<&Label>) -> String {
 }
 
 /// The way back from a rule that applies after `labels`.
-pub fn about_labels(acting: &Acting, labels: &[Label]) -> String {
+fn about_labels(acting: &Acting, labels: &[Label]) -> String {
     let labels = list(labels.iter().map(shell_word), " and ");
     let actor = shell_word(&acting.actor);
     let session = acting.session.as_ref().map_or("default".to_owned(), shell_word);

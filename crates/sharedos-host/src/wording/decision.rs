@@ -39,8 +39,7 @@ pub fn reasons(host: &Host, acting: &Acting, checked: &Checked) -> String {
                 let rounded_up = frees_at.saturating_add(Duration::from_nanos(999_999_999));
                 lines.push(format!("Its window has room for this again at {}.", time(rounded_up)));
             }
-            let needs = denial.required_authority.as_ref().map_or(&[][..], |it| &it.capabilities);
-            lines.push(advice(host, acting, &denial.reason, &denial.metadata, needs));
+            lines.push(advice(host, acting, &denial.reason, &denial.into()));
             if checked.approval_can_help {
                 lines.push(how_to_ask(acting, denial, checked.may_escalate));
             }

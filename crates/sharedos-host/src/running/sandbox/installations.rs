@@ -53,7 +53,7 @@ fn below(root: &Path, path: &Path) -> Option<ResourceRef> {
     let names: Option<Vec<_>> =
         path.strip_prefix(root).ok()?.iter().map(|it| it.to_str()).collect();
     let path = ResourcePath::new(names?).ok().filter(|path| !path.is_empty())?;
-    Some(ResourceRef::new(Namespace::literal("files"), path))
+    Some(ResourceRef::new(Namespace::literal(sharedos_files::NAMESPACE), path))
 }
 
 #[async_trait]

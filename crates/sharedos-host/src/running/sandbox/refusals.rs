@@ -93,7 +93,11 @@ impl Host {
 
     /// Programs probe for many files, and lose nothing when one that does not exist is hidden.
     fn is_look_at_nothing(&self, need: &Need) -> bool {
-        let root = self.settings().root.as_ref().filter(|_| need.resource.namespace == "files");
+        let root = self
+            .settings()
+            .root
+            .as_ref()
+            .filter(|_| need.resource.namespace == sharedos_files::NAMESPACE);
         let (Some(root), Ok(looking)) = (root, parse_actions("@read")) else { return false };
         need.actions.iter().all(|action| looking.contains(action))
             && root.join(list(need.resource.path.iter(), "/")).symlink_metadata().is_err()

@@ -8,7 +8,7 @@ use sharedos_admin::{Acting, Error, Result};
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Launched, Launcher, ServerProcess};
 use sharedos_ports::{Address, Capability, Need, PortError, Purpose, Scope, ToolName, async_trait};
-use sharedos_sandbox::{Confined, Program, Sandbox};
+use sharedos_sandbox::{Confined, Program, Sandbox, shell};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
@@ -166,7 +166,7 @@ impl Confinement {
 
     async fn explain(&self, needs: Vec<Need>) -> Vec<Refusal> {
         let context = self.host.context_with_all_namespaces(&self.acting);
-        let tool = ToolName::literal("shell.server");
+        let tool = ToolName::literal(shell::SERVER_TOOL);
         self.host.explain_refusals(&self.kernel, &context, tool, needs).await
     }
 

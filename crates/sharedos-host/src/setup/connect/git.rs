@@ -1,6 +1,7 @@
 //! Letting a connected client's commands use git.
 
 use sharedos_admin::Result;
+use sharedos_sandbox::shell;
 
 use super::Question;
 use super::editor::{ConfigEditor, extend_list};
@@ -23,7 +24,7 @@ pub(super) async fn open(
     // `init` leaves the line as a comment. If that has been edited, the line is written anew.
     let mut opened = ConfigEditor::of(&editor.text().replace(GIT_SEAL, ""))?;
     if let Some(rule) = opened.named("deny", "git") {
-        extend_list(rule, "except_tools", &["shell.run", "shell.server"]);
+        extend_list(rule, "except_tools", &[shell::TOOL, shell::SERVER_TOOL]);
     }
 
     let config = project.parse_text(opened.text())?;

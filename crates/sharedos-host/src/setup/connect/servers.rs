@@ -4,6 +4,7 @@ use sharedos_admin::text::{list, shell_word};
 use sharedos_admin::{Error, Result};
 use sharedos_clients::{Client, FoundServer};
 use sharedos_ports::Address;
+use sharedos_sandbox::shell;
 
 use super::editor::{ConfigEditor, extend_list};
 use super::import::{Imported, Importer};
@@ -13,7 +14,8 @@ use crate::config::{ServerSettings, Settings};
 use crate::running::sandbox::server_actor;
 use crate::warning::Warning;
 
-const RESERVED_NAMES: [&str; 5] = ["files", "messages", "sharedos", "shell", "net"];
+const RESERVED_NAMES: [&str; 5] =
+    [sharedos_files::NAMESPACE, "messages", "sharedos", shell::NAMESPACE, sharedos_net::NAMESPACE];
 const MAX_NAME_LENGTH: usize = 32;
 /// They reach a daemon of the machine's, through which a server could do anything.
 const CONTAINER_RUNNERS: [&str; 2] = ["docker", "podman"];
