@@ -4,7 +4,7 @@ use std::io;
 use std::process::Command;
 
 use crate::cargo::{Cargo, execute, root};
-use crate::{clients, peers};
+use crate::{clients, fuzz, peers};
 
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     let everything = ["--workspace", "--all-features"];
@@ -36,6 +36,7 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
         "--",
         "-Dwarnings",
     ]))?;
+    fuzz::lint(cargo)?;
     execute(
         cargo.command("doc").args(everything).arg("--no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),
     )

@@ -7,6 +7,7 @@ mod clients;
 mod codegen;
 mod confinement;
 mod conformance;
+mod fuzz;
 mod lint;
 mod peers;
 mod screenshot;
@@ -25,6 +26,7 @@ Tasks:
   conformance        Run the matrix; add --row ID, --json, or --command PROGRAM to test another kernel
   bench [GROUP...]   Measure against the peers; add --json for the ratios alone
   clients [NAME...]  Drive Claude Code, Codex, Gemini CLI and opencode with a scripted model
+  fuzz [TARGET...]   Fuzz each parser for a minute; add -max_total_time=SECONDS for longer
   screenshot         Take the README's picture of the console
   codegen [--check]  Write the generated files, or fail if one is stale
 
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         ["conformance", options @ ..] => conformance::run(&cargo, options),
         ["bench", options @ ..] => bench::run(&cargo, options),
         ["clients", options @ ..] => clients::run(&cargo, options),
+        ["fuzz", words @ ..] => fuzz::run(words),
         ["screenshot"] => screenshot::run(&cargo),
         ["codegen"] => codegen::run(&cargo, false),
         ["codegen", "--check"] => codegen::run(&cargo, true),
