@@ -29,6 +29,8 @@ fn mend_start(text: &mut [u8]) -> usize {
             text.iter_mut().zip(br"\ufffd").for_each(|(byte, mended)| *byte = *mended);
             LENGTH
         }
+        // Skip the escaped character too, unless it is a line break, which is mended next.
+        _ if matches!(text.get(1), Some(b'\n' | b'\r')) => 1,
         _ => 2,
     }
 }
@@ -47,5 +49,10 @@ mod tests {
         let text = [br#""\ud83d \ud83d\ude00 \\ud83d \uDE00\ud83d"#, &b"\xff\"\r\n"[..]].concat();
         let mended: String = serde_json::from_slice(&repaired(text)).unwrap();
         assert_eq!(mended, "\u{fffd} \u{1f600} \\ud83d \u{fffd}\u{fffd}\u{fffd}");
+    }
+
+    #[test]
+    fn a_line_break_is_replaced_even_after_a_backslash() {
+        assert_eq!(repaired(b"a\\\nb\\\r".to_vec()), br"a\ b\ ");
     }
 }

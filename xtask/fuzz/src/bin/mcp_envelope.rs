@@ -1,7 +1,7 @@
 //! A JSON-RPC message is read as a full parse reads it, and repairing a sound one changes nothing.
 #![no_main]
 
-#[allow(dead_code)]
+#[allow(dead_code, unexpected_cfgs)]
 #[path = "../../../../crates/sharedos-mcp/src/wire/message.rs"]
 mod message;
 #[path = "../../../../crates/sharedos-mcp/src/wire/repair.rs"]

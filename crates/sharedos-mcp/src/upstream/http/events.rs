@@ -57,6 +57,8 @@ pub(super) async fn read_each(
             take(line);
             continue;
         };
+        // A stream may begin with a byte order mark.
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         let text_of = |value: &[u8]| str::from_utf8(value.trim_ascii()).ok().map(String::from);
         if line.is_empty() {
             take(within_limit(std::mem::take(&mut data)));
@@ -72,4 +74,24 @@ pub(super) async fn read_each(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_byte_order_mark_does_not_cost_the_first_event() {
+        let response = http::Response::builder().header(CONTENT_TYPE, "text/event-stream");
+        let response = response.body("\u{feff}data:1\n\ndata:2\n\n").unwrap().into();
+        let lines = RefCell::new(Vec::new());
+        let take = |line| lines.borrow_mut().push(line);
+        read_each(response, &mut Resumption::default(), take).now_or_never().unwrap().unwrap();
+        let lines = lines.into_inner();
+        assert!(matches!(&lines[..], [Line::Whole(a), Line::Whole(b)] if a == b"1" && b == b"2"));
+    }
 }
