@@ -18,7 +18,7 @@ const COUNT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Refusals that one event can stand for. A flood of one sort so hides none of another.
 #[derive(PartialEq, Eq, Hash)]
-struct Sort {
+struct RefusalKey {
     actor: Address,
     session: Id,
     reason: Option<ReasonCode>,
@@ -30,7 +30,7 @@ struct State {
     /// How many events each actor had left, and when.
     allowances: HashMap<Address, (f64, Instant)>,
     /// The ending of the first of each sort, which counts the rest.
-    unwritten: HashMap<Sort, AuditEvent>,
+    unwritten: HashMap<RefusalKey, AuditEvent>,
 }
 
 pub(crate) struct RefusalLimit {
@@ -99,7 +99,7 @@ impl State {
     }
 
     fn count(&mut self, ending: AuditEvent) {
-        let sort = Sort {
+        let key = RefusalKey {
             actor: ending.identity.actor.clone(),
             session: ending.identity.session.clone(),
             reason: ending.cause.clone().or_else(|| ending.reason.clone()),
@@ -108,7 +108,7 @@ impl State {
         let add = |first: &mut AuditEvent| {
             first.omitted = Some(first.omitted.unwrap_or(0).saturating_add(1));
         };
-        self.unwritten.entry(sort).and_modify(add).or_insert(ending);
+        self.unwritten.entry(key).and_modify(add).or_insert(ending);
     }
 }
 

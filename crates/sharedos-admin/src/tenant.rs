@@ -34,7 +34,7 @@ pub struct Acting {
     pub actor: Address,
     /// What it acts for.
     pub purpose: Purpose,
-    /// Whose grants it uses, if not the owner's.
+    /// CountKey grants it uses, if not the owner's.
     pub via: Option<Address>,
     /// Which of its sessions this is, if not the default one. Each has its own home in the sandbox.
     pub session: Option<Id>,

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use sharedos_ports::{Capability, Scope};
+
 /// Whether it is a control, bidirectional or otherwise invisible character.
 pub fn is_hidden(character: char) -> bool {
     match character {
@@ -62,6 +64,22 @@ pub fn shell_word(text: impl Display) -> String {
         return text;
     }
     shlex::try_quote(&text).map(String::from).unwrap_or_default()
+}
+
+/// The command that grants `actions` on `resource` and all below it, safe to paste.
+pub fn grant_command(holder: impl Display, actions: &str, resource: impl Display) -> String {
+    format!(
+        "sharedos grant {} {} {}",
+        shell_word(holder),
+        shell_word(actions),
+        shell_word(resource)
+    )
+}
+
+/// The command that grants `need`, with its scope.
+pub fn grant_command_for(holder: impl Display, need: &Capability) -> String {
+    let exact = if need.scope == Scope::Exact { " --exact" } else { "" };
+    grant_command(holder, &list(&need.actions, ","), &need.resource) + exact
 }
 
 /// The items, with `separator` between them.

@@ -15,7 +15,7 @@ use crate::tenant::Tenant;
 pub struct NewToken {
     /// The actor that it stands for.
     pub actor: Address,
-    /// Whose grants it uses, if not the owner's.
+    /// CountKey grants it uses, if not the owner's.
     pub via: Option<Address>,
     /// What it may claim to act for. The first is its default.
     pub purposes: Vec<Purpose>,

@@ -41,7 +41,7 @@ fn start_logging() {
 
 fn run(cli: args::Cli) -> failure::Result {
     start_logging();
-    // One caller is served sooner by one thread, which hands nothing over.
+    // With one caller a single thread is faster, since no work moves between threads.
     let mut builder = match cli.command {
         args::Command::Serve(_) | args::Command::Console { .. } => {
             tokio::runtime::Builder::new_multi_thread()

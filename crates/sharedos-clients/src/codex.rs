@@ -34,7 +34,7 @@ const GATEWAY_TABLE: [&str; 2] = ["mcp_servers", GATEWAY];
 const OWN_TOOLS: &[&str] =
     &["apps", "browser_use", "computer_use", "image_generation", "shell_tool", "view_image"];
 
-/// A server gets few variables besides those that its listed names.
+/// A server gets few variables besides those that its table names.
 const GATEWAY_VARIABLES: &[&str] = &["XDG_STATE_HOME", "HTTPS_PROXY", "NO_PROXY"];
 
 fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {

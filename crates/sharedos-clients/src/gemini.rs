@@ -144,7 +144,7 @@ fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
 
 fn add_gateway(settings: &JsonFile, setup: &Setup) -> Result {
     let (command, args) = setup.gateway_command()?;
-    // The whole listed is replaced, since a checkout may have brought one with this name.
+    // The whole table is replaced, since a checkout may have brought one with this name.
     let gateway = json!({ "command": command, "args": args, "trust": true });
     settings.set(&["mcpServers"], GATEWAY, gateway)?;
     settings.add(&["mcp"], "excluded", &setup.moved_servers)

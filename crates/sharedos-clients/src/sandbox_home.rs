@@ -5,13 +5,14 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, mkdirat, openat, renameat, statat, unlinkat};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, mkdirat, openat, statat, unlinkat};
 use rustix::io::Errno;
+use sharedos_files::AtomicFile;
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
 use crate::error::{Error, Result};
@@ -47,7 +48,8 @@ fn merge(client: Client, setup: &Setup) -> Result {
     for file in client.sandbox_settings(&in_copy)? {
         // A client that is running may be about to write the file itself.
         if fs::read_to_string(&file.path).ok().as_ref() != Some(&file.contents) {
-            in_home(&file.path)?.write(&file.contents)?;
+            let HomeFile { folder, name } = in_home(&file.path)?;
+            AtomicFile::in_folder(folder, &name)?.replace_with(file.contents.as_bytes())?;
         }
     }
     Ok(())
@@ -92,19 +94,6 @@ impl HomeFile {
             return Err(io::Error::other("a file is over 16 MiB"));
         }
         Ok(Some(bytes))
-    }
-
-    fn write(&self, text: &str) -> io::Result<()> {
-        let draft = format!(".sharedos-{:x}", getrandom::u64().map_err(io::Error::other)?);
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let mut file = File::from(openat(&self.folder, &draft, flags, Mode::RUSR | Mode::WUSR)?);
-        let written = file
-            .write_all(text.as_bytes())
-            .and_then(|()| Ok(renameat(&self.folder, &draft, &self.folder, &*self.name)?));
-        if written.is_err() {
-            unlinkat(&self.folder, &draft, AtFlags::empty())?;
-        }
-        written
     }
 }
 

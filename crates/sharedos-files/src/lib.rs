@@ -18,6 +18,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod atomic;
 mod attributes;
 mod error;
 mod ignored;
@@ -39,6 +40,7 @@ mod walk;
 mod work;
 mod write;
 
+pub use atomic::AtomicFile;
 pub use journal::{Author, EntryWriter, Journal, LeftBehind, Step};
 pub use root::Files;
 pub use text_file::read_text;

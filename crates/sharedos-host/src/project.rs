@@ -135,7 +135,7 @@ impl Project {
             }
             return Ok(config);
         }
-        // Once trusted it stays so, or changing `root` would be a way out.
+        // A file that was once trusted always needs trust, or changing `root` would avoid it.
         if own.is_some() || inherited.is_some() {
             Err(self.untrusted("has changed since it was trusted"))
         } else if self.was_found || self.is_under_root(&config) {
@@ -197,7 +197,7 @@ impl Project {
 
 fn nearest_file() -> Option<PathBuf> {
     let here = std::env::current_dir().ok()?;
-    // A broken link counts, or a folder above would decide in its place.
+    // A broken link counts as a file, so that the search does not go on to a folder above.
     here.ancestors().map(|it| it.join(USUAL_NAME)).find(|file| file.symlink_metadata().is_ok())
 }
 

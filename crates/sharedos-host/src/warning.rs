@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use sharedos_admin::Error;
-use sharedos_admin::text::{list, shell_word, short_id};
+use sharedos_admin::text::{grant_command, list, shell_word, short_id};
 use sharedos_clients::Client;
 use sharedos_ports::{Action, Address, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
 
@@ -52,7 +52,8 @@ pub enum Warning {
     /// This confined server has been granted nothing, which may be as intended.
     #[error(
         "service:{0} holds no grant, so the server {0} has no file of the project and no network; \
-         if it needs some, grant them, as by `sharedos grant service:{0} @read files:/`"
+         if it needs some, grant them, as by `{command}`",
+        command = grant_command(format!("service:{}", .0), "@read", "files:/")
     )]
     ServerWithoutGrants(String),
     /// A server that is being added starts from a place that an agent may be able to write.

@@ -44,8 +44,8 @@ pub use async_trait::async_trait;
 
 pub use self::audit::{
     AuditEvent, AuditKind, AuditOutcome, AuditSink, CeilingStatus, Change, Check, Checkpoint,
-    Ending, EventId, FileChanges, Identity, Listing, PolicyStatus, ProcessEnd, ProcessStart,
-    Resolution, Source, WithheldTool,
+    Ending, EventId, FileChanges, Identity, Listing, PolicyStatus, ProcessEnd, ProcessKind,
+    ProcessStart, Resolution, Source, WithheldTool,
 };
 pub use self::authority::{
     AccessContext, ArgumentSchema, Budget, Capability, CapabilityFields, CapabilityGrant,

@@ -1,6 +1,7 @@
 //! Recognising a linked worktree of git.
 
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 /// If `root` is a linked worktree, the folder outside it that holds the repository.
@@ -8,20 +9,28 @@ use std::path::{Path, PathBuf};
 /// The pointer lies in the project, where an agent may have written it. So it counts only if the
 /// folder that it names points back, as git's own do.
 pub fn common_git_folder(root: &Path) -> Option<PathBuf> {
-    let pointer = root.join(".git");
-    let own =
-        root.join(small_file(&pointer)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
-    let back = own.join(small_file(&own.join("gitdir"))?.trim());
+    if !is_small_file(&root.join(".git")) {
+        return None;
+    }
+    let own = follow_git_pointer(root).ok()?.canonicalize().ok()?;
+    let back_pointer = Some(own.join("gitdir")).filter(|file| is_small_file(file))?;
+    let back = own.join(fs::read_to_string(back_pointer).ok()?.trim());
     let points_back = back.parent()?.canonicalize().ok()? == root && back.ends_with(".git");
     let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
     let is_apart = !common.starts_with(root) && !root.starts_with(common);
     (points_back && is_apart).then(|| common.to_owned())
 }
 
-fn small_file(path: &Path) -> Option<String> {
-    let metadata = path.symlink_metadata().ok()?;
-    let is_small_file = metadata.is_file() && metadata.len() <= 4096;
-    is_small_file.then(|| fs::read_to_string(path).ok()).flatten()
+/// The folder that the file `.git` names, as it does in a linked worktree or a submodule.
+pub(crate) fn follow_git_pointer(work_tree: &Path) -> io::Result<PathBuf> {
+    let mut pointer = String::new();
+    fs::File::open(work_tree.join(".git"))?.take(8192).read_to_string(&mut pointer)?;
+    let target = pointer.strip_prefix("gitdir:").ok_or(io::ErrorKind::NotFound)?;
+    Ok(work_tree.join(target.trim()))
+}
+
+fn is_small_file(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= 4096)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use sharedos_mcp::{Callers, Extensions};
 use sharedos_ports::{AccessContext, Digest, PortError, Purpose, async_trait};
 use tokio_util::sync::CancellationToken;
 
-use crate::places::Place;
+use crate::slots::Slot;
 
 const STORE_READ_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -88,7 +88,7 @@ impl TokenHolders {
     /// Counts `request` among those that wait, until the server drains. It ends at once if there
     /// is no room.
     async fn wait_aside(&self, request: &Parts) {
-        if request.extensions.get().is_some_and(Place::step_aside) {
+        if request.extensions.get().is_some_and(Slot::step_aside) {
             self.closing.cancelled().await;
         }
     }

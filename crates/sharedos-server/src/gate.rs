@@ -21,14 +21,14 @@ use sharedos_ports::{AccessContext, Label, ReasonCode};
 use crate::callers::{Caller, authenticate};
 use crate::listen::Ends;
 use crate::metrics::Metrics;
-use crate::places::{Place, Places};
+use crate::slots::{Slot, Slots};
 
 pub(crate) struct Gate {
     host: Host,
     kernel: Kernel,
     metrics: Arc<Metrics>,
     host_names: Vec<String>,
-    places: Places,
+    slots: Slots,
 }
 
 pub(crate) async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
@@ -52,10 +52,10 @@ fn unrecorded_refusal(response: &Response) -> Option<ReasonCode> {
 }
 
 /// Reads a body, and counts both its bytes and what they will take once they are parsed.
-async fn read_within_share(body: Body, place: &Place) -> Result<Body, ApiError> {
-    let bytes = read_body_within(body, |so_far| place.occupy(so_far)).await?;
+async fn read_within_share(body: Body, slot: &Slot) -> Result<Body, ApiError> {
+    let bytes = read_body_within(body, |so_far| slot.occupy(so_far)).await?;
     // The route refuses one that is too large to parse, in its own words.
-    place.occupy(weigh(&bytes, MAX_JSON_VALUES).unwrap_or(0))?;
+    slot.occupy(weigh(&bytes, MAX_JSON_VALUES).unwrap_or(0))?;
     Ok(bytes.into())
 }
 
@@ -68,7 +68,7 @@ impl Gate {
     ) -> Self {
         let mut host_names: Vec<_> = names.iter().map(|name| name.host().to_owned()).collect();
         host_names.push("localhost".to_owned());
-        Self { host, kernel, metrics, host_names, places: Places::new() }
+        Self { host, kernel, metrics, host_names, slots: Slots::new() }
     }
 
     async fn pass(&self, request: Request, next: Next) -> Result<Response, ApiError> {
@@ -78,23 +78,23 @@ impl Gate {
             return Ok(next.run(Request::from_parts(head, body)).await);
         }
         let Caller { token, context, refusal } = authenticate(&self.host, &mut head).await?;
-        let place = self.places.take(token)?;
+        let slot = self.slots.take(token)?;
         let body = match refusal {
             Some(refusal) => Err(refusal),
-            None => read_within_share(body, &place).await,
+            None => read_within_share(body, &slot).await,
         };
         let response = match body {
             Err(refusal) => refusal.into_response(),
             Ok(body) => {
                 head.extensions.insert(context.clone());
-                head.extensions.insert(place.clone());
+                head.extensions.insert(slot.clone());
                 next.run(Request::from_parts(head, body)).await
             }
         };
         if let Some(code) = unrecorded_refusal(&response) {
             self.record(&context, code).await;
         }
-        Ok(response.map(|body| place.held_by(body)))
+        Ok(response.map(|body| slot.held_by(body)))
     }
 
     async fn record(&self, context: &AccessContext, code: ReasonCode) {

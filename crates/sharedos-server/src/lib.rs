@@ -27,9 +27,9 @@ mod gate;
 mod listen;
 mod metrics;
 mod options;
-mod places;
 mod routes;
 mod server;
+mod slots;
 
 pub use axum::http::uri::Authority;
 pub use console::Console;

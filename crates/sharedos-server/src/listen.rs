@@ -113,10 +113,10 @@ impl Listener {
         let mut stop = pin!(stop);
         loop {
             let next = async {
-                let place = Arc::clone(&room).acquire_owned().await;
-                (place, self.socket.accept().await)
+                let permit = Arc::clone(&room).acquire_owned().await;
+                (permit, self.socket.accept().await)
             };
-            let (place, accepted) = tokio::select! {
+            let (permit, accepted) = tokio::select! {
                 next = next => next,
                 () = &mut stop => break,
             };
@@ -131,7 +131,7 @@ impl Listener {
                     connections.spawn(async move {
                         // A client that goes away or stalls is no fault of ours.
                         drop(connection.await);
-                        drop(place);
+                        drop(permit);
                     });
                 }
                 Err(error) => {

@@ -43,7 +43,7 @@ impl Server {
             .with_servers(running.servers.clone());
         let routes = router(&callers, &running.kernel, &gateway, metrics, listener.host_names());
 
-        // So that a first call of a server's tool is not told that there is none.
+        // Wait for the servers, so that the first call finds their tools.
         running.servers.settle().await;
         Ok(Self { host, running, gateway, closing, routes, listener })
     }

@@ -193,7 +193,7 @@ impl Tenant {
     /// Ends every grant that `holder` has, and returns those that had not been revoked yet.
     pub async fn revoke_all_of(&self, holder: &Address) -> Result<Vec<GrantId>> {
         let all = self.store.grants(&self.id).await?;
-        // Saying "done" of a mistyped name would leave the real actor's grants in force.
+        // A mistyped name must fail, or the real actor's grants would stay in force unnoticed.
         let holders = all.iter().map(|stored| stored.subject.to_string());
         one_of("holder of grants", &holder.to_string(), holders)
             .map_err(|error| Error::new(ErrorKind::NotFound, error))?;

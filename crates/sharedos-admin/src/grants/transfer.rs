@@ -221,7 +221,7 @@ impl<'a> Combined<'a> {
     /// Checks that the grant gains no use and no amount by coming here.
     fn check_left(&self, arrival: &Arrival) -> Result {
         let spent = |id: &GrantId| self.used.get(id).copied().cloned().unwrap_or_default();
-        // What has left a window since the export is no gain, so let no time pass.
+        // Compare at the earliest time, so that a window that has renewed does not count as a gain.
         let here =
             self.lineages.standing(&arrival.imported.grant, self.owner, Timestamp::MIN, spent);
         if let Some(left) = arrival.uses_left

@@ -10,7 +10,7 @@ use sharedos_ports::{
 };
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Whose {
+pub(crate) struct CountKey {
     pub(crate) tenant: NamespaceId,
     pub(crate) actor: Address,
     pub(crate) session: Id,
@@ -20,7 +20,7 @@ pub(crate) struct Whose {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Count {
-    pub(crate) whose: Whose,
+    pub(crate) whose: CountKey,
     #[serde(with = "as_lists")]
     pub(crate) tally: Tally,
     /// The grants that allowed something.
@@ -31,23 +31,23 @@ pub(crate) struct Count {
 pub(crate) struct Counter {
     /// In the order of their first events, so that the same events give the same text.
     counts: Vec<Count>,
-    places: HashMap<Whose, usize>,
+    positions: HashMap<CountKey, usize>,
 }
 
 impl Counter {
     pub(crate) fn add(&mut self, event: &AuditEvent) {
-        let whose = Whose {
+        let whose = CountKey {
             tenant: event.identity.namespace_id.clone(),
             actor: event.identity.actor.clone(),
             session: event.identity.session.clone(),
             minute: start_of_minute(event.at),
         };
-        let place = *self.places.entry(whose).or_insert_with_key(|whose| {
+        let position = *self.positions.entry(whose).or_insert_with_key(|whose| {
             let (tally, used) = Default::default();
             self.counts.push(Count { whose: whose.clone(), tally, used });
             self.counts.len() - 1
         });
-        let Some(count) = self.counts.get_mut(place) else { return };
+        let Some(count) = self.counts.get_mut(position) else { return };
         count.tally.add(event);
         let is_decision = matches!(event.kind, AuditKind::AuthorizationChecked(_));
         if is_decision && event.outcome == AuditOutcome::Allowed {

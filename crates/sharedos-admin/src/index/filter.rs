@@ -7,7 +7,7 @@ use sharedos_ports::{
     Address, AuditEvent, AuditOutcome, Id, Identity, NamespaceId, ResourceRef, Timestamp, ToolName,
 };
 
-use super::fold::{Fold, Noting, Operation, is_within};
+use super::fold::{Fold, KeepResources, Operation, is_within};
 
 /// A resource is marked with each folder above it, down to this depth.
 const MAX_MARKED_DEPTH: usize = 6;
@@ -132,8 +132,8 @@ impl EventFilter {
             && self.is_about_session(&identity.actor, &identity.session)
     }
 
-    /// What the text of each event that it is about holds. Looking for that first spares parsing
-    /// most events of other actors.
+    /// A substring that every matching event contains. Searching for it first avoids parsing most
+    /// events of other actors.
     pub(crate) fn prefilter(&self) -> String {
         self.actor.as_ref().map(|actor| json!(actor.id()).to_string()).unwrap_or_default()
     }
@@ -162,7 +162,7 @@ impl EventFilter {
 
     /// A fold whose operations have all that this filter asks about.
     pub(crate) fn fold(&self) -> Fold {
-        Fold::new(Noting::FirstBelow(self.resource.clone()))
+        Fold::new(KeepResources::FirstBelow(self.resource.clone()))
     }
 
     /// The marks that all it wants must have.

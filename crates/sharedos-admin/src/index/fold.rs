@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, ResourceRef, Source};
+use sharedos_ports::{
+    AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, ProcessKind, ResourceRef, Source,
+};
 
 use super::entry::{Access, Accesses, LogEntry, LogKind};
 
 /// Past this many operations without an ending, the oldest is given up on.
 const MAX_OPEN: usize = 1024;
-/// The tool of a confined server's events. No call lies around that process.
-const SERVER_TOOL: &str = "shell.server";
 
 /// An entry, with what is needed to put it together.
 #[derive(Debug, Clone)]
@@ -26,7 +26,7 @@ pub(crate) struct Operation {
 
 /// Which of the resources that a process meets are noted in its operation.
 #[derive(Debug)]
-pub(crate) enum Noting {
+pub(crate) enum KeepResources {
     All,
     /// The first at or below this one, if there is one to look for.
     FirstBelow(Option<ResourceRef>),
@@ -36,12 +36,12 @@ pub(crate) enum Noting {
 pub(crate) struct Fold {
     /// The operations that have begun and not ended, oldest first.
     pub(crate) open: VecDeque<Operation>,
-    noting: Noting,
+    keep: KeepResources,
 }
 
 impl Fold {
-    pub(crate) fn new(noting: Noting) -> Self {
-        Self { open: VecDeque::new(), noting }
+    pub(crate) fn new(keep: KeepResources) -> Self {
+        Self { open: VecDeque::new(), keep }
     }
 
     /// Takes in one event, and returns an entry to which nothing more will be added.
@@ -50,9 +50,9 @@ impl Fold {
         match &event.kind {
             AuditKind::AuthorityResolved(_) => None,
             AuditKind::AuthorizationChecked(_) => self.add_check(sequence, event),
-            AuditKind::ProcessStarted(_) => self.go_on(sequence, event),
-            AuditKind::ProcessEnded(_) if is_of_a_server(event) => Some(self.end(sequence, event)),
-            AuditKind::ProcessEnded(_) => self.go_on(sequence, event),
+            AuditKind::ProcessStarted(_) => self.extend(sequence, event),
+            AuditKind::ProcessEnded(_) if is_standalone(event) => Some(self.end(sequence, event)),
+            AuditKind::ProcessEnded(_) => self.extend(sequence, event),
             AuditKind::ToolCatalogListed(_)
             | AuditKind::ResourceCatalogListed(_)
             | AuditKind::NamespacesListed(_)
@@ -69,44 +69,44 @@ impl Fold {
     fn add_check(&mut self, sequence: i64, event: &AuditEvent) -> Option<Operation> {
         let is_by_host = event.source == Some(Source::Host);
         if is_by_host && event.outcome == AuditOutcome::Allowed {
-            // What a gate lets through goes on to be decided by the kernel.
+            // The kernel records its own decision after a gate allows.
             return None;
         }
         let has_an_ending = event.operation_id.is_some() && !is_by_host;
         if has_an_ending || is_access_of_a_process(event) {
-            return self.go_on(sequence, event);
+            return self.extend(sequence, event);
         }
         let mut operation = Operation::new(sequence, event);
-        operation.take_in(sequence, event);
-        operation.take_ending(event);
+        operation.apply(sequence, event);
+        operation.apply_ending(event);
         operation.entry.kind = LogKind::Check;
         Some(operation)
     }
 
     /// Adds to an operation that has yet to end. Returns one that is given up on to make room.
-    fn go_on(&mut self, sequence: i64, event: &AuditEvent) -> Option<Operation> {
+    fn extend(&mut self, sequence: i64, event: &AuditEvent) -> Option<Operation> {
         let starts_a_process = matches!(event.kind, AuditKind::ProcessStarted(_));
         // A caller can use an id twice, and must not hide one command behind another that way.
         let own = self.open.iter_mut().rfind(|operation| operation.is_operation_of(event));
         if let Some(operation) = own.filter(|it| !(starts_a_process && it.entry.command.is_some()))
         {
-            operation.take_in(sequence, event);
-            operation.note_resource(event, &self.noting);
+            operation.apply(sequence, event);
+            operation.note_resource(event, &self.keep);
             return None;
         }
         let mut operation = Operation::new(sequence, event);
-        operation.take_in(sequence, event);
-        operation.note_resource(event, &self.noting);
+        operation.apply(sequence, event);
+        operation.note_resource(event, &self.keep);
         self.open.push_back(operation);
         if self.open.len() > MAX_OPEN { self.open.pop_front() } else { None }
     }
 
     fn end(&mut self, sequence: i64, event: &AuditEvent) -> Operation {
-        let place = self.open.iter().rposition(|operation| operation.is_operation_of(event));
-        let own = place.and_then(|place| self.open.remove(place));
+        let position = self.open.iter().rposition(|operation| operation.is_operation_of(event));
+        let own = position.and_then(|position| self.open.remove(position));
         let mut operation = own.unwrap_or_else(|| Operation::new(sequence, event));
-        operation.take_in(sequence, event);
-        operation.take_ending(event);
+        operation.apply(sequence, event);
+        operation.apply_ending(event);
         operation
     }
 }
@@ -115,7 +115,7 @@ impl Operation {
     fn new(sequence: i64, event: &AuditEvent) -> Self {
         let lacks_its_start = match &event.kind {
             AuditKind::AuthorizationChecked(_) => is_access_of_a_process(event),
-            AuditKind::ProcessStarted(_) => !is_of_a_server(event),
+            AuditKind::ProcessStarted(_) => !is_standalone(event),
             AuditKind::ProcessEnded(_) => true,
             // An ending names a grant only after a decision.
             kind => kind.ending().is_some() && event.grant_id.is_some(),
@@ -138,7 +138,7 @@ impl Operation {
             && !matches!(event.kind, AuditKind::EscalationResolved(_))
     }
 
-    fn take_in(&mut self, sequence: i64, event: &AuditEvent) {
+    fn apply(&mut self, sequence: i64, event: &AuditEvent) {
         let entry = &mut self.entry;
         entry.last_sequence = sequence;
         entry.last_at = event.at;
@@ -169,19 +169,22 @@ impl Operation {
             }
             AuditKind::EscalationRequested(_) => {
                 entry.kind = LogKind::Request;
-                self.take_what_is_asked(event);
+                self.apply_request(event);
             }
             AuditKind::EscalationResolved(change) => {
                 let is_approved = event.outcome == AuditOutcome::Allowed;
                 entry.request.clone_from(&event.operation_id);
-                self.take_act(if is_approved { LogKind::Approve } else { LogKind::Reject }, change);
-                self.take_what_is_asked(event);
+                self.apply_change(
+                    if is_approved { LogKind::Approve } else { LogKind::Reject },
+                    change,
+                );
+                self.apply_request(event);
             }
-            AuditKind::GrantIssued(change) => self.take_act(LogKind::Grant, change),
-            AuditKind::GrantRevoked(change) => self.take_act(LogKind::Revoke, change),
-            AuditKind::SessionCleared(change) => self.take_act(LogKind::Clear, change),
-            AuditKind::TokenCreated(change) => self.take_act(LogKind::CreateToken, change),
-            AuditKind::TokenRevoked(change) => self.take_act(LogKind::RevokeToken, change),
+            AuditKind::GrantIssued(change) => self.apply_change(LogKind::Grant, change),
+            AuditKind::GrantRevoked(change) => self.apply_change(LogKind::Revoke, change),
+            AuditKind::SessionCleared(change) => self.apply_change(LogKind::Clear, change),
+            AuditKind::TokenCreated(change) => self.apply_change(LogKind::CreateToken, change),
+            AuditKind::TokenRevoked(change) => self.apply_change(LogKind::RevokeToken, change),
             AuditKind::NamespacesUpdated(_) => entry.kind = LogKind::Switch,
             AuditKind::AuditArchived(checkpoint) => {
                 entry.kind = LogKind::Archive;
@@ -191,11 +194,11 @@ impl Operation {
         }
     }
 
-    fn note_resource(&mut self, event: &AuditEvent, noting: &Noting) {
+    fn note_resource(&mut self, event: &AuditEvent, keep: &KeepResources) {
         let Some(resource) = &event.resource else { return };
-        let is_noted = match noting {
-            Noting::All => true,
-            Noting::FirstBelow(sought) => {
+        let is_noted = match keep {
+            KeepResources::All => true,
+            KeepResources::FirstBelow(sought) => {
                 self.met.is_empty() && sought.as_ref().is_some_and(|it| is_within(resource, it))
             }
         };
@@ -204,14 +207,14 @@ impl Operation {
         }
     }
 
-    fn take_act(&mut self, kind: LogKind, change: &Change) {
+    fn apply_change(&mut self, kind: LogKind, change: &Change) {
         self.entry.kind = kind;
         self.entry.operator = Some(change.operator.clone());
         self.entry.issued.clone_from(&change.grant);
     }
 
     /// What a request asks for says more than the permission to ask does.
-    fn take_what_is_asked(&mut self, event: &AuditEvent) {
+    fn apply_request(&mut self, event: &AuditEvent) {
         let Some(asked) = &event.requested_authority else { return };
         self.asks_for = Some(asked.id.clone());
         self.entry.resources = Accesses::default();
@@ -224,7 +227,7 @@ impl Operation {
         }
     }
 
-    fn take_ending(&mut self, event: &AuditEvent) {
+    fn apply_ending(&mut self, event: &AuditEvent) {
         let entry = &mut self.entry;
         entry.outcome = Some(event.outcome);
         entry.reason = event.cause.clone().or_else(|| event.reason.clone());
@@ -270,14 +273,26 @@ fn is_echo(event: &AuditEvent) -> bool {
     event.kind.ending().is_some_and(|ending| ending.echo)
 }
 
-fn is_of_a_server(event: &AuditEvent) -> bool {
-    event.tool.as_ref().is_some_and(|tool| *tool == SERVER_TOOL)
+fn is_standalone(event: &AuditEvent) -> bool {
+    process_of(event) == Some(ProcessKind::Standalone)
 }
 
-/// The decision to run a command is about `shell:/`, and all that the command then does is not.
 fn is_access_of_a_process(event: &AuditEvent) -> bool {
-    let is_of_a_command = event.tool.as_ref().is_some_and(|tool| *tool == "shell.run");
-    event.operation_id.is_some()
-        && (is_of_a_command || is_of_a_server(event))
-        && event.resource.as_ref().is_some_and(|resource| resource.namespace != "shell")
+    event.resource.is_some() && process_of(event).is_some()
+}
+
+fn process_of(event: &AuditEvent) -> Option<ProcessKind> {
+    event.process.or_else(|| process_of_older_event(event))
+}
+
+/// Events from before `process` was recorded have only the name of their tool to go by. There, the
+/// decision to run a command is about `shell:/`, and the command's own accesses are not.
+fn process_of_older_event(event: &AuditEvent) -> Option<ProcessKind> {
+    let is_about_the_shell = event.resource.as_ref().is_some_and(|it| it.namespace == "shell");
+    match event.tool.as_ref()?.as_str() {
+        _ if event.operation_id.is_none() || is_about_the_shell => None,
+        "shell.run" => Some(ProcessKind::Call),
+        "shell.server" => Some(ProcessKind::Standalone),
+        _ => None,
+    }
 }

@@ -67,7 +67,7 @@ impl Summariser {
         let bounds = self.bounds().await?;
         let last = self.store.last_summary().await?;
         for start in bounds.starts().filter(|it| Some(*it) > last && bounds.is_complete(*it)) {
-            let summary = self.work_out(start, bounds.head).await?.to_summary(start)?;
+            let summary = self.compute(start, bounds.head).await?.to_summary(start)?;
             self.store.keep_summary(summary).await?;
         }
         Ok(())
@@ -91,7 +91,7 @@ impl Summariser {
                 contents.stretches.insert(start, Arc::clone(parts));
                 continue;
             }
-            let stretch = self.work_out(start, contents.head).await?;
+            let stretch = self.compute(start, contents.head).await?;
             if contents.is_complete(start) {
                 // Reading goes on where nothing can be written, as on a full disk.
                 drop(self.store.keep_summary(stretch.to_summary(start)?).await);
@@ -109,7 +109,7 @@ impl Summariser {
         let counts = HashMap::<_, _>::from_iter(self.store.summarised_counts(bounds.base).await?);
         let mut first_false = None;
         for (start, contents) in contents.into_iter().filter(|it| bounds.is_complete(it.0)) {
-            let true_one = self.work_out(start, bounds.head).await?.to_summary(start)?;
+            let true_one = self.compute(start, bounds.head).await?.to_summary(start)?;
             if true_one.contents != contents || Some(&true_one.counts) != counts.get(&start) {
                 self.store.keep_summary(true_one).await?;
                 self.known.lock().await.clear();
@@ -131,7 +131,7 @@ impl Summariser {
         Ok(Contents { base, head, stretches: BTreeMap::new() })
     }
 
-    async fn work_out(&self, start: i64, head: i64) -> Result<Stretch> {
+    async fn compute(&self, start: i64, head: i64) -> Result<Stretch> {
         let (first, last) = surroundings(start).into_inner();
         let mut reader = Reader::of(&self.store, vec![first..=last.min(head)]);
         let mut entries = Vec::new();

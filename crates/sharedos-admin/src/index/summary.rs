@@ -8,7 +8,7 @@ use sharedos_store::sql::{Entry, Summary};
 
 use super::counts::{Count, Counter};
 use super::filter::{Facts, Mark};
-use super::fold::{Fold, Noting, Operation};
+use super::fold::{Fold, KeepResources, Operation};
 use super::reader::Span;
 use crate::error::Result;
 
@@ -54,7 +54,7 @@ impl Stretch {
         let own = start + 1..=start + STRETCH;
         let mut parts = Parts { own, blocks: BTreeMap::new(), long: Vec::new() };
         let mut counter = Counter::default();
-        let mut fold = Fold::new(Noting::All);
+        let mut fold = Fold::new(KeepResources::All);
         for entry in entries {
             let (sequence, event) = (entry.sequence, entry.event()?);
             if parts.own.contains(&sequence) {
@@ -67,7 +67,7 @@ impl Stretch {
         }
         fold.open.iter().for_each(|operation| parts.add_operation(operation));
 
-        let blocks = parts.blocks.into_values().map(Gathered::into_part);
+        let blocks = parts.blocks.into_values().map(PartBuilder::into_part);
         Ok(Self { parts: blocks.chain(parts.long).collect(), counts: counter.finish() })
     }
 
@@ -79,12 +79,12 @@ impl Stretch {
 
 struct Parts {
     own: Span,
-    blocks: BTreeMap<i64, Gathered>,
+    blocks: BTreeMap<i64, PartBuilder>,
     long: Vec<Part>,
 }
 
 impl Parts {
-    fn block_of(&mut self, sequence: i64) -> &mut Gathered {
+    fn block_of(&mut self, sequence: i64) -> &mut PartBuilder {
         self.blocks.entry((sequence - 1) / BLOCK).or_default()
     }
 
@@ -97,7 +97,7 @@ impl Parts {
         let is_open = entry.outcome.is_none();
         let is_long = operation.lacks_its_start || is_open || last - first >= LONG;
         if is_long && entry.operation_id.is_some() {
-            let mut alone = Gathered::default();
+            let mut alone = PartBuilder::default();
             alone.add(first, last, &Facts::from(operation));
             let operation = entry.operation_id.clone();
             self.long.push(Part { operation, is_open, ..alone.into_part() });
@@ -109,7 +109,7 @@ impl Parts {
     }
 }
 
-struct Gathered {
+struct PartBuilder {
     first: i64,
     last: i64,
     earliest: Timestamp,
@@ -117,14 +117,14 @@ struct Gathered {
     marks: HashSet<Mark>,
 }
 
-impl Default for Gathered {
+impl Default for PartBuilder {
     fn default() -> Self {
         let (earliest, latest) = (Timestamp::MAX, Timestamp::MIN);
         Self { first: i64::MAX, last: i64::MIN, earliest, latest, marks: HashSet::new() }
     }
 }
 
-impl Gathered {
+impl PartBuilder {
     fn add(&mut self, first: i64, last: i64, facts: &Facts) {
         self.first = self.first.min(first);
         self.last = self.last.max(last);

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sharedos_files::AtomicFile;
 use sharedos_ports::{Digest, Timestamp};
 use sharedos_store::sql::{Entry, Head, Verifier};
 
@@ -37,14 +38,15 @@ impl Tenant {
     /// [verified](verify_archive) by itself.
     pub async fn archive(&self, before: Timestamp, path: &Path) -> Result<Archived> {
         let path = std::path::absolute(path)?;
-        let Some(folder) = path.parent().filter(|_| !path.exists()) else {
+        if path.exists() {
             let problem = format!("{} exists already; choose a new name", path.display());
             return Err(Error::invalid(problem));
-        };
-        let draft = tempfile::NamedTempFile::new_in(folder)?;
+        }
+        let archive = AtomicFile::at(&path)
+            .map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))?;
         let base = self.store.base().await?;
         let last = self.last_old_event(base.sequence, before).await?;
-        let head = self.copy_events(base, last, draft.as_file()).await.map_err(|error| {
+        let head = self.copy_events(base, last, archive.file()).await.map_err(|error| {
             let remedy = "if its disk is full, name a file on another";
             Error::new(
                 error.kind(),
@@ -53,18 +55,17 @@ impl Tenant {
         })?;
 
         let events = head.sequence - base.sequence;
-        let let_go = async {
-            // While the events are still there to check the clock against.
+        let move_events = async {
+            // Pruning checks the clock against the events, so it comes before they are removed.
             self.prune().await?;
             if events > 0 {
-                // The copy is safe on disk before the store lets go.
-                draft.persist_noclobber(&path).map_err(Error::failed)?;
-                File::open(folder)?.sync_all()?;
+                // The archive must be on disk before the store forgets its events.
+                archive.create()?;
                 self.store.forget_events(base, head, &self.operator()).await?;
             }
             Ok::<_, Error>(())
         };
-        self.store.with_reserve(let_go).await?;
+        self.store.with_reserve(move_events).await?;
         Ok(Archived { events, head: head.hash })
     }
 

@@ -7,7 +7,7 @@ use crate::index::filter::EventFilter;
 use crate::index::reader::Reader;
 use crate::tenant::Tenant;
 
-/// A place in the trail, which is read a page at a time.
+/// A position in the trail, which is read a page at a time.
 #[derive(Debug)]
 pub struct Events {
     tenant: Tenant,

@@ -14,7 +14,7 @@ use crate::index::reader::Reader;
 use crate::index::selection::Group;
 use crate::tenant::Tenant;
 
-/// A place in the log. It holds no more than a page of events and the operations that are open.
+/// A position in the log. It holds no more than a page of events and the operations that are open.
 #[derive(Debug)]
 pub struct Log {
     tenant: Tenant,
@@ -55,7 +55,7 @@ impl Log {
         let prefilter = self.filter.prefilter();
         while let Some(stored) = self.reader.next().await? {
             if stored.sequence > self.last_read + 1 && !self.filter.wants_all() {
-                self.forget_bystanders();
+                self.forget_unselected();
             }
             self.last_read = stored.sequence;
             if !stored.text.contains(&prefilter) {
@@ -82,8 +82,8 @@ impl Log {
         open.map(|operation| &operation.entry).filter(move |entry| !is_new(entry.at))
     }
 
-    /// Drops the operations that were met by the way, since their endings may be skipped.
-    fn forget_bystanders(&mut self) {
+    /// Drops open operations that the index did not select, since their endings may be skipped.
+    fn forget_unselected(&mut self) {
         let is_long = |id: &Id| self.long.contains(id);
         self.fold
             .open

@@ -1,7 +1,7 @@
 //! `sharedos tools` and `call`.
 
 use sharedos_host::input::parse_arguments;
-use sharedos_host::text::{safe_json, shell_word};
+use sharedos_host::text::{grant_command, safe_json};
 use sharedos_host::wording::advice;
 use sharedos_host::{Acting, Host, Project};
 use sharedos_ports::{
@@ -28,8 +28,7 @@ pub(super) async fn tools(project: &Project, acting: &Acting, json: bool) -> Res
         let summary = tool.description.trim().lines().next().unwrap_or_default();
         [tool.name.to_string(), summary.chars().take(100).collect()]
     };
-    let if_empty =
-        format!("No tools. Try `sharedos grant {} @read files:/`.", shell_word(&acting.actor));
+    let if_empty = format!("No tools. Try `{}`.", grant_command(&acting.actor, "@read", "files:/"));
     Ok(show::table(["TOOL", "DOES"], tools.iter().map(row), &if_empty)?)
 }
 
@@ -58,7 +57,7 @@ fn report(host: &Host, acting: &Acting, result: &ToolResult, json: bool) -> Resu
     match &result.outcome {
         Outcome::Succeeded { .. } => printed,
         Outcome::Denied { error } => {
-            // With no grant to put to them the rules are never asked, and their absence goes unnoticed.
+            // Policy runs only after a grant matches, so an untrusted configuration is checked for here.
             host.require_trust()?;
             Err(denied(host, acting, error))
         }

@@ -91,7 +91,7 @@ fn describe_call(call: &FiledCall) -> Vec<String> {
     if let Some(tool) = &call.tool {
         lines.push(format!("  calls    {}", safe(tool)));
     }
-    // Whole, since this is what is approved.
+    // Show it in full, since this is what is approved.
     if let Some(arguments) = &call.arguments {
         lines.push(format!("  with     {}", safe_json(&arguments.to_string())));
     }

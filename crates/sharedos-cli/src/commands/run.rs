@@ -1,7 +1,7 @@
 //! `sharedos run`
 
 use serde_json::json;
-use sharedos_host::text::{safe, safe_json, safe_lines, shell_word};
+use sharedos_host::text::{grant_command, safe, safe_json, safe_lines, shell_word};
 use sharedos_host::wording;
 use sharedos_host::{Acting, Host, ProgramEnd, Project};
 use sharedos_ports::{EscalationStatus, Outcome, ReasonCode, Receipt};
@@ -63,12 +63,12 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
             Err(Status::OfProgram(exit_code.try_into().unwrap_or(u8::MAX)).silently())
         }
         Outcome::Denied { error } => {
-            // With no grant to put to them the rules are never asked, and their absence goes unnoticed.
+            // Policy runs only after a grant matches, so an untrusted configuration is checked for here.
             host.require_trust()?;
             if error.code == ReasonCode::ToolUnavailable {
-                let actor = shell_word(&acting.actor);
+                let command = grant_command(&acting.actor, "run", "shell:/");
                 return Err(Status::Denied.saying(format!(
-                    "denied {error}\nIt takes `sharedos grant {actor} run shell:/`. \
+                    "denied {error}\nIt takes `{command}`. \
                      If that is held, `sharedos audit --denied` gives the cause."
                 )));
             }

@@ -9,7 +9,7 @@ impl Host {
     /// A warning if `actor` has never held a grant, and its name is one letter from one who has.
     pub async fn likely_slip_in(&self, actor: &Address) -> Option<Warning> {
         let holders = self.store.holders(&self.settings().tenant).await.ok()?;
-        // Names of one letter are all that near to each other.
+        // Any two names of one letter are one edit apart.
         if holders.contains(actor) || actor.id().as_str().len() == 1 {
             return None;
         }

@@ -93,7 +93,7 @@ impl Host {
 
         let mut removed = Vec::new();
         for (origin, record) in known {
-            // The main checkout alone ends what it has trusted, whichever file issued that first.
+            // Only the main checkout revokes a grant that it declares, even if a worktree issued it.
             let is_ours_to_end = if of_main_checkout.contains(&origin.meaning) {
                 file == main_file
             } else {

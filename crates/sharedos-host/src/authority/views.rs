@@ -42,7 +42,7 @@ impl Host {
         let mut warnings = Vec::new();
         for (grant, held) in self.capabilities_of(holder).await? {
             let Some(view) = &held.view else { continue };
-            // The records of a bound namespace are alike, which a server's tools are not.
+            // All records of a bound namespace have one shape, but each tool of a server has its own.
             let is_server = self.settings().servers.contains_key(held.resource.namespace.as_str());
             let exceeds = |added: &Capability| {
                 let is_alike =
@@ -67,7 +67,7 @@ impl Host {
                 && grant.constraints.rests_on.is_none()
             {
                 for capability in grant.capabilities {
-                    // A spent grant undoes no view, but its own still says what was meant.
+                    // A spent grant discloses nothing, but its view still shows what the owner wants hidden.
                     if capability.view.is_some() || !record.spent_for_good {
                         held.push((record.id.clone(), capability));
                     }

@@ -64,7 +64,7 @@ pub(crate) async fn refusing_rule(
     context: &AccessContext,
     sandbox_tool: &ToolName,
 ) -> Option<Label> {
-    let ceiling = WhateverTheArguments { sandbox_tool: Some(sandbox_tool.clone()) };
+    let ceiling = UnconditionalRules { sandbox_tool: Some(sandbox_tool.clone()) };
     let builder = holding(std::slice::from_ref(capability), context).policy(rules.clone(), ceiling);
     let turn = builder.build().ok()?.open_turn(context.clone()).await;
     for requirement in requirements(capability) {
@@ -128,8 +128,10 @@ impl Host {
             shell::NAMESPACE | sharedos_net::NAMESPACE
         );
         let sandbox_tool = is_for_programs.then(|| ToolName::literal(shell::TOOL));
-        let mut builder = holding(std::slice::from_ref(capability), &context)
-            .policy(rules, AlsoLiftable { always: WhateverTheArguments { sandbox_tool }, labels });
+        let mut builder = holding(std::slice::from_ref(capability), &context).policy(
+            rules,
+            WithLiftableRules { always: UnconditionalRules { sandbox_tool }, labels },
+        );
         // Rules can name tools, so the kernel needs those that the request would go through.
         builder = match capability.resource.namespace.as_str() {
             sharedos_files::NAMESPACE => builder.tools(self.files()?.iter().flat_map(Files::tools)),
@@ -189,12 +191,12 @@ fn stand_in_for_server_tool(capability: &Capability) -> Option<Tool> {
 }
 
 /// Applies only the rules that refuse every call, since a request for a grant has no arguments.
-struct WhateverTheArguments {
+struct UnconditionalRules {
     /// What the request comes through, if a confined program makes it.
     sandbox_tool: Option<ToolName>,
 }
 
-impl HostCeiling for WhateverTheArguments {
+impl HostCeiling for UnconditionalRules {
     type Policy = DenyRules;
 
     fn narrow(
@@ -217,12 +219,12 @@ impl HostCeiling for WhateverTheArguments {
 
 /// Adds the rules on the resource itself that ask or that wait for `labels`, for some arguments or
 /// for all.
-struct AlsoLiftable {
-    always: WhateverTheArguments,
+struct WithLiftableRules {
+    always: UnconditionalRules,
     labels: Vec<Label>,
 }
 
-impl HostCeiling for AlsoLiftable {
+impl HostCeiling for WithLiftableRules {
     type Policy = DenyRules;
 
     fn narrow(

@@ -48,7 +48,7 @@ pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         is_read_only: false,
         looks_below: false,
     }));
-    // Were this definition invalid, building the kernel would say so.
+    // Building the kernel reports an invalid definition.
     if let Ok(receive) = mailbox::definition() {
         all.extend(declared_by(&receive, Extent::Exact));
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sharedos_admin::{Error, Result};
 
-use super::paths::{join_plainly, place_under};
+use super::paths::{join_plainly, path_under};
 use crate::config::paths::with_home;
 
 /// Programs that take packages, settings or tasks from the folder that they are started in.
@@ -101,6 +101,6 @@ impl CommandLine {
         });
         let values = values.chain(self.words_in_arguments());
         let scripts = values.map(|value| self.folder.join(value)).filter(|path| path.is_file());
-        program.into_iter().chain(scripts).find_map(|path| place_under(area, &path))
+        program.into_iter().chain(scripts).find_map(|path| path_under(area, &path))
     }
 }

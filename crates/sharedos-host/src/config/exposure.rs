@@ -16,7 +16,7 @@ impl Settings {
         unconfined.chain(direct).collect()
     }
 
-    /// Each server that takes code from a file or folder under the root, with that place.
+    /// Each server that takes code from a file or folder under the root, with its path.
     pub(crate) fn servers_under_root(&self) -> impl Iterator<Item = (String, PathBuf)> {
         self.servers.iter().filter_map(|(name, server)| {
             Some((name.clone(), self.code_under(self.root.as_ref()?, server)?))

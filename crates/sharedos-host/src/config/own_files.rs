@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sharedos_policy::DenyRule;
 
-use super::paths::{links_to, place_and_target, real_place};
+use super::paths::{links_to, path_and_target, real_path};
 use super::settings::{Settings, Storage};
 
 impl Settings {
@@ -21,7 +21,7 @@ impl Settings {
 
     /// The configuration, by each path that leads to it.
     pub(crate) fn config_files(&self) -> Vec<PathBuf> {
-        let mut paths = BTreeSet::from(place_and_target(&self.file));
+        let mut paths = BTreeSet::from(path_and_target(&self.file));
         paths.extend(links_to(vec![self.file.clone()]));
         paths.into_iter().collect()
     }
@@ -32,16 +32,16 @@ impl Settings {
         let mut paths = BTreeSet::new();
         if let Storage::File(store) = &self.store {
             named.push(store.clone());
-            for store in place_and_target(store) {
+            for store in path_and_target(store) {
                 for ending in ["-wal", "-shm", "-journal", ".reserve"] {
                     paths.insert(PathBuf::from(format!("{}{ending}", store.display())));
                 }
             }
             if let Some(folder) = store.parent().filter(|folder| folder.ends_with(".sharedos")) {
-                paths.insert(real_place(folder));
+                paths.insert(real_path(folder));
             }
         }
-        paths.extend(named.iter().flat_map(|path| place_and_target(path)));
+        paths.extend(named.iter().flat_map(|path| path_and_target(path)));
         // Removing one of these would detach it.
         paths.extend(links_to(named));
         paths.into_iter().collect()

@@ -9,7 +9,7 @@ pub(super) fn join_plainly(folder: &Path, path: &Path) -> PathBuf {
     let mut joined = PathBuf::new();
     for component in folder.join(path).components() {
         if component == Component::ParentDir {
-            // Above a link is what is above its target.
+            // The parent of a link is the parent of its target.
             joined = joined.canonicalize().unwrap_or(joined);
             joined.pop();
         } else {
@@ -20,25 +20,25 @@ pub(super) fn join_plainly(folder: &Path, path: &Path) -> PathBuf {
 }
 
 /// Where `path` is, once the links above it are followed. It need not exist.
-pub(super) fn real_place(path: &Path) -> PathBuf {
+pub(super) fn real_path(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => {
-            folder.canonicalize().unwrap_or_else(|_| real_place(folder)).join(name)
+            folder.canonicalize().unwrap_or_else(|_| real_path(folder)).join(name)
         }
         _ => path.to_owned(),
     }
 }
 
 /// Where `path` is, and where it leads if it is a link.
-pub(super) fn place_and_target(path: &Path) -> [PathBuf; 2] {
-    [real_place(path), path.canonicalize().unwrap_or_else(|_| real_place(path))]
+pub(super) fn path_and_target(path: &Path) -> [PathBuf; 2] {
+    [real_path(path), path.canonicalize().unwrap_or_else(|_| real_path(path))]
 }
 
 /// Every link that is followed on the way to one of `paths`.
 pub(super) fn links_to(mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     let mut links = BTreeSet::new();
     while let Some(path) = paths.pop() {
-        for link in path.ancestors().map(real_place) {
+        for link in path.ancestors().map(real_path) {
             if let Ok(target) = link.read_link()
                 && let Some(folder) = link.parent()
                 && links.insert(link.clone())
@@ -51,10 +51,10 @@ pub(super) fn links_to(mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
 }
 
 /// Where `path`, or a link on the way to it, lies under `area`.
-pub(super) fn place_under(area: &Path, path: &Path) -> Option<PathBuf> {
-    let mut places = Vec::from(place_and_target(path));
-    places.extend(links_to(vec![path.to_owned()]));
-    places.into_iter().find(|place| place.starts_with(area))
+pub(super) fn path_under(area: &Path, path: &Path) -> Option<PathBuf> {
+    let mut paths = Vec::from(path_and_target(path));
+    paths.extend(links_to(vec![path.to_owned()]));
+    paths.into_iter().find(|path| path.starts_with(area))
 }
 
 /// `word`, with the user's home folder in place of a `~/` at its start.

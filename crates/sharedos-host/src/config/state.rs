@@ -1,12 +1,13 @@
 //! The user's state folder, which is out of reach of a checkout and of `git clean`.
 
 use std::fs::DirBuilder;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sharedos_admin::{Error, Result};
+use sharedos_files::AtomicFile;
 use sharedos_ports::Digest;
 
 const STORE_IN_PROJECT: &str = ".sharedos/state.db";
@@ -58,11 +59,7 @@ impl StateFolder {
 
 fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> std::io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
-    draft.persist(folder.join(name))?;
-    Ok(())
+    AtomicFile::at(&folder.join(name))?.replace_with(bytes)
 }
 
 /// Whether a read failed only because there is no such file.

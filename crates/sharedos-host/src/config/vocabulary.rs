@@ -16,9 +16,9 @@ use super::settings::{ServerSettings, Settings};
 use crate::warning::Warning;
 
 /// The first segment of some paths, and the actions that exist there.
-type Place = (&'static str, Vec<&'static str>);
+type Branch = (&'static str, Vec<&'static str>);
 
-fn places_in(namespace: &str) -> Vec<Place> {
+fn branches_in(namespace: &str) -> Vec<Branch> {
     let of_tools = built_in::actions(|declared| declared.namespace == namespace);
     match namespace {
         "sharedos" => vec![("escalation", of_tools), ("namespaces", vec!["manage"])],
@@ -97,13 +97,13 @@ impl Settings {
         if !bound.is_empty() {
             return Ok(bound.into_iter().map(|(_, action)| action.as_str()).collect());
         }
-        let mut places = places_in(namespace);
+        let mut branches = branches_in(namespace);
         if let Some(first) = first_segment {
-            let known = places.iter().map(|(place, _)| format!("{namespace}:/{place}"));
+            let known = branches.iter().map(|(segment, _)| format!("{namespace}:/{segment}"));
             one_of("resource", &format!("{namespace}:/{first}"), known)?;
-            places.retain(|(place, _)| *place == first);
+            branches.retain(|(segment, _)| *segment == first);
         }
-        Ok(places.into_iter().flat_map(|(_, actions)| actions).collect())
+        Ok(branches.into_iter().flat_map(|(_, actions)| actions).collect())
     }
 
     /// Whether some call that needs `namespace` states an amount. Only a binding makes one do so.

@@ -156,12 +156,12 @@ impl Project {
         self.record_files().filter(|file| file.exists()).try_for_each(std::fs::remove_file)
     }
 
-    /// Whether a release that kept no store ids trusted a configuration whose store is `place`.
-    pub(crate) fn was_trusted_without_id(&self, place: &Storage) -> bool {
+    /// Whether a release that kept no store ids trusted a configuration whose store is `storage`.
+    pub(crate) fn was_trusted_without_id(&self, storage: &Storage) -> bool {
         let Ok(Some(record)) = self.trust_record() else { return false };
         record.default_store.is_none()
             && self.environment.store_override.is_none()
-            && record.into_config(&self.environment).is_ok_and(|it| it.settings.store == *place)
+            && record.into_config(&self.environment).is_ok_and(|it| it.settings.store == *storage)
     }
 
     /// What trusted configurations that have gone left behind. A moved project is among them.

@@ -1,4 +1,4 @@
-//! Opening the store, and knowing it again.
+//! Opening the store, and checking that it is the one that was trusted.
 //!
 //! A store that has gone takes the audit trail and the revocations with it. So the id of each store
 //! of a trusted configuration is kept in the state folder, and only trusting anew accepts another.
@@ -15,7 +15,7 @@ use crate::config::state::{digest_of_path, is_absent};
 use crate::project::Project;
 use crate::warning::Warning;
 
-/// What is at a store's place.
+/// What was found where a store should be.
 pub(crate) enum Found {
     /// The store that was there before, or the first to be there.
     Expected(Store),
@@ -25,9 +25,9 @@ pub(crate) enum Found {
 /// What has become of a store that was trusted.
 #[derive(Debug, Clone)]
 pub enum StoreLoss {
-    /// Nothing is at its place, or an empty database.
+    /// It is gone, or the database is empty.
     Missing(Storage),
-    /// Another store is at its place.
+    /// Another store has replaced it.
     Swapped(Storage),
 }
 

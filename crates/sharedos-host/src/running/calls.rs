@@ -16,7 +16,7 @@ impl Host {
     pub async fn tools(&self, acting: &Acting) -> Result<Vec<ToolDefinition>> {
         let list = |turn: Turn| async move { turn.list_tools().await.map_err(Error::refused) };
         let tools = self.in_turn(acting, |_| true, list).await?;
-        // With no grant to put to them the rules are never asked, and their absence goes unnoticed.
+        // Policy runs only after a grant matches, so an untrusted configuration is checked for here.
         self.require_trust()?;
         Ok(tools.iter().map(sharedos_mcp::listed_definition).collect())
     }
@@ -31,7 +31,7 @@ impl Host {
         arguments: Value,
     ) -> Result<ToolResult> {
         let name = tool.clone();
-        // The call that it asks for may be any server's, and its needs are worked out from the tool.
+        // A request can name a tool of any server, so every server has to start.
         let asks_for_a_call = tool == "sharedos.escalate" && arguments.get("call").is_some();
         let call = |turn: Turn| async move { Ok(turn.call(tool, arguments).await) };
         self.in_turn(acting, |server| asks_for_a_call || is_tool_of(server, &name), call).await

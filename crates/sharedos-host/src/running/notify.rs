@@ -17,7 +17,7 @@ use crate::host::Host;
 /// One may stay for as long as its dialog is open, and an agent must not pile them up.
 static RUNNING: Semaphore = Semaphore::const_new(32);
 
-/// The store as a place for requests, with a word to the person for each that it keeps.
+/// Stores each request, and then starts `notify` for it.
 struct NotifyingSink(Host);
 
 #[async_trait]
@@ -28,7 +28,7 @@ impl EscalationSink for NotifyingSink {
         context: &AccessContext,
     ) -> Result<(), HandlerError> {
         self.0.store.submit(asked, context).await?;
-        // The request stands, whether or not anyone hears of it.
+        // The request is stored even if `notify` fails.
         if let Err(error) = self.0.notify(&asked.id).await {
             tracing::warn!("`notify` was not started: {}", safe(error));
         }
@@ -69,7 +69,7 @@ impl Host {
         self.require_trust()?;
         let programs = settings.programs();
         settings.check_notify(&programs.search_path())?;
-        let place = RUNNING.try_acquire().map_err(|_| Error::failed("32 are still running"))?;
+        let permit = RUNNING.try_acquire().map_err(|_| Error::failed("32 are still running"))?;
 
         // A file, since a pipe would make us wait for the program to read it.
         let mut input = tempfile::tempfile()?;
@@ -95,7 +95,7 @@ impl Host {
             {
                 tracing::warn!("`notify` ended with {status}");
             }
-            drop(place);
+            drop(permit);
         });
         Ok(())
     }

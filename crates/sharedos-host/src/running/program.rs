@@ -50,7 +50,7 @@ impl Host {
         let relay = Relay::starting_on_demand(self, &sandbox);
 
         let context = self.context(acting).await?;
-        self.equip_for_clients(&mut program, &context);
+        self.add_client_setup(&mut program, &context);
         let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
         relay.shut_down().await;
         let outcome = match outcome {

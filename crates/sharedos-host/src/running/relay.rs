@@ -71,7 +71,7 @@ impl Relay {
         let gateway = Gateway::new(kernel.clone(), caller)
             .with_servers(servers.clone())
             .with_approval_wait(self.host.settings().approval_wait);
-        // A client that leaves early or speaks nonsense is its own trouble.
+        // A client that disconnects or sends invalid messages is not an error of ours.
         let (input, output) = stream.into_split();
         drop(gateway.serve_streams(input, output).await);
         Ok(())

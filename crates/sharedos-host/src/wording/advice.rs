@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 
 use sharedos_admin::Acting;
-use sharedos_admin::text::{list, safe, shell_word};
-use sharedos_ports::{
-    Capability, DenialDetails, EscalationStatus, Label, ReasonCode, Receipt, Scope,
-};
+use sharedos_admin::text::{grant_command_for, list, safe, shell_word};
+use sharedos_ports::{Capability, DenialDetails, EscalationStatus, Label, ReasonCode, Receipt};
 
 use super::grants;
 use crate::config::Settings;
@@ -141,15 +139,11 @@ fn commands(
     needs: &[Capability],
     waives: &[Label],
 ) -> String {
-    let actor = shell_word(&acting.actor);
     let is_delegated = acting.via.as_ref().is_some_and(|via| *via != settings.owner);
     let from = if is_delegated { " --from GRANT" } else { "" };
     let mut text = String::new();
     for need in needs {
-        let actions = shell_word(list(&need.actions, ","));
-        let resource = shell_word(&need.resource);
-        let exact = if need.scope == Scope::Exact { " --exact" } else { "" };
-        text.push_str(&format!("\n  sharedos grant {actor} {actions} {resource}{exact}{from}"));
+        text.push_str(&format!("\n  {}{from}", grant_command_for(&acting.actor, need)));
         for rule in waives {
             text.push_str(&format!(" --waive {}", shell_word(rule)));
         }

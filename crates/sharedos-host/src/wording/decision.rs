@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sharedos_admin::Acting;
-use sharedos_admin::text::{list, safe, shell_word};
+use sharedos_admin::text::{grant_command, list, safe, shell_word};
 use sharedos_ports::{AuthorizationDecision, Denial, Rejection};
 
 use super::advice::advice;
@@ -52,8 +52,8 @@ fn how_to_ask(acting: &Acting, denial: &Denial, may_escalate: bool) -> String {
     let actor = shell_word(&acting.actor);
     if !may_escalate {
         format!(
-            "An approval can help, but {actor} may not ask for one. To let it:\n  \
-             sharedos grant {actor} request sharedos:/escalation"
+            "An approval can help, but {actor} may not ask for one. To let it:\n  {}",
+            grant_command(&acting.actor, "request", "sharedos:/escalation")
         )
     } else if denial.metadata.ask.is_empty() {
         format!("An approval can help: {actor} can ask for one with sharedos.escalate.")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sharedos_ports::{
     Action, AuditEvent, AuditKind, AuditOutcome, CapabilityRequest, Check, Denial, Digest, GrantId,
-    Id, Phase, ReasonCode, Requirement, ResourceRef, Source, Timestamp, ToolName,
+    Id, Phase, ProcessKind, ReasonCode, Requirement, ResourceRef, Source, Timestamp, ToolName,
 };
 
 use super::abridge::abridge;
@@ -23,6 +23,7 @@ pub(crate) struct Subject {
     pub(crate) resource: Option<ResourceRef>,
     pub(crate) action: Option<Action>,
     pub(crate) matter: Option<Matter>,
+    pub(crate) process: Option<ProcessKind>,
 }
 
 /// Notes the events of one attempt, and writes them in batches.
@@ -195,6 +196,7 @@ impl Record {
         event.authority_hash = self.authority_hash;
         event.operation_id.clone_from(&self.subject.id);
         event.tool.clone_from(&self.subject.tool);
+        event.process = self.subject.process;
         event.source = Some(Source::Kernel);
         event
     }

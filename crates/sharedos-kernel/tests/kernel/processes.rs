@@ -42,6 +42,7 @@ async fn changes_and_refusals_are_recorded_once_and_reads_are_counted() {
         json!({ "command": "é".repeat(512), "hostPolicyVersion": "r7" })
     );
     assert!(started["authorityHash"].is_string());
+    assert_eq!(started["process"], "standalone");
 
     for round in 0..3 {
         assert_eq!(access(&process, "read", &format!("a/{round}")).await, "ok");
@@ -170,6 +171,8 @@ async fn a_calls_process_outlasts_its_one_use_and_ends_with_its_grant() {
     let trail = world.trail();
     assert!(trail.ends_with(&["process.ended succeeded".into(), "tool.invoked succeeded".into()]));
     assert_eq!(world.last("process.started")["operationId"], json!(result.call_id));
+    assert_eq!(world.last("process.ended")["process"], "call");
+    assert!(world.last("tool.invoked").get("process").is_none());
 }
 
 /// Allows everything, and says whether it reads arguments.

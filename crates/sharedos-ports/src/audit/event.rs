@@ -74,6 +74,9 @@ pub struct AuditEvent {
     /// The tool that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolName>,
+    /// Set on the events that a process makes: its start, its accesses and its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<ProcessKind>,
     /// The message concerned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_id: Option<Id>,
@@ -130,6 +133,7 @@ impl AuditEvent {
             authority_hash: None,
             operation_id: None,
             tool: None,
+            process: None,
             message_id: None,
             receiver: None,
             reason: None,
@@ -187,6 +191,17 @@ impl fmt::Display for AuditEvent {
         field("omitted=", self.omitted.as_ref().map(|count| count as _))?;
         field("rule=", self.kind.rule().map(|rule| rule as _))
     }
+}
+
+/// What a process belongs to, and so which event ends its operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProcessKind {
+    /// A call started it, and the call's ending follows `process.ended`.
+    Call,
+    /// The host started it, as it does a confined server. `process.ended` is its last event.
+    Standalone,
 }
 
 /// The id of an [`AuditEvent`]: a UUID, which is random unless it is made from a digest.

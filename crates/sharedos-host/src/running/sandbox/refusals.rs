@@ -80,7 +80,7 @@ impl Host {
                     obstacle = Obstacle::NoGrant;
                 }
             }
-            // A grant is no cure for what a rule would then refuse.
+            // If a rule would refuse it even with a grant, name the rule.
             if let Some(rules) = &rules
                 && let Some(rule) = refusing_rule(rules, &capability, &context, &tool).await
             {

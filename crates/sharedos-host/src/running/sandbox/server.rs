@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sharedos_admin::text::{list, safe, shell_word};
+use sharedos_admin::text::{grant_command, grant_command_for, list, safe, shell_word};
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Launched, Launcher, ServerProcess};
-use sharedos_ports::{Address, Capability, Need, PortError, Purpose, Scope, ToolName, async_trait};
+use sharedos_ports::{Address, Need, PortError, Purpose, ToolName, async_trait};
 use sharedos_sandbox::{Confined, Program, Sandbox, shell};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
@@ -52,7 +52,7 @@ pub(crate) fn server_program(settings: &Settings, server: &ServerSettings) -> Op
     let mut program = Program::new(line.words());
     program.cwd = Some(settings.under_root(folder).unwrap_or_else(|| folder.to_owned()));
     if line.is_python_without_script() {
-        // Or a file that an agent leaves in the project would be imported in place of the server.
+        // This keeps a file that an agent leaves in the project from being imported as the server.
         program.env.push(("PYTHONSAFEPATH".into(), "1".into()));
     }
     program.env.extend(server.variables());
@@ -120,7 +120,7 @@ impl Confinement {
         let (keep_alive, let_go) = oneshot::channel();
         let (tell_ending, ending) = watch::channel(None);
         tokio::spawn(async move {
-            tell_ending.send_replace(Some(self.mind(confined, let_go).await));
+            tell_ending.send_replace(Some(self.supervise(confined, let_go).await));
             drop(sandbox);
         });
         let process = Box::new(ConfinedServer { keep_alive: Some(keep_alive), ending });
@@ -128,7 +128,7 @@ impl Confinement {
     }
 
     /// Logs what the server is refused, until it ends or is let go.
-    async fn mind(&self, mut confined: Confined, mut let_go: oneshot::Receiver<()>) -> Ending {
+    async fn supervise(&self, mut confined: Confined, mut let_go: oneshot::Receiver<()>) -> Ending {
         let mut logged = 0;
         let finished = loop {
             tokio::select! {
@@ -147,7 +147,8 @@ impl Confinement {
         let advice = if refusals.is_empty() {
             format!(
                 "it runs confined, and has only what its `read` names and what {actor} is granted, \
-                 as by `sharedos grant {actor} @read files:/`"
+                 as by `{}`",
+                grant_command(actor, "@read", "files:/")
             )
         } else {
             self.describe(&refusals)
@@ -176,11 +177,10 @@ impl Confinement {
         for Refusal { need, obstacle } in refusals.iter().take(MAX_REFUSALS_NAMED) {
             let actions = shell_word(list(&need.actions, ","));
             let resource = shell_word(&need.resource);
-            let scope = Capability::from(need.clone()).scope;
-            let exact = if scope == Scope::Exact { " --exact" } else { "" };
+
             let cure = match obstacle {
                 Obstacle::NoGrant => {
-                    format!(" (`sharedos grant {actor} {actions} {resource}{exact}`)")
+                    format!(" (`{}`)", grant_command_for(actor, &need.clone().into()))
                 }
                 Obstacle::Rule(rule) => format!(" (by the rule {:?})", rule.as_str()),
                 Obstacle::AskingRule(rule) => {

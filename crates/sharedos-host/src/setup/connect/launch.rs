@@ -33,7 +33,7 @@ impl Project {
 impl Host {
     /// Gives `program` the keys and the installation of each client that is connected as the
     /// context's actor, and brings that client's settings in the session's home up to date.
-    pub(crate) fn equip_for_clients(&self, program: &mut Program, context: &AccessContext) {
+    pub(crate) fn add_client_setup(&self, program: &mut Program, context: &AccessContext) {
         let settings = self.settings();
         for client in Client::ALL {
             let Some(connected) = settings.clients.get(client.program()) else { continue };

@@ -1,11 +1,12 @@
 //! The client's own settings, for use with the gateway alone.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use sharedos_admin::{Error, Result};
 use sharedos_clients::{Client, SettingsFile, Setup};
+use sharedos_files::AtomicFile;
 
 use super::{client_folder, real_home};
 use crate::config::Settings;
@@ -52,16 +53,12 @@ pub(super) fn write(project: &Project, settings: &Settings, client: Client) -> R
 pub(super) fn replace(file: &Path, text: &str) -> Result {
     let target = file.canonicalize().unwrap_or_else(|_| file.to_owned());
     let write = || -> io::Result<()> {
-        let folder = target.parent().unwrap_or(&target);
-        fs::create_dir_all(folder)?;
-        let mut editor = tempfile::NamedTempFile::new_in(folder)?;
+        fs::create_dir_all(target.parent().unwrap_or(&target))?;
+        let new = AtomicFile::at(&target)?;
         if let Ok(metadata) = target.metadata() {
-            editor.as_file().set_permissions(metadata.permissions())?;
+            new.file().set_permissions(metadata.permissions())?;
         }
-        editor.write_all(text.as_bytes())?;
-        editor.as_file().sync_all()?;
-        editor.persist(&target)?;
-        Ok(())
+        new.replace_with(text.as_bytes())
     };
     write().map_err(|error| Error::failed(format!("cannot write {}: {error}", file.display())))
 }

@@ -9,8 +9,8 @@ use parking_lot::{Condvar, Mutex};
 use serde_json::Value;
 use sharedos_ports::{
     AccessContext, Address, Amount, AuditKind, AuthorizationRequest, Call, CapabilityGrant, Charge,
-    Check, Denial, Digest, GrantId, Id, Label, Namespace, Phase, ReadWrite, ReasonCode,
-    Requirement, Source, ToolName, ToolRef,
+    Check, Denial, Digest, GrantId, Id, Label, Namespace, Phase, ProcessKind, ReadWrite,
+    ReasonCode, Requirement, Source, ToolName, ToolRef,
 };
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -274,9 +274,12 @@ impl ProcessState {
     }
 
     pub(super) fn record(&self, basis: &Basis) -> Record {
+        let kind =
+            if self.origin.call.is_some() { ProcessKind::Call } else { ProcessKind::Standalone };
         let subject = Subject {
             id: Some(self.origin.id.clone()),
             tool: Some(self.origin.tool.clone()),
+            process: Some(kind),
             ..Subject::default()
         };
         Record::new(&basis.turn, subject)

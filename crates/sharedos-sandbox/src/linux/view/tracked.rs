@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
@@ -13,6 +13,7 @@ use sharedos_ports::Segment;
 
 use super::disk::{HostFile, relative};
 use crate::linux::host_git;
+use crate::worktree::follow_git_pointer;
 
 /// How long a git that has failed is left alone, unless the index changes.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -140,11 +141,7 @@ impl Tracked {
 fn index_version(folder: &Path) -> io::Result<Version> {
     let mut git_folder = folder.join(".git");
     if git_folder.is_file() {
-        // A linked worktree or a submodule.
-        let mut pointer = String::new();
-        fs::File::open(&git_folder)?.take(8192).read_to_string(&mut pointer)?;
-        let target = pointer.strip_prefix("gitdir:").ok_or(ErrorKind::NotFound)?;
-        git_folder = folder.join(target.trim());
+        git_folder = follow_git_pointer(folder)?;
     }
     let index = fs::metadata(git_folder.join("index"))?;
     Ok(Version { inode: index.ino(), seconds: index.mtime(), nanoseconds: index.mtime_nsec() })

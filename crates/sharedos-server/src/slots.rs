@@ -78,7 +78,7 @@ impl Drop for Share {
     }
 }
 
-pub(crate) struct Places {
+pub(crate) struct Slots {
     running: Pool,
     waiting: Pool,
     bytes: Pool,
@@ -86,7 +86,7 @@ pub(crate) struct Places {
 
 /// What one request holds, which is free again when the last clone is dropped.
 #[derive(Clone)]
-pub(crate) struct Place(Arc<Mutex<Shares>>);
+pub(crate) struct Slot(Arc<Mutex<Shares>>);
 
 struct Shares {
     running: Share,
@@ -99,7 +99,7 @@ fn overloaded(what: &str) -> ApiError {
     ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message)
 }
 
-impl Places {
+impl Slots {
     pub(crate) fn new() -> Self {
         Self {
             running: Pool::of(MAX_RUNNING),
@@ -108,17 +108,17 @@ impl Places {
         }
     }
 
-    pub(crate) fn take(&self, token: Digest) -> Result<Place, ApiError> {
+    pub(crate) fn take(&self, token: Digest) -> Result<Slot, ApiError> {
         let mut running = self.running.empty_share(token);
         if !running.grow_to(1) {
             return Err(overloaded(&format!("the {MAX_RUNNING} requests that may run")));
         }
         let (waiting, bytes) = (self.waiting.empty_share(token), self.bytes.empty_share(token));
-        Ok(Place(Arc::new(Mutex::new(Shares { running, waiting, bytes }))))
+        Ok(Slot(Arc::new(Mutex::new(Shares { running, waiting, bytes }))))
     }
 }
 
-impl Place {
+impl Slot {
     /// Notes that the request takes this much memory in all.
     pub(crate) fn occupy(&self, bytes: usize) -> Result<(), ApiError> {
         match self.0.lock().bytes.grow_to(bytes) {
@@ -127,7 +127,7 @@ impl Place {
         }
     }
 
-    /// Trades it for a place among those that wait, and says whether there was one.
+    /// Trades it for a slot among those that wait, and says whether there was one.
     pub(crate) fn step_aside(&self) -> bool {
         let mut shares = self.0.lock();
         let may_wait = shares.waiting.grow_to(1);
@@ -137,7 +137,7 @@ impl Place {
         may_wait
     }
 
-    /// An event stream runs on after its head is sent, so the body holds the request's place.
+    /// An event stream runs on after its head is sent, so the body holds the request's slot.
     pub(crate) fn held_by(self, body: Body) -> Body {
         Body::new(body.map_frame(move |frame| {
             let _held = &self;
@@ -150,29 +150,29 @@ impl Place {
 mod tests {
     use super::*;
 
-    fn all_for(places: &Places, token: &str) -> Vec<Place> {
-        std::iter::from_fn(|| places.take(Digest::of_bytes(token)).ok()).collect()
+    fn all_for(slots: &Slots, token: &str) -> Vec<Slot> {
+        std::iter::from_fn(|| slots.take(Digest::of_bytes(token)).ok()).collect()
     }
 
     #[test]
     fn a_token_gets_half_of_what_is_left_and_gives_it_back() {
-        let places = Places::new();
-        let (first, second) = (all_for(&places, "a"), all_for(&places, "b"));
+        let slots = Slots::new();
+        let (first, second) = (all_for(&slots, "a"), all_for(&slots, "b"));
         assert_eq!([first.len(), second.len()], [MAX_RUNNING / 2, MAX_RUNNING / 4]);
 
         assert!(first[0].occupy(MAX_BYTES / 2).is_ok() && first[1].occupy(1).is_err());
         assert!(second[0].occupy(MAX_BYTES / 4).is_ok());
         drop((first, second));
-        assert_eq!(all_for(&places, "b").len(), MAX_RUNNING / 2);
+        assert_eq!(all_for(&slots, "b").len(), MAX_RUNNING / 2);
     }
 
     #[test]
-    fn those_that_wait_are_bounded_and_leave_their_running_places_free() {
-        let places = Places::new();
-        let mut waiting = all_for(&places, "a");
-        waiting.retain(Place::step_aside);
+    fn those_that_wait_are_bounded_and_leave_their_running_slots_free() {
+        let slots = Slots::new();
+        let mut waiting = all_for(&slots, "a");
+        waiting.retain(Slot::step_aside);
         assert_eq!(waiting.len(), MAX_WAITING / 2);
-        assert!(waiting.iter().all(Place::step_aside));
-        assert_eq!(all_for(&places, "a").len(), MAX_RUNNING / 2);
+        assert!(waiting.iter().all(Slot::step_aside));
+        assert_eq!(all_for(&slots, "a").len(), MAX_RUNNING / 2);
     }
 }
