@@ -5,7 +5,6 @@
 mod bindings;
 mod checks_and_refusals;
 mod client;
-mod clock_skew;
 mod commands;
 mod configuration;
 #[cfg(feature = "confinement")]
@@ -50,7 +49,6 @@ mod server_faults;
 mod serving;
 mod standing_grants;
 mod stores;
-mod trail_index;
+mod subfolders;
 #[cfg(feature = "peers")]
 mod views;
-mod worktrees;

@@ -46,31 +46,6 @@ fn a_table_counts_from_its_trust_until_its_removal_is_trusted() {
 }
 
 #[test]
-fn no_spelling_revives_a_grant_or_refills_it() {
-    let project = Project::empty();
-    project.put("other", "more");
-    let first = "[[grant]]\nto = 'agent:a'\nactions = 'read,stat'\n\
-        resources = 'files:/README.md'\nuses = 1\nfor = '1h'\n";
-    let respelled = "[[grant]]\nfor = '60m'\nuses = 1\nexact = false\nto = [' agent:a']\n\
-        actions = ['stat', 'read']\nresources = ['files:/other', 'files:./README.md/']\n";
-    trust(&project, first);
-    read(&project, "README.md").expect(0, "hello");
-    trust(&project, respelled).expect(0, "files:/README.md is spent");
-    read(&project, "README.md").expect(3, "");
-    read(&project, "other").expect(0, "more");
-
-    trust(&project, READ);
-    project.ok("revoke --actor agent:a");
-    trust(&project, &format!("actor = 'agent:a'\n{READ}{READ}")).expect(0, "was revoked");
-    read(&project, "README.md").expect(3, "");
-
-    trust(&project, &format!("{READ}until = 2020-01-01T00:00:00Z")).expect(0, "has expired");
-    read(&project, "README.md").expect(3, "");
-    trust(&project, &format!("{READ}until = '2999-01-01T00:00:00Z'"));
-    read(&project, "README.md").expect(0, "hello");
-}
-
-#[test]
 fn the_options_mean_what_those_of_the_command_do() {
     let project = Project::new(&[]);
     let options = "exact = true\nuses = 3\namount = 12.50\nper = '1d'\n\
@@ -87,52 +62,6 @@ fn the_options_mean_what_those_of_the_command_do() {
     for part in ["capabilities", "constraints", "issuer", "subject"] {
         assert_eq!(standing[part], by_hand[part]);
     }
-}
-
-#[test]
-fn a_mistake_names_its_line_and_issues_nothing() {
-    let project = Project::empty();
-    trust(&project, "");
-    for (table, complaint) in [
-        (READ.replace("agent:a", "a"), "line 7: "),
-        (READ.replace("@read", "raed"), "line 6: on files:/"),
-        (READ.replace("'files:/'", "[]"), "line 9: the list is empty"),
-        (READ.replace("'files:/'", "3"), "line 9: write a string"),
-        (READ.replace("files:/", "files:/*.rs"), "line 6: a grant takes no pattern"),
-        (format!("{READ}use = 1"), "the nearest is `uses`"),
-        (format!("{READ}for = 'soon'"), "line 10: write a length"),
-        (format!("{READ}per = '1d'"), "line 6: `per` needs"),
-        (format!("{READ}waive = 'none'"), "line 6: "),
-        (format!("{READ}from = 'ffff'"), "line 6: "),
-    ] {
-        write(&project, &format!("{READ}{table}"));
-        project.run("trust --yes").expect(2, complaint);
-        assert_eq!(project.json("grants --all"), json!([]));
-    }
-}
-
-#[test]
-fn configurations_on_one_store_keep_their_own_grants() {
-    let project = Project::empty();
-    let start = "store = 'shared.db'\nfiles.root = '../project'\n";
-    project.put("../etc/one.toml", format!("{start}{READ}"));
-    project.put("../etc/two.toml", start);
-    let check = "check read files:/README.md --as agent:a --config ../etc/one.toml";
-    project.run(check).expect(3, "");
-    project.ok("trust --yes --config ../etc/one.toml");
-    project.ok(check);
-
-    for tables in ["", READ, ""] {
-        project.put("../etc/two.toml", format!("{start}{tables}"));
-        project.ok("trust --yes --config ../etc/two.toml");
-        project.ok(check);
-    }
-
-    // One that is moved is still the same one.
-    fs::rename(project.path("../etc/one.toml"), project.path("../etc/moved.toml")).unwrap();
-    assert_eq!(project.json("trust --yes --config ../etc/moved.toml")["issued"], json!([]));
-    project.put("../etc/moved.toml", start);
-    project.run("trust --yes --config ../etc/moved.toml").expect(0, "Revoked");
 }
 
 #[test]

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sharedos_host::{EventFilter, Host, LogEntry};
+use sharedos_admin::{EventFilter, LogEntry, LogKind, Tenant};
 use sharedos_kernel::Tally;
 use sharedos_ports::{
     AccessContext, AuditEvent, AuditKind, AuditOutcome, AuditSink, Check, Ending, Identity,
-    ProcessStart, ReasonCode, Timestamp,
+    ProcessEnd, ProcessKind, ProcessStart, ReasonCode, Timestamp,
 };
-use sharedos_store::sql::Store;
 
-use crate::project::*;
+use crate::fixture::Fixture;
 
 const EVENTS: u64 = 7000;
 
@@ -60,22 +59,19 @@ fn overlapping_calls() -> Vec<AuditEvent> {
     events
 }
 
-async fn with_a_long_trail() -> (Project, Host, Vec<AuditEvent>) {
+async fn with_a_long_trail() -> (Fixture, Vec<AuditEvent>) {
     with_a_trail_of(overlapping_calls()).await
 }
 
-async fn with_a_trail_of(events: Vec<AuditEvent>) -> (Project, Host, Vec<AuditEvent>) {
-    let project = Project::new(&[]);
-    let store = Store::sqlite(project.store()).await.unwrap();
-    store.record(&events).await.unwrap();
-    store.close().await;
-    let host = project.host().await;
-    (project, host, events)
+async fn with_a_trail_of(events: Vec<AuditEvent>) -> (Fixture, Vec<AuditEvent>) {
+    let tenant = Fixture::new().await;
+    tenant.store.record(&events).await.unwrap();
+    (tenant, events)
 }
 
-async fn whole_log(host: &Host, filter: &EventFilter) -> Vec<LogEntry> {
+async fn whole_log(tenant: &Tenant, filter: &EventFilter) -> Vec<LogEntry> {
     let mut entries = Vec::new();
-    let mut log = host.log(filter.clone()).await.unwrap();
+    let mut log = tenant.log(filter.clone()).await.unwrap();
     while let Some(entry) = log.next().await.unwrap() {
         entries.push(entry);
     }
@@ -88,8 +84,8 @@ type Case = (fn(&mut EventFilter), fn(&LogEntry) -> bool);
 
 #[tokio::test]
 async fn a_filtered_log_and_its_pages_have_the_entries_of_the_whole_log() {
-    let (_project, host, _) = with_a_long_trail().await;
-    let all = whole_log(&host, &EventFilter::default()).await;
+    let (tenant, _) = with_a_long_trail().await;
+    let all = whole_log(&tenant, &EventFilter::default()).await;
     let cases: [Case; 6] = [
         (|_| {}, |_| true),
         (|it| it.actor = "agent:rare".parse().ok(), |it| it.actor.to_string() == "agent:rare"),
@@ -106,21 +102,21 @@ async fn a_filtered_log_and_its_pages_have_the_entries_of_the_whole_log() {
         narrow(&mut filter);
         let expected: Vec<_> = all.iter().filter(|entry| is_wanted(entry)).cloned().collect();
         assert!(expected.len() > 3, "{filter:?}");
-        assert!(whole_log(&host, &filter).await == expected, "{filter:?}");
+        assert!(whole_log(&tenant, &filter).await == expected, "{filter:?}");
 
         let limit = expected.len() / 3;
-        let mut page = host.log_page(&filter, None, limit).await.unwrap();
+        let mut page = tenant.log_page(&filter, None, limit).await.unwrap();
         let mut paged = page.entries;
         while page.older.is_some() {
-            page = host.log_page(&filter, page.older, limit).await.unwrap();
+            page = tenant.log_page(&filter, page.older, limit).await.unwrap();
             paged.extend(page.entries);
         }
         assert!(paged == expected, "{filter:?}");
     }
 
     let longest = all.iter().max_by_key(|entry| entry.last_sequence - entry.sequence).unwrap();
-    assert_eq!(host.log_entry(longest.sequence).await.unwrap().as_ref(), Some(longest));
-    host.close().await;
+    assert_eq!(tenant.log_entry(longest.sequence).await.unwrap().as_ref(), Some(longest));
+    tenant.close().await;
 }
 
 #[tokio::test]
@@ -142,21 +138,21 @@ async fn a_command_that_reuses_an_id_at_the_edge_of_a_stretch_is_found_whole() {
     }
     put(2500, AuditKind::ToolInvoked(Ending::default()));
 
-    let (_project, host, _) = with_a_trail_of(events).await;
+    let (tenant, _) = with_a_trail_of(events).await;
     let mut filter = EventFilter::default();
     filter.tool = "shell.run".parse().ok();
-    let page = host.log_page(&filter, None, 10).await.unwrap();
+    let page = tenant.log_page(&filter, None, 10).await.unwrap();
     let commands: Vec<_> = page.entries.iter().map(|it| it.command.as_deref()).collect();
     assert_eq!(commands, [Some("second"), Some("first")]);
-    host.close().await;
+    tenant.close().await;
 }
 
 #[tokio::test]
 async fn counts_and_filtered_events_are_those_of_the_whole_trail_also_after_an_archive() {
-    let (project, host, events) = with_a_long_trail().await;
+    let (tenant, events) = with_a_long_trail().await;
     for (since, archived) in [(0, 0), (20, 0), (80, 0), (0, 40), (70, 40)] {
         if (since, archived) == (0, 40) {
-            host.archive(minute(archived), &project.path("../old")).await.unwrap();
+            tenant.archive(minute(archived), &tenant.path("old")).await.unwrap();
         }
         let mut filter = EventFilter::default();
         filter.since = Some(minute(since));
@@ -167,29 +163,93 @@ async fn counts_and_filtered_events_are_those_of_the_whole_trail_also_after_an_a
         };
         let expected: Vec<_> = events.iter().filter(is_wanted).cloned().collect();
         assert_eq!(
-            host.statistics(filter.clone()).await.unwrap().tally,
+            tenant.statistics(filter.clone()).await.unwrap().tally,
             Tally::from_iter(&expected)
         );
 
-        let mut read = host.events(filter);
+        let mut read = tenant.events(filter);
         for event in expected {
             assert_eq!(read.next().await.unwrap(), Some(event));
         }
         assert_eq!(read.next().await.unwrap(), None);
     }
-    host.close().await;
+    tenant.close().await;
 }
 
 #[tokio::test]
 async fn a_filter_skips_what_the_index_rules_out_and_verifying_finds_a_false_index() {
-    let (project, host, _) = with_a_long_trail().await;
-    host.close().await;
-    let denials = project.ok("audit --denied");
-    project.ok("audit verify");
+    let (tenant, _) = with_a_long_trail().await;
+    let all = denials(&tenant).await;
+    tenant.verify(None, |_, _| {}).await.unwrap();
 
-    project.tamper("UPDATE summaries SET contents = '[]'");
-    assert!(project.ok("audit --denied").len() < denials.len());
-    project.run("audit verify").expect(1, "the index of the events after 0 was changed");
-    assert_eq!(project.ok("audit --denied"), denials);
-    project.ok("audit verify");
+    tenant.tamper("UPDATE summaries SET contents = '[]'");
+    let tenant = tenant.reopened();
+    assert!(denials(&tenant).await.len() < all.len());
+    let error = tenant.verify(None, |_, _| {}).await.unwrap_err().to_string();
+    assert!(error.contains("the index of the events after 0 was changed"), "{error}");
+    assert_eq!(denials(&tenant).await, all);
+    tenant.verify(None, |_, _| {}).await.unwrap();
+}
+
+async fn denials(tenant: &Tenant) -> Vec<AuditEvent> {
+    let mut filter = EventFilter::default();
+    filter.only_denied = true;
+    let (mut events, mut found) = (tenant.events(filter), Vec::new());
+    while let Some(event) = events.next().await.unwrap() {
+        found.push(event);
+    }
+    found
+}
+
+/// The log of one process of `tool` that creates a file, with `process` on its own events.
+async fn log_of_a_process(tool: &str, process: Option<ProcessKind>, in_a_call: bool) -> LogEntry {
+    let first = overlapping_calls().swap_remove(0);
+    let event = |kind, outcome, resource: &str, process| {
+        let mut event = AuditEvent::new(kind, outcome, first.at, Arc::clone(&first.identity));
+        event.operation_id = "one".parse().ok();
+        event.tool = tool.parse().ok();
+        event.action = "create".parse().ok();
+        event.resource = resource.parse().ok();
+        event.process = process;
+        event
+    };
+    let check = || AuditKind::AuthorizationChecked(Check::default());
+    let mut events = vec![
+        event(
+            AuditKind::ProcessStarted(ProcessStart::default()),
+            AuditOutcome::Succeeded,
+            "",
+            process,
+        ),
+        event(check(), AuditOutcome::Allowed, "files:/new", process),
+        event(AuditKind::ProcessEnded(ProcessEnd::default()), AuditOutcome::Succeeded, "", process),
+    ];
+    if in_a_call {
+        events.insert(0, event(check(), AuditOutcome::Allowed, "shell:/", None));
+        events.push(event(
+            AuditKind::ToolInvoked(Ending::default()),
+            AuditOutcome::Succeeded,
+            "shell:/",
+            None,
+        ));
+    }
+    let (tenant, _) = with_a_trail_of(events).await;
+    let [entry] = whole_log(&tenant, &EventFilter::default()).await.try_into().unwrap();
+    entry
+}
+
+#[tokio::test]
+async fn a_process_is_known_by_its_events_and_in_older_events_by_its_tool() {
+    for (tool, process, in_a_call) in [
+        ("build.run", Some(ProcessKind::Call), true),
+        ("build.daemon", Some(ProcessKind::Standalone), false),
+        ("shell.run", None, true),
+        ("shell.server", None, false),
+    ] {
+        let entry = log_of_a_process(tool, process, in_a_call).await;
+        assert_eq!((entry.kind, entry.outcome), (LogKind::Command, Some(AuditOutcome::Succeeded)));
+        assert_eq!(entry.changes.count(), 1, "{tool}");
+        assert_eq!(entry.resources.count(), usize::from(in_a_call), "{tool}");
+    }
+    assert_eq!(log_of_a_process("build.run", None, true).await.changes.count(), 0);
 }

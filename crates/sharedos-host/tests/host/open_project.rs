@@ -1,7 +1,5 @@
 //! A Rust program does what the command does, on a real folder and store.
 
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
-
 use std::fs;
 
 use serde_json::json;
@@ -139,8 +137,9 @@ async fn a_changed_configuration_stops_widening_until_it_is_accepted() {
         host.approve(&request, Approval::Once).await.err(),
         host.create_token(token).await.err(),
         host.switch_namespace("files", true).await.err(),
+        host.clear_session(&coder().actor, &"default".parse().unwrap()).await.err(),
     ];
-    assert_eq!(refusals.map(|error| error.unwrap().kind()), [ErrorKind::Untrusted; 6]);
+    assert_eq!(refusals.map(|error| error.unwrap().kind()), [ErrorKind::Untrusted; 7]);
     assert!(!fixture.can_read().await);
     assert_eq!(host.revoke(issued.grant.id.as_str()).await.unwrap(), [issued.grant.id]);
 

@@ -1,0 +1,7 @@
+//! A tenant on a real store.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
+
+mod clock_skew;
+mod fixture;
+mod grant_import;
+mod trail_index;

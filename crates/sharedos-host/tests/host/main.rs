@@ -1,0 +1,9 @@
+//! The host as a library, on real folders and stores.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
+
+mod folder;
+#[cfg(feature = "peers")]
+mod git_history;
+mod open_project;
+mod standing_grants;
+mod trust;
