@@ -11,7 +11,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use sharedos_host::input::{parse_duration, parse_period, parse_resource};
 use sharedos_ports::{
-    Action, Address, Amount, ArgumentSchema, Id, Label, Period, Purpose, ResourceRef, Timestamp,
+    Action, Address, Amount, ArgumentSchema, Id, Period, Purpose, ResourceRef, RuleName, Timestamp,
     ToolName, View,
 };
 
@@ -228,8 +228,8 @@ pub(crate) struct Grant {
     #[arg(long, value_name = "FIELDS", value_parser = name::<View>)]
     pub(crate) view: Option<View>,
     /// Need no approval from this rule, which has `ask = true`; may be repeated
-    #[arg(long, value_name = "RULE", value_parser = name::<Label>)]
-    pub(crate) waive: Vec<Label>,
+    #[arg(long, value_name = "RULE", value_parser = name::<RuleName>)]
+    pub(crate) waive: Vec<RuleName>,
     /// Serve only this purpose; may be repeated
     #[arg(long, value_name = "P", value_parser = name::<Purpose>)]
     pub(crate) purpose: Vec<Purpose>,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use sharedos_ports::json::Object;
 use sharedos_ports::{
     AccessContext, CapabilityGrant, EscalationRequest, ExecutionOptions, GrantId, Id, Label,
-    Namespace, ReasonCode, ToolName,
+    Namespace, ReasonCode, RuleName, ToolName,
 };
 
 /// The text of every error and panic that a fault causes. Only the error hook may see it.
@@ -51,7 +51,7 @@ pub enum Installed {
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     /// Its name.
-    pub name: Label,
+    pub name: RuleName,
     /// The resource is this one, such as `docs:/frozen`, or lies below it.
     pub under: Option<String>,
     /// The request comes through a tool of this namespace.

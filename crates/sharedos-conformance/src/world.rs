@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sharedos_ports::json::Object;
 use sharedos_ports::{
     AccessContext, Amount, ArgumentSchema, Capability, CapabilityGrant, Digest, GrantId, Id,
-    InvalidValue, Label, Namespace, NamespaceId, Period, PortError, Purpose, View,
+    InvalidValue, Namespace, NamespaceId, Period, PortError, Purpose, RuleName, View,
 };
 
 use crate::Call;
@@ -48,7 +48,7 @@ pub(crate) struct Grant {
     call: Option<Call>,
     amount: Option<Amount>,
     per: Option<Period>,
-    waives: Option<Vec<Label>>,
+    waives: Option<Vec<RuleName>>,
     /// The view of each of its capabilities.
     view: Option<Vec<String>>,
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use sharedos_kernel::Question;
 use sharedos_ports::json::Object;
 use sharedos_ports::{
-    Action, AuthorizationDecision, CapabilityRequest, Label, ReasonCode, Requirement, ResourceRef,
-    ToolName,
+    Action, AuthorizationDecision, CapabilityRequest, ReasonCode, Requirement, ResourceRef,
+    RuleName, ToolName,
 };
 
 use crate::ApiError;
@@ -71,7 +71,7 @@ pub(crate) struct AuthorizeAnswer {
 #[derive(Serialize, JsonSchema)]
 struct Objection {
     /// The rule that refused.
-    rule: Label,
+    rule: RuleName,
 }
 
 impl From<AuthorizationDecision> for AuthorizeAnswer {

@@ -63,9 +63,9 @@ impl HostCeiling for ProductCeiling {
         let recipient =
             request.arguments().and_then(|arguments| arguments.pointer("/recipient/kind"));
         Ok(if request.resource.namespace == "docs" && !rows.iter().any(open) {
-            HostCeilingVerdict::deny(Label::literal("folder-closed"))
+            HostCeilingVerdict::deny(RuleName::literal("folder-closed"))
         } else if recipient.is_some_and(|kind| kind == "service") {
-            HostCeilingVerdict::deny(Label::literal("no-outside-services"))
+            HostCeilingVerdict::deny(RuleName::literal("no-outside-services"))
         } else {
             HostCeilingVerdict::Allow(allow)
         })
@@ -200,7 +200,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     for ((rule, grant), count) in &tally.overrides {
         println!(
             "{} overrode the grant {grant}: {count}",
-            rule.as_ref().map_or("policy", Label::as_str)
+            rule.as_ref().map_or("policy", RuleName::as_str)
         );
     }
     let overridden: u64 = tally.overrides.values().sum();

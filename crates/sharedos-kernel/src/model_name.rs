@@ -1,6 +1,6 @@
 //! The names that model providers accept, which must fit `[A-Za-z0-9_-]{1,64}`.
 
-use sharedos_ports::{Digest, Label};
+use sharedos_ports::{Digest, ShortName};
 
 /// Marks a name that had to be changed. No name that passes unchanged holds it.
 const HASHED: &str = "_-";
@@ -11,7 +11,7 @@ const MAX_LENGTH: usize = 64;
 ///
 /// It depends on nothing else, so it is stable. A name stays readable only where it could be read
 /// back in one way, and otherwise gains a hash, so no two collide.
-pub fn model_name(name: &str, source: &Label) -> String {
+pub fn model_name(name: &str, source: &ShortName) -> String {
     let separator = if *source == "mcp" { "__" } else { "_" };
     let joined = name.replacen('.', separator, 1);
     let is_unambiguous = match name.split_once('.') {
@@ -48,7 +48,7 @@ mod tests {
             names = longer.chain([String::new()]).collect();
         }
         names.extend(["a", "b"].map(|last| format!("a.{}{last}", "x".repeat(70))));
-        let [native, mcp] = ["native", "mcp"].map(Label::literal);
+        let [native, mcp] = ["native", "mcp"].map(ShortName::literal);
         let mut taken = HashMap::new();
         for name in names.iter().filter(|name| !name.is_empty()) {
             for shown in [model_name(name, &native), model_name(name, &mcp)] {

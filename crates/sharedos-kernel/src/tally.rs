@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, GrantId, Label, ReasonCode, Source};
+use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, GrantId, ReasonCode, RuleName, Source};
 
 /// The operations in some audit events, each counted once. Collect events into one, or
 /// [`add`](Self::add) them in any order.
@@ -20,7 +20,7 @@ pub struct Tally {
     /// All other denials, by true cause: `tool_unavailable` counts as what lay behind it.
     pub policy: BTreeMap<ReasonCode, u64>,
     /// How often each rule overrode each grant.
-    pub overrides: BTreeMap<(Option<Label>, GrantId), u64>,
+    pub overrides: BTreeMap<(Option<RuleName>, GrantId), u64>,
 }
 
 impl Tally {

@@ -625,7 +625,7 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "lets a child waive more than its parent",
         Broken::Scenario(|it| {
-            change_roots(it, |root| root.waives = Some(vec![Label::literal("outside")]))
+            change_roots(it, |root| root.waives = Some(vec![RuleName::literal("outside")]))
         }),
         "child-waives-more",
     ),

@@ -1,7 +1,7 @@
 //! Some rules, compiled together: those that refuse, or those that label.
 
 use serde::Serialize;
-use sharedos_ports::{AccessContext, AuthorizationRequest, Digest, Label};
+use sharedos_ports::{AccessContext, AuthorizationRequest, Digest, RuleName};
 
 use crate::conditions::Conditions;
 use crate::error::Fault;
@@ -18,7 +18,7 @@ pub(crate) struct RuleSet {
 
 #[derive(Debug)]
 pub(crate) struct Rule {
-    pub(crate) name: Label,
+    pub(crate) name: RuleName,
     pub(crate) asks: bool,
     pub(crate) conditions: Conditions,
 }
@@ -27,14 +27,14 @@ impl RuleSet {
     /// `check` makes the tests that depend on what the rules are for.
     pub(crate) fn compile(
         written: &[DenyRule],
-        mut check: impl FnMut(&DenyRule, &Label) -> Result<(), Fault>,
+        mut check: impl FnMut(&DenyRule, &RuleName) -> Result<(), Fault>,
     ) -> Result<Self, RuleError> {
         let mut rules = Vec::new();
         let mut clauses = Clauses::default();
         let mut hashes = String::new();
         for (index, rule) in written.iter().enumerate() {
             let locate = |fault: Fault| fault.in_rule(index, &rule.name);
-            let name = Label::new(rule.name.trim());
+            let name = RuleName::new(rule.name.trim());
             let name = name.map_err(|why| locate(Fault::entry("name", &rule.name, why)))?;
             let conditions = Conditions::compile(rule).map_err(locate)?;
             check(rule, &name).map_err(locate)?;

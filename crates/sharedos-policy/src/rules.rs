@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sharedos_ports::{
     AccessContext, AuthorizationRequest, Digest, HostCeilingVerdict, Label, LoadedPolicy, Phase,
-    PolicySource, PortError, async_trait,
+    PolicySource, PortError, RuleName, async_trait,
 };
 
 use crate::error::Fault;
@@ -67,12 +67,12 @@ impl DenyRules {
     }
 
     /// The names of all deny rules, including those that ask.
-    pub fn names(&self) -> impl Iterator<Item = &Label> {
+    pub fn names(&self) -> impl Iterator<Item = &RuleName> {
         self.0.deny.rules.iter().map(|rule| &rule.name)
     }
 
     /// The names of the rules that ask, which are all that a grant can waive.
-    pub fn asking(&self) -> impl Iterator<Item = &Label> {
+    pub fn asking(&self) -> impl Iterator<Item = &RuleName> {
         self.0.deny.rules.iter().filter(|rule| rule.asks).map(|rule| &rule.name)
     }
 

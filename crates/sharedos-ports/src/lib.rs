@@ -67,7 +67,7 @@ pub use self::executions::{
 pub use self::names::{
     Action, Address, Amount, Clock, Digest, GrantId, INFRASTRUCTURE_DENIAL_REASONS, Id, Label,
     Namespace, NamespaceId, OtherCode, Period, Purpose, ReasonCode, ResourcePath, ResourceRef,
-    Segment, Timestamp, ToolName,
+    RuleName, Segment, ShortName, Timestamp, ToolName,
 };
 pub use self::operations::{
     Call, CallContext, Delivery, DenialDetails, Escalation, EscalationRequest, EscalationSink,

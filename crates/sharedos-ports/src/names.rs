@@ -14,7 +14,10 @@ pub use address::Address;
 pub use amount::Amount;
 pub use code::{INFRASTRUCTURE_DENIAL_REASONS, OtherCode, ReasonCode};
 pub use digest::Digest;
-pub use name::{Action, GrantId, Id, Label, Namespace, NamespaceId, Purpose, Segment, ToolName};
+pub use name::{
+    Action, GrantId, Id, Label, Namespace, NamespaceId, Purpose, RuleName, Segment, ShortName,
+    ToolName,
+};
 pub use period::Period;
 pub use resource::{ResourcePath, ResourceRef};
 pub use time::{Clock, Timestamp};

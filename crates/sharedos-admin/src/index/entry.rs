@@ -3,7 +3,7 @@
 use serde::Serialize;
 use sharedos_ports::{
     Action, Address, AuditEvent, AuditOutcome, CapabilityGrant, GrantId, Id, Label, ReasonCode,
-    ResourceRef, Timestamp, ToolName,
+    ResourceRef, RuleName, Timestamp, ToolName,
 };
 
 const MAX_LISTED: usize = 1000;
@@ -51,7 +51,7 @@ pub struct LogEntry {
     /// The grant that the owner issued.
     pub issued: Option<Box<CapabilityGrant>>,
     /// The rule that refused it.
-    pub rule: Option<Label>,
+    pub rule: Option<RuleName>,
     /// The session's labels that brought the refusal about.
     pub after: Vec<Label>,
     /// The request that the owner answered, or that this one filed or joined and that still waits.
@@ -122,7 +122,7 @@ pub struct Access {
     pub reason: Option<ReasonCode>,
     /// The rule that refused it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rule: Option<Label>,
+    pub rule: Option<RuleName>,
 }
 
 impl LogEntry {

@@ -10,8 +10,8 @@ use std::num::NonZeroU64;
 use serde::Serialize;
 use sharedos_ports::{
     AccessContext, Action, Address, Amount, Capability, CapabilityFields, CapabilityGrant,
-    ConstraintFields, Constraints, Digest, GrantFields, GrantId, Id, Label, Namespace, NamespaceId,
-    Period, Purpose, ResourcePath, ResourceRef, Scope, Timestamp, View,
+    ConstraintFields, Constraints, Digest, GrantFields, GrantId, Id, Namespace, NamespaceId,
+    Period, Purpose, ResourcePath, ResourceRef, RuleName, Scope, Timestamp, View,
 };
 
 /// The hash of the grants as an array in order of id.
@@ -117,7 +117,7 @@ struct SortedConstraints<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     session: &'a Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    waives: &'a Option<Vec<Label>>,
+    waives: &'a Option<Vec<RuleName>>,
 }
 
 impl<'a> SortedConstraints<'a> {

@@ -1,6 +1,6 @@
 //! What a request is allowed under.
 
-use sharedos_ports::{Capability, CapabilityGrant, GrantId, Label, View};
+use sharedos_ports::{Capability, CapabilityGrant, GrantId, RuleName, View};
 
 /// A capability that covers a request.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ impl<'a> Match<'a> {
 pub(crate) struct Allowance {
     pub(crate) grant_id: GrantId,
     rests_on: Option<GrantId>,
-    pub(crate) waives: Vec<Label>,
+    pub(crate) waives: Vec<RuleName>,
     pub(crate) view: Option<View>,
 }
 

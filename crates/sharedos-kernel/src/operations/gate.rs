@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sharedos_ports::{
-    AccessContext, AuditEvent, AuditKind, AuditOutcome, CapabilityRequirement, Check, Id, Label,
-    OperationError, ReasonCode, Source, ToolName,
+    AccessContext, AuditEvent, AuditKind, AuditOutcome, CapabilityRequirement, Check, Id,
+    OperationError, ReasonCode, ShortName, Source, ToolName,
 };
 
 use crate::fault::Reported;
@@ -18,7 +18,7 @@ pub struct GateVerdict {
     /// broke, or a code of your own.
     pub reason: ReasonCode,
     /// The gate's name, recorded as the rule.
-    pub gate: Label,
+    pub gate: ShortName,
     /// The tool that was asked for.
     pub tool: Option<ToolName>,
     /// What was asked for.
@@ -29,7 +29,7 @@ pub struct GateVerdict {
 
 impl GateVerdict {
     /// A verdict about nothing in particular. Set the fields that you know.
-    pub fn new(gate: Label, reason: ReasonCode) -> Self {
+    pub fn new(gate: ShortName, reason: ReasonCode) -> Self {
         Self { reason, gate, tool: None, requirement: None, operation_id: None }
     }
 }

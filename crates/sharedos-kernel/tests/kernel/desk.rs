@@ -36,7 +36,7 @@ pub(crate) fn desk_rules() -> impl HostCeiling<Policy = ()> {
         if text.contains("banned") && request.delegators.contains(&parse("agent:lead")) {
             return Ok(HostCeilingVerdict::deny(parse("banned")));
         }
-        let mut asking: Vec<Label> = Vec::new();
+        let mut asking: Vec<RuleName> = Vec::new();
         if request.amount > Some(Amount::from(50)) {
             asking.push(parse("big"));
         }

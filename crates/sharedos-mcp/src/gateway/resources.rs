@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sharedos_kernel::{GateVerdict, Turn, model_name};
 use sharedos_ports::json::Object;
 use sharedos_ports::{
-    CapabilityRequirement, Label, Namespace, OperationError, ReasonCode, ResourceOperation,
+    CapabilityRequirement, Namespace, OperationError, ReasonCode, ResourceOperation, ShortName,
 };
 
 use super::Gateway;
@@ -22,7 +22,7 @@ use crate::wire::RpcError;
 const NOBODY: &Namespace = &Namespace::literal("?");
 
 fn prompt_name(server: &Namespace, prompt: &str) -> String {
-    model_name(&format!("{server}.{prompt}"), &Label::literal("mcp"))
+    model_name(&format!("{server}.{prompt}"), &ShortName::literal("mcp"))
 }
 
 /// What a request does to a resource or a prompt.
@@ -190,7 +190,8 @@ impl Gateway {
             }
             // A name that no resource can spell never reaches the kernel, so it is recorded here.
             Err(problem) => {
-                let verdict = GateVerdict::new(Label::literal("mcp"), ReasonCode::InvalidRequest);
+                let verdict =
+                    GateVerdict::new(ShortName::literal("mcp"), ReasonCode::InvalidRequest);
                 self.kernel.record_gate(turn.context(), verdict).await?;
                 Err(OperationError::new(ReasonCode::InvalidRequest, problem.to_string()))
             }

@@ -8,8 +8,8 @@ use sharedos_bindings::{BindingError, Bindings};
 use sharedos_kernel::check_tool;
 use sharedos_ports::json::{Object, is_canonically_equal};
 use sharedos_ports::{
-    Action, CapabilityRequirement, Label, PortError, ReadWrite, ReasonCode, ResourcePath,
-    ResourceRef, Tool, ToolDefinition, ToolMetadata,
+    Action, CapabilityRequirement, PortError, ReadWrite, ReasonCode, ResourcePath, ResourceRef,
+    ShortName, Tool, ToolDefinition, ToolMetadata,
 };
 
 use super::definition::{INSTRUCTIONS, pinned_form_of};
@@ -133,7 +133,7 @@ fn tool(
             .unwrap_or_default()
             .to_owned(),
         namespace: server.name.clone(),
-        source: Label::literal("mcp"),
+        source: ShortName::literal("mcp"),
         // Whatever the server says of itself.
         read_write: ReadWrite::Write,
         input_schema,

@@ -13,7 +13,7 @@ fn asking(name: &str) -> DenyRule {
 /// `allowed`, `denied RULE` or `asks RULES`, for a read under a grant that waives `waived`.
 fn verdict(rules: &[DenyRule], waived: &[&str], phase: Phase<'_>) -> String {
     let rules = DenyRules::new(rules.to_vec()).unwrap();
-    let waived: Vec<Label> = waived.iter().map(|name| name.parse().unwrap()).collect();
+    let waived: Vec<RuleName> = waived.iter().map(|name| name.parse().unwrap()).collect();
     let (resource, action) = ("files:/a".parse().unwrap(), Action::literal("read"));
     let mut request = AuthorizationRequest::new(&resource, &action, phase);
     request.waives = &waived;
@@ -24,7 +24,7 @@ fn verdict(rules: &[DenyRule], waived: &[&str], phase: Phase<'_>) -> String {
             format!("denied {}", denial.rule.unwrap())
         }
         HostCeilingVerdict::Deny(denial) => {
-            format!("asks {}", Vec::from_iter(denial.ask.iter().map(Label::as_str)).join(" "))
+            format!("asks {}", Vec::from_iter(denial.ask.iter().map(RuleName::as_str)).join(" "))
         }
     }
 }

@@ -55,7 +55,7 @@ const READ: Ask<'static> = Ask {
 };
 
 impl Ask<'_> {
-    fn answer(self, rules: Option<&DenyRules>) -> Result<Option<Label>, PortError> {
+    fn answer(self, rules: Option<&DenyRules>) -> Result<Option<RuleName>, PortError> {
         let tool = self
             .tool
             .map(|name| (name.parse().unwrap(), name.split('.').next().unwrap().parse().unwrap()));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::authority::{CapabilityGrant, Extent};
 use crate::decisions::{DenialMetadata, RejectedGrant};
-use crate::names::{Digest, Label, ReasonCode, ToolName};
+use crate::names::{Digest, Label, ReasonCode, RuleName, ToolName};
 use crate::tools::ToolNamespaceUpdate;
 
 macro_rules! kinds {
@@ -78,7 +78,7 @@ kinds! {
 
 impl AuditKind {
     /// The policy rule that refused the operation, or an entry within it.
-    pub fn rule(&self) -> Option<&Label> {
+    pub fn rule(&self) -> Option<&RuleName> {
         match self {
             Self::AuthorizationChecked(check) => check.denial.rule.as_ref(),
             other => other.ending()?.rule.as_ref(),
@@ -198,7 +198,7 @@ pub struct WithheldTool {
     pub reason: ReasonCode,
     /// The policy rule that refused it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rule: Option<Label>,
+    pub rule: Option<RuleName>,
 }
 
 /// The detail of the event that ends an operation.
@@ -227,7 +227,7 @@ pub struct Ending {
     pub viewed: bool,
     /// The policy rule that refused the operation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rule: Option<Label>,
+    pub rule: Option<RuleName>,
 }
 
 /// The detail of `process.started`.

@@ -12,8 +12,8 @@ use super::grant::{CapabilityGrant, Constraints};
 use super::view::View;
 use crate::json::Object;
 use crate::names::{
-    Action, Address, Amount, Digest, GrantId, Id, Label, NamespaceId, Period, Purpose, ResourceRef,
-    Timestamp,
+    Action, Address, Amount, Digest, GrantId, Id, NamespaceId, Period, Purpose, ResourceRef,
+    RuleName, Timestamp,
 };
 
 macro_rules! views {
@@ -54,7 +54,7 @@ views! {
         purposes: Option<Vec<Purpose>>,
         rests_on: Option<Vec<GrantId>>,
         session: Option<Id>,
-        waives: Option<Vec<Label>>,
+        waives: Option<Vec<RuleName>>,
     }
     GrantFields of CapabilityGrant {
         capabilities: Vec<Capability>,

@@ -13,7 +13,7 @@ use crate::error::InvalidValue;
 use crate::json::{self, Object};
 use crate::limits::{MAX_ACTIONS, MAX_CAPABILITIES, MAX_PURPOSES, MAX_USES, MAX_WAIVERS};
 use crate::names::{
-    Address, Amount, Digest, GrantId, Id, Label, NamespaceId, Period, Purpose, Timestamp,
+    Address, Amount, Digest, GrantId, Id, NamespaceId, Period, Purpose, RuleName, Timestamp,
 };
 
 /// The bounds on a grant. The default has none, and permits no delegation.
@@ -58,7 +58,7 @@ pub struct Constraints {
     pub session: Option<Id>,
     /// The rules that ask, and that yield to this grant. A child waives only what its parent does.
     #[serde(default, deserialize_with = "json::not_null", skip_serializing_if = "Option::is_none")]
-    pub waives: Option<Vec<Label>>,
+    pub waives: Option<Vec<RuleName>>,
 }
 
 /// Authority that an issuer gave to a subject. It counts only when the kernel itself loads it.
@@ -153,7 +153,7 @@ impl CapabilityGrant {
 
     /// The rules that it waives.
     #[inline]
-    pub fn waives(&self) -> &[Label] {
+    pub fn waives(&self) -> &[RuleName] {
         self.constraints.waives.as_deref().unwrap_or_default()
     }
 

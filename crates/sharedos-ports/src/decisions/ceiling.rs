@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::decision::AllowedDecision;
 use crate::authority::{AccessContext, Extent};
 use crate::error::PortError;
-use crate::names::{Action, Address, Amount, Label, Namespace, ResourceRef, ToolName};
+use crate::names::{Action, Address, Amount, Label, Namespace, ResourceRef, RuleName, ToolName};
 
 /// A policy, and its source's name for this state of it.
 #[derive(Debug)]
@@ -87,22 +87,22 @@ pub enum HostCeilingVerdict {
 #[non_exhaustive]
 pub struct HostPolicyDenial {
     /// The rule that refused. The audit trail and the caller both see it.
-    pub rule: Option<Label>,
+    pub rule: Option<RuleName>,
     /// If only rules that ask refused, all of them. A person's approval waives these.
-    pub ask: Vec<Label>,
+    pub ask: Vec<RuleName>,
     /// The session's labels that brought the refusal about.
     pub after: Vec<Label>,
 }
 
 impl HostCeilingVerdict {
     /// A refusal by the named rule.
-    pub fn deny(rule: Label) -> Self {
+    pub fn deny(rule: RuleName) -> Self {
         Self::Deny(HostPolicyDenial { rule: Some(rule), ..HostPolicyDenial::default() })
     }
 
     /// A refusal by rules that a person may lift. Give every such rule that refuses, leave out those
     /// that the request [`waives`](AuthorizationRequest::waives), and never ask at discovery.
-    pub fn ask(rules: impl IntoIterator<Item = Label>) -> Self {
+    pub fn ask(rules: impl IntoIterator<Item = RuleName>) -> Self {
         let ask = Vec::from_iter(rules);
         Self::Deny(HostPolicyDenial { rule: ask.first().cloned(), ask, after: Vec::new() })
     }
@@ -141,7 +141,7 @@ pub struct AuthorizationRequest<'a> {
     /// The agent that an execution is running, which may be using its sender's grants.
     pub agent: Option<&'a Address>,
     /// The rules that the matched grant waives. Only a rule that asks may yield to this.
-    pub waives: &'a [Label],
+    pub waives: &'a [RuleName],
     /// The session's labels, read after the arguments were fixed. `None` if the kernel has no label
     /// store, and a ceiling that depends on them must then return an error.
     pub labels: Option<&'a [Label]>,

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::authority::{CapabilityRequest, DelegationFault, Scope};
 use crate::error::InvalidValue;
-use crate::names::{Action, GrantId, Label, Namespace, ReasonCode, ResourcePath, Timestamp};
+use crate::names::{
+    Action, GrantId, Label, Namespace, ReasonCode, ResourcePath, RuleName, Timestamp,
+};
 
 /// Whether a request is allowed. It is a report: holding one authorizes nothing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -78,10 +80,10 @@ impl From<ReasonCode> for Denial {
 pub struct DenialMetadata {
     /// The policy rule that refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rule: Option<Label>,
+    pub rule: Option<RuleName>,
     /// If an approval can help, the rules that it would waive.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ask: Vec<Label>,
+    pub ask: Vec<RuleName>,
     /// The session's labels that brought the refusal about.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Label>,

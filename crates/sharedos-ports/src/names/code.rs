@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::name::Label;
+use super::name::ShortName;
 use crate::error::InvalidValue;
 
 macro_rules! codes {
@@ -38,11 +38,11 @@ macro_rules! codes {
             }
         }
 
-        impl From<Label> for ReasonCode {
-            fn from(label: Label) -> Self {
-                match label.as_str() {
+        impl From<ShortName> for ReasonCode {
+            fn from(name: ShortName) -> Self {
+                match name.as_str() {
                     $($text => Self::$variant,)*
-                    _ => Self::Other(OtherCode(label)),
+                    _ => Self::Other(OtherCode(name)),
                 }
             }
         }
@@ -120,16 +120,16 @@ pub const INFRASTRUCTURE_DENIAL_REASONS: &[ReasonCode] = &[
 
 /// A code that is none of the protocol's.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OtherCode(Label);
+pub struct OtherCode(ShortName);
 
 impl ReasonCode {
     /// A code written in the source, such as `not_found`.
     ///
     /// # Panics
     ///
-    /// As [`Label::literal`] does. Parse a code that is not a literal.
+    /// As [`ShortName::literal`] does. Parse a code that is not a literal.
     pub fn custom(code: &'static str) -> Self {
-        Label::literal(code).into()
+        ShortName::literal(code).into()
     }
 
     /// Whether this is one of [`INFRASTRUCTURE_DENIAL_REASONS`].
@@ -142,7 +142,7 @@ impl FromStr for ReasonCode {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        Label::new(text).map(Self::from)
+        ShortName::new(text).map(Self::from)
     }
 }
 

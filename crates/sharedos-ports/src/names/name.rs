@@ -168,11 +168,17 @@ names! {
     Purpose("purpose", check_name, 512);
     /// The name of a tool, such as `files.read`.
     ToolName("tool name", check_name, 128);
-    /// A short name chosen by the host: an error code, a policy rule, a tool's source.
-    Label("label", check_name, 128);
+    /// A short name chosen by the host, such as an error code or a tool's source.
+    ShortName("name", check_name, 128);
     /// One step of a resource's path.
     Segment("path segment", check_segment, MAX_SEGMENT_BYTES);
 }
+
+/// A mark on a session for what it has been shown, such as `untrusted`.
+pub type Label = ShortName;
+
+/// The name of a policy rule, such as `secrets`.
+pub type RuleName = ShortName;
 
 impl Id {
     /// A new id of 22 hexadecimal digits, which nobody can guess and which needs no allocation.

@@ -6,7 +6,7 @@ use super::receipt::Receipt;
 use crate::authority::Need;
 use crate::decisions::Denial;
 use crate::limits::MAX_CAPABILITIES;
-use crate::names::{Label, Timestamp};
+use crate::names::{Label, RuleName, Timestamp};
 
 /// The `details` of a denied operation's error. They never name a grant.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,10 +18,10 @@ pub struct DenialDetails {
     pub needs: Vec<Need>,
     /// The rule that refused.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rule: Option<Label>,
+    pub rule: Option<RuleName>,
     /// The rules that an approval would waive, if one can help.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ask: Vec<Label>,
+    pub ask: Vec<RuleName>,
     /// The session's labels that caused the refusal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Label>,

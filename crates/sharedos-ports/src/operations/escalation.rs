@@ -15,7 +15,7 @@ use crate::authority::{AccessContext, Capability, CapabilityRequest, Need};
 use crate::error::PortError;
 use crate::json::Object;
 use crate::limits::{MAX_CAPABILITIES, MAX_REASON_CHARS, MAX_WAIT_SECONDS};
-use crate::names::{Address, Amount, Digest, GrantId, Id, Label, Timestamp, ToolName};
+use crate::names::{Address, Amount, Digest, GrantId, Id, RuleName, Timestamp, ToolName};
 
 /// All that an agent may say when it escalates. The kernel fills in who asks whom.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -134,7 +134,7 @@ impl FiledCall {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Waiver {
     /// The rules that asked.
-    pub rules: Vec<Label>,
+    pub rules: Vec<RuleName>,
     /// The grants that matched, on which the approval rests.
     pub grants: Vec<GrantId>,
 }

@@ -10,7 +10,7 @@ use super::details::DenialDetails;
 use super::receipt::Receipt;
 use crate::authority::Need;
 use crate::json::Object;
-use crate::names::{Label, ReasonCode, Timestamp};
+use crate::names::{Label, ReasonCode, RuleName, Timestamp};
 
 /// What a caller is told about an operation that did not succeed. It never names a grant.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
@@ -63,7 +63,7 @@ impl OperationError {
     }
 
     /// The rules that an approval would waive, if one can help.
-    pub fn ask(&self) -> Vec<Label> {
+    pub fn ask(&self) -> Vec<RuleName> {
         self.denial_details().ask
     }
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::tool::{Tool, ToolAnnotations, ToolDefinition, ToolHandler, ToolMetadata};
 use crate::authority::{AccessContext, CapabilityRequirement, Requirement};
 use crate::error::InvalidValue;
-use crate::names::Label;
+use crate::names::ShortName;
 use crate::operations::{CallContext, HandlerError, ReadWrite};
 
 /// Describes a tool; see [`Tool::builder`].
@@ -95,7 +95,7 @@ impl<'a> ToolBuilder<'a> {
             name: self.name.parse()?,
             description: self.description.to_owned(),
             namespace: self.name.split_once('.').map_or(self.name, |(first, _)| first).parse()?,
-            source: Label::literal("native"),
+            source: ShortName::literal("native"),
             read_write: if read_only { ReadWrite::Read } else { ReadWrite::Write },
             input_schema: schema_of::<A>(),
             output_schema: self.output_schema,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::authority::AccessContext;
 use crate::error::{InvalidValue, PortError};
 use crate::limits::MAX_NAMESPACE_CHOICES;
-use crate::names::{Label, Namespace};
+use crate::names::{Namespace, ShortName};
 
 /// Switches some namespaces on and others off.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +91,7 @@ pub struct ToolNamespace {
     /// Its name.
     pub namespace: Namespace,
     /// Where its tools come from.
-    pub sources: BTreeSet<Label>,
+    pub sources: BTreeSet<ShortName>,
     /// How many there are.
     pub tool_count: usize,
     /// Whether it is switched on.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::authority::{AccessContext, CapabilityRequirement, Extent, Requirement, View};
 use crate::error::PortError;
 use crate::json::Object;
-use crate::names::{Id, Label, Namespace, ReasonCode, Timestamp, ToolName};
+use crate::names::{Id, Namespace, ReasonCode, ShortName, Timestamp, ToolName};
 use crate::operations::{CallContext, HandlerError, Outcome, ReadWrite};
 
 /// What a catalogue says about a tool.
@@ -25,7 +25,7 @@ pub struct ToolDefinition {
     /// The group of tools with which a user switches it on or off.
     pub namespace: Namespace,
     /// Where it comes from, such as `native` or `mcp`.
-    pub source: Label,
+    pub source: ShortName,
     /// Whether it can change anything.
     pub read_write: ReadWrite,
     /// The JSON Schema of its arguments.
