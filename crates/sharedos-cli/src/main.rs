@@ -8,6 +8,7 @@ mod args;
 mod commands;
 mod failure;
 mod inside;
+mod logging;
 mod malloc;
 mod open;
 mod parse;
@@ -15,8 +16,6 @@ mod parse;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 fn main() -> ExitCode {
     sharedos_host::run_helper_if_asked();
@@ -29,18 +28,8 @@ fn main() -> ExitCode {
     }
 }
 
-fn start_logging() {
-    let chosen = std::env::var("RUST_LOG").ok().and_then(|filter| filter.parse().ok());
-    let filter =
-        chosen.unwrap_or_else(|| Targets::new().with_target("sharedos", LevelFilter::WARN));
-    tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
-        .with(filter)
-        .init();
-}
-
 fn run(cli: args::Cli) -> failure::Result {
-    start_logging();
+    logging::start();
     // With one caller a single thread is faster, since no work moves between threads.
     let mut builder = match cli.command {
         args::Command::Serve(_) | args::Command::Console { .. } => {

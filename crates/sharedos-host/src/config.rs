@@ -4,6 +4,7 @@ mod binding;
 mod built_in;
 mod clients;
 mod command_line;
+mod comparing;
 mod exposure;
 mod own_files;
 mod parse;
@@ -17,6 +18,7 @@ mod vocabulary;
 mod words;
 
 pub use built_in::parse_actions;
+pub(crate) use comparing::takes_nothing_away;
 pub(crate) use exposure::search_path;
 pub(crate) use parse::{Config, Environment, Settled};
 pub(crate) use sandbox::variables;

@@ -127,7 +127,7 @@ impl Host {
         self.require_trust().err()?;
         Some(format!(
             "the configuration is broken or has changed; review it with `{}`, \
-             and restart sharedos if more than its rules changed",
+             and restart sharedos if a setting was changed or removed",
             self.rules.project.trust_command()
         ))
     }

@@ -15,7 +15,7 @@ use crate::authority::{AuthorityRefresh, AuthorityResolver};
 use crate::decide::HostPolicy;
 use crate::fault::{Faults, ProviderError};
 use crate::kernel::Kernel;
-use crate::operations::{BuildError, Entry, Providers, escalate_tool, send_tool};
+use crate::operations::{BuildError, CatalogTool, Providers, escalate_tool, send_tool};
 use crate::pipeline::Ports;
 
 /// Collects a kernel's ports; see [`Kernel::builder`].
@@ -105,7 +105,7 @@ impl KernelBuilder {
         self
     }
 
-    fn add_tool(mut self, entry: Result<Entry, BuildError>) -> Self {
+    fn add_tool(mut self, entry: Result<CatalogTool, BuildError>) -> Self {
         match entry.and_then(|entry| self.providers.tools.add(entry)) {
             Ok(()) => self,
             Err(error) => self.fail(error),

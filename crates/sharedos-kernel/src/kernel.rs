@@ -10,6 +10,7 @@ use sharedos_ports::{
 };
 use tracing::Instrument;
 
+use crate::live::Origin;
 use crate::operations::{self, Approval, ApprovalError, GateVerdict, Process, Providers, Turn};
 use crate::pipeline::Ports;
 
@@ -66,7 +67,7 @@ impl Kernel {
         context: AccessContext,
         command: &str,
     ) -> Result<Process, OperationError> {
-        Process::unattended(Arc::clone(&self.ports), context, command).await
+        Process::start(Arc::clone(&self.ports), context, Origin::of_server(), command, None).await
     }
 
     /// The grant that a person's `approval` of a request comes to. `escalation` and `context` are

@@ -38,6 +38,8 @@ mod decide;
 
 mod pipeline;
 
+mod live;
+
 mod operations;
 
 // What holds them together, and what they share.
@@ -54,11 +56,14 @@ pub use authority::{
     Lineages, ResolvedAuthority, Standing, check_grant, derive_grant,
 };
 pub use builder::KernelBuilder;
+pub use decide::objection_if_granted;
 pub use fault::{ProviderError, ProviderKind};
 pub use kernel::Kernel;
+pub use live::Outage;
 pub use model_name::model_name;
 pub use operations::{
-    Approval, ApprovalError, Asker, BuildError, Explanation, GateVerdict, ListedTool, Process,
-    Question, Turn, check_tool, take_wait, text_for_model, text_of_asking,
+    Answer, Approval, ApprovalError, Asker, BuildError, Explanation, GateVerdict, ListedTool,
+    Process, Question, Refusal, Turn, check_tool, take_wait, text_for_model, text_of_asking,
 };
+pub use pipeline::Permit;
 pub use tally::Tally;

@@ -21,7 +21,7 @@ mod wording;
 
 pub(crate) use approval::approve;
 pub use approval::{Approval, ApprovalError};
-pub(crate) use catalog::Entry;
+pub(crate) use catalog::CatalogTool;
 pub use catalog::{BuildError, ListedTool};
 pub use escalation::take_wait;
 pub(crate) use escalation::{answer, escalate_tool};
@@ -31,7 +31,7 @@ pub(crate) use gate::record_gate;
 pub use handler::check_tool;
 pub(crate) use messages::send_tool;
 pub use namespaces::Asker;
-pub use process::Process;
+pub use process::{Answer, Process, Refusal};
 pub use question::{Explanation, Question};
 pub(crate) use turn::Providers;
 pub use turn::Turn;

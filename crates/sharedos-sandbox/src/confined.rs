@@ -1,7 +1,6 @@
 //! A process that is running, as its host holds it.
 
-use sharedos_kernel::Process;
-use sharedos_ports::Need;
+use sharedos_kernel::{Process, Refusal};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
@@ -46,7 +45,7 @@ impl Confined {
     }
 
     /// What the sandbox has turned down so far.
-    pub fn refusals(&self) -> Vec<Need> {
+    pub fn refusals(&self) -> Vec<Refusal> {
         self.process.refusals()
     }
 }

@@ -50,3 +50,6 @@ pub const RELAY_SOCKET: &str = "/run/sharedos/mcp";
 
 /// The file inside a sandbox that gives git the user's name and address, as its system settings.
 pub const GIT_SETTINGS: &str = "/run/sharedos/gitconfig";
+
+/// The reason with which a write is refused to a file that has a hard link elsewhere.
+pub const HARD_LINK: &str = "hard_link";

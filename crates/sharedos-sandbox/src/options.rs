@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
-use sharedos_ports::{Need, Receipt, ResourcePath, ResourceRef};
+use sharedos_kernel::Refusal;
+use sharedos_ports::{Receipt, ResourcePath, ResourceRef};
 
 pub(crate) const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
 pub(crate) const DEFAULT_MAX_TMP_MIB: NonZeroU32 = NonZeroU32::new(8192).unwrap();
@@ -117,7 +118,7 @@ pub struct Finished {
     /// Its exit status, or 128 plus the number of the signal that ended it.
     pub exit_code: i32,
     /// What the sandbox turned down, in order.
-    pub refused: Vec<Need>,
+    pub refused: Vec<Refusal>,
     /// What was put to a person on its behalf.
     pub requests: Vec<Receipt>,
     /// Whether it was ended because a grant that it ran under had ended.

@@ -15,7 +15,7 @@ use crate::confined::Confined;
 use crate::error::Error;
 use crate::options::{Finished, Program, SandboxOptions};
 use crate::shell;
-use crate::start::Io;
+use crate::start::Streams;
 use crate::supervisor::Supervisor;
 
 /// Confines processes to what a kernel allows them. Clones are cheap, and share the views of the
@@ -99,7 +99,7 @@ async fn on_terminal(
     let process = Process::for_call(&call, &program.command_line()).await;
     let process = process.map_err(HandlerError::Unchanged)?;
     let program = program.with_its_executable(supervisor.root());
-    let started = supervisor.start_command(process, program, Io::Terminal).await;
+    let started = supervisor.start_command(process, program, Streams::Terminal).await;
     Ok(started.map_err(shell::not_started)?.wait().await)
 }
 

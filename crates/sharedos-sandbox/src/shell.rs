@@ -17,7 +17,7 @@ use crate::confined::Confined;
 use crate::error::Error;
 use crate::excerpt::Excerpt;
 use crate::options::Program;
-use crate::start::Io;
+use crate::start::Streams;
 use crate::supervisor::Supervisor;
 
 /// The namespace of the sandbox's tool, and of the one resource that it acts on.
@@ -123,7 +123,7 @@ async fn run(
     program.cwd = cwd.map(|cwd| under_root(root, &cwd)).transpose().map_err(not_started)?;
 
     let process = Process::for_call(&call, &command).await.map_err(HandlerError::Unchanged)?;
-    let started = supervisor.start_command(process, program, Io::Piped).await;
+    let started = supervisor.start_command(process, program, Streams::Piped).await;
     let timeout = Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS).into());
     Ok(converse(started.map_err(not_started)?, stdin.unwrap_or_default(), timeout).await)
 }
@@ -157,7 +157,7 @@ async fn converse(mut confined: Confined, input: String, timeout: Duration) -> O
         truncated: stdout.is_truncated() || stderr.is_truncated(),
         stdout: stdout.into_text(),
         stderr: stderr.into_text(),
-        refused: finished.refused,
+        refused: finished.refused.into_iter().map(|refusal| refusal.need).collect(),
         advice: advice_on(&finished.requests),
         requests: finished.requests,
         lost_writes: finished.lost_writes.iter().map(ToString::to_string).collect(),

@@ -18,13 +18,13 @@ pub(crate) struct Start {
     pub(crate) options: Arc<SandboxOptions>,
     pub(crate) process: Process,
     pub(crate) program: Program,
-    pub(crate) io: Io,
+    pub(crate) io: Streams,
     pub(crate) relay: Option<Relay>,
 }
 
 /// Where a process's standard streams lead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Io {
+pub(crate) enum Streams {
     Piped,
     /// To the supervisor's own, through a terminal of its own if those are one.
     Terminal,

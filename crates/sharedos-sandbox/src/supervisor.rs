@@ -10,7 +10,7 @@ use crate::confined::Confined;
 use crate::error::Error;
 use crate::options::{Program, SandboxOptions};
 use crate::platform::{self, IdleViews};
-use crate::start::{Io, Relay, Start};
+use crate::start::{Relay, Start, Streams};
 
 #[derive(Clone)]
 pub(crate) struct Supervisor(Arc<Shared>);
@@ -41,7 +41,7 @@ impl Supervisor {
         &self,
         process: Process,
         mut program: Program,
-        io: Io,
+        io: Streams,
     ) -> Result<Confined, Error> {
         let Shared { options, relay, idle_views } = &*self.0;
         program.env.splice(..0, options.env.iter().cloned());
@@ -58,7 +58,7 @@ impl Supervisor {
     ) -> Result<Confined, Error> {
         let options = Arc::clone(&self.0.options);
         program.read.extend_from_slice(&options.read);
-        let start = Start { options, process, program, io: Io::Piped, relay: None };
+        let start = Start { options, process, program, io: Streams::Piped, relay: None };
         platform::start(start, None).await
     }
 }

@@ -1,16 +1,19 @@
 //! The life of a request, which is the same in every store.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use sharedos_ports::limits::MAX_FILED_BYTES;
 use sharedos_ports::{
-    AccessContext, Digest, Escalation, EscalationStatus, HandlerError, Id, Identity, PortError,
-    ReasonCode, Receipt, Timestamp,
+    AccessContext, Digest, Escalation, EscalationStatus, GrantId, HandlerError, Id, Identity,
+    PortError, ReasonCode, Receipt, Timestamp,
 };
 
 /// So that one agent cannot bury its reviewer. Its processes have as many places again, so that
 /// a noisy one does not take the agent's.
 const MAX_PENDING: usize = 32;
+/// Processes that meet a rule which is being asked about may add requests up to this many in all.
+const MAX_PENDING_OF_PROCESSES: usize = 128;
 /// For the arguments of all of one actor's pending requests.
 const MAX_PENDING_BYTES: usize = 4 * MAX_FILED_BYTES;
 /// How many of one actor's requests can be answered though they are no longer listed.
@@ -30,7 +33,7 @@ pub(crate) struct Filed {
     pub(crate) escalation: Escalation,
     pub(crate) topic: Digest,
     pub(crate) argument_bytes: usize,
-    /// Whether it is the request that a person is shown on its topic, and that repeats join.
+    /// Whether a person is shown it, and repeats join it.
     pub(crate) is_listed: bool,
     /// When it expires if it is pending, and when it may be asked again if it was rejected.
     pub(crate) holds_until: Timestamp,
@@ -50,8 +53,8 @@ pub(crate) enum Admission {
     /// An earlier request speaks for it.
     Joined,
     Added,
-    /// It is listed in place of this one, which can still be answered.
-    Supersedes(Id),
+    /// It is listed in place of these, since it asks for all that they do. They can still be answered.
+    Supersedes(Vec<Id>),
     NoRoom(HandlerError),
 }
 
@@ -107,10 +110,17 @@ impl Filed {
         if on_topic().any(|other| other.bars_its_topic(now)) {
             return Admission::Joined;
         }
-        match on_topic().find(|other| other.is_listed && other.is_pending(now)) {
-            Some(listed) if listed.covers(self) => Admission::Joined,
-            Some(listed) => Admission::Supersedes(listed.id().clone()),
-            None => self.find_room(earlier, now),
+        let listed = || on_topic().filter(|other| other.is_listed && other.is_pending(now));
+        if listed().any(|other| other.covers(self)) {
+            return Admission::Joined;
+        }
+        // A request for other paths may be that of another process, and must stay in sight.
+        let covered = listed().filter(|other| self.covers(other));
+        let covered: Vec<_> = covered.map(|other| other.id().clone()).collect();
+        if covered.is_empty() {
+            self.find_room(earlier, now)
+        } else {
+            Admission::Supersedes(covered)
         }
     }
 
@@ -121,8 +131,13 @@ impl Filed {
     /// Whether it asks for all that `other`, a request on the same topic, does.
     fn covers(&self, other: &Self) -> bool {
         let asked = self.escalation.capabilities();
-        self.escalation.waiver == other.escalation.waiver
+        other.rests_on().iter().all(|grant| self.rests_on().contains(grant))
             && other.escalation.capabilities().iter().all(|wanted| asked.contains(wanted))
+    }
+
+    /// The grants under which it asks to waive the rules of its topic.
+    fn rests_on(&self) -> &[GrantId] {
+        self.escalation.waiver.as_ref().map_or(&[], |waiver| &waiver.grants)
     }
 
     fn find_room(&self, earlier: &[&Self], now: Timestamp) -> Admission {
@@ -133,8 +148,10 @@ impl Filed {
         };
         let rivals: Vec<_> = earlier.iter().filter(is_rival).collect();
         let bytes: usize = rivals.iter().map(|other| other.argument_bytes).sum();
-        let problem = if rivals.len() >= MAX_PENDING {
-            format!("{MAX_PENDING} of your requests are waiting")
+        let topics: HashSet<_> = rivals.iter().map(|other| other.topic).collect();
+        let is_full = topics.len() >= MAX_PENDING && !topics.contains(&self.topic);
+        let problem = if is_full || rivals.len() >= MAX_PENDING_OF_PROCESSES {
+            format!("{} of your requests are waiting", rivals.len())
         } else if bytes + self.argument_bytes > MAX_PENDING_BYTES {
             format!("Your waiting requests may hold {MAX_PENDING_BYTES} bytes of arguments in all")
         } else {
@@ -174,15 +191,16 @@ impl Filed {
     }
 }
 
-/// The receipt of the request that was submitted as `id`, or of the one that it joined. That may
+/// The receipt of the request that was `submitted`, or of the one that it joined. That may
 /// have been answered since.
 pub(crate) fn receipt_among<'a>(
     on_topic: impl IntoIterator<Item = &'a Filed>,
-    id: &Id,
+    submitted: &Filed,
     now: Timestamp,
 ) -> Result<Receipt, PortError> {
     let rank = |filed: &&Filed| {
-        (filed.id() == id, filed.is_listed && filed.is_pending(now), filed.answered_at)
+        let is_joined = filed.is_listed && filed.is_pending(now) && filed.covers(submitted);
+        (filed.id() == submitted.id(), is_joined, filed.answered_at)
     };
     let found = on_topic.into_iter().max_by_key(rank).ok_or("the request was never submitted")?;
     Ok(found.receipt(now))

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use serde_json::json;
-use sharedos_kernel::{Delegation, Kernel, KernelBuilder, Process, derive_grant};
+use sharedos_kernel::{Answer, Delegation, Kernel, KernelBuilder, Process, derive_grant};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
 use sharedos_ports::*;
 use sharedos_store::FixedGrants;
@@ -123,7 +123,7 @@ async fn decide(report: &mut Report, grant_count: usize) -> Result<f64> {
         time
     };
     time("access", |process, wanted| process.access(wanted, ReadWrite::Read).is_ok()).await?;
-    time("could", Process::could).await
+    time("would", |process, wanted| process.would(wanted) == Answer::Yes).await
 }
 
 async fn calls(

@@ -9,7 +9,7 @@ use sharedos_ports::{EscalationStatus, Outcome, ReasonCode, Receipt};
 use super::call::denied;
 use crate::args::Run;
 use crate::failure::{Result, Status};
-use crate::open;
+use crate::{logging, open};
 
 pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
     let mut acting = asked.acting;
@@ -21,7 +21,8 @@ pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
     let acting = open::acting(project, acting)?;
     let host = open::to_act_as(project, &acting).await?;
     let here = std::env::current_dir().ok();
-    let ending = match host.run_program(&acting, asked.words, here.as_deref()).await {
+    let running = host.run_program(&acting, asked.words, here.as_deref());
+    let ending = match logging::held_during(running).await {
         Ok(outcome) => report(&host, &acting, outcome, json),
         Err(error) => Err(error.into()),
     };

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_files::Files;
-use sharedos_kernel::{Kernel, KernelBuilder, Question};
+use sharedos_kernel::{Kernel, KernelBuilder, Question, objection_if_granted};
 use sharedos_policy::{DenyCeiling, DenyRules};
 use sharedos_ports::{
     AccessContext, AllowedDecision, AuthorizationDecision, AuthorizationRequest, Capability,
@@ -58,21 +58,17 @@ pub(crate) async fn would_meet_any(
 }
 
 /// The rule that would keep a confined program from `capability` even if it were granted.
-pub(crate) async fn refusing_rule(
+pub(crate) fn refusing_rule(
     rules: &DenyRules,
     capability: &Capability,
     context: &AccessContext,
     sandbox_tool: &ToolName,
 ) -> Option<Label> {
     let ceiling = UnconditionalRules { sandbox_tool: Some(sandbox_tool.clone()) };
-    let builder = holding(std::slice::from_ref(capability), context).policy(rules.clone(), ceiling);
-    let turn = builder.build().ok()?.open_turn(context.clone()).await;
-    for requirement in requirements(capability) {
-        if let AuthorizationDecision::Denied(denial) = turn.explain(requirement).await.decision {
-            return denial.metadata.rule.clone();
-        }
-    }
-    None
+    capability.actions.iter().find_map(|action| {
+        let request = AuthorizationRequest::new(&capability.resource, action, Phase::Discovery);
+        objection_if_granted(&ceiling, Some(rules), &request, context).ok()??.rule
+    })
 }
 
 impl Host {

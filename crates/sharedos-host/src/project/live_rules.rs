@@ -5,7 +5,7 @@ use sharedos_admin::{Error, ErrorKind, Result};
 use sharedos_policy::DenyRules;
 use sharedos_ports::{AccessContext, LoadedPolicy, PolicySource, PortError, async_trait};
 
-use crate::config::{Config, Settings};
+use crate::config::{Config, Settings, takes_nothing_away};
 use crate::project::Project;
 use sharedos_files::read_text;
 
@@ -47,8 +47,8 @@ impl LiveRules {
 
         *accepted = None;
         let config = self.project.current_config().map_err(|error| self.with_remedy(error))?;
-        if config.settings != self.settings {
-            let message = "the configuration has changed in more than its rules; restart sharedos";
+        if !takes_nothing_away(&self.settings, &config.settings) {
+            let message = "the configuration no longer gives all that this process was started with; restart sharedos";
             return Err(Error::new(ErrorKind::FailedClosed, message));
         }
         *accepted = Some(Accepted { text: config.text, records, rules: config.rules.clone() });

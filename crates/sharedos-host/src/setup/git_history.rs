@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use sharedos_admin::{Error, Result};
+use sharedos_kernel::objection_if_granted;
 use sharedos_policy::{DenyCeiling, DenyRules};
 use sharedos_ports::{
-    AccessContext, Action, AllowedDecision, AuthorizationRequest, GrantId, HostCeiling,
-    HostCeilingVerdict, Namespace, Phase, ResourcePath, ResourceRef, ToolName, ToolRef,
+    AccessContext, Action, AuthorizationRequest, Namespace, Phase, ResourcePath, ResourceRef,
+    ToolName, ToolRef,
 };
 use sharedos_sandbox::shell;
 
@@ -160,8 +161,8 @@ impl<'a> Reader<'a> {
         let namespace = Namespace::literal(shell::NAMESPACE);
         let mut request = AuthorizationRequest::new(resource, &read, Phase::Discovery);
         request.tool = Some(ToolRef { name: tool, namespace: &namespace });
-        let granted = AllowedDecision { matched_grant_id: GrantId::literal("supposed") };
-        let verdict = DenyCeiling.narrow(granted, &request, &self.context, Some(self.rules));
-        matches!(verdict, Ok(HostCeilingVerdict::Allow(_)))
+        let objection =
+            objection_if_granted(&DenyCeiling, Some(self.rules), &request, &self.context);
+        matches!(objection, Ok(None))
     }
 }

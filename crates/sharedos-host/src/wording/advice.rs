@@ -86,6 +86,9 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
                 labels.extend(after.iter().cloned());
                 format!("by the rule {}", safe(rule))
             }
+            Obstacle::HardLink => {
+                "since the file has a hard link to elsewhere, which would change too".to_owned()
+            }
             Obstacle::Other => "as `sharedos audit --denied` explains".to_owned(),
         };
         lines.push(format!("  {}, {why}", grants::capability(&capability)));

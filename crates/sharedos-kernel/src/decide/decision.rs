@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use sharedos_ports::{
     Amount, AuthorizationRequest, Budget, Capability, CapabilityGrant, CapabilityRequest, Charge,
-    Denial, Draw, GrantId, Phase, ReasonCode, Requirement, Timestamp, Waiver,
+    Denial, Draw, GrantId, Label, Phase, ReasonCode, Requirement, ResourceRef, Timestamp, Waiver,
 };
 
 use super::allowance::{Allowance, Match};
@@ -14,6 +14,13 @@ use super::budgets::{Balances, MANY_SPENT};
 use super::decider::Decider;
 use super::search::{Search, rank, stops_search};
 use crate::authority::request_for;
+use crate::fault::Reported;
+
+/// A resource, with the labels that an allowed use of it raises.
+pub(crate) struct Marked<'a> {
+    pub(crate) resource: &'a ResourceRef,
+    pub(crate) labels: Vec<Label>,
+}
 
 /// A search for each requirement. All of them are allowed, or the operation is not.
 pub(crate) struct Decision<'a> {
@@ -147,6 +154,19 @@ impl<'a> Decision<'a> {
         self.searches.iter().filter_map(Search::found).map(Match::allowance).collect()
     }
 
+    /// Each allowed requirement that raises labels.
+    pub(crate) fn labels(&self) -> Result<Vec<Marked<'a>>, Reported> {
+        let mut marked = Vec::new();
+        for search in self.searches.iter().filter(|_| self.decider.labels.is_some()) {
+            let Some(found) = search.found() else { continue };
+            let labels = self.decider.labels_of(&found.allowance(), &search.request)?;
+            if !labels.is_empty() {
+                marked.push(Marked { resource: search.request.resource, labels });
+            }
+        }
+        Ok(marked)
+    }
+
     fn refusals(&self) -> impl Iterator<Item = (&Search<'a>, &Denial)> {
         self.searches.iter().filter_map(|search| Some((search, search.outcome().err()?)))
     }
@@ -159,6 +179,16 @@ impl<'a> Decision<'a> {
             let frees_at = Reverse(denial.metadata.frees_at.unwrap_or(Timestamp::MAX));
             (asks(denial), rank(denial), frees_at)
         })
+    }
+
+    /// The grant that allows the first requirement, or the operation's denial.
+    pub(crate) fn outcome(&self) -> Result<&'a GrantId, &Denial> {
+        static NOTHING_ASKED: LazyLock<Denial> =
+            LazyLock::new(|| ReasonCode::InvalidRequest.into());
+        match self.denial() {
+            Some((_, denial)) => Err(denial),
+            None => self.grants().next().map(|grant| &grant.id).ok_or_else(|| &*NOTHING_ASKED),
+        }
     }
 
     /// What an approval would have to lift, if only rules that ask refuse the operation.

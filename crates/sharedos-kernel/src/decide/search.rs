@@ -54,7 +54,7 @@ fn is_more_hopeful(this: &Denial, other: &Denial) -> bool {
 
 /// Where a match stands in the order of trying. Lower is first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Priority {
     has_view: bool,
     /// An approval is not spent where a standing grant serves.
     is_scarce: bool,
@@ -68,13 +68,14 @@ pub(crate) struct Search<'a> {
     unread: Capabilities<'a>,
     last_read: Option<Match<'a>>,
     /// Matches put aside until the plain ones have been tried, in the order to try them.
-    put_aside: VecDeque<(Place, Match<'a>)>,
+    put_aside: VecDeque<(Priority, Match<'a>)>,
     /// Of the call, once a grant has asked for it.
     digest: OnceLock<Option<Digest>>,
     /// What to answer if no further grant allows the request.
     refusal: Denial,
     rejected: Vec<(&'a CapabilityGrant, Rejection)>,
     found: Option<Match<'a>>,
+    takes_views: bool,
 }
 
 impl<'a> Search<'a> {
@@ -90,10 +91,26 @@ impl<'a> Search<'a> {
             refusal: ReasonCode::NoMatchingGrant.into(),
             rejected: Vec::new(),
             found: None,
+            takes_views: true,
         };
         match decider.authority.is_ours(request.resource) {
             true => search.advance(),
             false => search.stop(ReasonCode::InvalidRequest.into()),
+        }
+        search
+    }
+
+    /// As [`run`](Self::run), passing over any grant that draws on a budget without `has_room`.
+    pub(crate) fn run_within(
+        decider: Decider<'a>,
+        request: AuthorizationRequest<'a>,
+        has_room: impl Fn(&GrantId) -> bool,
+    ) -> Self {
+        let mut search = Self::run(decider, request);
+        while let Ok(grant) = search.outcome()
+            && !decider.budgets(grant).all(|budget| has_room(&budget.grant_id))
+        {
+            search.skip_spent(None);
         }
         search
     }
@@ -118,24 +135,29 @@ impl<'a> Search<'a> {
 
     /// Moves from a bounded grant to `approval`, if that allows the request too.
     pub(super) fn prefer(&mut self, approval: &'a CapabilityGrant) {
-        let is_it = |(_, matched): &(Place, Match<'_>)| ptr::eq(matched.grant(), approval);
+        let is_it = |(_, matched): &(Priority, Match<'_>)| ptr::eq(matched.grant(), approval);
         let position = self.put_aside.iter().position(is_it);
         if let Some(found) = self.found.filter(|found| self.decider.is_bounded(found.grant()))
             && let Some(preferred) = position.and_then(|at| self.put_aside.remove(at))
         {
-            self.put_aside.push_front((self.place_of(found), found));
+            self.put_aside.push_front((self.priority_of(found), found));
             self.put_aside.push_front(preferred);
             self.found = None;
             self.advance();
         }
     }
 
-    /// Gives up a match that has a view. Those come last, so no other is left. At discovery they
-    /// come in any order, and are let be.
-    pub(crate) fn rule_out_views(&mut self) {
-        if !matches!(self.request.phase, Phase::Discovery) {
-            self.found.take_if(|found| found.capability.view.is_some());
-        }
+    /// Takes no match that has a view, now or when the search moves on. At discovery those are
+    /// let be, since they come in any order.
+    pub(crate) fn without_views(mut self) -> Self {
+        self.takes_views = matches!(self.request.phase, Phase::Discovery);
+        self.found = self.found.filter(|found| self.takes(*found));
+        self
+    }
+
+    /// Matches with a view come last, so no other is left when one of them is not taken.
+    fn takes(&self, matched: Match<'a>) -> bool {
+        self.takes_views || matched.capability.view.is_none()
     }
 
     /// Ends the search with `denial`, whatever it had found.
@@ -148,7 +170,7 @@ impl<'a> Search<'a> {
         while let Some(matched) = self.next_match() {
             match self.decider.check_usable(matched, &self.shown(matched.capability)) {
                 Ok(()) => {
-                    self.found = Some(matched);
+                    self.found = self.takes(matched).then_some(matched);
                     return;
                 }
                 Err(Unusable::ThisGrant(rejection, mut denial)) => {
@@ -185,29 +207,29 @@ impl<'a> Search<'a> {
             } else if let Some(supports) = &grant.constraints.rests_on {
                 self.put_approval_aside(grant, supports);
             } else {
-                let place = self.place_of(matched);
+                let priority = self.priority_of(matched);
                 // Discovery spends nothing and shows nothing, so any match is as good as another.
-                if is_discovery || place == Place::default() {
+                if is_discovery || priority == Priority::default() {
                     return Some(matched);
                 }
-                self.put_aside(place, matched);
+                self.put_aside(priority, matched);
             }
         }
         self.put_aside.pop_front().map(|(_, matched)| matched)
     }
 
-    fn place_of(&self, matched: Match<'a>) -> Place {
+    fn priority_of(&self, matched: Match<'a>) -> Priority {
         let is_scarce = matched.approval.is_some() || self.decider.is_bounded(matched.covering);
-        Place {
+        Priority {
             has_view: matched.capability.view.is_some(),
             is_scarce,
             seems_spent: is_scarce && self.decider.authority.seems_spent(matched.grant()),
         }
     }
 
-    fn put_aside(&mut self, place: Place, matched: Match<'a>) {
-        let at = self.put_aside.partition_point(|(other, _)| *other <= place);
-        self.put_aside.insert(at, (place, matched));
+    fn put_aside(&mut self, priority: Priority, matched: Match<'a>) {
+        let at = self.put_aside.partition_point(|(other, _)| *other <= priority);
+        self.put_aside.insert(at, (priority, matched));
     }
 
     fn check_call(&self, grant: &'a CapabilityGrant) -> Result<(), Rejection> {
@@ -225,7 +247,7 @@ impl<'a> Search<'a> {
                 && self.check_call(covering).is_ok()
             {
                 let matched = Match { covering, capability, approval: Some(approval) };
-                self.put_aside(self.place_of(matched), matched);
+                self.put_aside(self.priority_of(matched), matched);
             }
         }
         if self.put_aside.len() == before {

@@ -117,13 +117,13 @@ impl Compiled {
 
 /// One tool of a catalogue.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct CatalogTool {
     pub(super) definition: Arc<ToolDefinition>,
     pub(super) compiled: Compiled,
     pub(super) behaviour: Arc<dyn Behaviour>,
 }
 
-impl Entry {
+impl CatalogTool {
     pub(super) fn new(
         definition: Arc<ToolDefinition>,
         compiled: Result<Compiled, String>,
@@ -185,11 +185,11 @@ impl Entry {
 
 #[derive(Clone, Default)]
 pub(crate) struct Catalog {
-    entries: HashMap<ToolName, Entry>,
+    entries: HashMap<ToolName, CatalogTool>,
 }
 
 impl Catalog {
-    pub(crate) fn add(&mut self, entry: Entry) -> Result<(), BuildError> {
+    pub(crate) fn add(&mut self, entry: CatalogTool) -> Result<(), BuildError> {
         let name = entry.definition.name.clone();
         if self.entries.contains_key(&name) {
             return Err(BuildError::DuplicateTool(name));
@@ -201,17 +201,17 @@ impl Catalog {
         Ok(())
     }
 
-    pub(super) fn get(&self, name: &ToolName) -> Option<&Entry> {
+    pub(super) fn get(&self, name: &ToolName) -> Option<&CatalogTool> {
         self.entries.get(name)
     }
 
-    pub(super) fn by_model_name(&self, name: &str) -> Option<&Entry> {
+    pub(super) fn by_model_name(&self, name: &str) -> Option<&CatalogTool> {
         self.entries.values().find(|entry| *entry.compiled.model_name == *name)
     }
 
     /// The tool that a model means, by its own name or the one that the model was shown. A client
     /// may have put a prefix before that, as in `mcp__sharedos__files_read`.
-    pub(super) fn by_any_name(&self, name: &ToolName) -> Option<&Entry> {
+    pub(super) fn by_any_name(&self, name: &ToolName) -> Option<&CatalogTool> {
         let text = name.as_str();
         let after_prefix = text.match_indices('_').filter_map(|(at, _)| text.get(at + 1..));
         let mut shown = [text].into_iter().chain(after_prefix);
@@ -219,14 +219,14 @@ impl Catalog {
     }
 
     /// Of the tools whose first declaration covers `asked`, the one that declares least besides.
-    pub(super) fn made_for(&self, asked: &Requirement) -> Option<&Entry> {
-        let covers = |entry: &&Entry| is_within(asked, &entry.definition.required_capability);
+    pub(super) fn made_for(&self, asked: &Requirement) -> Option<&CatalogTool> {
+        let covers = |entry: &&CatalogTool| is_within(asked, &entry.definition.required_capability);
         let covering = self.entries.values().filter(covers);
         covering.min_by_key(|entry| (entry.definition.declared().count(), &entry.definition.name))
     }
 
     /// In order of name.
-    pub(super) fn sorted(&self) -> Vec<&Entry> {
+    pub(super) fn sorted(&self) -> Vec<&CatalogTool> {
         let mut entries: Vec<_> = self.entries.values().collect();
         entries.sort_unstable_by_key(|entry| &entry.definition.name);
         entries

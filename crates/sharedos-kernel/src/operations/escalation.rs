@@ -16,7 +16,7 @@ use sharedos_ports::{
 use tokio_util::sync::CancellationToken;
 
 use self::describe::{Described, describe_refusal, describe_request};
-use super::catalog::{Behaviour, BuildError, Catalog, Entry};
+use super::catalog::{Behaviour, BuildError, Catalog, CatalogTool};
 use super::turn::Turn;
 use crate::decide::Decision;
 use crate::fault::{Faults, ProviderKind, Reported};
@@ -202,8 +202,8 @@ impl Operation for Filing {
     }
 }
 
-pub(crate) fn escalate_tool(sink: Arc<dyn EscalationSink>) -> Result<Entry, BuildError> {
-    Entry::built_in(escalate_definition()?, EscalateTool(sink))
+pub(crate) fn escalate_tool(sink: Arc<dyn EscalationSink>) -> Result<CatalogTool, BuildError> {
+    CatalogTool::built_in(escalate_definition()?, EscalateTool(sink))
 }
 
 pub(super) fn escalate_definition() -> Result<ToolDefinition, BuildError> {

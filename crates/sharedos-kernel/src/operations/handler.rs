@@ -8,7 +8,7 @@ use sharedos_ports::{
     CallContext, Extent, ReasonCode, Requirement, Tool, ToolDefinition, ToolHandler, async_trait,
 };
 
-use super::catalog::{Behaviour, BuildError, Catalog, Compiled, Entry, is_within};
+use super::catalog::{Behaviour, BuildError, Catalog, CatalogTool, Compiled, is_within};
 use crate::cache::PointerCache;
 use crate::fault::{Faults, ProviderKind, Reported};
 use crate::pipeline::{Basis, Effect, Failure, Form, Intent, Plan, Provider};
@@ -34,12 +34,12 @@ pub fn check_tool(tool: &Tool) -> Result<(), BuildError> {
 pub(crate) struct HostTools(PointerCache<ToolDefinition, Result<Compiled, String>>);
 
 impl HostTools {
-    pub(crate) fn entry(&self, tool: Tool) -> Result<Entry, BuildError> {
+    pub(crate) fn entry(&self, tool: Tool) -> Result<CatalogTool, BuildError> {
         let (definition, handler) = tool.into_parts();
         let compiled = self.0.get_or_compute(&definition, |it| {
             Compiled::new(it, handler.checks_all_arguments_but())
         });
-        Entry::new(definition, compiled, Handled(handler))
+        CatalogTool::new(definition, compiled, Handled(handler))
     }
 }
 

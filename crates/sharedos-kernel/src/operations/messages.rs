@@ -12,7 +12,7 @@ use sharedos_ports::{
     ResourceRef, Tool, ToolDefinition, async_trait,
 };
 
-use super::catalog::{Behaviour, BuildError, Catalog, Entry};
+use super::catalog::{Behaviour, BuildError, Catalog, CatalogTool};
 use super::turn::Turn;
 use crate::fault::ProviderKind;
 use crate::pipeline::{
@@ -70,13 +70,13 @@ impl Operation for Sending {
     }
 }
 
-pub(crate) fn send_tool(transport: Arc<dyn MessageTransport>) -> Result<Entry, BuildError> {
+pub(crate) fn send_tool(transport: Arc<dyn MessageTransport>) -> Result<CatalogTool, BuildError> {
     let definition =
         Tool::builder("messages.send", "Send a message to an agent, person, group or service.")
             .declares("sharedos.messaging:/", "send")
             .destructive(false)
             .definition::<SendArguments>()?;
-    Entry::built_in(definition, SendTool(transport))
+    CatalogTool::built_in(definition, SendTool(transport))
 }
 
 struct SendTool(Arc<dyn MessageTransport>);

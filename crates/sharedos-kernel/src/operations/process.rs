@@ -3,34 +3,38 @@
 //! A tool call is decided once, and synced. A process opens thousands of files a second and may
 //! run for days, so its grants are loaded in the background and its record is written in batches.
 
+mod access;
+mod answer;
 mod asking;
-mod labels;
 mod ledger;
-mod state;
 mod upkeep;
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use foldhash::HashSet;
+use parking_lot::Mutex;
 use sharedos_ports::{
-    AccessContext, Action, AuthorizationRequest, CallContext, Denial, Digest, Extent, GrantId,
-    Hold, Id, Label, Namespace, Need, OperationError, Phase, ReadWrite, ReasonCode, Receipt,
-    Requirement, ResourceRef, ToolName,
+    AccessContext, Action, AuthorizationRequest, CallContext, Denial, Digest, Extent, Hold, Label,
+    OperationError, Phase, ReadWrite, ReasonCode, Receipt, Requirement, ResourceRef,
 };
-use tokio_util::sync::DropGuard;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::asking::Topic;
-use self::state::{Budget, Origin, ProcessState};
+pub use self::answer::Answer;
+use self::asking::{Asking, Topic};
+use self::ledger::Ledger;
+pub use self::ledger::Refusal;
 use crate::authority::lists;
-use crate::pipeline::{Ports, Running};
+use crate::decide::{Decision, Search};
+use crate::live::{GRACE, Live, Origin, Outage};
+use crate::pipeline::{Backlog, Basis, Failure, Permit, Ports, Running};
 
 /// The kernel's side of one confined process. A sandbox asks it about each file and connection.
 ///
 /// The actor's grants and the host's policy are loaded again twice a second. While either of them or
-/// the record is unavailable, everything is refused.
+/// the record is unavailable, everything is refused, and each question is answered [`Unknown`](Answer::Unknown).
 ///
 /// The questions are synchronous. They block while a bounded grant is charged or a load is overdue,
 /// so ask them on threads of your own, and never on those of the async runtime.
@@ -43,6 +47,18 @@ pub struct Process {
     _finish_when_dropped: Arc<DropGuard>,
 }
 
+struct ProcessState {
+    live: Live,
+    ledger: Mutex<Ledger>,
+    backlog: Backlog,
+    asking: Asking,
+    /// Held while a grant is charged, so that two threads do not both pay for it.
+    charging: Mutex<()>,
+    runtime: Handle,
+    /// Cancelled once the ending has been written, or given up on.
+    finished: CancellationToken,
+}
+
 impl Process {
     /// Puts the start of a process that a tool's handler is about to run on the record.
     ///
@@ -53,66 +69,36 @@ impl Process {
     pub async fn for_call(call: &CallContext, command: &str) -> Result<Self, OperationError> {
         let as_any: &dyn Any = &**call;
         let running = as_any.downcast_ref::<Running>().ok_or(ReasonCode::InvalidRequest)?;
-        let Running { basis, intent, allowances, .. } = running;
-        let tool = intent.tool.as_ref().ok_or(ReasonCode::InvalidRequest)?;
-
-        let used = basis
-            .authority
-            .grants()
-            .iter()
-            .filter(|held| allowances.iter().any(|it| it.grant_id == held.id));
-        let approvals = used.clone().filter(|grant| grant.constraints.rests_on.is_some());
-        let budgets = used.flat_map(|grant| basis.decider().budgets(grant));
-        let origin = Origin {
-            id: call.operation_id().clone(),
-            call: Some(Arc::downgrade(call)),
-            tool: tool.name.clone(),
-            tool_namespace: tool.namespace.clone(),
-            arguments: intent.arguments.clone(),
-            agent: basis.turn.agent.get().cloned(),
-            runs_under: intent.requirements.clone(),
-            waives: approvals.flat_map(|approval| approval.waives()).cloned().collect(),
-            paid: budgets.map(|budget| budget.grant_id).collect(),
-        };
-        let ports = Arc::clone(&basis.turn.ports);
+        let origin = Origin::of_call(Arc::downgrade(call), running);
+        let origin = origin.ok_or(ReasonCode::InvalidRequest)?;
+        let ports = Arc::clone(&running.basis.turn.ports);
         Self::start(ports, call.access().clone(), origin, command, Some(call.hold())).await
     }
 
-    pub(crate) async fn unattended(
-        ports: Arc<Ports>,
-        context: AccessContext,
-        command: &str,
-    ) -> Result<Self, OperationError> {
-        let origin = Origin {
-            id: Id::random(),
-            call: None,
-            tool: ToolName::literal("shell.server"),
-            tool_namespace: Namespace::literal("shell"),
-            arguments: None,
-            agent: None,
-            runs_under: Vec::new(),
-            waives: Vec::new(),
-            paid: HashSet::default(),
-        };
-        Self::start(ports, context, origin, command, None).await
-    }
-
-    async fn start(
+    pub(crate) async fn start(
         ports: Arc<Ports>,
         context: AccessContext,
         origin: Origin,
         command: &str,
         hold: Option<Hold>,
     ) -> Result<Self, OperationError> {
-        let state = upkeep::load(ports, context, origin).await?;
-        let guard = Arc::new(state.finishing.clone().drop_guard());
+        let state = Arc::new(ProcessState {
+            live: Live::load(ports, context, origin).await.map_err(Failure::into_error)?,
+            ledger: Mutex::default(),
+            backlog: Backlog::default(),
+            asking: Asking::default(),
+            charging: Mutex::default(),
+            runtime: Handle::current(),
+            finished: CancellationToken::new(),
+        });
+        let guard = Arc::new(state.live.over.clone().drop_guard());
         upkeep::begin(&state, command, hold).await?;
         Ok(Self { state, _finish_when_dropped: guard })
     }
 
     /// Who it acts as.
     pub fn context(&self) -> &AccessContext {
-        &self.state.context
+        &self.state.live.context
     }
 
     /// Decides an access that is about to happen. A capability with a view allows none, since the
@@ -124,7 +110,7 @@ impl Process {
     ///
     /// The labels that it raises are durable, and in the [`epoch`](Self::epoch), before this returns.
     /// It is allowed only if it is still allowed under them.
-    pub fn access(&self, wanted: &Requirement, read_write: ReadWrite) -> Result<(), Denial> {
+    pub fn access(&self, wanted: &Requirement, read_write: ReadWrite) -> Result<Permit, Denial> {
         self.state.access(wanted, read_write)
     }
 
@@ -133,114 +119,127 @@ impl Process {
         self.state.refuse(wanted, reason);
     }
 
-    /// What [`access`](Self::access) would answer, without a charge or a record.
-    pub fn could(&self, wanted: &Requirement) -> bool {
-        self.state.basis().is_ok_and(|basis| self.state.allows(&basis, self.state.request(wanted)))
+    /// Whether [`access`](Self::access) would be allowed. Nothing is charged or recorded.
+    pub fn would(&self, wanted: &Requirement) -> Answer {
+        self.answer(|basis| Answer::of(&self.state.live.search(basis, wanted)))
     }
 
-    /// As [`could`](Self::could), under a grant that draws on no budget, its own or an ancestor's.
-    pub fn could_freely(&self, wanted: &Requirement) -> bool {
-        let Ok(basis) = self.state.basis() else { return false };
-        ProcessState::search(&basis, self.state.request(wanted), |_| false).outcome().is_ok()
+    /// As [`would`](Self::would), under a grant that draws on no budget, its own or an ancestor's.
+    pub fn would_freely(&self, wanted: &Requirement) -> Answer {
+        let request = self.state.live.origin.request(wanted);
+        self.answer(|basis| {
+            Answer::of(&Search::run_within(basis.decider(), request, |_| false).without_views())
+        })
     }
 
-    /// Whether the host's policy would refuse `wanted` if it were granted. In doubt it says yes.
-    pub fn is_against_policy(&self, wanted: &Requirement) -> bool {
-        let Ok(basis) = self.state.basis() else { return true };
-        !matches!(self.state.objection_if_granted(&basis, wanted), Ok(None))
+    /// Whether the host's policy would refuse `wanted` if it were granted.
+    pub fn is_against_policy(&self, wanted: &Requirement) -> Answer {
+        self.answer(|basis| {
+            let request = self.state.live.origin.request(wanted);
+            let objection = basis.decider().objection_if_granted(&request);
+            objection.map_or(Answer::Unknown, |objection| objection.is_some().into())
+        })
     }
 
-    /// Whether [`access`](Self::access) would raise a label, held or not. In doubt it says yes.
-    pub fn is_labelled(&self, wanted: &Requirement) -> bool {
-        let Ok(basis) = self.state.basis() else { return true };
-        if basis.labels.is_none() {
-            return false;
-        }
-        let will_do = |id: &GrantId| !self.state.is(Budget::Spent, id);
-        let search = ProcessState::search(&basis, self.state.request(wanted), will_do);
-        !self.state.labels_of(&basis, &search, wanted).is_ok_and(|labels| labels.is_empty())
+    /// Whether [`access`](Self::access) would raise a label, held or not.
+    pub fn is_labelled(&self, wanted: &Requirement) -> Answer {
+        self.answer(|basis| {
+            if basis.labels.is_none() {
+                return Answer::No;
+            }
+            let decision = Decision::of(basis.decider(), self.state.live.search(basis, wanted));
+            decision.labels().map_or(Answer::Unknown, |labels| (!labels.is_empty()).into())
+        })
+    }
+
+    fn answer(&self, question: impl FnOnce(&Basis) -> Answer) -> Answer {
+        self.state.live.basis().map_or(Answer::Unknown, |basis| question(&basis))
+    }
+
+    /// The outage in which everything is refused, if there is one now. It never blocks.
+    pub fn outage(&self) -> Option<Outage> {
+        self.state.live.outage()
     }
 
     /// The labels that it is decided by. They only grow, even if its session is cleared.
     pub fn session_labels(&self) -> Arc<[Label]> {
-        Arc::clone(&self.state.current.lock().labels.all)
+        self.state.live.labels()
     }
 
     /// Reads the session's labels now, and counts them as shown. Call it before you hand the process
     /// what another operation of its session has released, and hand over nothing if it fails.
     pub async fn take_on_session_labels(&self) -> Result<(), ReasonCode> {
-        self.state.take_on_session_labels().await
+        self.state.note_as_shown(&self.state.live.read_labels().await?);
+        Ok(())
     }
 
-    /// Whether `action` could be allowed on `resource` or on anything below it.
-    pub fn could_reach(&self, action: &Action, resource: &ResourceRef) -> bool {
+    /// Whether `action` would be allowed on `resource` or on anything below it.
+    pub fn would_reach(&self, action: &Action, resource: &ResourceRef) -> Answer {
+        let live = &self.state.live;
         let mut request = AuthorizationRequest::new(resource, action, Phase::Discovery);
         request.extent = Extent::EachEntry;
-        request.tool = Some(self.state.tool());
-        self.state.basis().is_ok_and(|basis| self.state.allows(&basis, request))
+        request.tool = Some(live.origin.tool());
+        self.answer(|basis| Answer::of(&live.search_for(basis, request)))
     }
 
     /// Whether `action` on `resource` is allowed, and a capability has that very path. One on a
     /// path above it does not count.
-    pub fn is_named(&self, action: &Action, resource: &ResourceRef) -> bool {
-        self.named_below(action, resource).iter().any(|named| named.path == resource.path)
+    pub fn is_named(&self, action: &Action, resource: &ResourceRef) -> Answer {
+        let Some(named) = self.named_below(action, resource) else { return Answer::Unknown };
+        named.iter().any(|named| named.path == resource.path).into()
     }
 
     /// The paths at or below `resource` that a capability names, and on which `action` is allowed.
-    pub fn named_below(&self, action: &Action, resource: &ResourceRef) -> Vec<ResourceRef> {
-        let Ok(basis) = self.state.basis() else { return Vec::new() };
+    /// It is `None` if that is [unknown](Answer::Unknown).
+    pub fn named_below(&self, action: &Action, resource: &ResourceRef) -> Option<Vec<ResourceRef>> {
+        let live = &self.state.live;
+        let basis = live.basis().ok()?;
         let mut named = Vec::new();
         for (grant, held) in basis.authority.along(&resource.namespace, &resource.path, true) {
             let is_candidate = held.resource.path.starts_with(&resource.path)
                 && lists(held, action)
                 && basis.authority.is_ours(&held.resource);
-            if is_candidate && self.state.is_usable(basis.decider(), grant) {
-                let place =
-                    ResourceRef::new(resource.namespace.clone(), held.resource.path.clone());
-                let wanted = Requirement::new(place, action.clone());
-                if self.state.allows(&basis, self.state.request(&wanted)) {
+            if is_candidate && live.is_usable(basis.decider(), grant) {
+                let path = held.resource.path.clone();
+                let granted = ResourceRef::new(resource.namespace.clone(), path);
+                let wanted = Requirement::new(granted, action.clone());
+                if Answer::of(&live.search(&basis, &wanted)).known()? {
                     named.push(wanted.resource);
                 }
             }
         }
         named.sort();
         named.dedup();
-        named
-    }
-
-    /// How many questions have been turned down without a decision, through an outage or because
-    /// the process is over. If it is the same after a "no" as before, the grants and rules said no.
-    pub fn undecided(&self) -> u64 {
-        self.state.undecided.load(Ordering::Relaxed)
+        Some(named)
     }
 
     /// Stands for the grants, the policy and the labels in force, and for the call's arguments if
-    /// those matter. The answers of [`could`](Self::could) can be kept for as long as it stays the
+    /// those matter. The answers of [`would`](Self::would) can be kept for as long as it stays the
     /// same, also from one process of a context to the next. Each process must still call
     /// [`access`](Self::access), which charges, records and raises labels.
     pub fn epoch(&self) -> Digest {
-        *self.state.epoch.borrow()
+        *self.state.live.epoch.borrow()
     }
 
     /// Resolves once the [`epoch`](Self::epoch) differs from `known`.
     pub async fn changed_from(&self, known: Digest) {
         // The sender lives as long as `self` does.
-        drop(self.state.epoch.subscribe().wait_for(|epoch| *epoch != known).await);
+        drop(self.state.live.epoch.subscribe().wait_for(|epoch| *epoch != known).await);
     }
 
     /// Resolves once the call that started it is no longer allowed. The sandbox must then end it.
     pub async fn ended(&self) {
-        self.state.lapsed.cancelled().await;
+        self.state.live.lapsed.cancelled().await;
     }
 
     /// The first 256 things that it was refused, in order, other than through an outage.
-    pub fn refusals(&self) -> Vec<Need> {
-        self.state.ledger.lock().needs()
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.state.ledger.lock().refusals.clone()
     }
 
     /// The rules that ask about `wanted`, if nothing else refuses it.
     pub fn rules_that_ask(&self, wanted: &Requirement) -> Vec<Label> {
-        let denial = self.state.basis().ok().and_then(|it| self.state.denial_of(&it, wanted));
+        let denial = self.state.live.basis().ok().and_then(|it| self.state.denial_of(&it, wanted));
         denial.map(|denial| denial.metadata.ask.clone()).unwrap_or_default()
     }
 
@@ -259,7 +258,7 @@ impl Process {
     /// There is no receipt if a rule would refuse it all the same, if the actor may not escalate, or
     /// if the process has asked for 16 other grants.
     pub fn ask_for(&self, wanted: &Requirement) -> Option<Receipt> {
-        let topic = self.state.topic_of(&self.state.basis().ok()?, wanted)?;
+        let topic = self.state.topic_of(&self.state.live.basis().ok()?, wanted)?;
         self.state.asking.note(topic.clone(), wanted);
         self.state.runtime.block_on(self.state.file_what_is_due());
         self.state.asking.receipt_on(&topic)
@@ -270,11 +269,16 @@ impl Process {
         self.state.asking.receipts()
     }
 
-    /// Refuses everything from now on, and writes the rest of the record.
+    /// Refuses everything from now on, and writes the rest of the record. In an outage it returns
+    /// after three seconds, and the attempt goes on in the background.
     pub async fn finish(&self, exit_code: Option<i32>) {
         self.state.ledger.lock().end.exit_code = exit_code;
-        self.state.finishing.cancel();
-        self.state.finished.cancelled().await;
+        self.state.live.over.cancel();
+        while timeout(GRACE, self.state.finished.cancelled()).await.is_err() {
+            if self.outage().is_some() {
+                return;
+            }
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use sharedos_ports::{
     Extent, ReadWrite, ReasonCode, Requirement,
 };
 
-use super::catalog::Entry;
+use super::catalog::CatalogTool;
 use super::question::{Explanation, Question, Route};
 use super::turn::Turn;
 use crate::decide::{Decision, discovery_of};
@@ -124,7 +124,7 @@ impl Turn {
     async fn intent_of(
         &self,
         Question { requirement, arguments, .. }: Question,
-        tool: Option<&Entry>,
+        tool: Option<&CatalogTool>,
         basis: &Basis,
     ) -> Result<Intent, Failure> {
         let mut intent = Intent::new(Vec::from_iter(requirement), ReadWrite::Read);
@@ -151,7 +151,7 @@ impl Turn {
     }
 
     /// The tool that `question` goes through, if it goes through one.
-    async fn carrier(&self, question: &Question) -> Result<Option<&Entry>, Failure> {
+    async fn carrier(&self, question: &Question) -> Result<Option<&CatalogTool>, Failure> {
         match (&question.route, &question.requirement) {
             (Route::Tool(name), _) => match self.catalog().await?.get(name) {
                 Some(entry) => Ok(Some(entry)),

@@ -7,7 +7,7 @@ use sharedos_ports::{
     Id, Progress, ReadWrite, ReasonCode, Requester, Tool, ToolCall, ToolName, ToolResult,
 };
 
-use super::catalog::{BuildError, Entry};
+use super::catalog::{BuildError, CatalogTool};
 use super::escalation::wait_asked_for;
 use super::turn::Turn;
 use crate::pipeline::{
@@ -81,7 +81,7 @@ pub(super) struct Invocation {
     /// Present if the caller wrote the call itself.
     stamp: Option<Stamp>,
     /// What to call, in place of the catalogue's tool of that name.
-    unlisted: Option<Box<Entry>>,
+    unlisted: Option<Box<CatalogTool>>,
 }
 
 impl Invocation {

@@ -42,6 +42,12 @@ impl DerefMut for Failure {
     }
 }
 
+impl From<ReasonCode> for Failure {
+    fn from(reason: ReasonCode) -> Self {
+        Self::denied(reason)
+    }
+}
+
 impl Failure {
     fn new(outcome: AuditOutcome, error: OperationError) -> Self {
         Self(Box::new(FailureDetail {

@@ -10,11 +10,10 @@ use sharedos_ports::{
 use tokio::sync::Notify;
 
 use super::failure::Failure;
-use super::intent::Intent;
 use super::ports::Ports;
 use super::record::Subject;
 use super::turn::{Basis, TurnState};
-use crate::decide::Allowance;
+use crate::decide::Marked;
 use crate::fault::{ProviderKind, Reported};
 
 /// It exists only under a policy that uses labels.
@@ -35,14 +34,24 @@ struct State {
 
 impl Labels {
     pub(super) fn new(basis: &Basis, subject: &Subject) -> Option<Arc<Self>> {
-        let kept = basis.labels.as_deref()?.to_vec();
-        Some(Arc::new(Self {
+        Some(Arc::new(Self::beside(basis.labels.as_deref()?.to_vec(), basis, subject)))
+    }
+
+    /// The labels of an operation in a session that is known to have `kept`.
+    pub(crate) fn beside(kept: Vec<Label>, basis: &Basis, subject: &Subject) -> Self {
+        Self {
             turn: Arc::clone(&basis.turn),
             operation_id: subject.id.clone(),
             tool: subject.tool.clone(),
             state: Mutex::new(State { raised: Vec::new(), kept }),
             added: Notify::new(),
-        }))
+        }
+    }
+
+    pub(crate) fn add_marked(&self, marked: &[Marked<'_>]) {
+        for Marked { resource, labels } in marked {
+            self.add(labels, Some(resource));
+        }
     }
 
     /// Notes that the operation raises `labels`, which `resource` bears.
@@ -61,17 +70,17 @@ impl Labels {
         }
     }
 
-    pub(super) fn names(&self) -> Vec<Label> {
+    pub(crate) fn names(&self) -> Vec<Label> {
         self.state.lock().raised.iter().map(|raised| raised.label.clone()).collect()
     }
 
-    pub(super) fn are_kept(&self) -> bool {
+    pub(crate) fn are_kept(&self) -> bool {
         let state = self.state.lock();
         state.raised.iter().all(|raised| state.kept.contains(&raised.label))
     }
 
     /// Makes those durable that the session is not known to have.
-    pub(super) async fn keep(&self) -> Result<(), Failure> {
+    pub(crate) async fn keep(&self) -> Result<(), Failure> {
         let known = self.state.lock().kept.clone();
         let kept = self.keep_in(&self.turn.context, &known).await?;
         self.state.lock().kept.extend(kept);
@@ -118,23 +127,6 @@ impl Labels {
     }
 }
 
-/// Raises the labels of `intent` itself. They are known before its effect, and are kept before it,
-/// so that nothing is done whose result could not be released.
-pub(super) async fn raise_own(
-    labels: &Labels,
-    basis: &Basis,
-    intent: &Intent,
-    allowances: &[Allowance],
-) -> Result<(), Failure> {
-    labels.add(&intent.carries, None);
-    for (request, allowance) in intent.requests().zip(allowances) {
-        let given = basis.decider().labels_of(allowance, &request);
-        let given = given.map_err(|Reported| Failure::denied(ReasonCode::HostPolicyUnavailable))?;
-        labels.add(&given, Some(request.resource));
-    }
-    labels.keep().await
-}
-
 /// The labels of the context's session, sorted.
 pub(crate) async fn labels_of_session(
     ports: &Ports,
@@ -147,7 +139,7 @@ pub(crate) async fn labels_of_session(
     Ok(labels)
 }
 
-pub(crate) async fn raise_in_session(
+async fn raise_in_session(
     ports: &Ports,
     context: &AccessContext,
     labels: &[RaisedLabel],

@@ -7,24 +7,24 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_ports::{
-    AuditOutcome, Denial, Draw, Ending, HandlerError, Id, Label, Outcome, ReasonCode, Timestamp,
-    ToolName,
+    AuditOutcome, Draw, Ending, HandlerError, Id, Label, Outcome, ReasonCode, Timestamp, ToolName,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::admit::{Caller, Permit, admit, raise_labels};
 use super::detach::detach;
 use super::effect::{Effect, Plan};
 use super::failure::Failure;
 use super::intent::Intent;
 use super::kind::Kind;
-use super::labels::{Labels, raise_own};
+use super::labels::Labels;
 use super::record::{Record, Subject};
-use super::release::EffectError;
+use super::release::{EffectError, Release};
 use super::replay::{Claim, Claimed};
 use super::running::Running;
 use super::turn::{Basis, TurnState};
-use crate::decide::{Allowance, Decision};
+use crate::decide::{Allowance, Decision, Marked};
 use crate::fault::Reported;
 
 /// Something that an actor attempts.
@@ -106,23 +106,61 @@ enum Impact {
     Written,
 }
 
-/// An intent that is allowed and on the record.
-struct Admission {
-    /// One for each requirement.
+/// An operation, as it asks for admission.
+struct Applicant<'a> {
+    mediation: &'a mut Mediation,
+    intent: &'a Intent,
+    release: &'a mut Release,
+    /// One for each requirement, once the operation is allowed.
     allowances: Vec<Allowance>,
-    attempt: Attempt,
 }
 
-enum Attempt {
-    First(Permit),
-    /// The same request has run before, and ended so, with these labels.
-    Again(Outcome, Vec<Label>),
+impl Caller for Applicant<'_> {
+    type Refusal = Failure;
+
+    async fn record(&mut self, decision: &Decision<'_>, charged: Vec<Draw>) -> Result<(), Failure> {
+        let mediation = &mut *self.mediation;
+        mediation.charged = charged;
+        let was_charged = !mediation.charged.is_empty();
+        if let Err(denial) = mediation.record.note_decision(decision, was_charged) {
+            let mut failure = Failure::refused(&denial);
+            failure.approvable = decision.waiver().map(|waiver| (self.intent.clone(), waiver));
+            return Err(failure);
+        }
+        mediation.record.write().await?;
+        self.allowances = decision.allowances();
+        self.release.take_views(&self.allowances);
+        mediation.ending.viewed = !self.release.views.is_empty();
+        Ok(())
+    }
+
+    /// The labels are durable before the effect, so nothing is done whose result must be withheld.
+    async fn raise(&mut self, marked: &[Marked<'_>]) -> Result<(), Failure> {
+        let Some(labels) = &self.mediation.labels else { return Ok(()) };
+        labels.add(&self.intent.carries, None);
+        labels.add_marked(marked);
+        Box::pin(labels.keep()).await
+    }
 }
 
-/// Proof that an intent was allowed, charged and recorded. Only `admit` makes one, and `run`, the
-/// only place where an effect starts, consumes it.
-#[must_use]
-struct Permit(());
+impl Applicant<'_> {
+    /// Releases the `outcome` and `labels` of the request's first run. Nothing is charged or done.
+    async fn replay(
+        mut self,
+        decision: &Decision<'_>,
+        outcome: Outcome,
+        labels: &[Label],
+    ) -> Result<Value, Failure> {
+        self.record(decision, Vec::new()).await?;
+        self.mediation.ending.replayed = true;
+        raise_labels(&mut self, decision).await?;
+        if let Some(own) = &self.mediation.labels {
+            own.add(labels, None);
+        }
+        let first = outcome.into_result().map_err(Failure::failed);
+        self.release.result(first, self.intent.audience.as_ref(), decision.decider.faults).await
+    }
+}
 
 impl Mediation {
     async fn carry_out(&mut self, operation: impl Operation) -> Result<Value, Failure> {
@@ -137,26 +175,26 @@ impl Mediation {
             Ok(effect) => effect,
             Err(missing) => return Err(self.refuse_unserved(&basis, &intent, missing).await),
         };
-        let Admission { allowances, attempt } = self.admit(&basis, &intent).await?;
-        effect.release.take_views(&allowances);
-        self.ending.viewed = !effect.release.views.is_empty();
         self.labels = Labels::new(&basis, &self.record.subject);
         effect.release.labels.clone_from(&self.labels);
-        if let Some(labels) = &self.labels {
-            Box::pin(raise_own(labels, &basis, &intent, &allowances)).await?;
-        }
 
-        match attempt {
-            Attempt::First(permit) => self.run(permit, basis, intent, allowances, effect).await,
-            Attempt::Again(outcome, labels) => {
-                if let Some(own) = &self.labels {
-                    own.add(&labels, None);
+        let decision = Decision::new(basis.decider(), intent.requests());
+        let release = &mut effect.release;
+        let mut applicant =
+            Applicant { mediation: self, intent: &intent, release, allowances: Vec::new() };
+        // The claim comes before the charge, since the first run may have spent the last use. Steps
+        // that most calls skip are boxed, so that their futures are not part of every call's.
+        if let (None, Some(request)) = (decision.denial(), &intent.replay) {
+            match Box::pin(request.claim(&basis.turn)).await? {
+                Claimed::First(claim) => applicant.mediation.claim = Some(claim),
+                Claimed::Before(outcome, labels) => {
+                    return Box::pin(applicant.replay(&decision, outcome, &labels)).await;
                 }
-                let first = outcome.into_result().map_err(Failure::failed);
-                let faults = &basis.turn.ports.faults;
-                Box::pin(effect.release.result(first, intent.audience.as_ref(), faults)).await
             }
         }
+        let permit = admit(&mut applicant, decision).await?;
+        let allowances = applicant.allowances;
+        self.run(permit, basis, intent, allowances, effect).await
     }
 
     /// Decides, without charging, an intent that nothing can carry out. A caller without the
@@ -175,43 +213,11 @@ impl Mediation {
         }
     }
 
-    /// Decides `intent`, claims its id, charges its bounded grants and writes the decision.
-    ///
-    /// The steps that most calls skip are boxed, so that their futures are not part of every call's.
-    async fn admit(&mut self, basis: &Basis, intent: &Intent) -> Result<Admission, Failure> {
-        let refused = |denial: Denial| Failure::refused(&denial);
-        let mut decision = Decision::new(basis.decider(), intent.requests());
-
-        // Before the charge, since the first run may have spent the last use.
-        if let (None, Some(request)) = (decision.denial(), &intent.replay) {
-            match Box::pin(request.claim(&basis.turn)).await? {
-                Claimed::First(claim) => self.claim = Some(claim),
-                Claimed::Before(outcome, labels) => {
-                    self.record.note_decision(&decision, false).map_err(refused)?;
-                    self.record.write().await?;
-                    self.ending.replayed = true;
-                    let attempt = Attempt::Again(outcome, labels);
-                    return Ok(Admission { allowances: decision.allowances(), attempt });
-                }
-            }
-        }
-        // For a denial this charges nothing, and finds all else that the operation lacks.
-        if decision.draws_on_budgets() {
-            self.charged = Box::pin(decision.charge()).await;
-        }
-        if let Err(denial) = self.record.note_decision(&decision, !self.charged.is_empty()) {
-            let mut failure = refused(denial);
-            failure.approvable = decision.waiver().map(|waiver| (intent.clone(), waiver));
-            return Err(failure);
-        }
-        self.record.write().await?;
-        Ok(Admission { allowances: decision.allowances(), attempt: Attempt::First(Permit(())) })
-    }
-
-    /// Runs the effect until it ends or is cancelled, and releases what it gave.
+    /// Runs the effect until it ends or is cancelled, and releases what it gave. No effect starts
+    /// anywhere else.
     async fn run(
         &mut self,
-        Permit(()): Permit,
+        _: Permit,
         basis: Basis,
         intent: Intent,
         allowances: Vec<Allowance>,

@@ -1,5 +1,7 @@
 //! The events of one attempt.
 
+mod backlog;
+
 use std::sync::Arc;
 
 use sharedos_ports::{
@@ -7,6 +9,7 @@ use sharedos_ports::{
     Id, Phase, ProcessKind, ReasonCode, Requirement, ResourceRef, Source, Timestamp, ToolName,
 };
 
+pub(crate) use self::backlog::Backlog;
 use super::abridge::abridge;
 use super::failure::Failure;
 use super::intent::Matter;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
+use sharedos_kernel::Answer;
 
 use crate::model::Model;
 use crate::strategies::*;
@@ -31,8 +32,18 @@ fn allows(turn: &Turn, wanted: &Requirement) -> bool {
     block_on(turn.authorize(wanted.clone())).is_allowed()
 }
 
+/// What one process is told before each access, and the reason if the access is then refused.
+async fn access_each(world: &World, all: Vec<Requirement>) -> Vec<(Answer, Option<ReasonCode>)> {
+    let kernel = world.complete().host_ceiling(freezing()).build().unwrap();
+    let process = kernel.start_process(context(), "").await.unwrap();
+    let access = move |wanted: &Requirement| {
+        (process.would(wanted), process.access(wanted, ReadWrite::Read).err().map(|it| it.reason))
+    };
+    tokio::task::spawn_blocking(move || all.iter().map(access).collect()).await.unwrap()
+}
+
 #[test]
-fn the_indexed_decision_equals_the_model() {
+fn a_turn_and_a_process_decide_as_the_model_does() {
     let seen = parking_lot::Mutex::new(BTreeSet::new());
     let cases = (families(), requirements(), proptest::collection::vec(0..3_u64, 10));
     let run =
@@ -59,12 +70,30 @@ fn the_indexed_decision_equals_the_model() {
                 spent: &|id| spent[id],
                 frozen: &frozen,
             };
-            for wanted in requirements {
-                let (reason, grant) = model.decide(&wanted);
-                let decision = block_on(turn.authorize(wanted));
+            for wanted in &requirements {
+                let (reason, grant) = model.decide(wanted);
+                let decision = block_on(turn.authorize(wanted.clone()));
                 prop_assert_eq!(decision.reason_code().as_str(), reason);
                 prop_assert_eq!(decision.matched_grant_id(), grant.as_ref());
                 seen.lock().insert(reason);
+            }
+
+            // A process pays one use of each budget for all of its accesses.
+            let mut paying = BTreeSet::new();
+            let accessed = block_on(access_each(&world, requirements.clone()));
+            for (wanted, (would, denial)) in requirements.iter().zip(accessed) {
+                let expected = model.access(wanted);
+                prop_assert_eq!(would == Answer::Yes, expected.is_ok());
+                prop_assert_eq!(denial.is_none(), expected.is_ok());
+                match expected {
+                    Ok(_) => paying.extend(model.call(std::slice::from_ref(wanted)).1),
+                    Err(Some(reason)) => prop_assert_eq!(denial, Some(parse(reason))),
+                    Err(None) => {}
+                }
+            }
+            for (id, before) in &spent {
+                let after = block_on(world.spent(id.as_str()));
+                prop_assert_eq!(after, before + u64::from(paying.contains(id)));
             }
             Ok(())
         });

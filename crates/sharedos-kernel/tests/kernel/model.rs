@@ -45,6 +45,17 @@ impl Model<'_> {
         }
     }
 
+    /// An access of a process: the grant that allows it, or else its reason code. No view allows
+    /// one, and the reason is not modelled where a view would have allowed a call.
+    pub(crate) fn access(&self, wanted: &Requirement) -> Result<GrantId, Option<&'static str>> {
+        let (reason, id) = self.decide(wanted);
+        let grant =
+            self.grants.iter().find(|it| reason == "allowed" && Some(&it.id) == id.as_ref());
+        let grant = grant.ok_or(Some(reason))?;
+        let shows_all = |held: &Capability| held.view.is_none() && self.covers(held, wanted);
+        if grant.capabilities.iter().any(shows_all) { Ok(grant.id.clone()) } else { Err(None) }
+    }
+
     /// A call with several requirements: its reason code, and the grants that pay one use for it.
     pub(crate) fn call(&self, wanted: &[Requirement]) -> (&'static str, BTreeSet<GrantId>) {
         let answers: Vec<_> = wanted.iter().map(|one| self.decide(one)).collect();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sharedos_kernel::Process;
+use sharedos_kernel::{Answer, Process};
 use sharedos_store::MemoryLabels;
 use tokio::time::timeout;
 
@@ -21,7 +21,7 @@ async fn access(process: &Process, action: &str, path: &str) -> String {
     let read_write = if action == "read" { ReadWrite::Read } else { ReadWrite::Write };
     let (process, wanted) = (process.clone(), needs(&format!("notes:/{path}"), action));
     let answer = tokio::task::spawn_blocking(move || process.access(&wanted, read_write));
-    answer.await.unwrap().map_or_else(|denial| denial.reason.to_string(), |()| "ok".to_owned())
+    answer.await.unwrap().map_or_else(|denial| denial.reason.to_string(), |_| "ok".to_owned())
 }
 
 /// Makes `change`, and waits until the process has taken it in.
@@ -50,7 +50,8 @@ async fn changes_and_refusals_are_recorded_once_and_reads_are_counted() {
         assert_eq!(access(&process, "write", "b").await, "no_matching_grant");
         assert_eq!(access(&process, "read", "a/frozen").await, "host_policy_denied");
     }
-    let refused: Vec<_> = process.refusals().iter().map(|it| it.resource.to_string()).collect();
+    let refused: Vec<_> =
+        process.refusals().iter().map(|it| it.need.resource.to_string()).collect();
     assert_eq!(refused, ["notes:/b", "notes:/a/frozen"]);
 
     process.finish(Some(3)).await;
@@ -90,6 +91,8 @@ async fn an_outage_refuses_everything_until_it_ends_and_loses_no_event() {
         drop(access(&process, "write", "a").await);
         timeout(LONG, process.changed_from(epoch)).await.unwrap();
         assert_eq!(access(&process, "write", "b").await, code);
+        assert_eq!(process.would(&needs("notes:/b", "write")), Answer::Unknown);
+        assert_eq!(process.outage().unwrap().reason.as_str(), code);
 
         after(&process, || world.mend()).await;
         assert_eq!(access(&process, "write", "c").await, "ok");
@@ -104,7 +107,7 @@ async fn a_bounded_grant_is_charged_once_for_a_process_and_on_the_record_first()
     let world = World::new([with(grant("once", "notes:/", &["read"]), json!({ "maxUses": 1 }))]);
     let (first, rival) = (start(&world).await, start(&world).await);
     let wanted = needs("notes:/a", "read");
-    assert!(first.could(&wanted) && !first.could_freely(&wanted));
+    assert_eq!((first.would(&wanted), first.would_freely(&wanted)), (Answer::Yes, Answer::No));
     assert_eq!(world.spent("once").await, 0);
 
     assert_eq!(access(&first, "read", "a").await, "ok");
@@ -112,7 +115,7 @@ async fn a_bounded_grant_is_charged_once_for_a_process_and_on_the_record_first()
     assert_eq!(access(&rival, "read", "a").await, "grant_exhausted");
     assert_eq!(access(&first, "read", "b").await, "ok");
     assert_eq!(world.spent("once").await, 1);
-    assert!(!start(&world).await.could(&wanted));
+    assert_eq!(start(&world).await.would(&wanted), Answer::No);
 }
 
 #[tokio::test]
@@ -120,9 +123,9 @@ async fn a_capability_with_a_view_allows_no_access_and_hides_no_other() {
     let mut narrow = grant("narrow", "notes:/", &["read"]);
     narrow.capabilities[0].view = Some(parse("name"));
     let process = start(&World::new([narrow, grant("whole", "notes:/b", &["read"])])).await;
-    assert!(!process.could(&needs("notes:/a", "read")));
+    assert_eq!(process.would(&needs("notes:/a", "read")), Answer::No);
     assert_eq!(access(&process, "read", "a").await, "no_matching_grant");
-    assert!(process.could_reach(&parse("read"), &parse("notes:/")));
+    assert_eq!(process.would_reach(&parse("read"), &parse("notes:/")), Answer::Yes);
     assert_eq!(access(&process, "read", "b").await, "ok");
 }
 
@@ -136,13 +139,13 @@ async fn only_a_capability_on_the_very_path_names_it() {
     let process = start(&world).await;
     let (read, write) = (parse("read"), parse("write"));
     assert_eq!(
-        process.named_below(&read, &parse("notes:/a")),
+        process.named_below(&read, &parse("notes:/a")).unwrap(),
         [parse::<ResourceRef>("notes:/a/1")]
     );
-    assert!(process.is_named(&read, &parse("notes:/a/1")));
-    assert!(!process.is_named(&read, &parse("notes:/a/2")));
-    assert!(process.could_reach(&write, &parse("notes:/a")));
-    assert!(!process.could_reach(&write, &parse("notes:/b")));
+    assert_eq!(process.is_named(&read, &parse("notes:/a/1")), Answer::Yes);
+    assert_eq!(process.is_named(&read, &parse("notes:/a/2")), Answer::No);
+    assert_eq!(process.would_reach(&write, &parse("notes:/a")), Answer::Yes);
+    assert_eq!(process.would_reach(&write, &parse("notes:/b")), Answer::No);
 }
 
 #[tokio::test]
@@ -304,9 +307,9 @@ async fn a_label_is_durable_and_in_force_when_its_access_returns_and_is_stored_o
     let sessions = Sessions::new();
     let process = sessions.start().await;
     let epoch = process.epoch();
-    assert!(process.could(&needs("notes:/secret/a", "read")));
-    assert!(process.is_labelled(&needs("notes:/secret/a", "read")));
-    assert!(!process.is_labelled(&needs("notes:/plain", "read")));
+    assert_eq!(process.would(&needs("notes:/secret/a", "read")), Answer::Yes);
+    assert_eq!(process.is_labelled(&needs("notes:/secret/a", "read")), Answer::Yes);
+    assert_eq!(process.is_labelled(&needs("notes:/plain", "read")), Answer::No);
     assert_eq!(access(&process, "read", "plain").await, "ok");
     assert_eq!(access(&process, "write", "secret/a").await, "no_matching_grant");
     assert_eq!(access(&process, "send", "out").await, "ok");
@@ -425,4 +428,37 @@ async fn a_process_is_shown_nothing_whose_label_refuses_its_own_call() {
         let result = turn.call_unlisted(shell.unwrap(), json!({})).await.unwrap();
         assert_eq!(result.outcome.output(), Some(&json!(answer)));
     }
+}
+
+/// Keeps the size of each batch, and whether it came as an ending.
+#[derive(Clone, Default)]
+struct Batches(Arc<Mutex<Vec<(usize, bool)>>>);
+
+#[async_trait]
+impl AuditSink for Batches {
+    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.0.lock().push((events.len(), false));
+        Ok(())
+    }
+
+    async fn record_ending(&self, events: &[AuditEvent]) -> Result<(), PortError> {
+        self.0.lock().push((events.len(), true));
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn the_record_is_written_in_bounded_batches_and_only_the_last_is_an_ending() {
+    let batches = Batches::default();
+    let kernel = Kernel::builder(World::new([]), batches.clone()).build().unwrap();
+    let process = kernel.start_process(context(), "").await.unwrap();
+    for number in 0..2000 {
+        process.refuse(&needs(&format!("notes:/{number}"), "read"), ReasonCode::HostPolicyDenied);
+    }
+    process.finish(Some(0)).await;
+
+    let batches = batches.0.lock();
+    assert_eq!(batches.iter().map(|(size, _)| size).sum::<usize>(), 2002);
+    assert!(batches.iter().all(|(size, _)| *size <= 512));
+    assert_eq!(batches.iter().position(|(_, is_ending)| *is_ending), Some(batches.len() - 1));
 }

@@ -11,11 +11,13 @@ use sharedos_kernel::Process;
 use sharedos_ports::ResourcePath;
 
 use super::channel::blocking;
-use super::places;
+use super::pause::{PATIENCE, Pause};
+use super::project;
 use super::views::Views;
 
 pub(crate) struct Barrier {
     pub(super) process: Process,
+    pub(super) pause: Pause,
     /// They hold the barrier in turn.
     views: Weak<Views>,
     direct_folders: Vec<ResourcePath>,
@@ -32,12 +34,28 @@ impl Barrier {
         labels_reviewed: usize,
     ) -> Arc<Self> {
         let labels_reviewed = AtomicUsize::new(labels_reviewed);
-        Arc::new(Self { process, views, direct_folders, labels_reviewed })
+        let pause = Pause::new(process.clone(), PATIENCE);
+        Arc::new(Self { process, pause, views, direct_folders, labels_reviewed })
     }
 
     #[cfg(test)]
     pub(super) fn of_process_alone(process: &Process) -> Arc<Self> {
-        Self::new(process.clone(), Weak::new(), Vec::new(), 0)
+        Self::with_patience(process, std::time::Duration::ZERO, Vec::new())
+    }
+
+    #[cfg(test)]
+    pub(super) fn with_patience(
+        process: &Process,
+        patience: std::time::Duration,
+        direct_folders: Vec<ResourcePath>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            process: process.clone(),
+            pause: Pause::new(process.clone(), patience),
+            views: Weak::new(),
+            direct_folders,
+            labels_reviewed: AtomicUsize::new(0),
+        })
     }
 
     /// Whether all has been decided under the labels that the process has now.
@@ -54,8 +72,10 @@ impl Barrier {
         if let Some(views) = self.views.upgrade() {
             views.authority_changed()?;
         }
-        if !self.direct_folders.iter().all(|it| places::may_use_directly(&self.process, it)) {
-            return Err(io::ErrorKind::PermissionDenied.into());
+        for folder in &self.direct_folders {
+            if !project::may_use_directly(&self.process, folder)? {
+                return Err(io::ErrorKind::PermissionDenied.into());
+            }
         }
         self.labels_reviewed.fetch_max(labels, Ordering::AcqRel);
         Ok(())
@@ -66,7 +86,15 @@ impl Barrier {
         if self.is_clear() {
             return Ok(());
         }
-        let barrier = Arc::clone(self);
-        blocking(move || barrier.review()).await
+        self.review_patiently().await
+    }
+
+    /// As [`review`](Self::review), waiting out an outage.
+    pub(super) async fn review_patiently(self: &Arc<Self>) -> io::Result<()> {
+        let review = || {
+            let barrier = Arc::clone(self);
+            blocking(move || barrier.review())
+        };
+        self.pause.retry(review).await
     }
 }

@@ -13,7 +13,7 @@ use super::launch::{self, Launch};
 use super::mount::Mounts;
 use super::needs;
 use crate::options::{DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB};
-use crate::start::Io;
+use crate::start::Streams;
 use crate::{Error, Finding};
 
 /// Tries each need of a sandbox on this machine, with `helper` as the helper program.
@@ -86,7 +86,7 @@ async fn try_sandbox(helper: &Path, distrusted: &[PathBuf]) -> Result<(), Error>
         direct: Vec::new(),
         max_processes: DEFAULT_MAX_PROCESSES,
         max_tmp_mib: DEFAULT_MAX_TMP_MIB,
-        io: Io::Piped,
+        io: Streams::Piped,
     };
     let status = match launch::start(launch).await {
         Ok(mut started) => {

@@ -30,9 +30,9 @@ use super::channel::{Channel, blocking};
 use super::helper::init::{Plan, Prepared};
 use super::mount::Mounts;
 use super::needs;
-use super::terminal::Streams;
+use super::terminal::Plumbing;
 use crate::Error;
-use crate::start::Io;
+use crate::start::Streams;
 
 /// The sandbox's own folder, which holds the next two and the relay's socket.
 const OWN_FOLDER: &str = "/run/sharedos";
@@ -61,7 +61,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) direct: Vec<(OwnedFd, PathBuf)>,
     pub(crate) max_processes: NonZeroU32,
     pub(crate) max_tmp_mib: NonZeroU32,
-    pub(crate) io: Io,
+    pub(crate) io: Streams,
 }
 
 #[derive(Debug)]
@@ -94,9 +94,9 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     let mut child = Child::new(process, channel);
 
     let (streams, program_ends) = match launch.io {
-        Io::Piped => (None, child.open_pipes()?),
-        Io::Terminal => {
-            let (streams, program_ends) = Streams::of_this_process()?;
+        Streams::Piped => (None, child.open_pipes()?),
+        Streams::Terminal => {
+            let (streams, program_ends) = Plumbing::of_this_process()?;
             (Some(streams), program_ends)
         }
     };
@@ -108,7 +108,7 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         cwd: cwd.clone().into(),
         env,
         files: Vec::new(),
-        on_terminal: streams.as_ref().map_or([false; 3], Streams::on_terminal),
+        on_terminal: streams.as_ref().map_or([false; 3], Plumbing::on_terminal),
         max_processes: launch.max_processes.get(),
     };
 

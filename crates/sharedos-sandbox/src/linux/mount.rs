@@ -15,11 +15,11 @@ use crate::Error;
 pub(crate) struct Mounts {
     /// Where each mount appears inside a sandbox.
     targets: Vec<PathBuf>,
-    place: Place,
+    location: Location,
 }
 
 #[derive(Debug)]
-enum Place {
+enum Location {
     /// A user namespace and its mount namespace, which the rest of the machine does not see.
     Namespaces([OwnedFd; 2]),
     /// A private folder, where only bubblewrap may use namespaces, as under Ubuntu's AppArmor.
@@ -36,14 +36,14 @@ impl Mounts {
         blocking(move || {
             needs::fuse_device()?;
             fusermount::remove_dead_mounts(&targets);
-            let (place, devices) = match mount_in_namespaces(&helper, &targets) {
+            let (location, devices) = match mount_in_namespaces(&helper, &targets) {
                 Ok(mounted) => mounted,
                 Err(Error::Io(refusal)) if !needs::is_passing(&refusal) => {
                     mount_in_folder(&targets, &refusal)?
                 }
                 Err(error) => return Err(error),
             };
-            Ok((Self { targets, place }, devices))
+            Ok((Self { targets, location }, devices))
         })
         .await
     }
@@ -54,22 +54,25 @@ impl Mounts {
 
     /// The namespaces to enter, in order, to reach the mounts.
     pub(super) fn namespaces(&self) -> &[OwnedFd] {
-        match &self.place {
-            Place::Namespaces(namespaces) => namespaces,
-            Place::Folder(_) => &[],
+        match &self.location {
+            Location::Namespaces(namespaces) => namespaces,
+            Location::Folder(_) => &[],
         }
     }
 
     /// Where the mount for the target with this index lies, in those namespaces.
     pub(super) fn source(&self, index: usize) -> PathBuf {
-        match &self.place {
-            Place::Namespaces(_) => helper::mount::mount_point(index),
-            Place::Folder(folder) => folder.mount_point(index),
+        match &self.location {
+            Location::Namespaces(_) => helper::mount::mount_point(index),
+            Location::Folder(folder) => folder.mount_point(index),
         }
     }
 }
 
-fn mount_in_namespaces(helper: &Path, targets: &[PathBuf]) -> Result<(Place, Vec<OwnedFd>), Error> {
+fn mount_in_namespaces(
+    helper: &Path,
+    targets: &[PathBuf],
+) -> Result<(Location, Vec<OwnedFd>), Error> {
     let (channel, theirs) = Channel::pair()?;
     let run = || {
         let mut stage = helper::command(helper, helper::mount::STAGE)?;
@@ -87,7 +90,7 @@ fn mount_in_namespaces(helper: &Path, targets: &[PathBuf]) -> Result<(Place, Vec
     let mut descriptors = descriptors.into_iter();
     match (descriptors.next(), descriptors.next()) {
         (Some(user), Some(mounts)) if descriptors.len() == targets.len() => {
-            Ok((Place::Namespaces([user, mounts]), descriptors.collect()))
+            Ok((Location::Namespaces([user, mounts]), descriptors.collect()))
         }
         _ => Err(io::Error::other("the helper sent too few descriptors").into()),
     }
@@ -96,9 +99,9 @@ fn mount_in_namespaces(helper: &Path, targets: &[PathBuf]) -> Result<(Place, Vec
 fn mount_in_folder(
     targets: &[PathBuf],
     refusal: &io::Error,
-) -> Result<(Place, Vec<OwnedFd>), Error> {
+) -> Result<(Location, Vec<OwnedFd>), Error> {
     match fusermount::Folder::mount(targets) {
-        Ok((folder, devices)) => Ok((Place::Folder(folder), devices)),
+        Ok((folder, devices)) => Ok((Location::Folder(folder), devices)),
         Err(error) if needs::is_passing(&error) => Err(error.into()),
         Err(error) => {
             let remedy = "Install the package `fuse3`, and allow user namespaces";

@@ -6,9 +6,9 @@ mod destination;
 mod gate;
 mod localhost;
 mod outside;
-mod places;
 mod proxy;
 mod refusal;
+mod slots;
 mod splice;
 #[cfg(test)]
 mod tests;

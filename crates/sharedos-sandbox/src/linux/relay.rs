@@ -12,6 +12,7 @@ use tokio::net::{UnixListener, UnixStream};
 
 use super::accept;
 use super::barrier::Barrier;
+use super::pause::Undecided;
 use crate::start::Relay;
 
 const MAX_CONNECTIONS: usize = 32;
@@ -70,8 +71,10 @@ async fn pass_on_answers(
 ) -> io::Result<()> {
     let mut chunk = Vec::with_capacity(CHUNK_BYTES);
     while from_host.read_buf(&mut chunk).await? > 0 {
-        let taken_on = barrier.process.take_on_session_labels().await;
-        taken_on.map_err(|_| io::ErrorKind::PermissionDenied)?;
+        let take_on = || async {
+            barrier.process.take_on_session_labels().await.map_err(|_| io::Error::from(Undecided))
+        };
+        barrier.pause.retry(take_on).await?;
         barrier.pass().await?;
         to_inside.write_all(&chunk).await?;
         chunk.clear();

@@ -15,7 +15,7 @@ use super::channel::blocking;
 use super::launch::{self, Launch, Started};
 use super::net::Network;
 use super::views::{IdleViews, Views};
-use super::{places, relay};
+use super::{project, relay};
 use crate::confined::{Confined, KILLED};
 use crate::error::Error;
 use crate::home::{Home, HomeLock};
@@ -102,9 +102,11 @@ impl Surroundings {
             direct_folders: Vec::new(),
         };
         let Some((root, _)) = &options.project else { return Ok(surroundings) };
-        surroundings.sees_the_project = places::sees_the_project(process);
-        for folder in options.direct.iter().filter(|it| places::may_use_directly(process, it)) {
-            if let Some(opened) = places::open_direct(options, root, folder)? {
+        surroundings.sees_the_project = project::is_visible_to(process);
+        let is_direct =
+            |it: &&ResourcePath| project::may_use_directly(process, it).unwrap_or(false);
+        for folder in options.direct.iter().filter(is_direct) {
+            if let Some(opened) = project::open_direct(options, root, folder)? {
                 surroundings.direct.push(opened);
                 surroundings.direct_folders.push(folder.clone());
             }
@@ -170,6 +172,7 @@ impl Supervision {
             () = network.serve(proxy, listen, || ports_are_inside.notify_one()) => (None, false),
             never = relaying => match never {},
         };
+        self.barrier.pause.end();
         child.kill().await;
         drop(self.home_lock);
 
@@ -196,14 +199,14 @@ impl Supervision {
         }
     }
 
-    /// Passes each change of authority on to the views. Returns if a direct folder is lost.
+    /// Passes each change of authority on to the views. Returns if a direct folder is lost, or
+    /// an outage leaves it undecided for too long.
     async fn follow_authority(&self) {
         let mut epoch = self.epoch;
         loop {
             self.process.changed_from(epoch).await;
             epoch = self.process.epoch();
-            let barrier = Arc::clone(&self.barrier);
-            if blocking(move || barrier.review()).await.is_err() {
+            if self.barrier.review_patiently().await.is_err() {
                 return;
             }
         }

@@ -15,7 +15,7 @@ use tokio::signal::unix::{self, SignalKind};
 use tokio::sync::mpsc;
 
 /// How this process's streams will be joined to the program's.
-pub(super) struct Streams {
+pub(super) struct Plumbing {
     on_terminal: [bool; 3],
     /// Our end of the program's input, if that is a pipe.
     input: Option<OwnedFd>,
@@ -25,7 +25,7 @@ pub(super) struct Streams {
     screen: Option<OwnedFd>,
 }
 
-impl Streams {
+impl Plumbing {
     /// Also gives the program's end of each stream that is not on the terminal.
     pub(super) fn of_this_process() -> io::Result<(Self, Vec<OwnedFd>)> {
         let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());

@@ -12,6 +12,7 @@ mod changes;
 mod contents;
 mod descriptors;
 mod disk;
+mod effects;
 mod judge;
 mod listing;
 mod locks;
@@ -28,6 +29,7 @@ mod state;
 mod tests;
 mod tracked;
 mod tree;
+mod waiting;
 mod watcher;
 mod watches;
 
@@ -42,6 +44,7 @@ use fuser::{Config, Session, SessionACL};
 use parking_lot::Mutex;
 use sharedos_ports::ResourceRef;
 
+pub(super) use self::judge::{Act, FILES};
 use self::notifier::Notifier;
 use self::protocol::Protocol;
 pub(crate) use self::spec::ViewSpec;

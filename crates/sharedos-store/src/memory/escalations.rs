@@ -134,8 +134,8 @@ impl EscalationSink for MemoryEscalations {
             Admission::Joined => return Ok(()),
             Admission::NoRoom(refusal) => return Err(refusal),
             Admission::Added => {}
-            Admission::Supersedes(id) => {
-                for entry in entries.iter_mut().filter(|entry| *entry.filed.id() == id) {
+            Admission::Supersedes(ids) => {
+                for entry in entries.iter_mut().filter(|entry| ids.contains(entry.filed.id())) {
                     entry.unlist();
                 }
             }
@@ -150,11 +150,13 @@ impl EscalationSink for MemoryEscalations {
         escalation: &Escalation,
         context: &AccessContext,
     ) -> Result<Receipt, PortError> {
-        let topic = escalation.topic(context)?;
+        let now = Timestamp::now();
+        let submitted = Filed::new(escalation, context, now)?;
         let entries = self.entries.lock();
         let all = entries.iter().map(|entry| &entry.filed);
-        let on_topic = all.filter(|filed| filed.topic == topic && filed.was_made_by(context));
-        receipt_among(on_topic, &escalation.id, Timestamp::now())
+        let on_topic =
+            all.filter(|filed| filed.topic == submitted.topic && filed.was_made_by(context));
+        receipt_among(on_topic, &submitted, now)
     }
 
     async fn wait(

@@ -55,7 +55,11 @@ impl EscalationSink for Store {
                 match &admission {
                     Admission::Joined | Admission::NoRoom(_) => return Ok(admission),
                     Admission::Added => {}
-                    Admission::Supersedes(id) => batch.unlist_request(id, &new.identity).await?,
+                    Admission::Supersedes(ids) => {
+                        for id in ids {
+                            batch.unlist_request(id, &new.identity).await?;
+                        }
+                    }
                 }
                 batch.sweep_requests(now).await?;
                 batch.insert_request(new, arguments).await?;
@@ -77,10 +81,12 @@ impl EscalationSink for Store {
             "namespace = $1 AND actor = $2 AND ask = $3 \
             AND (id = $4 OR listed = 1 OR status = 'rejected')"
         );
-        let topic = escalation.topic(context)?;
-        let wanted = values![&context.namespace_id, &context.actor, &topic, &escalation.id];
+        let now = Timestamp::now();
+        let submitted = Filed::new(escalation, context, now)?;
+        let wanted =
+            values![&context.namespace_id, &context.actor, &submitted.topic, &escalation.id];
         let on_topic = filed_of(&self.readers.query(sql, wanted).await?)?;
-        receipt_among(&on_topic, &escalation.id, Timestamp::now())
+        receipt_among(&on_topic, &submitted, now)
     }
 
     async fn wait(
@@ -99,7 +105,7 @@ impl Store {
         self.pending_requests(namespace, true).await
     }
 
-    /// The pending requests that a process has since replaced with one for other paths. They can
+    /// The pending requests that a process has since replaced with one for more paths. They can
     /// still be answered, since a person may have been shown them.
     pub async fn superseded_requests(&self, namespace: &NamespaceId) -> Result<Vec<Request>> {
         self.pending_requests(namespace, false).await

@@ -153,6 +153,7 @@ async fn requests_live(desk: &Desk) {
     contract::escalation_sink(&desk.sink(), reject).await.unwrap();
     an_approval_reaches_every_waiter_and_is_given_once(desk).await;
     an_id_stands_for_the_paths_that_it_showed(desk).await;
+    processes_that_meet_one_rule_are_all_listed(desk).await;
     pending_requests_are_bounded(desk).await;
 }
 
@@ -198,11 +199,32 @@ async fn an_id_stands_for_the_paths_that_it_showed(desk: &Desk) {
     assert_eq!(desk.listed(&asker).await, []);
 }
 
+async fn processes_that_meet_one_rule_are_all_listed(desk: &Desk) {
+    let asker = new_asker();
+    let ask = async |number| desk.ask(&asker, about_a_rule(&[&format!("files:/{number}")])).await;
+    let mut ids = Vec::new();
+    for number in 0..128 {
+        ids.push(ask(number).await.unwrap().id);
+    }
+    assert_eq!(ask(128).await, None);
+    assert_eq!(ask(7).await.unwrap().id, ids[7]);
+    assert_eq!(desk.listed(&asker).await.len(), 128);
+
+    let both = desk.ask(&asker, about_a_rule(&["files:/0", "files:/1"])).await.unwrap().id;
+    assert_eq!(desk.listed(&asker).await.len(), 127);
+    assert!(desk.approve(&asker, &both).await);
+    let statuses = join_all(ids[..3].iter().map(|id| desk.status(&asker, id))).await;
+    assert_eq!(statuses, [Approved, Approved, Pending].map(Some));
+}
+
 async fn pending_requests_are_bounded(desk: &Desk) {
     let asker = new_asker();
     let first = desk.ask(&asker, about_a_rule(&["files:/first"])).await.unwrap().id;
+    let mut wider = about_a_rule(&["files:/first"]);
     for number in 0..260 {
-        desk.ask(&asker, about_a_rule(&[&format!("files:/{number}")])).await.unwrap();
+        wider.id = Id::random();
+        wider.waiver.as_mut().unwrap().grants.push(format!("g{number}").parse().unwrap());
+        desk.ask(&asker, wider.clone()).await.unwrap();
     }
     assert_eq!(desk.status(&asker, &first).await, None);
     for number in 1..=32 {

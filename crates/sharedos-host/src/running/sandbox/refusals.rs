@@ -40,21 +40,23 @@ pub enum Obstacle {
         /// The labels.
         after: Vec<Label>,
     },
+    /// The file has a hard link outside the project or at a refused path, which a write would change too.
+    HardLink,
     /// None of these does now. It may have been granted since, or be a private address or a protected file.
     Other,
 }
 
 impl Host {
-    /// Finds the obstacle to each of `needs`, which a program of `context` met through `tool`.
+    /// Finds the obstacle to all that a program of `context` was `refused` through `tool`.
     pub(crate) async fn explain_refusals(
         &self,
         kernel: &Kernel,
         context: &AccessContext,
         tool: ToolName,
-        mut needs: Vec<Need>,
+        mut refused: Vec<sharedos_kernel::Refusal>,
     ) -> Vec<Refusal> {
-        needs.retain(|need| !self.is_look_at_nothing(need));
-        if needs.is_empty() {
+        refused.retain(|refusal| !self.is_look_at_nothing(&refusal.need));
+        if refused.is_empty() {
             return Vec::new();
         }
         let context = AccessContext { now: Timestamp::now(), ..context.clone() };
@@ -62,7 +64,7 @@ impl Host {
         let turn = kernel.open_turn(context.clone()).await;
 
         let mut refusals = Vec::new();
-        for need in needs {
+        for sharedos_kernel::Refusal { need, reason, rule, asks, .. } in refused {
             let capability = Capability::from(need.clone());
             let mut obstacle = Obstacle::Other;
             for requirement in requirements(&capability) {
@@ -82,9 +84,15 @@ impl Host {
             }
             // If a rule would refuse it even with a grant, name the rule.
             if let Some(rules) = &rules
-                && let Some(rule) = refusing_rule(rules, &capability, &context, &tool).await
+                && let Some(rule) = refusing_rule(rules, &capability, &context, &tool)
             {
                 obstacle = Obstacle::Rule(rule);
+            }
+            // Only the sandbox knew that the file was a link.
+            if reason.as_str() == sharedos_sandbox::HARD_LINK {
+                obstacle = Obstacle::HardLink;
+            } else if let (Obstacle::Other, Some(rule)) = (&obstacle, rule) {
+                obstacle = if asks { Obstacle::AskingRule(rule) } else { Obstacle::Rule(rule) };
             }
             refusals.push(Refusal { need, obstacle });
         }

@@ -7,7 +7,7 @@ use sharedos_admin::text::{grant_command, grant_command_for, list, safe, shell_w
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Launched, Launcher, ServerProcess};
-use sharedos_ports::{Address, Need, PortError, Purpose, ToolName, async_trait};
+use sharedos_ports::{Address, PortError, Purpose, ToolName, async_trait};
 use sharedos_sandbox::{Confined, Program, Sandbox, shell};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
@@ -157,18 +157,18 @@ impl Confinement {
     }
 
     /// A server that is up may still fail its calls for want of a grant, and cannot say why.
-    async fn log_missing_grants(&self, needs: &[Need]) {
-        let mut refusals = self.explain(needs.to_vec()).await;
+    async fn log_missing_grants(&self, refused: &[sharedos_kernel::Refusal]) {
+        let mut refusals = self.explain(refused.to_vec()).await;
         refusals.retain(|refusal| refusal.obstacle == Obstacle::NoGrant);
         if !refusals.is_empty() {
             tracing::warn!("{}", safe(self.describe(&refusals)));
         }
     }
 
-    async fn explain(&self, needs: Vec<Need>) -> Vec<Refusal> {
+    async fn explain(&self, refused: Vec<sharedos_kernel::Refusal>) -> Vec<Refusal> {
         let context = self.host.context_with_all_namespaces(&self.acting);
         let tool = ToolName::literal(shell::SERVER_TOOL);
-        self.host.explain_refusals(&self.kernel, &context, tool, needs).await
+        self.host.explain_refusals(&self.kernel, &context, tool, refused).await
     }
 
     fn describe(&self, refusals: &[Refusal]) -> String {
@@ -193,6 +193,7 @@ impl Confinement {
                         rule.as_str()
                     )
                 }
+                Obstacle::HardLink => " (it has a hard link elsewhere)".to_owned(),
                 Obstacle::Other => String::new(),
             };
             parts.push(format!("{actions} on {resource}{cure}"));

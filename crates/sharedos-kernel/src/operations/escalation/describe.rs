@@ -11,7 +11,7 @@ use sharedos_ports::{
 use super::ESCALATE_TOOL;
 use crate::authority::request_for;
 use crate::decide::Decision;
-use crate::operations::catalog::{Catalog, Entry};
+use crate::operations::catalog::{Catalog, CatalogTool};
 use crate::pipeline::{Basis, Failure, Intent};
 use crate::schema::check_depth;
 
@@ -73,7 +73,7 @@ pub(super) fn describe_refusal(
 /// Decides the call without making it, and asks for what stands in its way.
 async fn describe_call(
     reason: &str,
-    tool: &Entry,
+    tool: &CatalogTool,
     call: &WantedCall,
     tools: &Catalog,
     basis: &Basis,

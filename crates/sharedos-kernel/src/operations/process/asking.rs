@@ -6,16 +6,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
-    Capability, Denial, Escalation, EscalationStatus, GrantId, HostPolicyDenial, Id, Label,
-    ReasonCode, Receipt, Requirement, Waiver,
+    Capability, Denial, Escalation, EscalationStatus, Id, Label, ReasonCode, Receipt, Requirement,
+    Waiver,
 };
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::state::ProcessState;
-use super::upkeep::load_afresh;
+use super::ProcessState;
 use crate::authority::request_for;
-use crate::fault::Reported;
 use crate::operations::escalation::{Filing, answer, escalate_definition};
 use crate::pipeline::{Basis, mediate};
 
@@ -35,7 +33,7 @@ pub(super) enum Topic {
 
 /// One request, and what it is to hold.
 #[derive(Clone)]
-struct Wish {
+struct Petition {
     topic: Topic,
     wanted: Vec<Requirement>,
     /// Whether the process has been refused since this was last looked at.
@@ -47,8 +45,8 @@ struct Wish {
 
 #[derive(Default)]
 pub(super) struct Asking {
-    wishes: Mutex<Vec<Wish>>,
-    /// Told when a wish falls due.
+    petitions: Mutex<Vec<Petition>>,
+    /// Told when a petition falls due.
     pub(super) due: Notify,
     /// How many filings there have been. It is held through each, so they reach the sink in order.
     filings: tokio::sync::Mutex<usize>,
@@ -57,72 +55,84 @@ pub(super) struct Asking {
 impl Asking {
     /// Adds `wanted` to the request on `topic`, as far as there is room. Nothing is filed yet.
     pub(super) fn note(&self, topic: Topic, wanted: &Requirement) {
-        let mut wishes = self.wishes.lock();
-        if !wishes.iter().any(|wish| wish.topic == topic) && has_room_for(&topic, &wishes) {
+        let mut petitions = self.petitions.lock();
+        if !petitions.iter().any(|petition| petition.topic == topic)
+            && has_room_for(&topic, &petitions)
+        {
             let topic = topic.clone();
-            wishes.push(Wish { topic, wanted: vec![], is_due: true, asked: None, receipt: None });
+            petitions.push(Petition {
+                topic,
+                wanted: vec![],
+                is_due: true,
+                asked: None,
+                receipt: None,
+            });
         }
-        if let Some(wish) = wishes.iter_mut().find(|wish| wish.topic == topic) {
-            wish.add(wanted);
-            wish.is_due = true;
-        } else if let Some(wish) = wishes.last_mut() {
+        if let Some(petition) = petitions.iter_mut().find(|petition| petition.topic == topic) {
+            petition.add(wanted);
+            petition.is_due = true;
+        } else if let Some(petition) = petitions.last_mut() {
             // That has the answers looked up, and an approval makes room for the next attempt.
-            wish.is_due = true;
+            petition.is_due = true;
         }
         self.due.notify_one();
     }
 
     pub(super) fn receipts(&self) -> Vec<Receipt> {
-        self.wishes.lock().iter().filter_map(|wish| wish.receipt.clone()).collect()
+        self.petitions.lock().iter().filter_map(|petition| petition.receipt.clone()).collect()
     }
 
     pub(super) fn receipt_on(&self, topic: &Topic) -> Option<Receipt> {
-        self.wishes.lock().iter().find(|wish| wish.topic == *topic)?.receipt.clone()
+        self.petitions.lock().iter().find(|petition| petition.topic == *topic)?.receipt.clone()
     }
 
-    fn take_due(&self) -> Vec<Wish> {
+    fn take_due(&self) -> Vec<Petition> {
         let mut due = Vec::new();
-        for wish in self.wishes.lock().iter_mut().filter(|wish| wish.is_due) {
-            wish.is_due = false;
-            due.push(wish.clone());
+        for petition in self.petitions.lock().iter_mut().filter(|petition| petition.is_due) {
+            petition.is_due = false;
+            due.push(petition.clone());
         }
         due
     }
 
-    fn update(&self, topic: &Topic, change: impl FnOnce(&mut Wish)) {
-        if let Some(wish) = self.wishes.lock().iter_mut().find(|wish| wish.topic == *topic) {
-            change(wish);
+    fn update(&self, topic: &Topic, change: impl FnOnce(&mut Petition)) {
+        if let Some(petition) =
+            self.petitions.lock().iter_mut().find(|petition| petition.topic == *topic)
+        {
+            change(petition);
         }
     }
 }
 
-fn has_room_for(topic: &Topic, wishes: &[Wish]) -> bool {
+fn has_room_for(topic: &Topic, petitions: &[Petition]) -> bool {
     let is_approved = |it: &Receipt| it.status == EscalationStatus::Approved;
-    let wishes: Vec<_> =
-        wishes.iter().filter(|it| !it.receipt.as_ref().is_some_and(is_approved)).collect();
-    let on_rules = wishes.iter().filter(|wish| matches!(wish.topic, Topic::Rules(_))).count();
+    let petitions: Vec<_> =
+        petitions.iter().filter(|it| !it.receipt.as_ref().is_some_and(is_approved)).collect();
+    let on_rules =
+        petitions.iter().filter(|petition| matches!(petition.topic, Topic::Rules(_))).count();
     match topic {
         Topic::Rules(_) => on_rules < MAX_SETS_OF_RULES,
-        Topic::MissingGrant(_) => wishes.len() - on_rules < MAX_MISSING_GRANTS,
+        Topic::MissingGrant(_) => petitions.len() - on_rules < MAX_MISSING_GRANTS,
     }
 }
 
-impl Wish {
+impl Petition {
     fn add(&mut self, wanted: &Requirement) {
         if self.wanted.contains(wanted) {
             return;
         }
-        let mut places: Vec<_> = self.wanted.iter().chain([wanted]).map(place_of).collect();
-        places.sort();
-        places.dedup();
-        if places.len() <= MAX_CAPABILITIES {
+        let mut capabilities: Vec<_> =
+            self.wanted.iter().chain([wanted]).map(capability_key).collect();
+        capabilities.sort();
+        capabilities.dedup();
+        if capabilities.len() <= MAX_CAPABILITIES {
             self.wanted.push(wanted.clone());
         }
     }
 }
 
-/// Requirements with the same place become one capability.
-fn place_of(wanted: &Requirement) -> impl Ord + use<> {
+/// Requirements with the same key become one capability.
+fn capability_key(wanted: &Requirement) -> impl Ord + use<> {
     let Capability { resource, scope, .. } = wanted.to_capability();
     (resource, scope)
 }
@@ -141,41 +151,30 @@ impl ProcessState {
     }
 
     fn is_refused_even_if_granted(&self, basis: &Basis, wanted: &Requirement) -> bool {
-        let objection = self.objection_if_granted(basis, wanted);
+        let objection = basis.decider().objection_if_granted(&self.live.origin.request(wanted));
         objection.map_or(true, |it| it.is_some_and(|objection| objection.ask.is_empty()))
     }
 
-    pub(super) fn objection_if_granted(
-        &self,
-        basis: &Basis,
-        wanted: &Requirement,
-    ) -> Result<Option<HostPolicyDenial>, Reported> {
-        let decider = basis.decider();
-        let context = &self.context;
-        let mut request = self.request(wanted);
-        request.agent = decider.agent;
-        if context.authority != context.owner {
-            request.delegators = std::slice::from_ref(&context.authority);
-        }
-        let supposed = GrantId::literal("supposed");
-        decider.policy.objection(&supposed, &request, context, decider.faults)
+    pub(super) fn denial_of(&self, basis: &Basis, wanted: &Requirement) -> Option<Denial> {
+        self.live.search(basis, wanted).outcome().err().cloned()
     }
 
     /// Files each request that has fallen due, if the actor may escalate.
     pub(super) async fn file_what_is_due(&self) {
         let mut filings = self.asking.filings.lock().await;
         let due = self.asking.take_due();
-        if due.is_empty() || self.ports.escalations.is_none() || self.finished.is_cancelled() {
+        if due.is_empty() || self.live.ports.escalations.is_none() || self.finished.is_cancelled() {
             return;
         }
         // Before the load, so that an approval which is seen here is also among the grants.
         self.look_up_answers().await;
-        let Some(basis) = load_afresh(self).await else { return };
+        let Some(basis) = self.live.fresh_basis().await else { return };
 
-        for Wish { topic, wanted, asked, .. } in due {
+        for Petition { topic, wanted, asked, .. } in due {
             let is_settled = |it: &Requirement| self.topic_of(&basis, it).as_ref() != Some(&topic);
             let (settled, refused): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_settled);
-            self.asking.update(&topic, |wish| wish.wanted.retain(|it| !settled.contains(it)));
+            self.asking
+                .update(&topic, |petition| petition.wanted.retain(|it| !settled.contains(it)));
 
             let escalation = self.describe(&basis, &topic, &refused);
             let Some(wanted_now) = escalation.requested_authority.as_ref().map(|it| it.id.clone())
@@ -192,9 +191,9 @@ impl ProcessState {
             *filings += 1;
             let ended = mediate(&basis.turn, filing, CancellationToken::new()).await;
             if let Ok(filed) = ended.into_typed::<Escalation>() {
-                self.asking.update(&topic, |wish| {
-                    wish.asked = Some(wanted_now);
-                    wish.receipt = Some(filed.receipt());
+                self.asking.update(&topic, |petition| {
+                    petition.asked = Some(wanted_now);
+                    petition.receipt = Some(filed.receipt());
                 });
             }
         }
@@ -202,14 +201,15 @@ impl ProcessState {
 
     /// Brings the receipts of pending requests up to date.
     pub(super) async fn look_up_answers(&self) {
-        let sink = self.ports.escalations.as_deref();
-        let wishes = self.asking.wishes.lock().clone();
-        for Wish { topic, receipt, .. } in wishes {
+        let sink = self.live.ports.escalations.as_deref();
+        let petitions = self.asking.petitions.lock().clone();
+        for Petition { topic, receipt, .. } in petitions {
             if let Some(Receipt { id, status: EscalationStatus::Pending, .. }) = receipt
                 && let Ok(Some(receipt)) =
-                    answer(sink, &id, &self.context, Duration::ZERO, &self.ports.faults).await
+                    answer(sink, &id, &self.live.context, Duration::ZERO, &self.live.ports.faults)
+                        .await
             {
-                self.asking.update(&topic, |wish| wish.receipt = Some(receipt));
+                self.asking.update(&topic, |petition| petition.receipt = Some(receipt));
             }
         }
     }
@@ -242,7 +242,7 @@ impl ProcessState {
 
     /// There is none unless the actor may escalate.
     fn filing(&self, basis: &Basis, escalation: Escalation) -> Option<Filing> {
-        let sink = self.ports.escalations.clone()?;
+        let sink = self.live.ports.escalations.clone()?;
         let tool = Arc::new(escalate_definition().ok()?);
         let filing = Filing::new(Some(sink), tool, escalation);
         filing.could_be_allowed(basis).then_some(filing)

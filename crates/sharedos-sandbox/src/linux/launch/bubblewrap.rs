@@ -11,7 +11,7 @@ use nix::sys::sysinfo::sysinfo;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{getegid, geteuid};
 
-use super::layout::{Entry, Layout};
+use super::layout::{Layout, MountPoint};
 use super::machine::Machine;
 use super::{HELPER, HOME, Launch, OWN_FOLDER};
 use crate::Error;
@@ -66,11 +66,11 @@ pub(super) fn command(
 
     for (path, entry) in &layout.entries {
         match entry {
-            Entry::Shown => arguments.bind("--ro-bind", path, path),
-            Entry::Link(real) => arguments.bind("--symlink", real, path),
-            Entry::EmptyFolder => arguments.at("--tmpfs", path),
-            Entry::EmptyFile => arguments.with_contents("--ro-bind-data", "", path)?,
-            Entry::View(index) => {
+            MountPoint::Shown => arguments.bind("--ro-bind", path, path),
+            MountPoint::Link(real) => arguments.bind("--symlink", real, path),
+            MountPoint::EmptyFolder => arguments.at("--tmpfs", path),
+            MountPoint::EmptyFile => arguments.with_contents("--ro-bind-data", "", path)?,
+            MountPoint::View(index) => {
                 if let Some(mounts) = launch.mounts {
                     arguments.bind("--bind", &mounts.source(*index), path);
                 }
@@ -83,7 +83,7 @@ pub(super) fn command(
 
     // A write to the scaffolding must fail, and not be lost in silence.
     for (path, entry) in &layout.entries {
-        if matches!(entry, Entry::EmptyFolder) {
+        if matches!(entry, MountPoint::EmptyFolder) {
             arguments.at("--remount-ro", path);
         }
     }

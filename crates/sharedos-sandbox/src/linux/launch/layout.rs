@@ -19,7 +19,7 @@ use crate::linux::needs::is_within;
 
 /// What is put at a path.
 #[derive(Debug)]
-pub(super) enum Entry {
+pub(super) enum MountPoint {
     /// The machine's own file or folder, read-only.
     Shown,
     /// A symbolic link to this real path.
@@ -33,7 +33,7 @@ pub(super) enum Entry {
 #[derive(Debug)]
 pub(super) struct Layout {
     /// A folder sorts before all that is in it, which is the order of mounting.
-    pub(super) entries: BTreeMap<PathBuf, Entry>,
+    pub(super) entries: BTreeMap<PathBuf, MountPoint>,
     /// The real paths that nothing read-only may show, the project's among them.
     pub(super) hidden: Vec<PathBuf>,
     /// The folder of the first view.
@@ -63,7 +63,7 @@ impl Layout {
             if is_link && !path.components().any(|part| part == Component::ParentDir) {
                 links.insert(path.components().collect::<PathBuf>(), real.clone());
             }
-            wanted.insert(real, Entry::Shown);
+            wanted.insert(real, MountPoint::Shown);
         }
 
         let asked_for = real_paths(&launch.read);
@@ -76,15 +76,15 @@ impl Layout {
             wanted.insert(path.clone(), cover_for(path));
         }
         for (index, target) in views.iter().enumerate() {
-            wanted.insert(target.clone(), Entry::View(index));
+            wanted.insert(target.clone(), MountPoint::View(index));
         }
 
         for (path, entry) in wanted {
-            let is_shown = matches!(layout.nearest(&path), Some(Entry::Shown));
+            let is_shown = matches!(layout.nearest(&path), Some(MountPoint::Shown));
             let changes_something = match entry {
-                Entry::Shown => !is_shown,
-                Entry::EmptyFolder | Entry::EmptyFile => is_shown,
-                Entry::View(_) | Entry::Link(_) => true,
+                MountPoint::Shown => !is_shown,
+                MountPoint::EmptyFolder | MountPoint::EmptyFile => is_shown,
+                MountPoint::View(_) | MountPoint::Link(_) => true,
             };
             if changes_something {
                 layout.entries.insert(path, entry);
@@ -92,8 +92,8 @@ impl Layout {
         }
         for (path, real) in links {
             // Inside anything that is bound, the machine's own link is there already.
-            if matches!(layout.nearest(&path), None | Some(Entry::EmptyFolder)) {
-                layout.entries.insert(path, Entry::Link(real));
+            if matches!(layout.nearest(&path), None | Some(MountPoint::EmptyFolder)) {
+                layout.entries.insert(path, MountPoint::Link(real));
             }
         }
         Ok(layout)
@@ -101,7 +101,10 @@ impl Layout {
 
     /// Whether a path of the machine can be there inside.
     pub(super) fn shows(&self, path: &Path) -> bool {
-        matches!(self.nearest(path), Some(Entry::Shown | Entry::Link(_) | Entry::View(_)))
+        matches!(
+            self.nearest(path),
+            Some(MountPoint::Shown | MountPoint::Link(_) | MountPoint::View(_))
+        )
     }
 
     /// Whether a folder of the machine, or a file directly in it, can be there inside.
@@ -110,7 +113,7 @@ impl Layout {
         self.shows(folder) || inside.any(|path| self.shows(path) && path.is_file())
     }
 
-    fn nearest(&self, path: &Path) -> Option<&Entry> {
+    fn nearest(&self, path: &Path) -> Option<&MountPoint> {
         path.ancestors().find_map(|folder| self.entries.get(folder))
     }
 }
@@ -136,8 +139,8 @@ fn real_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> 
     paths.into_iter().filter_map(|path| fs::canonicalize(path).ok()).collect()
 }
 
-fn cover_for(path: &Path) -> Entry {
-    if path.is_dir() { Entry::EmptyFolder } else { Entry::EmptyFile }
+fn cover_for(path: &Path) -> MountPoint {
+    if path.is_dir() { MountPoint::EmptyFolder } else { MountPoint::EmptyFile }
 }
 
 fn is_socket(path: &Path) -> bool {
@@ -145,7 +148,7 @@ fn is_socket(path: &Path) -> bool {
 }
 
 /// The machine's unix sockets that lie in shown folders. A read-only mount does not stop a connection.
-fn listening_sockets(wanted: &BTreeMap<PathBuf, Entry>) -> io::Result<Vec<PathBuf>> {
+fn listening_sockets(wanted: &BTreeMap<PathBuf, MountPoint>) -> io::Result<Vec<PathBuf>> {
     let table = match fs::read("/proc/net/unix") {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         table => table?,

@@ -16,7 +16,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
-use super::{Io, Launch, Mounts, start};
+use super::{Launch, Mounts, Streams, start};
 
 /// Cargo builds it beside this program's folder, along with the crate's integration tests.
 pub(in crate::linux) static HELPER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -27,13 +27,13 @@ pub(in crate::linux) static HELPER: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// A folder of the test's own, with a `home` in it.
-struct Place(TempDir);
+struct Scratch(TempDir);
 
-impl Place {
+impl Scratch {
     fn new() -> Self {
-        let place = Self(tempfile::tempdir().unwrap());
-        fs::create_dir(place.at("home")).unwrap();
-        place
+        let scratch = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(scratch.at("home")).unwrap();
+        scratch
     }
 
     fn at(&self, path: &str) -> PathBuf {
@@ -64,37 +64,37 @@ impl Place {
     }
 }
 
-/// The script has the place as `$PLACE`.
-fn shell_in(place: &Path, script: &str) -> Launch<'static> {
+/// The script has the scratch as `$PLACE`.
+fn shell_in(scratch: &Path, script: &str) -> Launch<'static> {
     Launch {
         helper: &HELPER,
         words: ["sh", "-c", script].map(Into::into).into(),
         cwd: None,
-        env: vec![("PLACE".into(), place.canonicalize().unwrap().into())],
-        home: place.join("home"),
+        env: vec![("PLACE".into(), scratch.canonicalize().unwrap().into())],
+        home: scratch.join("home"),
         read: Vec::new(),
         hidden: Vec::new(),
         mounts: None,
         direct: Vec::new(),
         max_processes: crate::options::DEFAULT_MAX_PROCESSES,
         max_tmp_mib: crate::options::DEFAULT_MAX_TMP_MIB,
-        io: Io::Piped,
+        io: Streams::Piped,
     }
 }
 
 #[tokio::test]
 #[ignore = "a part of other tests, which start it"]
 async fn act_as_a_supervisor() {
-    let (Some(place), Ok(script)) = (env::var_os("TEST_PLACE"), env::var("TEST_SCRIPT")) else {
+    let (Some(scratch), Ok(script)) = (env::var_os("TEST_PLACE"), env::var("TEST_SCRIPT")) else {
         return;
     };
-    let place = PathBuf::from(place);
+    let scratch = PathBuf::from(scratch);
     let mut view = None;
     if let Some(helper) = env::var_os("TEST_MOUNT_WITH") {
-        view = Some(mounts::mount(Path::new(&helper), place.join("project")).await);
+        view = Some(mounts::mount(Path::new(&helper), scratch.join("project")).await);
     }
     let mounts = view.as_ref().map(|(mounts, _session)| mounts);
-    let launch = Launch { io: Io::Terminal, mounts, ..shell_in(&place, &script) };
+    let launch = Launch { io: Streams::Terminal, mounts, ..shell_in(&scratch, &script) };
     let status = start(launch).await.unwrap().child.wait().await.unwrap();
     drop(view);
     std::process::exit(status);

@@ -7,28 +7,28 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::gate::{Gate, Passage};
-use super::places::Places;
+use super::slots::Slots;
 use crate::linux::accept;
 
 /// All the connections of one process. Dropping it closes them.
 pub(super) struct Clients {
     pub(super) gate: Arc<Gate>,
-    places: Arc<Places>,
+    slots: Arc<Slots>,
     closing: CancellationToken,
 }
 
-/// One connection. It keeps its place for as long as any of its tasks runs.
+/// One connection. It keeps its slot for as long as any of its tasks runs.
 #[derive(Clone)]
 pub(super) struct Client {
     pub(super) gate: Arc<Gate>,
-    pub(super) places: Arc<Places>,
+    pub(super) slots: Arc<Slots>,
     closing: CancellationToken,
-    _place: Arc<OwnedSemaphorePermit>,
+    _slot: Arc<OwnedSemaphorePermit>,
 }
 
 impl Clients {
     pub(super) fn new(gate: Arc<Gate>) -> Self {
-        Self { gate, places: Arc::new(Places::new()), closing: CancellationToken::new() }
+        Self { gate, slots: Arc::new(Slots::new()), closing: CancellationToken::new() }
     }
 
     /// Runs `serve` as a task for each connection to `listener`. It never returns.
@@ -41,9 +41,9 @@ impl Clients {
             let stream = accept::next(|| listener.accept()).await;
             if stream.set_nodelay(true).is_ok() {
                 let client = Client {
-                    _place: Arc::new(self.places.take().await),
+                    _slot: Arc::new(self.slots.take().await),
                     gate: self.gate.clone(),
-                    places: self.places.clone(),
+                    slots: self.slots.clone(),
                     closing: self.closing.child_token(),
                 };
                 client.spawn(serve(client.clone(), stream));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_ok;
-use sharedos_kernel::Process;
+use sharedos_kernel::{Permit, Process};
 use sharedos_ports::{Digest, ReadWrite, Requirement};
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
@@ -18,6 +18,7 @@ use super::destination::{Destination, Host};
 use super::outside::Outside;
 use super::refusal::{self, Refusal};
 use crate::linux::barrier::Barrier;
+use crate::linux::pause::{Transient, known};
 
 /// For deciding, resolving and dialling together.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -71,6 +72,13 @@ impl Gate {
         self: &Arc<Self>,
         destination: Destination,
     ) -> Result<(Outside, Passage), Refusal> {
+        self.barrier.pause.retry(|| self.try_to_open(destination.clone())).await
+    }
+
+    async fn try_to_open(
+        self: &Arc<Self>,
+        destination: Destination,
+    ) -> Result<(Outside, Passage), Refusal> {
         let opening = async {
             let lookup = self.lookups.clone().acquire_owned().await.map_err(io::Error::other)?;
             let gate = self.clone();
@@ -90,12 +98,20 @@ impl Gate {
     pub(super) async fn until_refused(self: &Arc<Self>, mut passage: Passage) {
         loop {
             self.process.changed_from(passage.epoch).await;
-            let gate = self.clone();
-            match spawn_blocking(move || gate.decide_again(passage)).await {
-                Ok(Ok(renewed)) => passage = renewed,
-                _ => return,
-            }
+            let Ok(renewed) = Arc::clone(self).renew(passage).await else { return };
+            passage = renewed;
         }
+    }
+
+    /// Decides an open connection again, waiting out an outage.
+    pub(super) async fn renew(self: Arc<Self>, passage: Passage) -> Result<Passage, Refusal> {
+        let decide = || {
+            let (gate, passage) = (Arc::clone(&self), passage.clone());
+            async {
+                spawn_blocking(move || gate.decide_again(passage)).await.map_err(io::Error::from)?
+            }
+        };
+        self.barrier.pause.retry(decide).await
     }
 
     /// The addresses of `destination` that may be dialled. It is an error if all are refused.
@@ -107,7 +123,7 @@ impl Gate {
         }
         // This comes before the look-up, because a name can itself carry data out.
         if let Err(refusal) = self.access(&requirement) {
-            let is_worth_asking = self.is_worth_asking_for(destination);
+            let is_worth_asking = !refusal.is_undecided() && self.is_worth_asking_for(destination);
             let request = is_worth_asking.then(|| self.process.ask_for(&requirement)).flatten();
             return Err(refusal.with_request(request));
         }
@@ -124,7 +140,7 @@ impl Gate {
             let address = SocketAddr::new(address, destination.port);
             let passage = Passage { destination: destination.clone(), address, epoch };
             match passage.to_be_named()? {
-                Some(private) if !self.is_named(&private) => closed.push(private),
+                Some(private) if !self.is_named(&private)? => closed.push(private),
                 Some(private) => {
                     self.access(&private)?;
                     open.push(passage);
@@ -150,11 +166,11 @@ impl Gate {
             && self.is_store_among(&[address], destination.port).is_ok_and(|is_store| !is_store)
     }
 
-    pub(super) fn decide_again(&self, passage: Passage) -> Result<Passage, Refusal> {
+    fn decide_again(&self, passage: Passage) -> Result<Passage, Refusal> {
         let epoch = self.process.epoch();
         self.access(&passage.destination.requirement()?)?;
         if let Some(private) = passage.to_be_named()? {
-            if !self.is_named(&private) {
+            if !self.is_named(&private)? {
                 return Err(self.refuse_private(&private));
             }
             self.access(&private)?;
@@ -182,15 +198,15 @@ impl Gate {
         Ok(false)
     }
 
-    fn access(&self, requirement: &Requirement) -> Result<(), Refusal> {
+    fn access(&self, requirement: &Requirement) -> Result<Permit, Refusal> {
         // As a write, so that the connection is recorded by name and not only counted.
         self.process.access(requirement, ReadWrite::Write).map_err(|denial| {
             Refusal::by_kernel(&self.process.context().actor, &requirement.resource, denial)
         })
     }
 
-    fn is_named(&self, requirement: &Requirement) -> bool {
-        self.process.is_named(&requirement.action, &requirement.resource)
+    fn is_named(&self, requirement: &Requirement) -> io::Result<bool> {
+        known(self.process.is_named(&requirement.action, &requirement.resource))
     }
 
     fn refuse_private(&self, requirement: &Requirement) -> Refusal {

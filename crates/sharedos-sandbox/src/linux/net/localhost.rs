@@ -32,6 +32,8 @@ pub(super) async fn serve(
         // It fails only as the runtime shuts down.
         let Ok((epoch, ports)) = looking.await else { return pending().await };
 
+        // In an outage the listeners stay, and their connections wait.
+        let ports = ports.unwrap_or_else(|| forwarding.keys().copied().collect());
         forwarding.retain(|port, _| ports.contains(port));
         for port in ports {
             if let Entry::Vacant(entry) = forwarding.entry(port) {
@@ -50,15 +52,15 @@ pub(super) async fn serve(
     }
 }
 
-fn granted_ports(process: &Process) -> BTreeSet<u16> {
-    let Ok(localhost) = resource_of(&Host::Localhost) else { return BTreeSet::new() };
+fn granted_ports(process: &Process) -> Option<BTreeSet<u16>> {
+    let localhost = resource_of(&Host::Localhost).ok()?;
     let mut ports = BTreeSet::new();
-    for resource in process.named_below(&CONNECT, &localhost) {
+    for resource in process.named_below(&CONNECT, &localhost)? {
         if let [_, port] = &*resource.path {
             ports.extend(port.as_str().parse::<u16>());
         }
     }
-    ports
+    Some(ports)
 }
 
 /// Never returns.
@@ -82,7 +84,7 @@ async fn forward(
 async fn connect(client: Client, inside: TcpStream, port: u16) {
     let destination = Destination { host: Host::Localhost, port };
     if let Ok((outside, passage)) = client.gate.open(destination).await {
-        let places = client.places.clone();
-        client.carry(passage, async move { splice(inside, outside, &places).await });
+        let slots = client.slots.clone();
+        client.carry(passage, async move { splice(inside, outside, &slots).await });
     }
 }

@@ -8,9 +8,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::gate::{Gate, Passage};
 use super::refusal::Refusal;
@@ -19,7 +19,7 @@ pub(super) struct Outside {
     stream: TcpStream,
     gate: Arc<Gate>,
     passage: Passage,
-    deciding: Option<JoinHandle<Result<Passage, Refusal>>>,
+    deciding: Option<BoxFuture<'static, Result<Passage, Refusal>>>,
 }
 
 impl Outside {
@@ -29,14 +29,11 @@ impl Outside {
 
     /// The stream, once it is allowed in the present epoch.
     fn poll_allowed(&mut self, context: &mut Context<'_>) -> Poll<io::Result<Pin<&mut TcpStream>>> {
-        while self.passage.epoch != self.gate.process.epoch() {
-            let deciding = self.deciding.get_or_insert_with(|| {
-                let (gate, passage) = (Arc::clone(&self.gate), self.passage.clone());
-                spawn_blocking(move || gate.decide_again(passage))
-            });
-            let decided = ready!(Pin::new(deciding).poll(context));
+        while self.deciding.is_some() || self.passage.epoch != self.gate.process.epoch() {
+            let renew = || Box::pin(Arc::clone(&self.gate).renew(self.passage.clone())) as _;
+            let decided = ready!(self.deciding.get_or_insert_with(renew).as_mut().poll(context));
             self.deciding = None;
-            self.passage = decided?.map_err(io::Error::other)?;
+            self.passage = decided.map_err(io::Error::other)?;
         }
         Poll::Ready(Ok(Pin::new(&mut self.stream)))
     }

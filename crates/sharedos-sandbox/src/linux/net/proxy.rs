@@ -75,10 +75,10 @@ async fn answer(client: Client, request: Request<Incoming>) -> Result<Response<B
 async fn tunnel(client: &Client, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
     let destination = destination_of(request.uri(), None)?;
     let (outside, passage) = client.gate.open(destination).await?;
-    let places = client.places.clone();
+    let slots = client.slots.clone();
     client.carry(passage, async move {
         let inside = upgrade::on(request).await.map_err(io::Error::other)?;
-        splice(TokioIo::new(inside), outside, &places).await
+        splice(TokioIo::new(inside), outside, &slots).await
     });
     Ok(Response::new(Either::Right(Full::default())))
 }

@@ -3,9 +3,12 @@
 use std::io;
 
 use hyper::StatusCode;
+use sharedos_kernel::Answer;
 use sharedos_ports::{
     Address, Denial, EscalationStatus, InvalidValue, ReasonCode, Receipt, ResourceRef,
 };
+
+use crate::linux::pause::Transient;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Refusal {
@@ -15,12 +18,27 @@ pub(super) enum Refusal {
     Invalid(#[from] InvalidValue),
     #[error("connect on {resource} is refused ({reason}). {remedy}")]
     Denied { resource: ResourceRef, reason: ReasonCode, remedy: String },
+    #[error("connect on {resource} is refused ({reason}). {}", reason.meaning())]
+    Undecided { resource: ResourceRef, reason: ReasonCode },
     #[error("the host cannot be reached: {0}")]
     Unreachable(#[from] io::Error),
 }
 
+impl Transient for Refusal {
+    fn is_undecided(&self) -> bool {
+        match self {
+            Self::Undecided { .. } => true,
+            Self::Unreachable(error) => error.is_undecided(),
+            _ => false,
+        }
+    }
+}
+
 impl Refusal {
     pub(super) fn by_kernel(actor: &Address, resource: &ResourceRef, denial: Denial) -> Self {
+        if Answer::from(&denial) == Answer::Unknown {
+            return Self::Undecided { resource: resource.clone(), reason: denial.reason };
+        }
         let remedy = match (&denial.reason, &denial.metadata.rule) {
             (_, Some(rule)) if !denial.metadata.ask.is_empty() => {
                 format!("The rule {rule} asks about it, so an approval can help.")
@@ -73,7 +91,7 @@ impl Refusal {
     pub(super) fn status(&self) -> StatusCode {
         match self {
             Self::Malformed(_) | Self::Invalid(_) => StatusCode::BAD_REQUEST,
-            Self::Denied { .. } => StatusCode::FORBIDDEN,
+            Self::Denied { .. } | Self::Undecided { .. } => StatusCode::FORBIDDEN,
             Self::Unreachable(error) if error.kind() == io::ErrorKind::TimedOut => {
                 StatusCode::GATEWAY_TIMEOUT
             }

@@ -8,20 +8,20 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::places::Places;
+use super::slots::Slots;
 
 const CHUNK_BYTES: usize = 16 << 10;
 /// How long a half-closed connection must have been silent before it gives way to a new one.
 pub(super) const SILENCE: Duration = Duration::from_secs(5);
 
-/// Ends when both sides have closed, or when one has and the connection's place is wanted.
+/// Ends when both sides have closed, or when one has and the connection's slot is wanted.
 ///
 /// A side that has left for good looks the same as one that has only finished sending. So a
 /// half-closed connection may wait as long as it likes for an answer, while there is room for it.
 pub(super) async fn splice(
     inside: impl AsyncRead + AsyncWrite,
     outside: impl AsyncRead + AsyncWrite,
-    places: &Places,
+    slots: &Slots,
 ) -> io::Result<()> {
     let (from_inside, to_inside) = split(inside);
     let (from_outside, to_outside) = split(outside);
@@ -30,7 +30,7 @@ pub(super) async fn splice(
     let inward = copy(from_outside, to_inside, &activity);
     tokio::select! {
         copied = try_join(outward, inward) => copied.map(drop),
-        () = until_in_the_way(watched, places) => Ok(()),
+        () = until_in_the_way(watched, slots) => Ok(()),
     }
 }
 
@@ -56,12 +56,12 @@ async fn copy(
     to.shutdown().await
 }
 
-async fn until_in_the_way(mut activity: watch::Receiver<State>, places: &Places) {
+async fn until_in_the_way(mut activity: watch::Receiver<State>, slots: &Slots) {
     drop(activity.wait_for(|state| *state == State::HalfClosed).await);
     loop {
         let silent_and_wanted = async {
             sleep(SILENCE).await;
-            places.until_wanted().await;
+            slots.until_wanted().await;
         };
         tokio::select! {
             biased;

@@ -3,12 +3,16 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sharedos_kernel::{Kernel, Process};
-use sharedos_ports::{AccessContext, Capability, CapabilityGrant, GrantId, Timestamp};
+use sharedos_ports::{
+    AccessContext, Capability, CapabilityGrant, GrantId, GrantSet, GrantSource, GrantSourceError,
+    Timestamp,
+};
 use sharedos_store::{MemoryAudit, MemoryEscalations, MemoryGrants};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -20,8 +24,8 @@ use super::Network;
 use super::addresses::is_public;
 use super::destination::{Destination, Host};
 use super::gate::Gate;
-use super::places::MAX_CONNECTIONS;
 use super::proxy::MAX_HEAD_BYTES;
+use super::slots::MAX_CONNECTIONS;
 use super::splice::SILENCE;
 use crate::linux::barrier::Barrier;
 
@@ -33,6 +37,20 @@ struct Actor {
     grants: Arc<MemoryGrants>,
     audit: Arc<MemoryAudit>,
     requests: Arc<MemoryEscalations>,
+    is_down: Arc<AtomicBool>,
+}
+
+/// Grants that can be made unavailable.
+struct Switched(Arc<MemoryGrants>, Arc<AtomicBool>);
+
+#[sharedos_ports::async_trait]
+impl GrantSource for Switched {
+    async fn load(&self, context: &AccessContext) -> Result<GrantSet, GrantSourceError> {
+        if self.1.load(Ordering::SeqCst) {
+            return Err(GrantSourceError::Unavailable("the store is down".into()));
+        }
+        self.0.load(context).await
+    }
 }
 
 impl Actor {
@@ -44,10 +62,17 @@ impl Actor {
             grants.issue(grant_on(resource, &context)).unwrap();
         }
         let requests = Arc::<MemoryEscalations>::default();
-        let builder = Kernel::builder(grants.clone(), audit.clone());
+        let is_down = Arc::<AtomicBool>::default();
+        let builder = Kernel::builder(Switched(grants.clone(), is_down.clone()), audit.clone());
         let kernel = builder.escalation_sink(requests.clone()).build().unwrap();
         let process = kernel.start_process(context, "test").await.unwrap();
-        Self { process, grants, audit, requests }
+        Self { process, grants, audit, requests, is_down }
+    }
+
+    async fn set_outage(&self, is_down: bool) {
+        let epoch = self.process.epoch();
+        self.is_down.store(is_down, Ordering::SeqCst);
+        self.process.changed_from(epoch).await;
     }
 
     fn grant(&self, resource: &str) {
@@ -98,11 +123,15 @@ impl Actor {
     }
 
     async fn serve(&self) -> Served {
+        self.serve_with_patience(GIVE_UP).await
+    }
+
+    async fn serve_with_patience(&self, patience: Duration) -> Served {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = listener.local_addr().unwrap();
         let (announce, brought_inside) = mpsc::unbounded_channel();
-        let network =
-            Network { barrier: Barrier::of_process_alone(&self.process), never: Vec::new() };
+        let barrier = Barrier::with_patience(&self.process, patience, Vec::new());
+        let network = Network { barrier, never: Vec::new() };
         // With no loopback of its own here, a free port stands for the one inside.
         let listen = move |port| {
             let announce = announce.clone();
@@ -364,6 +393,25 @@ async fn a_revocation_closes_its_own_tunnels_and_the_end_closes_all() {
 
     served.task.abort();
     assert_eq!(second.message().await, "");
+}
+
+#[tokio::test]
+async fn a_tunnel_carries_nothing_in_an_outage_and_outlasts_only_a_short_one() {
+    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = server.local_addr().unwrap().port();
+    let actor = Actor::holding(&[&on_loopback(port)]).await;
+    let (patient, hasty) = (actor.serve().await, actor.serve_with_patience(Duration::ZERO).await);
+    let mut inside = patient.tunnel_to(port).await;
+    let mut outside = Peer(BufReader::new(server.accept().await.unwrap().0));
+    let mut cut = hasty.tunnel_to(port).await;
+
+    actor.set_outage(true).await;
+    inside.send("held\r\n\r\n").await;
+    assert_eq!(cut.message().await, "");
+    assert!(timeout(Duration::from_millis(300), outside.0.get_ref().readable()).await.is_err());
+
+    actor.set_outage(false).await;
+    assert_eq!(outside.message().await, "held\r\n\r\n");
 }
 
 #[tokio::test]

@@ -7,13 +7,15 @@ use std::time::UNIX_EPOCH;
 
 use fuser::{FileAttr, FileHandle, INodeNo, TimeOrNow};
 use rustix::fs::{
-    AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT,
+    AtFlags, FileType, OFlags, RenameFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT,
 };
 use rustix::io::Errno;
+use sharedos_kernel::Permit;
 use sharedos_ports::{ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
-use super::judge::Act;
+use super::effects;
+use super::judge::{Act, first};
 use super::lookup::Lookup;
 use super::state::State;
 use super::tree::{Dentry, Maker, Thread, spell};
@@ -34,15 +36,11 @@ impl State {
     pub(super) fn make_folder(&mut self, dentry: Dentry, mode: u32) -> io::Result<Lookup> {
         // As with `files.create`, the right to make a file covers the folders above it.
         let mut purpose = dentry.resource.clone();
-        if !self.judge.could(Act::Create, &purpose) {
-            purpose = self.judge.granted_below(Act::Create, &purpose).pop().unwrap_or(purpose);
+        if !self.judge.would(Act::Create, &purpose)? {
+            purpose = self.judge.granted_below(Act::Create, &purpose)?.pop().unwrap_or(purpose);
         }
-        self.judge.require(Act::Create, &purpose)?;
-        rustix::fs::mkdirat(
-            &dentry.folder.handle,
-            dentry.text(),
-            Mode::from_raw_mode(mode & 0o1777),
-        )?;
+        let permit = self.judge.require(Act::Create, &purpose)?;
+        effects::make_folder(&permit, &dentry, mode)?;
         self.enter_new(dentry, mode)
     }
 
@@ -52,17 +50,14 @@ impl State {
         if !matches!(kind, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
             return Err(Errno::PERM.into());
         }
-        self.judge.require(Act::Create, &dentry.resource)?;
-        let permissions = Mode::from_raw_mode(mode & 0o777);
-        rustix::fs::mknodat(&dentry.folder.handle, dentry.text(), kind, permissions, 0)?;
+        let permit = self.judge.require(Act::Create, &dentry.resource)?;
+        effects::make_special(&permit, &dentry, kind, mode)?;
         self.enter_new(dentry, mode)
     }
 
     pub(super) fn make_symlink(&mut self, dentry: Dentry, target: &Path) -> io::Result<Lookup> {
-        for act in self.judge.needed_for_link(&dentry.resource).chain([Act::Create]) {
-            self.judge.require(act, &dentry.resource)?;
-        }
-        rustix::fs::symlinkat(target, &dentry.folder.handle, dentry.text())?;
+        let permit = self.judge.require_link(&dentry.resource)?;
+        effects::make_symlink(&permit, &dentry, target)?;
         self.enter_new(dentry, 0)
     }
 
@@ -106,14 +101,12 @@ impl State {
         self.keep_links_together(&found.resource, &dentry.resource)?;
         self.judge.require_read(&found)?;
         self.judge.require_change(&found, Act::Replace)?;
-        let is_link = found.file.metadata.is_symlink();
-        let as_link = is_link.then(|| self.judge.needed_for_link(&dentry.resource));
-        for act in as_link.into_iter().flatten().chain([Act::Create]) {
-            self.judge.require(act, &dentry.resource)?;
-        }
-        // What is followed is the entry in `/proc`, which leads to the held file and no further.
-        let follow = AtFlags::SYMLINK_FOLLOW;
-        rustix::fs::linkat(CWD, found.file.path(), &dentry.folder.handle, dentry.text(), follow)?;
+        let permit = if found.file.metadata.is_symlink() {
+            self.judge.require_link(&dentry.resource)?
+        } else {
+            self.judge.require(Act::Create, &dentry.resource)?
+        };
+        effects::link(&permit, &found.file, &dentry)?;
 
         self.folder_changed(&mut dentry)?;
         found.file.refresh()?;
@@ -123,9 +116,9 @@ impl State {
     }
 
     pub(super) fn remove(&mut self, mut dentry: Dentry, flags: AtFlags) -> io::Result<()> {
-        self.judge.require(Act::Delete, &dentry.resource)?;
+        let permit = self.judge.require(Act::Delete, &dentry.resource)?;
         let file = self.visible_file(&dentry)?.ok_or(Errno::NOENT)?;
-        rustix::fs::unlinkat(&dentry.folder.handle, dentry.text(), flags)?;
+        effects::remove(&permit, &dentry, flags)?;
         self.name_removed(&dentry, file)?;
         self.folder_changed(&mut dentry)
     }
@@ -133,7 +126,7 @@ impl State {
     /// Refuses a name that leads to something which the process may not know of.
     fn visible_file(&mut self, dentry: &Dentry) -> io::Result<Option<HostFile>> {
         let Some(file) = dentry.file()? else { return Ok(None) };
-        if !self.judge.shows(&dentry.resource, &file.metadata) {
+        if !self.judge.shows(&dentry.resource, &file.metadata)? {
             return Err(Errno::ACCESS.into());
         }
         let nodes = &mut self.tree.nodes;
@@ -158,7 +151,7 @@ impl State {
         &mut self,
         mut from: Dentry,
         mut to: Dentry,
-        mut flags: RenameFlags,
+        flags: RenameFlags,
     ) -> io::Result<()> {
         if !RenameFlags::NOREPLACE.contains(flags) {
             return Err(Errno::INVAL.into());
@@ -169,25 +162,9 @@ impl State {
         let arrival = if matches!(replaced, Ok(Some(_))) { Act::Replace } else { Act::Create };
         let mut needs = Vec::new();
         self.plan_move(&moved, &from.resource, &to.resource, arrival, &mut needs)?;
-        // The first refusal comes before any of the rest is charged or recorded.
-        needs.sort_by_cached_key(|(act, resource)| self.judge.could(*act, resource));
-        for (act, resource) in &needs {
-            if let Err(refusal) = self.judge.require(*act, resource) {
-                needs.iter().for_each(|(act, resource)| self.judge.ask_about(*act, resource));
-                return Err(refusal);
-            }
-        }
+        let permit = self.require_all(&needs)?;
         let replaced = replaced?;
-
-        flags.set(RenameFlags::NOREPLACE, replaced.is_none() || !flags.is_empty());
-        let (source, target) = (&from.folder.handle, &to.folder.handle);
-        match rustix::fs::renameat_with(source, from.text(), target, to.text(), flags) {
-            // NFS and many FUSE file systems take no flags.
-            Err(Errno::INVAL) if replaced.is_none() => {
-                rustix::fs::renameat(source, from.text(), target, to.text())?;
-            }
-            renamed => renamed?,
-        }
+        effects::rename(&permit, &from, &to, flags, replaced.is_some())?;
 
         if let Some(replaced) = replaced {
             self.name_removed(&to, replaced)?;
@@ -200,6 +177,20 @@ impl State {
         }
         self.folder_changed(&mut from)?;
         self.folder_changed(&mut to)
+    }
+
+    /// Decides on all of `needs`. A refusal comes before any of the rest is charged or recorded.
+    fn require_all(&self, needs: &[(Act, ResourceRef)]) -> io::Result<Permit> {
+        let refused = first(needs, |(act, resource)| Ok(!self.judge.would(*act, resource)?))?;
+        let mut permit = Err(Errno::INVAL.into());
+        for (act, resource) in refused.into_iter().chain(needs) {
+            permit = self.judge.require(*act, resource);
+            if permit.is_err() {
+                needs.iter().for_each(|(act, resource)| self.judge.ask_about(*act, resource));
+                break;
+            }
+        }
+        permit
     }
 
     /// Adds what it takes to move `file` and all that it holds. Without `read`, a file could be moved
@@ -219,7 +210,7 @@ impl State {
         needs.push((Act::Delete, from.clone()));
         needs.push((arrival, to.clone()));
         if file.metadata.is_symlink() {
-            needs.extend(self.judge.needed_for_link(to).map(|act| (act, to.clone())));
+            needs.extend(self.judge.needed_for_link(to)?.into_iter().map(|act| (act, to.clone())));
         }
         if !file.metadata.is_dir() {
             return Ok(());
@@ -229,7 +220,7 @@ impl State {
             let (_, entry_to) = spell(to, &name).ok_or(Errno::ACCESS)?;
             let Some(entry) = file.below(segment.as_str())? else { continue };
             // The process is told what it was refused, so the refusal names only the folder.
-            if !self.judge.shows(&entry_from, &entry.metadata) {
+            if !self.judge.shows(&entry_from, &entry.metadata)? {
                 return Err(self.judge.refuse(Act::Delete, from));
             }
             self.plan_move(&entry, &entry_from, &entry_to, Act::Create, needs)?;
@@ -265,26 +256,30 @@ impl State {
         // Package managers set modes that are already so, on files that are linked from a store.
         let mode = new.mode.filter(|mode| (mode ^ found.file.metadata.mode()) & 0o7777 != 0);
         let sets_times = new.accessed.is_some() || new.modified.is_some();
-        if mode.is_some() || new.size.is_some() {
-            self.judge.require_write(&found, Act::Replace)?;
-        } else if sets_times {
-            self.judge.require_change(&found, Act::Replace)?;
-        }
+        let permit = if mode.is_some() || new.size.is_some() {
+            Some(self.judge.require_write(&found, Act::Replace)?)
+        } else {
+            sets_times.then(|| self.judge.require_change(&found, Act::Replace)).transpose()?
+        };
 
-        if let Some(mode) = mode {
-            found.file.set_mode(mode)?;
-        }
-        match (new.size, new.handle) {
-            (Some(size), Some(handle)) => self.tree.descriptors.file(handle)?.set_len(size)?,
-            (Some(size), None) => found.file.open(OFlags::WRONLY)?.set_len(size)?,
-            (None, _) => {}
-        }
-        if sets_times {
-            let times = Timestamps {
-                last_access: timespec(new.accessed)?,
-                last_modification: timespec(new.modified)?,
-            };
-            rustix::fs::utimensat(CWD, found.file.path(), &times, AtFlags::empty())?;
+        if let Some(permit) = &permit {
+            if let Some(mode) = mode {
+                effects::set_mode(permit, &found.file, mode)?;
+            }
+            if let Some(size) = new.size {
+                let file = match new.handle {
+                    Some(handle) => self.tree.descriptors.file(handle)?,
+                    None => &effects::open_to_change(permit, &found.file, OFlags::WRONLY)?.into(),
+                };
+                effects::alter(permit, file, |file| file.set_len(size))?;
+            }
+            if sets_times {
+                let times = Timestamps {
+                    last_access: timespec(new.accessed)?,
+                    last_modification: timespec(new.modified)?,
+                };
+                effects::set_times(permit, &found.file, &times)?;
+            }
         }
         found.file.refresh()?;
         self.tree.nodes.get_mut(number)?.changed_by_process(&found.file.metadata)

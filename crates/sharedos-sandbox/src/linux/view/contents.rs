@@ -7,11 +7,12 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
 use fuser::{FileHandle, FopenFlags, INodeNo};
-use rustix::fs::{FallocateFlags, Mode, OFlags};
+use rustix::fs::{FallocateFlags, OFlags};
 use rustix::io::{Errno, ReadWriteFlags};
 
 use super::descriptors::{Content, Descriptor, Room};
 use super::disk::HostFile;
+use super::effects;
 use super::judge::Act;
 use super::lookup::Lookup;
 use super::state::State;
@@ -27,6 +28,8 @@ pub(super) struct Opened {
 #[derive(Clone, Copy)]
 pub(super) enum Position {
     At(u64),
+    /// Where pages belong that were changed through a map. They are written whole.
+    Mapped(u64),
     /// The end of the file as it is on the host.
     End,
 }
@@ -49,18 +52,20 @@ impl State {
         if flags & OFlags::RWMODE != OFlags::WRONLY {
             self.judge.require_read(&found)?;
         }
-        if writes || truncates {
-            let only_appends = flags.contains(OFlags::APPEND) && !truncates;
-            self.judge
-                .require_write(&found, if only_appends { Act::Append } else { Act::Replace })?;
-        }
-        let file = found.file.open(flags & PASSED_ON)?;
-
         // The system drops these bits on a write, but not on one by a supervisor that is root.
         let is_privileged = writes && found.file.metadata.mode() & 0o6000 != 0;
-        if is_privileged {
-            found.file.set_mode(found.file.metadata.mode())?;
-        }
+        let file = if writes || truncates {
+            let only_appends = flags.contains(OFlags::APPEND) && !truncates;
+            let act = if only_appends { Act::Append } else { Act::Replace };
+            let permit = self.judge.require_write(&found, act)?;
+            let file = effects::open_to_change(&permit, &found.file, flags & PASSED_ON)?;
+            if is_privileged {
+                effects::set_mode(&permit, &found.file, found.file.metadata.mode())?;
+            }
+            file
+        } else {
+            found.file.open(flags & PASSED_ON)?
+        };
         if truncates || is_privileged {
             found.file.refresh()?;
             self.tree.nodes.get_mut(found.number)?.changed_by_process(&found.file.metadata)?;
@@ -77,15 +82,13 @@ impl State {
         flags: OFlags,
     ) -> io::Result<(Lookup, Opened)> {
         let room = self.tree.descriptors.take_room()?;
-        self.judge.require(Act::Create, &dentry.resource)?;
-        let how = (flags & PASSED_ON) | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let permissions = Mode::from_raw_mode(mode & 0o777);
-        let file = match rustix::fs::openat(&dentry.folder.handle, dentry.text(), how, permissions)
-        {
-            Err(Errno::EXIST) if !flags.contains(OFlags::EXCL) => {
+        let permit = self.judge.require(Act::Create, &dentry.resource)?;
+        let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AlreadyExists;
+        let file = match effects::make_file(&permit, &dentry, flags & PASSED_ON, mode) {
+            Err(error) if is_taken(&error) && !flags.contains(OFlags::EXCL) => {
                 return self.open_instead(&dentry, flags);
             }
-            created => File::from(created?),
+            created => created?,
         };
         let lookup = self.enter_made(&mut dentry, HostFile::of(file.try_clone()?)?, mode)?;
         let opened = self.keep_open(lookup.attributes.ino, file, flags, room)?;
@@ -98,8 +101,8 @@ impl State {
     fn open_instead(&mut self, dentry: &Dentry, flags: OFlags) -> io::Result<(Lookup, Opened)> {
         let mut file = dentry.file()?.filter(|file| file.metadata.is_file()).ok_or(Errno::STALE)?;
         // A new label is taken in before an open is answered, which cannot be done in a `create`.
-        if self.judge.is_labelled(Act::Read, &dentry.resource)
-            || !self.judge.shows(&dentry.resource, &file.metadata)
+        if self.judge.is_labelled(Act::Read, &dentry.resource)?
+            || !self.judge.shows(&dentry.resource, &file.metadata)?
         {
             return Err(Errno::STALE.into());
         }
@@ -189,28 +192,20 @@ impl State {
         match position {
             Position::At(offset) => self
                 .alter(handle, Act::Replace, |file| not_appending(file)?.write_at(bytes, offset)),
+            Position::Mapped(offset) => self.alter(handle, Act::Replace, |file| {
+                not_appending(file)?.write_all_at(bytes, offset).map(|()| bytes.len())
+            }),
             Position::End => self.alter(handle, Act::Append, |file| {
                 Ok(rustix::io::pwritev2(file, &[IoSlice::new(bytes)], 0, ReadWriteFlags::APPEND)?)
             }),
         }
     }
 
-    /// Writes pages that the process has changed through a map. It has long moved on and may never
-    /// learn of a failure, so that is kept for its end.
-    pub(super) fn write_back(
-        &mut self,
-        handle: FileHandle,
-        offset: u64,
-        bytes: &[u8],
-    ) -> io::Result<usize> {
-        let written = self
-            .alter(handle, Act::Replace, |file| not_appending(file)?.write_all_at(bytes, offset));
-        if written.is_err() {
-            let found = self.tree.find_open(handle);
-            self.lost_writes
-                .insert(found.map_or_else(|_| self.tree.base.clone(), |it| it.resource));
-        }
-        written.map(|()| bytes.len())
+    /// The process has long moved on from a write through a map, and may never learn that it failed.
+    /// So that is kept for its end.
+    pub(super) fn note_lost_write(&mut self, handle: FileHandle) {
+        let found = self.tree.find_open(handle);
+        self.lost_writes.insert(found.map_or_else(|_| self.tree.base.clone(), |it| it.resource));
     }
 
     pub(super) fn allocate(
@@ -232,8 +227,8 @@ impl State {
         change: impl FnOnce(&File) -> io::Result<T>,
     ) -> io::Result<T> {
         let mut found = self.tree.find_open(handle)?;
-        self.judge.require_write(&found, act)?;
-        let outcome = change(self.tree.descriptors.file(handle)?);
+        let permit = self.judge.require_write(&found, act)?;
+        let outcome = effects::alter(&permit, self.tree.descriptors.file(handle)?, change);
         // A write that has been made must not be reported as failed.
         if found.file.refresh().is_ok() {
             self.tree.nodes.get_mut(found.number)?.changed_by_process(&found.file.metadata)?;

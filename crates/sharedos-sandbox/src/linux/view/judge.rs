@@ -9,19 +9,20 @@ use std::io;
 use std::sync::Arc;
 
 use rustix::io::Errno;
-use sharedos_kernel::Process;
+use sharedos_kernel::{Answer, Permit, Process};
 use sharedos_ports::{Action, Digest, Namespace, ReadWrite, ReasonCode, Requirement, ResourceRef};
 
 use self::own_files::OwnFiles;
 use super::spec::ViewSpec;
 use super::tracked::Tracked;
 use crate::linux::barrier::Barrier;
+use crate::linux::pause::{Undecided, known};
 
-pub(super) const FILES: Namespace = Namespace::literal("files");
+pub(crate) const FILES: Namespace = Namespace::literal("files");
 
 /// An action of the file tools.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Act {
+pub(crate) enum Act {
     Read,
     List,
     Stat,
@@ -36,7 +37,7 @@ pub(super) enum Act {
 }
 
 impl Act {
-    const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Read,
         Self::List,
         Self::Stat,
@@ -48,7 +49,7 @@ impl Act {
         Self::Delete,
     ];
 
-    fn action(self) -> Action {
+    pub(crate) fn action(self) -> Action {
         match self {
             Self::Read => const { Action::literal("read") },
             Self::List => const { Action::literal("list") },
@@ -69,7 +70,7 @@ impl Act {
         )
     }
 
-    fn on(self, resource: &ResourceRef) -> Requirement {
+    pub(crate) fn on(self, resource: &ResourceRef) -> Requirement {
         let mut wanted = Requirement::new(resource.clone(), self.action());
         wanted.is_link = self == Self::CreateLink;
         wanted
@@ -114,6 +115,10 @@ impl Judge {
         self.barrier.as_ref().map(|barrier| &barrier.process)
     }
 
+    pub(super) fn barrier(&self) -> Option<&Arc<Barrier>> {
+        self.barrier.as_ref()
+    }
+
     /// The barrier, if the process has a label that it has yet to take in.
     pub(super) fn closed_barrier(&self) -> Option<Arc<Barrier>> {
         self.barrier.as_ref().filter(|barrier| !barrier.is_clear()).cloned()
@@ -121,17 +126,6 @@ impl Judge {
 
     pub(super) fn epoch(&self) -> Option<Digest> {
         self.process().map(Process::epoch)
-    }
-
-    /// See [`Process::undecided`].
-    pub(super) fn undecided(&self) -> Option<u64> {
-        self.process().map(Process::undecided)
-    }
-
-    /// Fails if a "no" may have come from an outage since [`undecided`](Self::undecided) gave
-    /// `before`. Programs act on a file's absence: git would commit its deletion.
-    pub(super) fn require_decided_since(&self, before: Option<u64>) -> io::Result<()> {
-        if self.undecided() == before { Ok(()) } else { Err(Errno::IO.into()) }
     }
 
     /// The process to ask, unless no grant could allow `act` on `resource`.
@@ -142,40 +136,80 @@ impl Judge {
     }
 
     /// Decides, with the charge and the record that go with a decision.
-    pub(super) fn require(&self, act: Act, resource: &ResourceRef) -> io::Result<()> {
+    pub(super) fn require(&self, act: Act, resource: &ResourceRef) -> io::Result<Permit> {
         let process = self.asked(act, resource).ok_or_else(|| self.refuse(act, resource))?;
         let effect = if act.is_change() { ReadWrite::Write } else { ReadWrite::Read };
-        let Err(denial) = process.access(&act.on(resource), effect) else { return Ok(()) };
-        if !denial.metadata.ask.is_empty() {
-            self.ask_about(act, resource);
-        }
-        Err(Errno::ACCESS.into())
+        process.access(&act.on(resource), effect).or_else(|denial| {
+            known(Answer::from(&denial))?;
+            if !denial.metadata.ask.is_empty() {
+                self.ask_about(act, resource);
+            }
+            Err(Errno::ACCESS.into())
+        })
     }
 
     /// Refuses `act` whatever has been granted, and puts that on the record.
     pub(super) fn refuse(&self, act: Act, resource: &ResourceRef) -> io::Error {
+        self.refuse_for(ReasonCode::HostPolicyDenied, act, resource)
+    }
+
+    fn refuse_for(&self, reason: ReasonCode, act: Act, resource: &ResourceRef) -> io::Error {
         if let Some(process) = self.process() {
-            process.refuse(&act.on(resource), ReasonCode::HostPolicyDenied);
+            process.refuse(&act.on(resource), reason);
         }
         Errno::ACCESS.into()
     }
 
-    pub(super) fn could(&self, act: Act, resource: &ResourceRef) -> bool {
-        self.asked(act, resource).is_some_and(|process| process.could(&act.on(resource)))
+    /// Records an access that an outage has stopped before it could be [required](Self::require).
+    pub(super) fn note_outage(&self, act: Act, resource: &ResourceRef) {
+        if let Some(outage) = self.process().and_then(Process::outage) {
+            self.refuse_for(outage.reason, act, resource);
+        }
+    }
+
+    /// Whether `act` would be allowed. Like each question here it fails in an outage, because
+    /// programs act on a "no": git would commit the deletion of a file that looked absent.
+    pub(super) fn would(&self, act: Act, resource: &ResourceRef) -> io::Result<bool> {
+        known(self.asked(act, resource).map_or(Answer::No, |it| it.would(&act.on(resource))))
     }
 
     /// Whether a rule would refuse `act` even if it were granted.
-    pub(super) fn is_against_policy(&self, act: Act, resource: &ResourceRef) -> bool {
-        self.asked(act, resource).is_none_or(|process| process.is_against_policy(&act.on(resource)))
+    pub(super) fn is_against_policy(&self, act: Act, resource: &ResourceRef) -> io::Result<bool> {
+        let process = self.asked(act, resource);
+        known(process.map_or(Answer::Yes, |it| it.is_against_policy(&act.on(resource))))
     }
 
-    pub(super) fn is_labelled(&self, act: Act, resource: &ResourceRef) -> bool {
-        self.asked(act, resource).is_some_and(|process| process.is_labelled(&act.on(resource)))
+    pub(super) fn is_labelled(&self, act: Act, resource: &ResourceRef) -> io::Result<bool> {
+        known(self.asked(act, resource).map_or(Answer::No, |it| it.is_labelled(&act.on(resource))))
     }
 
     /// The paths at or below `resource` that a grant of `act` names.
-    pub(super) fn granted_below(&self, act: Act, resource: &ResourceRef) -> Vec<ResourceRef> {
-        let process = self.asked(act, resource);
-        process.map(|process| process.named_below(&act.action(), resource)).unwrap_or_default()
+    pub(super) fn granted_below(
+        &self,
+        act: Act,
+        resource: &ResourceRef,
+    ) -> io::Result<Vec<ResourceRef>> {
+        let Some(process) = self.asked(act, resource) else { return Ok(Vec::new()) };
+        Ok(process.named_below(&act.action(), resource).ok_or(Undecided)?)
     }
+}
+
+/// The first of `items` that passes a test which can fail.
+pub(super) fn first<T: Copy>(
+    items: impl IntoIterator<Item = T>,
+    mut test: impl FnMut(T) -> io::Result<bool>,
+) -> io::Result<Option<T>> {
+    for item in items {
+        if test(item)? {
+            return Ok(Some(item));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn any<T: Copy>(
+    items: impl IntoIterator<Item = T>,
+    test: impl FnMut(T) -> io::Result<bool>,
+) -> io::Result<bool> {
+    Ok(first(items, test)?.is_some())
 }

@@ -33,7 +33,8 @@ impl State {
         if !self.tree.nodes.get(number)?.is_unlinked {
             let folder = self.tree.find(number)?;
             // A cached listing is read with no further request, so this is when it is decided.
-            if self.judge.could(Act::List, &folder.resource) {
+            let may_list = self.judge.would(Act::List, &folder.resource);
+            if may_list.inspect_err(|_| self.judge.note_outage(Act::List, &folder.resource))? {
                 self.judge.require(Act::List, &folder.resource)?;
                 if self.tree.nodes.reliable_stamp(self.tree.nodes.get(number)?).is_some() {
                     return self.add_descriptor(descriptor, FopenFlags::FOPEN_CACHE_DIR);
@@ -44,8 +45,8 @@ impl State {
         Ok(Opened { handle: self.tree.descriptors.add(descriptor), flags: FopenFlags::empty() })
     }
 
-    /// The entries that come after `offset`.
-    pub(super) fn read_folder(&mut self, handle: FileHandle, offset: u64) -> io::Result<&[Listed]> {
+    /// Lists the folder, unless a read from `offset` goes on in a listing that has been made.
+    pub(super) fn read_folder(&mut self, handle: FileHandle, offset: u64) -> io::Result<()> {
         let Descriptor { number, content, .. } = self.tree.descriptors.get(handle)?;
         let number = *number;
         if offset == 0 || matches!(content, Content::Folder(None)) {
@@ -53,11 +54,15 @@ impl State {
             self.tree.descriptors.get_mut(handle)?.content = Content::Folder(Some(listing));
             self.note_caching(handle)?;
         }
-        let Content::Folder(Some(listing)) = &self.tree.descriptors.get(handle)?.content else {
-            return Err(Errno::BADF.into());
-        };
+        Ok(())
+    }
+
+    /// The entries that come after `offset`, in a folder that has been [read](Self::read_folder).
+    pub(super) fn entries(&mut self, handle: FileHandle, offset: u64) -> io::Result<&[Listed]> {
+        let Descriptor { number, content, .. } = self.tree.descriptors.get(handle)?;
+        let Content::Folder(Some(listing)) = content else { return Err(Errno::BADF.into()) };
         // The operating system may add these entries to what it has cached of a newer listing.
-        self.tree.nodes.get_mut(number)?.cached.take_if(|cached| *cached != listing.stamp);
+        self.tree.nodes.get_mut(*number)?.cached.take_if(|cached| *cached != listing.stamp);
         let start = listing.entries.partition_point(|entry| entry.offset <= offset);
         Ok(listing.entries.get(start..).unwrap_or_default())
     }
@@ -66,22 +71,20 @@ impl State {
     fn list(&mut self, number: INodeNo) -> io::Result<Listing> {
         self.judge.require_attached()?;
         let folder = self.tree.find(number)?;
-        let undecided = self.judge.undecided();
-        let may_list = self.judge.could(Act::List, &folder.resource);
+        let may_list = self.judge.would(Act::List, &folder.resource)?;
         let mut entries = Vec::new();
         for name in folder.file.names()? {
             let Some((segment, resource)) = spell(&folder.resource, &name) else { continue };
             let Some(file) = folder.file.below(segment.as_str())? else { continue };
             let Some(kind) = FileType::from_std(file.metadata.file_type()) else { continue };
             let is_listed = may_list
-                || self.judge.leads_to_a_grant(&resource)
-                || self.judge.keeps_name_for_git(&resource);
-            if is_listed && self.judge.shows(&resource, &file.metadata) {
+                || self.judge.leads_to_a_grant(&resource)?
+                || self.judge.keeps_name_for_git(&resource)?;
+            if is_listed && self.judge.shows(&resource, &file.metadata)? {
                 let number = self.tree.nodes.number_of(&file.metadata);
                 entries.push(listed(segment.as_str(), number, kind));
             }
         }
-        self.judge.require_decided_since(undecided)?;
         if !may_list && entries.is_empty() {
             self.judge.require(Act::List, &folder.resource)?;
         }

@@ -13,7 +13,8 @@ use sharedos_ports::ResourceRef;
 use super::disk::HostFile;
 use super::judge::Act;
 use super::state::State;
-use super::tree::Thread;
+use super::tree::{Dentry, Thread};
+use crate::linux::pause::Transient;
 
 /// What the operating system is told of a name.
 pub(super) struct Lookup {
@@ -52,25 +53,30 @@ impl State {
             }
             dentry => dentry?,
         };
-        let undecided = self.judge.undecided();
+        let found = self.look_at(&dentry);
+        if found.as_ref().is_err_and(io::Error::is_undecided) {
+            self.judge.note_outage(Act::Read, &dentry.resource);
+        }
+        found
+    }
+
+    fn look_at(&mut self, dentry: &Dentry) -> io::Result<(Lookup, Option<HostFile>)> {
         match dentry.file()? {
-            Some(mut file) if self.judge.shows(&dentry.resource, &file.metadata) => {
+            Some(mut file) if self.judge.shows(&dentry.resource, &file.metadata)? => {
                 let number = self.tree.nodes.enter(&dentry.name, &mut file)?;
-                Ok((self.describe(folder, number)?, Some(file)))
+                Ok((self.describe(dentry.name.folder, number)?, Some(file)))
             }
-            None if self.judge.may_name(&dentry.resource) => {
+            None if self.judge.may_name(&dentry.resource)? => {
                 self.tree.nodes.lose_name(&dentry.name);
                 Err(Errno::NOENT.into())
             }
             _ => {
                 // The refusal is noted whether or not the file exists, or it would tell which.
-                if !self.judge.could(Act::Read, &dentry.resource) {
+                if !self.judge.would(Act::Read, &dentry.resource)? {
                     let _ = self.judge.require(Act::Read, &dentry.resource);
                 }
-                let would_be_missed = self.judge.would_be_missed_by_git(&dentry.resource);
-                self.judge.require_decided_since(undecided)?;
-                if would_be_missed {
-                    Ok((self.stand_in(dentry.resource)?, None))
+                if self.judge.would_be_missed_by_git(&dentry.resource)? {
+                    Ok((self.stand_in(dentry.resource.clone())?, None))
                 } else {
                     Err(Errno::NOENT.into())
                 }
@@ -132,11 +138,11 @@ impl State {
         if !found.file.metadata.is_dir() {
             // A program that is told no gives up, and only an attempt files a request.
             let may_write = || {
-                self.judge.could_change(&found, Act::Append)
-                    || self.judge.would_ask(Act::Replace, &found.resource)
+                let is_allowed = self.judge.would_change(&found, Act::Append)?;
+                io::Result::Ok(is_allowed || self.judge.would_ask(Act::Replace, &found.resource))
             };
-            if (asked.contains(AccessFlags::R_OK) && !self.judge.could_read(&found))
-                || (asked.contains(AccessFlags::W_OK) && !may_write())
+            if (asked.contains(AccessFlags::R_OK) && !self.judge.would_read(&found)?)
+                || (asked.contains(AccessFlags::W_OK) && !may_write()?)
             {
                 return Err(Errno::ACCESS.into());
             }

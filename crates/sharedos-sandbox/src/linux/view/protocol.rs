@@ -9,13 +9,13 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use fuser::{
-    AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, INodeNo, InitFlags, KernelConfig,
-    LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
-    ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite, Request, RequestId,
-    TimeOrNow, WriteFlags,
+    AccessFlags, BsdFileFlags, Errno, FileAttr, FileHandle, Filesystem, INodeNo, InitFlags,
+    KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
+    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
+    RequestId, TimeOrNow, WriteFlags,
 };
 use nix::libc::F_UNLCK;
 use parking_lot::Mutex;
@@ -23,13 +23,16 @@ use rustix::fs::{AtFlags, FallocateFlags, OFlags};
 
 use super::changes::NewAttributes;
 use super::contents::{Opened, Position};
+use super::descriptors::Listed;
 use super::locks::{Locks, Range, try_flock};
 use super::lookup::Lookup;
 use super::shared_memory::Claim;
 use super::state::State;
 use super::tree::{Dentry, Thread};
+use super::waiting;
 use super::watcher::Watcher;
 use crate::linux::helper::notify::MAX_WRITE_BYTES;
+use crate::linux::pause::Transient;
 
 pub(super) struct Protocol {
     state: Arc<Mutex<State>>,
@@ -42,15 +45,14 @@ impl Protocol {
         Self { state, watcher, locks: Locks::default() }
     }
 
-    fn at<T>(
+    fn serve<T, Reply: Send + 'static>(
         &self,
-        folder: INodeNo,
-        name: &OsStr,
-        act: impl FnOnce(&mut State, Dentry) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let mut state = self.state.lock();
-        let dentry = state.dentry(folder, name)?;
-        act(&mut state, dentry)
+        request: &Request,
+        reply: Reply,
+        send: impl FnOnce(Reply, io::Result<T>) + Send + 'static,
+        act: impl FnMut(&mut State) -> io::Result<T> + Send + 'static,
+    ) {
+        waiting::serve(&self.state, Thread(request.pid()), act, |outcome| send(reply, outcome));
     }
 
     fn file(&self, handle: FileHandle) -> io::Result<Arc<File>> {
@@ -84,20 +86,27 @@ impl Protocol {
 
     /// Answers an open once the process's labels have been taken in. That waits for locks which
     /// other requests hold, so this thread must stay free to answer those.
-    fn reply_to_open(&self, opened: io::Result<Opened>, reply: ReplyOpen) {
-        let barrier = self.state.lock().judge.closed_barrier();
-        let (Ok(Opened { handle, .. }), Some(barrier)) = (&opened, barrier) else {
-            return send_opened(reply, opened);
-        };
-        let (handle, state) = (*handle, Arc::clone(&self.state));
-        // If no thread can be had, the dropped reply reports an error.
-        let _ = thread::Builder::new().name("view-barrier".into()).spawn(move || {
-            if barrier.review().is_ok() {
+    fn send_past_barrier(&self) -> impl FnOnce(ReplyOpen, io::Result<Opened>) + Send + use<> {
+        let state = Arc::clone(&self.state);
+        move |reply, opened| {
+            let barrier = state.lock().judge.closed_barrier();
+            let (Ok(Opened { handle, .. }), Some(barrier)) = (&opened, barrier) else {
                 return send_opened(reply, opened);
-            }
-            state.lock().close(handle);
-            reply.error(Errno::EACCES);
-        });
+            };
+            let handle = *handle;
+            // If no thread can be had, the dropped reply reports an error.
+            let _ = thread::Builder::new().name("view-barrier".into()).spawn(move || {
+                let reviewed = match barrier.review() {
+                    Err(error) if error.is_undecided() => {
+                        barrier.pause.retry_blocking(|| true, || barrier.review())
+                    }
+                    reviewed => reviewed,
+                };
+                let Err(error) = reviewed else { return send_opened(reply, opened) };
+                state.lock().close(handle);
+                reply.error(if error.is_undecided() { Errno::EIO } else { Errno::EACCES });
+            });
+        }
     }
 
     /// Whoever takes a lock counts on seeing what its last holder wrote. So the process is told
@@ -141,20 +150,16 @@ impl Filesystem for Protocol {
     }
 
     fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        let found = self.state.lock().look_up(folder, name, Thread(request.pid()));
-        send_entry(reply, found);
+        let (name, thread) = (name.to_owned(), Thread(request.pid()));
+        self.serve(request, reply, send_entry, move |state| state.look_up(folder, &name, thread));
     }
 
     fn forget(&self, _: &Request, node: INodeNo, lookups: u64) {
         self.state.lock().tree.nodes.forget(node, lookups);
     }
 
-    fn getattr(&self, _: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        let found = self.state.lock().attributes(node);
-        match found {
-            Ok((attributes, lifetime)) => reply.attr(&lifetime, &attributes),
-            Err(error) => reply.error(error.into()),
-        }
+    fn getattr(&self, request: &Request, node: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        self.serve(request, reply, send_attributes, move |state| state.attributes(node));
     }
 
     fn setattr(
@@ -178,26 +183,23 @@ impl Filesystem for Protocol {
     ) {
         let thread = Thread(request.pid());
         let new = NewAttributes { mode, user, group, size, accessed, modified, handle, thread };
-        let changed = self.state.lock().set_attributes(node, &new);
-        match changed {
-            Ok(()) => self.getattr(request, node, handle, reply),
-            Err(error) => reply.error(error.into()),
-        }
+        self.serve(request, reply, send_attributes, move |state| {
+            state.set_attributes(node, &new)?;
+            state.attributes(node)
+        });
     }
 
-    fn access(&self, _: &Request, node: INodeNo, asked: AccessFlags, reply: ReplyEmpty) {
-        let checked = self.state.lock().check_access(node, asked);
-        send_done(reply, checked);
+    fn access(&self, request: &Request, node: INodeNo, asked: AccessFlags, reply: ReplyEmpty) {
+        self.serve(request, reply, send_done, move |state| state.check_access(node, asked));
     }
 
-    fn readlink(&self, _: &Request, node: INodeNo, reply: ReplyData) {
-        let target = self.state.lock().read_link(node);
-        send_data(reply, target);
+    fn readlink(&self, request: &Request, node: INodeNo, reply: ReplyData) {
+        self.serve(request, reply, send_data, move |state| state.read_link(node));
     }
 
     fn mknod(
         &self,
-        _: &Request,
+        request: &Request,
         folder: INodeNo,
         name: &OsStr,
         mode: u32,
@@ -206,12 +208,13 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        send_entry(reply, self.at(folder, name, |state, dentry| state.make_special(dentry, mode)));
+        let act = at(folder, name, move |state, dentry| state.make_special(dentry, mode));
+        self.serve(request, reply, send_entry, act);
     }
 
     fn mkdir(
         &self,
-        _: &Request,
+        request: &Request,
         folder: INodeNo,
         name: &OsStr,
         mode: u32,
@@ -219,41 +222,49 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        send_entry(reply, self.at(folder, name, |state, dentry| state.make_folder(dentry, mode)));
+        let act = at(folder, name, move |state, dentry| state.make_folder(dentry, mode));
+        self.serve(request, reply, send_entry, act);
     }
 
     fn symlink(
         &self,
-        _: &Request,
+        request: &Request,
         folder: INodeNo,
         name: &OsStr,
         target: &Path,
         _: Owner,
         reply: ReplyEntry,
     ) {
-        send_entry(
-            reply,
-            self.at(folder, name, |state, dentry| state.make_symlink(dentry, target)),
-        );
+        let target = target.to_owned();
+        let act = at(folder, name, move |state, dentry| state.make_symlink(dentry, &target));
+        self.serve(request, reply, send_entry, act);
     }
 
-    fn link(&self, _: &Request, node: INodeNo, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        send_entry(reply, self.at(folder, name, |state, dentry| state.link(node, dentry)));
+    fn link(
+        &self,
+        request: &Request,
+        node: INodeNo,
+        folder: INodeNo,
+        name: &OsStr,
+        reply: ReplyEntry,
+    ) {
+        let act = at(folder, name, move |state, dentry| state.link(node, dentry));
+        self.serve(request, reply, send_entry, act);
     }
 
-    fn unlink(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        let flags = AtFlags::empty();
-        send_done(reply, self.at(folder, name, |state, dentry| state.remove(dentry, flags)));
+    fn unlink(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        let act = at(folder, name, |state, dentry| state.remove(dentry, AtFlags::empty()));
+        self.serve(request, reply, send_done, act);
     }
 
-    fn rmdir(&self, _: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        let flags = AtFlags::REMOVEDIR;
-        send_done(reply, self.at(folder, name, |state, dentry| state.remove(dentry, flags)));
+    fn rmdir(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        let act = at(folder, name, |state, dentry| state.remove(dentry, AtFlags::REMOVEDIR));
+        self.serve(request, reply, send_done, act);
     }
 
     fn rename(
         &self,
-        _: &Request,
+        request: &Request,
         folder: INodeNo,
         name: &OsStr,
         new_folder: INodeNo,
@@ -263,16 +274,17 @@ impl Filesystem for Protocol {
         reply: ReplyEmpty,
     ) {
         let flags = rustix::fs::RenameFlags::from_bits_retain(flags.bits());
-        let renamed = self.at(folder, name, |state, from| {
-            let to = state.dentry(new_folder, new_name)?;
+        let new_name = new_name.to_owned();
+        let act = at(folder, name, move |state, from| {
+            let to = state.dentry(new_folder, &new_name)?;
             state.rename(from, to, flags)
         });
-        send_done(reply, renamed);
+        self.serve(request, reply, send_done, act);
     }
 
     fn create(
         &self,
-        _: &Request,
+        request: &Request,
         folder: INodeNo,
         name: &OsStr,
         mode: u32,
@@ -282,35 +294,35 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        match self.at(folder, name, |state, dentry| state.create(dentry, mode, open_flags(flags))) {
-            Ok((entry, opened)) => reply.created_with_ttls(
-                &entry.attribute_lifetime,
-                &entry.lifetime,
-                &entry.attributes,
-                entry.generation,
-                opened.handle,
-                opened.flags,
-            ),
-            Err(error) => reply.error(error.into()),
-        }
+        let act =
+            at(folder, name, move |state, dentry| state.create(dentry, mode, open_flags(flags)));
+        self.serve(request, reply, send_created, act);
     }
 
     fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        let flags = open_flags(flags.0);
-        let mut state = self.state.lock();
-        let found = state.find_to_open(node, Thread(request.pid()));
-        let opened = found.and_then(|found| state.open(found, flags));
-        drop(state);
+        let (flags, thread) = (open_flags(flags.0), Thread(request.pid()));
+        let mut has_waited = false;
+        let open = move |state: &mut State| {
+            // Only the first attempt may send the operating system back to look the name up again.
+            let found = if has_waited {
+                state.tree.find(node)?
+            } else {
+                state.find_to_open(node, thread)?
+            };
+            has_waited = true;
+            state.open(found, flags)
+        };
         if flags.contains(OFlags::TRUNC) {
             // It leaves nothing to read, and holds a lock that the barrier could wait for.
-            return send_opened(reply, opened);
+            self.serve(request, reply, send_opened, open);
+        } else {
+            self.serve(request, reply, self.send_past_barrier(), open);
         }
-        self.reply_to_open(opened, reply);
     }
 
     fn read(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: u64,
@@ -319,13 +331,12 @@ impl Filesystem for Protocol {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let bytes = self.state.lock().read(handle, offset, size);
-        send_data(reply, bytes);
+        self.serve(request, reply, send_data, move |state| state.read(handle, offset, size));
     }
 
     fn write(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: u64,
@@ -335,25 +346,37 @@ impl Filesystem for Protocol {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        let mut state = self.state.lock();
-        let written = if source.contains(WriteFlags::FUSE_WRITE_CACHE) {
-            // A mapped page goes back where it came from, whichever descriptor carries it.
-            state.write_back(handle, offset, bytes)
+        // A mapped page goes back where it came from, whichever descriptor carries it.
+        let is_mapped = source.contains(WriteFlags::FUSE_WRITE_CACHE);
+        let position = if is_mapped {
+            Position::Mapped(offset)
         } else if open_flags(flags.0).contains(OFlags::APPEND) {
-            state.write(handle, Position::End, bytes)
+            Position::End
         } else {
-            state.write(handle, Position::At(offset), bytes)
+            Position::At(offset)
         };
-        drop(state);
-        match written {
+        let state = Arc::clone(&self.state);
+        let send = move |reply: ReplyWrite, written: io::Result<usize>| match written {
             Ok(count) => reply.written(count as u32),
-            Err(error) => reply.error(error.into()),
+            Err(error) => {
+                if is_mapped {
+                    state.lock().note_lost_write(handle);
+                }
+                reply.error(error.into());
+            }
+        };
+        // The bytes are copied only for a write that has to wait.
+        let written = self.state.lock().write(handle, position, bytes);
+        if !written.as_ref().is_err_and(io::Error::is_undecided) {
+            return send(reply, written);
         }
+        let bytes = bytes.to_vec();
+        self.serve(request, reply, send, move |state| state.write(handle, position, &bytes));
     }
 
     fn fallocate(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: u64,
@@ -362,8 +385,9 @@ impl Filesystem for Protocol {
         reply: ReplyEmpty,
     ) {
         let how = FallocateFlags::from_bits_retain(mode.cast_unsigned());
-        let allocated = self.state.lock().allocate(handle, how, offset, length);
-        send_done(reply, allocated);
+        self.serve(request, reply, send_done, move |state| {
+            state.allocate(handle, how, offset, length)
+        });
     }
 
     fn flush(
@@ -404,31 +428,24 @@ impl Filesystem for Protocol {
         sync(self.file(handle), only_data, reply);
     }
 
-    fn opendir(&self, _: &Request, node: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        let opened = self.state.lock().open_folder(node);
-        self.reply_to_open(opened, reply);
+    fn opendir(&self, request: &Request, node: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        self.serve(request, reply, self.send_past_barrier(), move |state| state.open_folder(node));
     }
 
     fn readdir(
         &self,
-        _: &Request,
+        request: &Request,
         _: INodeNo,
         handle: FileHandle,
         offset: u64,
-        mut reply: ReplyDirectory,
+        reply: ReplyDirectory,
     ) {
-        let mut state = self.state.lock();
-        let entries = match state.read_folder(handle, offset) {
-            Ok(entries) => entries,
-            Err(error) => return reply.error(error.into()),
+        let state = Arc::clone(&self.state);
+        let send = move |reply, read: io::Result<()>| {
+            let mut state = state.lock();
+            send_listed(reply, read.and_then(|()| state.entries(handle, offset)));
         };
-        for entry in entries {
-            let is_full = reply.add(entry.number, entry.offset, entry.kind, &entry.name);
-            if is_full {
-                break;
-            }
-        }
-        reply.ok();
+        self.serve(request, reply, send, move |state| state.read_folder(handle, offset));
     }
 
     fn releasedir(
@@ -539,6 +556,19 @@ impl Filesystem for Protocol {
     }
 }
 
+/// `act`, on whatever has `name` in `folder` each time that it is tried.
+fn at<T, Act: FnMut(&mut State, Dentry) -> io::Result<T>>(
+    folder: INodeNo,
+    name: &OsStr,
+    mut act: Act,
+) -> impl FnMut(&mut State) -> io::Result<T> + use<T, Act> {
+    let name = name.to_owned();
+    move |state| {
+        let dentry = state.dentry(folder, &name)?;
+        act(state, dentry)
+    }
+}
+
 fn open_flags(flags: i32) -> OFlags {
     OFlags::from_bits_retain(flags.cast_unsigned())
 }
@@ -584,4 +614,39 @@ fn send_entry(reply: ReplyEntry, outcome: io::Result<Lookup>) {
         ),
         Err(error) => reply.error(error.into()),
     }
+}
+
+fn send_attributes(reply: ReplyAttr, outcome: io::Result<(FileAttr, Duration)>) {
+    match outcome {
+        Ok((attributes, lifetime)) => reply.attr(&lifetime, &attributes),
+        Err(error) => reply.error(error.into()),
+    }
+}
+
+fn send_created(reply: ReplyCreate, outcome: io::Result<(Lookup, Opened)>) {
+    match outcome {
+        Ok((entry, opened)) => reply.created_with_ttls(
+            &entry.attribute_lifetime,
+            &entry.lifetime,
+            &entry.attributes,
+            entry.generation,
+            opened.handle,
+            opened.flags,
+        ),
+        Err(error) => reply.error(error.into()),
+    }
+}
+
+fn send_listed(mut reply: ReplyDirectory, outcome: io::Result<&[Listed]>) {
+    let entries = match outcome {
+        Ok(entries) => entries,
+        Err(error) => return reply.error(error.into()),
+    };
+    for entry in entries {
+        let is_full = reply.add(entry.number, entry.offset, entry.kind, &entry.name);
+        if is_full {
+            break;
+        }
+    }
+    reply.ok();
 }

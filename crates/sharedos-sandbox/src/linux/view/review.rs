@@ -99,9 +99,10 @@ impl State {
         let (folder, file, number) = (folder?, file?, number?);
         let is_observed = nodes.get_mut(number).and_then(|it| it.observe(&file.metadata)).is_ok();
         // With no process there is nobody to hide it from, and the next one may well see it.
+        // An outage hides nothing either, and its end brings another review.
         let is_visible = !self.judge.is_attached()
             || (folder.resource.join(name.segment.as_str()))
-                .is_ok_and(|resource| self.judge.shows(&resource, &file.metadata));
+                .is_ok_and(|resource| self.judge.shows(&resource, &file.metadata).unwrap_or(true));
         if !is_observed || !is_visible {
             outdated.expire(name);
             return None;
@@ -132,7 +133,8 @@ impl State {
         let mut unreadable = HashSet::default();
         for (handle, number) in self.tree.descriptors.all() {
             let is_file = self.tree.descriptors.file(handle).is_ok();
-            if !is_file || !self.tree.find_open(handle).is_ok_and(|it| self.judge.could_read(&it)) {
+            let is_readable = self.tree.find_open(handle).and_then(|it| self.judge.would_read(&it));
+            if !is_file || !is_readable.unwrap_or(false) {
                 unreadable.insert(number.0);
             }
         }

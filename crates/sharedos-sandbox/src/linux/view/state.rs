@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use sharedos_ports::{Digest, ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
-use super::judge::{FILES, Judge};
+use super::judge::{FILES, Judge, any};
 use super::spec::ViewSpec;
 use super::stand_ins::StandIns;
 use super::tree::{Dentry, Found, Tree};
@@ -63,7 +63,7 @@ impl State {
         self.stand_ins.refuse(number)?;
         let found = self.tree.find(number)?;
         let is_visible = number == INodeNo::ROOT
-            || found.resources().any(|resource| self.judge.shows(resource, &found.file.metadata));
+            || any(found.resources(), |resource| self.judge.shows(resource, &found.file.metadata))?;
         if is_visible { Ok(found) } else { Err(Errno::ACCESS.into()) }
     }
 

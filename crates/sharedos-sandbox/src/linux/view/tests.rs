@@ -6,6 +6,7 @@ mod changing;
 mod git;
 mod model;
 mod orphaned;
+mod outage;
 mod programs;
 mod rules;
 mod second_writer;
@@ -168,8 +169,8 @@ impl Project {
     }
 
     fn refusals(&self) -> Vec<String> {
-        let needs = self.process.refusals();
-        needs.iter().map(|need| format!("{} {}", need.actions[0], need.resource)).collect()
+        let needs = self.process.refusals().into_iter().map(|refusal| refusal.need);
+        needs.map(|need| format!("{} {}", need.actions[0], need.resource)).collect()
     }
 
     fn set_outage(&self, is_down: bool) {

@@ -8,13 +8,13 @@ use crate::Error;
 
 #[tokio::test]
 async fn only_home_and_the_temporary_folders_take_writes_and_only_home_lasts() {
-    let place = Place::new();
+    let scratch = Scratch::new();
     let script = r#"for folder in "$HOME" /tmp /var/tmp /dev/shm / /etc /usr; do
         test -w $folder && touch $folder/left && echo $folder; done; true"#;
-    let written = output_of(place.shell(script)).await;
+    let written = output_of(scratch.shell(script)).await;
     assert_eq!(written, "/run/sharedos/home\n/tmp\n/var/tmp\n/dev/shm\n");
-    assert!(place.at("home/left").exists());
-    assert_eq!(output_of(place.shell("ls; ls /var/tmp; ls /dev/shm")).await, "left\n");
+    assert!(scratch.at("home/left").exists());
+    assert_eq!(output_of(scratch.shell("ls; ls /var/tmp; ls /dev/shm")).await, "left\n");
 }
 
 #[tokio::test]
@@ -23,46 +23,48 @@ async fn even_root_has_no_hold_on_the_machine() {
         test -e /etc/passwd && echo users; test -e /etc/shadow && echo passwords
         test -w /proc/sys/kernel/core_pattern && echo settings
         chmod --reference /dev/null /dev/null 2>&- && echo modes; true";
-    let output = output_of(Place::new().shell(script)).await;
+    let output = output_of(Scratch::new().shell(script)).await;
     assert_eq!(output, "CapEff:\t0000000000000000\ndevices work\nusers\n");
 }
 
 #[tokio::test]
 async fn a_hidden_path_is_covered_in_a_shown_folder_under_any_name() {
-    let place = Place::new();
-    place.write("tools/open", "open\n");
-    place.write("tools/state/store", "folder\n");
-    place.write("tools/key", "file\n");
-    symlink(place.at("tools"), place.at("alias")).unwrap();
+    let scratch = Scratch::new();
+    scratch.write("tools/open", "open\n");
+    scratch.write("tools/state/store", "folder\n");
+    scratch.write("tools/key", "file\n");
+    symlink(scratch.at("tools"), scratch.at("alias")).unwrap();
     let script = "cd $PLACE/alias; cat open state/store key 2>&-; touch open 2>&- || echo fixed";
-    let showing = || Launch { read: vec![place.at("alias")], ..place.shell(script) };
+    let showing = || Launch { read: vec![scratch.at("alias")], ..scratch.shell(script) };
 
     assert_eq!(output_of(showing()).await, "open\nfolder\nfile\nfixed\n");
-    let hidden = vec![place.at("tools/state"), place.at("alias/key")];
+    let hidden = vec![scratch.at("tools/state"), scratch.at("alias/key")];
     assert_eq!(output_of(Launch { hidden, ..showing() }).await, "open\nfixed\n");
 }
 
 #[tokio::test]
 async fn a_link_in_a_hidden_folder_shows_nothing() {
-    let place = Place::new();
-    place.write("elsewhere/key", "key\n");
-    place.write("project/file", "");
-    symlink(place.at("elsewhere"), place.at("project/tools")).unwrap();
-    let read = || vec![place.at("project/tools")];
-    let showing = || Launch { read: read(), ..place.shell("cat $PLACE/elsewhere/key 2>&-; true") };
+    let scratch = Scratch::new();
+    scratch.write("elsewhere/key", "key\n");
+    scratch.write("project/file", "");
+    symlink(scratch.at("elsewhere"), scratch.at("project/tools")).unwrap();
+    let read = || vec![scratch.at("project/tools")];
+    let showing =
+        || Launch { read: read(), ..scratch.shell("cat $PLACE/elsewhere/key 2>&-; true") };
 
     assert_eq!(output_of(showing()).await, "key\n");
-    assert_eq!(output_of(Launch { hidden: vec![place.at("project")], ..showing() }).await, "");
+    assert_eq!(output_of(Launch { hidden: vec![scratch.at("project")], ..showing() }).await, "");
 }
 
 #[tokio::test]
 async fn a_socket_in_a_shown_folder_is_covered_and_the_relay_is_not() {
-    let place = Place::new();
-    place.write("tools/file", "");
-    let _listener = UnixListener::bind(place.at("tools/socket")).unwrap();
+    let scratch = Scratch::new();
+    scratch.write("tools/file", "");
+    let _listener = UnixListener::bind(scratch.at("tools/socket")).unwrap();
     let script = "for path in $PLACE/tools/socket /run/sharedos/mcp; do
         test -S $path && echo $path; done; ls $PLACE/tools";
-    let output = output_of(Launch { read: vec![place.at("tools")], ..place.shell(script) }).await;
+    let output =
+        output_of(Launch { read: vec![scratch.at("tools")], ..scratch.shell(script) }).await;
     assert_eq!(output, "/run/sharedos/mcp\nfile\nsocket\n");
 }
 
@@ -82,20 +84,20 @@ async fn the_filter_refuses_what_linux_would_have_looked_at() {
         (format!("{SYS_keyctl}, -1"), true),
         (format!("{}, 0, 0", nix::libc::SYS_io_uring_setup), true),
     ];
-    let place = Place::new();
+    let scratch = Scratch::new();
     for (call, is_refused) in calls {
         let script = format!("perl -e 'syscall({call}); print $! + 0'");
-        let error = output_of(place.shell(&script)).await;
+        let error = output_of(scratch.shell(&script)).await;
         assert_eq!(error == EPERM.to_string(), is_refused, "{call} gave {error}");
     }
 }
 
 #[test]
 fn nothing_of_the_supervisor_is_inherited() {
-    let place = Place::new();
+    let scratch = Scratch::new();
     let script = "env; cat /proc/[0-9]*/environ /proc/1/cmdline; ls /proc/1/fd/0/ /proc/self/fd/7";
     let with_descriptor = ["sh", "-c", r#"exec "$@" 7< "$TEST_PLACE""#, "sh"];
-    let mut supervisor = place.supervisor(&with_descriptor, script);
+    let mut supervisor = scratch.supervisor(&with_descriptor, script);
     let output = supervisor.env("TOKEN", "hunter2").env("TZ", "Asia/Tokyo").output().unwrap();
     let shown = String::from_utf8_lossy(&output.stdout);
     assert!(shown.contains("TZ=Asia/Tokyo") && !shown.contains("hunter2"), "{shown}");
@@ -105,19 +107,19 @@ fn nothing_of_the_supervisor_is_inherited() {
 
 #[test]
 fn of_the_users_home_there_are_only_toolchains_and_who_they_are_to_git() {
-    let place = Place::new();
+    let scratch = Scratch::new();
     for file in [".cargo/bin/tool", ".cargo/credentials.toml", ".rustup/settings.toml", ".npmrc"] {
-        place.write(&format!("user/{file}"), "");
+        scratch.write(&format!("user/{file}"), "");
     }
-    place.write("project/file", "");
-    place.write("user/.config/git/ignore", "*.swp\n");
+    scratch.write("project/file", "");
+    scratch.write("user/.config/git/ignore", "*.swp\n");
     let settings = "[user]\nname = \"A \\\"B\\\" C\"\nemail = a@example.org\nsigningKey = key\n";
-    place.write("user/.gitconfig", settings);
+    scratch.write("user/.gitconfig", settings);
     let script = "cd $PLACE/user; find . -type f | sort; echo ${RUSTUP_HOME#$PLACE}
         cd; git config --get-regexp '^user'; cat $(git config core.excludesFile)";
 
-    let mut supervisor = place.supervisor(&[], script);
-    supervisor.env("HOME", place.at("user")).env("TEST_MOUNT_WITH", &*HELPER);
+    let mut supervisor = scratch.supervisor(&[], script);
+    supervisor.env("HOME", scratch.at("user")).env("TEST_MOUNT_WITH", &*HELPER);
     for moved in ["CARGO_HOME", "RUSTUP_HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"] {
         supervisor.env_remove(moved);
     }
@@ -129,11 +131,11 @@ fn of_the_users_home_there_are_only_toolchains_and_who_they_are_to_git() {
 
 #[tokio::test]
 async fn a_launch_that_makes_no_sense_is_told_why() {
-    let place = Place::new();
-    let shell = || place.shell("true");
+    let scratch = Scratch::new();
+    let shell = || scratch.shell("true");
     let cases = [
         (Launch { words: Vec::new(), ..shell() }, "no program"),
-        (place.shell("a\0b"), "NUL"),
+        (scratch.shell("a\0b"), "NUL"),
         (Launch { env: vec![("A=B".into(), "".into())], ..shell() }, "A=B"),
         (Launch { cwd: Some("/nowhere".into()), ..shell() }, "/nowhere"),
         (Launch { read: vec!["/".into()], ..shell() }, "folders of its own"),

@@ -64,25 +64,25 @@ fn is_mounted_below(folder: &Path) -> bool {
 #[tokio::test]
 async fn a_view_serves_many_launches_with_a_direct_folder_in_it() {
     for (helper, is_on_the_machine) in [(&**HELPER, false), (Path::new(FORBIDDEN_HELPER), true)] {
-        let place = Place::new();
-        place.write("project/beneath", "");
-        place.write("project/target/log", "");
-        let (mounts, _session) = mount(helper, place.at("project")).await;
+        let scratch = Scratch::new();
+        scratch.write("project/beneath", "");
+        scratch.write("project/target/log", "");
+        let (mounts, _session) = mount(helper, scratch.at("project")).await;
         let source = mounts.source(0);
         assert_eq!(is_mounted_below(&source), is_on_the_machine);
 
         for _ in 0..2 {
-            let target = place.at("project/target");
+            let target = scratch.at("project/target");
             let launch = Launch {
                 mounts: Some(&mounts),
-                cwd: Some(place.at("project")),
-                read: vec![place.at("")],
+                cwd: Some(scratch.at("project")),
+                read: vec![scratch.at("")],
                 direct: vec![(File::open(&target).unwrap().into(), target)],
-                ..place.shell("echo ran >> target/log && test ! -e beneath")
+                ..scratch.shell("echo ran >> target/log && test ! -e beneath")
             };
             output_of(launch).await;
         }
-        assert_eq!(fs::read_to_string(place.at("project/target/log")).unwrap(), "ran\nran\n");
+        assert_eq!(fs::read_to_string(scratch.at("project/target/log")).unwrap(), "ran\nran\n");
         drop(mounts);
         assert!(!is_mounted_below(&source));
     }
@@ -90,22 +90,24 @@ async fn a_view_serves_many_launches_with_a_direct_folder_in_it() {
 
 #[test]
 fn the_next_start_removes_a_dead_mount_and_leaves_a_live_one() {
-    let place = Place::new();
-    place.write("project/file", "");
+    let scratch = Scratch::new();
+    scratch.write("project/file", "");
     let supervisor = |script: &str| {
-        let mut supervisor = place.supervisor(&[], script);
-        supervisor.env("TEST_MOUNT_WITH", FORBIDDEN_HELPER).env("XDG_RUNTIME_DIR", place.at("run"));
+        let mut supervisor = scratch.supervisor(&[], script);
+        supervisor
+            .env("TEST_MOUNT_WITH", FORBIDDEN_HELPER)
+            .env("XDG_RUNTIME_DIR", scratch.at("run"));
         supervisor.stdin(Stdio::null()).stdout(Stdio::null());
         supervisor
     };
     let mut first = supervisor("touch ready; sleep 600").spawn().unwrap();
-    eventually!(place.at("home/ready").exists());
+    eventually!(scratch.at("home/ready").exists());
     assert!(supervisor("true").status().unwrap().success());
-    assert!(is_mounted_below(&place.at("run")));
+    assert!(is_mounted_below(&scratch.at("run")));
 
     first.kill().unwrap();
     first.wait().unwrap();
-    assert!(is_mounted_below(&place.at("run")));
+    assert!(is_mounted_below(&scratch.at("run")));
     assert!(supervisor("true").status().unwrap().success());
-    assert!(!is_mounted_below(&place.at("run")));
+    assert!(!is_mounted_below(&scratch.at("run")));
 }

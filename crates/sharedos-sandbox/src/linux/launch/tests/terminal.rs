@@ -19,7 +19,7 @@ struct Operator {
 }
 
 impl Operator {
-    fn start(place: &Place, script: &str) -> Self {
+    fn start(scratch: &Scratch, script: &str) -> Self {
         let terminal = nix::pty::openpty(None, None).unwrap();
         let (master, slave) = (File::from(terminal.master), File::from(terminal.slave));
         fcntl_setfd(&master, FdFlags::CLOEXEC).unwrap();
@@ -28,7 +28,7 @@ impl Operator {
         let stream = || slave.try_clone().unwrap();
         // Tests that run as a background job inherit that Ctrl-C is ignored.
         let mut command =
-            place.supervisor(&["setsid", "--ctty", "env", "--default-signal"], script);
+            scratch.supervisor(&["setsid", "--ctty", "env", "--default-signal"], script);
         let supervisor = command.stdin(stream()).stdout(stream()).stderr(stream()).spawn().unwrap();
         Self { supervisor, master, _slave: slave }
     }
@@ -57,10 +57,10 @@ fn resize(master: &File, ws_row: u16, ws_col: u16) {
 
 #[test]
 fn typing_resizing_and_ctrl_c_reach_a_terminal_of_the_programs_own() {
-    let place = Place::new();
+    let scratch = Scratch::new();
     let script = "test /dev/stdin -ef /dev/pts/0 && stty size; read line < /dev/tty
         trap 'stty size' WINCH; echo got $line; while true; do sleep 0.02; done";
-    let mut operator = Operator::start(&place, script);
+    let mut operator = Operator::start(&scratch, script);
     operator.sees("24 80\r\n");
     assert!(operator.is_raw());
     operator.master.write_all(b"hello\r").unwrap();
@@ -75,9 +75,9 @@ fn typing_resizing_and_ctrl_c_reach_a_terminal_of_the_programs_own() {
 #[test]
 fn a_signal_to_the_supervisor_is_the_programs_to_handle() {
     for (signal, name) in [(Signal::TERM, "TERM"), (Signal::HUP, "HUP"), (Signal::INT, "INT")] {
-        let place = Place::new();
+        let scratch = Scratch::new();
         let script = format!("trap 'echo bye; exit 9' {name}; echo ready; sleep 600 & wait");
-        let mut operator = Operator::start(&place, &script);
+        let mut operator = Operator::start(&scratch, &script);
         operator.sees("ready");
         kill_process(Pid::from_child(&operator.supervisor), signal).unwrap();
         operator.sees("bye");
@@ -88,17 +88,17 @@ fn a_signal_to_the_supervisor_is_the_programs_to_handle() {
 
 #[test]
 fn files_pass_whole_and_in_order_and_cannot_be_opened_again() {
-    let place = Place::new();
+    let scratch = Scratch::new();
     let text = "a line of the input\n".repeat(50_000);
-    let input = place.write("input", &text);
-    let output = File::create(place.at("output")).unwrap();
+    let input = scratch.write("input", &text);
+    let output = File::create(scratch.at("output")).unwrap();
     let script = "cat; echo one >&2; echo two; echo three >&2; echo changed > /proc/self/fd/0";
-    let mut supervisor = place.supervisor(&[], script);
+    let mut supervisor = scratch.supervisor(&[], script);
     supervisor.stdin(File::open(&input).unwrap());
     supervisor.stdout(output.try_clone().unwrap()).stderr(output);
     assert!(supervisor.status().unwrap().success());
 
-    let output = fs::read_to_string(place.at("output")).unwrap();
+    let output = fs::read_to_string(scratch.at("output")).unwrap();
     assert!(output.ends_with(&format!("{text}one\ntwo\nthree\n")));
     assert!(fs::read_to_string(input).unwrap() == text);
 }

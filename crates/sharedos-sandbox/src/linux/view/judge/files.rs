@@ -3,88 +3,118 @@
 use std::io;
 
 use rustix::io::Errno;
-use sharedos_ports::{ResourcePath, ResourceRef};
+use sharedos_kernel::Permit;
+use sharedos_ports::{ReasonCode, ResourcePath, ResourceRef};
 
-use super::{Act, FILES, Judge};
+use super::{Act, FILES, Judge, any, first};
+use crate::HARD_LINK;
 use crate::linux::view::tree::{Found, Maker};
 
 impl Judge {
     /// The action under which `act` is best done to `found` by the name `resource`.
-    fn acting_as(&self, act: Act, found: &Found, resource: &ResourceRef) -> Act {
-        let could = |act| self.could(act, resource);
+    fn acting_as(&self, act: Act, found: &Found, resource: &ResourceRef) -> io::Result<Act> {
+        let would = |act| self.would(act, resource);
+        if act == Act::Read && (found.maker == Maker::Other || would(Act::Read)?) {
+            return Ok(act);
+        }
         // Programs make a file and then fill it, so `create` stands in for a grant that is missing.
         // Against a rule it covers only the descriptor that made the file.
-        let is_still_creating = || match found.maker {
+        let is_still_creating = match found.maker {
             Maker::Other => false,
-            Maker::Process => could(Act::Create) && !self.is_against_policy(act, resource),
-            Maker::Descriptor => could(Act::Create),
+            Maker::Process => would(Act::Create)? && !self.is_against_policy(act, resource)?,
+            Maker::Descriptor => would(Act::Create)?,
         };
-        match act {
-            Act::Read if found.maker == Maker::Other || could(Act::Read) => act,
-            _ if is_still_creating() => Act::Create,
-            Act::Append if !could(Act::Append) && could(Act::Replace) => Act::Replace,
+        Ok(match act {
+            _ if is_still_creating => Act::Create,
+            Act::Append if !would(Act::Append)? && would(Act::Replace)? => Act::Replace,
             _ => act,
-        }
+        })
     }
 
-    fn could_by(&self, act: Act, found: &Found, resource: &ResourceRef) -> bool {
-        self.could(self.acting_as(act, found, resource), resource)
+    fn would_by(&self, act: Act, found: &Found, resource: &ResourceRef) -> io::Result<bool> {
+        self.would(self.acting_as(act, found, resource)?, resource)
     }
 
-    pub(in crate::linux::view) fn could_read(&self, found: &Found) -> bool {
-        found.resources().any(|resource| self.could_by(Act::Read, found, resource))
+    fn require_by(&self, act: Act, found: &Found, resource: &ResourceRef) -> io::Result<Permit> {
+        let acting_as = self.acting_as(act, found, resource);
+        self.require(acting_as.inspect_err(|_| self.note_outage(act, resource))?, resource)
     }
 
-    pub(in crate::linux::view) fn could_change(&self, found: &Found, act: Act) -> bool {
-        found.resources().all(|resource| self.could_by(act, found, resource))
+    pub(in crate::linux::view) fn would_read(&self, found: &Found) -> io::Result<bool> {
+        any(found.resources(), |resource| self.would_by(Act::Read, found, resource))
+    }
+
+    pub(in crate::linux::view) fn would_change(&self, found: &Found, act: Act) -> io::Result<bool> {
+        Ok(!any(found.resources(), |resource| Ok(!self.would_by(act, found, resource)?))?)
     }
 
     /// One readable name is enough, since the process could open the file by that one.
     pub(in crate::linux::view) fn require_read(&self, found: &Found) -> io::Result<()> {
         let mut resource = &found.resource;
         if !found.other_resources.is_empty() {
-            let readable = found.resources().find(|name| self.could_by(Act::Read, found, name));
+            let readable = first(found.resources(), |name| self.would_by(Act::Read, found, name));
+            let readable = readable.inspect_err(|_| self.note_outage(Act::Read, resource))?;
             resource = readable.unwrap_or(resource);
             // A request does not say which name it came by, so each raises its labels.
-            for name in found.resources().filter(|name| self.is_labelled(Act::Read, name)) {
-                self.require(Act::Read, name)?;
+            for name in found.resources() {
+                if self.is_labelled(Act::Read, name)? {
+                    self.require(Act::Read, name)?;
+                }
             }
         }
-        self.require(self.acting_as(Act::Read, found, resource), resource)?;
+        self.require_by(Act::Read, found, resource)?;
         self.require_unprotected(found)
     }
 
     /// A change shows under every name, so each must allow it.
-    pub(in crate::linux::view) fn require_change(&self, found: &Found, act: Act) -> io::Result<()> {
-        for resource in found.resources() {
-            self.require(self.acting_as(act, found, resource), resource)?;
+    pub(in crate::linux::view) fn require_change(
+        &self,
+        found: &Found,
+        act: Act,
+    ) -> io::Result<Permit> {
+        let permit = self.require_by(act, found, &found.resource)?;
+        for resource in &found.other_resources {
+            self.require_by(act, found, resource)?;
         }
-        self.require_unprotected(found)
+        self.require_unprotected(found)?;
+        Ok(permit)
     }
 
     /// As [`require_change`](Self::require_change), for what alters a file's content or mode.
-    pub(in crate::linux::view) fn require_write(&self, found: &Found, act: Act) -> io::Result<()> {
-        self.require_change(found, act)?;
+    pub(in crate::linux::view) fn require_write(
+        &self,
+        found: &Found,
+        act: Act,
+    ) -> io::Result<Permit> {
+        let permit = self.require_change(found, act)?;
         if found.file.metadata.is_dir() || found.has_only_known_names() {
-            Ok(())
+            Ok(permit)
         } else {
-            Err(self.refuse(act, &found.resource))
+            Err(self.refuse_for(ReasonCode::custom(HARD_LINK), act, &found.resource))
         }
+    }
+
+    /// Decides on a new symbolic link at `link`.
+    pub(in crate::linux::view) fn require_link(&self, link: &ResourceRef) -> io::Result<Permit> {
+        for act in self.needed_for_link(link)? {
+            self.require(act, link)?;
+        }
+        self.require(Act::Create, link)
     }
 
     /// What else must be allowed for a symbolic link to be at `link`, because it would get around a rule.
     pub(in crate::linux::view) fn needed_for_link(
         &self,
         link: &ResourceRef,
-    ) -> impl Iterator<Item = Act> + use<> {
+    ) -> io::Result<Vec<Act>> {
         let against = |act| self.is_against_policy(act, link);
-        let stands_for_a_folder = against(Act::CreateLink) && !against(Act::Create);
+        let stands_for_a_folder = against(Act::CreateLink)? && !against(Act::Create)?;
         // Its target could be rewritten, unless the rule holds everywhere.
         let root = ResourceRef::new(FILES, ResourcePath::default());
         let stands_for_a_file =
-            against(Act::Replace) && !self.is_against_policy(Act::Replace, &root);
+            against(Act::Replace)? && !self.is_against_policy(Act::Replace, &root)?;
         let needed = [(stands_for_a_folder, Act::CreateLink), (stands_for_a_file, Act::Replace)];
-        needed.into_iter().filter_map(|(is_needed, act)| is_needed.then_some(act))
+        Ok(needed.into_iter().filter_map(|(is_needed, act)| is_needed.then_some(act)).collect())
     }
 
     fn require_unprotected(&self, found: &Found) -> io::Result<()> {

@@ -11,12 +11,12 @@ pub(super) const MAX_CONNECTIONS: usize = 256;
 /// How often a connection that waits asks for another to give way.
 const ASKING_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) struct Places {
+pub(super) struct Slots {
     free: Arc<Semaphore>,
     wanted: Notify,
 }
 
-impl Places {
+impl Slots {
     pub(super) fn new() -> Self {
         Self { free: Arc::new(Semaphore::new(MAX_CONNECTIONS)), wanted: Notify::new() }
     }
@@ -27,17 +27,17 @@ impl Places {
                 self.wanted.notify_one();
             }
             let taking = Arc::clone(&self.free).acquire_owned();
-            if let Ok(Ok(place)) = timeout(ASKING_INTERVAL, taking).await {
-                return place;
+            if let Ok(Ok(slot)) = timeout(ASKING_INTERVAL, taking).await {
+                return slot;
             }
         }
     }
 
-    /// Returns when the caller should give up its place. Callers are asked in the order they came.
+    /// Returns when the caller should give up its slot. Callers are asked in the order they came.
     pub(super) async fn until_wanted(&self) {
         loop {
             self.wanted.notified().await;
-            // Whoever asked may have found a place since.
+            // Whoever asked may have found a slot since.
             if self.are_all_taken() {
                 return;
             }

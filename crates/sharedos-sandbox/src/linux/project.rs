@@ -1,38 +1,37 @@
 //! What a process may do in the project as a whole, and the folders that it gets directly.
 
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat};
 use rustix::io::Errno;
-use sharedos_kernel::Process;
-use sharedos_ports::{Action, Extent, Namespace, Requirement, ResourcePath, ResourceRef};
+use sharedos_kernel::{Answer, Process};
+use sharedos_ports::{Extent, ResourcePath, ResourceRef};
 
+use super::pause::known;
+use super::view::{Act, FILES};
 use super::{hard_links, needs};
 use crate::error::Error;
 use crate::options::SandboxOptions;
 
-const FILE_ACTIONS: [&str; 9] =
-    ["list", "stat", "read", "search", "grep", "create", "replace", "append", "delete"];
-
-fn in_files(path: ResourcePath) -> ResourceRef {
-    ResourceRef::new(Namespace::literal("files"), path)
-}
-
-/// Whether the process may do anything at all in the project. It may block.
-pub(super) fn sees_the_project(process: &Process) -> bool {
-    let root = in_files(ResourcePath::default());
-    FILE_ACTIONS.iter().any(|action| process.could_reach(&Action::literal(action), &root))
+/// Whether the process may do anything at all in the project. In an outage it says yes. It may block.
+pub(super) fn is_visible_to(process: &Process) -> bool {
+    let root = ResourceRef::new(FILES, ResourcePath::default());
+    Act::ALL.into_iter().any(|act| process.would_reach(&act.action(), &root) != Answer::No)
 }
 
 /// Whether unbounded grants let the process read and write all of `folder`, and that raises no
 /// label, which only the view could do. It may block.
-pub(super) fn may_use_directly(process: &Process, folder: &ResourcePath) -> bool {
-    FILE_ACTIONS.iter().all(|action| {
-        let wanted = Requirement::new(in_files(folder.clone()), Action::literal(action));
-        let wanted = wanted.with_extent(Extent::EachEntry);
-        process.could_freely(&wanted) && !process.is_labelled(&wanted)
-    })
+pub(super) fn may_use_directly(process: &Process, folder: &ResourcePath) -> io::Result<bool> {
+    for act in Act::ALL {
+        let wanted =
+            act.on(&ResourceRef::new(FILES, folder.clone())).with_extent(Extent::EachEntry);
+        if !known(process.would_freely(&wanted))? || known(process.is_labelled(&wanted))? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Opens a direct folder, through no link, and makes it if it is missing. It gives none, and logs why,
