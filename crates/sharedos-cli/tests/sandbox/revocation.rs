@@ -44,6 +44,12 @@ impl Holder {
         self.program.say("");
         self.program.hear()
     }
+
+    /// Asks what works, and says whether the program is held up in finding out.
+    fn is_paused(&self) -> bool {
+        self.program.say("");
+        self.program.stays_silent()
+    }
 }
 
 #[test]
@@ -65,29 +71,29 @@ fn revoking_the_network_closes_the_connection_and_leaves_the_descriptors() {
 }
 
 #[test]
-fn nothing_works_while_the_grants_cannot_be_loaded() {
+fn a_program_is_paused_while_the_grants_cannot_be_loaded() {
     let holder = Holder::start();
     // Grants are read again only when the revision has changed.
     let store = rusqlite::Connection::open(holder.project.store()).unwrap();
     store
         .execute_batch("ALTER TABLE grants RENAME TO lost; UPDATE state SET revision = 1")
         .unwrap();
-    eventually!(holder.what_works().is_empty());
+    eventually!(holder.is_paused());
 
     store.execute_batch("ALTER TABLE lost RENAME TO grants").unwrap();
-    eventually!(holder.what_works().contains("create"));
+    assert_eq!(holder.program.hear(), "read write create talk");
 }
 
 #[test]
-fn nothing_works_while_the_record_cannot_be_written() {
+fn a_program_is_paused_while_the_record_cannot_be_written() {
     let holder = Holder::start();
     holder.project.tamper(
         "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'disk full'); END",
     );
-    eventually!(holder.what_works().is_empty());
+    eventually!(holder.is_paused());
 
     holder.project.tamper("DROP TRIGGER full");
-    eventually!(holder.what_works().contains("create"));
+    assert_eq!(holder.program.hear(), "read write create talk");
 }
 
 #[test]

@@ -47,6 +47,11 @@ impl Dialogue {
         self.lines.recv_timeout(Duration::from_mins(2)).unwrap()
     }
 
+    /// Whether no line comes for two seconds. One that comes is dropped.
+    pub(crate) fn stays_silent(&self) -> bool {
+        self.lines.recv_timeout(Duration::from_secs(2)).is_err()
+    }
+
     #[track_caller]
     pub(crate) fn exit_code(&mut self) -> Option<i32> {
         eventually!(self.supervisor.0.try_wait().unwrap().is_some());
