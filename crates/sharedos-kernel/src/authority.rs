@@ -2,7 +2,6 @@
 //! the chains of those that were delegated.
 
 mod chain;
-mod check;
 mod containment;
 mod derive;
 mod hash;
@@ -12,8 +11,8 @@ mod lineage;
 mod request;
 mod resolve;
 mod terms;
+mod validate;
 
-pub use check::check_grant;
 pub(crate) use containment::{contains, lists};
 pub use derive::{Delegation, DeriveError, derive_grant};
 pub(crate) use index::Capabilities;
@@ -23,3 +22,4 @@ pub(crate) use request::request_for;
 pub(crate) use resolve::AuthorityResolver;
 pub use resolve::{AuthorityRefresh, AuthoritySnapshot, ResolvedAuthority};
 pub(crate) use terms::{Moment, check_terms};
+pub use validate::validate_grant;

@@ -53,7 +53,7 @@ mod tally;
 
 pub use authority::{
     AuthorityRefresh, AuthoritySnapshot, AuthorityUnavailable, Delegation, DeriveError, Lapse,
-    Lineages, ResolvedAuthority, Standing, check_grant, derive_grant,
+    Lineages, ResolvedAuthority, Standing, derive_grant, validate_grant,
 };
 pub use builder::KernelBuilder;
 pub use decide::objection_if_granted;

@@ -47,7 +47,7 @@ impl Tenant {
         check_window(&constraints)?;
         let mut grant = self.grant_from_owner(subject, capabilities)?;
         grant.constraints = constraints;
-        sharedos_kernel::check_grant(&grant).map_err(Error::invalid)?;
+        sharedos_kernel::validate_grant(&grant).map_err(Error::invalid)?;
         let Some(parent) = parent else { return Ok(grant) };
         let all = self.grants().await?;
         by_prefix("grant", &parent, &all, |record| record.id.as_str())?.derive(grant)

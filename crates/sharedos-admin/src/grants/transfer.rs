@@ -60,7 +60,7 @@ impl Tenant {
     ) -> Result<Vec<GrantRecord>> {
         let mut arrivals = Vec::new();
         for grant in grants {
-            sharedos_kernel::check_grant(grant).map_err(Error::invalid)?;
+            sharedos_kernel::validate_grant(grant).map_err(Error::invalid)?;
             check_tenant(grant, self)
                 .and_then(|()| grant.capabilities.iter().try_for_each(&check))
                 .map_err(|problem| refusal(grant, &problem))?;

@@ -8,8 +8,8 @@ use sharedos_ports::{
     Address, CapabilityGrant, DelegationFault, DelegationResolver, GrantId, NamespaceId,
 };
 
-use super::check::check_grant;
 use super::containment::check_narrows;
+use super::validate::validate_grant;
 use crate::fault::{Faults, ProviderKind};
 
 /// What became of each ancestor that was asked for.
@@ -139,7 +139,7 @@ async fn generation(
     let mut answers = all(DelegationFault::ParentNotFound);
     for grant in grants {
         let Some(answer) = answers.get_mut(&grant.id) else { continue };
-        let problem = match (&answer, check_grant(&grant)) {
+        let problem = match (&answer, validate_grant(&grant)) {
             (Err(DelegationFault::ParentNotFound), Ok(())) => {
                 *answer = Ok(Arc::new(grant));
                 continue;

@@ -6,8 +6,8 @@ use sharedos_ports::{
     InvalidValue, ReasonCode, Timestamp,
 };
 
-use super::check::check_grant;
 use super::containment::{check_narrows, contains};
+use super::validate::validate_grant;
 
 /// The part of a grant that its holder passes on.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -91,7 +91,7 @@ pub fn derive_grant(
     child.constraints = inherit(constraints, &parent.constraints);
     child.issued_at = issued_at;
     child.parent_grant_id = Some(parent.id.clone());
-    check_grant(&child)?;
+    validate_grant(&child)?;
     check_narrows(parent, &child, None)?;
     Ok(child)
 }

@@ -10,9 +10,9 @@ use sharedos_ports::{
 };
 
 use super::chain::Chains;
-use super::check::check_grant;
 use super::hash;
 use super::index::Index;
+use super::validate::validate_grant;
 
 /// Why a set of grants cannot be used at all.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -83,7 +83,7 @@ impl IndexedGrants {
             return Err(AuthorityUnavailable::new(ReasonCode::GrantLimitExceeded, detail));
         }
         for grant in grants {
-            check_grant(grant).map_err(invalid)?;
+            validate_grant(grant).map_err(invalid)?;
         }
         let mut by_id: Vec<_> = grants.iter().collect();
         by_id.sort_unstable_by_key(|grant| &grant.id);

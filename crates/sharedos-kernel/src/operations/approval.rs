@@ -9,7 +9,7 @@ use sharedos_ports::{
     ReasonCode, Timestamp,
 };
 
-use crate::authority::{Delegation, check_grant, contains, derive_grant};
+use crate::authority::{Delegation, contains, derive_grant, validate_grant};
 use crate::decide::Balances;
 use crate::pipeline::{Basis, Ports, TurnState};
 
@@ -129,7 +129,7 @@ fn grant_as_asked(
         constraints.rests_on = Some(waiver.grants.clone());
         constraints.session = Some(context.session.clone());
     }
-    check_grant(&grant)?;
+    validate_grant(&grant)?;
     Ok(grant)
 }
 

@@ -2,11 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 
-use serde_json::json;
-use sharedos_ports::json::Object;
-use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
-    AuditOutcome, Denial, GrantId, Label, Need, OperationError, Outcome, ReasonCode, Source, Waiver,
+    AuditOutcome, Denial, DenialDetails, GrantId, Label, OperationError, Outcome, ReasonCode,
+    Source, Waiver,
 };
 
 use super::intent::Intent;
@@ -125,31 +123,18 @@ impl Failure {
         let mut failure = Self::denied(denial.reason.clone());
         failure.grant_id.clone_from(&denial.matched_grant_id);
         failure.rule.clone_from(&denial.metadata.rule);
-        let mut details = Object::new();
-        if let Some(request) = &denial.required_authority {
-            // As many as one escalation may ask for.
-            let needs = request.capabilities.iter().take(MAX_CAPABILITIES);
-            let needs = needs.map(|need| json!(Need::from(need.clone())));
-            details.insert("needs".to_owned(), needs.collect());
+        let details = DenialDetails::from(denial);
+        let mut error = failure.error.clone().with_denial_details(&details);
+        if !details.ask.is_empty() {
+            error.message = "A rule asks for a person's approval.".to_owned();
         }
-        if let Some(rule) = &denial.metadata.rule {
-            details.insert("rule".to_owned(), json!(rule));
+        for label in &details.after {
+            error.message.push_str(&format!(" This session has the label \"{label}\"."));
         }
-        if !denial.metadata.ask.is_empty() {
-            details.insert("ask".to_owned(), json!(denial.metadata.ask));
-            failure.error.message = "A rule asks for a person's approval.".to_owned();
+        if let Some(frees_at) = details.frees_at {
+            error.message.push_str(&format!(" It has enough again at {frees_at}."));
         }
-        if !denial.metadata.after.is_empty() {
-            details.insert("after".to_owned(), json!(denial.metadata.after));
-        }
-        for label in &denial.metadata.after {
-            failure.error.message.push_str(&format!(" This session has the label \"{label}\"."));
-        }
-        if let Some(frees_at) = denial.metadata.frees_at {
-            details.insert("freesAt".to_owned(), json!(frees_at));
-            failure.error.message.push_str(&format!(" It has enough again at {frees_at}."));
-        }
-        failure.error.details = (!details.is_empty()).then_some(details);
+        failure.error = error;
         failure
     }
 

@@ -180,8 +180,8 @@ async fn a_tool_under_a_view_is_listed_without_its_output_schema() {
 #[test]
 fn what_a_process_reads_directly_takes_no_view() {
     for resource in ["files:/", "shell:/", "net:/"] {
-        assert!(sharedos_kernel::check_grant(&seeing("g", resource, "")).is_ok());
-        assert!(sharedos_kernel::check_grant(&seeing("g", resource, "name")).is_err());
+        assert!(sharedos_kernel::validate_grant(&seeing("g", resource, "")).is_ok());
+        assert!(sharedos_kernel::validate_grant(&seeing("g", resource, "name")).is_err());
     }
 }
 

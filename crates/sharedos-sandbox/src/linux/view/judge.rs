@@ -18,7 +18,7 @@ use super::tracked::Tracked;
 use crate::linux::barrier::Barrier;
 use crate::linux::pause::{Undecided, known};
 
-pub(crate) const FILES: Namespace = Namespace::literal("files");
+pub(crate) const FILES: Namespace = Namespace::literal(sharedos_files::NAMESPACE);
 
 /// An action of the file tools.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ const NAMESPACES_OF_A_PROCESS: [&str; 3] = ["files", "net", "shell"];
 
 /// Fails if `grant` is [malformed](CapabilityGrant::validate), or has a view that the kernel could
 /// not apply. The kernel checks each grant that it loads, and a host should before it issues one.
-pub fn check_grant(grant: &CapabilityGrant) -> Result<(), InvalidValue> {
+pub fn validate_grant(grant: &CapabilityGrant) -> Result<(), InvalidValue> {
     grant.validate()?;
     for capability in &grant.capabilities {
         let namespace = capability.resource.namespace.as_str();
