@@ -408,7 +408,7 @@ async fn a_tunnel_carries_nothing_in_an_outage_and_outlasts_only_a_short_one() {
     actor.set_outage(true).await;
     inside.send("held\r\n\r\n").await;
     assert_eq!(cut.message().await, "");
-    assert!(timeout(Duration::from_millis(300), outside.0.get_ref().readable()).await.is_err());
+    assert!(timeout(Duration::from_millis(300), outside.0.fill_buf()).await.is_err());
 
     actor.set_outage(false).await;
     assert_eq!(outside.message().await, "held\r\n\r\n");

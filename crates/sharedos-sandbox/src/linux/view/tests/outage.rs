@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sharedos_ports::{ReasonCode, ResourcePath, Segment};
+use sharedos_ports::{ReasonCode, ResourcePath, Segment, Timestamp};
 use xtask::eventually;
 
 use super::{EVERYTHING, Project};
@@ -40,7 +40,8 @@ fn start_waiting(project: &Project, program: &str, file: &str) -> Child {
 fn accesses_wait_and_go_on_when_the_outage_ends() {
     let (project, _) = paused();
     let mut reader = start_waiting(&project, "cat", "a");
-    let mut writer = start_waiting(&project, "touch", "b");
+    // It queues for the lock on the folder, and so is not yet refused itself.
+    let mut writer = Command::new("touch").arg(project.seen("b")).spawn().unwrap();
     assert!(reader.try_wait().unwrap().is_none() && !project.real("b").exists());
 
     project.set_outage(false);
@@ -53,7 +54,7 @@ fn a_grant_that_ends_in_the_outage_allows_nothing_that_waited() {
     let (project, _) = paused();
     let mut writer = start_waiting(&project, "touch", "b");
     let namespace = &project.process.context().namespace_id;
-    project.store.grants.revoke(namespace, &"0".parse().unwrap(), sharedos_ports::Timestamp::now());
+    assert!(project.store.grants.revoke(namespace, &"0".parse().unwrap(), Timestamp::now()));
     project.set_outage(false);
     assert!(!writer.wait().unwrap().success());
     assert!(fs::metadata(project.real("b")).is_err());
