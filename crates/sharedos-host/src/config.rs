@@ -6,6 +6,7 @@ mod clients;
 mod command_line;
 mod comparing;
 mod exposure;
+mod journal;
 mod own_files;
 mod parse;
 pub(crate) mod paths;

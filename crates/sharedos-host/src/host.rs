@@ -3,9 +3,10 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use sharedos_admin::{Acting, Error, ErrorKind, Result, Tenant};
-use sharedos_files::Files;
+use sharedos_files::{Files, Journal};
 use sharedos_ports::{AccessContext, AuditEvent, Namespace, ToolNamespaceSettingsStore};
 use sharedos_store::sql::Store;
 
@@ -29,6 +30,9 @@ pub struct Host {
     pub(crate) store: Store,
     pub(crate) tenant: Tenant,
     pub(crate) observer: Option<Observer>,
+    pub(crate) journal: Option<Journal>,
+    /// Whether the journal has events that the store could not take.
+    pub(crate) is_record_behind: Arc<AtomicBool>,
     warnings: Arc<[Warning]>,
 }
 
@@ -56,7 +60,9 @@ impl Project {
         let mut warnings = Vec::new();
         let store = self.open_store(&config.settings.store, &mut warnings).await?;
         let rules = LiveRules::new(self.clone(), config, is_current);
-        Ok(Host { warnings: warnings.into(), ..Host::new(rules, store) })
+        let host = Host::new(rules, store);
+        warnings.extend(host.record_what_was_left().await.err().map(Warning::RecordBehind));
+        Ok(Host { warnings: warnings.into(), ..host })
     }
 }
 
@@ -64,7 +70,7 @@ impl Host {
     pub(crate) fn new(rules: LiveRules, store: Store) -> Self {
         let Settings { tenant, owner, .. } = &rules.settings;
         let tenant = Tenant::new(store.clone(), tenant.clone(), owner.clone());
-        Self { rules: Arc::new(rules), store, tenant, observer: None, warnings: Arc::default() }
+        Self { journal: rules.settings.journal(), is_record_behind: Arc::default(), rules: Arc::new(rules), store, tenant, observer: None, warnings: Arc::default() }
     }
 
     /// The settings that it was opened with.
@@ -134,7 +140,8 @@ impl Host {
 
     pub(crate) fn files(&self) -> Result<Option<Files>> {
         let Some(root) = &self.settings().root else { return Ok(None) };
-        Ok(Some(Files::open(root)?.protecting(self.settings().own_files())))
+        let files = Files::open(root)?.protecting(self.settings().own_files());
+        Ok(Some(self.journal.clone().into_iter().fold(files, Files::with_journal)))
     }
 }
 

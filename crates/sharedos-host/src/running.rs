@@ -4,6 +4,7 @@ mod calls;
 pub(crate) mod check;
 mod notify;
 pub(crate) mod program;
+mod record;
 mod relay;
 pub(crate) mod sandbox;
 mod servers;
@@ -18,10 +19,11 @@ use sharedos_files::Files;
 use sharedos_kernel::{Kernel, KernelBuilder, ProviderError};
 use sharedos_mcp::{ServerStatus, Servers};
 use sharedos_policy::DenyCeiling;
-use sharedos_ports::{AuditEvent, AuditSink, GrantSource, PortError, async_trait};
+use sharedos_ports::GrantSource;
 use sharedos_sandbox::Sandbox;
 
 pub(crate) use self::relay::Relay;
+use self::record::HostAudit;
 use crate::host::Host;
 use crate::mailbox;
 use crate::running::sandbox::ServerKernel;
@@ -143,7 +145,7 @@ impl Host {
 
     pub(crate) fn kernel_builder_on(&self, grants: impl GrantSource + 'static) -> KernelBuilder {
         let store = &self.store;
-        let audit = ObservedAudit(self.clone());
+        let audit = HostAudit(self.clone());
         Kernel::builder(grants, audit)
             .usage_store(store.sharing_syncs())
             .label_store(store.clone())
@@ -163,28 +165,5 @@ fn log_unless_repeated() -> impl Fn(&ProviderError) + Send + Sync {
             tracing::warn!("{text}");
             *last_logged = text;
         }
-    }
-}
-
-struct ObservedAudit(Host);
-
-impl ObservedAudit {
-    fn observe(&self, events: &[AuditEvent]) {
-        if let Some(observer) = &self.0.observer {
-            events.iter().for_each(observer.as_ref());
-        }
-    }
-}
-
-#[async_trait]
-impl AuditSink for ObservedAudit {
-    async fn record(&self, events: &[AuditEvent]) -> Result<(), PortError> {
-        self.observe(events);
-        self.0.tenant.record(events).await
-    }
-
-    async fn record_ending(&self, events: &[AuditEvent]) -> Result<(), PortError> {
-        self.observe(events);
-        self.0.tenant.record_ending(events).await
     }
 }

@@ -15,6 +15,9 @@ pub enum Warning {
     /// The store's id could not be written to the state folder.
     #[error("the loss of this store would go unnoticed: {0}")]
     StoreNotRemembered(Error),
+    /// What an earlier command left in the journal could not be recorded.
+    #[error("part of the record is still in the journal: {0}")]
+    RecordBehind(Error),
     /// The database server was out of reach, so its store is made or checked on first use.
     #[error("the store was not checked: {0}")]
     StoreNotChecked(Error),

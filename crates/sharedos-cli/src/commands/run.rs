@@ -33,7 +33,7 @@ pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
 fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool) -> Result {
     match outcome {
         Outcome::Succeeded { output } => {
-            let ProgramEnd { exit_code, refused, requests, lost_its_grant, lost_writes, .. } =
+            let ProgramEnd { exit_code, refused, requests, lost_its_grant, lost_writes, is_record_behind, .. } =
                 output;
             // Standard output is the program's.
             if json {
@@ -43,6 +43,7 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     "requests": requests,
                     "lostItsGrant": lost_its_grant,
                     "lostWrites": lost_writes,
+"isRecordBehind": is_record_behind,
                 });
                 note!("{}", safe_json(&summary.to_string()));
             } else {
@@ -55,6 +56,12 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                         "What the program wrote to {} through a memory map was lost. \
                          The disk is full, or the write was refused.",
                         safe(file)
+                    );
+                }
+                if is_record_behind {
+                    note!(
+                        "The store is unavailable, so this run's record is still in the journal. \
+                         The next command will record it."
                     );
                 }
                 if lost_its_grant {

@@ -47,6 +47,10 @@ impl StateFolder {
         Ok(self.required_path()?.join("homes").join(project_folder_name(config_file)))
     }
 
+    pub(crate) fn journal(&self, config_file: &Path) -> Option<PathBuf> {
+        Some(self.path()?.join("journals").join(project_folder_name(config_file)))
+    }
+
     /// Replaces the file `name` in one step.
     pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> Result {
         let folder = self.required_path()?;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_ports::{Outcome, Receipt, ResourceRef, ToolName};
@@ -25,6 +26,9 @@ pub struct ProgramEnd {
     pub lost_its_grant: bool,
     /// The files that it changed through a memory map, where the change could not be written.
     pub lost_writes: Vec<ResourceRef>,
+    /// Whether the store could not take all of its record. The rest waits in the journal for the next
+    /// command.
+    pub is_record_behind: bool,
 }
 
 impl Host {
@@ -66,6 +70,7 @@ impl Host {
                         requests,
                         lost_its_grant,
                         lost_writes,
+                        is_record_behind: self.is_record_behind.load(Ordering::Relaxed),
                     },
                 }
             }
