@@ -70,7 +70,15 @@ impl Host {
     pub(crate) fn new(rules: LiveRules, store: Store) -> Self {
         let Settings { tenant, owner, .. } = &rules.settings;
         let tenant = Tenant::new(store.clone(), tenant.clone(), owner.clone());
-        Self { journal: rules.settings.journal(), is_record_behind: Arc::default(), rules: Arc::new(rules), store, tenant, observer: None, warnings: Arc::default() }
+        Self {
+            journal: rules.settings.journal(),
+            is_record_behind: Arc::default(),
+            rules: Arc::new(rules),
+            store,
+            tenant,
+            observer: None,
+            warnings: Arc::default(),
+        }
     }
 
     /// The settings that it was opened with.

@@ -22,8 +22,8 @@ use sharedos_policy::DenyCeiling;
 use sharedos_ports::GrantSource;
 use sharedos_sandbox::Sandbox;
 
-pub(crate) use self::relay::Relay;
 use self::record::HostAudit;
+pub(crate) use self::relay::Relay;
 use crate::host::Host;
 use crate::mailbox;
 use crate::running::sandbox::ServerKernel;

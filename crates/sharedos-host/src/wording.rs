@@ -10,4 +10,4 @@ mod log;
 pub use advice::{advice, refusals};
 pub use decision::reasons;
 pub use grants::{bounds, capabilities, capability, id, origin, time};
-pub use log::{access, ending, what, who};
+pub use log::{access, counted_changes, ending, what, who};

@@ -13,6 +13,7 @@ mod needs;
 mod net;
 mod pause;
 mod project;
+mod recorder;
 mod relay;
 mod seccomp;
 mod supervise;

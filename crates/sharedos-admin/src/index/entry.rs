@@ -1,5 +1,7 @@
 //! What the log says of one call, one command or one act of the owner's.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use sharedos_ports::{
     Action, Address, AuditEvent, AuditOutcome, CapabilityGrant, GrantId, Id, Label, ReasonCode,
@@ -58,8 +60,10 @@ pub struct LogEntry {
     pub request: Option<Id>,
     /// The labels that it raised, or that a session was cleared of.
     pub labels: Vec<Label>,
-    /// The files that its process was allowed to change.
+    /// The files that its process has changed, each with what became of it in the end.
     pub changes: Accesses,
+    /// How many changes its process made in each cache and each `.git`, by the folder's path.
+    pub counted_changes: BTreeMap<String, u64>,
     /// The hosts that its process was allowed to connect to.
     pub connections: Accesses,
     /// What its process was refused.
@@ -99,7 +103,7 @@ pub enum LogKind {
     Archive,
 }
 
-/// The first thousand accesses of one sort, in order. A list only ever grows at its end.
+/// The first thousand accesses of one sort, in order.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Accesses {
@@ -110,7 +114,7 @@ pub struct Accesses {
 }
 
 /// One action on one resource.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub struct Access {
     /// What was done, or tried.
@@ -151,6 +155,7 @@ impl LogEntry {
             request: None,
             labels: Vec::new(),
             changes: Accesses::default(),
+            counted_changes: BTreeMap::new(),
             connections: Accesses::default(),
             refusals: Accesses::default(),
         }

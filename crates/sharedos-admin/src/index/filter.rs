@@ -1,5 +1,6 @@
 //! Which events are wanted, and the marks by which a summary says where they may be.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde_json::json;
@@ -7,6 +8,7 @@ use sharedos_ports::{
     Address, AuditEvent, AuditOutcome, Id, Identity, NamespaceId, ResourceRef, Timestamp, ToolName,
 };
 
+use super::changes;
 use super::fold::{Fold, KeepResources, Operation, is_within};
 
 /// A resource is marked with each folder above it, down to this depth.
@@ -41,7 +43,7 @@ pub(crate) struct Facts<'a> {
     actor: &'a Address,
     session: &'a Id,
     tool: Option<&'a ToolName>,
-    resources: Vec<&'a ResourceRef>,
+    resources: Vec<Cow<'a, ResourceRef>>,
     outcome: Option<AuditOutcome>,
     has_a_denial: bool,
 }
@@ -59,13 +61,14 @@ pub(crate) enum Mark {
 
 impl<'a> From<&'a AuditEvent> for Facts<'a> {
     fn from(event: &'a AuditEvent) -> Self {
+        let changed = changes::resources_in(event).into_iter().map(Cow::Owned);
         Self {
             earliest: event.at,
             latest: event.at,
             actor: &event.identity.actor,
             session: &event.identity.session,
             tool: event.tool.as_ref(),
-            resources: Vec::from_iter(&event.resource),
+            resources: event.resource.iter().map(Cow::Borrowed).chain(changed).collect(),
             outcome: Some(event.outcome),
             has_a_denial: event.outcome == AuditOutcome::Denied,
         }
@@ -82,7 +85,11 @@ impl<'a> From<&'a Operation> for Facts<'a> {
             actor: &entry.actor,
             session: &entry.session,
             tool: entry.tool.as_ref(),
-            resources: accesses.map(|access| &access.resource).chain(met).collect(),
+            resources: accesses
+                .map(|access| &access.resource)
+                .chain(met)
+                .map(Cow::Borrowed)
+                .collect(),
             outcome: entry.outcome,
             has_a_denial: entry.has_a_denial(),
         }
@@ -93,7 +100,7 @@ impl Facts<'_> {
     pub(crate) fn marks(&self) -> Vec<Mark> {
         let mut marks = vec![Mark::Actor(self.actor.clone()), Mark::Session(self.session.clone())];
         marks.extend(self.tool.cloned().map(Mark::Tool));
-        marks.extend(self.resources.iter().copied().flat_map(marks_down_to));
+        marks.extend(self.resources.iter().flat_map(|resource| marks_down_to(resource)));
         marks.extend(self.outcome.map(Mark::Outcome));
         marks.extend(self.has_a_denial.then_some(Mark::Denial));
         marks

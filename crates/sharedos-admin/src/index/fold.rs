@@ -6,6 +6,7 @@ use sharedos_ports::{
     AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, ProcessKind, ResourceRef, Source,
 };
 
+use super::changes;
 use super::entry::{Access, Accesses, LogEntry, LogKind};
 
 /// Past this many operations without an ending, the oldest is given up on.
@@ -50,7 +51,9 @@ impl Fold {
         match &event.kind {
             AuditKind::AuthorityResolved(_) => None,
             AuditKind::AuthorizationChecked(_) => self.add_check(sequence, event),
-            AuditKind::ProcessStarted(_) => self.extend(sequence, event),
+            AuditKind::ProcessStarted(_) | AuditKind::ProcessChanged(_) => {
+                self.extend(sequence, event)
+            }
             AuditKind::ProcessEnded(_) if is_standalone(event) => Some(self.end(sequence, event)),
             AuditKind::ProcessEnded(_) => self.extend(sequence, event),
             AuditKind::ToolCatalogListed(_)
@@ -116,7 +119,7 @@ impl Operation {
         let lacks_its_start = match &event.kind {
             AuditKind::AuthorizationChecked(_) => is_access_of_a_process(event),
             AuditKind::ProcessStarted(_) => !is_standalone(event),
-            AuditKind::ProcessEnded(_) => true,
+            AuditKind::ProcessChanged(_) | AuditKind::ProcessEnded(_) => true,
             // An ending names a grant only after a decision.
             kind => kind.ending().is_some() && event.grant_id.is_some(),
         };
@@ -141,12 +144,21 @@ impl Operation {
     fn apply(&mut self, sequence: i64, event: &AuditEvent) {
         let entry = &mut self.entry;
         entry.last_sequence = sequence;
-        entry.last_at = event.at;
+        entry.last_at = if event.late { entry.last_at.max(event.at) } else { event.at };
         add_labels(&mut entry.labels, event.kind.labels());
         match &event.kind {
-            AuditKind::AuthorizationChecked(_) if is_access_of_a_process(event) => {
+            AuditKind::AuthorizationChecked(check) if is_access_of_a_process(event) => {
                 entry.kind = LogKind::Command;
-                add_access_of_a_process(entry, event);
+                if !check.journaled {
+                    add_access_of_a_process(entry, event);
+                }
+            }
+            AuditKind::ProcessChanged(changed) => {
+                entry.kind = LogKind::Command;
+                changes::listed_in(event).into_iter().for_each(|it| entry.changes.add_net(it));
+                for (folder, count) in &changed.counted {
+                    *entry.counted_changes.entry(folder.clone()).or_default() += count;
+                }
             }
             AuditKind::AuthorizationChecked(check) => {
                 // A call that asks its client something is decided several times.
@@ -195,15 +207,14 @@ impl Operation {
     }
 
     fn note_resource(&mut self, event: &AuditEvent, keep: &KeepResources) {
-        let Some(resource) = &event.resource else { return };
-        let is_noted = match keep {
-            KeepResources::All => true,
-            KeepResources::FirstBelow(sought) => {
-                self.met.is_empty() && sought.as_ref().is_some_and(|it| is_within(resource, it))
+        let accessed = event.resource.iter().filter(|_| is_access_of_a_process(event)).cloned();
+        let mut met = accessed.chain(changes::resources_in(event));
+        match keep {
+            KeepResources::All => self.met.extend(met),
+            KeepResources::FirstBelow(Some(sought)) if self.met.is_empty() => {
+                self.met.extend(met.find(|resource| is_within(resource, sought)));
             }
-        };
-        if is_noted && is_access_of_a_process(event) {
-            self.met.push(resource.clone());
+            KeepResources::FirstBelow(_) => {}
         }
     }
 

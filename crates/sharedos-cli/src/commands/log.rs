@@ -1,12 +1,12 @@
 //! `sharedos log`
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::time::Duration;
 
 use anstyle::Style;
 use sharedos_host::text::{list, shell_word};
-use sharedos_host::{Accesses, Host, LogEntry, wording};
+use sharedos_host::{Access, Accesses, Host, LogEntry, wording};
 use sharedos_ports::AuditOutcome;
 
 use super::audit::TIME_BETWEEN_POLLS;
@@ -18,22 +18,31 @@ use crate::show::{self, RED};
 const TIME_TO_END: Duration = Duration::from_secs(1);
 const LINES_OF_A_LIST: usize = 20;
 
-/// How much of an entry has been printed.
-#[derive(Clone, Copy, Default, PartialEq)]
+/// What has been printed of an entry that is still running.
+#[derive(Clone, Default, PartialEq)]
 struct Progress {
     has_command: bool,
-    changes: usize,
-    connections: usize,
-    refusals: usize,
+    listed: HashSet<Access>,
+    /// How many changes, connections and refusals there were past the end of each list.
+    more: [usize; 3],
+    counted_changes: BTreeMap<String, u64>,
+}
+
+fn lists_of(entry: &LogEntry) -> [(&Accesses, &str); 3] {
+    [
+        (&entry.changes, "changes"),
+        (&entry.connections, "connections"),
+        (&entry.refusals, "refusals"),
+    ]
 }
 
 impl Progress {
     fn of(entry: &LogEntry) -> Self {
         Self {
             has_command: entry.command.is_some(),
-            changes: entry.changes.count(),
-            connections: entry.connections.count(),
-            refusals: entry.refusals.count(),
+            listed: lists_of(entry).iter().flat_map(|(list, _)| list.listed.clone()).collect(),
+            more: lists_of(entry).map(|(list, _)| list.more),
+            counted_changes: entry.counted_changes.clone(),
         }
     }
 }
@@ -45,7 +54,7 @@ pub(super) async fn run(host: &Host, options: Log, json: bool) -> Result {
         if json {
             show::json(entry)
         } else {
-            show_entry(entry, printed.unwrap_or_default(), most_lines)
+            show_entry(entry, &printed.unwrap_or_default(), most_lines)
         }
     };
     let grace = if follow { TIME_TO_END } else { Duration::ZERO };
@@ -58,7 +67,7 @@ pub(super) async fn run(host: &Host, options: Log, json: bool) -> Result {
         }
         for entry in log.unfinished(grace) {
             let progress = Progress::of(entry);
-            let printed = running.insert(entry.sequence, progress);
+            let printed = running.insert(entry.sequence, progress.clone());
             if printed != Some(progress) {
                 print(entry, printed)?;
             }
@@ -70,35 +79,36 @@ pub(super) async fn run(host: &Host, options: Log, json: bool) -> Result {
     }
 }
 
-fn show_entry(entry: &LogEntry, printed: Progress, most_lines: usize) -> io::Result<()> {
+fn show_entry(entry: &LogEntry, printed: &Progress, most_lines: usize) -> io::Result<()> {
     let is_denied = entry.outcome == Some(AuditOutcome::Denied);
     let style = if is_denied { RED } else { Style::new() };
     let (when, who) = (wording::time(entry.at), wording::who(entry));
     let what = list([wording::what(entry)].into_iter().chain(wording::ending(entry)), "  ");
     let mut lines = vec![format!("{when}  {who}  {style}{what}{style:#}")];
-    lines.extend(lines_beneath(&entry.changes, printed.changes, most_lines, "changes"));
-    lines.extend(lines_beneath(&entry.connections, printed.connections, most_lines, "connections"));
-    lines.extend(lines_beneath(&entry.refusals, printed.refusals, most_lines, "refusals"));
+    for ((accesses, noun), more) in lists_of(entry).into_iter().zip(printed.more) {
+        let new: Vec<_> =
+            accesses.listed.iter().filter(|it| !printed.listed.contains(it)).collect();
+        lines.extend(new.iter().take(most_lines).map(|access| line_of(access)));
+        let left_out = new.len().saturating_sub(most_lines) + accesses.more.saturating_sub(more);
+        lines.extend((left_out > 0).then(|| format!("    and {left_out} more {noun}")));
+    }
+    let counted = entry.counted_changes.iter();
+    let counted =
+        counted.filter(|(folder, count)| printed.counted_changes.get(*folder) != Some(count));
+    let counted =
+        counted.take(most_lines).map(|(folder, count)| wording::counted_changes(folder, *count));
+    lines.extend(counted.map(|line| format!("    {line}")));
     say!("{}", lines.join("\n"));
     Ok(())
 }
 
-/// A line for each access after the first `printed`, and one that counts those left out.
-fn lines_beneath(accesses: &Accesses, printed: usize, most: usize, noun: &str) -> Vec<String> {
-    let mut lines = Vec::new();
-    for access in accesses.listed.iter().skip(printed).take(most) {
-        let mut line = wording::access(access);
-        if let Some(reason) = &access.reason {
-            line = format!("{RED}refused{RED:#} {line}  {}", shell_word(reason));
-        }
-        if let Some(rule) = &access.rule {
-            line.push_str(&format!(", rule {}", shell_word(rule)));
-        }
-        lines.push(format!("    {line}"));
+fn line_of(access: &Access) -> String {
+    let mut line = wording::access(access);
+    if let Some(reason) = &access.reason {
+        line = format!("{RED}refused{RED:#} {line}  {}", shell_word(reason));
     }
-    let left_out = accesses.count().saturating_sub(printed + lines.len());
-    if left_out > 0 {
-        lines.push(format!("    and {left_out} more {noun}"));
+    if let Some(rule) = &access.rule {
+        line.push_str(&format!(", rule {}", shell_word(rule)));
     }
-    lines
+    format!("    {line}")
 }

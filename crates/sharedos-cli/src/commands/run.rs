@@ -33,8 +33,15 @@ pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
 fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool) -> Result {
     match outcome {
         Outcome::Succeeded { output } => {
-            let ProgramEnd { exit_code, refused, requests, lost_its_grant, lost_writes, is_record_behind, .. } =
-                output;
+            let ProgramEnd {
+                exit_code,
+                refused,
+                requests,
+                lost_its_grant,
+                lost_writes,
+                is_record_behind,
+                ..
+            } = output;
             // Standard output is the program's.
             if json {
                 let summary = json!({
@@ -43,7 +50,7 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     "requests": requests,
                     "lostItsGrant": lost_its_grant,
                     "lostWrites": lost_writes,
-"isRecordBehind": is_record_behind,
+                "isRecordBehind": is_record_behind,
                 });
                 note!("{}", safe_json(&summary.to_string()));
             } else {

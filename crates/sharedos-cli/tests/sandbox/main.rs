@@ -21,6 +21,7 @@ mod full_disk;
 mod git;
 #[cfg(feature = "peers")]
 mod isolation;
+mod journal;
 #[cfg(feature = "peers")]
 mod labels;
 mod lifetime;

@@ -5,7 +5,9 @@ use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sharedos_ports::{Digest, Id, Identity, Timestamp, ToolName};
+use sharedos_ports::{
+    AuditEvent, AuditKind, Digest, Id, Identity, ProcessKind, Timestamp, ToolName,
+};
 
 use super::disk::Disk;
 use super::state::State;
@@ -23,6 +25,8 @@ pub struct Author {
     pub operation_id: Id,
     /// The tool that it comes through.
     pub tool: Option<ToolName>,
+    /// How it was started, if it is a process.
+    pub process: Option<ProcessKind>,
     /// The start of its command line, if it is a process. Only a process's changes are recorded from
     /// the journal, since a call is on the record before it runs.
     pub command: Option<String>,
@@ -31,7 +35,22 @@ pub struct Author {
 impl Author {
     /// An operation that is no process.
     pub fn new(identity: Identity, operation_id: Id) -> Self {
-        Self { identity, operation_id, tool: None, command: None }
+        Self { identity, operation_id, tool: None, process: None, command: None }
+    }
+
+    /// The process whose `process.started` event is `started`.
+    pub fn of_process(started: &AuditEvent) -> Self {
+        let command = match &started.kind {
+            AuditKind::ProcessStarted(start) => start.command.clone(),
+            _ => String::new(),
+        };
+        Self {
+            identity: Identity::clone(&started.identity),
+            operation_id: started.operation_id.clone().unwrap_or_else(Id::random),
+            tool: started.tool.clone(),
+            process: started.process,
+            command: Some(command),
+        }
     }
 }
 

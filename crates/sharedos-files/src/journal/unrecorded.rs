@@ -84,6 +84,7 @@ impl Unrecorded {
             event.id = Digest::of_bytes(key).into();
             event.operation_id = Some(header.author.operation_id.clone());
             event.tool.clone_from(&header.author.tool);
+            event.process = header.author.process;
             event.source = Some(Source::Kernel);
             event
         };

@@ -130,6 +130,11 @@ impl EntryWriter {
     pub fn recorded(&self) -> io::Result<()> {
         self.0.lock().end_recording()
     }
+
+    /// Closes the entry, as dropping it does.
+    pub fn finish(&self) -> io::Result<()> {
+        self.0.lock().finish()
+    }
 }
 
 impl Drop for EntryWriter {

@@ -76,6 +76,11 @@ pub fn access(access: &Access) -> String {
     format!("{} {}", shell_word(&access.action), shell_word(&access.resource))
 }
 
+/// Such as "30 changes in node_modules".
+pub fn counted_changes(folder: &str, count: u64) -> String {
+    format!("{count} {} in {}", if count == 1 { "change" } else { "changes" }, shell_word(folder))
+}
+
 /// How it ended, and what brought that about. An act of the owner's has no ending.
 pub fn ending(entry: &LogEntry) -> Option<String> {
     if entry.operator.is_some() {

@@ -15,20 +15,21 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sharedos_ports::{
-    AccessContext, Action, AuthorizationRequest, CallContext, Denial, Digest, Extent, Hold, Label,
-    OperationError, Phase, ReadWrite, ReasonCode, Receipt, Requirement, ResourceRef,
+    AccessContext, Action, AuditEvent, AuditKind, AuthorizationRequest, CallContext, Denial,
+    Digest, Extent, Hold, Label, OperationError, Phase, ReadWrite, ReasonCode, Receipt,
+    Requirement, ResourceRef,
 };
 use tokio::runtime::Handle;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::answer::Answer;
 use self::asking::{Asking, Topic};
-use self::ledger::Ledger;
 pub use self::ledger::Refusal;
+use self::ledger::{AccessKind, Ledger};
 use crate::authority::lists;
 use crate::decide::{Decision, Search};
-use crate::live::{GRACE, Live, Origin, Outage};
+use crate::live::{GRACE, INTERVAL, Live, Origin, Outage};
 use crate::pipeline::{Backlog, Basis, Failure, Permit, Ports, Running};
 
 /// The kernel's side of one confined process. A sandbox asks it about each file and connection.
@@ -49,6 +50,7 @@ pub struct Process {
 
 struct ProcessState {
     live: Live,
+    started: AuditEvent,
     ledger: Mutex<Ledger>,
     backlog: Backlog,
     asking: Asking,
@@ -82,8 +84,10 @@ impl Process {
         command: &str,
         hold: Option<Hold>,
     ) -> Result<Self, OperationError> {
+        let live = Live::load(ports, context, origin).await.map_err(Failure::into_error)?;
         let state = Arc::new(ProcessState {
-            live: Live::load(ports, context, origin).await.map_err(Failure::into_error)?,
+            started: upkeep::start_event(&live, command),
+            live,
             ledger: Mutex::default(),
             backlog: Backlog::default(),
             asking: Asking::default(),
@@ -92,7 +96,7 @@ impl Process {
             finished: CancellationToken::new(),
         });
         let guard = Arc::new(state.live.over.clone().drop_guard());
-        upkeep::begin(&state, command, hold).await?;
+        upkeep::begin(&state, hold).await?;
         Ok(Self { state, _finish_when_dropped: guard })
     }
 
@@ -111,7 +115,28 @@ impl Process {
     /// The labels that it raises are durable, and in the [`epoch`](Self::epoch), before this returns.
     /// It is allowed only if it is still allowed under them.
     pub fn access(&self, wanted: &Requirement, read_write: ReadWrite) -> Result<Permit, Denial> {
-        self.state.access(wanted, read_write)
+        self.state.access(wanted, read_write.into())
+    }
+
+    /// As [`access`](Self::access), for a change that the caller notes in a journal and then
+    /// [records](Self::record) as it turned out. Only the first under each grant gets an event.
+    pub fn access_journaled(&self, wanted: &Requirement) -> Result<Permit, Denial> {
+        self.state.access(wanted, AccessKind::Journaled)
+    }
+
+    /// Its `process.started` event.
+    pub fn start_event(&self) -> &AuditEvent {
+        &self.state.started
+    }
+
+    /// Adds the `process.changed` events of its journal to its record, and resolves once they are
+    /// written. Until then they hold up the process as its own events would.
+    pub async fn record(&self, events: Vec<AuditEvent>) {
+        let is_change = |event: &AuditEvent| matches!(event.kind, AuditKind::ProcessChanged(_));
+        self.state.backlog.add(events.into_iter().filter(is_change));
+        while self.state.write().await.is_err() {
+            sleep(INTERVAL).await;
+        }
     }
 
     /// Records an access that the sandbox refuses for a reason of its own, whatever is granted.

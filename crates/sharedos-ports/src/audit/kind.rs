@@ -164,6 +164,9 @@ pub struct Check {
     /// Whether the question was only whether something could be discovered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub discovery: bool,
+    /// Whether it allowed a process a change whose outcome, if it had one, is told by `process.changed`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub journaled: bool,
     /// The near misses of a denial.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejected_grants: Vec<RejectedGrant>,

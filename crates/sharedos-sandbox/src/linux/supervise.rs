@@ -14,6 +14,7 @@ use super::barrier::Barrier;
 use super::channel::blocking;
 use super::launch::{self, Launch, Started};
 use super::net::Network;
+use super::recorder::Recorder;
 use super::views::{IdleViews, Views};
 use super::{project, relay};
 use crate::confined::{Confined, KILLED};
@@ -38,9 +39,10 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let views = views_for(&options, &process, idle.as_deref(), sees_the_project).await?;
     let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
     let barrier = Barrier::new(process.clone(), behind_it, direct_folders, labels);
-    if let Some(views) = &views {
-        let (views, barrier) = (Arc::clone(views), Arc::clone(&barrier));
-        blocking(move || views.attach(&barrier)).await?;
+    let recorder = options.project.as_ref().map(|project| Recorder::start(&process, project));
+    if let (Some(views), Some(Recorder { entry, .. })) = (&views, &recorder) {
+        let (views, barrier, entry) = (Arc::clone(views), Arc::clone(&barrier), Arc::clone(entry));
+        blocking(move || views.attach(&barrier, &entry)).await?;
     }
 
     let root = options.project.as_ref().map(|(root, _)| root.clone());
@@ -77,7 +79,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         finished,
     };
     let supervision =
-        Supervision { home_lock, options, process, views, idle, barrier, relay, epoch };
+        Supervision { home_lock, options, process, views, idle, barrier, recorder, relay, epoch };
     tokio::spawn(async move { tell.send_replace(Some(supervision.run(started, kill).await)) });
     Ok(confined)
 }
@@ -142,6 +144,7 @@ struct Supervision {
     views: Option<Arc<Views>>,
     idle: Option<Arc<IdleViews>>,
     barrier: Arc<Barrier>,
+    recorder: Option<Recorder>,
     relay: Option<Relay>,
     /// The epoch in which the surroundings were settled.
     epoch: Digest,
@@ -176,7 +179,7 @@ impl Supervision {
         child.kill().await;
         drop(self.home_lock);
 
-        let Self { process, views, idle, .. } = self;
+        let Self { process, views, idle, recorder, .. } = self;
         let put_away = move || {
             let lost_writes = views.as_deref().map(Views::detach).unwrap_or_default();
             if let (Some(views), Some(idle)) = (views, idle) {
@@ -188,6 +191,9 @@ impl Supervision {
         // Outside the sandbox, the program would have died of the write.
         let has_failed_unawares = exit_code == Some(0) && !lost_writes.is_empty();
         let exit_code = if has_failed_unawares { Some(BUS_ERROR) } else { exit_code };
+        if let Some(recorder) = recorder {
+            recorder.finish().await;
+        }
         process.finish(exit_code).await;
         let exit_code = exit_code.unwrap_or(KILLED);
         Finished {

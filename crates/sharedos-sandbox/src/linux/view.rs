@@ -42,6 +42,7 @@ use std::thread;
 
 use fuser::{Config, Session, SessionACL};
 use parking_lot::Mutex;
+use sharedos_files::EntryWriter;
 use sharedos_ports::ResourceRef;
 
 pub(super) use self::judge::{Act, FILES};
@@ -83,8 +84,8 @@ impl View {
     }
 
     /// Decides for the barrier's process from now on, and takes in the host's edits so far. It blocks.
-    pub(crate) fn attach(&self, barrier: Arc<Barrier>) -> io::Result<()> {
-        self.state.lock().attach(barrier);
+    pub(crate) fn attach(&self, barrier: Arc<Barrier>, entry: Arc<EntryWriter>) -> io::Result<()> {
+        self.state.lock().attach(barrier, entry);
         self.watcher.catch_up()
     }
 
@@ -105,6 +106,7 @@ impl View {
             state.names_epoch = None;
         }
         state.judge.detach();
+        state.entry = None;
         std::mem::take(&mut state.lost_writes)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use sharedos_files::Files;
+use sharedos_files::{EntryWriter, Files};
 use sharedos_ports::{AccessContext, ResourcePath, ResourceRef, Segment};
 
 use super::barrier::Barrier;
@@ -58,8 +58,12 @@ impl Views {
     }
 
     /// It blocks, as do the next two.
-    pub(super) fn attach(&self, barrier: &Arc<Barrier>) -> io::Result<()> {
-        self.views.iter().try_for_each(|view| view.attach(Arc::clone(barrier)))
+    pub(super) fn attach(
+        &self,
+        barrier: &Arc<Barrier>,
+        entry: &Arc<EntryWriter>,
+    ) -> io::Result<()> {
+        self.views.iter().try_for_each(|view| view.attach(Arc::clone(barrier), Arc::clone(entry)))
     }
 
     pub(super) fn authority_changed(&self) -> io::Result<()> {

@@ -153,6 +153,9 @@ async fn details(host: &Host, asked: &Fields) -> Result<Markup> {
             }
             (accesses("Resources", &entry.resources))
             (accesses("Files that it changed", &entry.changes))
+            @for (folder, count) in &entry.counted_changes {
+                p.faint { (text(wording::counted_changes(folder, *count))) }
+            }
             (accesses("Connections", &entry.connections))
             (accesses("What it was refused", &entry.refusals))
         }

@@ -4,11 +4,10 @@ use std::pin::pin;
 use std::sync::Weak;
 
 use futures_util::FutureExt;
-use sharedos_ports::{
-    AuditKind, Check, Denial, Draw, Label, ReadWrite, ReasonCode, Requirement, Source,
-};
+use sharedos_ports::{AuditKind, Check, Denial, Draw, Label, ReasonCode, Requirement, Source};
 
 use super::ProcessState;
+use super::ledger::AccessKind;
 use crate::decide::{Decision, Marked};
 use crate::fault::Reported;
 use crate::pipeline::{Basis, Caller, Failure, Permit, Record, admit, raise_labels};
@@ -17,7 +16,7 @@ struct Access<'a> {
     process: &'a ProcessState,
     basis: &'a Basis,
     wanted: &'a Requirement,
-    read_write: ReadWrite,
+    kind: AccessKind,
 }
 
 impl Caller for Access<'_> {
@@ -25,14 +24,20 @@ impl Caller for Access<'_> {
 
     /// Only a charge is written at once. All else waits for the next batch.
     async fn record(&mut self, decision: &Decision<'_>, charged: Vec<Draw>) -> Result<(), Denial> {
-        let Self { process, basis, wanted, read_write } = *self;
+        let Self { process, basis, wanted, kind } = *self;
         let outcome = decision.outcome();
         let was_charged = !charged.is_empty();
-        let has_event = process.ledger.lock().count(wanted, read_write, outcome);
+        let has_event = process.ledger.lock().count(wanted, kind, outcome);
         if has_event || was_charged {
             let mut record = process.record(basis);
             drop(record.note_decision(decision, was_charged));
-            process.backlog.add(record.into_events());
+            let mut events = record.into_events();
+            for event in &mut events {
+                if let AuditKind::AuthorizationChecked(check) = &mut event.kind {
+                    check.journaled = kind == AccessKind::Journaled && outcome.is_ok();
+                }
+            }
+            process.backlog.add(events);
         }
         if was_charged {
             process.live.count_as_paid(charged.into_iter().map(|draw| draw.budget.grant_id));
@@ -51,14 +56,10 @@ impl Caller for Access<'_> {
 }
 
 impl ProcessState {
-    pub(super) fn access(
-        &self,
-        wanted: &Requirement,
-        read_write: ReadWrite,
-    ) -> Result<Permit, Denial> {
+    pub(super) fn access(&self, wanted: &Requirement, kind: AccessKind) -> Result<Permit, Denial> {
         let basis = self.live.basis().inspect_err(|reason| self.refuse(wanted, reason.clone()))?;
         let mut decision = Decision::of(basis.decider(), self.live.search(&basis, wanted));
-        let mut access = Access { process: self, basis: &basis, wanted, read_write };
+        let mut access = Access { process: self, basis: &basis, wanted, kind };
 
         // Labels come before the charge, since an access may be refused by what it raises itself.
         if let Some(decided_by) = &basis.labels {
@@ -66,7 +67,7 @@ impl ProcessState {
             raised.inspect_err(|denial| self.refuse(wanted, denial.reason.clone()))?;
             // Labels only grow, so this ends.
             if self.live.labels().len() > decided_by.len() {
-                return self.access(wanted, read_write);
+                return self.access(wanted, kind);
             }
         }
         // The lock is held until a charge is on the record, so that no other thread acts on it sooner.

@@ -29,12 +29,29 @@ pub struct Refusal {
     pub asks: bool,
 }
 
+/// How an allowed access reaches the record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum AccessKind {
+    /// It is counted.
+    Read,
+    /// It has an event, once for each resource and action.
+    Write,
+    /// The journal tells what came of it.
+    Journaled,
+}
+
+impl From<ReadWrite> for AccessKind {
+    fn from(read_write: ReadWrite) -> Self {
+        if read_write == ReadWrite::Read { Self::Read } else { Self::Write }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Ledger {
     pub(super) end: ProcessEnd,
     pub(super) refusals: Vec<Refusal>,
     written_to: HashSet<Requirement>,
-    read_under: HashSet<GrantId>,
+    used: HashSet<GrantId>,
     refused: HashSet<(Requirement, ReasonCode)>,
 }
 
@@ -43,21 +60,21 @@ impl Ledger {
     pub(super) fn count(
         &mut self,
         wanted: &Requirement,
-        read_write: ReadWrite,
+        kind: AccessKind,
         outcome: Result<&GrantId, &Denial>,
     ) -> bool {
-        match (outcome, read_write) {
+        match (outcome, kind) {
             (Err(denial), _) => self.count_refused(wanted, denial),
-            (Ok(_), ReadWrite::Write) => {
+            (Ok(_), AccessKind::Write) => {
                 if self.written_to.len() >= MAX_REMEMBERED_WRITES {
                     self.written_to.clear();
                 }
                 self.written_to.insert(wanted.clone())
             }
-            // One read under each grant is recorded, which shows that the grant is in use.
-            (Ok(grant), ReadWrite::Read) => {
-                self.end.reads += 1;
-                self.read_under.insert(grant.clone())
+            // One under each grant is recorded, which shows that the grant is in use.
+            (Ok(grant), AccessKind::Read | AccessKind::Journaled) => {
+                self.end.reads += u64::from(kind == AccessKind::Read);
+                self.used.insert(grant.clone())
             }
         }
     }

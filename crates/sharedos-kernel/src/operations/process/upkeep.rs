@@ -3,29 +3,33 @@
 
 use std::sync::Arc;
 
-use sharedos_ports::{AuditKind, Hold, OperationError, ProcessStart, ReasonCode};
+use sharedos_ports::{AuditEvent, AuditKind, Hold, OperationError, ProcessStart, ReasonCode};
 use tokio::time::sleep;
 
 use super::ProcessState;
 use crate::fault::Reported;
-use crate::live::INTERVAL;
-use crate::pipeline::Failure;
+use crate::live::{INTERVAL, Live};
+use crate::pipeline::{Failure, Record};
 
 const MAX_COMMAND_BYTES: usize = 1024;
+
+pub(super) fn start_event(live: &Live, command: &str) -> AuditEvent {
+    let basis = live.last_basis();
+    let mut start = ProcessStart::default();
+    let end = command.floor_char_boundary(MAX_COMMAND_BYTES);
+    command.get(..end).unwrap_or_default().clone_into(&mut start.command);
+    start.host_policy_version.clone_from(&basis.turn.policy.version);
+    let mut record = Record::new(&basis.turn, live.origin.subject());
+    record.note_ending(AuditKind::ProcessStarted(start), None).clone()
+}
 
 /// Writes the start of the process, and looks after it until it is finished. Both happen in a task,
 /// so that a start which is written always gets its ending.
 pub(super) async fn begin(
     state: &Arc<ProcessState>,
-    command: &str,
     hold: Option<Hold>,
 ) -> Result<(), OperationError> {
-    let mut start = ProcessStart::default();
-    let end = command.floor_char_boundary(MAX_COMMAND_BYTES);
-    command.get(..end).unwrap_or_default().clone_into(&mut start.command);
-    start.host_policy_version.clone_from(&state.live.last_basis().turn.policy.version);
-    state.note(AuditKind::ProcessStarted(start));
-
+    state.backlog.add([state.started.clone()]);
     let (tell, told) = tokio::sync::oneshot::channel();
     let state = Arc::clone(state);
     state.live.ports.tasks.clone().spawn(async move {
@@ -45,21 +49,16 @@ pub(super) async fn begin(
 }
 
 impl ProcessState {
-    fn note(&self, kind: AuditKind) {
-        let mut record = self.record(&self.live.last_basis());
-        record.note_ending(kind, None);
-        self.backlog.add(record.into_events());
-    }
-
     async fn look_after(&self) {
         tokio::select! {
             ((), ()) = async { tokio::join!(self.keep_writing(), self.keep_asking()) } => {}
             never = self.live.keep_current(|resolved| self.backlog.add([resolved])) => match never {},
         }
         let end = self.ledger.lock().end.clone();
-        self.note(AuditKind::ProcessEnded(end));
-        // It is too late to refuse anything, and the host hears of a failure.
-        let _: Result<(), Reported> = self.write().await;
+        let mut record = self.record(&self.live.last_basis());
+        record.note_ending(AuditKind::ProcessEnded(end), None);
+        self.backlog.add(record.into_events());
+        self.backlog.write_last(&self.live.ports).await;
     }
 
     async fn keep_writing(&self) {

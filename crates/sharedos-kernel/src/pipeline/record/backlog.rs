@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
-use sharedos_ports::{AuditEvent, AuditKind};
+use sharedos_ports::AuditEvent;
 
 use crate::fault::Reported;
 use crate::pipeline::Ports;
@@ -30,13 +30,20 @@ impl Backlog {
         while left > 0 {
             let size = left.min(MAX_BATCH);
             let batch: Vec<_> = self.unwritten.lock().iter().take(size).cloned().collect();
-            match batch.last().map(|event| &event.kind) {
-                Some(AuditKind::ProcessEnded(_)) => ports.write_ending(&batch).await?,
-                _ => ports.write(&batch).await?,
-            }
+            ports.write(&batch).await?;
             self.unwritten.lock().drain(..size);
             left -= size;
         }
         Ok(())
+    }
+
+    /// Writes the rest as an ending. It is too late to refuse anything, so each batch is offered once
+    /// and the host hears of a failure.
+    pub(crate) async fn write_last(&self, ports: &Ports) {
+        let _in_order = self.writing.lock().await;
+        let rest = Vec::from(std::mem::take(&mut *self.unwritten.lock()));
+        for batch in rest.chunks(MAX_BATCH) {
+            let _: Result<(), Reported> = ports.write_ending(batch).await;
+        }
     }
 }

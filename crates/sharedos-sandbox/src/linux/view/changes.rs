@@ -14,7 +14,6 @@ use sharedos_kernel::Permit;
 use sharedos_ports::{ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
-use super::effects;
 use super::judge::{Act, first};
 use super::lookup::Lookup;
 use super::state::State;
@@ -32,6 +31,14 @@ pub(super) struct NewAttributes {
     pub(super) thread: Thread,
 }
 
+/// What it takes to move a file and all that it holds.
+#[derive(Default)]
+struct MovePlan {
+    needs: Vec<(Act, ResourceRef)>,
+    /// The old and the new name of each.
+    moves: Vec<(ResourceRef, ResourceRef)>,
+}
+
 impl State {
     pub(super) fn make_folder(&mut self, dentry: Dentry, mode: u32) -> io::Result<Lookup> {
         // As with `files.create`, the right to make a file covers the folders above it.
@@ -40,8 +47,8 @@ impl State {
             purpose = self.judge.granted_below(Act::Create, &purpose)?.pop().unwrap_or(purpose);
         }
         let permit = self.judge.require(Act::Create, &purpose)?;
-        effects::make_folder(&permit, &dentry, mode)?;
-        self.enter_new(dentry, mode)
+        let made = self.effects(permit)?.make_folder(&dentry, mode)?;
+        self.enter_new(dentry, made)
     }
 
     /// A FIFO or a socket works within the sandbox alone. The host sees only its name.
@@ -51,20 +58,19 @@ impl State {
             return Err(Errno::PERM.into());
         }
         let permit = self.judge.require(Act::Create, &dentry.resource)?;
-        effects::make_special(&permit, &dentry, kind, mode)?;
-        self.enter_new(dentry, mode)
+        let made = self.effects(permit)?.make_special(&dentry, kind, mode)?;
+        self.enter_new(dentry, made)
     }
 
     pub(super) fn make_symlink(&mut self, dentry: Dentry, target: &Path) -> io::Result<Lookup> {
         let permit = self.judge.require_link(&dentry.resource)?;
-        effects::make_symlink(&permit, &dentry, target)?;
-        self.enter_new(dentry, 0)
+        let made = self.effects(permit)?.make_symlink(&dentry, target)?;
+        self.enter_new(dentry, made)
     }
 
-    fn enter_new(&mut self, mut dentry: Dentry, mode: u32) -> io::Result<Lookup> {
-        let made = dentry.file()?.ok_or(Errno::NOENT)?;
+    fn enter_new(&mut self, mut dentry: Dentry, made: HostFile) -> io::Result<Lookup> {
         // The host may have put another file there already, so this one is not known to be new.
-        let lookup = self.enter_made(&mut dentry, made, mode)?;
+        let lookup = self.enter_made(&mut dentry, made)?;
         let node = self.tree.nodes.get_mut(lookup.attributes.ino)?;
         node.is_own &= node.attributes.kind != fuser::FileType::RegularFile;
         Ok(lookup)
@@ -74,9 +80,7 @@ impl State {
         &mut self,
         dentry: &mut Dentry,
         mut made: HostFile,
-        mode: u32,
     ) -> io::Result<Lookup> {
-        made.undo_umask(mode, &dentry.folder)?;
         self.folder_changed(dentry)?;
         let nodes = &mut self.tree.nodes;
         // A node of this number can only be that of a file which is gone.
@@ -106,7 +110,7 @@ impl State {
         } else {
             self.judge.require(Act::Create, &dentry.resource)?
         };
-        effects::link(&permit, &found.file, &dentry)?;
+        self.effects(permit)?.link(&found.file, &dentry)?;
 
         self.folder_changed(&mut dentry)?;
         found.file.refresh()?;
@@ -118,7 +122,7 @@ impl State {
     pub(super) fn remove(&mut self, mut dentry: Dentry, flags: AtFlags) -> io::Result<()> {
         let permit = self.judge.require(Act::Delete, &dentry.resource)?;
         let file = self.visible_file(&dentry)?.ok_or(Errno::NOENT)?;
-        effects::remove(&permit, &dentry, flags)?;
+        self.effects(permit)?.remove(&dentry, flags)?;
         self.name_removed(&dentry, file)?;
         self.folder_changed(&mut dentry)
     }
@@ -160,11 +164,11 @@ impl State {
         // A hidden name is refused as a missing one would be, so the refusal does not tell which.
         let replaced = self.visible_file(&to);
         let arrival = if matches!(replaced, Ok(Some(_))) { Act::Replace } else { Act::Create };
-        let mut needs = Vec::new();
-        self.plan_move(&moved, &from.resource, &to.resource, arrival, &mut needs)?;
-        let permit = self.require_all(&needs)?;
+        let mut plan = MovePlan::default();
+        self.plan_move(&moved, &from.resource, &to.resource, arrival, &mut plan)?;
+        let permit = self.require_all(&plan.needs)?;
         let replaced = replaced?;
-        effects::rename(&permit, &from, &to, flags, replaced.is_some())?;
+        self.effects(permit)?.rename((&from, &to), &plan.moves, flags, replaced.is_some())?;
 
         if let Some(replaced) = replaced {
             self.name_removed(&to, replaced)?;
@@ -201,11 +205,13 @@ impl State {
         from: &ResourceRef,
         to: &ResourceRef,
         arrival: Act,
-        needs: &mut Vec<(Act, ResourceRef)>,
+        plan: &mut MovePlan,
     ) -> io::Result<()> {
         if !file.metadata.is_dir() && file.metadata.nlink() > 1 {
             self.keep_links_together(from, to)?;
         }
+        let MovePlan { needs, moves } = plan;
+        moves.push((from.clone(), to.clone()));
         needs.push((Act::Read, from.clone()));
         needs.push((Act::Delete, from.clone()));
         needs.push((arrival, to.clone()));
@@ -223,7 +229,7 @@ impl State {
             if !self.judge.shows(&entry_from, &entry.metadata)? {
                 return Err(self.judge.refuse(Act::Delete, from));
             }
-            self.plan_move(&entry, &entry_from, &entry_to, Act::Create, needs)?;
+            self.plan_move(&entry, &entry_from, &entry_to, Act::Create, plan)?;
         }
         Ok(())
     }
@@ -262,23 +268,24 @@ impl State {
             sets_times.then(|| self.judge.require_change(&found, Act::Replace)).transpose()?
         };
 
-        if let Some(permit) = &permit {
+        if let Some(permit) = permit {
+            let effects = self.effects(permit)?;
             if let Some(mode) = mode {
-                effects::set_mode(permit, &found.file, mode)?;
+                effects.set_mode(&found, mode)?;
             }
             if let Some(size) = new.size {
                 let file = match new.handle {
                     Some(handle) => self.tree.descriptors.file(handle)?,
-                    None => &effects::open_to_change(permit, &found.file, OFlags::WRONLY)?.into(),
+                    None => &effects.open(&found, OFlags::WRONLY)?.into(),
                 };
-                effects::alter(permit, file, |file| file.set_len(size))?;
+                effects.alter(&found, || file.set_len(size))?;
             }
             if sets_times {
                 let times = Timestamps {
                     last_access: timespec(new.accessed)?,
                     last_modification: timespec(new.modified)?,
                 };
-                effects::set_times(permit, &found.file, &times)?;
+                effects.set_times(&found, &times)?;
             }
         }
         found.file.refresh()?;

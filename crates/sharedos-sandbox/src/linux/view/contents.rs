@@ -11,8 +11,6 @@ use rustix::fs::{FallocateFlags, OFlags};
 use rustix::io::{Errno, ReadWriteFlags};
 
 use super::descriptors::{Content, Descriptor, Room};
-use super::disk::HostFile;
-use super::effects;
 use super::judge::Act;
 use super::lookup::Lookup;
 use super::state::State;
@@ -57,10 +55,10 @@ impl State {
         let file = if writes || truncates {
             let only_appends = flags.contains(OFlags::APPEND) && !truncates;
             let act = if only_appends { Act::Append } else { Act::Replace };
-            let permit = self.judge.require_write(&found, act)?;
-            let file = effects::open_to_change(&permit, &found.file, flags & PASSED_ON)?;
+            let effects = self.effects(self.judge.require_write(&found, act)?)?;
+            let file = effects.open(&found, flags & PASSED_ON)?;
             if is_privileged {
-                effects::set_mode(&permit, &found.file, found.file.metadata.mode())?;
+                effects.set_mode(&found, found.file.metadata.mode())?;
             }
             file
         } else {
@@ -84,13 +82,14 @@ impl State {
         let room = self.tree.descriptors.take_room()?;
         let permit = self.judge.require(Act::Create, &dentry.resource)?;
         let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AlreadyExists;
-        let file = match effects::make_file(&permit, &dentry, flags & PASSED_ON, mode) {
+        let made = match self.effects(permit)?.make_file(&dentry, flags & PASSED_ON, mode) {
             Err(error) if is_taken(&error) && !flags.contains(OFlags::EXCL) => {
                 return self.open_instead(&dentry, flags);
             }
             created => created?,
         };
-        let lookup = self.enter_made(&mut dentry, HostFile::of(file.try_clone()?)?, mode)?;
+        let file = made.handle.try_clone()?;
+        let lookup = self.enter_made(&mut dentry, made)?;
         let opened = self.keep_open(lookup.attributes.ino, file, flags, room)?;
         self.tree.descriptors.get_mut(opened.handle)?.made_the_file = true;
         Ok((lookup, opened))
@@ -227,8 +226,9 @@ impl State {
         change: impl FnOnce(&File) -> io::Result<T>,
     ) -> io::Result<T> {
         let mut found = self.tree.find_open(handle)?;
-        let permit = self.judge.require_write(&found, act)?;
-        let outcome = effects::alter(&permit, self.tree.descriptors.file(handle)?, change);
+        let effects = self.effects(self.judge.require_write(&found, act)?)?;
+        let file = self.tree.descriptors.file(handle)?;
+        let outcome = effects.alter(&found, || change(file));
         // A write that has been made must not be reported as failed.
         if found.file.refresh().is_ok() {
             self.tree.nodes.get_mut(found.number)?.changed_by_process(&found.file.metadata)?;

@@ -1,83 +1,143 @@
-//! Each way in which the view changes the project. All of them take the kernel's [`Permit`].
+//! Each way in which the view changes the project. All of them take the kernel's [`Permit`], and
+//! are noted in the process's entry of the journal first.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timestamps};
 use rustix::io::Errno;
+use sharedos_files::{EntryWriter, Step};
 use sharedos_kernel::Permit;
+use sharedos_ports::{ResourceRef, Segment};
 
 use super::disk::HostFile;
-use super::tree::Dentry;
+use super::tree::{Dentry, Found};
 
-pub(super) fn make_folder(_: &Permit, at: &Dentry, mode: u32) -> io::Result<()> {
-    Ok(rustix::fs::mkdirat(&at.folder.handle, at.text(), Mode::from_raw_mode(mode & 0o1777))?)
+pub(super) struct Effects {
+    _permit: Permit,
+    entry: Arc<EntryWriter>,
 }
 
-pub(super) fn make_special(_: &Permit, at: &Dentry, kind: FileType, mode: u32) -> io::Result<()> {
-    let permissions = Mode::from_raw_mode(mode & 0o777);
-    Ok(rustix::fs::mknodat(&at.folder.handle, at.text(), kind, permissions, 0)?)
-}
+impl Effects {
+    pub(super) fn new(permit: Permit, entry: Arc<EntryWriter>) -> Self {
+        Self { _permit: permit, entry }
+    }
 
-pub(super) fn make_symlink(_: &Permit, at: &Dentry, target: &Path) -> io::Result<()> {
-    Ok(rustix::fs::symlinkat(target, &at.folder.handle, at.text())?)
-}
+    pub(super) fn make_folder(&self, at: &Dentry, mode: u32) -> io::Result<HostFile> {
+        let permissions = Mode::from_raw_mode(mode & 0o1777);
+        self.make(at, mode, || rustix::fs::mkdirat(&at.folder.handle, at.text(), permissions))
+    }
 
-/// Fails if the name is taken.
-pub(super) fn make_file(_: &Permit, at: &Dentry, flags: OFlags, mode: u32) -> io::Result<File> {
-    let flags = flags | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let permissions = Mode::from_raw_mode(mode & 0o777);
-    Ok(rustix::fs::openat(&at.folder.handle, at.text(), flags, permissions)?.into())
-}
+    pub(super) fn make_special(
+        &self,
+        at: &Dentry,
+        kind: FileType,
+        mode: u32,
+    ) -> io::Result<HostFile> {
+        let permissions = Mode::from_raw_mode(mode & 0o777);
+        self.make(at, mode, || {
+            rustix::fs::mknodat(&at.folder.handle, at.text(), kind, permissions, 0)
+        })
+    }
 
-pub(super) fn link(_: &Permit, file: &HostFile, at: &Dentry) -> io::Result<()> {
-    // What is followed is the entry in `/proc`, which leads to the held file and no further.
-    let follow = AtFlags::SYMLINK_FOLLOW;
-    Ok(rustix::fs::linkat(CWD, file.path(), &at.folder.handle, at.text(), follow)?)
-}
+    pub(super) fn make_symlink(&self, at: &Dentry, target: &Path) -> io::Result<HostFile> {
+        self.make(at, 0, || rustix::fs::symlinkat(target, &at.folder.handle, at.text()))
+    }
 
-pub(super) fn remove(_: &Permit, at: &Dentry, flags: AtFlags) -> io::Result<()> {
-    Ok(rustix::fs::unlinkat(&at.folder.handle, at.text(), flags)?)
-}
+    fn make(
+        &self,
+        at: &Dentry,
+        mode: u32,
+        make: impl FnOnce() -> rustix::io::Result<()>,
+    ) -> io::Result<HostFile> {
+        self.take(&[Step::Create(&at.resource.path)], || {
+            make()?;
+            let mut made = at.file()?.ok_or(Errno::NOENT)?;
+            made.undo_umask(mode, &at.folder).map(|()| made)
+        })
+    }
 
-/// Unless the rename `replaces` a file that has been seen, it fails if `to` has been taken since.
-pub(super) fn rename(
-    _: &Permit,
-    from: &Dentry,
-    to: &Dentry,
-    mut flags: RenameFlags,
-    replaces: bool,
-) -> io::Result<()> {
-    flags.set(RenameFlags::NOREPLACE, !replaces || !flags.is_empty());
-    let (source, target) = (&from.folder.handle, &to.folder.handle);
-    match rustix::fs::renameat_with(source, from.text(), target, to.text(), flags) {
-        // NFS and many FUSE file systems take no flags.
-        Err(Errno::INVAL) if !replaces => {
-            Ok(rustix::fs::renameat(source, from.text(), target, to.text())?)
-        }
-        renamed => Ok(renamed?),
+    /// Fails if the name is taken. The file's handle is open with `flags`.
+    pub(super) fn make_file(&self, at: &Dentry, flags: OFlags, mode: u32) -> io::Result<HostFile> {
+        let flags = flags | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let permissions = Mode::from_raw_mode(mode & 0o777);
+        self.take(&[Step::Create(&at.resource.path)], || {
+            let file = rustix::fs::openat(&at.folder.handle, at.text(), flags, permissions)?;
+            let mut made = HostFile::of(file)?;
+            made.undo_umask(mode, &at.folder).map(|()| made)
+        })
+    }
+
+    pub(super) fn link(&self, file: &HostFile, at: &Dentry) -> io::Result<()> {
+        // What is followed is the entry in `/proc`, which leads to the held file and no further.
+        let follow = AtFlags::SYMLINK_FOLLOW;
+        self.take(&[Step::Create(&at.resource.path)], || {
+            Ok(rustix::fs::linkat(CWD, file.path(), &at.folder.handle, at.text(), follow)?)
+        })
+    }
+
+    pub(super) fn remove(&self, at: &Dentry, flags: AtFlags) -> io::Result<()> {
+        self.take(&[Step::Remove(&at.resource.path)], || {
+            Ok(rustix::fs::unlinkat(&at.folder.handle, at.text(), flags)?)
+        })
+    }
+
+    /// `moves` has the old and the new name of the file and of all that it holds. Unless the rename
+    /// `replaces` a file that has been seen, it fails if `to` has been taken since.
+    pub(super) fn rename(
+        &self,
+        (from, to): (&Dentry, &Dentry),
+        moves: &[(ResourceRef, ResourceRef)],
+        mut flags: RenameFlags,
+        replaces: bool,
+    ) -> io::Result<()> {
+        flags.set(RenameFlags::NOREPLACE, !replaces || !flags.is_empty());
+        let (source, target) = (&from.folder.handle, &to.folder.handle);
+        let steps: Vec<_> =
+            moves.iter().map(|(from, to)| Step::Move(&from.path, &to.path)).collect();
+        self.take(&steps, || {
+            match rustix::fs::renameat_with(source, from.text(), target, to.text(), flags) {
+                // NFS and many FUSE file systems take no flags.
+                Err(Errno::INVAL) if !replaces => {
+                    Ok(rustix::fs::renameat(source, from.text(), target, to.text())?)
+                }
+                renamed => Ok(renamed?),
+            }
+        })
+    }
+
+    /// Opens a file for writing, which changes it only if that truncates it.
+    pub(super) fn open(&self, found: &Found, flags: OFlags) -> io::Result<File> {
+        let open = || found.file.open(flags);
+        if flags.contains(OFlags::TRUNC) { self.alter(found, open) } else { open() }
+    }
+
+    /// Changes the content of a file.
+    pub(super) fn alter<T>(
+        &self,
+        found: &Found,
+        change: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.take(&by_each_name(found, Step::Write), change)
+    }
+
+    pub(super) fn set_mode(&self, found: &Found, mode: u32) -> io::Result<()> {
+        self.take(&by_each_name(found, Step::Amend), || found.file.set_mode(mode))
+    }
+
+    pub(super) fn set_times(&self, found: &Found, times: &Timestamps) -> io::Result<()> {
+        self.take(&by_each_name(found, Step::Amend), || {
+            Ok(rustix::fs::utimensat(CWD, found.file.path(), times, AtFlags::empty())?)
+        })
+    }
+
+    fn take<T>(&self, steps: &[Step<'_>], act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        self.entry.change(steps, act)
     }
 }
 
-/// Opens `file` for writing, or to truncate it.
-pub(super) fn open_to_change(_: &Permit, file: &HostFile, flags: OFlags) -> io::Result<File> {
-    file.open(flags)
-}
-
-/// Changes the content of a file that is open.
-pub(super) fn alter<T>(
-    _: &Permit,
-    file: &File,
-    change: impl FnOnce(&File) -> io::Result<T>,
-) -> io::Result<T> {
-    change(file)
-}
-
-pub(super) fn set_mode(_: &Permit, file: &HostFile, mode: u32) -> io::Result<()> {
-    file.set_mode(mode)
-}
-
-pub(super) fn set_times(_: &Permit, file: &HostFile, times: &Timestamps) -> io::Result<()> {
-    Ok(rustix::fs::utimensat(CWD, file.path(), times, AtFlags::empty())?)
+fn by_each_name<'a>(found: &'a Found, step: fn(&'a [Segment]) -> Step<'a>) -> Vec<Step<'a>> {
+    found.resources().filter(|_| !found.is_deleted).map(|resource| step(&resource.path)).collect()
 }

@@ -138,8 +138,12 @@ impl Judge {
     /// Decides, with the charge and the record that go with a decision.
     pub(super) fn require(&self, act: Act, resource: &ResourceRef) -> io::Result<Permit> {
         let process = self.asked(act, resource).ok_or_else(|| self.refuse(act, resource))?;
-        let effect = if act.is_change() { ReadWrite::Write } else { ReadWrite::Read };
-        process.access(&act.on(resource), effect).or_else(|denial| {
+        let wanted = act.on(resource);
+        let decided = match act.is_change() {
+            true => process.access_journaled(&wanted),
+            false => process.access(&wanted, ReadWrite::Read),
+        };
+        decided.or_else(|denial| {
             known(Answer::from(&denial))?;
             if !denial.metadata.ask.is_empty() {
                 self.ask_about(act, resource);

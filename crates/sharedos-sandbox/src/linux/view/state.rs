@@ -9,9 +9,12 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use fuser::INodeNo;
 use rustix::io::Errno;
+use sharedos_files::EntryWriter;
+use sharedos_kernel::Permit;
 use sharedos_ports::{Digest, ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
+use super::effects::Effects;
 use super::judge::{FILES, Judge, any};
 use super::spec::ViewSpec;
 use super::stand_ins::StandIns;
@@ -22,6 +25,8 @@ use crate::linux::helper::notify;
 pub(super) struct State {
     pub(super) tree: Tree,
     pub(super) judge: Judge,
+    /// That of the process which is attached.
+    pub(super) entry: Option<Arc<EntryWriter>>,
     pub(super) stand_ins: StandIns,
     pub(super) direct: Vec<ResourcePath>,
     device: Arc<File>,
@@ -39,6 +44,7 @@ impl State {
         Ok(Self {
             tree: Tree::new(HostFile::root(&spec.folder)?, base)?,
             judge: Judge::new(spec)?,
+            entry: None,
             stand_ins: StandIns::default(),
             direct: spec.direct.clone(),
             device,
@@ -48,9 +54,14 @@ impl State {
         })
     }
 
-    pub(super) fn attach(&mut self, barrier: Arc<Barrier>) {
+    pub(super) fn attach(&mut self, barrier: Arc<Barrier>, entry: Arc<EntryWriter>) {
+        self.entry = Some(entry);
         self.judge.attach(barrier);
         self.tree.nodes.all().for_each(|node| node.is_own = false);
+    }
+
+    pub(super) fn effects(&self, permit: Permit) -> io::Result<Effects> {
+        Ok(Effects::new(permit, self.entry.clone().ok_or(Errno::ACCESS)?))
     }
 
     pub(super) fn dentry(&mut self, folder: INodeNo, name: &OsStr) -> io::Result<Dentry> {

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use sharedos_files::Files;
+use sharedos_files::{Author, EntryWriter, Files};
 use sharedos_kernel::{Kernel, Process};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
 use sharedos_ports::{
@@ -59,6 +59,7 @@ struct Project {
     view: View,
     device: OwnedFd,
     process: Process,
+    entry: Arc<EntryWriter>,
     store: Arc<Store>,
     audit: MemoryAudit,
     runtime: Runtime,
@@ -126,10 +127,17 @@ impl Project {
             direct: vec![["build"].map(Segment::literal).into()],
             folder: real,
         };
+        let author = Author::of_process(process.start_event());
+        let entry = Arc::new(spec.files.begin_entry(author, spec.folder.clone(), None));
         let device = mount(&mounted);
         let view = View::serve(device.try_clone().unwrap(), spec).unwrap();
-        view.attach(Barrier::of_process_alone(&process)).unwrap();
-        Self { view, device, process, store, audit, runtime, folder }
+        let project = Self { view, device, process, entry, store, audit, runtime, folder };
+        project.attach(Barrier::of_process_alone(&project.process));
+        project
+    }
+
+    fn attach(&self, barrier: Arc<Barrier>) {
+        self.view.attach(barrier, Arc::clone(&self.entry)).unwrap();
     }
 
     fn real(&self, path: &str) -> PathBuf {

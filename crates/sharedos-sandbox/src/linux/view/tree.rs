@@ -54,7 +54,7 @@ pub(super) struct Found {
     /// The other names of it that the process has come by.
     pub(super) other_resources: Vec<ResourceRef>,
     /// `resource` is the name that it had when it was deleted.
-    is_deleted: bool,
+    pub(super) is_deleted: bool,
     pub(super) maker: Maker,
 }
 

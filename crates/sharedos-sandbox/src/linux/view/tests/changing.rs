@@ -48,7 +48,7 @@ fn attaching_takes_in_the_edits_made_while_detached() {
         project.refuses(script);
     }
     project.on_host("echo 22 >a; touch b");
-    project.view.attach(Barrier::of_process_alone(&project.process)).unwrap();
+    project.attach(Barrier::of_process_alone(&project.process));
     assert_eq!(project.allows("stat -c %s a b; cat a"), "3\n0\n22");
 }
 

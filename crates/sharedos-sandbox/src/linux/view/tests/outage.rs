@@ -18,7 +18,7 @@ const LONG: Duration = Duration::from_hours(1);
 fn paused() -> (Project, Arc<Barrier>) {
     let project = Project::new("echo old >a", EVERYTHING);
     let barrier = Barrier::with_patience(&project.process, LONG, Vec::new());
-    project.view.attach(Arc::clone(&barrier)).unwrap();
+    project.attach(Arc::clone(&barrier));
     project.set_outage(true);
     (project, barrier)
 }

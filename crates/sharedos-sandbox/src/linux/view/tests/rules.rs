@@ -1,6 +1,6 @@
 //! Each rule, beside a case that it allows.
 
-use std::fs::{self, OpenOptions};
+use std::fs::OpenOptions;
 use std::os::unix::fs::FileExt;
 
 use xtask::eventually;
@@ -98,7 +98,7 @@ fn create_covers_a_new_file_only_until_someone_else_has_a_hand_in_it() {
     project.on_host("echo secret >a");
     project.refuses("cat a");
     project.refuses("echo x >a");
-    project.view.attach(Barrier::of_process_alone(&project.process)).unwrap();
+    project.attach(Barrier::of_process_alone(&project.process));
     project.refuses("echo x >b");
 }
 
@@ -221,16 +221,21 @@ fn no_device_and_no_privileged_program_is_made() {
 }
 
 #[test]
-fn changes_are_on_the_record() {
-    let project = Project::new("touch old", EVERYTHING);
-    fs::write(project.seen("new"), "x").unwrap();
-    fs::remove_file(project.seen("old")).unwrap();
+fn each_kind_of_change_is_noted_for_the_record() {
+    let project = Project::new("mkdir d; touch gone mode written cut same d/f", EVERYTHING);
+    project.allows(
+        "rm gone; chmod 600 mode; echo >>written; truncate -s9 cut; : >>same; mv d e
+        touch new; mkdir folder; mkfifo pipe; ln -s new link; ln new twin",
+    );
+    let events = project.entry.remaining().unwrap();
+    let expected = serde_json::json!({
+        "created": ["e", "e/f", "folder", "link", "new", "pipe", "twin"],
+        "replaced": ["cut", "mode", "written"],
+        "deleted": ["d", "d/f", "gone"],
+    });
+    assert_eq!(serde_json::json!(events[0])["metadata"], expected);
+
+    // The decisions show only that the grant is in use.
     project.runtime.block_on(project.process.finish(Some(0)));
-    let mut recorded = Vec::new();
-    for event in project.audit.events() {
-        if let (Some(action), Some(resource)) = (&event.action, &event.resource) {
-            recorded.push(format!("{action} {resource}"));
-        }
-    }
-    assert_eq!(recorded, ["create files:/new", "delete files:/old"]);
+    assert_eq!(project.audit.events().iter().filter(|event| event.resource.is_some()).count(), 1);
 }

@@ -1,0 +1,83 @@
+//! Brings a process's changes from its entry of the journal to the record.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sharedos_files::{Author, EntryWriter, Files};
+use sharedos_kernel::Process;
+use sharedos_ports::AuditEvent;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::channel::blocking;
+use crate::worktree::common_git_folder;
+
+const INTERVAL: Duration = Duration::from_millis(500);
+/// An event can name hundreds of files.
+const EVENTS_PER_WRITE: usize = 16;
+
+pub(super) struct Recorder {
+    pub(super) entry: Arc<EntryWriter>,
+    process: Process,
+    task: JoinHandle<io::Result<()>>,
+    /// Dropping it tells the task that the process has ended.
+    running: DropGuard,
+}
+
+impl Recorder {
+    pub(super) fn start(process: &Process, (root, files): &(PathBuf, Files)) -> Self {
+        let author = Author::of_process(process.start_event());
+        let entry = Arc::new(files.begin_entry(author, root.clone(), common_git_folder(root)));
+        let ended = CancellationToken::new();
+        let task = tokio::spawn(keep_recording(process.clone(), Arc::clone(&entry), ended.clone()));
+        Self { entry, process: process.clone(), task, running: ended.drop_guard() }
+    }
+
+    /// Records the last changes. An outage does not hold this up: they are then left in the journal.
+    pub(super) async fn finish(self) {
+        let Self { entry, process, mut task, running } = self;
+        drop(running);
+        while timeout(2 * INTERVAL, &mut task).await.is_err() {
+            if process.outage().is_some() {
+                task.abort();
+            }
+        }
+        if let Err(error) = blocking(move || entry.finish()).await {
+            tracing::warn!(%error, "the journal cannot be written");
+        }
+    }
+}
+
+async fn keep_recording(
+    process: Process,
+    entry: Arc<EntryWriter>,
+    ended: CancellationToken,
+) -> io::Result<()> {
+    while ended.run_until_cancelled(sleep(INTERVAL)).await.is_some() {
+        // A journal that cannot be written refuses changes meanwhile, and gets another try.
+        drop(record(&process, &entry, EntryWriter::due).await);
+    }
+    while record(&process, &entry, EntryWriter::remaining).await? {}
+    Ok(())
+}
+
+/// Records the events that `take` gives, and says whether there were any.
+async fn record(
+    process: &Process,
+    entry: &Arc<EntryWriter>,
+    take: fn(&EntryWriter) -> io::Result<Vec<AuditEvent>>,
+) -> io::Result<bool> {
+    let taken_from = Arc::clone(entry);
+    let events = blocking(move || take(&taken_from)).await?;
+    if events.is_empty() {
+        return Ok(false);
+    }
+    for batch in events.chunks(EVENTS_PER_WRITE) {
+        process.record(batch.to_vec()).await;
+    }
+    let entry = Arc::clone(entry);
+    blocking(move || entry.recorded()).await.map(|()| true)
+}
