@@ -27,6 +27,27 @@ fn typing_resizing_and_ctrl_c_reach_the_program_and_the_terminal_comes_back() {
     terminal.shows("<next>");
 }
 
+#[test]
+fn the_log_is_held_back_only_while_a_program_has_the_terminal() {
+    const WARNING: &str = "files:/target is not direct";
+    let project = Project::new(CODER);
+    project.configure("[sandbox]\ndirect = ['target']").expect(0, "Trusted");
+    project.put("target/linked", "");
+    fs::hard_link(project.path("target/linked"), project.path("../outside")).unwrap();
+    project.put("program", "echo first; read key; echo last");
+
+    let mut terminal = confined_on_a_terminal(&project, "sh program");
+    let mut screen = terminal.shows("first\r\n");
+    terminal.press("\r");
+    screen += &terminal.shows("last\r\n");
+    assert!(!screen.contains(WARNING), "{screen}");
+    assert!(terminal.shows("status 0\r\n").contains(WARNING));
+
+    let mut terminal = confined_on_a_terminal(&project, "sh program 2>../log");
+    terminal.shows("first\r\n");
+    assert!(project.text("../log").contains(WARNING));
+}
+
 #[cfg(feature = "peers")]
 #[test]
 fn a_program_cannot_type_into_the_operators_shell() {
