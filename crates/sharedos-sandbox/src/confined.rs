@@ -34,6 +34,7 @@ impl Confined {
             refused: self.refusals(),
             requests: self.process.requests(),
             lost_its_grant: false,
+            ended_by_outage: false,
             lost_writes: Vec::new(),
         })
     }

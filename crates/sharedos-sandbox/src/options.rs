@@ -123,6 +123,9 @@ pub struct Finished {
     pub requests: Vec<Receipt>,
     /// Whether it was ended because a grant that it ran under had ended.
     pub lost_its_grant: bool,
+    /// Whether it was ended because it had a `direct` folder, and an outage lasted too long.
+    #[serde(default)]
+    pub ended_by_outage: bool,
     /// The files that it changed through a memory map, where the change could not be written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_writes: Vec<ResourceRef>,

@@ -90,6 +90,7 @@ enum CutOff {
     Timeout,
     TooMuchOutput,
     GrantEnded,
+    Outage,
 }
 
 pub(crate) fn describe() -> ToolBuilder<'static> {
@@ -147,6 +148,7 @@ async fn converse(mut confined: Confined, input: String, timeout: Duration) -> O
     let ended = tokio::time::timeout(timeout, until_it_ends).await.unwrap_or(Err(CutOff::Timeout));
     let (mut finished, cut_off) = match ended {
         Ok(finished) if finished.lost_its_grant => (finished, Some(CutOff::GrantEnded)),
+        Ok(finished) if finished.ended_by_outage => (finished, Some(CutOff::Outage)),
         Ok(finished) => (finished, None),
         Err(reason) => (confined.kill().await, Some(reason)),
     };

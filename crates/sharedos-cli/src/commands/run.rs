@@ -38,6 +38,7 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                 refused,
                 requests,
                 lost_its_grant,
+                ended_by_outage,
                 lost_writes,
                 is_record_behind,
                 ..
@@ -49,8 +50,9 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     "refused": refused,
                     "requests": requests,
                     "lostItsGrant": lost_its_grant,
+                    "endedByOutage": ended_by_outage,
                     "lostWrites": lost_writes,
-                "isRecordBehind": is_record_behind,
+                    "isRecordBehind": is_record_behind,
                 });
                 note!("{}", safe_json(&summary.to_string()));
             } else {
@@ -73,6 +75,13 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                 }
                 if lost_its_grant {
                     note!("The program was ended, since a grant that it ran under has ended.");
+                }
+                if ended_by_outage {
+                    note!(
+                        "The program was ended, since it has a direct folder and the grants, the \
+                         rules or the record were unavailable for a minute. \
+                         If you have changed sharedos.toml, run `sharedos trust`."
+                    );
                 }
             }
             Err(Status::OfProgram(exit_code.try_into().unwrap_or(u8::MAX)).silently())

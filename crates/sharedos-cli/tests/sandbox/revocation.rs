@@ -127,3 +127,39 @@ fn losing_a_direct_folder_ends_the_process() {
     assert_eq!(shell.0.exit_code(), Some(137));
     Shell::start(&project).refused("cat target/.env");
 }
+
+#[test]
+fn a_trusted_change_of_settings_stops_a_process_only_if_it_takes_something_away() {
+    let project = Project::new(CODER);
+    project.put("marker", "");
+    project.configure("[sandbox]\ndirect = ['target']").expect(0, "Trusted");
+    let shell = Shell::start(&project);
+
+    // The rule shows when the process has met the change.
+    let rule = "[[deny]]\nname = 'marker'\nresources = ['files:/marker']";
+    project.configure(&format!("pass_env = ['EDITOR']\n{rule}")).expect(0, "Trusted");
+    eventually!(shell.run("cat marker").status != 0);
+    assert_eq!(shell.ok("cp README.md target; cat target/README.md"), "hello\n");
+
+    project.put("sharedos.toml", project.text("sharedos.toml").replace("['target']", "[]"));
+    project.ok("trust --yes");
+    eventually!({
+        shell.0.say("cat README.md");
+        shell.0.stays_silent()
+    });
+}
+
+/// This takes the minute for which an outage is waited out.
+#[test]
+fn a_process_that_a_long_outage_ends_is_not_told_that_a_grant_ended() {
+    let project = Project::new(CODER);
+    project.configure("[sandbox]\ndirect = ['target']").expect(0, "Trusted");
+    let mut command = confined(&project, &["sh"]);
+    command.stderr(fs::File::create(project.path("../stderr")).unwrap());
+    let mut shell = Shell::of(command);
+
+    project.put("sharedos.toml", project.text("sharedos.toml") + "pass_env = ['EDITOR']");
+    assert_eq!(shell.0.exit_code(), Some(137));
+    let said = project.text("../stderr");
+    assert!(said.contains("unavailable for a minute") && !said.contains("has ended"), "{said}");
+}

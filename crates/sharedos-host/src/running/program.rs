@@ -24,6 +24,8 @@ pub struct ProgramEnd {
     pub requests: Vec<Receipt>,
     /// Whether it was ended because a grant that it ran under had ended.
     pub lost_its_grant: bool,
+    /// Whether it was ended because it had a `direct` folder, and an outage lasted too long.
+    pub ended_by_outage: bool,
     /// The files that it changed through a memory map, where the change could not be written.
     pub lost_writes: Vec<ResourceRef>,
     /// Whether the store could not take all of its record. The rest waits in the journal for the next
@@ -59,8 +61,15 @@ impl Host {
         relay.shut_down().await;
         let outcome = match outcome {
             Outcome::Succeeded { output } => {
-                let Finished { exit_code, refused, requests, lost_its_grant, lost_writes, .. } =
-                    output;
+                let Finished {
+                    exit_code,
+                    refused,
+                    requests,
+                    lost_its_grant,
+                    ended_by_outage,
+                    lost_writes,
+                    ..
+                } = output;
                 let tool = ToolName::literal(shell::TOOL);
                 let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
                 Outcome::Succeeded {
@@ -69,6 +78,7 @@ impl Host {
                         refused,
                         requests,
                         lost_its_grant,
+                        ended_by_outage,
                         lost_writes,
                         is_record_behind: self.is_record_behind.load(Ordering::Relaxed),
                     },

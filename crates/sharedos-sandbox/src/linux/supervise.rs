@@ -14,6 +14,7 @@ use super::barrier::Barrier;
 use super::channel::blocking;
 use super::launch::{self, Launch, Started};
 use super::net::Network;
+use super::pause::Transient;
 use super::recorder::Recorder;
 use super::views::{IdleViews, Views};
 use super::{project, relay};
@@ -137,6 +138,13 @@ async fn views_for(
     Ok(Some(views))
 }
 
+/// Why the sandbox ended a process of its own accord.
+#[derive(PartialEq)]
+enum Cause {
+    GrantEnded,
+    Outage,
+}
+
 struct Supervision {
     home_lock: HomeLock,
     options: Arc<SandboxOptions>,
@@ -167,12 +175,12 @@ impl Supervision {
             child.release()?;
             child.wait().await
         };
-        let (exit_code, lost_its_grant) = tokio::select! {
-            status = running => (status.ok(), false),
-            () = kill.cancelled() => (None, false),
-            () = self.process.ended() => (None, true),
-            () = self.follow_authority() => (None, true),
-            () = network.serve(proxy, listen, || ports_are_inside.notify_one()) => (None, false),
+        let (exit_code, cause) = tokio::select! {
+            status = running => (status.ok(), None),
+            () = kill.cancelled() => (None, None),
+            () = self.process.ended() => (None, Some(Cause::GrantEnded)),
+            cause = self.follow_authority() => (None, Some(cause)),
+            () = network.serve(proxy, listen, || ports_are_inside.notify_one()) => (None, None),
             never = relaying => match never {},
         };
         self.barrier.pause.end();
@@ -200,20 +208,23 @@ impl Supervision {
             exit_code,
             refused: process.refusals(),
             requests: process.requests(),
-            lost_its_grant,
+            lost_its_grant: cause == Some(Cause::GrantEnded),
+            ended_by_outage: cause == Some(Cause::Outage),
             lost_writes,
         }
     }
 
     /// Passes each change of authority on to the views. Returns if a direct folder is lost, or
     /// an outage leaves it undecided for too long.
-    async fn follow_authority(&self) {
+    async fn follow_authority(&self) -> Cause {
         let mut epoch = self.epoch;
         loop {
             self.process.changed_from(epoch).await;
             epoch = self.process.epoch();
-            if self.barrier.review_patiently().await.is_err() {
-                return;
+            match self.barrier.review_patiently().await {
+                Ok(()) => {}
+                Err(error) if error.is_undecided() => return Cause::Outage,
+                Err(_) => return Cause::GrantEnded,
             }
         }
     }
