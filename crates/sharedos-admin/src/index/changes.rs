@@ -12,7 +12,7 @@ fn file_at(path: &str) -> Option<ResourceRef> {
     Some(ResourceRef::new(Namespace::literal("files"), ResourcePath::new(path.split('/')).ok()?))
 }
 
-/// The changes that `event` lists.
+/// The changes that `event` lists, in the order of their paths.
 pub(crate) fn listed_in(event: &AuditEvent) -> Vec<Access> {
     let AuditKind::ProcessChanged(changes) = &event.kind else { return Vec::new() };
     let lists =
@@ -23,6 +23,7 @@ pub(crate) fn listed_in(event: &AuditEvent) -> Vec<Access> {
             |resource| Access { action: action.clone(), resource, reason: None, rule: None };
         accesses.extend(paths.iter().filter_map(|path| file_at(path)).map(access));
     }
+    accesses.sort_by(|a, b| a.resource.cmp(&b.resource));
     accesses
 }
 

@@ -29,7 +29,7 @@ fn a_command_is_logged_with_what_it_changed_and_was_refused_while_it_runs_and_af
 #[test]
 fn a_long_list_of_changes_is_cut_and_counted() {
     let project = Project::new(CODER);
-    Ran::of(&mut confined(&project, &["sh", "-c", "touch $(seq 25)"])).expect(0, "");
+    Ran::of(&mut confined(&project, &["sh", "-c", "touch $(seq -w 25)"])).expect(0, "");
     assert!(project.ok("log").contains("files:/20\n    and 5 more changes\n"));
     assert!(project.ok("log --long").contains("create files:/25\n"));
 }
