@@ -447,8 +447,8 @@ impl AuditSink for Batches {
     }
 }
 
-#[tokio::test]
-async fn the_record_is_written_in_bounded_batches_and_only_the_last_is_an_ending() {
+#[tokio::test(start_paused = true)]
+async fn the_record_is_written_in_bounded_batches_and_all_that_is_left_at_the_end_is_an_ending() {
     let batches = Batches::default();
     let kernel = Kernel::builder(World::new([]), batches.clone()).build().unwrap();
     let process = kernel.start_process(context(), "").await.unwrap();
@@ -460,5 +460,7 @@ async fn the_record_is_written_in_bounded_batches_and_only_the_last_is_an_ending
     let batches = batches.0.lock();
     assert_eq!(batches.iter().map(|(size, _)| size).sum::<usize>(), 2002);
     assert!(batches.iter().all(|(size, _)| *size <= 512));
-    assert_eq!(batches.iter().position(|(_, is_ending)| *is_ending), Some(batches.len() - 1));
+    // Nothing offers those batches again, so a sink must know to keep each of them.
+    let endings: Vec<_> = batches.iter().map(|(_, is_ending)| *is_ending).collect();
+    assert_eq!(endings, [false, true, true, true, true]);
 }
