@@ -107,6 +107,7 @@ impl Tenant {
         request: &Request,
         approval: Approval,
     ) -> Result<CapabilityGrant> {
+        self.check_guard()?;
         let grant = self.prepare_approval(kernel, request, approval).await?;
         self.store.approve(request, grant.clone(), &self.operator()).await?;
         Ok(grant)

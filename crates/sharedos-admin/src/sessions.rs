@@ -24,6 +24,7 @@ impl Tenant {
     /// Removes a session's labels, on the record, and returns them. Call it only once the agent has
     /// forgotten what it was shown.
     pub async fn clear_session(&self, actor: &Address, id: &Id) -> Result<Vec<Label>> {
+        self.check_guard()?;
         Ok(self.store.clear_session(actor, id, &self.operator()).await?)
     }
 }

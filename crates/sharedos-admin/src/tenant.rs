@@ -14,6 +14,8 @@ use crate::index::summaries::Summariser;
 use crate::login::login;
 use crate::refusal_limit::RefusalLimit;
 
+type Guard = dyn Fn() -> Result + Send + Sync;
+
 /// One tenant of a store, as its owner administers it. Clones are cheap, and share the store.
 ///
 /// It is also an [`AuditSink`] that keeps the trail's index current and merges floods of refusals.
@@ -24,6 +26,7 @@ pub struct Tenant {
     pub(crate) owner: Address,
     pub(crate) summariser: Arc<Summariser>,
     refusals: Arc<RefusalLimit>,
+    guard: Option<Arc<Guard>>,
 }
 
 /// Who acts, and on what authority.
@@ -52,7 +55,19 @@ impl Tenant {
     pub fn new(store: Store, id: NamespaceId, owner: Address) -> Self {
         let summariser = Summariser::new(store.clone());
         let refusals = RefusalLimit::new(store.clone());
-        Self { store, id, owner, summariser, refusals }
+        Self { store, id, owner, summariser, refusals, guard: None }
+    }
+
+    /// Asks `guard` before all that can widen authority: [`grant`](Self::grant),
+    /// [`import`](Self::import), [`create_token`](Self::create_token), [`approve`](Self::approve) and
+    /// [`clear_session`](Self::clear_session). They fail with its error.
+    #[must_use]
+    pub fn guarded_by(self, guard: impl Fn() -> Result + Send + Sync + 'static) -> Self {
+        Self { guard: Some(Arc::new(guard)), ..self }
+    }
+
+    pub(crate) fn check_guard(&self) -> Result {
+        self.guard.as_ref().map_or(Ok(()), |guard| guard())
     }
 
     /// The context in which `acting` acts here, with no tool namespace switched on.

@@ -50,6 +50,7 @@ impl fmt::Debug for CreatedToken {
 impl Tenant {
     /// Creates a token. It holds no authority of its own.
     pub async fn create_token(&self, new: NewToken) -> Result<CreatedToken> {
+        self.check_guard()?;
         let NewToken { actor, via, purposes, session, expires_at } = new;
         if purposes.is_empty() {
             return Err(Error::invalid("give the token at least one purpose"));

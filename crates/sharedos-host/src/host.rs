@@ -68,12 +68,15 @@ impl Project {
 
 impl Host {
     pub(crate) fn new(rules: LiveRules, store: Store) -> Self {
+        let rules = Arc::new(rules);
         let Settings { tenant, owner, .. } = &rules.settings;
-        let tenant = Tenant::new(store.clone(), tenant.clone(), owner.clone());
+        let guard = Arc::clone(&rules);
+        let tenant = Tenant::new(store.clone(), tenant.clone(), owner.clone())
+            .guarded_by(move || guard.current().map(drop));
         Self {
             journal: rules.settings.journal(),
             is_record_behind: Arc::default(),
-            rules: Arc::new(rules),
+            rules,
             store,
             tenant,
             observer: None,
@@ -153,7 +156,6 @@ impl Host {
     }
 }
 
-// Each method of `Tenant` that can widen authority must be shadowed by one that requires trust.
 impl Deref for Host {
     type Target = Tenant;
 

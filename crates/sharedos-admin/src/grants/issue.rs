@@ -36,6 +36,7 @@ impl NewGrant {
 impl Tenant {
     /// Issues a grant, and returns it.
     pub async fn grant(&self, new: NewGrant) -> Result<CapabilityGrant> {
+        self.check_guard()?;
         let grant = self.prepare_grant(new).await?;
         self.store.issue(vec![grant.clone()], &self.operator()).await?;
         Ok(grant)

@@ -58,6 +58,7 @@ impl Tenant {
         grants: &[CapabilityGrant],
         check: impl Fn(&Capability) -> Result,
     ) -> Result<Vec<GrantRecord>> {
+        self.check_guard()?;
         let mut arrivals = Vec::new();
         for grant in grants {
             sharedos_kernel::validate_grant(grant).map_err(Error::invalid)?;

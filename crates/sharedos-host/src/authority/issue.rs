@@ -1,7 +1,7 @@
-//! Issuing grants and tokens, under a trusted configuration.
+//! Issuing grants, under a trusted configuration.
 
 use sharedos_admin::lookup::one_of;
-use sharedos_admin::{Acting, CreatedToken, Error, GrantRecord, NewGrant, NewToken, Result};
+use sharedos_admin::{Acting, Error, GrantRecord, NewGrant, Result};
 use sharedos_ports::{CapabilityGrant, Purpose, ResourceRef};
 
 use super::limits::{check_waivers, unmeetable_limit};
@@ -33,14 +33,7 @@ impl Host {
     /// As [`Tenant::import`](crate::Tenant::import), unless a grant names something that does not exist
     /// here.
     pub async fn import(&self, grants: &[CapabilityGrant]) -> Result<Vec<GrantRecord>> {
-        self.require_trust()?;
         self.tenant.import(grants, |capability| self.settings().check_capability(capability)).await
-    }
-
-    /// Creates a token. It holds no authority of its own.
-    pub async fn create_token(&self, new: NewToken) -> Result<CreatedToken> {
-        self.require_trust()?;
-        self.tenant.create_token(new).await
     }
 
     /// The grant that `new` would be. No server is started to check the names of its tools.

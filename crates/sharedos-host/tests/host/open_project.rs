@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use sharedos_host::{
     Acting, Approval, Change, Error, ErrorKind, EventFilter, Host, NewGrant, NewToken, Project,
-    Warning, parse_actions, verify_archive,
+    Tenant, Warning, parse_actions, verify_archive,
 };
 use sharedos_ports::{Capability, Digest, Outcome, Requirement, Timestamp};
 use tempfile::TempDir;
@@ -140,6 +140,17 @@ async fn a_changed_configuration_stops_widening_until_it_is_accepted() {
         host.clear_session(&coder().actor, &"default".parse().unwrap()).await.err(),
     ];
     assert_eq!(refusals.map(|error| error.unwrap().kind()), [ErrorKind::Untrusted; 7]);
+    let tenant: &Tenant = host;
+    let waiting = tenant.request(&request).await.unwrap();
+    let running = host.start().await.unwrap();
+    let refusals = [
+        tenant.grant(grant_of("list", "files:/")).await.err(),
+        tenant.import(&[], |_| Ok(())).await.err(),
+        tenant.approve(&running.kernel, &waiting, Approval::Once).await.err(),
+        tenant.clear_session(&coder().actor, &"default".parse().unwrap()).await.err(),
+    ];
+    running.shut_down().await;
+    assert_eq!(refusals.map(|error| error.unwrap().kind()), [ErrorKind::Untrusted; 4]);
     assert!(!fixture.can_read().await);
     assert_eq!(host.revoke(issued.grant.id.as_str()).await.unwrap(), [issued.grant.id]);
 
