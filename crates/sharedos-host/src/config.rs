@@ -19,7 +19,7 @@ mod vocabulary;
 mod words;
 
 pub use built_in::parse_actions;
-pub(crate) use comparing::takes_nothing_away;
+pub(crate) use comparing::{Table, takes_nothing_away};
 pub(crate) use exposure::search_path;
 pub(crate) use parse::{Config, Environment, Settled};
 pub(crate) use sandbox::variables;

@@ -40,7 +40,7 @@ pub use confined::Confined;
 pub use error::Error;
 pub use finding::Finding;
 pub use home::{Home, HomeLock};
-pub use options::{Finished, Program, SandboxOptions};
+pub use options::{DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB, Finished, Program, SandboxOptions};
 pub use platform::{diagnose, diagnose_outside, run_helper_if_asked};
 pub use sandbox::Sandbox;
 pub use worktree::common_git_folder;

@@ -10,8 +10,10 @@ use sharedos_files::Files;
 use sharedos_kernel::Refusal;
 use sharedos_ports::{Receipt, ResourcePath, ResourceRef};
 
-pub(crate) const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
-pub(crate) const DEFAULT_MAX_TMP_MIB: NonZeroU32 = NonZeroU32::new(8192).unwrap();
+/// The default of [`SandboxOptions::max_processes`].
+pub const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
+/// The default of [`SandboxOptions::max_tmp_mib`].
+pub const DEFAULT_MAX_TMP_MIB: NonZeroU32 = NonZeroU32::new(8192).unwrap();
 
 /// What all the processes of one project share.
 #[derive(Clone)]

@@ -1,12 +1,36 @@
 //! Whether a change of the settings takes anything from a process that is running.
 
+use std::collections::BTreeSet;
+
+use sharedos_sandbox::{DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB};
+
 use super::clients::ClientSettings;
 use super::sandbox::SandboxSettings;
 use super::settings::Settings;
 
+/// A table of the settings from which a process has nothing until it uses that.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Table {
+    Server(String),
+    Client(String),
+}
+
+impl Table {
+    /// Whether `new` gives all that this table of `old` does.
+    pub(crate) fn is_kept(&self, old: &Settings, new: &Settings) -> bool {
+        match self {
+            Self::Server(name) => old.servers.get(name) == new.servers.get(name),
+            Self::Client(name) => {
+                let both = old.clients.get(name).zip(new.clients.get(name));
+                both.is_some_and(|(old, new)| keeps_client(old, new))
+            }
+        }
+    }
+}
+
 /// Whether a process that was started with `old` may go on under `new`. It gets nothing that `new`
 /// adds. The patterns name every field, so a new setting does not compile until it is weighed here.
-pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings) -> bool {
+pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings, used: &BTreeSet<Table>) -> bool {
     let Settings {
         file,
         main_file,
@@ -18,35 +42,39 @@ pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings) -> bool {
         approval_wait: _,
         notify,
         servers,
-        clients,
+        clients: _,
         sandbox,
     } = old;
-    let keeps_client = |(name, client): (_, &ClientSettings)| {
-        let ClientSettings { actor, pass_env, servers: _ } = client;
-        new.clients.get(name).is_some_and(|new| {
-            let passed = new.pass_env.as_deref().unwrap_or_default();
-            new.actor == *actor && is_within(pass_env.as_deref().unwrap_or_default(), passed)
-        })
-    };
+    // Grants and approvals are checked against the bindings even of a server that is not started.
+    let keeps_bindings = servers.iter().all(|(name, server)| {
+        new.servers.get(name).is_none_or(|new| new.requires == server.requires)
+    });
     (file, main_file, owner, tenant) == (&new.file, &new.main_file, &new.owner, &new.tenant)
         && (store, root, state) == (&new.store, &new.root, &new.state)
         && (notify.is_none() || *notify == new.notify)
-        && servers.iter().all(|(name, server)| new.servers.get(name) == Some(server))
-        && clients.iter().all(keeps_client)
+        && keeps_bindings
+        && used.iter().all(|table| table.is_kept(old, new))
         && keeps_sandbox(sandbox, &new.sandbox)
+}
+
+fn keeps_client(old: &ClientSettings, new: &ClientSettings) -> bool {
+    let ClientSettings { actor, pass_env, servers: _ } = old;
+    let passed = new.pass_env.as_deref().unwrap_or_default();
+    *actor == new.actor && is_within(pass_env.as_deref().unwrap_or_default(), passed)
 }
 
 fn keeps_sandbox(old: &SandboxSettings, new: &SandboxSettings) -> bool {
     let SandboxSettings { read, pass_env, env, direct, max_processes, max_tmp_mib } = old;
-    // A cap that is not given has its default, which may be higher or lower than one that is.
     let is_no_lower =
-        |old: &Option<_>, new: &Option<_>| old.is_some() == new.is_some() && old <= new;
+        |old: Option<_>, new: Option<_>, default| old.unwrap_or(default) <= new.unwrap_or(default);
     is_within(read, &new.read)
         && is_within(pass_env, &new.pass_env)
-        && is_within(direct, &new.direct)
+        // A view that does not know of a direct folder would let a file be hard-linked into it, where
+        // a later process could write that file with no decision.
+        && *direct == new.direct
         && env.iter().all(|(name, value)| new.env.get(name) == Some(value))
-        && is_no_lower(max_processes, &new.max_processes)
-        && is_no_lower(max_tmp_mib, &new.max_tmp_mib)
+        && is_no_lower(*max_processes, new.max_processes, DEFAULT_MAX_PROCESSES)
+        && is_no_lower(*max_tmp_mib, new.max_tmp_mib, DEFAULT_MAX_TMP_MIB)
 }
 
 fn is_within<T: PartialEq>(some: &[T], all: &[T]) -> bool {

@@ -1,11 +1,13 @@
 //! The configuration as a policy source: read again for each turn.
 
+use std::collections::BTreeSet;
+
 use parking_lot::Mutex;
 use sharedos_admin::{Error, ErrorKind, Result};
 use sharedos_policy::DenyRules;
 use sharedos_ports::{AccessContext, LoadedPolicy, PolicySource, PortError, async_trait};
 
-use crate::config::{Config, Settings, takes_nothing_away};
+use crate::config::{Config, Settings, Table, takes_nothing_away};
 use crate::project::Project;
 use sharedos_files::read_text;
 
@@ -13,7 +15,13 @@ pub(crate) struct LiveRules {
     pub(crate) project: Project,
     /// What the process was started with.
     pub(crate) settings: Settings,
-    accepted: Mutex<Option<Accepted>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    accepted: Option<Accepted>,
+    /// The servers that the process has started, and the clients whose keys it has handed out.
+    used: BTreeSet<Table>,
 }
 
 /// What was last found trusted.
@@ -22,22 +30,24 @@ struct Accepted {
     /// With the text alone, an older file that was put back would count again after a newer one
     /// had been trusted.
     records: [Option<Vec<u8>>; 2],
+    settings: Settings,
     rules: DenyRules,
 }
 
 impl LiveRules {
     pub(crate) fn new(project: Project, config: Config, is_current: bool) -> Self {
         let Config { text, settings, rules, .. } = config;
-        let accepted =
-            Accepted { text, records: project.bytes_of_records(&settings.main_file), rules };
-        Self { project, settings, accepted: Mutex::new(is_current.then_some(accepted)) }
+        let records = project.bytes_of_records(&settings.main_file);
+        let accepted = Accepted { text, records, settings: settings.clone(), rules };
+        let state = State { accepted: is_current.then_some(accepted), used: BTreeSet::new() };
+        Self { project, settings, state: Mutex::new(state) }
     }
 
     /// The rules in force, or what the operator must do.
     pub(crate) fn current(&self) -> Result<DenyRules> {
         let text = read_text(self.project.file()).ok();
         let records = self.project.bytes_of_records(&self.settings.main_file);
-        let mut accepted = self.accepted.lock();
+        let State { accepted, used } = &mut *self.state.lock();
         if let Some(accepted) = &*accepted
             && Some(&accepted.text) == text.as_ref()
             && accepted.records == records
@@ -47,12 +57,26 @@ impl LiveRules {
 
         *accepted = None;
         let config = self.project.current_config().map_err(|error| self.with_remedy(error))?;
-        if !takes_nothing_away(&self.settings, &config.settings) {
+        if !takes_nothing_away(&self.settings, &config.settings, used) {
             let message = "the configuration no longer gives all that this process was started with; restart sharedos";
             return Err(Error::new(ErrorKind::FailedClosed, message));
         }
-        *accepted = Some(Accepted { text: config.text, records, rules: config.rules.clone() });
-        Ok(config.rules)
+        let Config { text, settings, rules, .. } = config;
+        *accepted = Some(Accepted { text, records, settings, rules: rules.clone() });
+        Ok(rules)
+    }
+
+    /// Fails unless the configuration still gives what `table` gave at the start. From then on, a
+    /// change that takes from that table stops the process.
+    pub(crate) fn use_table(&self, table: Table) -> Result {
+        self.current()?;
+        let State { accepted, used } = &mut *self.state.lock();
+        if !accepted.as_ref().is_some_and(|now| table.is_kept(&self.settings, &now.settings)) {
+            let message = "its settings have changed since this process started; restart sharedos";
+            return Err(Error::new(ErrorKind::FailedClosed, message));
+        }
+        used.insert(table);
+        Ok(())
     }
 
     fn with_remedy(&self, error: Error) -> Error {

@@ -11,7 +11,7 @@ use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
 use sharedos_store::sql::Store;
 
-use crate::config::ServerSettings;
+use crate::config::{ServerSettings, Table};
 use crate::host::Host;
 use crate::running::sandbox::{ServerKernel, server_actor, server_program};
 use crate::warning::Warning;
@@ -75,8 +75,9 @@ impl Host {
 
         let rules = Arc::clone(&self.rules);
         let (settings, configured) = (self.settings().clone(), server.clone());
-        let hindrance = move || match rules.current() {
-            Ok(_) => unset.clone().or_else(|| settings.planted_program(&configured)),
+        let table = Table::Server(name.to_owned());
+        let hindrance = move || match rules.use_table(table.clone()) {
+            Ok(()) => unset.clone().or_else(|| settings.planted_program(&configured)),
             Err(trouble) => Some(trouble.to_string()),
         };
         let pins = StoredPins { store: self.store.clone(), tenant: self.settings().tenant.clone() };

@@ -1,6 +1,7 @@
 //! The host as a library, on real folders and stores.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
+mod changed_settings;
 mod folder;
 #[cfg(feature = "peers")]
 mod git_history;

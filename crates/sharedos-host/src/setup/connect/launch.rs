@@ -11,7 +11,7 @@ use sharedos_ports::{AccessContext, Address, Purpose};
 use sharedos_sandbox::{Home, Program};
 
 use super::{client_folder, real_home};
-use crate::config::{search_path, variables};
+use crate::config::{Table, search_path, variables};
 use crate::host::Host;
 use crate::project::Project;
 
@@ -38,6 +38,10 @@ impl Host {
         for client in Client::ALL {
             let Some(connected) = settings.clients.get(client.program()) else { continue };
             if connected.actor != context.actor {
+                continue;
+            }
+            if let Err(error) = self.rules.use_table(Table::Client(client.program().to_owned())) {
+                tracing::warn!("{} is not set up: {}", client.program(), safe(error));
                 continue;
             }
             let fixed = client.environment(sharedos_sandbox::GIT_SETTINGS);
