@@ -145,7 +145,7 @@ impl Host {
 
     pub(crate) fn kernel_builder_on(&self, grants: impl GrantSource + 'static) -> KernelBuilder {
         let store = &self.store;
-        let audit = HostAudit(self.clone());
+        let audit = HostAudit::new(self.clone());
         Kernel::builder(grants, audit)
             .usage_store(store.sharing_syncs())
             .label_store(store.clone())

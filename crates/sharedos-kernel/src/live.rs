@@ -108,6 +108,10 @@ impl Live {
         self.current.lock().outage().cloned()
     }
 
+    pub(crate) fn is_record_down(&self) -> bool {
+        self.current.lock().record_outage.is_some()
+    }
+
     /// Nothing is allowed while the record cannot be written.
     pub(crate) fn set_record_down(&self, is_down: bool) {
         let mut current = self.current.lock();

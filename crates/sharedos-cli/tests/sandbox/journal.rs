@@ -95,3 +95,35 @@ fn a_store_that_is_down_at_the_end_gets_the_record_later() {
     assert_eq!(last_command(&project)["exitCode"], 3);
     assert_eq!(project.run("log").err, "");
 }
+
+/// The text of the events that wait in the journal, outside any entry.
+fn unsent(project: &Project) -> String {
+    let within = |folder| fs::read_dir(folder).into_iter().flatten().map(|it| it.unwrap().path());
+    let journals = within(project.path("../state/sharedos/journals"));
+    let files = journals.flat_map(|journal| within(journal.join("unsent")));
+    files.map(|file| fs::read_to_string(file).unwrap()).collect()
+}
+
+#[test]
+fn changes_that_the_store_refuses_wait_in_one_place_and_the_run_says_so() {
+    for (refused, ending_is_refused) in [("process.changed", false), ("process.", true)] {
+        let project = Project::new(CODER);
+        let mut command = confined(&project, &["sh"]);
+        command.stderr(fs::File::create(project.path("../stderr")).unwrap());
+        let mut shell = Shell::of(command);
+        let trigger = format!(
+            "CREATE TRIGGER down BEFORE INSERT ON events WHEN NEW.body LIKE '%{refused}%'
+             BEGIN SELECT RAISE(ABORT, 'down'); END"
+        );
+        project.tamper(trigger.leak());
+        shell.0.say(": >new; exit 3");
+        assert_eq!(shell.0.exit_code(), Some(3));
+        assert!(project.text("../stderr").contains("record is still in the journal"));
+        let unsent = unsent(&project);
+        assert!(!unsent.contains("process.changed"), "{unsent}");
+        assert!(unsent.contains("process.ended") || !ending_is_refused, "{unsent}");
+
+        project.tamper("DROP TRIGGER down");
+        assert_eq!(recorded_as_created(&project), ["new"]);
+    }
+}

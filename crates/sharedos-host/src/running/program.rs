@@ -59,6 +59,8 @@ impl Host {
         self.add_client_setup(&mut program, &context);
         let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
         relay.shut_down().await;
+        // Only then is it known whether the store has taken the ending.
+        kernel.settled().await;
         let outcome = match outcome {
             Outcome::Succeeded { output } => {
                 let Finished {

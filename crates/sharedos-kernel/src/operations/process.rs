@@ -186,6 +186,11 @@ impl Process {
         self.state.live.outage()
     }
 
+    /// Whether the last write of its record failed, whatever reason the [outage](Self::outage) gives.
+    pub fn is_record_down(&self) -> bool {
+        self.state.live.is_record_down()
+    }
+
     /// The labels that it is decided by. They only grow, even if its session is cleared.
     pub fn session_labels(&self) -> Arc<[Label]> {
         self.state.live.labels()

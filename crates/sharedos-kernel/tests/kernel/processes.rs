@@ -93,6 +93,7 @@ async fn an_outage_refuses_everything_until_it_ends_and_loses_no_event() {
         assert_eq!(access(&process, "write", "b").await, code);
         assert_eq!(process.would(&needs("notes:/b", "write")), Answer::Unknown);
         assert_eq!(process.outage().unwrap().reason.as_str(), code);
+        assert_eq!(process.is_record_down(), port == "audit");
 
         after(&process, || world.mend()).await;
         assert_eq!(access(&process, "write", "c").await, "ok");

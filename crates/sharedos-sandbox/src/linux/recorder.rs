@@ -36,12 +36,12 @@ impl Recorder {
         Self { entry, process: process.clone(), task, running: ended.drop_guard() }
     }
 
-    /// Records the last changes. An outage does not hold this up: they are then left in the journal.
+    /// Records the last changes. While the record is down, they are left in the journal instead.
     pub(super) async fn finish(self) {
         let Self { entry, process, mut task, running } = self;
         drop(running);
         while timeout(2 * INTERVAL, &mut task).await.is_err() {
-            if process.outage().is_some() {
+            if process.is_record_down() {
                 task.abort();
             }
         }

@@ -62,8 +62,14 @@ impl ProcessState {
     }
 
     async fn keep_writing(&self) {
-        while self.live.over.run_until_cancelled(sleep(INTERVAL)).await.is_some() {
-            let _: Result<(), Reported> = self.write().await;
+        let over = &self.live.over;
+        while over.run_until_cancelled(sleep(INTERVAL)).await.is_some() {
+            if self.live.is_record_down() {
+                // The ending offers these events again, and must not wait for a sink that hangs.
+                over.run_until_cancelled(self.write()).await;
+            } else {
+                let _: Result<(), Reported> = self.write().await;
+            }
         }
     }
 
