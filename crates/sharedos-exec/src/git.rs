@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::output::output_by;
@@ -32,11 +32,17 @@ impl Programs {
         variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
         deadline: Instant,
     ) -> io::Result<Option<Vec<u8>>> {
-        let mut git = self.command("git")?;
-        git.arg("-C").arg(folder).args(RUN_NO_PROGRAM).args(arguments);
-        git.envs(variables).envs(WRITE_AND_FETCH_NOTHING).stdin(Stdio::null());
+        let mut git = self.git_command(folder)?;
+        git.args(arguments).envs(variables).stdin(Stdio::null());
         // Its complaints are dropped, since they can quote a credential.
         let output = output_by(git, deadline)?;
         Ok(output.status.success().then_some(output.stdout))
+    }
+
+    /// The command that [`git`](Self::git) runs, before its arguments.
+    pub fn git_command(&self, folder: &Path) -> io::Result<Command> {
+        let mut git = self.command("git")?;
+        git.arg("-C").arg(folder).args(RUN_NO_PROGRAM).envs(WRITE_AND_FETCH_NOTHING);
+        Ok(git)
     }
 }
