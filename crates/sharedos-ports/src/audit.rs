@@ -3,7 +3,9 @@
 mod event;
 mod kind;
 
-pub use event::{AuditEvent, AuditOutcome, AuditSink, EventId, Identity, ProcessKind, Source};
+pub use event::{
+    AuditEvent, AuditOutcome, AuditSink, EventId, Identity, ProcessKind, Source, entry_id,
+};
 pub use kind::{
     AuditKind, CeilingStatus, Change, Check, Checkpoint, Ending, FileChanges, Listing,
     PolicyStatus, ProcessEnd, ProcessStart, Resolution, WithheldTool,

@@ -81,3 +81,4 @@ pub use self::tools::{
     ToolCall, ToolDefinition, ToolHandler, ToolMetadata, ToolNamespace, ToolNamespaceCatalog,
     ToolNamespaceSettingsStore, ToolNamespaceSummary, ToolNamespaceUpdate, ToolResult,
 };
+pub use audit::entry_id;

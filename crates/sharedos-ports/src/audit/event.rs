@@ -204,6 +204,11 @@ pub enum ProcessKind {
     Standalone,
 }
 
+/// The short id under which the log and the journal both know an operation of `trace`.
+pub fn entry_id(trace: &Id, operation_id: &str) -> String {
+    Digest::of_bytes(format!("{trace}\n{operation_id}")).to_string().chars().take(10).collect()
+}
+
 /// The id of an [`AuditEvent`]: a UUID, which is random unless it is made from a digest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct EventId(Uuid);
