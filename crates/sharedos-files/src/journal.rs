@@ -1,87 +1,101 @@
-//! The journal, in which each change to a path is written before it is made.
+//! The journal, in which each change to a path is written before it is made, with what it replaces.
 //!
 //! Each call or process that changes a file has one entry: a file of JSON lines, which is appended to
 //! and never synced for a single change. So it survives `kill -9` at the cost of one write. The store
 //! stays the record, and [`Journal::left_behind`] finds what has yet to reach it.
+//!
+//! ```text
+//! open/ID      an entry that is being written, or whose changes are not all on the record
+//! closed/ID    an entry that can be undone
+//! kept/ID/N    the content that the entry's lines call N
+//! order        the ids of the closed entries, oldest first
+//! used         about how many bytes all this takes
+//! unsent/      events that the store could not take
+//! ```
 
+mod caches;
+mod closing;
 mod disk;
+mod entry;
+mod entry_file;
+mod eviction;
 mod format;
+mod git;
+mod keeper;
 mod left_behind;
+mod open_entry;
+mod selection;
+mod shelves;
+mod space;
 mod state;
 mod unrecorded;
 mod writer;
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, io};
+use std::time::Duration;
 
 use sharedos_ports::ResourceRef;
 
-pub use self::format::Author;
+pub use self::closing::Changed;
+pub use self::entry::EntrySummary;
+pub use self::format::{Author, Key};
+pub use self::keeper::Unkept;
 pub use self::left_behind::LeftBehind;
-pub use self::writer::{EntryWriter, Step};
+pub use self::selection::Selection;
+pub use self::writer::{EntryWriter, Prepared, Step};
 
 type IsCache = dyn Fn(&ResourceRef) -> bool + Send + Sync;
 
-/// A private folder in which the changes to files are noted. Clones are cheap, and any number of
-/// programs can share the folder.
+/// A private folder in which the changes to files are noted, so that they can be reviewed and undone.
+/// Clones are cheap, and any number of programs can share the folder.
 #[derive(Clone)]
 pub struct Journal {
     folder: Arc<Path>,
     is_cache: Arc<IsCache>,
-}
-
-/// The journal's own folders.
-#[derive(Clone, Copy)]
-enum Shelf {
-    /// The entries that are being written, or whose changes have not all reached the store.
-    Open,
-    /// Events that the store could not take.
-    Unsent,
+    keep: Duration,
+    space: u64,
 }
 
 impl Journal {
-    /// The journal in `folder`, which is made when it is first needed. Keep it where no agent can
-    /// reach it.
+    /// For how long an entry is kept by default.
+    pub const DEFAULT_KEEP: Duration = Duration::from_hours(14 * 24);
+    /// How many bytes a journal takes at most by default.
+    pub const DEFAULT_SPACE: u64 = 2 << 30;
+
+    /// The journal in `folder`, which is made when it is first needed. It holds copies of files, so
+    /// keep it where no agent can reach it.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into().into(), is_cache: Arc::new(|_| false) }
+        Self {
+            folder: folder.into().into(),
+            is_cache: Arc::new(|_| false),
+            keep: Self::DEFAULT_KEEP,
+            space: Self::DEFAULT_SPACE,
+        }
     }
 
-    /// Says which folders are caches. The record counts the changes in one, and does not list them.
+    /// Says which folders are caches. Nothing in one is kept, and the record only counts its changes.
     #[must_use]
     pub fn skipping(self, is_cache: impl Fn(&ResourceRef) -> bool + Send + Sync + 'static) -> Self {
         Self { is_cache: Arc::new(is_cache), ..self }
     }
 
-    /// Where it is.
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// Keeps each entry for `keep`. With zero, nothing can be undone, and it serves only the record.
+    #[must_use]
+    pub fn keeping_for(self, keep: Duration) -> Self {
+        Self { keep, ..self }
     }
 
-    fn shelf(&self, shelf: Shelf) -> PathBuf {
-        self.folder.join(match shelf {
-            Shelf::Open => "open",
-            Shelf::Unsent => "unsent",
-        })
+    /// Takes at most so many `bytes`.
+    #[must_use]
+    pub fn within(self, bytes: u64) -> Self {
+        Self { space: bytes, ..self }
     }
 
-    fn made_shelf(&self, shelf: Shelf) -> io::Result<PathBuf> {
-        let folder = self.shelf(shelf);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        Ok(folder)
-    }
-
-    /// The files on `shelf`, in the order of their names.
-    fn files_on(&self, shelf: Shelf) -> io::Result<Vec<PathBuf>> {
-        let listing = match fs::read_dir(self.shelf(shelf)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            listing => listing?,
-        };
-        let mut files = listing.map(|file| Ok(file?.path())).collect::<io::Result<Vec<_>>>()?;
-        files.sort();
-        Ok(files)
+    /// Whether it keeps what changes replace.
+    pub fn can_undo(&self) -> bool {
+        !self.keep.is_zero()
     }
 }
 

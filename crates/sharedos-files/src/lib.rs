@@ -23,7 +23,7 @@ mod attributes;
 mod error;
 mod ignored;
 mod image;
-mod journal;
+pub mod journal;
 mod path;
 mod protected;
 mod queue;
@@ -41,7 +41,7 @@ mod work;
 mod write;
 
 pub use atomic::AtomicFile;
-pub use journal::{Author, EntryWriter, Journal, LeftBehind, Step};
+pub use journal::Journal;
 pub use root::Files;
 pub use text_file::read_text;
 

@@ -91,7 +91,7 @@ impl Files {
         root: PathBuf,
         git_folder: Option<PathBuf>,
     ) -> EntryWriter {
-        EntryWriter::new(self.journal.clone(), author, root, git_folder)
+        EntryWriter::begin(self.journal.clone(), author, root, git_folder)
     }
 
     pub(crate) fn has_journal(&self) -> bool {

@@ -15,7 +15,9 @@ use cap_std::fs::{Dir, File, FileType, Metadata, MetadataExt, OpenOptions};
 use rustix::io::Errno;
 use schemars::JsonSchema;
 use serde::Serialize;
-use sharedos_ports::{CallContext, Requirement, Segment, ToolName};
+use sharedos_ports::{
+    Action, CallContext, Requirement, ResourcePath, ResourceRef, Segment, ToolName,
+};
 
 use crate::Files;
 use crate::error::{At, Problem, Result};
@@ -121,11 +123,17 @@ impl Tree {
     ) -> io::Result<()> {
         self.check_cancelled()?;
         match self.entry.get() {
-            Some(entry) => entry.change(&[step], act)?,
+            Some(entry) => entry.change(&[step], &|path| Ok(self.may_discard(path)), act)?,
             None => act()?,
         }
         self.changes.fetch_add(1, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Whether the caller may destroy what is at `path`, although the journal cannot keep it.
+    fn may_discard(&self, path: &str) -> bool {
+        let resource = ResourcePath::new(path.split('/')).map(|it| ResourceRef::new(NAMESPACE, it));
+        resource.is_ok_and(|resource| self.call.could(&Action::literal("discard"), &resource))
     }
 
     /// How many steps of [`change`](Self::change) the call has taken.

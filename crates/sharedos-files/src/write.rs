@@ -128,7 +128,7 @@ impl Locked<'_> {
             }
             written
         };
-        self.tree.change(Step::Write(self.name.path), write_or_undo).at(self.name.path)?;
+        self.tree.change(Step::Append(self.name.path), write_or_undo).at(self.name.path)?;
         Ok(Written::new(file, self.name.path)?)
     }
 

@@ -36,6 +36,7 @@ impl Confined {
             lost_its_grant: false,
             ended_by_outage: false,
             lost_writes: Vec::new(),
+            changed: None,
         })
     }
 

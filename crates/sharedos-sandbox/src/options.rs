@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
+use sharedos_files::journal::Changed;
 use sharedos_kernel::Refusal;
 use sharedos_ports::{Receipt, ResourcePath, ResourceRef};
 
@@ -131,4 +132,7 @@ pub struct Finished {
     /// The files that it changed through a memory map, where the change could not be written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_writes: Vec<ResourceRef>,
+    /// What it has changed, if there is a journal that can undo that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Changed>,
 }

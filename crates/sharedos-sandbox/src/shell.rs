@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sharedos_files::journal::Changed;
 use sharedos_kernel::Process;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
@@ -76,6 +77,9 @@ struct Output {
     /// What to do about those requests.
     #[serde(skip_serializing_if = "Option::is_none")]
     advice: Option<&'static str>,
+    /// What the command has changed in the project, outside caches. Check it for damage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed: Option<Changed>,
     /// The files that it changed through a memory map in vain, as on a full disk.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     lost_writes: Vec<String>,
@@ -163,6 +167,7 @@ async fn converse(mut confined: Confined, input: String, timeout: Duration) -> O
         advice: advice_on(&finished.requests),
         requests: finished.requests,
         lost_writes: finished.lost_writes.iter().map(ToString::to_string).collect(),
+        changed: finished.changed,
         cut_off,
     }
 }

@@ -8,11 +8,11 @@ fn may_use(user: &str, used: &str) -> bool {
     match user {
         "sharedos-exec" | "sharedos-ports" => false,
         "sharedos-conformance"
-        | "sharedos-files"
         | "sharedos-kernel"
         | "sharedos-net"
         | "sharedos-policy"
         | "sharedos-store" => used == "sharedos-ports",
+        "sharedos-files" => matches!(used, "sharedos-ports" | "sharedos-exec"),
         "sharedos-bindings" => matches!(used, "sharedos-ports" | "sharedos-net"),
         "sharedos-http" => matches!(used, "sharedos-ports" | "sharedos-kernel"),
         "sharedos-mcp" => matches!(

@@ -1,12 +1,17 @@
-//! Where the paths of an entry are.
+//! Reaching the paths of an entry, in a tree that an agent has shaped.
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+use cap_std::fs::Permissions;
+use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, fstat, openat, readlinkat, statat};
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::state::State;
+use super::state::{FileState, State};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,9 +22,15 @@ pub(super) struct Disk {
     pub(super) git_folder: Option<PathBuf>,
 }
 
+/// A name in a folder that was reached through no link.
+pub(super) struct Reached<'a> {
+    pub(super) folder: OwnedFd,
+    pub(super) name: &'a str,
+}
+
 impl Disk {
     /// The folder that holds `path`, and the way from there.
-    pub(super) fn split<'a>(&'a self, path: &'a str) -> (&'a PathBuf, &'a str) {
+    fn split<'a, 'p>(&'a self, path: &'p str) -> (&'a PathBuf, &'p str) {
         match (&self.git_folder, path.strip_prefix(".git/")) {
             (Some(git_folder), Some(below)) => (git_folder, below),
             _ => (&self.root, path),
@@ -27,15 +38,101 @@ impl Disk {
     }
 
     /// It follows links on the way, so it is only for a path that the caller has just reached without any.
-    pub(super) fn state(&self, path: &str) -> State {
+    pub(super) fn glance(&self, path: &str) -> State {
+        state_in(CWD, self.on_host(path).as_os_str())
+    }
+
+    pub(super) fn on_host(&self, path: &str) -> PathBuf {
         let (folder, below) = self.split(path);
-        let path = folder.join(below);
-        match fs::symlink_metadata(&path) {
-            Ok(file) => State::of(&file, || Some(fs::read_link(&path).ok()?.into())),
-            Err(error) => match error.kind() {
-                ErrorKind::NotFound | ErrorKind::NotADirectory => State::Absent,
-                _ => State::Unknown,
-            },
+        folder.join(below)
+    }
+
+    /// What is at `path`. Nothing is, below a link.
+    pub(super) fn state(&self, path: &str) -> State {
+        match self.reach(path) {
+            Ok(reached) => reached.state(),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                State::Absent
+            }
+            Err(_) => State::Unknown,
         }
+    }
+
+    /// Fails with `NotADirectory` if a link is on the way. A damaged journal cannot lead out of the root.
+    pub(super) fn reach<'p>(&self, path: &'p str) -> io::Result<Reached<'p>> {
+        let (top, below) = self.split(path);
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let mut reached = Reached { folder: openat(CWD, top, flags, Mode::empty())?, name: "." };
+        for name in below.split('/').filter(|_| path != ".") {
+            if matches!(name, "" | "." | "..") {
+                return Err(ErrorKind::InvalidInput.into());
+            }
+            let folder =
+                if reached.name == "." { reached.folder } else { reached.open_folder()? };
+            reached = Reached { folder, name };
+        }
+        Ok(reached)
+    }
+
+    /// Opens the regular file at `path` for reading.
+    pub(super) fn open(&self, path: &str) -> io::Result<(File, FileState)> {
+        self.reach(path)?.open_file()
+    }
+
+    /// The first `most` bytes of the regular file at `path`.
+    pub(super) fn read(&self, path: &str, most: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(path)?.0.take(most).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+impl Reached<'_> {
+    pub(super) fn state(&self) -> State {
+        state_in(&self.folder, self.name.as_ref())
+    }
+
+    pub(super) fn open_folder(&self) -> io::Result<OwnedFd> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        match openat(&self.folder, self.name, flags, Mode::empty()) {
+            Err(Errno::LOOP) => Err(Errno::NOTDIR.into()),
+            opened => Ok(opened?),
+        }
+    }
+
+    /// The names in this folder.
+    pub(super) fn names(&self) -> io::Result<Vec<String>> {
+        let names = Dir::new(self.open_folder()?)?
+            .map(|it| Ok(it?.file_name().to_string_lossy().into_owned()));
+        let mut names: Vec<_> = names.collect::<io::Result<_>>()?;
+        names.retain(|name| name != "." && name != "..");
+        Ok(names)
+    }
+
+    /// Sets the mode of a file or a folder, which need not be readable.
+    pub(super) fn set_mode(&self, mode: u32) -> io::Result<()> {
+        let folder = cap_std::fs::Dir::from(self.folder.try_clone()?);
+        let permissions = Permissions::from_std(std::fs::Permissions::from_mode(mode));
+        // Should a link have taken its place just now, this follows it no further than the folder.
+        folder.set_permissions(self.name, permissions)
+    }
+
+    /// It looks first, because merely opening a device can have an effect.
+    pub(super) fn open_file(&self) -> io::Result<(File, FileState)> {
+        self.state().as_file().ok_or(ErrorKind::NotFound)?;
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = File::from(openat(&self.folder, self.name, flags, Mode::empty())?);
+        let state = *State::of(&fstat(&file)?, || None).as_file().ok_or(ErrorKind::NotFound)?;
+        Ok((file, state))
+    }
+}
+
+fn state_in(folder: impl AsFd, name: &std::ffi::OsStr) -> State {
+    match statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+        Ok(file) => State::of(&file, || Some(readlinkat(&folder, name, []).ok()?.into_bytes())),
+        Err(Errno::NOENT | Errno::NOTDIR) => State::Absent,
+        Err(_) => State::Unknown,
     }
 }

@@ -61,6 +61,56 @@ pub(super) struct Header {
     pub(super) at: Timestamp,
     pub(super) author: Author,
     pub(super) disk: Disk,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) undoes: Option<Undoes>,
+}
+
+/// What an undo set out to do, so that the next can finish it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Undoes {
+    pub(super) entries: Vec<String>,
+    pub(super) since: Option<Timestamp>,
+    pub(super) paths: Vec<String>,
+    pub(super) force: bool,
+    /// The entries of the earlier attempts at it.
+    pub(super) resumes: Vec<String>,
+}
+
+/// Something that can be changed, and put back.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Key {
+    /// A path from the root, such as `src/main.rs`.
+    Path(String),
+    /// A ref of the root's repository, such as `refs/heads/main`, or `HEAD`.
+    Ref(String),
+    /// What that repository's index has for a path.
+    Staged(String),
+}
+
+impl Key {
+    /// The path, or the name of the ref.
+    pub fn name(&self) -> &str {
+        let (Self::Path(name) | Self::Ref(name) | Self::Staged(name)) = self;
+        name
+    }
+
+    /// The path, if it is one and lies in no `.git`.
+    pub fn in_work_tree(&self) -> Option<&str> {
+        self.as_path().filter(|_| self.git_folder().is_none())
+    }
+
+    pub(super) fn as_path(&self) -> Option<&str> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+
+    /// The outermost `.git` that holds it.
+    pub(super) fn git_folder(&self) -> Option<&str> {
+        let Some(path) = self.as_path().filter(|path| !path.starts_with(".git/")) else {
+            return Some(".git");
+        };
+        path.get(..path.find("/.git/")? + "/.git".len())
+    }
 }
 
 impl Header {
@@ -75,23 +125,36 @@ impl Header {
 #[serde(rename_all = "camelCase")]
 pub(super) enum Line {
     Before(Before),
-    /// How the operation has left a path since the last `Before` on it.
+    /// How the operation has left a key since the last `Before` on it.
     After {
-        path: String,
+        key: Key,
         state: State,
+        /// The number of the content that the file still is, or begins with.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        content: Option<u64>,
     },
+    /// In a closed entry, how many files have changed in a cache.
+    Skipped {
+        folder: String,
+        files: u64,
+    },
+    /// An undo has been carried to its end.
+    Finished,
     /// The paths whose last line is among the first so many are about to be sent to the store.
     Recording(u64),
     /// The store has them.
     Recorded,
 }
 
-/// A path is about to be changed.
+/// A key is about to be changed.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Before {
-    pub(super) path: String,
+    pub(super) key: Key,
     pub(super) at: Timestamp,
     pub(super) state: State,
+    /// The number under which the file's content is kept, before anything destroys it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) content: Option<u64>,
     /// How many bytes of the path name a cache that holds it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) cache: Option<usize>,

@@ -1,25 +1,25 @@
 //! What a killed program or an outage has left in the journal, and not on the record.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use sharedos_ports::{AuditEvent, Timestamp};
 
+use super::Journal;
+use super::entry::{Entry, Side};
+use super::entry_file::EntryFile;
 use super::format::{self, Line, Reader};
-use super::state::State;
-use super::writer::{Entry, EntryFile};
-use super::{Journal, Shelf};
-
-/// A writer adds a line at least this often, in seconds, for as long as it changes files.
-const LAST_SIGN_OF_LIFE: i64 = 5;
+use super::open_entry::OpenEntry;
+use super::shelves::{Shelf, files_in};
+use super::unrecorded::Unrecorded;
 
 /// One operation's events, which nobody else is recording while this is held. Its methods block.
 pub struct LeftBehind(Source);
 
 enum Source {
-    Entry(Box<Entry>),
+    Entry(Box<OpenEntry>),
     Unsent { path: PathBuf, events: Vec<AuditEvent>, _lock: File },
 }
 
@@ -39,39 +39,45 @@ impl Journal {
     /// All that is waiting for the record and has no writer: the changes first, and then the endings.
     pub fn left_behind(&self) -> io::Result<impl Iterator<Item = io::Result<LeftBehind>> + use<>> {
         let journal = self.clone();
-        let entries = self.files_on(Shelf::Open)?.into_iter();
-        let entries = entries.map(move |path| journal.take_over(path));
-        let unsent = self.files_on(Shelf::Unsent)?.into_iter().map(read_unsent);
+        let entries = self.open_ids()?.into_iter();
+        let entries = entries.map(move |id| journal.take_over(id));
+        let unsent = files_in(&self.shelf(Shelf::Unsent))?.into_iter().map(read_unsent);
         Ok(entries.chain(unsent).filter_map(Result::transpose))
     }
 
-    fn take_over(&self, path: PathBuf) -> io::Result<Option<LeftBehind>> {
-        let Some(file) = lock_if_free(&path)? else { return Ok(None) };
-        let last_written = file.metadata()?.mtime();
+    /// Gives a dead writer's entry the lines that it lacks.
+    fn take_over(&self, id: String) -> io::Result<Option<LeftBehind>> {
+        let path = self.shelf(Shelf::Open).join(&id);
+        let Some(mut file) = lock_if_free(&path)? else { return Ok(None) };
+        let Some(read) = Entry::read(&id, &path, &file, false)? else {
+            return self.remove_entry(Shelf::Open, &id).map(|()| None);
+        };
+        file.rewind()?;
         let mut reader = Reader::new(&path, &file);
-        let Some(header) = reader.header()? else { return fs::remove_file(&path).map(|()| None) };
-        let mut unrecorded = super::unrecorded::Unrecorded::default();
+        reader.header()?;
+        let mut unrecorded = Unrecorded::default();
         while let Some(line) = reader.next()? {
             unrecorded.take_in(line);
         }
         let length = reader.bytes_read;
+        let unfinished = read.as_left_by_a_crash(&file, unrecorded.unfinished())?;
         file.set_len(length)?;
 
-        let unfinished = unrecorded.unfinished();
-        let mut entry =
-            Entry::new(Some(self.clone()), header, Some(EntryFile { path, file, length }));
+        let mut entry = OpenEntry::new(Some(self.clone()), read.header);
         if entry.header.author.command.is_some() {
             entry.unrecorded = unrecorded;
         }
-        for path in unfinished {
-            let state = match entry.header.disk.state(&path) {
-                State::File(file) if file.changed.0 > last_written + LAST_SIGN_OF_LIFE => {
-                    State::Unknown
+        for (key, Side { state, content }) in unfinished {
+            // It died between linking a file into the journal and removing it from the project.
+            if let (Some(file), Some(content)) = (state.as_file(), content) {
+                let kept = self.kept_by(&id).join(content.to_string());
+                if kept.metadata().is_ok_and(|kept| (kept.dev(), kept.ino()) == file.identity) {
+                    fs::remove_file(kept)?;
                 }
-                state => state,
-            };
-            entry.note(Line::After { path, state })?;
+            }
+            entry.note(Line::After { key, state, content })?;
         }
+        entry.file = Some(EntryFile { id, path, file, length });
         Ok(Some(LeftBehind(Source::Entry(Box::new(entry)))))
     }
 }

@@ -1,12 +1,11 @@
-//! What is at a path at one moment.
+//! What is at a path, or in git, at one moment.
 
 use std::ffi::OsString;
-use std::fs::Metadata;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +20,8 @@ pub(super) enum State {
     Link(String),
     /// A FIFO, a socket or a device.
     Special,
+    /// Where a ref points, or what the index has for a path.
+    Value(String),
     /// It could not be looked at, or not before someone else changed it.
     Unknown,
 }
@@ -28,46 +29,72 @@ pub(super) enum State {
 /// Seconds and nanoseconds since 1970.
 pub(super) type FileTime = (i64, i64);
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct FileState {
     pub(super) mode: u32,
     pub(super) size: u64,
     pub(super) modified: FileTime,
     /// No program can set this time back, so it tells of a change that the others hide.
     pub(super) changed: FileTime,
-    pub(super) inode: u64,
+    /// The numbers of its device and its inode.
+    pub(super) identity: (u64, u64),
 }
 
-impl State {
-    /// `target` is asked for only if `file` is a link.
-    pub(super) fn of(file: &Metadata, target: impl FnOnce() -> Option<OsString>) -> Self {
-        let mode = file.mode() & 0o7777;
-        if file.is_file() {
-            Self::File(FileState {
-                mode,
-                size: file.size(),
-                modified: (file.mtime(), file.mtime_nsec()),
-                changed: (file.ctime(), file.ctime_nsec()),
-                inode: file.ino(),
-            })
-        } else if file.is_dir() {
-            Self::Folder { mode }
-        } else if file.is_symlink() {
-            target().map_or(Self::Unknown, |it| Self::Link(BASE64_STANDARD.encode(it.into_vec())))
-        } else {
-            Self::Special
+impl FileState {
+    #[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between systems")]
+    pub(super) fn of(file: &Stat) -> Self {
+        Self {
+            mode: file.st_mode as u32 & 0o7777,
+            size: file.st_size as u64,
+            modified: (file.st_mtime as i64, file.st_mtime_nsec as i64),
+            changed: (file.st_ctime as i64, file.st_ctime_nsec as i64),
+            identity: (file.st_dev as u64, file.st_ino as u64),
         }
     }
 
     /// Whether `other` holds the same, as far as can be told without reading it. A file that has only
-    /// been moved, linked or restored does.
+    /// been moved or linked does.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.mode, self.size, self.modified) == (other.mode, other.size, other.modified)
+    }
+}
+
+impl State {
+    /// `target` is asked for only if `file` is a link.
+    pub(super) fn of(file: &Stat, target: impl FnOnce() -> Option<Vec<u8>>) -> Self {
+        match FileType::from_raw_mode(file.st_mode) {
+            FileType::RegularFile => Self::File(FileState::of(file)),
+            FileType::Directory => Self::Folder { mode: FileState::of(file).mode },
+            FileType::Symlink => {
+                target().map_or(Self::Unknown, |target| Self::Link(BASE64_STANDARD.encode(target)))
+            }
+            _ => Self::Special,
+        }
+    }
+
+    /// See [`FileState::is_like`].
     pub(super) fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::File(a), Self::File(b)) => {
-                (a.mode, a.size, a.modified) == (b.mode, b.size, b.modified)
-            }
+            (Self::File(a), Self::File(b)) => a.is_like(b),
             (Self::Unknown, _) => false,
             _ => self == other,
         }
+    }
+
+    pub(super) fn as_file(&self) -> Option<&FileState> {
+        if let Self::File(file) = self { Some(file) } else { None }
+    }
+
+    pub(super) fn as_value(&self) -> Option<&str> {
+        if let Self::Value(value) = self { Some(value) } else { None }
+    }
+
+    pub(super) fn link_target(&self) -> Option<OsString> {
+        let Self::Link(target) = self else { return None };
+        BASE64_STANDARD.decode(target).ok().map(OsString::from_vec)
+    }
+
+    pub(super) fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder { .. })
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, Digest, FileChanges, Source, Timestamp};
 
-use super::format::{Before, Header, Line};
+use super::format::{Before, Header, Key, Line};
 use super::state::State;
 
 /// The most that one event holds, in bytes of paths.
@@ -16,7 +16,7 @@ const MAX_EVENT_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
 pub(super) struct Unrecorded {
-    paths: BTreeMap<String, Pending>,
+    paths: BTreeMap<Key, Pending>,
     /// How many lines have been taken in.
     pub(super) lines: u64,
     /// What the last `Recording` line stands for, until a `Recorded` line follows.
@@ -37,26 +37,27 @@ impl Unrecorded {
     pub(super) fn take_in(&mut self, line: Line) {
         self.lines += 1;
         match line {
-            Line::Before(Before { path, state, cache, .. }) => {
+            Line::Before(Before { key, state, cache, .. }) => {
                 let new = Pending { from: state, to: None, cache, last_line: 0 };
-                self.paths.entry(path).or_insert(new).to = None;
+                self.paths.entry(key).or_insert(new).to = None;
             }
-            Line::After { path, state } => {
-                if let Some(pending) = self.paths.get_mut(&path) {
+            Line::After { key, state, .. } => {
+                if let Some(pending) = self.paths.get_mut(&key) {
                     (pending.to, pending.last_line) = (Some(state), self.lines);
                 }
             }
             Line::Recording(lines) => {
-                let is_due = |_: &String, it: &mut Pending| it.is_settled_within(lines);
+                let is_due = |_: &Key, it: &mut Pending| it.is_settled_within(lines);
                 self.sending = net_changes(self.paths.extract_if(.., is_due));
                 self.sending_line = self.lines;
             }
             Line::Recorded => self.sending.clear(),
+            Line::Skipped { .. } | Line::Finished => {}
         }
     }
 
     /// The paths that have a `Before` line with no `After`.
-    pub(super) fn unfinished(&self) -> Vec<String> {
+    pub(super) fn unfinished(&self) -> Vec<Key> {
         let unfinished = self.paths.iter().filter(|(_, pending)| pending.to.is_none());
         unfinished.map(|(path, _)| path.clone()).collect()
     }
@@ -98,22 +99,24 @@ impl Pending {
     }
 }
 
-fn net_changes(paths: impl Iterator<Item = (String, Pending)>) -> Vec<FileChanges> {
+fn net_changes(paths: impl Iterator<Item = (Key, Pending)>) -> Vec<FileChanges> {
     let mut events = Vec::<FileChanges>::new();
     let mut bytes = MAX_EVENT_BYTES;
-    for (path, Pending { from, to, cache, .. }) in paths {
+    for (key, Pending { from, to, cache, .. }) in paths {
         let Some(to) = to.filter(|to| *to != from || from == State::Unknown) else { continue };
         if bytes >= MAX_EVENT_BYTES {
             events.push(FileChanges::default());
             bytes = 0;
         }
         let Some(changes) = events.last_mut() else { continue };
-        if let Some(folder) = counted_folder(&path, cache) {
+        if let Some(folder) = cache.and_then(|length| key.name().get(..length)).or(key.git_folder())
+        {
             let count = changes.counted.entry(folder.to_owned()).or_default();
             bytes += if *count == 0 { folder.len() } else { 0 };
             *count += 1;
             continue;
         }
+        let path = key.name().to_owned();
         bytes += path.len();
         match (from, to) {
             (State::Absent, _) => changes.created.push(path),
@@ -122,11 +125,4 @@ fn net_changes(paths: impl Iterator<Item = (String, Pending)>) -> Vec<FileChange
         }
     }
     events
-}
-
-/// The cache or the folder of git's that holds `path`.
-pub(super) fn counted_folder(path: &str, cache: Option<usize>) -> Option<&str> {
-    let git =
-        if path.starts_with(".git/") { Some(4) } else { path.find("/.git/").map(|at| at + 5) };
-    path.get(..cache.into_iter().chain(git).min()?)
 }

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use sharedos_files::{Author, EntryWriter, Journal, Step};
+use sharedos_files::Journal;
+use sharedos_files::journal::{Author, EntryWriter, Step};
 use sharedos_ports::{AuditEvent, AuditKind, Id, ResourcePath};
 
 use crate::*;
@@ -42,11 +43,13 @@ impl Process {
 
     fn write(&self, path: &str) {
         let write = || fs::write(self.path(path), "changed");
-        self.entry.change(&[Step::Write(&segments(path))], write).unwrap();
+        self.entry.change(&[Step::Write(&segments(path))], &|_| Ok(false), write).unwrap();
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
-        self.entry.change(&[Step::Remove(&segments(path))], || fs::remove_file(self.path(path)))
+        self.entry.change(&[Step::Remove(&segments(path))], &|_| Ok(false), || {
+            fs::remove_file(self.path(path))
+        })
     }
 
     /// The journal as `kill -9` would leave it now.
@@ -89,7 +92,7 @@ fn the_record_tells_what_became_of_each_file() {
     }
     process.remove("temporary").and(process.remove("gone")).unwrap();
     process.remove("app").unwrap_err();
-    process.entry.change(&[Step::Write(&segments("same"))], || Ok(())).unwrap();
+    process.entry.change(&[Step::Write(&segments("same"))], &|_| Ok(false), || Ok(())).unwrap();
 
     let counted = json!({ "app/.git": 1, "app/cache": 2 });
     let expected =
@@ -116,7 +119,7 @@ fn a_change_that_sets_the_time_back_is_still_a_change() {
         }
         Ok(())
     };
-    process.entry.change(&[Step::Write(&segments("old"))], disguise).unwrap();
+    process.entry.change(&[Step::Write(&segments("old"))], &|_| Ok(false), disguise).unwrap();
     assert_eq!(told_by(&process.entry.remaining().unwrap()), [json!({ "replaced": ["old"] })]);
 }
 
@@ -149,7 +152,10 @@ fn after_a_crash_what_was_in_doubt_comes_again_with_the_same_ids() {
         crashed = Some(process.crash());
         Ok(())
     };
-    process.entry.change(&[Step::Create(&segments("under-way"))], write_and_crash).unwrap();
+    process
+        .entry
+        .change(&[Step::Create(&segments("under-way"))], &|_| Ok(false), write_and_crash)
+        .unwrap();
     assert_eq!(recover(process.folder.path()).unwrap(), [], "its writer is alive");
 
     let crashed = crashed.unwrap();

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sharedos_files::{Author, EntryWriter, Files};
+use sharedos_files::Files;
+use sharedos_files::journal::{Author, Changed, EntryWriter};
 use sharedos_kernel::Process;
 use sharedos_ports::AuditEvent;
 use tokio::task::JoinHandle;
@@ -37,7 +38,7 @@ impl Recorder {
     }
 
     /// Records the last changes. While the record is down, they are left in the journal instead.
-    pub(super) async fn finish(self) {
+    pub(super) async fn finish(self) -> Option<Changed> {
         let Self { entry, process, mut task, running } = self;
         drop(running);
         while timeout(2 * INTERVAL, &mut task).await.is_err() {
@@ -45,9 +46,8 @@ impl Recorder {
                 task.abort();
             }
         }
-        if let Err(error) = blocking(move || entry.finish()).await {
-            tracing::warn!(%error, "the journal cannot be written");
-        }
+        let changed = blocking(move || entry.finish()).await;
+        changed.inspect_err(|error| tracing::warn!(%error, "the journal cannot be written")).ok()?
     }
 }
 

@@ -199,9 +199,10 @@ impl Supervision {
         // Outside the sandbox, the program would have died of the write.
         let has_failed_unawares = exit_code == Some(0) && !lost_writes.is_empty();
         let exit_code = if has_failed_unawares { Some(BUS_ERROR) } else { exit_code };
-        if let Some(recorder) = recorder {
-            recorder.finish().await;
-        }
+        let changed = match recorder {
+            Some(recorder) => recorder.finish().await,
+            None => None,
+        };
         process.finish(exit_code).await;
         let exit_code = exit_code.unwrap_or(KILLED);
         Finished {
@@ -211,6 +212,7 @@ impl Supervision {
             lost_its_grant: cause == Some(Cause::GrantEnded),
             ended_by_outage: cause == Some(Cause::Outage),
             lost_writes,
+            changed,
         }
     }
 

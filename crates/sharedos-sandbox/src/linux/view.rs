@@ -42,7 +42,7 @@ use std::thread;
 
 use fuser::{Config, Session, SessionACL};
 use parking_lot::Mutex;
-use sharedos_files::EntryWriter;
+use sharedos_files::journal::EntryWriter;
 use sharedos_ports::ResourceRef;
 
 pub(super) use self::judge::{Act, FILES};

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use sharedos_files::{EntryWriter, Files};
+use sharedos_files::Files;
+use sharedos_files::journal::EntryWriter;
 use sharedos_ports::{AccessContext, ResourcePath, ResourceRef, Segment};
 
 use super::barrier::Barrier;

@@ -168,7 +168,13 @@ impl State {
         self.plan_move(&moved, &from.resource, &to.resource, arrival, &mut plan)?;
         let permit = self.require_all(&plan.needs)?;
         let replaced = replaced?;
-        self.effects(permit)?.rename((&from, &to), &plan.moves, flags, replaced.is_some())?;
+        self.effects(permit)?.rename(
+            (&from, &to),
+            &plan.moves,
+            &self.direct,
+            flags,
+            replaced.is_some(),
+        )?;
 
         if let Some(replaced) = replaced {
             self.name_removed(&to, replaced)?;

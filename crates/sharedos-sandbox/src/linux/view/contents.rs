@@ -228,7 +228,10 @@ impl State {
         let mut found = self.tree.find_open(handle)?;
         let effects = self.effects(self.judge.require_write(&found, act)?)?;
         let file = self.tree.descriptors.file(handle)?;
-        let outcome = effects.alter(&found, || change(file));
+        let outcome = match act {
+            Act::Append => effects.append(&found, || change(file)),
+            _ => effects.alter(&found, || change(file)),
+        };
         // A write that has been made must not be reported as failed.
         if found.file.refresh().is_ok() {
             self.tree.nodes.get_mut(found.number)?.changed_by_process(&found.file.metadata)?;

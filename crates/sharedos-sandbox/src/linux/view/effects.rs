@@ -4,25 +4,32 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timestamps};
 use rustix::io::Errno;
-use sharedos_files::{EntryWriter, Step};
+use sharedos_files::journal::{EntryWriter, Step};
 use sharedos_kernel::Permit;
-use sharedos_ports::{ResourceRef, Segment};
+use sharedos_ports::{ResourcePath, ResourceRef, Segment};
 
-use super::disk::HostFile;
-use super::tree::{Dentry, Found};
+use super::disk::{HostFile, relative};
+use super::judge::{Act, FILES, Judge};
+use super::tree::{Dentry, Found, Tree};
 
-pub(super) struct Effects {
+pub(super) struct Effects<'a> {
     _permit: Permit,
-    entry: Arc<EntryWriter>,
+    entry: &'a EntryWriter,
+    judge: &'a Judge,
+    tree: &'a Tree,
 }
 
-impl Effects {
-    pub(super) fn new(permit: Permit, entry: Arc<EntryWriter>) -> Self {
-        Self { _permit: permit, entry }
+impl<'a> Effects<'a> {
+    pub(super) fn new(
+        permit: Permit,
+        entry: &'a EntryWriter,
+        judge: &'a Judge,
+        tree: &'a Tree,
+    ) -> Self {
+        Self { _permit: permit, entry, judge, tree }
     }
 
     pub(super) fn make_folder(&self, at: &Dentry, mode: u32) -> io::Result<HostFile> {
@@ -79,9 +86,9 @@ impl Effects {
     }
 
     pub(super) fn remove(&self, at: &Dentry, flags: AtFlags) -> io::Result<()> {
-        self.take(&[Step::Remove(&at.resource.path)], || {
-            Ok(rustix::fs::unlinkat(&at.folder.handle, at.text(), flags)?)
-        })
+        let steps: Vec<_> =
+            self.still_written(at).into_iter().chain([Step::Remove(&at.resource.path)]).collect();
+        self.take(&steps, || Ok(rustix::fs::unlinkat(&at.folder.handle, at.text(), flags)?))
     }
 
     /// `moves` has the old and the new name of the file and of all that it holds. Unless the rename
@@ -90,13 +97,21 @@ impl Effects {
         &self,
         (from, to): (&Dentry, &Dentry),
         moves: &[(ResourceRef, ResourceRef)],
+        direct: &[ResourcePath],
         mut flags: RenameFlags,
         replaces: bool,
     ) -> io::Result<()> {
         flags.set(RenameFlags::NOREPLACE, !replaces || !flags.is_empty());
         let (source, target) = (&from.folder.handle, &to.folder.handle);
-        let steps: Vec<_> =
-            moves.iter().map(|(from, to)| Step::Move(&from.path, &to.path)).collect();
+        let mut steps = Vec::from_iter(self.still_written(to));
+        for (from, to) in moves {
+            // Another process may change it there directly.
+            let enters = |folder: &ResourcePath| {
+                to.path.starts_with(folder) && !from.path.starts_with(folder)
+            };
+            steps.extend(direct.iter().any(enters).then_some(Step::Write(&from.path)));
+            steps.push(Step::Move(&from.path, &to.path));
+        }
         self.take(&steps, || {
             match rustix::fs::renameat_with(source, from.text(), target, to.text(), flags) {
                 // NFS and many FUSE file systems take no flags.
@@ -123,6 +138,15 @@ impl Effects {
         self.take(&by_each_name(found, Step::Write), change)
     }
 
+    /// Adds to the end of a file.
+    pub(super) fn append<T>(
+        &self,
+        found: &Found,
+        change: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.take(&by_each_name(found, Step::Append), change)
+    }
+
     pub(super) fn set_mode(&self, found: &Found, mode: u32) -> io::Result<()> {
         self.take(&by_each_name(found, Step::Amend), || found.file.set_mode(mode))
     }
@@ -133,11 +157,30 @@ impl Effects {
         })
     }
 
+    /// A file that is open for writing can still change once its name is gone.
+    fn still_written<'d>(&self, at: &'d Dentry) -> Option<Step<'d>> {
+        let mut descriptors = self.tree.open_descriptors(self.tree.nodes.child(&at.name)?);
+        descriptors.any(|descriptor| descriptor.writes).then_some(Step::Write(&at.resource.path))
+    }
+
+    /// It fails with `Unkept::BeingCopied` if a large file has to be copied first.
     fn take<T>(&self, steps: &[Step<'_>], act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        self.entry.change(steps, act)
+        if let Some(Step::Remove(path) | Step::Move(path, _)) =
+            steps.iter().find(|it| it.unmakes_the_repository())
+            && self.entry.can_undo()
+        {
+            let resource = file_at(&relative(path)).ok_or(Errno::ACCESS)?;
+            return Err(self.judge.refuse(Act::Delete, &resource));
+        }
+        let may_discard = |path: &str| self.judge.may_discard(&file_at(path).ok_or(Errno::ACCESS)?);
+        self.entry.prepare(steps, &may_discard)?.act(act)
     }
 }
 
 fn by_each_name<'a>(found: &'a Found, step: fn(&'a [Segment]) -> Step<'a>) -> Vec<Step<'a>> {
     found.resources().filter(|_| !found.is_deleted).map(|resource| step(&resource.path)).collect()
+}
+
+fn file_at(path: &str) -> Option<ResourceRef> {
+    Some(ResourceRef::new(FILES, ResourcePath::new(path.split('/')).ok()?))
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use fuser::INodeNo;
 use rustix::io::Errno;
-use sharedos_files::EntryWriter;
+use sharedos_files::journal::EntryWriter;
 use sharedos_kernel::Permit;
 use sharedos_ports::{Digest, ResourcePath, ResourceRef};
 
@@ -60,8 +60,13 @@ impl State {
         self.tree.nodes.all().for_each(|node| node.is_own = false);
     }
 
-    pub(super) fn effects(&self, permit: Permit) -> io::Result<Effects> {
-        Ok(Effects::new(permit, self.entry.clone().ok_or(Errno::ACCESS)?))
+    pub(super) fn effects(&self, permit: Permit) -> io::Result<Effects<'_>> {
+        Ok(Effects::new(
+            permit,
+            self.entry.as_deref().ok_or(Errno::ACCESS)?,
+            &self.judge,
+            &self.tree,
+        ))
     }
 
     pub(super) fn dentry(&mut self, folder: INodeNo, name: &OsStr) -> io::Result<Dentry> {

@@ -22,7 +22,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use sharedos_files::{Author, EntryWriter, Files};
+use sharedos_files::Files;
+use sharedos_files::journal::{Author, EntryWriter};
 use sharedos_kernel::{Kernel, Process};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
 use sharedos_ports::{

@@ -1,4 +1,4 @@
-//! The requests that wait for an outage to end.
+//! The requests that wait for an outage to end, or for a large file to be copied to the journal.
 //!
 //! Each waits on a thread of its own and holds no lock, so the view goes on answering others. Linux
 //! lets no program die while the view owes it an answer, so a waiting request watches for that.
@@ -8,12 +8,13 @@ use std::{fs, io, thread};
 
 use nix::libc::SIGKILL;
 use parking_lot::Mutex;
+use sharedos_files::journal::Unkept;
 
 use super::state::State;
 use super::tree::Thread;
 use crate::linux::pause::{Transient, Undecided};
 
-/// Does `act` and sends its outcome, at once or when an outage is over.
+/// Does `act` and sends its outcome, at once or when it no longer has to wait.
 ///
 /// `act` must change nothing before its last decision, since it may be done again.
 pub(super) fn serve<T>(
@@ -24,22 +25,37 @@ pub(super) fn serve<T>(
 ) {
     let mut locked = state.lock();
     let outcome = act(&mut locked);
-    let is_undecided = outcome.as_ref().is_err_and(io::Error::is_undecided);
-    let barrier = is_undecided.then(|| locked.judge.barrier().cloned()).flatten();
+    let must_wait = outcome.as_ref().is_err_and(|it| it.is_undecided() || is_being_copied(it));
+    let attached =
+        must_wait.then(|| locked.judge.barrier().cloned().zip(locked.entry.clone())).flatten();
     drop(locked);
-    let Some(barrier) = barrier else { return send(outcome) };
+    let Some((barrier, entry)) = attached else { return send(outcome) };
 
     let state = Arc::clone(state);
     let wait = move || {
-        let attempt = || {
+        let mut attempt = || loop {
+            entry.copy_large_files();
             let mut state = state.lock();
             // The view may have passed to the next process.
-            if barrier.pause.has_ended() { Err(Undecided.into()) } else { act(&mut state) }
+            let outcome =
+                if barrier.pause.has_ended() { Err(Undecided.into()) } else { act(&mut state) };
+            if !outcome.as_ref().is_err_and(is_being_copied) {
+                return outcome;
+            }
         };
-        send(barrier.pause.retry_blocking(|| !is_being_killed(asker), attempt));
+        send(match attempt() {
+            Err(error) if error.is_undecided() => {
+                barrier.pause.retry_blocking(|| !is_being_killed(asker), attempt)
+            }
+            outcome => outcome,
+        });
     };
     // If no thread can be had, the dropped reply reports an error.
     let _ = thread::Builder::new().name("view-waiting".into()).spawn(wait);
+}
+
+fn is_being_copied(error: &io::Error) -> bool {
+    Unkept::of(error) == Some(&Unkept::BeingCopied)
 }
 
 /// A fatal signal, and the exit of its program, both leave `SIGKILL` pending for a thread. FUSE's own

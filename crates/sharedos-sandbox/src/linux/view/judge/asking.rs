@@ -1,10 +1,24 @@
 //! What a person is asked for when a rule that asks refuses a process.
 
-use sharedos_ports::{Extent, Requirement, ResourcePath, ResourceRef};
+use std::io;
+
+use sharedos_kernel::Answer;
+use sharedos_ports::{Action, Extent, ReadWrite, Requirement, ResourcePath, ResourceRef};
 
 use super::{Act, FILES, Judge};
+use crate::linux::pause::known;
 
 impl Judge {
+    /// Whether the process may destroy what the journal cannot keep. If not, a person is asked.
+    pub(in crate::linux::view) fn may_discard(&self, resource: &ResourceRef) -> io::Result<bool> {
+        let Some(process) = self.process() else { return Ok(false) };
+        let wanted = Requirement::new(resource.clone(), Action::literal("discard"));
+        let Err(denial) = process.access(&wanted, ReadWrite::Write) else { return Ok(true) };
+        known(Answer::from(&denial))?;
+        process.ask_for(&wanted);
+        Ok(false)
+    }
+
     /// If only rules that ask refuse `act`, asks for enough that one approval does the job. Programs
     /// change a file in many steps, and give up at the first that fails.
     pub(in crate::linux::view) fn ask_about(&self, act: Act, resource: &ResourceRef) {

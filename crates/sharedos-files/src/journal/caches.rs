@@ -1,0 +1,33 @@
+//! Which paths lie in a cache.
+
+use std::collections::HashMap;
+
+use sharedos_ports::{ResourcePath, ResourceRef};
+
+use super::Journal;
+use crate::path::NAMESPACE;
+
+/// Remembers the host's answer about each folder.
+#[derive(Default)]
+pub(super) struct Caches(HashMap<String, bool>);
+
+impl Caches {
+    /// The length of the path of the outermost cache that holds `path`. A branch may have any name,
+    /// so nothing in `.git` is a cache.
+    pub(super) fn above(&mut self, journal: &Journal, path: &str) -> Option<usize> {
+        let folders = path.match_indices('/').filter_map(|(length, _)| path.get(..length));
+        let mut folders = folders.take_while(|folder| folder.rsplit('/').next() != Some(".git"));
+        folders.find(|folder| self.is_cache(journal, folder)).map(str::len)
+    }
+
+    fn is_cache(&mut self, journal: &Journal, folder: &str) -> bool {
+        if let Some(is_cache) = self.0.get(folder) {
+            return *is_cache;
+        }
+        let path = ResourcePath::new(folder.split('/'));
+        let is_cache =
+            path.is_ok_and(|path| (journal.is_cache)(&ResourceRef::new(NAMESPACE, path)));
+        self.0.insert(folder.to_owned(), is_cache);
+        is_cache
+    }
+}

@@ -1,0 +1,137 @@
+//! The root's repository, whose refs and staged paths are noted one by one.
+//!
+//! Git moves a ref between its own file and `packed-refs`, and rewrites the whole index at a mere
+//! `git status`. If those were kept as files, the owner's next command would stand in undo's way.
+
+mod commands;
+mod objects;
+mod tables;
+
+use std::collections::BTreeSet;
+
+pub(super) use self::commands::Git;
+pub(super) use self::objects::{is_object, spare_objects};
+pub(super) use self::tables::SKIP_WORKTREE;
+use self::tables::{Table, Tables};
+use super::disk::Disk;
+use super::format::Key;
+use super::state::State;
+
+pub(super) const HEAD: &str = "HEAD";
+/// What begins the value of a ref that points to another.
+pub(super) const SYMBOLIC: &str = "ref: ";
+const PACKED_REFS: &str = ".git/packed-refs";
+const MAX_REF_BYTES: u64 = 4096;
+
+/// What is about to take the place of one of git's files.
+#[derive(Clone, Copy)]
+pub(super) enum Replacement<'a> {
+    Nothing,
+    /// The file that is at this path now.
+    File(&'a str),
+    Unknown,
+}
+
+pub(super) struct Repository {
+    /// The path of the folder that has `HEAD` and the index. A linked worktree has one of its own.
+    own: String,
+    packed_refs: Tables,
+    index: Tables,
+}
+
+impl Repository {
+    pub(super) fn new(disk: &Disk) -> Self {
+        let pointer = disk.git_folder.as_ref().and_then(|_| disk.read(".git", MAX_REF_BYTES).ok());
+        let pointer = pointer.and_then(|pointer| String::from_utf8(pointer).ok());
+        let name = pointer.as_deref().and_then(|pointer| pointer.trim_end().rsplit('/').next());
+        Self {
+            own: name.map_or(".git".to_owned(), |name| format!(".git/worktrees/{name}")),
+            packed_refs: Tables::new(tables::parse_packed_refs),
+            index: Tables::new(tables::parse_index),
+        }
+    }
+
+    /// The path of the ref's own file, or with `logs/` before its name, that of its log.
+    pub(super) fn path_of(&self, within: &str, name: &str) -> String {
+        format!("{}/{within}{name}", if name == HEAD { &self.own } else { ".git" })
+    }
+
+    pub(super) fn index_path(&self) -> String {
+        format!("{}/index", self.own)
+    }
+
+    /// The refs or staged paths that could change with the file at `path`. There are none to give if it
+    /// holds no such thing or cannot be understood, and it is then kept as any other file is.
+    pub(super) fn keys_at_stake(
+        &mut self,
+        disk: &Disk,
+        path: &str,
+        by: Replacement<'_>,
+    ) -> Option<Vec<Key>> {
+        let below = path.strip_prefix(".git/")?;
+        if below.starts_with("refs/") && !below.ends_with(".lock") {
+            // Undo has to know which branch was checked out when one moved.
+            let head = below.starts_with("refs/heads/").then_some(HEAD);
+            Some([below].into_iter().chain(head).map(|name| Key::Ref(name.to_owned())).collect())
+        } else if path == self.path_of("", HEAD) {
+            Some(vec![Key::Ref(HEAD.to_owned())])
+        } else if path == PACKED_REFS {
+            Some(
+                differing(&mut self.packed_refs, disk, path, by)?
+                    .into_iter()
+                    .map(Key::Ref)
+                    .collect(),
+            )
+        } else if path == self.index_path() {
+            Some(differing(&mut self.index, disk, path, by)?.into_iter().map(Key::Staged).collect())
+        } else {
+            None
+        }
+    }
+
+    /// The state of each of `keys`. No link is followed.
+    pub(super) fn states<'k>(
+        &mut self,
+        disk: &Disk,
+        keys: impl IntoIterator<Item = &'k Key>,
+    ) -> Vec<State> {
+        let (mut packed_refs, mut index) = (None, None);
+        let look_up = |table: &Option<Table>, name: &str| match table {
+            Some(table) => table.get(name).cloned().map_or(State::Absent, State::Value),
+            None => State::Unknown,
+        };
+        let state = |key: &Key| match key {
+            Key::Path(path) => disk.state(path),
+            Key::Staged(path) => look_up(
+                index.get_or_insert_with(|| self.index.at(disk, &format!("{}/index", self.own))),
+                path,
+            ),
+            Key::Ref(name) => match disk.read(&self.path_of("", name), MAX_REF_BYTES) {
+                Ok(value) => State::Value(String::from_utf8_lossy(&value).trim().to_owned()),
+                Err(_) => look_up(
+                    packed_refs.get_or_insert_with(|| self.packed_refs.at(disk, PACKED_REFS)),
+                    name,
+                ),
+            },
+        };
+        keys.into_iter().map(state).collect()
+    }
+}
+
+/// The names whose values differ between the table at `path` and its replacement.
+fn differing(
+    tables: &mut Tables,
+    disk: &Disk,
+    path: &str,
+    by: Replacement<'_>,
+) -> Option<BTreeSet<String>> {
+    let new = match by {
+        Replacement::Unknown => return None,
+        Replacement::Nothing => None,
+        Replacement::File(source) => Some(source),
+    };
+    let old = tables.at(disk, path)?;
+    let new = new.map_or(Some(Table::default()), |source| tables.at(disk, source))?;
+    let names = old.keys().chain(new.keys());
+    Some(names.filter(|name| old.get(*name) != new.get(*name)).cloned().collect())
+}

@@ -1,0 +1,362 @@
+//! An entry while it is written: which lines a change gets, and what is kept of it.
+
+use std::collections::HashMap;
+use std::io::{self, Seek};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{fs, mem};
+
+use sharedos_ports::{AuditEvent, Timestamp};
+
+use super::Journal;
+use super::caches::Caches;
+use super::closing::Changed;
+use super::entry::{Entry, Side};
+use super::entry_file::EntryFile;
+use super::format::{self, Before, Header, Key, Line};
+use super::git::{self, Replacement, Repository};
+use super::keeper::{Keeper, Kept, LARGE, Live, Store, Unkept};
+use super::space::Need;
+use super::state::{FileState, State};
+use super::unrecorded::Unrecorded;
+
+/// A path that has been left alone for this long is kept again, so that undo can go back part of the way.
+const QUIET_SPELL: Duration = Duration::from_secs(30);
+/// A larger file is kept only once, unless someone else has changed it since.
+const MAX_KEPT_AGAIN: u64 = 8 << 20;
+
+/// What a change does to the content that is at a path.
+pub(super) enum Fate {
+    Spared,
+    Extended,
+    Overwritten,
+    Removed,
+    MovedTo(String),
+    ReplacedBy(String),
+}
+
+/// A change between its note and its end.
+pub(super) struct Pending {
+    /// The paths, each as it was.
+    paths: Vec<(Key, State)>,
+    git_keys: Vec<Key>,
+    /// What has been kept by a link, on the word that its name is about to go.
+    links: Vec<Live>,
+}
+
+/// How the operation last left a key.
+struct Last {
+    side: Side,
+    at: Instant,
+    is_in_cache: bool,
+}
+
+pub(super) struct OpenEntry {
+    journal: Option<Journal>,
+    pub(super) header: Header,
+    /// It is made for the first change.
+    pub(super) file: Option<EntryFile>,
+    /// Lines that are yet to be written to the file.
+    unwritten: Vec<u8>,
+    /// The keys that have a `Before` line and no `After` yet.
+    changing: HashMap<Key, Last>,
+    /// The others that have been changed, outside caches.
+    settled: HashMap<Key, Last>,
+    pub(super) unrecorded: Unrecorded,
+    /// How many lines there were at each of the last two calls of `due`.
+    lines_at_ticks: [u64; 2],
+    pub(super) keeper: Keeper,
+    caches: Caches,
+    repository: Repository,
+}
+
+impl OpenEntry {
+    pub(super) fn new(journal: Option<Journal>, header: Header) -> Self {
+        Self {
+            repository: Repository::new(&header.disk),
+            journal,
+            header,
+            file: None,
+            unwritten: Vec::new(),
+            changing: HashMap::new(),
+            settled: HashMap::new(),
+            unrecorded: Unrecorded::default(),
+            lines_at_ticks: [0; 2],
+            keeper: Keeper::default(),
+            caches: Caches::default(),
+        }
+    }
+
+    /// The journal, if it keeps what changes replace.
+    pub(super) fn keeping(&self) -> Option<&Journal> {
+        self.journal.as_ref().filter(|journal| journal.can_undo())
+    }
+
+    pub(super) fn begin_change(
+        &mut self,
+        fates: &[(String, Fate)],
+        git_keys: &[Key],
+        may_discard: &dyn Fn(&str) -> io::Result<bool>,
+    ) -> io::Result<Pending> {
+        let mut pending =
+            Pending { paths: Vec::new(), git_keys: git_keys.to_vec(), links: Vec::new() };
+        let mut losses = Vec::new();
+        for (path, fate) in fates {
+            if let Some(keys) = self.git_keys_at_stake(path, fate) {
+                pending.git_keys.extend(keys);
+                continue;
+            }
+            let (key, state) = (Key::Path(path.clone()), self.header.disk.glance(path));
+            self.note_before(&key, &state)?;
+            if let Some(file) = state.as_file() {
+                losses.extend(self.loss(fate, file).map(|is_removed| (path, *file, is_removed)));
+            }
+            pending.paths.push((key, state));
+        }
+        let states = self.repository.states(&self.header.disk, &pending.git_keys);
+        for (key, state) in pending.git_keys.iter().zip(&states) {
+            self.note_before(key, state)?;
+        }
+        self.flush()?;
+
+        match self.keep(&losses, &mut pending.links, may_discard) {
+            Ok(()) => Ok(pending),
+            Err(error) => {
+                self.withdraw(pending.links);
+                Err(error)
+            }
+        }
+    }
+
+    pub(super) fn end_change(&mut self, pending: Pending, has_succeeded: bool) {
+        if !has_succeeded {
+            self.withdraw(pending.links);
+        }
+        for (key, before) in pending.paths {
+            let state = key.as_path().map_or(State::Unknown, |path| self.header.disk.glance(path));
+            if let (State::File(before), State::File(after)) = (&before, &state) {
+                self.keeper.follow(before, after);
+            }
+            self.note_left(&key, state);
+        }
+        let states = self.repository.states(&self.header.disk, &pending.git_keys);
+        for (key, state) in pending.git_keys.iter().zip(states) {
+            self.note_left(key, state);
+        }
+    }
+
+    /// If `path` is where git keeps refs or its index, those that `fate` could change.
+    fn git_keys_at_stake(&mut self, path: &str, fate: &Fate) -> Option<Vec<Key>> {
+        self.keeping()?;
+        let replacement = match fate {
+            Fate::Removed | Fate::MovedTo(_) => Replacement::Nothing,
+            Fate::ReplacedBy(source) => Replacement::File(source),
+            Fate::Spared | Fate::Extended | Fate::Overwritten => Replacement::Unknown,
+        };
+        self.repository.keys_at_stake(&self.header.disk, path, replacement)
+    }
+
+    /// If `fate` destroys the content of `file`, whether it does so by removing the name.
+    fn loss(&mut self, fate: &Fate, file: &FileState) -> Option<bool> {
+        match fate {
+            Fate::Spared => None,
+            // What a large file was is still there, at its start.
+            Fate::Extended if file.size > LARGE => None,
+            Fate::Extended | Fate::Overwritten => Some(false),
+            Fate::Removed | Fate::ReplacedBy(_) => Some(true),
+            // Nothing that is done to it there will be kept.
+            Fate::MovedTo(target) => self.cache_above(target).map(|_| false),
+        }
+    }
+
+    fn cache_above(&mut self, path: &str) -> Option<usize> {
+        self.caches.above(self.journal.as_ref()?, path)
+    }
+
+    fn note_before(&mut self, key: &Key, state: &State) -> io::Result<()> {
+        // An object that git has just packed may be the only copy of an old one.
+        let is_object = git::is_object(key) && self.keeping().is_some();
+        let is_unpromised =
+            is_object && state.as_file().is_some_and(|it| self.keeper.number_of(it).is_none());
+        if self.changing.get(key).is_some_and(|last| last.side.state.is_like(state))
+            && !is_unpromised
+        {
+            return Ok(());
+        }
+        if let Some((key, last)) = self.changing.remove_entry(key) {
+            self.note_after(key, last)?;
+        }
+
+        let cache = key.as_path().and_then(|path| self.cache_above(path));
+        let own = self.settled.remove(key).filter(|last| last.side.state.is_like(state));
+        let content = state
+            .as_file()
+            .filter(|_| cache.is_none() && self.keeping().is_some())
+            .and_then(|file| {
+                let need = match own {
+                    _ if is_object || self.header.undoes.is_some() => Need::Unconditional,
+                    None => Need::Required,
+                    Some(last)
+                        if last.at.elapsed() > QUIET_SPELL && file.size <= MAX_KEPT_AGAIN =>
+                    {
+                        Need::Optional
+                    }
+                    Some(_) => return self.keeper.number_of(file),
+                };
+                Some(self.keeper.promise(file, need))
+            });
+        let side = Side { state: state.clone(), content };
+        self.changing
+            .insert(key.clone(), Last { side, at: Instant::now(), is_in_cache: cache.is_some() });
+        self.note(Line::Before(Before {
+            key: key.clone(),
+            at: Timestamp::now(),
+            state: state.clone(),
+            content,
+            cache,
+        }))
+    }
+
+    fn note_left(&mut self, key: &Key, state: State) {
+        if let Some(last) = self.changing.get_mut(key) {
+            let content = state.as_file().and_then(|file| self.keeper.number_of(file));
+            (last.side, last.at) = (Side { state, content }, Instant::now());
+        }
+    }
+
+    fn note_after(&mut self, key: Key, last: Last) -> io::Result<()> {
+        let Side { state, content } = last.side.clone();
+        if !last.is_in_cache && self.keeping().is_some() {
+            self.settled.insert(key.clone(), last);
+        }
+        self.note(Line::After { key, state, content })
+    }
+
+    fn note_all_after(&mut self) -> io::Result<()> {
+        for (key, last) in mem::take(&mut self.changing) {
+            self.note_after(key, last)?;
+        }
+        self.flush()
+    }
+
+    /// Keeps the content of each of `losses`, which has a path, its file, and whether that is removed.
+    fn keep(
+        &mut self,
+        losses: &[(&String, FileState, bool)],
+        links: &mut Vec<Live>,
+        may_discard: &dyn Fn(&str) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        let (Some(journal), Some(file), [_, ..]) = (&self.journal, &self.file, losses) else {
+            return Ok(());
+        };
+        let store = Store { journal, disk: &self.header.disk, folder: journal.kept_by(&file.id) };
+        let mut is_being_copied = false;
+        let mut discarded = Vec::new();
+        for (path, file, is_removed) in losses {
+            match self.keeper.keep(&store, path, file, *is_removed) {
+                Kept::Yes => {}
+                Kept::AsLink(link) => links.push(link),
+                Kept::Later => is_being_copied = true,
+                Kept::No if may_discard(path)? => discarded.push(file),
+                Kept::No => return Err(Unkept::Refused(path.to_string()).into()),
+            }
+        }
+        if is_being_copied {
+            return Err(Unkept::BeingCopied.into());
+        }
+        discarded.into_iter().for_each(|file| self.keeper.discard(file));
+        Ok(())
+    }
+
+    fn withdraw(&mut self, links: Vec<Live>) {
+        if let (Some(journal), Some(file)) = (&self.journal, &self.file) {
+            links
+                .into_iter()
+                .for_each(|link| self.keeper.withdraw(&journal.kept_by(&file.id), link));
+        }
+    }
+
+    /// Where the content is kept that got its number last.
+    pub(super) fn newest_kept(&self) -> Option<PathBuf> {
+        let folder = self.journal.as_ref()?.kept_by(&self.file.as_ref()?.id);
+        Some(folder.join(self.keeper.last_number.to_string()))
+    }
+
+    pub(super) fn note(&mut self, line: Line) -> io::Result<()> {
+        if self.journal.is_some() {
+            format::encode(&line, &mut self.unwritten)?;
+        }
+        if self.header.author.command.is_some() {
+            self.unrecorded.take_in(line);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let Some(journal) = self.journal.as_ref().filter(|_| !self.unwritten.is_empty()) else {
+            return Ok(());
+        };
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(EntryFile::create(journal, &self.header)?),
+        };
+        let length = file.length;
+        file.append(&self.header, &self.unwritten)?;
+        self.unwritten.clear();
+        if journal.can_undo() {
+            // The record needs the lines, so they go in whether or not they can be counted.
+            let _ = self.keeper.credit.take(journal, file.length - length, Need::Unconditional);
+        }
+        Ok(())
+    }
+
+    pub(super) fn due(&mut self) -> io::Result<Vec<AuditEvent>> {
+        let [quiet, last] = self.lines_at_ticks;
+        let events = self.begin_recording(quiet);
+        self.lines_at_ticks = [last, self.unrecorded.lines];
+        events
+    }
+
+    /// The events about the paths that have not changed since the first `lines` lines.
+    pub(super) fn begin_recording(&mut self, lines: u64) -> io::Result<Vec<AuditEvent>> {
+        self.note_all_after()?;
+        if !self.unrecorded.is_sending() && self.unrecorded.has_any_settled_within(lines) {
+            self.note(Line::Recording(lines.min(self.unrecorded.lines)))?;
+        }
+        self.flush()?;
+        Ok(self.unrecorded.events(&self.header, Timestamp::now()))
+    }
+
+    pub(super) fn end_recording(&mut self) -> io::Result<()> {
+        if self.unrecorded.is_sending() {
+            self.note(Line::Recorded)?;
+        }
+        self.flush()
+    }
+
+    pub(super) fn mark_finished(&mut self) -> io::Result<()> {
+        self.note_all_after()?;
+        self.note(Line::Finished)?;
+        self.flush()
+    }
+
+    /// Nothing is noted after this. An entry with changes that are not on the record stays open.
+    pub(super) fn finish(&mut self) -> io::Result<Option<Changed>> {
+        let noted = self.note_all_after();
+        let (Some(journal), Some(mut file)) = (self.journal.take(), self.file.take()) else {
+            return noted.map(|()| None);
+        };
+        noted?;
+        file.file.rewind()?;
+        // One that an earlier writer began may have kept files, whatever this journal does.
+        let can_undo = journal.can_undo() || journal.kept_by(&file.id).exists();
+        let entry = can_undo.then(|| Entry::read(&file.id, &file.path, &file.file, false));
+        let entry = entry.transpose()?.flatten();
+        match &entry {
+            _ if !self.unrecorded.is_empty() => {}
+            Some(entry) => journal.close(entry, &mut self.keeper.credit)?,
+            None => fs::remove_file(&file.path)?,
+        }
+        Ok(entry.as_ref().and_then(Changed::by))
+    }
+}
