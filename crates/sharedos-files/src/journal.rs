@@ -15,12 +15,14 @@
 
 mod caches;
 mod closing;
+mod diff;
 mod disk;
 mod entry;
 mod entry_file;
 mod eviction;
 mod format;
 mod git;
+mod history;
 mod keeper;
 mod left_behind;
 mod open_entry;
@@ -39,6 +41,7 @@ use std::time::Duration;
 use sharedos_ports::ResourceRef;
 
 pub use self::closing::Changed;
+pub use self::diff::{Diff, FileDiff, RefDiff, Version};
 pub use self::entry::EntrySummary;
 pub use self::format::{Author, Key};
 pub use self::keeper::Unkept;
