@@ -30,6 +30,7 @@ mod selection;
 mod shelves;
 mod space;
 mod state;
+mod undo;
 mod unrecorded;
 mod writer;
 
@@ -47,6 +48,7 @@ pub use self::format::{Author, Key};
 pub use self::keeper::Unkept;
 pub use self::left_behind::LeftBehind;
 pub use self::selection::Selection;
+pub use self::undo::{Action, Left, Obstacle, Restore, UndoPlan, Undone};
 pub use self::writer::{EntryWriter, Prepared, Step};
 
 type IsCache = dyn Fn(&ResourceRef) -> bool + Send + Sync;
