@@ -81,6 +81,7 @@ impl Journal {
     }
 
     /// Says which folders are caches. Nothing in one is kept, and the record only counts its changes.
+    /// A folder in which the root's repository tracks a file is never a cache.
     #[must_use]
     pub fn skipping(self, is_cache: impl Fn(&ResourceRef) -> bool + Send + Sync + 'static) -> Self {
         Self { is_cache: Arc::new(is_cache), ..self }

@@ -13,20 +13,31 @@ pub(super) struct Caches(HashMap<String, bool>);
 
 impl Caches {
     /// The length of the path of the outermost cache that holds `path`. A branch may have any name,
-    /// so nothing in `.git` is a cache.
-    pub(super) fn above(&mut self, journal: &Journal, path: &str) -> Option<usize> {
+    /// so nothing in `.git` is a cache. Nor is a folder that git `tracks` something in.
+    pub(super) fn above(
+        &mut self,
+        journal: &Journal,
+        path: &str,
+        tracks: &mut dyn FnMut(&str) -> bool,
+    ) -> Option<usize> {
         let folders = path.match_indices('/').filter_map(|(length, _)| path.get(..length));
         let mut folders = folders.take_while(|folder| folder.rsplit('/').next() != Some(".git"));
-        folders.find(|folder| self.is_cache(journal, folder)).map(str::len)
+        folders.find(|folder| self.is_cache(journal, folder, tracks)).map(str::len)
     }
 
-    fn is_cache(&mut self, journal: &Journal, folder: &str) -> bool {
+    fn is_cache(
+        &mut self,
+        journal: &Journal,
+        folder: &str,
+        tracks: &mut dyn FnMut(&str) -> bool,
+    ) -> bool {
         if let Some(is_cache) = self.0.get(folder) {
             return *is_cache;
         }
         let path = ResourcePath::new(folder.split('/'));
-        let is_cache =
-            path.is_ok_and(|path| (journal.is_cache)(&ResourceRef::new(NAMESPACE, path)));
+        let is_cache = path
+            .is_ok_and(|path| (journal.is_cache)(&ResourceRef::new(NAMESPACE, path)))
+            && !tracks(folder);
         self.0.insert(folder.to_owned(), is_cache);
         is_cache
     }

@@ -60,6 +60,14 @@ impl Repository {
         format!("{}/index", self.own)
     }
 
+    /// Whether the index has a path below `folder`. It may have, if it cannot be understood.
+    pub(super) fn tracks_in(&mut self, disk: &Disk, folder: &str) -> bool {
+        let start = format!("{folder}/");
+        self.index.at(disk, &self.index_path()).is_none_or(|index| {
+            index.range(start.clone()..).next().is_some_and(|(path, _)| path.starts_with(&start))
+        })
+    }
+
     /// The refs or staged paths that could change with the file at `path`. There are none to give if it
     /// holds no such thing or cannot be understood, and it is then kept as any other file is.
     pub(super) fn keys_at_stake(

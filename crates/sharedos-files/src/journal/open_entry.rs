@@ -170,7 +170,8 @@ impl OpenEntry {
     }
 
     fn cache_above(&mut self, path: &str) -> Option<usize> {
-        self.caches.above(self.journal.as_ref()?, path)
+        let mut tracks = |folder: &str| self.repository.tracks_in(&self.header.disk, folder);
+        self.caches.above(self.journal.as_ref()?, path, &mut tracks)
     }
 
     fn note_before(&mut self, key: &Key, state: &State) -> io::Result<()> {
