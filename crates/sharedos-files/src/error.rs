@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 
 use sharedos_ports::{HandlerError, ReasonCode, Segment};
 
+use crate::journal::Unkept;
 use crate::path::shown;
 
 pub(crate) type Result<T> = std::result::Result<T, HandlerError>;
@@ -62,6 +63,11 @@ impl Problem {
         "busy",
         "is in a folder that another program has kept locked for 30 seconds; try later",
     );
+    const NOT_KEPT: Self = Self(
+        "not_kept",
+        "cannot be kept for undo, since the journal is full, so it was left as it is; \
+         ask a person for the action `discard` on it",
+    );
     pub(crate) const ROOT: Self = Self("is_root", "is the root, which cannot be deleted");
     pub(crate) const UNNAMEABLE: Self =
         Self("unnameable_entry", "holds an entry that no path can name; ask a person to remove it");
@@ -86,6 +92,7 @@ impl<T> At<T> for io::Result<T> {
     fn at(self, path: &[Segment]) -> Result<T> {
         self.map_err(|error| {
             let problem = match error.kind() {
+                _ if Unkept::of(&error).is_some() => Problem::NOT_KEPT,
                 ErrorKind::NotFound => Problem("not_found", "does not exist"),
                 ErrorKind::AlreadyExists => Problem::EXISTS,
                 ErrorKind::NotADirectory => Problem::NOT_FOLDER,

@@ -133,7 +133,10 @@ impl Tree {
     /// Whether the caller may destroy what is at `path`, although the journal cannot keep it.
     fn may_discard(&self, path: &str) -> bool {
         let resource = ResourcePath::new(path.split('/')).map(|it| ResourceRef::new(NAMESPACE, it));
-        resource.is_ok_and(|resource| self.call.could(&Action::literal("discard"), &resource))
+        resource.is_ok_and(|resource| {
+            let deciding = self.call.require(Requirement::new(resource, Action::DISCARD));
+            tokio::runtime::Handle::current().block_on(deciding).is_ok()
+        })
     }
 
     /// How many steps of [`change`](Self::change) the call has taken.

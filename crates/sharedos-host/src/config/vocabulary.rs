@@ -91,7 +91,10 @@ impl Settings {
             namespace,
             sharedos_files::NAMESPACE | shell::NAMESPACE | sharedos_net::NAMESPACE
         ) {
-            return Ok(built_in::actions(|declared| declared.namespace == namespace));
+            let mut actions = built_in::actions(|declared| declared.namespace == namespace);
+            // No tool declares it, which keeps it out of `@write`.
+            actions.extend((namespace == sharedos_files::NAMESPACE).then_some("discard"));
+            return Ok(actions);
         }
         let bound = self.templates_in(namespace);
         if !bound.is_empty() {

@@ -109,7 +109,9 @@ pub(crate) fn contains(whole: &Capability, part: &Capability, owner: Option<&Add
         && actions.iter().all(|action| lists(whole, action))
 }
 
-/// Whether `capability` lists `action`, or every action.
+/// Whether `capability` lists `action`, or every action. The loss of a file has to be granted by name.
 pub(crate) fn lists(capability: &Capability, action: &Action) -> bool {
-    capability.actions.iter().any(|listed| listed == action || *listed == Action::ANY)
+    let needs_naming = || *action == Action::DISCARD && capability.resource.namespace == "files";
+    let covers = |listed: &Action| listed == action || (*listed == Action::ANY && !needs_naming());
+    capability.actions.iter().any(covers)
 }

@@ -49,7 +49,10 @@ impl Running {
     }
 
     /// Decides the operation and `wanted` on a new load, and records that.
-    async fn decide_again(&self, wanted: &Requirement) -> Result<Permit, OperationError> {
+    pub(super) async fn decide_again(
+        &self,
+        wanted: &Requirement,
+    ) -> Result<Permit, OperationError> {
         if self.is_cancelled() {
             return Err(ReasonCode::Interrupted.into());
         }

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use serde_json::Value;
 use sharedos_ports::json::Object;
 use sharedos_ports::{
-    AccessContext, Action, Call, Denial, Extent, GrantId, Hold, Id, Label, Progress, ReadWrite,
-    Requirement, ResourceRef, Unanswered,
+    AccessContext, Action, Call, Denial, Extent, GrantId, Hold, Id, Label, OperationError,
+    Progress, ReadWrite, Requirement, ResourceRef, Unanswered,
 };
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -208,6 +208,13 @@ impl Call for Running {
             return false;
         }
         Search::run(basis.decider(), self.intent.request(action, resource)).outcome().is_ok()
+    }
+
+    fn require(
+        &self,
+        requirement: Requirement,
+    ) -> Pin<Box<dyn Future<Output = Result<(), OperationError>> + Send + '_>> {
+        Box::pin(async move { self.decide_again(&requirement).await.map(drop) })
     }
 
     fn hold(&self) -> Hold {

@@ -99,6 +99,13 @@ pub trait Call: Any + Send + Sync {
     /// something that lies outside the operation's requirements.
     fn could(&self, action: &Action, resource: &ResourceRef) -> bool;
 
+    /// Has one more requirement decided, for a need that shows only while the operation runs. The
+    /// whole operation is decided again with it, on the record. No grant pays twice for one operation.
+    fn require(
+        &self,
+        requirement: Requirement,
+    ) -> Pin<Box<dyn Future<Output = Result<(), OperationError>> + Send + '_>>;
+
     /// Keeps the operation's ending off the record until the hold is dropped. Move one into any
     /// work that goes on in another thread or task, so that nothing lands after the ending.
     fn hold(&self) -> Hold;

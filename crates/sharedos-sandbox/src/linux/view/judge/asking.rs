@@ -12,7 +12,7 @@ impl Judge {
     /// Whether the process may destroy what the journal cannot keep. If not, a person is asked.
     pub(in crate::linux::view) fn may_discard(&self, resource: &ResourceRef) -> io::Result<bool> {
         let Some(process) = self.process() else { return Ok(false) };
-        let wanted = Requirement::new(resource.clone(), Action::literal("discard"));
+        let wanted = Requirement::new(resource.clone(), Action::DISCARD);
         let Err(denial) = process.access(&wanted, ReadWrite::Write) else { return Ok(true) };
         known(Answer::from(&denial))?;
         process.ask_for(&wanted);
