@@ -4,13 +4,14 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use sharedos_admin::{Acting, Error, ErrorKind, Result, Tenant};
 use sharedos_files::{Files, Journal};
 use sharedos_ports::{AccessContext, AuditEvent, Namespace, ToolNamespaceSettingsStore};
 use sharedos_store::sql::Store;
 
-use crate::config::{Config, Settings};
+use crate::config::{Config, Settings, Storage};
 
 use crate::project::Project;
 use crate::project::live_rules::LiveRules;
@@ -104,6 +105,20 @@ impl Host {
     #[must_use]
     pub fn observed_by(self, observer: impl Fn(&AuditEvent) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// For one of several instances that serve a project. On PostgreSQL they share no state folder, so
+    /// undo is turned off, with a warning, unless `[undo] folder` names one for the journal.
+    pub fn among_instances(self) -> (Self, Option<Warning>) {
+        let Settings { store, root, undo, .. } = self.settings();
+        let is_unshared = matches!(store, Storage::Url(_)) && undo.folder.is_none();
+        match self.journal.clone().filter(|it| it.can_undo() && is_unshared && root.is_some()) {
+            Some(journal) => {
+                let journal = Some(journal.keeping_for(Duration::ZERO));
+                (Self { journal, ..self }, Some(Warning::UndoIsOff))
+            }
+            None => (self, None),
+        }
     }
 
     /// The context of one turn. Configured namespaces are on unless the owner has switched them off.

@@ -18,6 +18,12 @@ pub enum Warning {
     /// What an earlier command left in the journal could not be recorded.
     #[error("part of the record is still in the journal: {0}")]
     RecordBehind(Error),
+    /// Instances that share no journal keep nothing to undo.
+    #[error(
+        "changes to files cannot be undone, since instances on PostgreSQL share no state folder; \
+         set `folder` in `[undo]` to one that they share"
+    )]
+    UndoIsOff,
     /// The database server was out of reach, so its store is made or checked on first use.
     #[error("the store was not checked: {0}")]
     StoreNotChecked(Error),

@@ -5,7 +5,7 @@ use sharedos_server::{BindError, Listener, Options, Server, Tls};
 
 use crate::args::Serve;
 use crate::failure::{Result, Status, usage};
-use crate::open;
+use crate::{open, show};
 
 pub(super) async fn run(project: &Project, asked: Serve) -> Result {
     let mut options = Options::new(asked.listen);
@@ -18,7 +18,8 @@ pub(super) async fn run(project: &Project, asked: Serve) -> Result {
         _ => usage(error),
     })?;
 
-    let host = open::to_act(project).await?;
+    let (host, warning) = open::to_act(project).await?.among_instances();
+    show::warnings(warning);
     let served = serve(host.clone(), listener).await;
     host.close().await;
     served

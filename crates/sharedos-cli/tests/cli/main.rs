@@ -50,5 +50,6 @@ mod serving;
 mod standing_grants;
 mod stores;
 mod subfolders;
+mod undo_settings;
 #[cfg(feature = "peers")]
 mod views;

@@ -30,7 +30,9 @@ enum Evictable {
 impl Journal {
     /// Removes the entries that are older than the journal keeps any.
     pub(super) fn expire(&self, ledger: &Ledger) -> io::Result<()> {
-        let has_expired = |id: &str| self.age_of(id).is_none_or(|age| age > self.keep);
+        // A program that keeps nothing may share the folder with some that do.
+        let keep = if self.can_undo() { self.keep } else { Self::DEFAULT_KEEP };
+        let has_expired = |id: &str| self.age_of(id).is_none_or(|age| age > keep);
         if !self.order()?.lines().find(|id| !id.is_empty()).is_some_and(has_expired) {
             return Ok(());
         }

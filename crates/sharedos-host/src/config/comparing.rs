@@ -44,6 +44,7 @@ pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings, used: &BTreeSet
         servers,
         clients: _,
         sandbox,
+        undo,
     } = old;
     // Grants and approvals are checked against the bindings even of a server that is not started.
     let keeps_bindings = servers.iter().all(|(name, server)| {
@@ -51,6 +52,7 @@ pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings, used: &BTreeSet
     });
     (file, main_file, owner, tenant) == (&new.file, &new.main_file, &new.owner, &new.tenant)
         && (store, root, state) == (&new.store, &new.root, &new.state)
+        && undo.keeps_all_of(&new.undo)
         && (notify.is_none() || *notify == new.notify)
         && keeps_bindings
         && used.iter().all(|table| table.is_kept(old, new))

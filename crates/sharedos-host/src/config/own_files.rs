@@ -26,9 +26,10 @@ impl Settings {
         paths.into_iter().collect()
     }
 
-    /// The store with its journals, and the state folder.
+    /// The store with its journals, the state folder, and the journal of changes.
     pub(crate) fn state_files(&self) -> Vec<PathBuf> {
         let mut named = Vec::from_iter(self.state.path().map(Path::to_owned));
+        named.extend(self.undo.folder.clone());
         let mut paths = BTreeSet::new();
         if let Storage::File(store) = &self.store {
             named.push(store.clone());

@@ -17,6 +17,7 @@ use toml::Spanned;
 
 use super::clients::ClientSettings;
 use super::command_line::CommandLine;
+use super::journal::{UndoSettings, UndoTable};
 use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
@@ -36,6 +37,7 @@ struct Written {
     notify: Option<Spanned<Words>>,
     files: Option<FilesTable>,
     sandbox: Option<Spanned<SandboxTable>>,
+    undo: Option<Spanned<UndoTable>>,
     #[serde(default)]
     servers: BTreeMap<Spanned<String>, ServerSettings>,
     #[serde(default)]
@@ -167,8 +169,16 @@ impl Config {
             servers: BTreeMap::new(),
             clients: BTreeMap::new(),
             sandbox: SandboxSettings::default(),
+            undo: UndoSettings::default(),
             state: environment.state.clone(),
         };
+        if let Some(table) = written.undo {
+            let start = table.span().start;
+            let resolved =
+                table.into_inner().resolve(settings.main_file.parent().unwrap_or(folder));
+            settings.undo =
+                resolved.map_err(|problem| Error::at_line(file, &text, start, problem))?;
+        }
         if let Some(table) = written.sandbox {
             let start = table.span().start;
             let resolved = table.into_inner().resolve(&settings);

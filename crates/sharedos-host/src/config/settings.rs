@@ -16,6 +16,7 @@ use sharedos_sandbox::common_git_folder;
 use super::binding::Binding;
 use super::clients::ClientSettings;
 use super::command_line::CommandLine;
+use super::journal::UndoSettings;
 use super::sandbox::SandboxSettings;
 use crate::config::state::StateFolder;
 
@@ -42,6 +43,7 @@ pub struct Settings {
     /// By the name of each one's program.
     pub(crate) clients: BTreeMap<String, ClientSettings>,
     pub(crate) sandbox: SandboxSettings,
+    pub(crate) undo: UndoSettings,
     pub(crate) state: StateFolder,
 }
 
