@@ -7,7 +7,7 @@ mod decision;
 mod grants;
 mod log;
 
-pub use advice::{advice, refusals};
+pub use advice::{advice, changed, refusals};
 pub use decision::reasons;
 pub use grants::{bounds, capabilities, capability, id, origin, time};
 pub use log::{access, counted_changes, ending, what, who};

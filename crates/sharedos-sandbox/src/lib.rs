@@ -53,3 +53,6 @@ pub const GIT_SETTINGS: &str = "/run/sharedos/gitconfig";
 
 /// The reason with which a write is refused to a file that has a hard link elsewhere.
 pub const HARD_LINK: &str = "hard_link";
+
+/// The reason with which it is refused to remove what makes the root a git repository.
+pub const UNMAKES_REPOSITORY: &str = "unmakes_repository";

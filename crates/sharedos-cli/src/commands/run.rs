@@ -40,6 +40,7 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                 lost_its_grant,
                 ended_by_outage,
                 lost_writes,
+                changed,
                 is_record_behind,
                 ..
             } = output;
@@ -52,6 +53,7 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     "lostItsGrant": lost_its_grant,
                     "endedByOutage": ended_by_outage,
                     "lostWrites": lost_writes,
+                    "changed": changed,
                     "isRecordBehind": is_record_behind,
                 });
                 note!("{}", safe_json(&summary.to_string()));
@@ -82,6 +84,9 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                          rules or the record were unavailable for a minute. \
                          If you have changed sharedos.toml, run `sharedos trust`."
                     );
+                }
+                if let Some(changed) = &changed {
+                    note!("{}", wording::changed(changed));
                 }
             }
             Err(Status::OfProgram(exit_code.try_into().unwrap_or(u8::MAX)).silently())

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use sharedos_admin::{Acting, Error, Result};
+use sharedos_files::journal::Changed;
 use sharedos_ports::{Outcome, Receipt, ResourceRef, ToolName};
 use sharedos_sandbox::{Finished, Program, shell};
 
@@ -28,6 +29,8 @@ pub struct ProgramEnd {
     pub ended_by_outage: bool,
     /// The files that it changed through a memory map, where the change could not be written.
     pub lost_writes: Vec<ResourceRef>,
+    /// What it has changed that can be undone.
+    pub changed: Option<Changed>,
     /// Whether the store could not take all of its record. The rest waits in the journal for the next
     /// command.
     pub is_record_behind: bool,
@@ -70,6 +73,7 @@ impl Host {
                     lost_its_grant,
                     ended_by_outage,
                     lost_writes,
+                    changed,
                     ..
                 } = output;
                 let tool = ToolName::literal(shell::TOOL);
@@ -82,6 +86,7 @@ impl Host {
                         lost_its_grant,
                         ended_by_outage,
                         lost_writes,
+                        changed,
                         is_record_behind: self.is_record_behind.load(Ordering::Relaxed),
                     },
                 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use sharedos_admin::Acting;
 use sharedos_admin::text::{grant_command_for, list, safe, shell_word};
+use sharedos_files::journal::Changed;
 use sharedos_ports::{Capability, DenialDetails, EscalationStatus, Label, ReasonCode, Receipt};
 
 use super::grants;
@@ -89,6 +90,7 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
             Obstacle::HardLink => {
                 "since the file has a hard link to elsewhere, which would change too".to_owned()
             }
+            Obstacle::Repository => "since the repository cannot do without it".to_owned(),
             Obstacle::Other => "as `sharedos audit --denied` explains".to_owned(),
         };
         lines.push(format!("  {}, {why}", grants::capability(&capability)));
@@ -106,6 +108,20 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
         lines.push(grant_commands(host.settings(), acting, &curable));
     }
     lines.join("\n")
+}
+
+/// What a program has changed, and the commands that review and undo that.
+pub fn changed(changed: &Changed) -> String {
+    let what = match changed.files() {
+        0 if changed.git > 0 => "the repository".to_owned(),
+        0 => "only folders".to_owned(),
+        1 => "1 file".to_owned(),
+        files => format!("{files} files"),
+    };
+    format!(
+        "The run {} changed {what}. Review with `sharedos diff`, or take it back with `sharedos undo`.",
+        changed.id
+    )
 }
 
 /// How the request that a refused call was filed as stands, and what comes next.

@@ -42,6 +42,8 @@ pub enum Obstacle {
     },
     /// The file has a hard link outside the project or at a refused path, which a write would change too.
     HardLink,
+    /// Without this file or folder of `.git`, the root would be no repository.
+    Repository,
     /// None of these does now. It may have been granted since, or be a private address or a protected file.
     Other,
 }
@@ -88,9 +90,11 @@ impl Host {
             {
                 obstacle = Obstacle::Rule(rule);
             }
-            // Only the sandbox knew that the file was a link.
+            // Only the sandbox knows of these.
             if reason.as_str() == sharedos_sandbox::HARD_LINK {
                 obstacle = Obstacle::HardLink;
+            } else if reason.as_str() == sharedos_sandbox::UNMAKES_REPOSITORY {
+                obstacle = Obstacle::Repository;
             } else if let (Obstacle::Other, Some(rule)) = (&obstacle, rule) {
                 obstacle = if asks { Obstacle::AskingRule(rule) } else { Obstacle::Rule(rule) };
             }

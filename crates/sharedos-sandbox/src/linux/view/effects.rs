@@ -9,11 +9,12 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timestamps};
 use rustix::io::Errno;
 use sharedos_files::journal::{EntryWriter, Step};
 use sharedos_kernel::Permit;
-use sharedos_ports::{ResourcePath, ResourceRef, Segment};
+use sharedos_ports::{ReasonCode, ResourcePath, ResourceRef, Segment};
 
 use super::disk::{HostFile, relative};
 use super::judge::{Act, FILES, Judge};
 use super::tree::{Dentry, Found, Tree};
+use crate::UNMAKES_REPOSITORY;
 
 pub(super) struct Effects<'a> {
     _permit: Permit,
@@ -170,7 +171,11 @@ impl<'a> Effects<'a> {
             && self.entry.can_undo()
         {
             let resource = file_at(&relative(path)).ok_or(Errno::ACCESS)?;
-            return Err(self.judge.refuse(Act::Delete, &resource));
+            return Err(self.judge.refuse_for(
+                ReasonCode::custom(UNMAKES_REPOSITORY),
+                Act::Delete,
+                &resource,
+            ));
         }
         let may_discard = |path: &str| self.judge.may_discard(&file_at(path).ok_or(Errno::ACCESS)?);
         self.entry.prepare(steps, &may_discard)?.act(act)

@@ -157,7 +157,12 @@ impl Judge {
         self.refuse_for(ReasonCode::HostPolicyDenied, act, resource)
     }
 
-    fn refuse_for(&self, reason: ReasonCode, act: Act, resource: &ResourceRef) -> io::Error {
+    pub(super) fn refuse_for(
+        &self,
+        reason: ReasonCode,
+        act: Act,
+        resource: &ResourceRef,
+    ) -> io::Error {
         if let Some(process) = self.process() {
             process.refuse(&act.on(resource), reason);
         }
