@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use sharedos_ports::{
     Action, Address, AuditEvent, AuditOutcome, CapabilityGrant, GrantId, Id, Label, ReasonCode,
-    ResourceRef, RuleName, Timestamp, ToolName,
+    ResourceRef, RuleName, Timestamp, ToolName, entry_id,
 };
 
 const MAX_LISTED: usize = 1000;
@@ -18,6 +18,8 @@ const MAX_LISTED: usize = 1000;
 pub struct LogEntry {
     /// The number of its first event, by which it is known while it runs and once it has ended.
     pub sequence: i64,
+    /// What names it to `sharedos diff` and `sharedos undo`.
+    pub id: Option<String>,
     /// The number of its latest event.
     pub last_sequence: i64,
     /// When it began.
@@ -133,6 +135,10 @@ impl LogEntry {
     pub(crate) fn beginning_with(sequence: i64, event: &AuditEvent) -> Self {
         Self {
             sequence,
+            id: event
+                .operation_id
+                .as_ref()
+                .map(|it| entry_id(&event.identity.trace_id, it.as_str())),
             last_sequence: sequence,
             at: event.at,
             last_at: event.at,
@@ -159,6 +165,18 @@ impl LogEntry {
             connections: Accesses::default(),
             refusals: Accesses::default(),
         }
+    }
+
+    /// Whether it has changed a file, as far as the record tells.
+    pub fn has_a_change(&self) -> bool {
+        let changes_a_file = |access: &Access| {
+            access.resource.namespace == "files"
+                && matches!(access.action.as_str(), "create" | "replace" | "append" | "delete")
+        };
+        self.changes.count() + self.counted_changes.len() > 0
+            || (self.kind == LogKind::Call
+                && self.outcome == Some(AuditOutcome::Succeeded)
+                && self.resources.listed.iter().any(changes_a_file))
     }
 
     /// Whether it was denied, or its process was refused something.

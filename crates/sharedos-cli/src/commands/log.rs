@@ -83,7 +83,9 @@ fn show_entry(entry: &LogEntry, printed: &Progress, most_lines: usize) -> io::Re
     let is_denied = entry.outcome == Some(AuditOutcome::Denied);
     let style = if is_denied { RED } else { Style::new() };
     let (when, who) = (wording::time(entry.at), wording::who(entry));
-    let what = list([wording::what(entry)].into_iter().chain(wording::ending(entry)), "  ");
+    let id = entry.id.as_ref().filter(|_| entry.has_a_change()).map(|id| format!("id {id}"));
+    let parts = [Some(wording::what(entry)), wording::ending(entry), id];
+    let what = list(parts.into_iter().flatten(), "  ");
     let mut lines = vec![format!("{when}  {who}  {style}{what}{style:#}")];
     for ((accesses, noun), more) in lists_of(entry).into_iter().zip(printed.more) {
         let new: Vec<_> =
