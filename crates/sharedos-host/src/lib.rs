@@ -26,6 +26,7 @@
 //! running kernel go to `tracing`. The crate needs a Unix system and a Tokio runtime.
 
 mod authority;
+mod changes;
 mod config;
 mod host;
 mod mailbox;
@@ -36,6 +37,7 @@ mod warning;
 pub mod wording;
 
 pub use authority::{Issued, RequestReview, StandingChanges};
+pub use changes::{Commit, Commits};
 pub use config::{Settings, Storage, parse_actions};
 pub use host::Host;
 pub use project::store::StoreLoss;
@@ -52,5 +54,6 @@ pub use setup::trust::{Change, ConfigChange, Trusted, UnknownStore};
 pub use sharedos_admin::*;
 pub use sharedos_clients::Client;
 pub use sharedos_exec::{Programs, raise_descriptor_limit};
+pub use sharedos_files::journal;
 pub use sharedos_sandbox::{Finding, RELAY_SOCKET};
 pub use warning::Warning;

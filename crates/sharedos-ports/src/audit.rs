@@ -8,5 +8,5 @@ pub use event::{
 };
 pub use kind::{
     AuditKind, CeilingStatus, Change, Check, Checkpoint, Ending, FileChanges, Listing,
-    PolicyStatus, ProcessEnd, ProcessStart, Resolution, WithheldTool,
+    PolicyStatus, ProcessEnd, ProcessStart, Resolution, UndoStart, WithheldTool,
 };

@@ -45,7 +45,7 @@ pub use async_trait::async_trait;
 pub use self::audit::{
     AuditEvent, AuditKind, AuditOutcome, AuditSink, CeilingStatus, Change, Check, Checkpoint,
     Ending, EventId, FileChanges, Identity, Listing, PolicyStatus, ProcessEnd, ProcessKind,
-    ProcessStart, Resolution, Source, WithheldTool,
+    ProcessStart, Resolution, Source, UndoStart, WithheldTool,
 };
 pub use self::authority::{
     AccessContext, ArgumentSchema, Budget, Capability, CapabilityFields, CapabilityGrant,

@@ -70,6 +70,9 @@ pub struct LogEntry {
     pub connections: Accesses,
     /// What its process was refused.
     pub refusals: Accesses,
+    /// For an undo, the ids of the entries that it takes back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub undoes: Vec<String>,
 }
 
 /// What a [`LogEntry`] tells of. Whoever shows the log must have words for each kind, so a new kind
@@ -103,6 +106,8 @@ pub enum LogKind {
     Switch,
     /// The owner moved old events to an archive.
     Archive,
+    /// The owner took changes to files back.
+    Undo,
 }
 
 /// The first thousand accesses of one sort, in order.
@@ -164,6 +169,7 @@ impl LogEntry {
             counted_changes: BTreeMap::new(),
             connections: Accesses::default(),
             refusals: Accesses::default(),
+            undoes: Vec::new(),
         }
     }
 

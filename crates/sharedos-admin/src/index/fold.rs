@@ -198,6 +198,11 @@ impl Operation {
             AuditKind::TokenCreated(change) => self.apply_change(LogKind::CreateToken, change),
             AuditKind::TokenRevoked(change) => self.apply_change(LogKind::RevokeToken, change),
             AuditKind::NamespacesUpdated(_) => entry.kind = LogKind::Switch,
+            AuditKind::UndoStarted(start) => {
+                entry.kind = LogKind::Undo;
+                entry.operator = Some(start.operator.clone());
+                entry.undoes.clone_from(&start.entries);
+            }
             AuditKind::AuditArchived(checkpoint) => {
                 entry.kind = LogKind::Archive;
                 entry.operator = Some(checkpoint.operator.clone());

@@ -118,6 +118,13 @@ impl Drop for Unsent<'_> {
 }
 
 impl Host {
+    /// Records `event` now or, if the store is down, by way of the journal.
+    pub(crate) async fn record_or_keep(&self, event: AuditEvent) {
+        if let Err(error) = HostAudit(self.clone()).record_ending(&[event]).await {
+            tracing::warn!(%error, "the store could not take an event");
+        }
+    }
+
     /// Records what a killed program or an outage has left in the journal. One damaged entry does not
     /// hold up the others.
     pub(crate) async fn record_what_was_left(&self) -> Result {

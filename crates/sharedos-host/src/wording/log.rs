@@ -57,6 +57,10 @@ pub fn what(entry: &LogEntry) -> String {
         }
         LogKind::CreateToken => vec![format!("created the token {token} for {actor}")],
         LogKind::RevokeToken => vec![format!("revoked the token {token} of {actor}")],
+        LogKind::Undo => match entry.undoes.as_slice() {
+            [only] => vec![format!("undo of {}", shell_word(only))],
+            all => vec![format!("undo of {} entries", all.len())],
+        },
         LogKind::Archive => vec!["archived older events".to_owned()],
     };
     list(parts.iter().filter(|part| !part.is_empty()), "  ")

@@ -72,6 +72,8 @@ kinds! {
     TokenCreated(Change) = "token.created",
     /// One was revoked.
     TokenRevoked(Change) = "token.revoked",
+    /// A person is about to take changes to files back.
+    UndoStarted(UndoStart) = "undo.started",
     /// The events up to a point of the chain were moved out of the store.
     AuditArchived(Checkpoint) = "audit.archived",
 }
@@ -300,6 +302,23 @@ impl Change {
     /// A change that issues no grant.
     pub fn new(operator: String) -> Self {
         Self { operator, grant: None, labels: Vec::new() }
+    }
+}
+
+/// The detail of `undo.started`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct UndoStart {
+    /// The login name of whoever does it.
+    pub operator: String,
+    /// The ids of the entries that it takes back, oldest first.
+    pub entries: Vec<String>,
+}
+
+impl UndoStart {
+    /// `operator` takes back `entries`.
+    pub fn new(operator: String, entries: Vec<String>) -> Self {
+        Self { operator, entries }
     }
 }
 

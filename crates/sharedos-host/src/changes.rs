@@ -1,0 +1,186 @@
+//! Reviewing and undoing what was changed in the root.
+//!
+//! None of it needs a trusted configuration, since that may be what an agent has broken.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use sharedos_admin::{Acting, Error, ErrorKind, Result};
+use sharedos_files::Journal;
+use sharedos_files::journal::{Author, Diff, RefDiff, Selection, UndoPlan, Undone};
+use sharedos_ports::{
+    AuditEvent, AuditKind, AuditOutcome, Id, Identity, Purpose, Source, Timestamp, UndoStart,
+};
+
+use crate::host::Host;
+
+const MAX_COMMITS: usize = 20;
+/// For all the branches of one diff.
+const TIME_FOR_GIT: Duration = Duration::from_secs(10);
+
+/// The commits that a branch has gained.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Commits {
+    /// The newest 20, newest first.
+    pub listed: Vec<Commit>,
+    /// Whether there are more.
+    pub has_more: bool,
+}
+
+/// A commit. An agent chooses its subject, so escape that before you show it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Commit {
+    /// Its whole id.
+    pub id: String,
+    /// The start of its message.
+    pub subject: String,
+}
+
+impl Host {
+    /// The net changes of `selection`.
+    pub async fn diff(&self, selection: &Selection) -> Result<Diff> {
+        let (journal, root) = (self.undo_journal()?, self.root()?.to_owned());
+        let selection = selection.clone();
+        blocking(move || journal.diff(&root, &selection)).await
+    }
+
+    /// For each ref of `diff`, the commits that it has gained. There are none to give for one that is
+    /// no local branch or detached `HEAD`, or if git cannot tell.
+    pub async fn commits_in(&self, diff: &Diff) -> Result<Vec<Option<Commits>>> {
+        let (programs, git_folder) = (self.settings().programs(), self.root()?.join(".git"));
+        let start = diff.entries.iter().map(|entry| entry.at).min().unwrap_or(Timestamp::MIN);
+        let ranges: Vec<_> = diff.refs.iter().map(|moved| gained_by(moved, start)).collect();
+        let deadline = Instant::now() + TIME_FOR_GIT;
+        let list = move |range: Option<[String; 2]>| {
+            let [tip, limit] = range.filter(|_| Instant::now() < deadline)?;
+            let count = format!("--max-count={}", MAX_COMMITS + 1);
+            let arguments =
+                ["rev-list", "--format=%x00%H %<(200,trunc)%s", &count, &tip, &limit, "--"];
+            let variables =
+                [("GIT_DIR", git_folder.as_os_str()), ("GIT_NO_REPLACE_OBJECTS", OsStr::new("1"))];
+            let printed = programs.git(Path::new("/"), &arguments, variables, deadline).ok()??;
+            Some(Commits::parse(&String::from_utf8_lossy(&printed)))
+        };
+        blocking(move || Ok(ranges.into_iter().map(list).collect())).await
+    }
+
+    /// Plans to take `selection` back. With `force`, what others have changed since goes back too.
+    pub async fn plan_undo(&self, selection: &Selection, force: bool) -> Result<UndoPlan> {
+        let (journal, root) = (self.undo_journal()?, self.root()?.to_owned());
+        let selection = selection.clone();
+        blocking(move || journal.plan_undo(&root, &selection, force)).await
+    }
+
+    /// Carries `plan` out as the owner's act, and tells `progress` how many of its restores it has
+    /// come to. The undo is an entry of the log, and can itself be undone.
+    pub async fn undo(
+        &self,
+        plan: UndoPlan,
+        mut progress: impl FnMut(usize) + Send + 'static,
+    ) -> Result<Undone> {
+        let operator = self.operator();
+        let owner = Acting::new(operator.owner, Purpose::literal("administration"));
+        let author = Author::new(Identity::from(&self.bare_context(&owner)), Id::random());
+
+        // As a call is, it is on the record before it runs, so that no crash can hide it.
+        let entries = plan.entries.iter().map(|entry| entry.id.clone()).collect();
+        let kind = AuditKind::UndoStarted(UndoStart::new(operator.login, entries));
+        let identity = Arc::new(author.identity.clone());
+        let mut event = AuditEvent::new(kind, AuditOutcome::Succeeded, Timestamp::now(), identity);
+        event.operation_id = Some(author.operation_id.clone());
+        event.source = Some(Source::Host);
+        if !plan.entries.is_empty() {
+            self.record_or_keep(event).await;
+        }
+        blocking(move || plan.apply(author, &mut progress)).await
+    }
+
+    /// How a [`Selection`] names `path`, which is absolute or starts from the current folder. It need
+    /// not exist, and no link below the root is followed.
+    pub fn path_from_root(&self, path: &Path) -> Result<String> {
+        let root = self.root()?;
+        let mut whole = PathBuf::new();
+        for component in std::path::absolute(path)?.components() {
+            match component {
+                Component::ParentDir => drop(whole.pop()),
+                name => whole.push(name),
+            }
+            if !whole.starts_with(root) {
+                whole = whole.canonicalize().unwrap_or(whole);
+            }
+        }
+        match whole.strip_prefix(root).map(Path::to_str) {
+            Ok(Some("")) => Ok(".".to_owned()),
+            Ok(Some(below)) => Ok(below.to_owned()),
+            Ok(None) => Err(Error::invalid(format!("the path {path:?} is not UTF-8"))),
+            Err(_) => Err(Error::invalid(format!(
+                "the path {path:?} is outside the root, {root:?}; paths start from the current folder"
+            ))),
+        }
+    }
+
+    fn root(&self) -> Result<&Path> {
+        self.settings().root.as_deref().ok_or_else(|| {
+            Error::invalid("this project has no files to review or undo; set `root` under [files]")
+        })
+    }
+
+    fn undo_journal(&self) -> Result<Journal> {
+        self.root()?;
+        match &self.journal {
+            Some(journal) if journal.can_undo() => Ok(journal.clone()),
+            Some(_) => Err(Error::invalid(
+                "undo is off, so no changes are kept; under [undo], give `keep` a time such as \
+                 \"14d\", and for `serve` on PostgreSQL set `folder`",
+            )),
+            None => Err(Error::invalid(
+                "there is no state folder, so no changes are kept; set HOME or XDG_STATE_HOME",
+            )),
+        }
+    }
+}
+
+impl Commits {
+    fn parse(printed: &str) -> Self {
+        let lines = printed.lines().filter_map(|line| line.strip_prefix('\0')?.split_once(' '));
+        let mut commits = lines.map(|(id, subject)| Commit {
+            id: id.to_owned(),
+            subject: subject.trim_end().to_owned(),
+        });
+        let listed = commits.by_ref().take(MAX_COMMITS).collect();
+        Self { listed, has_more: commits.next().is_some() }
+    }
+}
+
+/// The arguments with which `git rev-list` finds what `moved` has gained since `start`.
+fn gained_by(moved: &RefDiff, start: Timestamp) -> Option<[String; 2]> {
+    // An agent can write anything into a ref's file, such as an option.
+    let is_id = |value: &&String| {
+        matches!(value.len(), 40 | 64) && value.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    let is_local = moved.name == "HEAD" || moved.name.starts_with("refs/heads/");
+    let tip = moved.after.as_ref().filter(is_id).filter(|_| is_local)?;
+    let limit = match moved.before.as_ref().filter(is_id) {
+        Some(before) => format!("^{before}"),
+        None => format!("--max-age={}", jiff::Timestamp::from(start).as_second()),
+    };
+    Some([tip.clone(), limit])
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await.map_err(Error::failed)?;
+    outcome.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, error),
+        io::ErrorKind::InvalidInput => Error::invalid(error),
+        _ => error.into(),
+    })
+}
