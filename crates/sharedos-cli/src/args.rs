@@ -1,5 +1,6 @@
 //! The command line.
 
+mod changes;
 mod connect;
 mod trail;
 
@@ -15,6 +16,7 @@ use sharedos_ports::{
     ToolName, View,
 };
 
+pub(crate) use self::changes::{Diff, Selectors, Undo};
 pub(crate) use self::connect::Connect;
 pub(crate) use self::trail::{Audit, Filter, Log};
 use crate::parse::{name, schema};
@@ -175,6 +177,16 @@ pub(crate) enum Manage {
     /// Show what agents did, one line for each call or command
     #[command(after_help = "Examples:\n  sharedos log --since 2h\n  sharedos log --follow")]
     Log(Log),
+    /// Show how agents changed files, as a patch
+    #[command(
+        after_help = "Examples:\n  sharedos diff\n  sharedos diff --since 10m --stat\n  sharedos diff 3fa9c01b7e -- src"
+    )]
+    Diff(Diff),
+    /// Take back changes to files, and leave the work of others
+    #[command(
+        after_help = "Examples:\n  sharedos undo\n  sharedos undo --since 10m --dry-run\n  sharedos undo 3fa9c01b7e -- src"
+    )]
+    Undo(Undo),
     /// Show the audit trail
     #[command(
         after_help = "Examples:\n  sharedos audit --denied --since 2h\n  sharedos audit verify"

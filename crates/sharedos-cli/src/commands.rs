@@ -3,9 +3,11 @@
 mod audit;
 mod batch;
 mod call;
+mod changes;
 mod check;
 mod connect;
 mod console;
+mod diff;
 mod doctor;
 mod grants;
 mod init;
@@ -19,6 +21,7 @@ mod sessions;
 mod stats;
 mod tokens;
 mod trust;
+mod undo;
 
 use clap::CommandFactory;
 use sharedos_host::{Host, Project};
@@ -104,6 +107,8 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         }
         Manage::Namespaces { switch } => namespaces::run(host, switch, json).await,
         Manage::Log(options) => log::run(host, options, json).await,
+        Manage::Diff(options) => diff::run(host, options, json).await,
+        Manage::Undo(options) => undo::run(host, options, json).await,
         Manage::Audit { report, filter, denied, follow } => match report {
             None => audit::events(host, filter.with_only_denied(denied), follow, json).await,
             Some(Audit::Stats(own)) => {

@@ -11,6 +11,7 @@ mod inside;
 mod logging;
 mod malloc;
 mod open;
+mod pager;
 mod parse;
 
 use std::process::ExitCode;

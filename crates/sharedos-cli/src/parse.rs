@@ -14,3 +14,11 @@ pub(crate) fn schema(text: &str) -> Result<ArgumentSchema, String> {
         .map_err(|error| format!("it is not sound JSON ({error}); write it like {example}"))?;
     ArgumentSchema::new(written).map_err(|error| error.problem().to_owned())
 }
+
+pub(crate) fn entry_id(text: &str) -> Result<String, &'static str> {
+    let id = text.trim();
+    if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err("that is no id from `sharedos log`; if it is a path, put `--` before it");
+    }
+    Ok(id.to_owned())
+}

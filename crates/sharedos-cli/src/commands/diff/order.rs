@@ -1,0 +1,52 @@
+//! Which files come last, since a person seldom reads them.
+
+use std::io::Read;
+
+use sharedos_host::journal::{FileDiff, Version};
+
+use super::comparison::{SNIFFED_BYTES, is_binary};
+
+const LOCK_FILE_ENDINGS: [&str; 7] =
+    [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", "-shrinkwrap.json", "go.sum"];
+const GENERATED_ENDINGS: [&str; 5] = [".min.js", ".min.css", ".js.map", ".css.map", ".snap"];
+const GENERATED_FOLDERS: [&str; 5] = ["build", "coverage", "dist", "generated", "vendor"];
+/// What generators write in the first lines of a file.
+const GENERATED_MARKS: [&str; 2] = ["@generated", "DO NOT EDIT"];
+const MARKED_LINES: usize = 5;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rank {
+    Written,
+    LockFile,
+    Generated,
+    Binary,
+}
+
+pub(super) fn rank(file: &FileDiff) -> Rank {
+    // By what it was, so that an agent cannot move a file down by marking it.
+    let start = start_of(if file.before.exists() { &file.before } else { &file.after });
+    let text = String::from_utf8_lossy(&start);
+    let ends_with_any = |endings: &[&str]| endings.iter().any(|it| file.path.ends_with(it));
+    let is_marked = |line: &str| GENERATED_MARKS.iter().any(|mark| line.contains(mark));
+    if is_binary(&start) {
+        Rank::Binary
+    } else if ends_with_any(&LOCK_FILE_ENDINGS) {
+        Rank::LockFile
+    } else if ends_with_any(&GENERATED_ENDINGS)
+        || file.path.rsplit('/').skip(1).any(|folder| GENERATED_FOLDERS.contains(&folder))
+        || text.lines().take(MARKED_LINES).any(is_marked)
+    {
+        Rank::Generated
+    } else {
+        Rank::Written
+    }
+}
+
+fn start_of(version: &Version) -> Vec<u8> {
+    let mut start = Vec::new();
+    // What cannot be read is reported when the file's turn comes.
+    if let Ok(Some(content)) = version.content() {
+        let _ = content.take(SNIFFED_BYTES as u64).read_to_end(&mut start);
+    }
+    start
+}

@@ -1,0 +1,152 @@
+//! One file's part of a patch, in git's format.
+
+use std::fmt::Write;
+use std::io;
+
+use anstyle::Style;
+use sharedos_host::journal::FileDiff;
+use sharedos_host::text::{is_hidden, shell_word};
+use similar::{DiffOp, DiffTag, group_diff_ops};
+
+use super::binary;
+use super::comparison::{Blob, LINK, Lines, MAX_TEXT_BYTES, bytes_of, read_both};
+use super::printer::{ADDED, NOTE, Printer, RANGE, REMOVED};
+use crate::show::{self, BOLD};
+
+const LINES_OF_CONTEXT: usize = 3;
+/// A larger file is left out of a patch.
+const MAX_BINARY_BYTES: u64 = 64 << 20;
+
+/// What the format has no words for goes in a line before the file, which `git apply` passes over.
+pub(super) fn write(printer: &mut Printer<'_>, file: &FileDiff) -> io::Result<()> {
+    let name = shell_word(&file.path);
+    let most = if printer.is_for_a_terminal { MAX_TEXT_BYTES } else { MAX_BINARY_BYTES };
+    if let (Some(old), Some(new)) = (file.before.mode(), file.after.mode())
+        && old != new
+        && !matches!((old, new), (0o644, 0o755) | (0o755, 0o644))
+    {
+        printer.line(NOTE, &format!("The mode of {name} went from {old:o} to {new:o}"))?;
+    }
+    let [old, new] = match read_both(file, most) {
+        Ok(sides) => sides,
+        Err(omission) => {
+            if !printer.is_for_a_terminal {
+                show::warnings([format!("the patch leaves out {name}: {omission}")]);
+            }
+            let status = super::status(file);
+            return printer.line(NOTE, &format!("Not shown: {name} was {status}, but {omission}"));
+        }
+    };
+    if file.has_other_authors {
+        printer.line(NOTE, &format!("Someone else also changed {name} in between"))?;
+    }
+    match (&old, &new) {
+        (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
+            write_change(printer, &file.path, Some(old), None)?;
+            write_change(printer, &file.path, None, Some(new))
+        }
+        (Some(old), Some(new)) if old.mode == new.mode && old.bytes == new.bytes => Ok(()),
+        (old, new) => write_change(printer, &file.path, old.as_ref(), new.as_ref()),
+    }
+}
+
+fn write_change(
+    printer: &mut Printer<'_>,
+    path: &str,
+    old: Option<&Blob>,
+    new: Option<&Blob>,
+) -> io::Result<()> {
+    let [old_name, new_name] = ["a", "b"].map(|side| quoted(&format!("{side}/{path}")));
+    printer.line(BOLD, &format!("diff --git {old_name} {new_name}"))?;
+    match (old.map(|it| it.mode), new.map(|it| it.mode)) {
+        (None, Some(mode)) => printer.line(BOLD, &format!("new file mode {mode:o}"))?,
+        (Some(mode), None) => printer.line(BOLD, &format!("deleted file mode {mode:o}"))?,
+        (Some(old), Some(new)) if old != new => {
+            printer.line(BOLD, &format!("old mode {old:o}"))?;
+            printer.line(BOLD, &format!("new mode {new:o}"))?;
+        }
+        // Without this, git would take the target of a link for the content of a file.
+        (Some(LINK), _) => {
+            let [old, new] = [old, new].map(binary::object_id);
+            printer.line(BOLD, &format!("index {old}..{new} {LINK:o}"))?;
+        }
+        _ => {}
+    }
+    if bytes_of(old) == bytes_of(new) {
+        return Ok(());
+    }
+    let Some(lines) = Lines::of(bytes_of(old), bytes_of(new)) else {
+        return write_binary(printer, old, new);
+    };
+    // A tab marks the end of a name that has a space.
+    let end = if path.contains(' ') { "\t" } else { "" };
+    for (mark, blob, name) in [("---", old, old_name), ("+++", new, new_name)] {
+        let name = blob.map_or("/dev/null".to_owned(), |_| name + end);
+        printer.line(BOLD, &format!("{mark} {name}"))?;
+    }
+    let hunks = group_diff_ops(lines.steps.clone(), LINES_OF_CONTEXT);
+    hunks.iter().try_for_each(|steps| write_hunk(printer, &lines, steps))
+}
+
+fn write_binary(
+    printer: &mut Printer<'_>,
+    old: Option<&Blob>,
+    new: Option<&Blob>,
+) -> io::Result<()> {
+    if printer.is_for_a_terminal {
+        let [old, new] = [old, new].map(|blob| bytes_of(blob).len());
+        return printer.line(Style::new(), &format!("Binary, from {old} to {new} bytes"));
+    }
+    let [old_id, new_id] = [old, new].map(binary::object_id);
+    printer.line(BOLD, &format!("index {old_id}..{new_id}\nGIT binary patch"))?;
+    // The second hunk is for applying the patch in reverse.
+    [new, old].into_iter().try_for_each(|it| printer.line(BOLD, &binary::literal(bytes_of(it))))
+}
+
+fn write_hunk(printer: &mut Printer<'_>, lines: &Lines<'_>, steps: &[DiffOp]) -> io::Result<()> {
+    // Only a hunk at the top of a file begins without context.
+    let (old_start, new_start) = match steps.first() {
+        Some(DiffOp::Equal { old_index, new_index, .. }) => (*old_index, *new_index),
+        _ => (0, 0),
+    };
+    let old = range(old_start, steps.iter().map(|step| step.old_range().len()).sum());
+    let new = range(new_start, steps.iter().map(|step| step.new_range().len()).sum());
+    printer.line(RANGE, &format!("@@ -{old} +{new} @@"))?;
+    for step in steps {
+        let mut write = |style, sign, lines: Option<&[&[u8]]>| {
+            lines.into_iter().flatten().try_for_each(|line| printer.content(style, sign, line))
+        };
+        if step.tag() == DiffTag::Equal {
+            write(Style::new(), ' ', lines.old.get(step.old_range()))?;
+        } else {
+            write(REMOVED, '-', lines.old.get(step.old_range()))?;
+            write(ADDED, '+', lines.new.get(step.new_range()))?;
+        }
+    }
+    Ok(())
+}
+
+fn range(start: usize, length: usize) -> String {
+    match length {
+        0 => format!("{start},0"),
+        1 => format!("{}", start + 1),
+        _ => format!("{},{length}", start + 1),
+    }
+}
+
+/// As git quotes a name: in double quotes, with octal escapes, if it needs them.
+fn quoted(name: &str) -> String {
+    let mut escaped = String::new();
+    for character in name.chars() {
+        if matches!(character, '"' | '\\') {
+            escaped.extend(['\\', character]);
+        } else if is_hidden(character) {
+            for byte in character.encode_utf8(&mut [0; 4]).bytes() {
+                let _ = write!(escaped, "\\{byte:03o}");
+            }
+        } else {
+            escaped.push(character);
+        }
+    }
+    if escaped == name { escaped } else { format!("\"{escaped}\"") }
+}
