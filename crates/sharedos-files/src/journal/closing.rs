@@ -67,7 +67,7 @@ impl Journal {
     pub(super) fn close(&self, entry: &Entry, credit: &mut Credit) -> io::Result<()> {
         let open = self.shelf(Shelf::Open).join(&entry.id);
         // Only the next undo can finish one that was interrupted, however little it got done.
-        let is_needed = entry.net_changes().next().is_some() || entry.header.undoes.is_some();
+        let is_needed = entry.touched().next().is_some() || entry.header.undoes.is_some();
         if !is_needed {
             credit.refund(self.size_of(&entry.id)?);
             self.remove_entry(Shelf::Open, &entry.id)?;
@@ -76,7 +76,10 @@ impl Journal {
         let lines = final_lines(entry)?;
         let closed = self.made_shelf(Shelf::Closed)?.join(&entry.id);
         let partial = closed.with_extension("partial");
-        private_file().truncate(true).open(&partial)?.write_all(&lines)?;
+        let mut file = private_file().truncate(true).open(&partial)?;
+        file.write_all(&lines)?;
+        // After a power cut, an empty file could otherwise be all that is left of the entry.
+        file.sync_data()?;
 
         let ledger = Ledger::lock(self)?;
         let freed = fs::metadata(&open)?.len();

@@ -163,7 +163,7 @@ fn file_diff(
     let source =
         state.as_file().map(|left| history.source_of_left(last.by, path, left)).transpose()?;
     let after = Version { state, source: source.flatten(), disk: Arc::clone(disk) };
-    let has_other_authors = timeline.last_unbroken_start() > timeline.first;
+    let has_other_authors = history.last_unbroken_start(timeline)? > timeline.first;
     Ok((!before.is_same_as(&after)).then(|| FileDiff {
         path: path.to_owned(),
         before,

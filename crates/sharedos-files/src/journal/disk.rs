@@ -111,6 +111,11 @@ impl Reached<'_> {
         Ok(names)
     }
 
+    /// Whether a change to this file shows under no other name.
+    pub(super) fn is_only_name(&self) -> bool {
+        statat(&self.folder, self.name, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(|it| it.st_nlink == 1)
+    }
+
     /// Sets the mode of a file or a folder, which need not be readable.
     pub(super) fn set_mode(&self, mode: u32) -> io::Result<()> {
         let folder = cap_std::fs::Dir::from(self.folder.try_clone()?);

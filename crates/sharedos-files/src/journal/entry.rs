@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::{io, iter};
 
 use serde::Serialize;
 use sharedos_ports::Timestamp;
@@ -30,6 +30,15 @@ pub(super) struct Entry {
     /// Whether it is an undo that was carried to its end.
     pub(super) is_finished: bool,
     pub(super) last_at: Timestamp,
+}
+
+/// How far the file of an entry has come.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Status {
+    Running,
+    /// Its writer has stopped, perhaps in the middle of a line.
+    Ended,
+    Closed,
 }
 
 /// What became of a key from one `Before` line to its `After`.
@@ -61,6 +70,10 @@ impl Side {
     }
 }
 
+fn ends(changes: &[Change]) -> Option<(&Side, &Side)> {
+    Some((&changes.first()?.before, &changes.last()?.after))
+}
+
 /// Who made an entry, and when.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,8 +98,12 @@ impl Journal {
         for shelf in [Shelf::Open, Shelf::Closed].into_iter().filter(|_| is_id(id)) {
             let path = self.shelf(shelf).join(id);
             if let Some(file) = unless_absent(File::open(&path))? {
-                let is_running = matches!(shelf, Shelf::Open) && file.try_lock_shared().is_err();
-                return Entry::read(id, &path, &file, is_running);
+                let status = match shelf {
+                    Shelf::Closed => Status::Closed,
+                    _ if file.try_lock_shared().is_err() => Status::Running,
+                    _ => Status::Ended,
+                };
+                return Entry::read(id, &path, &file, status);
             }
         }
         Ok(None)
@@ -98,10 +115,12 @@ impl Entry {
         id: &str,
         path: &Path,
         file: &File,
-        is_running: bool,
+        status: Status,
     ) -> io::Result<Option<Self>> {
         let mut reader = Reader::new(path, file);
-        let Some(header) = reader.header()? else { return Ok(None) };
+        let Some(header) = reader.header()? else {
+            return if status == Status::Closed { Err(reader.damaged()) } else { Ok(None) };
+        };
         let (changes, skipped) = Default::default();
         let last_at = header.at;
         let mut entry = Self {
@@ -109,7 +128,7 @@ impl Entry {
             header,
             changes,
             skipped,
-            is_running,
+            is_running: status == Status::Running,
             is_finished: false,
             last_at,
         };
@@ -140,7 +159,12 @@ impl Entry {
                 Line::Recording(_) | Line::Recorded => {}
             }
         }
-        if !is_running {
+        if status == Status::Closed
+            && (!unfinished.is_empty() || reader.bytes_read < file.metadata()?.len())
+        {
+            return Err(reader.damaged());
+        }
+        if status == Status::Ended {
             let unfinished = Vec::from_iter(unfinished);
             for (key, after) in entry.as_left_by_a_crash(file, unfinished)? {
                 entry.set_after(&key, after);
@@ -166,11 +190,9 @@ impl Entry {
         }
         let last_written = file.metadata()?.mtime();
         let befores = self.changes.values().flatten().map(|change| &change.before);
-        let contents: BTreeMap<_, _> = befores
-            .filter_map(|side| {
-                Some((side.state.as_file()?.identity, (side.state.clone(), side.content?)))
-            })
-            .collect();
+        let signs = |state: &State| state.as_file().map(|it| (it.identity, it.size, it.modified));
+        let contents: BTreeMap<_, _> =
+            befores.filter_map(|side| signs(&side.state).zip(side.content)).collect();
         let disk = &self.header.disk;
         let states = Repository::new(disk).states(disk, &keys);
         let as_left = |(key, state)| {
@@ -180,21 +202,31 @@ impl Entry {
                 }
                 state => state,
             };
-            // It may have been moved here, or not yet have been touched.
-            let earlier = state.as_file().and_then(|file| contents.get(&file.identity));
-            let content =
-                earlier.filter(|(before, _)| before.is_like(&state)).map(|(_, number)| *number);
+            // It may have been moved here, have a new mode, or not yet have been touched.
+            let content = signs(&state).and_then(|signs| contents.get(&signs).copied());
             (key, Side { state, content })
         };
         Ok(keys.into_iter().zip(states).map(as_left).collect())
     }
 
-    /// The keys that it has changed in the end, each with its first and its last side.
+    /// The keys that it has changed in the end, each with its first and its last side. A key that ends
+    /// as it began still counts if someone else's change in between has been destroyed.
     pub(super) fn net_changes(&self) -> impl Iterator<Item = (&Key, &Side, &Side)> {
-        let ends = self.changes.iter().filter_map(|(key, changes)| {
-            Some((key, &changes.first()?.before, &changes.last()?.after))
-        });
-        ends.filter(|(key, before, after)| before.differs_from(after) && !self.is_cache(key))
+        self.changes.iter().filter(|(key, _)| !self.is_cache(key)).filter_map(|(key, changes)| {
+            let unbroken = changes.chunk_by(|a, b| a.after.state.is_like(&b.before.state));
+            let mut all = iter::once(changes.as_slice()).chain(unbroken.rev()).filter_map(ends);
+            all.find(|(before, after)| before.differs_from(after)).map(|(a, b)| (key, a, b))
+        })
+    }
+
+    /// Those keys, and the files that only have a new time. Without the entry, that would look like
+    /// someone else's change.
+    pub(super) fn touched(&self) -> impl Iterator<Item = &Key> {
+        let has_new_time = |(before, after): (&Side, &Side)| {
+            before.state.as_file().zip(after.state.as_file()).is_some_and(|(a, b)| !a.is_like(b))
+        };
+        let files = self.changes.iter().filter(move |(_, all)| ends(all).is_some_and(has_new_time));
+        self.net_changes().map(|(key, ..)| key).chain(files.map(|(key, _)| key))
     }
 
     /// Whether `key` is the folder of a cache. Without what it holds, it is not worth restoring.

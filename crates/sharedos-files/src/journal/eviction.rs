@@ -53,6 +53,11 @@ impl Journal {
     /// versions, and only then the oldest entries.
     pub(super) fn make_room(&self, ledger: &Ledger, wanted: u64) -> io::Result<()> {
         let (closed, open) = (self.closed_ids()?, self.open_ids()?);
+        let is_an_undo = |entry: Entry| entry.is_running && entry.header.undoes.is_some();
+        // What would go may be just what that is about to restore.
+        if open.iter().filter_map(|id| self.read(id).ok().flatten()).any(is_an_undo) {
+            return Ok(());
+        }
         let ids = || closed.iter().chain(&open);
         // A damaged entry has no versions that are known to be spare, and still goes with age.
         let entries = || ids().filter_map(|id| self.read(id).ok().flatten());

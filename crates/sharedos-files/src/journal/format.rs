@@ -216,7 +216,8 @@ impl<'a> Reader<'a> {
     pub(super) fn damaged(&self) -> io::Error {
         let Self { path, lines_read, .. } = self;
         let remedy = "restore that file from a backup, or move it away to go on without it";
-        let message = format!("the journal is damaged at line {lines_read} of {path:?}; {remedy}");
+        let line = lines_read.max(&1);
+        let message = format!("the journal is damaged at line {line} of {path:?}; {remedy}");
         io::Error::new(ErrorKind::InvalidData, message)
     }
 }

@@ -1,7 +1,7 @@
 //! What some entries have done to each key, taken together, and where each content is now.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -16,9 +16,6 @@ use super::format::Key;
 use super::selection::is_within;
 use super::shelves::unless_absent;
 use super::state::FileState;
-
-/// A content is followed through at most this many moves by later entries.
-const MAX_MOVES: usize = 64;
 
 pub(super) struct History {
     pub(super) journal: Journal,
@@ -44,6 +41,7 @@ pub(super) struct Made<'a> {
 
 /// The changes to one key, oldest first. Those from `first` on are selected.
 pub(super) struct Timeline<'a> {
+    key: &'a Key,
     pub(super) all: Vec<Made<'a>>,
     pub(super) first: usize,
 }
@@ -61,6 +59,21 @@ pub(super) enum Location {
     Kept(PathBuf),
     /// It is still in the project, at this path and in this state.
     Live(String, FileState),
+}
+
+/// Where to look next for a content.
+enum Lead<'a> {
+    /// An entry has given it a number.
+    Numbered(&'a Indexed, u64),
+    /// An entry has left it at a path.
+    Left(&'a Indexed, &'a str, &'a FileState),
+    Found(Location),
+}
+
+impl<'a> Lead<'a> {
+    fn before(Made { by, change }: Made<'a>) -> Option<Self> {
+        Some(Self::Numbered(by, change.before.content?))
+    }
 }
 
 impl From<Entry> for Indexed {
@@ -85,20 +98,13 @@ impl<'a> Timeline<'a> {
     }
 
     /// Whether nobody else changed the key between the change at `index` and the one before.
-    pub(super) fn is_unbroken_at(&self, index: usize) -> bool {
+    fn is_unbroken_at(&self, index: usize) -> bool {
         match (index.checked_sub(1).and_then(|it| self.all.get(it)), self.all.get(index)) {
             (Some(earlier), Some(later)) => {
                 earlier.change.after.state.is_like(&later.change.before.state)
             }
             _ => false,
         }
-    }
-
-    /// The first selected change after the last that someone else made.
-    pub(super) fn last_unbroken_start(&self) -> usize {
-        (self.first + 1..self.all.len())
-            .rfind(|index| !self.is_unbroken_at(*index))
-            .unwrap_or(self.first)
     }
 }
 
@@ -123,7 +129,7 @@ impl History {
             let is_wanted = |key: &Key| is_within(key, paths) && !by.entry.is_cache(key);
             for (key, changes) in by.entry.changes.iter().filter(|(key, _)| is_wanted(key)) {
                 let timeline =
-                    timelines.entry(key).or_insert(Timeline { all: Vec::new(), first: 0 });
+                    timelines.entry(key).or_insert(Timeline { key, all: Vec::new(), first: 0 });
                 timeline.all.extend(changes.iter().map(|change| Made { by, change }));
             }
         }
@@ -143,6 +149,31 @@ impl History {
         skipped
     }
 
+    /// The first selected change after the last that someone else made.
+    pub(super) fn last_unbroken_start(&self, timeline: &Timeline<'_>) -> io::Result<usize> {
+        for index in (timeline.first + 1..timeline.all.len()).rev() {
+            if !timeline.is_unbroken_at(index) && !self.was_put_back(timeline, index)? {
+                return Ok(index);
+            }
+        }
+        Ok(timeline.first)
+    }
+
+    /// Whether the change at `index` found a copy of what the one before had left, as an undo makes.
+    fn was_put_back(&self, timeline: &Timeline<'_>, index: usize) -> io::Result<bool> {
+        let Some(&[earlier, later]) = timeline.all.get(index - 1..=index) else { return Ok(false) };
+        let files = (earlier.change.after.state.as_file(), later.change.before.state.as_file());
+        let ((Some(left), Some(found)), Some(lead)) = (files, Lead::before(later)) else {
+            return Ok(false);
+        };
+        if (left.mode, left.size) != (found.mode, found.size) {
+            return Ok(false);
+        }
+        let left = self.source_of_left(earlier.by, timeline.key.name(), left)?;
+        let both = left.zip(self.seek(lead, found.size)?);
+        Ok(both.is_some_and(|(a, b)| a.has_the_bytes_of(&b, &self.disk).unwrap_or(false)))
+    }
+
     /// What came before the change at `index`, and where its content is. If that was a version in the
     /// middle of a spell of changes, which is not kept, it is what came before the spell.
     pub(super) fn before<'a>(
@@ -150,34 +181,16 @@ impl History {
         timeline: &Timeline<'a>,
         mut index: usize,
     ) -> io::Result<Option<(&'a Side, Option<Source>)>> {
-        while let Some(Made { by, change }) = timeline.all.get(index) {
-            let source = self.source_of(by, &change.before, MAX_MOVES)?;
+        while let Some(&made @ Made { change, .. }) = timeline.all.get(index) {
+            let source = match (Lead::before(made), change.before.state.as_file()) {
+                (Some(lead), Some(file)) => self.seek(lead, file.size)?,
+                _ => None,
+            };
             let is_lost = change.before.state.as_file().is_some() && source.is_none();
             if !is_lost || !timeline.is_unbroken_at(index) {
                 return Ok(Some((&change.before, source)));
             }
             index -= 1;
-        }
-        Ok(None)
-    }
-
-    fn source_of(&self, by: &Indexed, side: &Side, moves: usize) -> io::Result<Option<Source>> {
-        let (Some(file), Some(content)) = (side.state.as_file(), side.content) else {
-            return Ok(None);
-        };
-        let kept = self.journal.kept_by(&by.entry.id).join(content.to_string());
-        if let Some(found) = unless_absent(fs::symlink_metadata(&kept))? {
-            if !found.is_file() || found.len() < file.size {
-                let remedy = "restore that file from a backup, or remove it to undo the rest";
-                let message = format!("the journal is damaged: {kept:?} is cut short; {remedy}");
-                return Err(io::Error::new(ErrorKind::InvalidData, message));
-            }
-            return Ok(Some(Source { location: Location::Kept(kept), size: file.size }));
-        }
-        for (path, state) in by.holders.get(&content).into_iter().flatten().rev() {
-            if let Some(source) = self.seek(by, path, state, moves)? {
-                return Ok(Some(Source { size: file.size, ..source }));
-            }
         }
         Ok(None)
     }
@@ -189,34 +202,67 @@ impl History {
         path: &str,
         left: &FileState,
     ) -> io::Result<Option<Source>> {
-        self.seek(by, path, left, MAX_MOVES)
+        self.seek(Lead::Left(by, path, left), left.size)
     }
 
-    fn seek(
-        &self,
-        by: &Indexed,
-        path: &str,
-        left: &FileState,
-        moves: usize,
-    ) -> io::Result<Option<Source>> {
-        if let Some(file) = self.disk.state(path).as_file().filter(|file| file.is_like(left)) {
-            return Ok(Some(Source {
-                location: Location::Live(path.to_owned(), *file),
-                size: left.size,
-            }));
-        }
-        let Some(moves) = moves.checked_sub(1) else { return Ok(None) };
-        let key = Key::Path(path.to_owned());
-        for other in self.later()?.iter().filter(|other| other.entry.id != by.entry.id) {
-            let is_next = |it: &&Change| {
-                it.at >= by.entry.header.at
-                    && it.before.state.as_file().is_some_and(|it| it.is_like(left))
-            };
-            if let Some(next) = other.entry.changes.get(&key).into_iter().flatten().find(is_next) {
-                return self.source_of(other, &next.before, moves);
+    /// Follows a content of this `size` through the moves of later entries.
+    fn seek(&self, first: Lead<'_>, size: u64) -> io::Result<Option<Source>> {
+        let (mut leads, mut seen) = (vec![first], HashSet::new());
+        while let Some(lead) = leads.pop() {
+            match lead {
+                Lead::Found(location) => return Ok(Some(Source { location, size })),
+                Lead::Numbered(by, number) if !seen.insert((&by.entry.id, number)) => {}
+                Lead::Numbered(by, number) => match self.kept(by, number, size)? {
+                    Some(kept) => leads.push(Lead::Found(Location::Kept(kept))),
+                    None => {
+                        let holders = by.holders.get(&number).into_iter().flatten();
+                        leads.extend(holders.map(|(path, file)| Lead::Left(by, path, file)));
+                    }
+                },
+                Lead::Left(by, path, left) => {
+                    let here =
+                        self.disk.state(path).as_file().copied().filter(|it| it.is_like(left));
+                    leads.extend(here.map(|it| Lead::Found(Location::Live(path.to_owned(), it))));
+                    // A later entry may have rewritten it and set its time back, so those come first.
+                    if here.is_none_or(|here| here.changed != left.changed) {
+                        let next = self.changes_of(by, path, left)?;
+                        leads.extend(next.into_iter().rev().filter_map(Lead::before));
+                    }
+                }
             }
         }
         Ok(None)
+    }
+
+    /// The file in which `by` has kept a content of this `size`, if it has.
+    fn kept(&self, by: &Indexed, number: u64, size: u64) -> io::Result<Option<PathBuf>> {
+        let kept = self.journal.kept_by(&by.entry.id).join(number.to_string());
+        let Some(found) = unless_absent(fs::symlink_metadata(&kept))? else { return Ok(None) };
+        if !found.is_file() || found.len() < size {
+            let remedy = "restore that file from a backup, or remove it to undo the rest";
+            let message = format!("the journal is damaged: {kept:?} is cut short; {remedy}");
+            return Err(io::Error::new(ErrorKind::InvalidData, message));
+        }
+        Ok(Some(kept))
+    }
+
+    /// The changes by other entries that found `path` as `by` had `left` it, oldest first.
+    fn changes_of(&self, by: &Indexed, path: &str, left: &FileState) -> io::Result<Vec<Made<'_>>> {
+        let key = Key::Path(path.to_owned());
+        let found_it = |change: &&Change| {
+            change
+                .before
+                .state
+                .as_file()
+                .is_some_and(|it| it.is_like(left) && it.changed >= left.changed)
+        };
+        let mut next = Vec::new();
+        for other in self.later()?.iter().filter(|other| other.entry.id != by.entry.id) {
+            let changes = other.entry.changes.get(&key).into_iter().flatten().filter(found_it);
+            next.extend(changes.map(|change| Made { by: other, change }));
+        }
+        next.sort_by_key(|made| made.change.at);
+        Ok(next)
     }
 
     fn later(&self) -> io::Result<&[Indexed]> {

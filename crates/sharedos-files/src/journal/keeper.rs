@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::{error, fmt, mem};
 
-use rustix::fs::{AtFlags, CWD, linkat, statat};
+use rustix::fs::{AtFlags, CWD, linkat};
 
 use super::Journal;
 use super::disk::Disk;
@@ -67,6 +67,12 @@ pub(super) struct Live {
     file: FileState,
     need: Need,
     copy: CopyStatus,
+}
+
+impl Live {
+    pub(super) fn is_of(&self, file: &FileState) -> bool {
+        self.file.identity == file.identity
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -187,19 +193,17 @@ impl Keeper {
         }
         let target = into.folder.join(live.number.to_string());
         let reached = into.disk.reach(path)?;
-        let is_the_file = |found: FileState| found.identity == live.file.identity;
 
         // Through another name, the file could still be changed.
-        let found = statat(&reached.folder, reached.name, AtFlags::SYMLINK_NOFOLLOW)?;
         if is_removed
-            && found.st_nlink == 1
-            && is_the_file(FileState::of(&found))
+            && reached.is_only_name()
+            && reached.state().as_file().is_some_and(|found| live.is_of(found))
             && linkat(&reached.folder, reached.name, CWD, &target, AtFlags::empty()).is_ok()
         {
             return Ok(Kept::AsLink(live));
         }
         let (source, found) = reached.open_file()?;
-        if !is_the_file(found) {
+        if !live.is_of(&found) {
             return Err(io::ErrorKind::NotFound.into());
         }
         let copy = Copying { source, target, live };
@@ -253,6 +257,10 @@ impl Copying {
         let copy = || {
             let mut content = (&self.source).take(self.live.file.size);
             io::copy(&mut content, &mut private_file().truncate(true).open(&partial)?)?;
+            // Someone else has shortened the file meanwhile.
+            if content.limit() > 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
             fs::rename(&partial, &self.target)
         };
         copy().inspect_err(|_| drop(fs::remove_file(&partial)))

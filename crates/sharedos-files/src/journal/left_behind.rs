@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sharedos_ports::{AuditEvent, Timestamp};
 
 use super::Journal;
-use super::entry::{Entry, Side};
+use super::entry::{Entry, Side, Status};
 use super::entry_file::EntryFile;
 use super::format::{self, Line, Reader};
 use super::open_entry::OpenEntry;
@@ -45,11 +45,22 @@ impl Journal {
         Ok(entries.chain(unsent).filter_map(Result::transpose))
     }
 
+    /// Notes how dead writers have left the files, which an undo is about to hide. An entry for which
+    /// that fails is still read as after a crash.
+    pub(super) fn complete_abandoned_entries(&self) -> io::Result<()> {
+        for id in self.open_ids()? {
+            if let Ok(Some(LeftBehind(Source::Entry(mut entry)))) = self.take_over(id) {
+                let _ = entry.note_all_after();
+            }
+        }
+        Ok(())
+    }
+
     /// Gives a dead writer's entry the lines that it lacks.
     fn take_over(&self, id: String) -> io::Result<Option<LeftBehind>> {
         let path = self.shelf(Shelf::Open).join(&id);
         let Some(mut file) = lock_if_free(&path)? else { return Ok(None) };
-        let Some(read) = Entry::read(&id, &path, &file, false)? else {
+        let Some(read) = Entry::read(&id, &path, &file, Status::Ended)? else {
             return self.remove_entry(Shelf::Open, &id).map(|()| None);
         };
         file.rewind()?;

@@ -11,7 +11,7 @@ use sharedos_ports::{AuditEvent, Timestamp};
 use super::Journal;
 use super::caches::Caches;
 use super::closing::Changed;
-use super::entry::{Entry, Side};
+use super::entry::{Entry, Side, Status};
 use super::entry_file::EntryFile;
 use super::format::{self, Before, Header, Key, Line};
 use super::git::{self, Replacement, Repository};
@@ -36,6 +36,7 @@ pub(super) enum Fate {
 }
 
 /// A change between its note and its end.
+#[derive(Default)]
 pub(super) struct Pending {
     /// The paths, each as it was.
     paths: Vec<(Key, State)>,
@@ -98,8 +99,7 @@ impl OpenEntry {
         git_keys: &[Key],
         may_discard: &dyn Fn(&str) -> io::Result<bool>,
     ) -> io::Result<Pending> {
-        let mut pending =
-            Pending { paths: Vec::new(), git_keys: git_keys.to_vec(), links: Vec::new() };
+        let mut pending = Pending { git_keys: git_keys.to_vec(), ..Pending::default() };
         let mut losses = Vec::new();
         for (path, fate) in fates {
             if let Some(keys) = self.git_keys_at_stake(path, fate) {
@@ -128,13 +128,12 @@ impl OpenEntry {
         }
     }
 
-    pub(super) fn end_change(&mut self, pending: Pending, has_succeeded: bool) {
-        if !has_succeeded {
-            self.withdraw(pending.links);
-        }
+    pub(super) fn end_change(&mut self, mut pending: Pending) {
         for (key, before) in pending.paths {
             let state = key.as_path().map_or(State::Unknown, |path| self.header.disk.glance(path));
             if let (State::File(before), State::File(after)) = (&before, &state) {
+                // Whatever is done next to a file that has stayed would be done to the kept one.
+                self.withdraw(pending.links.extract_if(.., |link| link.is_of(after)).collect());
                 self.keeper.follow(before, after);
             }
             self.note_left(&key, state);
@@ -233,7 +232,7 @@ impl OpenEntry {
         self.note(Line::After { key, state, content })
     }
 
-    fn note_all_after(&mut self) -> io::Result<()> {
+    pub(super) fn note_all_after(&mut self) -> io::Result<()> {
         for (key, last) in mem::take(&mut self.changing) {
             self.note_after(key, last)?;
         }
@@ -351,7 +350,7 @@ impl OpenEntry {
         file.file.rewind()?;
         // One that an earlier writer began may have kept files, whatever this journal does.
         let can_undo = journal.can_undo() || journal.kept_by(&file.id).exists();
-        let entry = can_undo.then(|| Entry::read(&file.id, &file.path, &file.file, false));
+        let entry = can_undo.then(|| Entry::read(&file.id, &file.path, &file.file, Status::Ended));
         let entry = entry.transpose()?.flatten();
         match &entry {
             _ if !self.unrecorded.is_empty() => {}

@@ -39,12 +39,17 @@ impl Selection {
         let resumes = entry.header.undoes.as_ref().is_some_and(|it| !it.resumes.is_empty());
         let is_attempt_at_an_undo =
             (resumes || entry.is_interrupted_undo()) && self.paths.is_empty();
+        let is_wanted = |key: &Key| is_within(key, &self.paths);
+        let has_changes = || match self.takes_the_latest() {
+            true => entry.net_changes().any(|(key, ..)| is_wanted(key)),
+            false => entry.touched().any(is_wanted),
+        };
         self.actor.as_ref().is_none_or(|actor| *actor == identity.actor)
             && self.session.as_ref().is_none_or(|session| *session == identity.session)
             // An undo is the owner's act, and belongs to no session.
             && (entry.header.undoes.is_none() || self.session.is_none())
             && self.since.is_none_or(|since| entry.last_at >= since)
-            && (is_attempt_at_an_undo || entry.net_changes().any(|(key, ..)| is_within(key, &self.paths)))
+            && (is_attempt_at_an_undo || has_changes())
     }
 }
 

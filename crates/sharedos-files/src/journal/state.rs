@@ -54,8 +54,12 @@ impl FileState {
 
     /// Whether `other` holds the same, as far as can be told without reading it. A file that has only
     /// been moved or linked does.
+    ///
+    /// An archive gives many files one time, so the inode counts. The device may have another number
+    /// after a restart.
     pub(super) fn is_like(&self, other: &Self) -> bool {
-        (self.mode, self.size, self.modified) == (other.mode, other.size, other.modified)
+        let signs = |it: &Self| (it.identity.1, it.mode, it.size, it.modified);
+        signs(self) == signs(other)
     }
 }
 

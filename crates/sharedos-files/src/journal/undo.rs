@@ -90,9 +90,9 @@ pub enum Obstacle {
     ChangedSince,
     /// It is tracked, and the current branch cannot go back. Force overrides this, as does naming it.
     BranchMoved,
-    /// The journal does not have its earlier content.
+    /// The journal does not have its earlier content, or that of the path from which it was moved.
     NotKept,
-    /// It was tried, and this went wrong.
+    /// This went wrong when it was looked at or restored.
     Failed(String),
 }
 

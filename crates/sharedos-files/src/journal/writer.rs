@@ -1,7 +1,7 @@
 //! The one door for changes, which the file tools, the sandbox and undo share.
 
 use std::path::PathBuf;
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use parking_lot::{Mutex, MutexGuard};
 use sharedos_ports::{AuditEvent, Segment, Timestamp};
@@ -73,11 +73,15 @@ pub struct Prepared<'a> {
 }
 
 impl Prepared<'_> {
-    /// Makes the change. If `act` fails, it must have removed no name.
-    pub fn act<T>(mut self, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        let outcome = act();
-        self.entry.end_change(self.pending, outcome.is_ok());
-        outcome
+    /// Makes the change.
+    pub fn act<T>(self, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        act()
+    }
+}
+
+impl Drop for Prepared<'_> {
+    fn drop(&mut self) {
+        self.entry.end_change(mem::take(&mut self.pending));
     }
 }
 
@@ -135,7 +139,7 @@ impl EntryWriter {
     /// Makes the copies that [`prepare`](Self::prepare) has put off. Other changes go on meanwhile.
     pub fn copy_large_files(&self) {
         let _copying = self.copying.lock();
-        let copies = std::mem::take(&mut self.entry.lock().keeper.large_copies);
+        let copies = mem::take(&mut self.entry.lock().keeper.large_copies);
         for copy in copies {
             let is_made = copy.make().is_ok();
             self.entry.lock().keeper.copy_has_ended(copy, is_made);
@@ -159,7 +163,12 @@ impl EntryWriter {
         git_keys: &[Key],
         act: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
-        self.patiently(|| self.prepare_fates(fates, git_keys, &|_| Ok(false)))?.act(act)
+        let outcome =
+            self.patiently(|| self.prepare_fates(fates, git_keys, &|_| Ok(false)))?.act(act);
+        // Otherwise, after a crash, someone's later edit would pass for the undo's own work. Lines
+        // that cannot be written now go with the next.
+        let _ = self.entry.lock().note_all_after();
+        outcome
     }
 
     fn patiently<'a>(

@@ -34,7 +34,6 @@ struct Job {
     outcome: io::Result<()>,
     /// The job of the path from which its file is moved back.
     moved_from: Option<usize>,
-    is_moved_away: bool,
 }
 
 impl Job {
@@ -58,16 +57,26 @@ impl<'a> Restorer<'a> {
 
     /// `restores` are in the order of their paths, so a folder comes before what it holds.
     pub(super) fn restore(&mut self, restores: Vec<Restore>, tally: &mut Tally<'_>) {
-        let job =
-            |restore| Job { restore, outcome: Ok(()), moved_from: None, is_moved_away: false };
+        let job = |restore| Job { restore, outcome: Ok(()), moved_from: None };
         let mut jobs: Vec<_> = restores.into_iter().map(job).collect();
         self.secure_sources(&mut jobs);
 
-        self.pass(jobs.iter_mut(), |this, job| this.clear_file(job));
+        let moves = jobs.iter().enumerate().filter_map(|(user, job)| Some((job.moved_from?, user)));
+        let moves: BTreeMap<_, _> = moves.collect();
+        let others = jobs.iter_mut().enumerate().filter(|(at, _)| !moves.contains_key(at));
+        self.pass(others.map(|(_, job)| job), |this, job| this.clear_file(job));
         self.pass(jobs.iter_mut(), |this, job| this.make_folder(&mut job.restore));
         self.pass(jobs.iter_mut().filter(|job| job.moved_from.is_some()), |this, job| {
             this.move_back(job)
         });
+        // A file that could not be moved back is still where it was.
+        for (holder, user) in moves {
+            if let Ok([holder, Job { outcome: Err(error), .. }]) =
+                jobs.get_disjoint_mut([holder, user])
+            {
+                holder.outcome = Err(io::Error::new(error.kind(), error.to_string()));
+            }
+        }
         self.pass(jobs.iter_mut().rev(), |this, job| this.clear_folder(&mut job.restore));
         for mut job in jobs {
             if job.outcome.is_ok() && job.moved_from.is_none() {
@@ -107,10 +116,10 @@ impl<'a> Restorer<'a> {
                 && let Ok([holder, user]) = jobs.get_disjoint_mut([at, user])
                 && (holder.restore.action, user.restore.action)
                     == (Action::Remove, Action::Recreate)
-                && holder.restore.found.as_file().map(|it| it.size)
-                    == user.restore.wanted.as_file().map(|it| it.size)
+                && holder.restore.found.as_file().map(|it| (it.size, it.mode))
+                    == user.restore.wanted.as_file().map(|it| (it.size, it.mode))
             {
-                (holder.is_moved_away, user.moved_from) = (true, Some(at));
+                user.moved_from = Some(at);
                 continue;
             }
             let Some(holder) = jobs.get_mut(at) else { continue };
@@ -134,7 +143,7 @@ impl<'a> Restorer<'a> {
         let is_in_the_way = !found.is_folder()
             && *found != State::Absent
             && (wanted.is_folder() || *wanted == State::Absent);
-        if is_in_the_way && !job.is_moved_away {
+        if is_in_the_way {
             self.remove(&mut job.restore, AtFlags::empty())?;
         }
         Ok(())
@@ -174,8 +183,8 @@ impl<'a> Restorer<'a> {
     }
 
     fn move_back(&mut self, job: &mut Job) -> io::Result<()> {
-        let (Some(Location::Live(from, expected)), Some(wanted)) =
-            (job.restore.source.as_ref().map(|it| &it.location), job.restore.wanted.as_file())
+        let Some(Location::Live(from, expected)) =
+            job.restore.source.as_ref().map(|it| &it.location)
         else {
             return Err(ErrorKind::NotFound.into());
         };
@@ -190,11 +199,7 @@ impl<'a> Restorer<'a> {
         ];
         self.writer.restore(&fates, &[], || {
             Ok(sys::renameat(&source.folder, source.name, &target.folder, target.name)?)
-        })?;
-        if expected.mode != wanted.mode {
-            self.set_file_mode(to, &target, wanted.mode)?;
-        }
-        Ok(())
+        })
     }
 
     /// Writes a file or a link under another name, and then gives it its own.
@@ -204,15 +209,19 @@ impl<'a> Restorer<'a> {
             (State::File(wanted), Some(source)) => {
                 let at = self.reach_to_change(restore)?;
                 if matches!(&source.location, Location::Live(live, file) if live == path && file.size == source.size)
+                    && at.is_only_name()
                 {
-                    return self.set_file_mode(path, &at, wanted.mode);
+                    return self.change(path, Fate::Spared, || at.set_mode(wanted.mode & HARMLESS));
                 }
-                let content = source.open(self.disk)?;
-                replace(
-                    &at,
-                    |folder| stage_file(folder, content, wanted.mode),
-                    |act| self.change(path, Fate::Removed, act),
-                )
+                let mut content = source.open(self.disk)?;
+                let stage = |folder: &OwnedFd| {
+                    stage_file(folder, &mut content, wanted.mode)?;
+                    match content.limit() {
+                        0 => Ok(()),
+                        _ => Err(io::Error::other("its earlier content has just been cut short")),
+                    }
+                };
+                replace(&at, stage, |act| self.change(path, Fate::Removed, act))
             }
             (State::Link(_), _) => {
                 let at = self.reach_to_change(restore)?;
@@ -225,10 +234,6 @@ impl<'a> Restorer<'a> {
             }
             _ => Ok(()),
         }
-    }
-
-    fn set_file_mode(&self, path: &str, at: &Reached<'_>, mode: u32) -> io::Result<()> {
-        self.change(path, Fate::Spared, || at.set_mode(mode & HARMLESS))
     }
 
     fn set_folder_mode(&self, path: &str, mode: u32) -> io::Result<()> {

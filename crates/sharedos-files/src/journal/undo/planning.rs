@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Action, Left, Obstacle, Restore, UndoPlan, refs};
 use crate::journal::Journal;
-use crate::journal::entry::Entry;
+use crate::journal::entry::{Entry, Side};
 use crate::journal::format::{Key, Undoes};
 use crate::journal::git::{self, HEAD, Repository, SYMBOLIC};
 use crate::journal::history::{History, Location, Source, Timeline};
@@ -16,7 +16,8 @@ use crate::path::STAGING;
 
 impl Journal {
     /// Plans to take back what `selection` has changed in the folder `root`, whose path has no link in
-    /// it. With `force`, what others have changed since goes back too. It blocks, and changes nothing.
+    /// it. With `force`, what others have changed since goes back too. It blocks, and changes nothing
+    /// in `root`.
     ///
     /// If the latest entry is an undo that was interrupted, the default selection finishes that.
     pub fn plan_undo(
@@ -25,6 +26,7 @@ impl Journal {
         selection: &Selection,
         force: bool,
     ) -> io::Result<UndoPlan> {
+        self.complete_abandoned_entries()?;
         let mut entries = self.select(root, selection)?;
         let ids = |entries: &[Entry]| entries.iter().map(|entry| entry.id.clone()).collect();
         let Selection { since, paths, .. } = selection.clone();
@@ -115,6 +117,7 @@ impl Planner<'_> {
             }
         }
 
+        spare_moved_files(&timelines, &mut restores, &mut left);
         if !self.undoes.force && self.is_branch_stuck(&timelines, &restores, &left, &mut repository)
         {
             let staged = |it: &Restore| Key::Staged(it.key.name().to_owned());
@@ -136,7 +139,8 @@ impl Planner<'_> {
 
     fn judge(&self, key: &Key, timeline: &Timeline<'_>, found: State) -> io::Result<Verdict> {
         let force = self.undoes.force;
-        let mut start = if force { timeline.first } else { timeline.last_unbroken_start() };
+        let mut start =
+            if force { timeline.first } else { self.history.last_unbroken_start(timeline)? };
         let is_object = git::is_object(key);
         if is_object {
             // Also one that came and went may be needed, since a repack made it of older ones.
@@ -158,12 +162,25 @@ impl Planner<'_> {
         // Commits that were undone stay among the objects and in the reflogs.
         let stays = (is_history(key) && *wanted == State::Absent)
             || (is_reflog(key) && found != State::Absent);
-        if is_unchanged
-            || stays
-            || *wanted == State::Special
-            || self.holds(key, &found, wanted, source.as_ref())?
-        {
+        if is_unchanged || stays || *wanted == State::Special {
             return Ok(Verdict::Nothing);
+        }
+        if self.holds(key, &found, wanted, source.as_ref())? {
+            // What was done to a file before someone else changed it is still there.
+            let first = self.history.before(timeline, timeline.first)?;
+            return Ok(match first.filter(|_| is_partial && key.in_work_tree().is_some()) {
+                Some((first, source))
+                    if !self.holds(key, &found, &first.state, source.as_ref())? =>
+                {
+                    Verdict::Leave(Obstacle::ChangedSince)
+                }
+                _ => Verdict::Nothing,
+            });
+        }
+        if found == State::Unknown && key.as_path().is_some() {
+            let problem =
+                "it cannot be looked at; undo this entry again once its folder can be read";
+            return Ok(Verdict::Leave(Obstacle::Failed(problem.to_owned())));
         }
         if *wanted == State::Unknown || (wanted.as_file().is_some() && source.is_none()) {
             return Ok(if is_object {
@@ -265,6 +282,25 @@ impl Planner<'_> {
             restores.extract_if(.., |it| staying.contains(&it.key)).filter(|it| !it.is_folder);
         left.extend(stuck.map(|it| Left { key: it.key, obstacle: Obstacle::ChangedSince }));
     }
+}
+
+/// A file that was moved and then edited cannot go back as it was, so even by force it stays where it is.
+fn spare_moved_files(
+    timelines: &BTreeMap<&Key, Timeline<'_>>,
+    restores: &mut Vec<Restore>,
+    left: &mut Vec<Left>,
+) {
+    let identity = |side: &Side| side.content.and(side.state.as_file()).map(|file| file.identity);
+    let lost = left.iter().filter(|it| it.obstacle == Obstacle::NotKept);
+    let lost = lost.filter_map(|it| timelines.get(&it.key)).flat_map(Timeline::selected);
+    let lost: HashSet<_> = lost.filter_map(|made| identity(&made.change.before)).collect();
+    let holds_one = |restore: &mut Restore| {
+        let last = timelines.get(&restore.key).and_then(|timeline| timeline.all.last());
+        restore.found.as_file().is_some()
+            && last.and_then(|it| identity(&it.change.after)).is_some_and(|it| lost.contains(&it))
+    };
+    let stuck = restores.extract_if(.., holds_one);
+    left.extend(stuck.map(|it| Left { key: it.key, obstacle: Obstacle::NotKept }));
 }
 
 fn is_reflog(key: &Key) -> bool {
