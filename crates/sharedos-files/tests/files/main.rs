@@ -11,6 +11,7 @@ mod journal;
 mod links;
 mod reading;
 mod searching;
+mod undo;
 mod writing;
 
 use std::fs;
