@@ -51,6 +51,11 @@ impl Project {
     pub fn run(&self, words: &str) -> Result<String> {
         output(&mut self.command(words)?)
     }
+
+    /// Runs a shell's `command` in the root, with no sandbox.
+    pub fn natively(&self, command: &str) -> Result<String> {
+        output(Command::new("sh").args(["-ec", command]).current_dir(self.root()))
+    }
 }
 
 /// A kind of database.

@@ -15,13 +15,14 @@ mod sandbox;
 mod store;
 mod trail;
 mod tree;
+mod undo;
 mod workload;
 
 use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 12] = [
+const GROUPS: [&str; 13] = [
     "decisions",
     "store",
     "gateway",
@@ -34,6 +35,7 @@ const GROUPS: [&str; 12] = [
     "commands",
     "trail",
     "sandbox",
+    "undo",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -63,6 +65,7 @@ async fn main() -> Result {
             "commands" => commands::measure(&mut report)?,
             "trail" => trail::measure(&mut report).await?,
             "sandbox" => sandbox::measure(&mut report)?,
+            "undo" => undo::measure(&mut report)?,
             _ => return Err(format!("the groups are {}", GROUPS.join(", ")).into()),
         }
     }

@@ -28,15 +28,9 @@ fn project_of(file_count: usize) -> Result<Project> {
     fs::write(project.root().join(".gitignore"), "target\n.env\n")?;
     fs::write(project.root().join("code/.env"), "secret")?;
     let git = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0";
-    natively(
-        &project,
-        &format!("git init -q && git add code .gitignore && {git} commit -qm Start"),
-    )?;
+    project
+        .natively(&format!("git init -q && git add code .gitignore && {git} commit -qm Start"))?;
     Ok(project)
-}
-
-fn natively(project: &Project, command: &str) -> Result<String> {
-    output(Command::new("sh").args(["-c", command]).current_dir(project.root()))
 }
 
 fn start(report: &mut Report, small: &Project, large: &Project) -> Result {
@@ -81,7 +75,7 @@ fn warm_view(report: &mut Report, project: &Project) -> Result {
             let result = client.call("shell_run", json!({ "command": command }))?;
             Ok(result["structuredContent"]["stdout"].as_str().ok_or("no output")?.to_owned())
         };
-        let [confined, native] = in_turns(9, [&mut confined, &mut || natively(project, command)])?;
+        let [confined, native] = in_turns(9, [&mut confined, &mut || project.natively(command)])?;
         report.figure(format!("`{command}`, confined"), confined, "ms");
         report.figure(format!("`{command}`, native"), native, "ms");
         report.ratio(key, confined / native, AtMost(target));
@@ -104,7 +98,7 @@ fn build(report: &mut Report, project: &Project) -> Result {
 
     let command = "rm -rf target && cargo test --offline --quiet >/dev/null";
     let mut confined = || output(project.command("run --as agent:a -- sh -c")?.arg(command));
-    let [confined, native] = in_turns(3, [&mut confined, &mut || natively(project, command)])?;
+    let [confined, native] = in_turns(3, [&mut confined, &mut || project.natively(command)])?;
     report.figure("A clean `cargo test`, confined", confined, "ms");
     report.figure("A clean `cargo test`, native", native, "ms");
     report.ratio("sandbox_build", confined / native, AtMost(1.15));
