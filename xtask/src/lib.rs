@@ -27,5 +27,6 @@ pages! {
     mcp: "docs/mcp.md",
     host: "docs/host.md",
     permission_model: "docs/permission-model.md",
+    undo: "docs/undo.md",
     views: "docs/views.md",
 }

@@ -86,6 +86,14 @@ fn connecting_a_client_and_the_readmes_first_screen() {
     follow(&Project::empty(), &(page("docs/clients.md") + &page("README.md")), str::to_owned);
 }
 
+#[test]
+#[cfg(feature = "confinement")]
+fn review_and_undo() {
+    let (project, page) = (Project::empty(), page("docs/undo.md"));
+    follow(&project, &page, str::to_owned);
+    project.configure(&blocks(&page, "toml").concat()).expect(0, "");
+}
+
 /// Follows a page that adds its TOML to a new project, and has a server called `work-server`.
 #[cfg(feature = "peers")]
 fn follow_with_work_server(name: &str) {
