@@ -38,3 +38,4 @@ mod secrets;
 mod session_clearing;
 mod shell;
 mod terminal;
+mod undo;
