@@ -367,7 +367,7 @@ impl Filesystem for Protocol {
         };
         // The bytes are copied only for a write that has to wait.
         let written = self.state.lock().write(handle, position, bytes);
-        if !written.as_ref().is_err_and(io::Error::is_undecided) {
+        if !written.as_ref().is_err_and(waiting::has_to_wait) {
             return send(reply, written);
         }
         let bytes = bytes.to_vec();

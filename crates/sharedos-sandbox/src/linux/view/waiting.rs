@@ -25,7 +25,7 @@ pub(super) fn serve<T>(
 ) {
     let mut locked = state.lock();
     let outcome = act(&mut locked);
-    let must_wait = outcome.as_ref().is_err_and(|it| it.is_undecided() || is_being_copied(it));
+    let must_wait = outcome.as_ref().is_err_and(has_to_wait);
     let attached =
         must_wait.then(|| locked.judge.barrier().cloned().zip(locked.entry.clone())).flatten();
     drop(locked);
@@ -52,6 +52,10 @@ pub(super) fn serve<T>(
     };
     // If no thread can be had, the dropped reply reports an error.
     let _ = thread::Builder::new().name("view-waiting".into()).spawn(wait);
+}
+
+pub(super) fn has_to_wait(error: &io::Error) -> bool {
+    error.is_undecided() || is_being_copied(error)
 }
 
 fn is_being_copied(error: &io::Error) -> bool {
