@@ -180,6 +180,7 @@ impl LogEntry {
                 && matches!(access.action.as_str(), "create" | "replace" | "append" | "delete")
         };
         self.changes.count() + self.counted_changes.len() > 0
+            || self.kind == LogKind::Undo
             || (self.kind == LogKind::Call
                 && self.outcome == Some(AuditOutcome::Succeeded)
                 && self.resources.listed.iter().any(changes_a_file))

@@ -243,6 +243,27 @@ fn the_operators_guide_and_the_backup_recipe_hold_on_postgres() {
 }
 
 #[test]
+fn instances_keep_changes_only_in_a_folder_that_they_share() {
+    let database = Cluster::new().unwrap();
+    let project = on(&database.url());
+    project.ok("grant agent:a delete files:/");
+    let token = bearer(&project, "--as agent:a");
+    let delete_and_stop = |n: usize| {
+        let instance = Instance::start(project.command("serve"));
+        project.put("doomed", "");
+        instance.invoke(&token, &call(n, "files.delete", json!({ "path": "doomed" })));
+        instance.stop()
+    };
+    assert!(delete_and_stop(1).contains("set `folder` in `[undo]`"));
+    assert!(!project.ok("diff").contains("doomed"));
+
+    project.configure("[undo]\nfolder = '../shared'").expect(0, "");
+    assert!(!delete_and_stop(2).contains("[undo]"));
+    project.ok("undo --yes");
+    assert!(project.path("doomed").exists());
+}
+
+#[test]
 fn both_sides_speak_tls() {
     let (database, project) = (Cluster::new().unwrap(), Project::new(&[]));
     let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test \

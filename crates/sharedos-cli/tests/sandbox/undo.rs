@@ -96,7 +96,10 @@ fn stashes_that_were_made_or_dropped_are_undone() {
 
 #[test]
 fn a_gc_that_has_pruned_commits_is_undone() {
-    goes_back("git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now", "");
+    goes_back(
+        "git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now",
+        "",
+    );
 }
 
 #[test]
@@ -119,7 +122,10 @@ fn a_branch_that_the_owner_has_moved_stays_with_its_tracked_files() {
     run(&project, "echo agent >>README.md; git commit -qam agent; rm NOTES.md").expect(0, "");
     outside(&project, "git commit -q --allow-empty -m owner");
     undo(&project).expect(0, "--force");
-    assert_eq!(outside(&project, "git log -2 --format=%s; git status -s"), "owner\nagent\n?? NOTES.md\n");
+    assert_eq!(
+        outside(&project, "git log -2 --format=%s; git status -s"),
+        "owner\nagent\n?? NOTES.md\n"
+    );
 }
 
 #[test]
@@ -127,7 +133,8 @@ fn an_install_goes_back_but_for_its_cache_and_a_tracked_folder_is_no_cache() {
     let project = at_work();
     outside(&project, "mkdir src/target; echo own >src/target/mod.rs; git add src/target");
     let before = outside(&project, SURVEY);
-    let install = "mkdir -p node_modules/a; echo a >node_modules/a/index.js; echo {} >package-lock.json
+    let install =
+        "mkdir -p node_modules/a; echo a >node_modules/a/index.js; echo {} >package-lock.json
         rm -r src/target; mv src node_modules/src; rm -r node_modules/src";
     run(&project, install).expect(0, "");
     assert!(project.ok("log --long").contains("delete files:/src/target/mod.rs"));
@@ -180,4 +187,55 @@ fn what_cannot_be_kept_needs_discard_by_name() {
 
     project.ok("grant agent:a discard files:/local.db");
     run(&project, "rm local.db").expect(0, "");
+}
+
+#[test]
+fn a_command_tells_the_agent_what_it_has_changed() {
+    let project = at_work();
+    let ran = project.call("shell.run", json!({ "command": "rm NOTES.md; echo >new" }));
+    let changed = &serde_json::from_str::<Value>(&ran.out).unwrap()["changed"];
+    assert_eq!((&changed["deleted"], &changed["created"]), (&json!(1), &json!(1)), "{ran:?}");
+    assert_eq!(changed["paths"], json!(["NOTES.md", "new"]));
+}
+
+#[test]
+fn an_undo_runs_no_hook_or_filter_though_the_owners_git_does() {
+    let project = at_work();
+    run(&project, COMMIT).expect(0, "");
+    outside(
+        &project,
+        r#"for hook in reference-transaction post-index-change; do
+            echo "touch $PWD/../ran" >.git/hooks/$hook; chmod +x .git/hooks/$hook
+        done
+        git config filter.spy.clean "touch $PWD/../ran; cat"; echo '* filter=spy' >.git/info/attributes"#,
+    );
+    project.ok("diff");
+    undo(&project).expect(0, "");
+    assert!(!project.path("../ran").exists());
+    outside(&project, "git branch other; test -e ../ran");
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn a_write_through_a_map_is_undone() {
+    let write =
+        "f = open('local.db', 'r+b'); m = __import__('mmap').mmap(f.fileno(), 0); m[:4] = b'gone'";
+    goes_back(&format!("python3 -c \"{write}\""), "");
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn on_a_full_disk_nothing_is_lost_and_the_next_undo_finishes() {
+    let project = Project::new(CODER);
+    project.put("../large", vec![b'x'; 600 << 10]);
+    fs::create_dir(project.path("disk")).unwrap();
+    let script = r#"mount -t tmpfs -o size=1m none disk; cp ../large README.md disk
+        setpriv --ambient-caps=-all sharedos run --as agent:a -- rm disk/large disk/README.md
+        head -c 700k /dev/zero >disk/filler
+        sharedos undo --yes && exit 1
+        test ! -e disk/large; rm disk/filler
+        sharedos undo --yes; cmp ../large disk/large; cmp README.md disk/README.md"#;
+    let namespace = ["--user", "--map-current-user", "--keep-caps", "--mount"];
+    Ran::of(project.program("unshare").args(namespace).args(["sh", "-ec", script]))
+        .expect(0, "ran out of space");
 }
