@@ -1,5 +1,6 @@
 //! Reaching the paths of an entry, in a tree that an agent has shaped.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
@@ -37,9 +38,21 @@ impl Disk {
         }
     }
 
-    /// It follows links on the way, so it is only for a path that the caller has just reached without any.
-    pub(super) fn glance(&self, path: &str) -> State {
-        state_in(CWD, self.on_host(path).as_os_str())
+    /// As [`state`](Self::state) for each of `paths`, and sooner. Each folder on the way must be among
+    /// them, or have just been reached through no link.
+    pub(super) fn glance(&self, paths: &[&str]) -> Vec<State> {
+        let states = paths.iter().map(|path| state_in(CWD, self.on_host(path).as_os_str()));
+        let mut states: Vec<_> = states.collect();
+        // A folder can be moved onto one that holds links. That fails, but only after this has looked.
+        let links = paths.iter().zip(&states).filter(|(_, state)| matches!(state, State::Link(_)));
+        let links: HashSet<_> = links.map(|(path, _)| *path).collect();
+        for (path, state) in paths.iter().zip(&mut states) {
+            let mut folders = path.match_indices('/').filter_map(|(length, _)| path.get(..length));
+            if folders.any(|folder| links.contains(folder)) {
+                *state = State::Absent;
+            }
+        }
+        states
     }
 
     pub(super) fn on_host(&self, path: &str) -> PathBuf {

@@ -101,12 +101,13 @@ impl OpenEntry {
     ) -> io::Result<Pending> {
         let mut pending = Pending { git_keys: git_keys.to_vec(), ..Pending::default() };
         let mut losses = Vec::new();
-        for (path, fate) in fates {
+        let paths: Vec<_> = fates.iter().map(|(path, _)| path.as_str()).collect();
+        for ((path, fate), state) in fates.iter().zip(self.header.disk.glance(&paths)) {
             if let Some(keys) = self.git_keys_at_stake(path, fate) {
                 pending.git_keys.extend(keys);
                 continue;
             }
-            let (key, state) = (Key::Path(path.clone()), self.header.disk.glance(path));
+            let key = Key::Path(path.clone());
             self.note_before(&key, &state)?;
             if let Some(file) = state.as_file() {
                 losses.extend(self.loss(fate, file).map(|is_removed| (path, *file, is_removed)));
@@ -129,14 +130,14 @@ impl OpenEntry {
     }
 
     pub(super) fn end_change(&mut self, mut pending: Pending) {
-        for (key, before) in pending.paths {
-            let state = key.as_path().map_or(State::Unknown, |path| self.header.disk.glance(path));
-            if let (State::File(before), State::File(after)) = (&before, &state) {
+        let paths: Vec<_> = pending.paths.iter().map(|(key, _)| key.name()).collect();
+        for ((key, before), state) in pending.paths.iter().zip(self.header.disk.glance(&paths)) {
+            if let (State::File(before), State::File(after)) = (before, &state) {
                 // Whatever is done next to a file that has stayed would be done to the kept one.
                 self.withdraw(pending.links.extract_if(.., |link| link.is_of(after)).collect());
                 self.keeper.follow(before, after);
             }
-            self.note_left(&key, state);
+            self.note_left(key, state);
         }
         let states = self.repository.states(&self.header.disk, &pending.git_keys);
         for (key, state) in pending.git_keys.iter().zip(states) {

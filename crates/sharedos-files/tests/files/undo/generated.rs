@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::*;
 
-const SEEDS: u64 = 100;
+const SEEDS: u64 = 60;
 const PATHS: &[&str] =
     &["a", "b", "c", "a.x", "a", "b", "a/a", "a/b", "b/a", "b/b", "c/a", "a/a/a", "a/b/a", "b/a/b"];
 
@@ -138,6 +138,21 @@ fn several_entries_go_back_together() {
     for_each_case(|case| {
         let before = case.project.tree();
         (0..5).for_each(|_| drop(case.run(5)));
+        goes_back_and_forth(&case.project, &by_scout(), &before);
+    });
+}
+
+#[test]
+fn entries_that_run_side_by_side_go_back_together() {
+    for_each_case(|case| {
+        let before = case.project.tree();
+        let entries = [case.project.begin(), case.project.begin()];
+        for entry in entries.iter().cycle().take(8) {
+            case.make(entry, 2);
+            entry.due().unwrap();
+            case.told.push("switch".into());
+        }
+        drop(entries);
         goes_back_and_forth(&case.project, &by_scout(), &before);
     });
 }

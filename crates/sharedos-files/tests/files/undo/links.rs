@@ -47,6 +47,16 @@ fn a_link_on_the_way_is_not_followed_even_by_force() {
 }
 
 #[test]
+fn a_move_that_fails_tells_nothing_of_what_lies_behind_a_link() {
+    let (project, outside) = with_a_neighbour();
+    project.run(&[MakeFolder("x"), Rename("d", "x/d"), MakeFolder("y"), Symlink("y/d", outside)]);
+    let entry = project.begin();
+    let error = Rename("x", "y").make(&project.root, &entry, false).unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::DirectoryNotEmpty);
+    assert_eq!(entry.finish().unwrap(), None);
+}
+
+#[test]
 fn a_link_at_the_staging_name_is_not_written_through() {
     let (project, outside) = with_a_neighbour();
     let before = (project.tree(), tree_of(&outside));
