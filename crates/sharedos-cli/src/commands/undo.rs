@@ -46,11 +46,10 @@ pub(super) async fn run(host: &Host, options: Undo, json: bool) -> Result {
             say!("To restore what stays too, over the later changes, run `{command}`.");
         }
     }
-    let has_failed = |left: &Left| matches!(left.obstacle, Obstacle::Failed(_));
     match undone {
         Some(Undone { is_finished: false, .. }) => Err(Status::Failed
             .saying("the undo ran out of space; free some, and run `sharedos undo` to finish it")),
-        Some(_) if left.iter().any(has_failed) => {
+        Some(undone) if !undone.left.is_empty() => {
             Err(Status::Failed.saying("not all that was planned could be restored"))
         }
         None if !dry_run && !left.is_empty() => Err(Status::Failed.saying("nothing was undone")),
