@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod bindings;
+mod changes;
 mod checks_and_refusals;
 mod client;
 mod commands;
