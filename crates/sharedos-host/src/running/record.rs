@@ -120,7 +120,7 @@ impl Drop for Unsent<'_> {
 impl Host {
     /// Records `event` now or, if the store is down, by way of the journal.
     pub(crate) async fn record_or_keep(&self, event: AuditEvent) {
-        if let Err(error) = HostAudit(self.clone()).record_ending(&[event]).await {
+        if let Err(error) = HostAudit::new(self.clone()).record_ending(&[event]).await {
             tracing::warn!(%error, "the store could not take an event");
         }
     }
