@@ -30,6 +30,8 @@ pub(super) struct Indexed {
     pub(super) entry: Entry,
     /// Where each content that was not saved was last left.
     holders: HashMap<u64, Vec<(String, FileState)>>,
+    /// When it last came back to each content that it had left somewhere.
+    revisits: HashMap<u64, Timestamp>,
 }
 
 /// A change, with the entry that made it.
@@ -88,7 +90,12 @@ impl From<Entry> for Indexed {
                 }
             }
         }
-        Self { entry, holders }
+        let mut changes: Vec<_> = entry.changes.values().flatten().collect();
+        changes.sort_by_key(|change| change.at);
+        let mut known = HashSet::new();
+        let found = changes.iter().filter_map(|change| Some((change.before.content?, change.at)));
+        let revisits = found.filter(|(number, _)| !known.insert(*number)).collect();
+        Self { entry, holders, revisits }
     }
 }
 
@@ -208,9 +215,15 @@ impl History {
     /// Follows a content of this `size` through the moves of later entries.
     fn seek(&self, first: Lead<'_>, size: u64) -> io::Result<Option<Source>> {
         let (mut leads, mut seen) = (vec![first], HashSet::new());
+        let mut doubted = HashSet::new();
         while let Some(lead) = leads.pop() {
             match lead {
                 Lead::Found(location) => return Ok(Some(Source { location, size })),
+                Lead::Numbered(by, number) if doubted.insert((&by.entry.id, number)) => {
+                    leads.push(lead);
+                    let meanwhile = self.changes_meanwhile(by, number)?;
+                    leads.extend(meanwhile.into_iter().rev().filter_map(Lead::before));
+                }
                 Lead::Numbered(by, number) if !seen.insert((&by.entry.id, number)) => {}
                 Lead::Numbered(by, number) => match self.kept(by, number, size)? {
                     Some(kept) => leads.push(Lead::Found(Location::Kept(kept))),
@@ -244,6 +257,19 @@ impl History {
             return Err(io::Error::new(ErrorKind::InvalidData, message));
         }
         Ok(Some(kept))
+    }
+
+    /// The changes that other entries made to a content before `by` came back to it, oldest first. If
+    /// one rewrote it and set its time back, `by` has taken the new content for the old.
+    fn changes_meanwhile(&self, by: &Indexed, number: u64) -> io::Result<Vec<Made<'_>>> {
+        let Some(until) = by.revisits.get(&number) else { return Ok(Vec::new()) };
+        let mut changes = Vec::new();
+        for (path, left) in by.holders.get(&number).into_iter().flatten() {
+            changes.extend(self.changes_of(by, path, left)?);
+        }
+        changes.retain(|made| made.change.at < *until);
+        changes.sort_by_key(|made| made.change.at);
+        Ok(changes)
     }
 
     /// The changes by other entries that found `path` as `by` had `left` it, oldest first.

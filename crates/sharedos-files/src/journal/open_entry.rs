@@ -179,9 +179,7 @@ impl OpenEntry {
         let is_object = git::is_object(key) && self.keeping().is_some();
         let is_unpromised =
             is_object && state.as_file().is_some_and(|it| self.keeper.number_of(it).is_none());
-        if self.changing.get(key).is_some_and(|last| last.side.state.is_like(state))
-            && !is_unpromised
-        {
+        if self.changing.get(key).is_some_and(|last| last.side.state == *state) && !is_unpromised {
             return Ok(());
         }
         if let Some((key, last)) = self.changing.remove_entry(key) {

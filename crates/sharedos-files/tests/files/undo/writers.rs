@@ -99,6 +99,28 @@ fn a_new_time_is_no_change_and_hides_none() {
 }
 
 #[test]
+fn two_entries_cannot_pass_a_forgery_off_as_the_old_content() {
+    for last in [SetMode("b", 0o600), Remove("b"), Rename("b", "c")] {
+        let project = Project::new(&[("a", "old")]);
+        let (before, entry) = (project.tree(), project.begin());
+        project.make(&entry, &[Rename("a", "b")]);
+        let changed = || project.root.join("b").metadata().unwrap().ctime_nsec();
+        let moved = changed();
+        // Until the clock of the file system has moved on.
+        while changed() == moved {
+            project.run_as(
+                author("agent:scout", "first"),
+                &[write("b", "new"), SetTime("b", long_ago())],
+            );
+        }
+        project.make(&entry, &[last]);
+        drop(entry);
+        project.apply(project.plan(&by_scout(), true));
+        assert_eq!(project.tree(), before);
+    }
+}
+
+#[test]
 fn a_content_is_followed_through_any_number_of_entries() {
     let project = Project::new(&[("log", &"x".repeat(LARGE))]);
     let before = project.tree();
