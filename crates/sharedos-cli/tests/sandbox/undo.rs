@@ -239,3 +239,15 @@ fn on_a_full_disk_nothing_is_lost_and_the_next_undo_finishes() {
     Ran::of(project.program("unshare").args(namespace).args(["sh", "-ec", script]))
         .expect(0, "ran out of space");
 }
+
+#[test]
+fn a_large_pack_with_a_second_name_is_copied_once() {
+    let project = at_work();
+    outside(&project, "git add -f local.db; git gc -q; cp -rl .git/objects/pack ../packs");
+    let before = outside(&project, SURVEY);
+    run(&project, "rm -f .git/objects/pack/*").expect(0, "");
+    let kept = outside(&project, "find ../state -path '*/kept/*' -size +1M");
+    assert_eq!(kept.lines().count(), 1, "{kept}");
+    undo(&project).expect(0, "");
+    assert_eq!(outside(&project, SURVEY), before);
+}

@@ -103,6 +103,8 @@ pub(super) struct Copying {
 pub(super) struct Keeper {
     /// By device and inode.
     live: HashMap<(u64, u64), Live>,
+    /// The large files that have been copied, likewise.
+    copied: HashMap<(u64, u64), FileState>,
     pub(super) last_number: u64,
     pub(super) credit: Credit,
     pub(super) large_copies: Vec<Copying>,
@@ -114,6 +116,12 @@ impl Keeper {
     /// The number of `file`'s content, if it has one and is still only there.
     pub(super) fn number_of(&self, file: &FileState) -> Option<u64> {
         self.live.get(&file.identity).filter(|live| live.file.is_like(file)).map(|live| live.number)
+    }
+
+    /// Whether `file`'s content has been promised, or is large and has been copied.
+    pub(super) fn knows(&self, file: &FileState) -> bool {
+        self.number_of(file).is_some()
+            || self.copied.get(&file.identity).is_some_and(|copied| copied.is_like(file))
     }
 
     /// Undertakes to keep `file`'s content, and gives its number.
@@ -228,6 +236,7 @@ impl Keeper {
         let Copying { target, live, .. } = copy;
         if is_made {
             self.live.retain(|_, other| other.number != live.number);
+            self.copied.insert(live.file.identity, live.file);
             self.unsynced.push(target);
         } else {
             self.credit.refund(in_blocks(live.file.size));

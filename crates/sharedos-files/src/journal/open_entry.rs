@@ -108,7 +108,7 @@ impl OpenEntry {
                 continue;
             }
             let key = Key::Path(path.clone());
-            self.note_before(&key, &state)?;
+            self.note_before(&key, &state, matches!(fate, Fate::Removed | Fate::ReplacedBy(_)))?;
             if let Some(file) = state.as_file() {
                 losses.extend(self.loss(fate, file).map(|is_removed| (path, *file, is_removed)));
             }
@@ -116,7 +116,7 @@ impl OpenEntry {
         }
         let states = self.repository.states(&self.header.disk, &pending.git_keys);
         for (key, state) in pending.git_keys.iter().zip(&states) {
-            self.note_before(key, state)?;
+            self.note_before(key, state, false)?;
         }
         self.flush()?;
 
@@ -174,11 +174,11 @@ impl OpenEntry {
         self.caches.above(self.journal.as_ref()?, path, &mut tracks)
     }
 
-    fn note_before(&mut self, key: &Key, state: &State) -> io::Result<()> {
+    fn note_before(&mut self, key: &Key, state: &State, is_removed: bool) -> io::Result<()> {
         // An object that git has just packed may be the only copy of an old one.
         let is_object = git::is_object(key) && self.keeping().is_some();
         let is_unpromised =
-            is_object && state.as_file().is_some_and(|it| self.keeper.number_of(it).is_none());
+            is_object && is_removed && state.as_file().is_some_and(|it| !self.keeper.knows(it));
         if self.changing.get(key).is_some_and(|last| last.side.state == *state) && !is_unpromised {
             return Ok(());
         }
@@ -193,7 +193,8 @@ impl OpenEntry {
             .filter(|_| cache.is_none() && self.keeping().is_some())
             .and_then(|file| {
                 let need = match own {
-                    _ if is_object || self.header.undoes.is_some() => Need::Unconditional,
+                    _ if is_unpromised || self.header.undoes.is_some() => Need::Unconditional,
+                    None if is_object => Need::Unconditional,
                     None => Need::Required,
                     Some(last)
                         if last.at.elapsed() > QUIET_SPELL && file.size <= MAX_KEPT_AGAIN =>
