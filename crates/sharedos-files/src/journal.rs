@@ -39,7 +39,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sharedos_ports::ResourceRef;
+use sharedos_ports::{ResourcePath, ResourceRef};
 
 pub use self::closing::Changed;
 pub use self::diff::{Diff, FileDiff, RefDiff, Version};
@@ -50,6 +50,7 @@ pub use self::left_behind::LeftBehind;
 pub use self::selection::Selection;
 pub use self::undo::{Action, Left, Obstacle, Restore, UndoPlan, Undone};
 pub use self::writer::{EntryWriter, Prepared, Step};
+use crate::path::shown;
 
 type IsCache = dyn Fn(&ResourceRef) -> bool + Send + Sync;
 
@@ -59,6 +60,7 @@ type IsCache = dyn Fn(&ResourceRef) -> bool + Send + Sync;
 pub struct Journal {
     folder: Arc<Path>,
     is_cache: Arc<IsCache>,
+    direct: Arc<[String]>,
     keep: Duration,
     space: u64,
 }
@@ -75,6 +77,7 @@ impl Journal {
         Self {
             folder: folder.into().into(),
             is_cache: Arc::new(|_| false),
+            direct: Arc::default(),
             keep: Self::DEFAULT_KEEP,
             space: Self::DEFAULT_SPACE,
         }
@@ -85,6 +88,12 @@ impl Journal {
     #[must_use]
     pub fn skipping(self, is_cache: impl Fn(&ResourceRef) -> bool + Send + Sync + 'static) -> Self {
         Self { is_cache: Arc::new(is_cache), ..self }
+    }
+
+    /// Names the `folders` in which programs can change files unseen. What is moved into one is kept.
+    #[must_use]
+    pub fn with_direct_folders(self, folders: &[ResourcePath]) -> Self {
+        Self { direct: folders.iter().map(|folder| shown(folder)).collect(), ..self }
     }
 
     /// Keeps each entry for `keep`. With zero, nothing can be undone, and it serves only the record.

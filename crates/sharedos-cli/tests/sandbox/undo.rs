@@ -251,3 +251,16 @@ fn a_large_pack_with_a_second_name_is_copied_once() {
     undo(&project).expect(0, "");
     assert_eq!(outside(&project, SURVEY), before);
 }
+
+#[test]
+fn what_is_moved_among_gits_refs_or_into_a_direct_folder_is_kept() {
+    goes_back("mv NOTES.md local.db .git/refs; rm .git/refs/local.db", "");
+
+    let project = at_work();
+    fs::create_dir(project.path("build")).unwrap();
+    project.configure("[sandbox]\ndirect = ['build']").expect(0, "");
+    project.call("files.move", json!({ "path": "NOTES.md", "to": "build/notes" })).expect(0, "");
+    run(&project, "rm build/notes").expect(0, "");
+    undo(&project).expect(0, "");
+    assert_eq!(project.text("NOTES.md"), "notes\n");
+}

@@ -68,6 +68,12 @@ impl Repository {
         })
     }
 
+    /// Whether git keeps refs or staged paths in the file at `path`.
+    pub(super) fn has_keys_in(&self, path: &str) -> bool {
+        (path.starts_with(".git/refs/") && !path.ends_with(".lock"))
+            || [&self.path_of("", HEAD), &self.index_path(), PACKED_REFS].contains(&path)
+    }
+
     /// The refs or staged paths that could change with the file at `path`. There are none to give if it
     /// holds no such thing or cannot be understood, and it is then kept as any other file is.
     pub(super) fn keys_at_stake(
@@ -76,8 +82,8 @@ impl Repository {
         path: &str,
         by: Replacement<'_>,
     ) -> Option<Vec<Key>> {
-        let below = path.strip_prefix(".git/")?;
-        if below.starts_with("refs/") && !below.ends_with(".lock") {
+        let below = path.strip_prefix(".git/").filter(|_| self.has_keys_in(path))?;
+        if below.starts_with("refs/") {
             // Undo has to know which branch was checked out when one moved.
             let head = below.starts_with("refs/heads/").then_some(HEAD);
             Some([below].into_iter().chain(head).map(|name| Key::Ref(name.to_owned())).collect())
@@ -90,10 +96,8 @@ impl Repository {
                     .map(Key::Ref)
                     .collect(),
             )
-        } else if path == self.index_path() {
-            Some(differing(&mut self.index, disk, path, by)?.into_iter().map(Key::Staged).collect())
         } else {
-            None
+            Some(differing(&mut self.index, disk, path, by)?.into_iter().map(Key::Staged).collect())
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Seek};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, mem};
 
@@ -165,8 +165,16 @@ impl OpenEntry {
             Fate::Extended | Fate::Overwritten => Some(false),
             Fate::Removed | Fate::ReplacedBy(_) => Some(true),
             // Nothing that is done to it there will be kept.
-            Fate::MovedTo(target) => self.cache_above(target).map(|_| false),
+            Fate::MovedTo(target) => self.keeps_nothing_at(target).then_some(false),
         }
+    }
+
+    fn keeps_nothing_at(&mut self, path: &str) -> bool {
+        let is_direct =
+            |journal: &Journal| journal.direct.iter().any(|it| Path::new(path).starts_with(it));
+        self.journal.as_ref().is_some_and(is_direct)
+            || self.repository.has_keys_in(path)
+            || self.cache_above(path).is_some()
     }
 
     fn cache_above(&mut self, path: &str) -> Option<usize> {

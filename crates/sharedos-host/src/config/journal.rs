@@ -99,6 +99,7 @@ impl Settings {
         // Most commands change nothing, and need not compile the list.
         let caches = LazyLock::new(move || ResourceSet::new(&skip));
         let journal = Journal::at(folder).keeping_for(keep).within(space);
+        let journal = journal.with_direct_folders(&self.sandbox.direct);
         Some(journal.skipping(move |folder| caches.as_ref().is_ok_and(|it| it.contains(folder))))
     }
 }
