@@ -135,7 +135,7 @@ fn an_install_goes_back_but_for_its_cache_and_a_tracked_folder_is_no_cache() {
     let before = outside(&project, SURVEY);
     let install =
         "mkdir -p node_modules/a; echo a >node_modules/a/index.js; echo {} >package-lock.json
-        rm -r src/target; mv src node_modules/src; rm -r node_modules/src";
+        git rm -qrf --cached src/target; rm -r src/target; mv src node_modules/src; rm -r node_modules/src";
     run(&project, install).expect(0, "");
     assert!(project.ok("log --long").contains("delete files:/src/target/mod.rs"));
 

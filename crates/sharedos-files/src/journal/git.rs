@@ -7,6 +7,7 @@ mod commands;
 mod objects;
 mod tables;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 pub(super) use self::commands::Git;
@@ -37,6 +38,8 @@ pub(super) struct Repository {
     own: String,
     packed_refs: Tables,
     index: Tables,
+    /// The index as it was when it first mattered, since an agent can empty it.
+    first_index: OnceCell<Option<Table>>,
 }
 
 impl Repository {
@@ -48,6 +51,7 @@ impl Repository {
             own: name.map_or(".git".to_owned(), |name| format!(".git/worktrees/{name}")),
             packed_refs: Tables::new(tables::parse_packed_refs),
             index: Tables::new(tables::parse_index),
+            first_index: OnceCell::new(),
         }
     }
 
@@ -60,12 +64,17 @@ impl Repository {
         format!("{}/index", self.own)
     }
 
-    /// Whether the index has a path below `folder`. It may have, if it cannot be understood.
+    /// Whether the index had a path below `folder`. It may have, if it cannot be understood.
     pub(super) fn tracks_in(&mut self, disk: &Disk, folder: &str) -> bool {
         let start = format!("{folder}/");
-        self.index.at(disk, &self.index_path()).is_none_or(|index| {
+        self.first_index(disk).is_none_or(|index| {
             index.range(start.clone()..).next().is_some_and(|(path, _)| path.starts_with(&start))
         })
+    }
+
+    fn first_index(&mut self, disk: &Disk) -> Option<&Table> {
+        let path = self.index_path();
+        self.first_index.get_or_init(|| self.index.at(disk, &path)).as_ref()
     }
 
     /// Whether git keeps refs or staged paths in the file at `path`.
@@ -97,6 +106,7 @@ impl Repository {
                     .collect(),
             )
         } else {
+            self.first_index(disk);
             Some(differing(&mut self.index, disk, path, by)?.into_iter().map(Key::Staged).collect())
         }
     }

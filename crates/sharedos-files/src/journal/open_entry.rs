@@ -178,7 +178,10 @@ impl OpenEntry {
     }
 
     fn cache_above(&mut self, path: &str) -> Option<usize> {
-        let mut tracks = |folder: &str| self.repository.tracks_in(&self.header.disk, folder);
+        let Header { author, disk, .. } = &self.header;
+        // A file tool does not reach the index of a linked worktree.
+        let is_blind = || author.command.is_none() && disk.state(".git").as_file().is_some();
+        let mut tracks = |folder: &str| is_blind() || self.repository.tracks_in(disk, folder);
         self.caches.above(self.journal.as_ref()?, path, &mut tracks)
     }
 
