@@ -264,3 +264,13 @@ fn what_is_moved_among_gits_refs_or_into_a_direct_folder_is_kept() {
     undo(&project).expect(0, "");
     assert_eq!(project.text("NOTES.md"), "notes\n");
 }
+
+#[test]
+fn a_reflog_that_was_wiped_comes_back() {
+    let project = at_work();
+    let before = outside(&project, "git reflog");
+    run(&project, "git reflog expire --expire=now --all").expect(0, "");
+    assert_eq!(outside(&project, "git reflog"), "");
+    undo(&project).expect(0, "");
+    assert_eq!(outside(&project, "git reflog"), before);
+}

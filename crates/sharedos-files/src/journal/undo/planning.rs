@@ -160,8 +160,10 @@ impl Planner<'_> {
             && *wanted == last.change.after.state
             && *wanted != State::Unknown;
         // Commits that were undone stay among the objects and in the reflogs.
+        let size = |state: &State| state.as_file().map(|file| file.size);
+        let has_only_grown = size(&last.change.after.state) >= size(wanted);
         let stays = (is_history(key) && *wanted == State::Absent)
-            || (is_reflog(key) && found != State::Absent);
+            || (is_reflog(key) && found != State::Absent && has_only_grown);
         if is_unchanged || stays || *wanted == State::Special {
             return Ok(Verdict::Nothing);
         }
