@@ -274,3 +274,14 @@ fn a_reflog_that_was_wiped_comes_back() {
     undo(&project).expect(0, "");
     assert_eq!(outside(&project, "git reflog"), before);
 }
+
+#[test]
+fn a_gc_does_not_use_up_the_space() {
+    let project = at_work();
+    outside(&project, "git add -f local.db; git commit -qm large");
+    project.put("other.db", vec![b'x'; 3 << 20]);
+    project.configure("[undo]\nspace = '4MiB'").expect(0, "");
+    run(&project, "git gc -q").expect(0, "");
+    run(&project, "rm other.db").expect(0, "");
+    run(&project, "rm local.db").expect(1, "discard");
+}

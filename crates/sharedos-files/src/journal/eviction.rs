@@ -66,7 +66,7 @@ impl Journal {
         // A little more than is wanted, so that the next change finds room too.
         let goal = self.space.saturating_sub(wanted.saturating_add(self.space / 16));
 
-        for file in entries().flat_map(|entry| git::spare_objects(self, &entry)) {
+        for file in git::spare_objects(self, entries()) {
             used = used.saturating_sub(size_of_file(&file));
             unless_absent(fs::remove_file(file))?;
         }

@@ -1,6 +1,6 @@
 //! Git's objects. A repack removes them by the gigabyte, and loses none.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
@@ -34,31 +34,43 @@ fn pack_of(path: &str) -> Option<&str> {
     hash.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(pack)
 }
 
-/// The files that `entry` has kept of objects which the repository still has in a sound pack.
-pub(in crate::journal) fn spare_objects(journal: &Journal, entry: &Entry) -> Vec<PathBuf> {
+/// The files that `entries` have kept of objects which their repository still has in a sound pack.
+pub(in crate::journal) fn spare_objects(
+    journal: &Journal,
+    entries: impl Iterator<Item = Entry>,
+) -> Vec<PathBuf> {
+    // Checking the packs takes long, so it is done once for each root.
+    let mut packed_in = HashMap::new();
+    let mut spare = Vec::new();
+    for entry in entries {
+        let (kept, disk) = (kept_objects(journal, &entry), &entry.header.disk);
+        // What git cannot vouch for is not spare.
+        let Some(Ok(git)) = (!kept.is_empty()).then(|| Git::new(journal, disk)) else { continue };
+        let packed = packed_in.entry(disk.root.clone());
+        let packed = packed.or_insert_with(|| packed_ids(&git, disk).unwrap_or_default());
+        spare.extend(spare_among(&git, packed, &kept).unwrap_or_default());
+    }
+    spare
+}
+
+fn kept_objects<'e>(journal: &Journal, entry: &'e Entry) -> BTreeMap<&'e str, PathBuf> {
     let mut kept = BTreeMap::new();
     for (key, changes) in entry.changes.iter().filter(|(key, _)| is_object(key)) {
         let files = changes.iter().filter_map(|change| change.before.content);
         let mut files = files.map(|content| journal.kept_by(&entry.id).join(content.to_string()));
         kept.extend(key.as_path().zip(files.find(|file| file.exists())));
     }
-    if kept.is_empty() {
-        return Vec::new();
-    }
-    // What git cannot vouch for is not spare.
-    spare_among(journal, &entry.header.disk, &kept).unwrap_or_default()
+    kept
 }
 
 fn spare_among(
-    journal: &Journal,
-    disk: &Disk,
+    git: &Git,
+    packed: &HashSet<String>,
     kept: &BTreeMap<&str, PathBuf>,
 ) -> io::Result<Vec<PathBuf>> {
-    let git = Git::new(journal, disk)?;
-    let packed = packed_ids(&git, disk)?;
     let mut spare_packs = HashSet::new();
     for (path, file) in kept.iter().filter(|(path, _)| path.ends_with(".idx")) {
-        if ids_in(&git, File::open(file)?)?.iter().all(|id| packed.contains(id)) {
+        if ids_in(git, File::open(file)?)?.iter().all(|id| packed.contains(id)) {
             spare_packs.extend(pack_of(path));
         }
     }
