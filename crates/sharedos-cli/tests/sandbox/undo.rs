@@ -181,7 +181,7 @@ fn what_cannot_be_kept_needs_discard_by_name() {
     project.ok("grant agent:a * files:/");
     project.ok("grant agent:a request sharedos:/escalation");
     run(&project, "rm NOTES.md").expect(0, "");
-    run(&project, "rm local.db").expect(1, "sharedos approve");
+    run(&project, "rm local.db").expect(1, "Permission denied").expect(1, "sharedos approve");
     assert!(project.path("local.db").exists());
     assert!(project.ok("requests").contains("discard"));
 

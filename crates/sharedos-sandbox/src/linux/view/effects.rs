@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timestamps};
 use rustix::io::Errno;
-use sharedos_files::journal::{EntryWriter, Step};
+use sharedos_files::journal::{EntryWriter, Step, Unkept};
 use sharedos_kernel::Permit;
 use sharedos_ports::{ReasonCode, ResourcePath, ResourceRef, Segment};
 
@@ -178,7 +178,11 @@ impl<'a> Effects<'a> {
             ));
         }
         let may_discard = |path: &str| self.judge.may_discard(&file_at(path).ok_or(Errno::ACCESS)?);
-        self.entry.prepare(steps, &may_discard)?.act(act)
+        let with_errno = |error| match Unkept::of(&error) {
+            Some(Unkept::Refused(_)) => Errno::ACCESS.into(),
+            _ => error,
+        };
+        self.entry.prepare(steps, &may_discard).map_err(with_errno)?.act(act)
     }
 }
 
