@@ -60,7 +60,7 @@ fn a_program_starts_here_and_its_status_and_refusals_come_back() {
     let (_, listed) = ran.err.split_once("The sandbox refused:").unwrap();
     assert!(!listed.contains(".env.local") && !ran.out.contains("secret"), "{ran:#?}");
     project.ok("grant agent:a @write files:/new");
-    assert_eq!(sh(&project, "echo x > new").expect(0, "").err, "");
+    assert!(!sh(&project, "echo x > new").expect(0, "changed 1 file.").err.contains("refused"));
 
     project.call("shell.run", json!({ "command": "cat new README.md" })).expect(0, "x\\nhello");
     project.run("doctor").expect(0, "bubblewrap");

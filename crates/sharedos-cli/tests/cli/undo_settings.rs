@@ -22,7 +22,7 @@ fn neither_the_group_nor_the_star_lets_a_tool_destroy_what_cannot_be_kept() {
         delete(&project, "README.md").expect(0, "");
         delete(&project, "large").expect(1, "not_kept");
         assert!(project.path("large").exists());
-        assert!(project.ok("audit --denied").contains("discard"));
+        assert!(project.ok("audit --denied --json").contains("discard"));
     }
 }
 

@@ -21,7 +21,8 @@ fn tests_are_run_and_the_fix_is_committed() {
     project.put("sum.js", "module.exports = (a, b) => a + b");
     let ran = test_and_commit().expect(0, "1 file changed");
     assert_eq!(outside(&project, "git log --format=%s; git status -s"), "Fix\nBreak\nfirst\n");
-    assert_eq!(ran.err, "", "ordinary work is refused nothing");
+    let ran = ran.expect(0, "changed the repository.");
+    assert_eq!(ran.err.lines().count(), 1, "ordinary work is refused nothing: {ran:#?}");
 }
 
 #[test]
