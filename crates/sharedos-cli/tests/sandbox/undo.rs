@@ -149,7 +149,8 @@ fn the_log_and_the_last_line_give_the_id_that_diff_takes() {
     let project = at_work();
     let said = run(&project, "rm NOTES.md").err;
     let id = said.split_once("The run ").unwrap().1.split(' ').next().unwrap();
-    run(&project, "echo other >other").expect(0, "changed 1 file.");
+    run(&project, "echo other >other; sed -i s/absent/word/ README.md")
+        .expect(0, "changed 1 file.");
     assert!(project.ok("log").contains(&format!("id {id}")));
     assert!(project.ok(&format!("diff {id}")).contains("-notes"));
     assert!(!run(&project, "cat README.md").err.contains("changed"));

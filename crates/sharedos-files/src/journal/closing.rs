@@ -7,8 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
-use super::entry::{Change, Entry};
+use super::entry::{Change, Entry, Side};
 use super::format::{self, Before, Line};
+use super::history::{Location, Source};
+use super::keeper::LARGE;
 use super::shelves::{Shelf, private_file};
 use super::space::{Credit, Ledger, in_blocks};
 use super::state::State;
@@ -35,7 +37,7 @@ pub struct Changed {
 
 impl Changed {
     /// There is nothing to tell if the entry has changed nothing that can be undone.
-    pub(super) fn by(entry: &Entry) -> Option<Self> {
+    pub(super) fn by(journal: &Journal, entry: &Entry) -> Option<Self> {
         entry.net_changes().next()?;
         let mut changed = Self { id: entry.id.clone(), ..Self::default() };
         let [mut deleted, mut replaced, mut created] = [const { Vec::new() }; 3];
@@ -45,6 +47,7 @@ impl Changed {
                 (_, false, false) => {}
                 (None, ..) => changed.git += 1,
                 (Some(path), false, true) => created.push(path),
+                (Some(path), true, true) if journal.has_as_it_is(entry, path, before, after) => {}
                 (Some(path), true, true) => replaced.push(path),
                 (Some(path), true, false) => deleted.push(path),
             }
@@ -63,6 +66,21 @@ impl Changed {
 }
 
 impl Journal {
+    /// Whether the file at `path` was rewritten with what it held, as `git reset --hard` does to many.
+    fn has_as_it_is(&self, entry: &Entry, path: &str, before: &Side, after: &Side) -> bool {
+        let (State::File(old), State::File(new), Some(number)) =
+            (&before.state, &after.state, before.content)
+        else {
+            return false;
+        };
+        let kept = self.kept_by(&entry.id).join(number.to_string());
+        let kept = Source { location: Location::Kept(kept), size: old.size };
+        let live = Source { location: Location::Live(path.to_owned(), *new), size: new.size };
+        old.mode == new.mode
+            && old.size <= LARGE
+            && kept.has_the_bytes_of(&live, &entry.header.disk).unwrap_or(false)
+    }
+
     /// Closes an open entry whose changes are all on the record. The caller holds its lock.
     pub(super) fn close(&self, entry: &Entry, credit: &mut Credit) -> io::Result<()> {
         let open = self.shelf(Shelf::Open).join(&entry.id);

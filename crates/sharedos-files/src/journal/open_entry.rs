@@ -368,6 +368,6 @@ impl OpenEntry {
             Some(entry) => journal.close(entry, &mut self.keeper.credit)?,
             None => fs::remove_file(&file.path)?,
         }
-        Ok(entry.as_ref().and_then(Changed::by))
+        Ok(entry.and_then(|entry| Changed::by(&journal, &entry)))
     }
 }

@@ -114,7 +114,7 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
 pub fn changed(changed: &Changed) -> String {
     let what = match changed.files() {
         0 if changed.git > 0 => "the repository".to_owned(),
-        0 => "only folders".to_owned(),
+        0 => "no file's content".to_owned(),
         1 => "1 file".to_owned(),
         files => format!("{files} files"),
     };
