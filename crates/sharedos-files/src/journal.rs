@@ -45,6 +45,7 @@ pub use self::closing::Changed;
 pub use self::diff::{Diff, FileDiff, RefDiff, Version};
 pub use self::entry::EntrySummary;
 pub use self::format::{Author, Key};
+pub use self::git::is_object_id;
 pub use self::keeper::Unkept;
 pub use self::left_behind::LeftBehind;
 pub use self::selection::Selection;

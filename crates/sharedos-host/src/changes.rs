@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use sharedos_admin::{Acting, Error, ErrorKind, Result};
 use sharedos_files::Journal;
-use sharedos_files::journal::{Author, Diff, RefDiff, Selection, UndoPlan, Undone};
+use sharedos_files::journal::{Author, Diff, RefDiff, Selection, UndoPlan, Undone, is_object_id};
 use sharedos_ports::{
     AuditEvent, AuditKind, AuditOutcome, Id, Identity, Purpose, Source, Timestamp, UndoStart,
 };
@@ -162,9 +162,7 @@ impl Commits {
 /// The arguments with which `git rev-list` finds what `moved` has gained since `start`.
 fn gained_by(moved: &RefDiff, start: Timestamp) -> Option<[String; 2]> {
     // An agent can write anything into a ref's file, such as an option.
-    let is_id = |value: &&String| {
-        matches!(value.len(), 40 | 64) && value.bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
+    let is_id = |value: &&String| is_object_id(value);
     let is_local = moved.name == "HEAD" || moved.name.starts_with("refs/heads/");
     let tip = moved.after.as_ref().filter(is_id).filter(|_| is_local)?;
     let limit = match moved.before.as_ref().filter(is_id) {

@@ -11,6 +11,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 pub(super) use self::commands::Git;
+pub use self::objects::is_object_id;
 pub(super) use self::objects::{is_object, spare_objects};
 pub(super) use self::tables::SKIP_WORKTREE;
 use self::tables::{Table, Tables};

@@ -18,13 +18,15 @@ pub(in crate::journal) fn is_object(key: &Key) -> bool {
     key.as_path().is_some_and(|path| loose_id(path).is_some() || pack_of(path).is_some())
 }
 
+/// Whether `text` is the whole id of a git object, by SHA-1 or SHA-256.
+pub fn is_object_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 fn loose_id(path: &str) -> Option<String> {
     let (folder, name) = path.strip_prefix(".git/objects/")?.split_once('/')?;
     let id = format!("{folder}{name}");
-    let is_id = folder.len() == 2
-        && matches!(id.len(), 40 | 64)
-        && id.bytes().all(|it| it.is_ascii_hexdigit());
-    is_id.then_some(id)
+    (folder.len() == 2 && is_object_id(&id)).then_some(id)
 }
 
 /// The path without its extension, which the files of one pack share.

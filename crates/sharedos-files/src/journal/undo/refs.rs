@@ -11,7 +11,7 @@ use super::{Restore, Tally};
 use crate::journal::Journal;
 use crate::journal::disk::Disk;
 use crate::journal::format::Key;
-use crate::journal::git::{Git, HEAD, Repository, SKIP_WORKTREE, SYMBOLIC};
+use crate::journal::git::{Git, HEAD, Repository, SKIP_WORKTREE, SYMBOLIC, is_object_id};
 use crate::journal::open_entry::Fate;
 use crate::journal::state::State;
 use crate::journal::writer::EntryWriter;
@@ -99,12 +99,9 @@ impl Refs<'_> {
         let name = restore.key.name();
         let path = self.repository.path_of("", name);
         let (found, wanted) = restore.values();
-        let is_id = |value: &str| {
-            matches!(value.len(), 40 | 64) && value.bytes().all(|it| it.is_ascii_hexdigit())
-        };
-        let is_broken = found.is_some_and(|it| !is_id(it) && !it.starts_with(SYMBOLIC))
+        let is_broken = found.is_some_and(|it| !is_object_id(it) && !it.starts_with(SYMBOLIC))
             || gix_index::validate::reference::name(name.into()).is_err();
-        if is_broken || wanted.is_some_and(|value| !is_id(value)) {
+        if is_broken || wanted.is_some_and(|value| !is_object_id(value)) {
             return match (self.disk.reach(&path), wanted) {
                 (Ok(at), None) => {
                     Ok(unlinkat(&at.folder, at.name, AtFlags::empty()).map(|()| None)?)
@@ -130,7 +127,7 @@ impl Refs<'_> {
             };
         }
         self.require_plain(&[path, self.repository.path_of("logs/", name)])?;
-        let old = found.filter(|value| is_id(value)).unwrap_or_default();
+        let old = found.filter(|value| is_object_id(value)).unwrap_or_default();
         Ok(Some(match wanted {
             Some(new) => format!("update {name}\0{new}\0{old}\0"),
             None => format!("delete {name}\0{old}\0"),
