@@ -51,6 +51,7 @@ pub use self::left_behind::LeftBehind;
 pub use self::selection::Selection;
 pub use self::undo::{Action, Left, Obstacle, Restore, UndoPlan, Undone};
 pub use self::writer::{EntryWriter, Prepared, Step};
+pub use crate::path::file_at;
 use crate::path::shown;
 
 type IsCache = dyn Fn(&ResourceRef) -> bool + Send + Sync;

@@ -18,6 +18,16 @@ pub(crate) fn is_staging(name: &str) -> bool {
     name.starts_with('.') && name.to_uppercase().eq_ignore_ascii_case(STAGING)
 }
 
+/// The resource of a path as the journal and the record write it, such as `src/main.rs`.
+pub fn file_at(path: &str) -> Option<ResourceRef> {
+    Some(ResourceRef::new(NAMESPACE, ResourcePath::new(path.split('/')).ok()?))
+}
+
+/// The folders on the way to such a path, outermost first.
+pub(crate) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').filter_map(|(length, _)| path.get(..length))
+}
+
 /// A path from the root, such as `docs/a.md`, or `.` for the root; or an array of its segments.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]

@@ -15,14 +15,12 @@ use cap_std::fs::{Dir, File, FileType, Metadata, MetadataExt, OpenOptions};
 use rustix::io::Errno;
 use schemars::JsonSchema;
 use serde::Serialize;
-use sharedos_ports::{
-    Action, CallContext, Requirement, ResourcePath, ResourceRef, Segment, ToolName,
-};
+use sharedos_ports::{Action, CallContext, Requirement, Segment, ToolName};
 
 use crate::Files;
 use crate::error::{At, Problem, Result};
 use crate::journal::{Author, EntryWriter, Step};
-use crate::path::NAMESPACE;
+use crate::path::{NAMESPACE, file_at};
 
 /// What a name stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -132,8 +130,7 @@ impl Tree {
 
     /// Whether the caller may destroy what is at `path`, although the journal cannot keep it.
     fn may_discard(&self, path: &str) -> bool {
-        let resource = ResourcePath::new(path.split('/')).map(|it| ResourceRef::new(NAMESPACE, it));
-        resource.is_ok_and(|resource| {
+        file_at(path).is_some_and(|resource| {
             let deciding = self.call.require(Requirement::new(resource, Action::DISCARD));
             tokio::runtime::Handle::current().block_on(deciding).is_ok()
         })

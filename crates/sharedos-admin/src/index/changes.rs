@@ -1,16 +1,13 @@
 //! What the log makes of `process.changed`.
 
-use sharedos_ports::{Action, AuditEvent, AuditKind, Namespace, ResourcePath, ResourceRef};
+use sharedos_files::journal::file_at;
+use sharedos_ports::{Action, AuditEvent, AuditKind, ResourceRef};
 
 use super::entry::{Access, Accesses};
 
 const CREATE: Action = Action::literal("create");
 const REPLACE: Action = Action::literal("replace");
 const DELETE: Action = Action::literal("delete");
-
-fn file_at(path: &str) -> Option<ResourceRef> {
-    Some(ResourceRef::new(Namespace::literal("files"), ResourcePath::new(path.split('/')).ok()?))
-}
 
 /// The changes that `event` lists, in the order of their paths.
 pub(crate) fn listed_in(event: &AuditEvent) -> Vec<Access> {

@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use sharedos_ports::{ResourcePath, ResourceRef};
-
 use super::Journal;
-use crate::path::NAMESPACE;
+use crate::path::{file_at, folders_above};
 
 /// Remembers the host's answer about each folder.
 #[derive(Default)]
@@ -20,8 +18,8 @@ impl Caches {
         path: &str,
         tracks: &mut dyn FnMut(&str) -> bool,
     ) -> Option<usize> {
-        let folders = path.match_indices('/').filter_map(|(length, _)| path.get(..length));
-        let mut folders = folders.take_while(|folder| folder.rsplit('/').next() != Some(".git"));
+        let mut folders =
+            folders_above(path).take_while(|folder| folder.rsplit('/').next() != Some(".git"));
         folders.find(|folder| self.is_cache(journal, folder, tracks)).map(str::len)
     }
 
@@ -34,10 +32,7 @@ impl Caches {
         if let Some(is_cache) = self.0.get(folder) {
             return *is_cache;
         }
-        let path = ResourcePath::new(folder.split('/'));
-        let is_cache = path
-            .is_ok_and(|path| (journal.is_cache)(&ResourceRef::new(NAMESPACE, path)))
-            && !tracks(folder);
+        let is_cache = file_at(folder).is_some_and(|it| (journal.is_cache)(&it)) && !tracks(folder);
         self.0.insert(folder.to_owned(), is_cache);
         is_cache
     }

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::state::{FileState, State};
+use crate::path::folders_above;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,7 +48,7 @@ impl Disk {
         let links = paths.iter().zip(&states).filter(|(_, state)| matches!(state, State::Link(_)));
         let links: HashSet<_> = links.map(|(path, _)| *path).collect();
         for (path, state) in paths.iter().zip(&mut states) {
-            let mut folders = path.match_indices('/').filter_map(|(length, _)| path.get(..length));
+            let mut folders = folders_above(path);
             if folders.any(|folder| links.contains(folder)) {
                 *state = State::Absent;
             }

@@ -125,10 +125,9 @@ impl Repository {
         };
         let state = |key: &Key| match key {
             Key::Path(path) => disk.state(path),
-            Key::Staged(path) => look_up(
-                index.get_or_insert_with(|| self.index.at(disk, &format!("{}/index", self.own))),
-                path,
-            ),
+            Key::Staged(path) => {
+                look_up(index.get_or_insert_with(|| self.index.at(disk, &self.index_path())), path)
+            }
             Key::Ref(name) => match disk.read(&self.path_of("", name), MAX_REF_BYTES) {
                 Ok(value) => State::Value(String::from_utf8_lossy(&value).trim().to_owned()),
                 Err(_) => look_up(

@@ -15,6 +15,7 @@ use crate::journal::git::{Git, HEAD, Repository, SKIP_WORKTREE, SYMBOLIC, is_obj
 use crate::journal::open_entry::Fate;
 use crate::journal::state::State;
 use crate::journal::writer::EntryWriter;
+use crate::path::folders_above;
 
 /// It is no history but the list of stashes, so it goes back as a file does.
 pub(super) const STASH_LOG: &str = ".git/logs/refs/stash";
@@ -163,8 +164,7 @@ impl Refs<'_> {
     /// Git would follow a link, and wait for ever at a FIFO.
     fn require_plain(&self, paths: &[String]) -> io::Result<()> {
         for path in paths {
-            let on_the_way = path.match_indices('/').filter_map(|(length, _)| path.get(..length));
-            for path in on_the_way.chain([path.as_str()]) {
+            for path in folders_above(path).chain([path.as_str()]) {
                 if matches!(self.disk.state(path), State::Link(_) | State::Special) {
                     return Err(io::Error::other(format!(
                         "{path:?} is a link or a special file; remove it"

@@ -7,12 +7,12 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timestamps};
 use rustix::io::Errno;
-use sharedos_files::journal::{EntryWriter, Step, Unkept};
+use sharedos_files::journal::{EntryWriter, Step, Unkept, file_at};
 use sharedos_kernel::Permit;
 use sharedos_ports::{ReasonCode, ResourcePath, ResourceRef, Segment};
 
 use super::disk::{HostFile, relative};
-use super::judge::{Act, FILES, Judge};
+use super::judge::{Act, Judge};
 use super::tree::{Dentry, Found, Tree};
 use crate::UNMAKES_REPOSITORY;
 
@@ -188,8 +188,4 @@ impl<'a> Effects<'a> {
 
 fn by_each_name<'a>(found: &'a Found, step: fn(&'a [Segment]) -> Step<'a>) -> Vec<Step<'a>> {
     found.resources().filter(|_| !found.is_deleted).map(|resource| step(&resource.path)).collect()
-}
-
-fn file_at(path: &str) -> Option<ResourceRef> {
-    Some(ResourceRef::new(FILES, ResourcePath::new(path.split('/')).ok()?))
 }
