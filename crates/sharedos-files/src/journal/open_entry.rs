@@ -10,7 +10,6 @@ use sharedos_ports::{AuditEvent, Timestamp};
 
 use super::Journal;
 use super::caches::Caches;
-use super::closing::Changed;
 use super::entry::{Entry, Side, Status};
 use super::entry_file::EntryFile;
 use super::format::{self, Before, Header, Key, Line};
@@ -352,7 +351,7 @@ impl OpenEntry {
     }
 
     /// Nothing is noted after this. An entry with changes that are not on the record stays open.
-    pub(super) fn finish(&mut self) -> io::Result<Option<Changed>> {
+    pub(super) fn finish(&mut self) -> io::Result<Option<(Journal, Entry)>> {
         let noted = self.note_all_after();
         let (Some(journal), Some(mut file)) = (self.journal.take(), self.file.take()) else {
             return noted.map(|()| None);
@@ -368,6 +367,6 @@ impl OpenEntry {
             Some(entry) => journal.close(entry, &mut self.keeper.credit)?,
             None => fs::remove_file(&file.path)?,
         }
-        Ok(entry.and_then(|entry| Changed::by(&journal, &entry)))
+        Ok(entry.map(|entry| (journal, entry)))
     }
 }

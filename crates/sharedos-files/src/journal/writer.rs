@@ -9,6 +9,7 @@ use sharedos_ports::{AuditEvent, Segment, Timestamp};
 use super::Journal;
 use super::closing::Changed;
 use super::disk::Disk;
+use super::entry::Entry;
 use super::format::{Author, FORMAT, Header, Key};
 use super::keeper::Unkept;
 use super::open_entry::{Fate, OpenEntry, Pending};
@@ -218,6 +219,10 @@ impl EntryWriter {
 
     /// Closes the entry, as dropping it does, and tells what can be undone.
     pub fn finish(&self) -> io::Result<Option<Changed>> {
+        Ok(self.close()?.and_then(|(journal, entry)| Changed::by(&journal, &entry)))
+    }
+
+    fn close(&self) -> io::Result<Option<(Journal, Entry)>> {
         let _no_copy_is_under_way = self.copying.lock();
         self.sync();
         self.entry.lock().finish()
@@ -232,7 +237,7 @@ impl EntryWriter {
 impl Drop for EntryWriter {
     fn drop(&mut self) {
         // An entry that cannot be closed is left behind, as after a crash.
-        let _ = self.finish();
+        let _ = self.close();
     }
 }
 
