@@ -26,7 +26,7 @@ pub(crate) struct Conditions {
 
 impl Conditions {
     pub(crate) fn compile(rule: &DenyRule) -> Result<Self, Fault> {
-        if *rule == (DenyRule { ask: rule.ask, ..DenyRule::new(&rule.name) }) {
+        if *rule == (DenyRule { ask: rule.ask, draft: rule.draft, ..DenyRule::new(&rule.name) }) {
             let remedy = "the rule has no condition; to deny everything, write actions = [\"*\"]";
             return Err(Fault::entry("name", &rule.name, remedy));
         }

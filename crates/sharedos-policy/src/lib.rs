@@ -18,6 +18,7 @@
 
 mod ceiling;
 mod conditions;
+mod drafting;
 mod error;
 mod exceptions;
 mod fold;

@@ -5,11 +5,13 @@
 
 use serde::Serialize;
 
+pub(crate) const GIT_PROGRAMS: &str = "@git-programs";
+
 const LISTS: [(&str, &str); 5] = [
     ("@secrets", include_str!("../lists/secrets.txt")),
     ("@agent-settings", include_str!("../lists/agent-settings.txt")),
     ("@automation", include_str!("../lists/automation.txt")),
-    ("@git-programs", include_str!("../lists/git-programs.txt")),
+    (GIT_PROGRAMS, include_str!("../lists/git-programs.txt")),
     ("@caches", include_str!("../lists/caches.txt")),
 ];
 

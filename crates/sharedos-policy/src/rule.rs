@@ -16,6 +16,10 @@ pub struct DenyRule {
     /// Whether a person may lift the rule: it yields to a grant that waives it, and hides no tool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ask: bool,
+    /// Whether a command's change that the rule refuses goes to a draft instead. By default it does
+    /// if `resources` names a built-in list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<bool>,
     /// The session has every one of these labels. Such a rule hides no tool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Vec<String>>,
@@ -61,6 +65,7 @@ impl DenyRule {
         Self {
             name: name.into(),
             ask: false,
+            draft: None,
             after: None,
             actors: None,
             except_actors: None,
@@ -77,6 +82,11 @@ impl DenyRule {
     /// Makes it a rule that asks a person.
     pub fn ask(self) -> Self {
         Self { ask: true, ..self }
+    }
+
+    /// Says whether it lets a change go to a draft, whatever it names.
+    pub fn draft(self, drafts: bool) -> Self {
+        Self { draft: Some(drafts), ..self }
     }
 
     /// Adds to the labels that a session must have for the rule to apply.

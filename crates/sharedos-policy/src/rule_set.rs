@@ -4,6 +4,7 @@ use serde::Serialize;
 use sharedos_ports::{AccessContext, AuthorizationRequest, Digest, RuleName};
 
 use crate::conditions::Conditions;
+use crate::drafting::Drafting;
 use crate::error::Fault;
 use crate::resources::{Clauses, Resources};
 use crate::{DenyRule, RuleError};
@@ -20,6 +21,7 @@ pub(crate) struct RuleSet {
 pub(crate) struct Rule {
     pub(crate) name: RuleName,
     pub(crate) asks: bool,
+    pub(crate) drafting: Drafting,
     pub(crate) conditions: Conditions,
 }
 
@@ -38,7 +40,7 @@ impl RuleSet {
             let name = name.map_err(|why| locate(Fault::entry("name", &rule.name, why)))?;
             let conditions = Conditions::compile(rule).map_err(locate)?;
             check(rule, &name).map_err(locate)?;
-            rules.push(Rule { name, asks: rule.ask, conditions });
+            rules.push(Rule { name, asks: rule.ask, drafting: Drafting::of(rule), conditions });
             let groups = clauses.add(index, rule).map_err(locate)?;
             hashes.push_str(&hash("unless_arguments", rule).map_err(locate)?);
             // A list's name can mean more in the next release, so its content counts too.

@@ -38,9 +38,13 @@ impl DenyRules {
         labels: impl IntoIterator<Item = LabelRule>,
     ) -> Result<Self, RuleError> {
         let written_labels = Vec::from_iter(labels);
-        let labels = RuleSet::compile(&written_labels, |label, _| match label.ask {
-            true => Err(Fault::key("ask", "a label refuses nothing; put this on a deny rule")),
-            false => check_after(label, &written_labels),
+        let labels = RuleSet::compile(&written_labels, |label, _| {
+            let problem = "a label refuses nothing; put this on a deny rule";
+            match label {
+                LabelRule { ask: true, .. } => Err(Fault::key("ask", problem)),
+                LabelRule { draft: Some(_), .. } => Err(Fault::key("draft", problem)),
+                _ => check_after(label, &written_labels),
+            }
         });
         let labels = labels.map_err(|error| RuleError { is_label: true, ..error })?;
 
@@ -100,6 +104,9 @@ impl DenyRules {
         let mut after = Vec::new();
         let deny = &self.0.deny;
         for rule in deny.applying_to(request, context).chain(deny.bypassed_by(request, context)) {
+            if rule.drafting.spares(request) {
+                continue;
+            }
             if !rule.asks {
                 return Some(
                     HostCeilingVerdict::deny(rule.name.clone()).after(rule.conditions.after()),

@@ -52,7 +52,9 @@ impl Settings {
     pub(super) fn own_files_rule(&self) -> Option<DenyRule> {
         let patterns: Vec<_> =
             self.own_files().iter().filter_map(|path| self.pattern_for(path)).collect();
-        (!patterns.is_empty()).then(|| DenyRule::new(Self::OWN_FILES_RULE).resources(patterns))
+        // Git must be able to check out the configuration. The sandbox hides the rest, draft or not.
+        let rule = DenyRule::new(Self::OWN_FILES_RULE).draft(true);
+        (!patterns.is_empty()).then(|| rule.resources(patterns))
     }
 
     fn pattern_for(&self, path: &Path) -> Option<String> {

@@ -83,6 +83,7 @@ impl Origin {
         let mut request = AuthorizationRequest::new(&wanted.resource, &wanted.action, phase);
         request.extent = wanted.extent;
         request.is_link = wanted.is_link;
+        request.is_draft = wanted.is_draft;
         request.amount = wanted.amount;
         request.tool = Some(self.tool());
         request.waives = &self.waives;

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use sharedos_ports::{
     AccessContext, Action, AuditEvent, AuditKind, AuthorizationRequest, CallContext, Denial,
     Digest, Extent, Hold, Label, OperationError, Phase, ReadWrite, ReasonCode, Receipt,
-    Requirement, ResourceRef,
+    Requirement, ResourceRef, RuleName,
 };
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
@@ -265,6 +265,11 @@ impl Process {
     /// The first 256 things that it was refused, in order, other than through an outage.
     pub fn refusals(&self) -> Vec<Refusal> {
         self.state.ledger.lock().refusals.clone()
+    }
+
+    /// The rule in whose name `wanted` would be refused, although it is granted.
+    pub fn refusing_rule(&self, wanted: &Requirement) -> Option<RuleName> {
+        self.state.denial_of(&self.state.live.basis().ok()?, wanted)?.metadata.rule.clone()
     }
 
     /// The rules that ask about `wanted`, if nothing else refuses it.

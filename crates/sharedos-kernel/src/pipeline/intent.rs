@@ -60,6 +60,7 @@ impl Intent {
             let mut request = self.request(&requirement.action, &requirement.resource);
             request.extent = requirement.extent;
             request.is_link = requirement.is_link;
+            request.is_draft = requirement.is_draft;
             request.amount = requirement.amount;
             request.total_amount = total_amount;
             request

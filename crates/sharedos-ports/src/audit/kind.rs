@@ -169,6 +169,9 @@ pub struct Check {
     /// Whether it allowed a process a change whose outcome, if it had one, is told by `process.changed`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub journaled: bool,
+    /// Whether it was about the actor's draft of the resource, and not the resource itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub draft: bool,
     /// The near misses of a denial.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejected_grants: Vec<RejectedGrant>,

@@ -115,12 +115,16 @@ pub struct Requirement {
     /// Whether the resource is to become a symbolic link. See
     /// [`AuthorizationRequest::is_link`](crate::AuthorizationRequest::is_link).
     pub is_link: bool,
+    /// Whether only the actor's own draft of the resource is touched. See
+    /// [`AuthorizationRequest::is_draft`](crate::AuthorizationRequest::is_draft).
+    pub is_draft: bool,
 }
 
 impl Requirement {
     /// `action` on `resource` alone.
     pub fn new(resource: ResourceRef, action: Action) -> Self {
-        Self { resource, action, extent: Extent::Exact, amount: None, is_link: false }
+        let (is_link, is_draft) = (false, false);
+        Self { resource, action, extent: Extent::Exact, amount: None, is_link, is_draft }
     }
 
     /// Parses an action on `resource` alone. Build a path that holds an agent's text with
@@ -132,6 +136,12 @@ impl Requirement {
     /// The same, touching `extent`.
     pub fn with_extent(self, extent: Extent) -> Self {
         Self { extent, ..self }
+    }
+
+    /// The same, on the actor's own draft of the resource.
+    #[must_use]
+    pub fn on_draft(self) -> Self {
+        Self { is_draft: true, ..self }
     }
 
     /// The same, spending `amount`: an integer, a float, or the text of a number. One that is

@@ -132,6 +132,9 @@ pub struct AuthorizationRequest<'a> {
     /// Whether the resource is to become a symbolic link. Files that were judged by other names
     /// then appear below it, so a ceiling should refuse a link on the way to what it guards.
     pub is_link: bool,
+    /// Whether only a draft is touched: a copy that no one but the actor sees until a person applies
+    /// it. A ceiling may allow that where it refuses the resource itself.
+    pub is_draft: bool,
     /// The tool, if the request comes through one.
     pub tool: Option<ToolRef<'a>>,
     /// Whether a catalogue is being built or something is about to happen.
@@ -186,6 +189,7 @@ impl<'a> AuthorizationRequest<'a> {
             action,
             extent: Extent::Exact,
             is_link: false,
+            is_draft: false,
             tool: None,
             phase,
             delegators: &[],

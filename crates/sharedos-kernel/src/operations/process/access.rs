@@ -35,6 +35,7 @@ impl Caller for Access<'_> {
             for event in &mut events {
                 if let AuditKind::AuthorizationChecked(check) = &mut event.kind {
                     check.journaled = kind == AccessKind::Journaled && outcome.is_ok();
+                    check.draft = wanted.is_draft;
                 }
             }
             process.backlog.add(events);
