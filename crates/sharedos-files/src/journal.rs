@@ -8,6 +8,7 @@
 //! open/ID      an entry that is being written, or whose changes are not all on the record
 //! closed/ID    an entry that can be undone
 //! kept/ID/N    the content that the entry's lines call N
+//! drafts/KEY   the [drafts](Drafts) of one session in one working tree
 //! order        the ids of the closed entries, oldest first
 //! used         about how many bytes all this takes
 //! unsent/      events that the store could not take
@@ -17,6 +18,7 @@ mod caches;
 mod closing;
 mod diff;
 mod disk;
+mod drafts;
 mod entry;
 mod entry_file;
 mod eviction;
@@ -43,9 +45,10 @@ use sharedos_ports::{ResourcePath, ResourceRef};
 
 pub use self::closing::Changed;
 pub use self::diff::{Diff, FileDiff, RefDiff, Version};
+pub use self::drafts::{Draft, DraftKind, DraftLock, Drafts, NewDraft, Origin};
 pub use self::entry::EntrySummary;
 pub use self::format::{Author, Key};
-pub use self::git::is_object_id;
+pub use self::git::{Staged, Tracked, TrackedFiles, WorkTree, is_object_id};
 pub use self::keeper::Unkept;
 pub use self::left_behind::LeftBehind;
 pub use self::selection::Selection;

@@ -6,6 +6,7 @@
 mod commands;
 mod objects;
 mod tables;
+mod tracked;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ pub use self::objects::is_object_id;
 pub(super) use self::objects::{is_object, spare_objects};
 pub(super) use self::tables::SKIP_WORKTREE;
 use self::tables::{Table, Tables};
+pub use self::tracked::{Staged, Tracked, TrackedFiles, WorkTree};
 use super::disk::Disk;
 use super::format::Key;
 use super::state::State;

@@ -52,7 +52,7 @@ struct Last {
 }
 
 pub(super) struct OpenEntry {
-    journal: Option<Journal>,
+    pub(super) journal: Option<Journal>,
     pub(super) header: Header,
     /// It is made for the first change.
     pub(super) file: Option<EntryFile>,

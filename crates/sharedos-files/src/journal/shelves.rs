@@ -14,6 +14,7 @@ pub(super) enum Shelf {
     Closed,
     Kept,
     Unsent,
+    Drafts,
 }
 
 impl Journal {
@@ -23,6 +24,7 @@ impl Journal {
             Shelf::Closed => "closed",
             Shelf::Kept => "kept",
             Shelf::Unsent => "unsent",
+            Shelf::Drafts => "drafts",
         })
     }
 

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::{fmt, io, mem};
 
 use parking_lot::{Mutex, MutexGuard};
-use sharedos_ports::{AuditEvent, Segment, Timestamp};
+use sharedos_ports::{AuditEvent, Id, Segment, Timestamp};
 
 use super::Journal;
 use super::closing::Changed;
 use super::disk::Disk;
+use super::drafts::Drafts;
 use super::entry::Entry;
 use super::format::{Author, FORMAT, Header, Key};
 use super::keeper::Unkept;
@@ -107,6 +108,19 @@ impl EntryWriter {
     /// Whether it keeps what changes replace.
     pub fn can_undo(&self) -> bool {
         self.entry.lock().keeping().is_some()
+    }
+
+    /// The drafts of its author's session. There are none without a journal.
+    pub fn drafts(&self) -> io::Result<Option<Drafts>> {
+        let entry = self.entry.lock();
+        let Header { author, disk, .. } = &entry.header;
+        let open = |journal| Drafts::open(journal, &author.identity, disk);
+        entry.journal.as_ref().map(open).transpose()
+    }
+
+    /// The id of the call or process.
+    pub fn operation_id(&self) -> Id {
+        self.entry.lock().header.author.operation_id.clone()
     }
 
     /// Notes that `steps` are about to be taken, and keeps what they would destroy. The caller must

@@ -15,23 +15,23 @@ pub(in crate::journal) const SKIP_WORKTREE: &str = " skip-worktree";
 const MAX_BYTES: usize = 256 << 20;
 
 pub(super) type Table = Arc<BTreeMap<String, String>>;
-type Parse = fn(&[u8]) -> Option<BTreeMap<String, String>>;
+type Parse<T> = fn(&[u8]) -> Option<T>;
 
 /// Reads tables of one kind. It remembers the last, since git writes each under another name first.
-pub(super) struct Tables {
-    parse: Parse,
-    last: Option<(FileState, Option<Table>)>,
+pub(super) struct Tables<T = BTreeMap<String, String>> {
+    parse: Parse<T>,
+    last: Option<(FileState, Option<Arc<T>>)>,
 }
 
-impl Tables {
-    pub(super) fn new(parse: Parse) -> Self {
+impl<T: Default> Tables<T> {
+    pub(super) fn new(parse: Parse<T>) -> Self {
         Self { parse, last: None }
     }
 
     /// A missing file is an empty table. There is none if the file cannot be understood.
-    pub(super) fn at(&mut self, disk: &Disk, path: &str) -> Option<Table> {
+    pub(super) fn at(&mut self, disk: &Disk, path: &str) -> Option<Arc<T>> {
         let file = match disk.state(path) {
-            State::Absent => return Some(Table::default()),
+            State::Absent => return Some(Arc::default()),
             state => *state.as_file()?,
         };
         if let Some((last, table)) = &self.last
@@ -53,8 +53,8 @@ pub(super) fn parse_packed_refs(bytes: &[u8]) -> Option<BTreeMap<String, String>
         .collect()
 }
 
-/// The value of a path has a line for each of its stages, as `git update-index --index-info` takes it.
-pub(super) fn parse_index(bytes: &[u8]) -> Option<BTreeMap<String, String>> {
+/// There is none for a split index, whose file holds only a part of the paths.
+pub(super) fn decode_index(bytes: &[u8]) -> Option<gix_index::State> {
     let options = gix_index::decode::Options {
         thread_limit: Some(1),
         alloc_limit_bytes: Some(2 * MAX_BYTES),
@@ -64,10 +64,12 @@ pub(super) fn parse_index(bytes: &[u8]) -> Option<BTreeMap<String, String>> {
     // An agent wrote these bytes, and the library does not promise to take any without a panic.
     let decode = || gix_index::State::from_bytes(bytes, time, Kind::Sha1, options).ok();
     let (index, _) = std::panic::catch_unwind(decode).ok()??;
-    // These two kinds hold only a part of the paths.
-    if index.link().is_some() || index.is_sparse() {
-        return None;
-    }
+    index.link().is_none().then_some(index)
+}
+
+/// The value of a path has a line for each of its stages, as `git update-index --index-info` takes it.
+pub(super) fn parse_index(bytes: &[u8]) -> Option<BTreeMap<String, String>> {
+    let index = decode_index(bytes).filter(|index| !index.is_sparse())?;
     let mut table = BTreeMap::<String, String>::new();
     for entry in index.entries().iter().filter(|entry| !entry.flags.contains(Flags::INTENT_TO_ADD))
     {
