@@ -30,6 +30,7 @@ mod queue;
 mod rename;
 mod resolver;
 mod root;
+mod secrets;
 mod skipped;
 mod text;
 mod text_file;
@@ -43,6 +44,7 @@ mod write;
 pub use atomic::AtomicFile;
 pub use journal::Journal;
 pub use root::Files;
+pub use secrets::without_git_credentials;
 pub use text_file::read_text;
 
 /// The namespace of the file tools, and of the resources that they act on.

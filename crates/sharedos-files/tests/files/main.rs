@@ -6,6 +6,7 @@ mod accounting;
 #[cfg(target_os = "linux")]
 mod attributes;
 mod binding;
+mod git_credentials;
 mod grants;
 mod journal;
 mod links;
