@@ -45,7 +45,10 @@ use sharedos_ports::{ResourcePath, ResourceRef};
 
 pub use self::closing::Changed;
 pub use self::diff::{Diff, FileDiff, RefDiff, Version};
-pub use self::drafts::{Draft, DraftKind, DraftLock, Drafts, NewDraft, Origin};
+pub use self::drafts::{
+    Content, Draft, DraftKind, DraftLock, Drafts, NewDraft, Origin, Remaining, SetAside, Settled,
+    Signs, Standing,
+};
 pub use self::entry::EntrySummary;
 pub use self::format::{Author, Key};
 pub use self::git::{Staged, Tracked, TrackedFiles, WorkTree, is_object_id};

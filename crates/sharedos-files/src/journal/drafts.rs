@@ -10,7 +10,12 @@
 //! NAME.lock    see `DraftLock`
 //! ```
 
+mod apply;
+mod aside;
 mod lock;
+mod settle;
+mod settled;
+mod signs;
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -23,7 +28,10 @@ use serde::{Deserialize, Serialize};
 use sharedos_ports::{Address, Digest, Id, Identity, NamespaceId};
 use tempfile::NamedTempFile;
 
+pub use self::apply::Content;
 pub use self::lock::DraftLock;
+pub use self::settled::{Remaining, SetAside, Settled, Standing};
+pub use self::signs::Signs;
 use super::Journal;
 use super::disk::Disk;
 use super::shelves::{Shelf, files_in, make_private_folder, unless_absent};
@@ -34,6 +42,7 @@ const FORMAT: u32 = 1;
 /// The drafts of one session in one working tree. Clones are cheap, and its methods block.
 #[derive(Debug, Clone)]
 pub struct Drafts {
+    journal: Journal,
     folder: Arc<Path>,
     owner: Arc<Owner>,
 }
@@ -65,6 +74,13 @@ pub struct Draft {
     pub operation_id: Id,
     /// What the host had at the path when the draft began.
     base: State,
+}
+
+impl Draft {
+    /// Whether the host had anything at its path when it began. If it is hidden, tell the actor nothing of that.
+    pub fn covers_something(&self) -> bool {
+        self.base != State::Absent
+    }
 }
 
 /// What a draft is.
@@ -109,19 +125,59 @@ pub struct Origin {
     pub seen: Option<File>,
 }
 
+impl Journal {
+    /// The drafts of each session that has worked in a tree, whether or not any are left. It blocks.
+    pub fn drafts(&self) -> io::Result<Vec<Drafts>> {
+        let mut all = Vec::new();
+        for folder in files_in(&self.shelf(Shelf::Drafts))? {
+            let record = unless_absent(fs::read(folder.join("owner.json")))?;
+            let owner = record.and_then(|record| serde_json::from_slice::<Owner>(&record).ok());
+            if let Some(owner) = owner.filter(|owner| owner.format == FORMAT) {
+                all.push(Drafts {
+                    journal: self.clone(),
+                    folder: folder.into(),
+                    owner: owner.into(),
+                });
+            }
+        }
+        Ok(all)
+    }
+}
+
 impl Drafts {
     pub(super) fn open(journal: &Journal, identity: &Identity, disk: &Disk) -> io::Result<Self> {
         let Identity { namespace_id, actor, session, .. } = identity.clone();
         let key = Digest::of_json(&(&namespace_id, &actor, &session, &disk.root))?;
         let folder = journal.shelf(Shelf::Drafts).join(format!("{key:.32}"));
         let owner = Owner { format: FORMAT, namespace_id, actor, session, disk: disk.clone() };
-        let drafts = Self { folder: folder.into(), owner: Arc::new(owner) };
+        let drafts =
+            Self { journal: journal.clone(), folder: folder.into(), owner: Arc::new(owner) };
         let owner_file = drafts.folder.join("owner.json");
         if !owner_file.exists() {
             make_private_folder(&drafts.folder)?;
             drafts.write_json(&owner_file, &*drafts.owner)?;
         }
         Ok(drafts)
+    }
+
+    /// The namespace of the session.
+    pub fn namespace_id(&self) -> &NamespaceId {
+        &self.owner.namespace_id
+    }
+
+    /// Who made them.
+    pub fn actor(&self) -> &Address {
+        &self.owner.actor
+    }
+
+    /// The session that sees them.
+    pub fn session(&self) -> &Id {
+        &self.owner.session
+    }
+
+    /// The working tree, with no link in its path.
+    pub fn root(&self) -> &Path {
+        &self.owner.disk.root
     }
 
     /// The folder that holds them, for a caller that watches it.

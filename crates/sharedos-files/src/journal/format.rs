@@ -12,7 +12,7 @@ use sharedos_ports::{
 use super::disk::Disk;
 use super::state::State;
 
-pub(super) const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;
 
 /// The operation that makes an entry's changes, as its events name it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +63,9 @@ pub(super) struct Header {
     pub(super) disk: Disk,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) undoes: Option<Undoes>,
+    /// Whether it changed no file, and holds drafts that were set aside.
+    #[serde(default, rename = "setsAside", skip_serializing_if = "std::ops::Not::not")]
+    pub(super) sets_aside: bool,
 }
 
 /// What an undo set out to do, so that the next can finish it.
@@ -114,6 +117,10 @@ impl Key {
 }
 
 impl Header {
+    pub(super) fn new(author: Author, disk: Disk) -> Self {
+        Self { format: FORMAT, at: Timestamp::now(), author, disk, undoes: None, sets_aside: false }
+    }
+
     /// What tells the entry from every other.
     pub(super) fn digest(&self) -> Digest {
         let Author { identity, operation_id, .. } = &self.author;

@@ -48,6 +48,8 @@ impl Selection {
             && self.session.as_ref().is_none_or(|session| *session == identity.session)
             // An undo is the owner's act, and belongs to no session.
             && (entry.header.undoes.is_none() || self.session.is_none())
+            // Undoing this writes an agent's drafts to the host, so it has to be named.
+            && (!entry.header.sets_aside || self.id.is_some())
             && self.since.is_none_or(|since| entry.last_at >= since)
             && (is_attempt_at_an_undo || has_changes())
     }

@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 
 use serde::Serialize;
-use sharedos_ports::Timestamp;
 
 use self::files::Restorer;
+pub(super) use self::files::{replace, stage_file};
 use super::Journal;
 use super::disk::Disk;
 use super::entry::EntrySummary;
-use super::format::{Author, FORMAT, Header, Key, Undoes};
+use super::format::{Author, Header, Key, Undoes};
 use super::history::Source;
 use super::keeper::Unkept;
 use super::state::State;
@@ -128,13 +128,7 @@ impl UndoPlan {
         let Some((journal, disk, undoes)) = self.target else {
             return Ok(Undone { id: None, left: Vec::new(), is_finished: true });
         };
-        let header = Header {
-            format: FORMAT,
-            at: Timestamp::now(),
-            author,
-            disk: disk.clone(),
-            undoes: Some(undoes),
-        };
+        let header = Header { undoes: Some(undoes), ..Header::new(author, disk.clone()) };
         let writer = EntryWriter::new(Some(journal.clone()), header);
         let mut tally = Tally { left: Vec::new(), has_room: true, done: 0, progress };
 

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::{fmt, io, mem};
 
 use parking_lot::{Mutex, MutexGuard};
-use sharedos_ports::{AuditEvent, Id, Segment, Timestamp};
+use sharedos_ports::{AuditEvent, Id, Segment};
 
 use super::Journal;
 use super::closing::Changed;
 use super::disk::Disk;
 use super::drafts::Drafts;
 use super::entry::Entry;
-use super::format::{Author, FORMAT, Header, Key};
+use super::format::{Author, Header, Key};
 use super::keeper::Unkept;
 use super::open_entry::{Fate, OpenEntry, Pending};
 use crate::path::shown;
@@ -98,11 +98,7 @@ impl EntryWriter {
         root: PathBuf,
         git_folder: Option<PathBuf>,
     ) -> Self {
-        let disk = Disk { root, git_folder };
-        Self::new(
-            journal,
-            Header { format: FORMAT, at: Timestamp::now(), author, disk, undoes: None },
-        )
+        Self::new(journal, Header::new(author, Disk { root, git_folder }))
     }
 
     /// Whether it keeps what changes replace.
@@ -171,7 +167,8 @@ impl EntryWriter {
         self.patiently(|| self.prepare(steps, may_discard))?.act(act)
     }
 
-    /// For an undo, which discards nothing and changes git's refs and index through git.
+    /// For an undo or a draft that is applied. Neither discards anything, and an undo changes git's refs
+    /// and index through git.
     pub(super) fn restore<T>(
         &self,
         fates: &[(String, Fate)],

@@ -27,6 +27,11 @@ impl Drafts {
         }
     }
 
+    /// Whether a command may be changing the draft at `path`.
+    pub(super) fn is_held(&self, path: &str) -> bool {
+        File::open(self.file(path, ".lock")).is_ok_and(|file| file.try_lock().is_err())
+    }
+
     /// For whoever applies or drops the draft at `path`. There is none while a command holds it.
     pub fn try_take(&self, path: &str) -> io::Result<Option<DraftLock>> {
         let file = private_file().open(self.file(path, ".lock"))?;

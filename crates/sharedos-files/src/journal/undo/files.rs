@@ -287,7 +287,7 @@ fn as_found<'p>(at: Reached<'p>, restore: &Restore) -> io::Result<Reached<'p>> {
 }
 
 /// Has `stage` make the staging name, and `commit` run the rename that it is given.
-pub(super) fn replace(
+pub(in crate::journal) fn replace(
     at: &Reached<'_>,
     stage: impl FnOnce(&OwnedFd) -> io::Result<()>,
     commit: impl FnOnce(&dyn Fn() -> io::Result<()>) -> io::Result<()>,
@@ -301,7 +301,11 @@ pub(super) fn replace(
 }
 
 /// The file gets the present time, so that build tools notice it.
-pub(super) fn stage_file(folder: &OwnedFd, mut content: impl Read, mode: u32) -> io::Result<()> {
+pub(in crate::journal) fn stage_file(
+    folder: &OwnedFd,
+    mut content: impl Read,
+    mode: u32,
+) -> io::Result<()> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let mut file = File::from(sys::openat(folder, STAGING, flags, as_mode(0o600))?);
     io::copy(&mut content, &mut file)?;
