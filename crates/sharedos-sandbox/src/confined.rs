@@ -1,5 +1,6 @@
 //! A process that is running, as its host holds it.
 
+use sharedos_files::journal::Settled;
 use sharedos_kernel::{Process, Refusal};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
@@ -37,6 +38,7 @@ impl Confined {
             ended_by_outage: false,
             lost_writes: Vec::new(),
             changed: None,
+            drafts: Settled::default(),
         })
     }
 

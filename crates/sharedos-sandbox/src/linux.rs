@@ -16,6 +16,7 @@ mod project;
 mod recorder;
 mod relay;
 mod seccomp;
+mod settler;
 mod supervise;
 mod terminal;
 mod view;

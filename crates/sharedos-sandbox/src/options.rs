@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
-use sharedos_files::journal::Changed;
+use sharedos_files::journal::{Changed, Settled};
 use sharedos_kernel::Refusal;
 use sharedos_ports::{Receipt, ResourcePath, ResourceRef};
 
@@ -135,4 +135,7 @@ pub struct Finished {
     /// What it has changed, if there is a journal that can undo that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed: Option<Changed>,
+    /// What became of its session's drafts, from just before it started until it ended.
+    #[serde(default, skip_serializing_if = "Settled::is_empty")]
+    pub drafts: Settled,
 }

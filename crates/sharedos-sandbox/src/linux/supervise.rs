@@ -1,10 +1,12 @@
 //! The life of one confined process: setting its surroundings up, serving them, and clearing up.
 
+use std::future::pending;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use sharedos_files::journal::Settled;
 use sharedos_kernel::Process;
 use sharedos_ports::{Digest, ResourcePath};
 use tokio::sync::{Notify, watch};
@@ -16,6 +18,7 @@ use super::launch::{self, Launch, Started};
 use super::net::Network;
 use super::pause::Transient;
 use super::recorder::Recorder;
+use super::settler::Settler;
 use super::views::{IdleViews, Views};
 use super::{project, relay};
 use crate::confined::{Confined, KILLED};
@@ -41,6 +44,11 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
     let barrier = Barrier::new(process.clone(), behind_it, direct_folders, labels);
     let recorder = options.project.as_ref().map(|project| Recorder::start(&process, project));
+    let is_command = idle.is_some();
+    let settler = match recorder.as_ref().filter(|_| is_command) {
+        Some(Recorder { entry, .. }) => Settler::start(&options, &process, entry).await?,
+        None => None,
+    };
     if let (Some(views), Some(Recorder { entry, .. })) = (&views, &recorder) {
         let (views, barrier, entry) = (Arc::clone(views), Arc::clone(&barrier), Arc::clone(entry));
         blocking(move || views.attach(&barrier, &entry)).await?;
@@ -50,7 +58,6 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let is_outside_the_root = |path: &PathBuf| root.as_ref().is_none_or(|it| !path.starts_with(it));
     let cwd = program.cwd.filter(|cwd| !is_outside_the_root(cwd)).or_else(|| root.clone());
     // A command that may see nothing must be refused in the project, and not work somewhere else.
-    let is_command = idle.is_some();
     let starts_in_the_project = sees_the_project || (is_command && views.is_some());
     let own_files = options.never_visible.iter().chain(&options.read_only);
     let launch = Launch {
@@ -79,8 +86,18 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         kill_when_dropped: Some(kill.clone().drop_guard()),
         finished,
     };
-    let supervision =
-        Supervision { home_lock, options, process, views, idle, barrier, recorder, relay, epoch };
+    let supervision = Supervision {
+        home_lock,
+        options,
+        process,
+        views,
+        idle,
+        barrier,
+        recorder,
+        settler,
+        relay,
+        epoch,
+    };
     tokio::spawn(async move { tell.send_replace(Some(supervision.run(started, kill).await)) });
     Ok(confined)
 }
@@ -153,6 +170,7 @@ struct Supervision {
     idle: Option<Arc<IdleViews>>,
     barrier: Arc<Barrier>,
     recorder: Option<Recorder>,
+    settler: Option<Arc<Settler>>,
     relay: Option<Relay>,
     /// The epoch in which the surroundings were settled.
     epoch: Digest,
@@ -175,19 +193,26 @@ impl Supervision {
             child.release()?;
             child.wait().await
         };
+        let settling = async {
+            match &self.settler {
+                Some(settler) => settler.follow().await,
+                None => pending().await,
+            }
+        };
         let (exit_code, cause) = tokio::select! {
             status = running => (status.ok(), None),
             () = kill.cancelled() => (None, None),
             () = self.process.ended() => (None, Some(Cause::GrantEnded)),
             cause = self.follow_authority() => (None, Some(cause)),
             () = network.serve(proxy, listen, || ports_are_inside.notify_one()) => (None, None),
+            _ = settling => (None, None),
             never = relaying => match never {},
         };
         self.barrier.pause.end();
         child.kill().await;
         drop(self.home_lock);
 
-        let Self { process, views, idle, recorder, .. } = self;
+        let Self { process, views, idle, recorder, settler, .. } = self;
         let put_away = move || {
             let lost_writes = views.as_deref().map(Views::detach).unwrap_or_default();
             if let (Some(views), Some(idle)) = (views, idle) {
@@ -199,6 +224,10 @@ impl Supervision {
         // Outside the sandbox, the program would have died of the write.
         let has_failed_unawares = exit_code == Some(0) && !lost_writes.is_empty();
         let exit_code = if has_failed_unawares { Some(BUS_ERROR) } else { exit_code };
+        let drafts = match settler {
+            Some(settler) => settler.finish().await,
+            None => Settled::default(),
+        };
         let changed = match recorder {
             Some(recorder) => recorder.finish().await,
             None => None,
@@ -213,6 +242,7 @@ impl Supervision {
             ended_by_outage: cause == Some(Cause::Outage),
             lost_writes,
             changed,
+            drafts,
         }
     }
 
