@@ -16,6 +16,7 @@
 //! # Ok::<(), sharedos_policy::RuleError>(())
 //! ```
 
+mod aliases;
 mod ceiling;
 mod conditions;
 mod drafting;
@@ -33,6 +34,7 @@ mod rule;
 mod rule_set;
 mod rules;
 
+pub use aliases::{Alias, AliasKind};
 pub use ceiling::DenyCeiling;
 pub use error::RuleError;
 pub use resource_set::ResourceSet;

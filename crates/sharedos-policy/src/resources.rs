@@ -189,7 +189,10 @@ fn parse(key: &'static str, entries: &[String]) -> Result<Vec<Pattern>, Fault> {
     conditions::entries(key, entries, Pattern::parse)
 }
 
-fn exceptions(key: &'static str, entries: &[String]) -> Result<Option<Exceptions>, Fault> {
+pub(crate) fn exceptions(
+    key: &'static str,
+    entries: &[String],
+) -> Result<Option<Exceptions>, Fault> {
     Exceptions::new(parse(key, entries)?).map_err(|error| too_large(key, &error))
 }
 

@@ -1,12 +1,17 @@
 //! Some rules, compiled together: those that refuse, or those that label.
 
 use serde::Serialize;
-use sharedos_ports::{AccessContext, AuthorizationRequest, Digest, RuleName};
+use sharedos_ports::{
+    AccessContext, Action, AuthorizationRequest, Digest, Extent, Phase, ResourcePath, ResourceRef,
+    RuleName,
+};
 
 use crate::conditions::Conditions;
 use crate::drafting::Drafting;
 use crate::error::Fault;
-use crate::resources::{Clauses, Resources};
+use crate::exceptions::Exceptions;
+use crate::pattern::haystack;
+use crate::resources::{Clauses, Resources, exceptions};
 use crate::{DenyRule, RuleError};
 
 #[derive(Debug)]
@@ -23,6 +28,16 @@ pub(crate) struct Rule {
     pub(crate) asks: bool,
     pub(crate) drafting: Drafting,
     pub(crate) conditions: Conditions,
+    /// Its `except_resources`.
+    exceptions: Option<Exceptions>,
+}
+
+impl Rule {
+    /// Whether its author has exempted the resource, which no alias overrides.
+    pub(crate) fn exempts(&self, request: &AuthorizationRequest<'_>) -> bool {
+        let exempt = |it: &Exceptions| it.exempt(request, &haystack(request.resource), |_| false);
+        self.exceptions.as_ref().is_some_and(exempt)
+    }
 }
 
 impl RuleSet {
@@ -40,8 +55,16 @@ impl RuleSet {
             let name = name.map_err(|why| locate(Fault::entry("name", &rule.name, why)))?;
             let conditions = Conditions::compile(rule).map_err(locate)?;
             check(rule, &name).map_err(locate)?;
-            rules.push(Rule { name, asks: rule.ask, drafting: Drafting::of(rule), conditions });
             let groups = clauses.add(index, rule).map_err(locate)?;
+            let exempt = rule.except_resources.as_deref().unwrap_or_default();
+            let exceptions = exceptions("except_resources", exempt).map_err(locate)?;
+            rules.push(Rule {
+                name,
+                asks: rule.ask,
+                drafting: Drafting::of(rule),
+                conditions,
+                exceptions,
+            });
             hashes.push_str(&hash("unless_arguments", rule).map_err(locate)?);
             // A list's name can mean more in the next release, so its content counts too.
             for group in &groups {
@@ -76,6 +99,31 @@ impl RuleSet {
         let bypassed = request.is_link.then(|| self.resources.bypassed_rules(request));
         let rules = bypassed.into_iter().flatten().filter_map(|index| self.rules.get(index));
         rules.filter(move |rule| rule.conditions.hold_for_any_action(request, context))
+    }
+
+    /// The indexes of the rules whose patterns cover `resource`, and not its whole namespace. For a
+    /// link, also of those that it would get around.
+    pub(crate) fn singling_out(
+        &self,
+        resource: &ResourceRef,
+        extent: Extent,
+        is_link: bool,
+    ) -> Vec<usize> {
+        let (action, phase) = (Action::ANY, Phase::Invocation { arguments: None });
+        let mut request = AuthorizationRequest::new(resource, &action, phase);
+        request.extent = extent;
+        let mut rules: Vec<_> = self.resources.matching_rules(&request).collect();
+        if is_link {
+            rules.extend(self.resources.bypassed_rules(&request));
+        }
+        if !rules.is_empty() {
+            let root = ResourceRef::new(resource.namespace.clone(), ResourcePath::default());
+            let request = AuthorizationRequest::new(&root, &action, phase);
+            for everywhere in self.resources.matching_rules(&request) {
+                rules.retain(|rule| *rule != everywhere);
+            }
+        }
+        rules
     }
 }
 

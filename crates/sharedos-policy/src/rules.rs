@@ -1,13 +1,15 @@
 //! The compiled policy.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use sharedos_ports::{
-    AccessContext, AuthorizationRequest, Digest, HostCeilingVerdict, Label, LoadedPolicy, Phase,
-    PolicySource, PortError, RuleName, async_trait,
+    AccessContext, Action, AuthorizationRequest, Digest, Extent, HostCeilingVerdict, Label,
+    LoadedPolicy, Namespace, Phase, PolicySource, PortError, ResourcePath, ResourceRef, RuleName,
+    async_trait,
 };
 
+use crate::aliases::{Alias, Aliases};
 use crate::error::Fault;
 use crate::rule_set::RuleSet;
 use crate::{DenyRule, LabelRule, RuleError};
@@ -18,10 +20,11 @@ use crate::{DenyRule, LabelRule, RuleError};
 #[derive(Debug, Clone)]
 pub struct DenyRules(Arc<Compiled>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Compiled {
-    deny: RuleSet,
-    labels: RuleSet,
+    deny: Arc<RuleSet>,
+    labels: Arc<RuleSet>,
+    aliases: Aliases,
     version: String,
 }
 
@@ -62,7 +65,58 @@ impl DenyRules {
             hashes = format!("{hashes} labels {}", labels.hashes);
         }
         let version = Digest::of_bytes(hashes).to_string();
-        Ok(Self(Arc::new(Compiled { deny, labels, version })))
+        let (deny, labels) = (Arc::new(deny), Arc::new(labels));
+        Ok(Self(Arc::new(Compiled { deny, labels, aliases: Aliases::default(), version })))
+    }
+
+    /// These rules, which also judge each alias's resource by its name. Each changes the version.
+    #[must_use]
+    pub fn with_aliases(&self, aliases: impl IntoIterator<Item = Alias>) -> Self {
+        let mut compiled = Compiled::clone(&self.0);
+        for alias in aliases {
+            let Alias { resource, name, kind } = &alias;
+            let text = format!("{}\n{resource}\n{name}\n{kind:?}", compiled.version);
+            compiled.version = Digest::of_bytes(text).to_string();
+            compiled.aliases.add(alias);
+        }
+        Self(Arc::new(compiled))
+    }
+
+    /// The names by which the rules judge `action` on `resource`, its own first.
+    pub fn names_of(&self, resource: &ResourceRef, action: &Action) -> Vec<ResourceRef> {
+        let request = AuthorizationRequest::new(resource, action, Phase::Discovery);
+        let others = self.0.aliases.for_rules(&request).into_iter().map(|renamed| renamed.name);
+        [resource.clone()].into_iter().chain(others.filter(|name| name != resource)).collect()
+    }
+
+    /// Whether a rule or a label sets apart the name `link`, or a path through it. Only then does
+    /// its target need an [`Alias`].
+    pub fn singles_out(&self, link: &ResourceRef) -> bool {
+        let sets = [&self.0.deny, &self.0.labels];
+        sets.iter().any(|set| !set.singling_out(link, Extent::Exact, true).is_empty())
+    }
+
+    /// Whether a label sets some files apart from the rest.
+    pub fn labels_some_files(&self) -> bool {
+        let root = ResourceRef::new(Namespace::literal("files"), ResourcePath::default());
+        !self.0.labels.singling_out(&root, Extent::Subtree, false).is_empty()
+    }
+
+    /// For each label that sets some of `files` apart, a name of the first. Reading these raises
+    /// all that reading every one would.
+    pub fn one_for_each_label(
+        &self,
+        files: impl IntoIterator<Item = ResourceRef>,
+    ) -> BTreeSet<ResourceRef> {
+        let read = Action::literal("read");
+        let mut met = HashSet::new();
+        let names = files.into_iter().flat_map(|file| self.names_of(&file, &read));
+        let meets_another = |name: &ResourceRef| {
+            let before = met.len();
+            met.extend(self.0.labels.singling_out(name, Extent::Exact, false));
+            met.len() > before
+        };
+        names.filter(meets_another).collect()
     }
 
     /// A hash of the rules and the lists that they name, which the audit trail records as the policy's version.
@@ -103,7 +157,15 @@ impl DenyRules {
         let mut asking = Vec::new();
         let mut after = Vec::new();
         let deny = &self.0.deny;
-        for rule in deny.applying_to(request, context).chain(deny.bypassed_by(request, context)) {
+        let renamed = self.0.aliases.for_rules(request);
+        let others: Vec<_> = renamed.iter().map(|it| it.request(request)).collect();
+        let refusing = |request| {
+            let rules =
+                deny.applying_to(request, context).chain(deny.bypassed_by(request, context));
+            rules.map(move |rule| (rule, request))
+        };
+        let by_alias = others.iter().flat_map(refusing).filter(|(rule, _)| !rule.exempts(request));
+        for (rule, request) in refusing(request).chain(by_alias) {
             if rule.drafting.spares(request) {
                 continue;
             }
@@ -128,7 +190,13 @@ impl DenyRules {
         request: &AuthorizationRequest<'_>,
         context: &AccessContext,
     ) -> Vec<Label> {
-        self.0.labels.applying_to(request, context).map(|rule| rule.name.clone()).collect()
+        let labels = &self.0.labels;
+        let mut rules: Vec<_> = labels.applying_to(request, context).collect();
+        for renamed in self.0.aliases.for_labels(request) {
+            let other = renamed.request(request);
+            rules.extend(labels.applying_to(&other, context).filter(|rule| !rule.exempts(request)));
+        }
+        rules.into_iter().map(|rule| rule.name.clone()).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The deny rules, asked as the kernel asks them.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
+mod aliases;
 mod asking;
 mod conditions;
 mod exceptions;
