@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use sharedos_ports::{HandlerError, ReasonCode, Segment};
 
-use crate::journal::Unkept;
+use crate::journal::{PlantsRepository, Unkept};
 use crate::path::shown;
 
 pub(crate) type Result<T> = std::result::Result<T, HandlerError>;
@@ -68,6 +68,10 @@ impl Problem {
         "cannot be kept for undo, since the journal is full, so it was left as it is; \
          ask a person for the action `discard` on it",
     );
+    const PLANTS_REPOSITORY: Self = Self(
+        "plants_repository",
+        "would make git take its folder for a repository, and obey settings there; choose another name",
+    );
     pub(crate) const ROOT: Self = Self("is_root", "is the root, which cannot be deleted");
     pub(crate) const UNNAMEABLE: Self =
         Self("unnameable_entry", "holds an entry that no path can name; ask a person to remove it");
@@ -93,6 +97,7 @@ impl<T> At<T> for io::Result<T> {
         self.map_err(|error| {
             let problem = match error.kind() {
                 _ if Unkept::of(&error).is_some() => Problem::NOT_KEPT,
+                _ if PlantsRepository::of(&error).is_some() => Problem::PLANTS_REPOSITORY,
                 ErrorKind::NotFound => Problem("not_found", "does not exist"),
                 ErrorKind::AlreadyExists => Problem::EXISTS,
                 ErrorKind::NotADirectory => Problem::NOT_FOLDER,

@@ -14,10 +14,11 @@
 //! unsent/      events that the store could not take
 //! ```
 
+pub(crate) mod bare_repository;
 mod caches;
 mod closing;
 mod diff;
-mod disk;
+pub(crate) mod disk;
 mod drafts;
 mod entry;
 mod entry_file;
@@ -43,6 +44,7 @@ use std::time::Duration;
 
 use sharedos_ports::{ResourcePath, ResourceRef};
 
+pub use self::bare_repository::{Cleared, PlantsRepository};
 pub use self::closing::Changed;
 pub use self::diff::{Diff, FileDiff, RefDiff, Version};
 pub use self::drafts::{

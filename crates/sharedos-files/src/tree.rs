@@ -15,11 +15,12 @@ use cap_std::fs::{Dir, File, FileType, Metadata, MetadataExt, OpenOptions};
 use rustix::io::Errno;
 use schemars::JsonSchema;
 use serde::Serialize;
-use sharedos_ports::{Action, CallContext, Requirement, Segment, ToolName};
+use sharedos_ports::{Action, CallContext, Requirement, ResourceRef, Segment, ToolName};
 
 use crate::Files;
 use crate::error::{At, Problem, Result};
-use crate::journal::{Author, EntryWriter, Step};
+use crate::journal::disk::Disk;
+use crate::journal::{Author, Cleared, EntryWriter, Step, bare_repository};
 use crate::path::{NAMESPACE, file_at};
 
 /// What a name stands for.
@@ -120,12 +121,23 @@ impl Tree {
         act: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         self.check_cancelled()?;
+        let _cleared = self.refuse_bare_repository(step)?;
         match self.entry.get() {
             Some(entry) => entry.change(&[step], &|path| Ok(self.may_discard(path)), act)?,
             None => act()?,
         }
         self.changes.fetch_add(1, Ordering::Relaxed);
         Ok(())
+    }
+
+    fn refuse_bare_repository(&self, step: Step<'_>) -> io::Result<Cleared> {
+        let is_protected =
+            |file: &ResourceRef| Ok(!self.call.could(&Action::literal("create"), file));
+        if let Some(entry) = self.entry.get() {
+            return entry.refuse_bare_repository(&[step], &is_protected);
+        }
+        let root = self.absolute_root().map_err(|_| ErrorKind::NotFound)?;
+        bare_repository::clear(&[step], &Disk { root, git_folder: None }, None, &is_protected)
     }
 
     /// Whether the caller may destroy what is at `path`, although the journal cannot keep it.

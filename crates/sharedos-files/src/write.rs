@@ -55,7 +55,8 @@ impl Tree {
             if folder.parent.symlink_metadata(folder.text()).is_ok() {
                 return Ok(());
             }
-            match self.change(Step::Create(folder.path), || folder.parent.create_dir(folder.text()))
+            match self
+                .change(Step::CreateFolder(folder.path), || folder.parent.create_dir(folder.text()))
             {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
                 made => made.and_then(|()| sync(folder.parent)).at(folder.path),

@@ -56,3 +56,6 @@ pub const HARD_LINK: &str = "hard_link";
 
 /// The reason with which it is refused to remove what makes the root a git repository.
 pub const UNMAKES_REPOSITORY: &str = "unmakes_repository";
+
+/// The reason with which it is refused to make a folder a bare git repository.
+pub const PLANTS_REPOSITORY: &str = "plants_repository";

@@ -17,11 +17,11 @@ use crate::path::folders_above;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Disk {
-    pub(super) root: PathBuf,
+pub(crate) struct Disk {
+    pub(crate) root: PathBuf,
     /// The repository of a linked worktree, which is judged as `.git`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) git_folder: Option<PathBuf>,
+    pub(crate) git_folder: Option<PathBuf>,
 }
 
 /// A name in a folder that was reached through no link.

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::{fmt, io, mem};
 
 use parking_lot::{Mutex, MutexGuard};
-use sharedos_ports::{AuditEvent, Id, Segment};
+use sharedos_ports::{AuditEvent, Id, ResourceRef, Segment};
 
 use super::Journal;
+use super::bare_repository::{self, Cleared};
 use super::closing::Changed;
 use super::disk::Disk;
 use super::drafts::Drafts;
@@ -20,8 +21,10 @@ use crate::path::shown;
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Step<'a> {
-    /// It makes a file, a folder or a link where there was nothing.
+    /// It makes a file or a link where there was nothing.
     Create(&'a [Segment]),
+    /// It makes a folder where there was nothing.
+    CreateFolder(&'a [Segment]),
     /// It alters a file's content in place, or leaves the file where that could be done unseen.
     Write(&'a [Segment]),
     /// It adds to the end of a file.
@@ -44,7 +47,9 @@ impl Step<'_> {
 
     fn fates(self) -> impl Iterator<Item = (String, Fate)> {
         let (first, second) = match self {
-            Self::Create(path) | Self::Amend(path) => ((shown(path), Fate::Spared), None),
+            Self::Create(path) | Self::CreateFolder(path) | Self::Amend(path) => {
+                ((shown(path), Fate::Spared), None)
+            }
             Self::Write(path) => ((shown(path), Fate::Overwritten), None),
             Self::Append(path) => ((shown(path), Fate::Extended), None),
             Self::Remove(path) => ((shown(path), Fate::Removed), None),
@@ -63,6 +68,8 @@ impl Step<'_> {
 /// Without a journal it writes nothing, and still works out the changes for the record.
 pub struct EntryWriter {
     entry: Mutex<OpenEntry>,
+    journal: Option<Journal>,
+    disk: Disk,
     /// Held while large files are copied.
     copying: Mutex<()>,
 }
@@ -89,7 +96,9 @@ impl Drop for Prepared<'_> {
 
 impl EntryWriter {
     pub(super) fn new(journal: Option<Journal>, header: Header) -> Self {
-        Self { entry: Mutex::new(OpenEntry::new(journal, header)), copying: Mutex::default() }
+        let disk = header.disk.clone();
+        let entry = Mutex::new(OpenEntry::new(journal.clone(), header));
+        Self { entry, journal, disk, copying: Mutex::default() }
     }
 
     pub(crate) fn begin(
@@ -117,6 +126,16 @@ impl EntryWriter {
     /// The id of the call or process.
     pub fn operation_id(&self) -> Id {
         self.entry.lock().header.author.operation_id.clone()
+    }
+
+    /// Fails with [`PlantsRepository`](super::PlantsRepository) if `steps` would make a folder a git
+    /// repository whose settings can be written. `is_protected` tells whether a file cannot be.
+    pub fn refuse_bare_repository(
+        &self,
+        steps: &[Step<'_>],
+        is_protected: &dyn Fn(&ResourceRef) -> io::Result<bool>,
+    ) -> io::Result<Cleared> {
+        bare_repository::clear(steps, &self.disk, self.journal.as_ref(), is_protected)
     }
 
     /// Notes that `steps` are about to be taken, and keeps what they would destroy. The caller must

@@ -91,6 +91,9 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
                 "since the file has a hard link to elsewhere, which would change too".to_owned()
             }
             Obstacle::Repository => "since the repository cannot do without it".to_owned(),
+            Obstacle::BareRepository => {
+                "since git would take its folder for a repository".to_owned()
+            }
             Obstacle::Other => "as `sharedos audit --denied` explains".to_owned(),
         };
         lines.push(format!("  {}, {why}", grants::capability(&capability)));

@@ -44,6 +44,8 @@ pub enum Obstacle {
     HardLink,
     /// Without this file or folder of `.git`, the root would be no repository.
     Repository,
+    /// With this name, git would take its folder for a repository, and obey the settings in it.
+    BareRepository,
     /// None of these does now. It may have been granted since, or be a private address or a protected file.
     Other,
 }
@@ -95,6 +97,8 @@ impl Host {
                 obstacle = Obstacle::HardLink;
             } else if reason.as_str() == sharedos_sandbox::UNMAKES_REPOSITORY {
                 obstacle = Obstacle::Repository;
+            } else if reason.as_str() == sharedos_sandbox::PLANTS_REPOSITORY {
+                obstacle = Obstacle::BareRepository;
             } else if let (Obstacle::Other, Some(rule)) = (&obstacle, rule) {
                 obstacle = if asks { Obstacle::AskingRule(rule) } else { Obstacle::Rule(rule) };
             }

@@ -194,7 +194,7 @@ impl Confinement {
                     )
                 }
                 Obstacle::HardLink => " (it has a hard link elsewhere)".to_owned(),
-                Obstacle::Repository | Obstacle::Other => String::new(),
+                Obstacle::Repository | Obstacle::BareRepository | Obstacle::Other => String::new(),
             };
             parts.push(format!("{actions} on {resource}{cure}"));
         }

@@ -7,14 +7,14 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timestamps};
 use rustix::io::Errno;
-use sharedos_files::journal::{EntryWriter, Step, Unkept, file_at};
+use sharedos_files::journal::{EntryWriter, PlantsRepository, Step, Unkept, file_at};
 use sharedos_kernel::Permit;
 use sharedos_ports::{ReasonCode, ResourcePath, ResourceRef, Segment};
 
 use super::disk::{HostFile, relative};
 use super::judge::{Act, Judge};
 use super::tree::{Dentry, Found, Tree};
-use crate::UNMAKES_REPOSITORY;
+use crate::{PLANTS_REPOSITORY, UNMAKES_REPOSITORY};
 
 pub(super) struct Effects<'a> {
     _permit: Permit,
@@ -35,7 +35,9 @@ impl<'a> Effects<'a> {
 
     pub(super) fn make_folder(&self, at: &Dentry, mode: u32) -> io::Result<HostFile> {
         let permissions = Mode::from_raw_mode(mode & 0o1777);
-        self.make(at, mode, || rustix::fs::mkdirat(&at.folder.handle, at.text(), permissions))
+        self.make(at, Step::CreateFolder, mode, || {
+            rustix::fs::mkdirat(&at.folder.handle, at.text(), permissions)
+        })
     }
 
     pub(super) fn make_special(
@@ -45,22 +47,25 @@ impl<'a> Effects<'a> {
         mode: u32,
     ) -> io::Result<HostFile> {
         let permissions = Mode::from_raw_mode(mode & 0o777);
-        self.make(at, mode, || {
+        self.make(at, Step::Create, mode, || {
             rustix::fs::mknodat(&at.folder.handle, at.text(), kind, permissions, 0)
         })
     }
 
     pub(super) fn make_symlink(&self, at: &Dentry, target: &Path) -> io::Result<HostFile> {
-        self.make(at, 0, || rustix::fs::symlinkat(target, &at.folder.handle, at.text()))
+        self.make(at, Step::Create, 0, || {
+            rustix::fs::symlinkat(target, &at.folder.handle, at.text())
+        })
     }
 
-    fn make(
+    fn make<'d>(
         &self,
-        at: &Dentry,
+        at: &'d Dentry,
+        step: fn(&'d [Segment]) -> Step<'d>,
         mode: u32,
         make: impl FnOnce() -> rustix::io::Result<()>,
     ) -> io::Result<HostFile> {
-        self.take(&[Step::Create(&at.resource.path)], || {
+        self.take(&[step(&at.resource.path)], || {
             make()?;
             let mut made = at.file()?.ok_or(Errno::NOENT)?;
             made.undo_umask(mode, &at.folder).map(|()| made)
@@ -177,6 +182,15 @@ impl<'a> Effects<'a> {
                 &resource,
             ));
         }
+        let is_protected = |file: &_| self.judge.is_against_policy(Act::Create, file);
+        let on_the_record = |error| match PlantsRepository::of(&error) {
+            Some(PlantsRepository(made)) => {
+                self.judge.refuse_for(ReasonCode::custom(PLANTS_REPOSITORY), Act::Create, made)
+            }
+            None => error,
+        };
+        let _cleared =
+            self.entry.refuse_bare_repository(steps, &is_protected).map_err(on_the_record)?;
         let may_discard = |path: &str| self.judge.may_discard(&file_at(path).ok_or(Errno::ACCESS)?);
         let with_errno = |error| match Unkept::of(&error) {
             Some(Unkept::Refused(_)) => Errno::ACCESS.into(),
