@@ -3,6 +3,7 @@
 //! A configuration names programs to run and says what is refused, and a checkout or an agent's
 //! other tools can change it. So where they could, it counts only as the operator last accepted it.
 
+pub(crate) mod aliases;
 pub(crate) mod live_rules;
 mod record;
 pub(crate) mod store;

@@ -24,6 +24,14 @@ pub enum Warning {
          set `folder` in `[undo]` to one that they share"
     )]
     UndoIsOff,
+    /// The rules judge a file by a protected name that leads to it.
+    #[error("{name} leads to {resource}, so the rules judge it by that name too")]
+    Alias {
+        /// The file.
+        resource: ResourceRef,
+        /// The protected name.
+        name: ResourceRef,
+    },
     /// The database server was out of reach, so its store is made or checked on first use.
     #[error("the store was not checked: {0}")]
     StoreNotChecked(Error),

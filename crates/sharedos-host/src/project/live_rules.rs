@@ -1,6 +1,7 @@
 //! The configuration as a policy source: read again for each turn.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sharedos_admin::{Error, ErrorKind, Result};
@@ -9,6 +10,7 @@ use sharedos_ports::{AccessContext, LoadedPolicy, PolicySource, PortError, async
 
 use crate::config::{Config, Settings, Table, takes_nothing_away};
 use crate::project::Project;
+use crate::project::aliases::LiveAliases;
 use sharedos_files::read_text;
 
 pub(crate) struct LiveRules {
@@ -16,6 +18,7 @@ pub(crate) struct LiveRules {
     /// What the process was started with.
     pub(crate) settings: Settings,
     state: Mutex<State>,
+    aliases: Arc<LiveAliases>,
 }
 
 struct State {
@@ -40,11 +43,16 @@ impl LiveRules {
         let records = project.bytes_of_records(&settings.main_file);
         let accepted = Accepted { text, records, settings: settings.clone(), rules };
         let state = State { accepted: is_current.then_some(accepted), used: BTreeSet::new() };
-        Self { project, settings, state: Mutex::new(state) }
+        let aliases = LiveAliases::new(settings.clone());
+        Self { project, settings, state: Mutex::new(state), aliases }
     }
 
     /// The rules in force, or what the operator must do.
     pub(crate) fn current(&self) -> Result<DenyRules> {
+        Ok(self.aliases.last_added_to(self.as_written()?))
+    }
+
+    fn as_written(&self) -> Result<DenyRules> {
         let text = read_text(self.project.file()).ok();
         let records = self.project.bytes_of_records(&self.settings.main_file);
         let State { accepted, used } = &mut *self.state.lock();
@@ -93,6 +101,6 @@ impl PolicySource for LiveRules {
     type Policy = DenyRules;
 
     async fn load(&self, context: &AccessContext) -> Result<LoadedPolicy<DenyRules>, PortError> {
-        self.current()?.load(context).await
+        self.aliases.add_to(self.as_written()?).await?.load(context).await
     }
 }

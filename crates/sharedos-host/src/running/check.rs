@@ -77,6 +77,11 @@ impl Host {
             if let Err(problem) = self.settings().check_capability(&asked) {
                 warnings.push(Warning::MisleadingCapability(problem.to_string()));
             }
+            let Requirement { resource, action, .. } = requirement;
+            let other_names = self.rules.current()?.names_of(resource, action).into_iter().skip(1);
+            warnings.extend(
+                other_names.map(|name| Warning::Alias { resource: resource.clone(), name }),
+            );
         }
         let mut ended_grants = Vec::new();
         let mut approval_can_help = false;

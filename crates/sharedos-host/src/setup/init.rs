@@ -7,6 +7,7 @@ use sharedos_admin::{Error, Result};
 
 use crate::config::{Config, Settled, Storage, TEMPLATE};
 use crate::project::Project;
+use crate::project::aliases::survey_fully;
 use crate::project::store::Found;
 use crate::setup::git_history::{self, GitFinding};
 use crate::warning::Warning;
@@ -70,6 +71,7 @@ impl Project {
 
     async fn trust_first_text(&self) -> Result<Initialised> {
         let config = self.config_to_trust()?;
+        survey_fully(&config.settings, &config.rules).await?;
         let storage = &config.settings.store;
         let is_store_named = self.environment.store_override.is_some();
         let trust_command = self.trust_command();

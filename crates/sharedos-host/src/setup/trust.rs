@@ -14,6 +14,7 @@ use toml::Spanned;
 use crate::authority::StandingChanges;
 use crate::config::{Config, Storage};
 use crate::host::Host;
+use crate::project::aliases::survey_fully;
 use crate::project::live_rules::LiveRules;
 use crate::project::store::{self, Found, StoreLoss};
 use crate::project::{AbandonedStore, Project};
@@ -114,6 +115,8 @@ impl Project {
         } else {
             trusted.warnings = config.settings.exposures();
         }
+
+        survey_fully(&config.settings, &config.rules).await?;
 
         // Standing grants and the tools of servers are in the store, so those cannot do without it.
         let needs_store = !config.settings.servers.is_empty()
