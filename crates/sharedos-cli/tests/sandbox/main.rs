@@ -12,7 +12,9 @@ mod project;
 #[path = "../cli/pty.rs"]
 mod pty;
 
+mod aliases;
 mod approvals;
+mod bare_repositories;
 #[cfg(feature = "peers")]
 mod connect;
 mod direct;
