@@ -1,5 +1,5 @@
-//! Other people's software that the tests run: PostgreSQL, bubblewrap, Chromium, and pinned
-//! packages in `target/peers`.
+//! Other people's software that the tests run: PostgreSQL, bubblewrap, Chromium, git's filters,
+//! and pinned packages in `target/peers`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -56,17 +56,27 @@ pub(crate) fn install_postgres() -> io::Result<()> {
 
 /// Installs Debian's bubblewrap and FUSE programs, if one is missing and that can be done.
 pub(crate) fn install_bubblewrap() {
-    let is_missing = |program| Command::new(program).arg("--version").output().is_err();
     if cfg!(target_os = "linux") && ["bwrap", "bindfs"].into_iter().any(is_missing) {
         try_to_install_from_debian("bubblewrap fuse3 bindfs");
     }
 }
 
+/// Installs Debian's Git LFS and git-crypt, if one is missing and that can be done.
+pub(crate) fn install_git_filters() {
+    if cfg!(target_os = "linux") && ["git-lfs", "git-crypt"].into_iter().any(is_missing) {
+        try_to_install_from_debian("git-lfs git-crypt");
+    }
+}
+
 /// Installs Debian's Chromium, if it is missing and that can be done.
 pub(crate) fn install_chromium() {
-    if Command::new("chromium").arg("--version").output().is_err() {
+    if is_missing("chromium") {
         try_to_install_from_debian("chromium fonts-inter fonts-dejavu-core");
     }
+}
+
+fn is_missing(program: &str) -> bool {
+    Command::new(program).arg("--version").output().is_err()
 }
 
 /// Tries as this user, and then through `sudo`. The caller finds out for itself whether it worked.

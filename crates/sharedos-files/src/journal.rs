@@ -47,13 +47,14 @@ use sharedos_ports::{ResourcePath, ResourceRef};
 pub use self::bare_repository::{Cleared, PlantsRepository};
 pub use self::closing::Changed;
 pub use self::diff::{Diff, FileDiff, RefDiff, Version};
+pub use self::disk::OuterRepository;
 pub use self::drafts::{
     Content, Draft, DraftKind, DraftLock, Drafts, NewDraft, Origin, Remaining, SetAside, Settled,
     Signs, Standing,
 };
 pub use self::entry::EntrySummary;
 pub use self::format::{Author, Key};
-pub use self::git::{Staged, Tracked, TrackedFiles, WorkTree, is_object_id};
+pub use self::git::{Staged, Stamp, Tracked, TrackedFiles, WorkTree, is_object_id};
 pub use self::keeper::Unkept;
 pub use self::left_behind::LeftBehind;
 pub use self::selection::Selection;

@@ -9,7 +9,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef};
 
-use crate::journal::{Author, EntryWriter, Journal};
+use crate::journal::{Author, EntryWriter, Journal, OuterRepository};
 use crate::path::{FilePath, is_staging, root_as_spelled};
 use crate::protected::Protected;
 use crate::queue::Queues;
@@ -84,14 +84,14 @@ impl Files {
     }
 
     /// Begins the entry of an operation that changes the folder `root` by other means than these
-    /// tools. If that is a linked worktree, `git_folder` is the repository that it sees as `.git`.
+    /// tools. If there is a `repository` outside it, that is what the operation sees as `.git`.
     pub fn begin_entry(
         &self,
         author: Author,
         root: PathBuf,
-        git_folder: Option<PathBuf>,
+        repository: Option<OuterRepository>,
     ) -> EntryWriter {
-        EntryWriter::begin(self.journal.clone(), author, root, git_folder)
+        EntryWriter::begin(self.journal.clone(), author, root, repository)
     }
 
     pub(crate) fn has_journal(&self) -> bool {

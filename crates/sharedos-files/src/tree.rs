@@ -137,7 +137,7 @@ impl Tree {
             return entry.refuse_bare_repository(&[step], &is_protected);
         }
         let root = self.absolute_root().map_err(|_| ErrorKind::NotFound)?;
-        bare_repository::clear(&[step], &Disk { root, git_folder: None }, None, &is_protected)
+        bare_repository::clear(&[step], &Disk::new(root, None), None, &is_protected)
     }
 
     /// Whether the caller may destroy what is at `path`, although the journal cannot keep it.

@@ -54,7 +54,8 @@ impl Host {
     /// For each ref of `diff`, the commits that it has gained. There are none to give for one that is
     /// no local branch or detached `HEAD`, or if git cannot tell.
     pub async fn commits_in(&self, diff: &Diff) -> Result<Vec<Option<Commits>>> {
-        let (programs, git_folder) = (self.settings().programs(), self.root()?.join(".git"));
+        let top = self.settings().git_top().unwrap_or(self.root()?.to_owned());
+        let (programs, git_folder) = (self.settings().programs(), top.join(".git"));
         let start = diff.entries.iter().map(|entry| entry.at).min().unwrap_or(Timestamp::MIN);
         let ranges: Vec<_> = diff.refs.iter().map(|moved| gained_by(moved, start)).collect();
         let deadline = Instant::now() + TIME_FOR_GIT;

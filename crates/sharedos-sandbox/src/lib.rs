@@ -43,12 +43,12 @@ pub use home::{Home, HomeLock};
 pub use options::{DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB, Finished, Program, SandboxOptions};
 pub use platform::{diagnose, diagnose_outside, run_helper_if_asked};
 pub use sandbox::Sandbox;
-pub use worktree::common_git_folder;
+pub use worktree::{common_git_folder, outer_repository};
 
 /// The socket inside a sandbox that leads to its supervisor.
 pub const RELAY_SOCKET: &str = "/run/sharedos/mcp";
 
-/// The file inside a sandbox that gives git the user's name and address, as its system settings.
+/// The file inside a sandbox that gives git the owner's settings, as its system settings.
 pub const GIT_SETTINGS: &str = "/run/sharedos/gitconfig";
 
 /// The reason with which a write is refused to a file that has a hard link elsewhere.

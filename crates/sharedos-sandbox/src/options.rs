@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
-use sharedos_files::journal::{Changed, Settled};
+use sharedos_files::journal::{Changed, OuterRepository, Settled};
 use sharedos_kernel::Refusal;
 use sharedos_ports::{Receipt, ResourcePath, ResourceRef};
 
@@ -27,6 +27,9 @@ pub struct SandboxOptions {
     pub helper: PathBuf,
     /// The root of `files:/`, with no link in its path, and the file tools that serve it.
     pub project: Option<(PathBuf, Files)>,
+    /// The top of a git work tree that has the root as a subfolder, with no link in its path. Its
+    /// repository is then judged as `files:/.git`, so all of its history can be read.
+    pub repository: Option<PathBuf>,
     /// More of the machine for every process to read.
     pub read: Vec<PathBuf>,
     /// Variables for commands. A server has only those of its own [`Program`].
@@ -56,6 +59,7 @@ impl SandboxOptions {
             homes: homes.into(),
             helper: std::env::current_exe().unwrap_or_default(),
             project: None,
+            repository: None,
             read: Vec::new(),
             env: Vec::new(),
             direct: Vec::new(),
@@ -65,6 +69,11 @@ impl SandboxOptions {
             max_processes: DEFAULT_MAX_PROCESSES,
             max_tmp_mib: DEFAULT_MAX_TMP_MIB,
         }
+    }
+
+    /// The root's repository, if that lies outside it.
+    pub fn outer_repository(&self) -> Option<OuterRepository> {
+        crate::worktree::outer_repository(&self.project.as_ref()?.0, self.repository.as_deref())
     }
 }
 

@@ -122,6 +122,14 @@ fn show_plan(plan: &ConnectionPlan) {
         let after = safe_lines(&plan.after) + "\n";
         note!("{}", TextDiff::from_lines(&before, &after).unified_diff().context_radius(0));
     }
+    if let Some(top) = &plan.repository_above {
+        note!(
+            "The root lies in the git repository {}, which is opened to commands. All of its \
+             history becomes readable, also what is outside the root. Files outside the root \
+             cannot be changed.",
+            safe(top.display())
+        );
+    }
     if !plan.moved.is_empty() {
         note!("These servers go behind the gateway, and are started: {}.", list(&plan.moved, ", "));
     }
@@ -164,6 +172,7 @@ fn summary(plan: &ConnectionPlan, is_dry_run: bool) -> serde_json::Value {
         "gatewayOnly": plan.gateway_only,
         "dryRun": is_dry_run,
         "changed": !plan.changes_nothing(),
+        "repositoryAbove": plan.repository_above,
         "moved": plan.moved,
         "leftAlone": left_alone.collect::<Vec<_>>(),
         "clientFiles": plan.client_files,

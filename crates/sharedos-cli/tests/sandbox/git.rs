@@ -12,7 +12,7 @@ pub(crate) fn outside(project: &Project, script: &str) -> String {
 }
 
 /// A project in which `setup` has made a repository before `init` is run.
-fn set_up_by(setup: &str) -> Project {
+pub(crate) fn set_up_by(setup: &str) -> Project {
     let project = Project::empty();
     project.put("../gitconfig", "[user]\nname = Ana\nemail = ana@example.org\n");
     project.put(".gitignore", "sharedos.toml\n");
@@ -35,7 +35,7 @@ fn linked_worktree() -> Project {
     )
 }
 
-fn does_a_days_work(project: &Project) {
+pub(crate) fn does_a_days_work(project: &Project) {
     let shell = Shell::start(project);
     assert_eq!(shell.ok("git status --short"), "");
     shell.ok("echo more >> README.md; mkdir src; echo new > src/new");

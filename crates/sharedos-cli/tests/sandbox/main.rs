@@ -21,6 +21,8 @@ mod direct;
 #[cfg(feature = "peers")]
 mod full_disk;
 mod git;
+mod git_layouts;
+mod git_settings;
 #[cfg(feature = "peers")]
 mod isolation;
 mod journal;

@@ -15,13 +15,28 @@ use serde::{Deserialize, Serialize};
 use super::state::{FileState, State};
 use crate::path::folders_above;
 
+const MAX_POINTER_BYTES: u64 = 4096;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Disk {
     pub(crate) root: PathBuf,
-    /// The repository of a linked worktree, which is judged as `.git`.
+    /// A repository outside the root, which is judged as `.git`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) git_folder: Option<PathBuf>,
+    pub(super) git_folder: Option<PathBuf>,
+    /// The top of its work tree, if the root is a subfolder of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) top: Option<PathBuf>,
+}
+
+/// A git repository that lies outside the root and is judged as its `.git`. The root is a linked
+/// worktree, a submodule, or a subfolder of the work tree. Neither path has a link in it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OuterRepository {
+    /// The folder that has the objects and the refs.
+    pub folder: PathBuf,
+    /// The top of the work tree: the root, or a folder above it.
+    pub top: PathBuf,
 }
 
 /// A name in a folder that was reached through no link.
@@ -31,10 +46,30 @@ pub(super) struct Reached<'a> {
 }
 
 impl Disk {
+    pub(crate) fn new(root: PathBuf, repository: Option<OuterRepository>) -> Self {
+        let (git_folder, top) = repository.map(|it| (it.folder, it.top)).unzip();
+        Self { top: top.filter(|top| *top != root), root, git_folder }
+    }
+
+    /// What git's paths have before those of the root: nothing, or a folder and a slash.
+    pub(super) fn below_top(&self) -> String {
+        let path = self.top.as_ref().and_then(|top| self.root.strip_prefix(top).ok());
+        path.map(|path| format!("{}/", path.display())).unwrap_or_default()
+    }
+
+    /// What the file `.git` at the top of the work tree holds, if the repository is outside the root.
+    pub(super) fn git_pointer(&self) -> Option<String> {
+        self.git_folder.as_ref()?;
+        let top = Self::new(self.top.as_ref().unwrap_or(&self.root).clone(), None);
+        String::from_utf8(top.read(".git", MAX_POINTER_BYTES).ok()?).ok()
+    }
+
     /// The folder that holds `path`, and the way from there.
     fn split<'a, 'p>(&'a self, path: &'p str) -> (&'a PathBuf, &'p str) {
         match (&self.git_folder, path.strip_prefix(".git/")) {
             (Some(git_folder), Some(below)) => (git_folder, below),
+            // A subfolder has no file of that name to point there.
+            (Some(git_folder), None) if path == ".git" && self.top.is_some() => (git_folder, "."),
             _ => (&self.root, path),
         }
     }
@@ -61,6 +96,13 @@ impl Disk {
         folder.join(below)
     }
 
+    /// The repository at `path`. For `.git` that is never the file which points to it. It fails if a
+    /// link is on the way.
+    pub(super) fn git_folder_on_host(&self, path: &str) -> io::Result<PathBuf> {
+        self.reach(&format!("{path}/HEAD"))?;
+        Ok(self.on_host(&format!("{path}/")))
+    }
+
     /// What is at `path`. Nothing is, below a link.
     pub(super) fn state(&self, path: &str) -> State {
         match self.reach(path) {
@@ -79,7 +121,7 @@ impl Disk {
         let (top, below) = self.split(path);
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let mut reached = Reached { folder: openat(CWD, top, flags, Mode::empty())?, name: "." };
-        for name in below.split('/').filter(|_| path != ".") {
+        for name in below.split('/').filter(|_| below != ".") {
             if matches!(name, "" | "." | "..") {
                 return Err(ErrorKind::InvalidInput.into());
             }

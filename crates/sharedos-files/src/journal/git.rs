@@ -5,6 +5,7 @@
 
 mod commands;
 mod objects;
+mod subfolder;
 mod tables;
 mod tracked;
 
@@ -12,11 +13,12 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 pub(super) use self::commands::Git;
+use self::commands::ask;
 pub use self::objects::is_object_id;
 pub(super) use self::objects::{is_object, spare_objects};
 pub(super) use self::tables::SKIP_WORKTREE;
 use self::tables::{Table, Tables};
-pub use self::tracked::{Staged, Tracked, TrackedFiles, WorkTree};
+pub use self::tracked::{Staged, Stamp, Tracked, TrackedFiles, WorkTree};
 use super::disk::Disk;
 use super::format::Key;
 use super::state::State;
@@ -39,6 +41,8 @@ pub(super) enum Replacement<'a> {
 pub(super) struct Repository {
     /// The path of the folder that has `HEAD` and the index. A linked worktree has one of its own.
     own: String,
+    /// What the paths of the index have before those of the root.
+    prefix: String,
     packed_refs: Tables,
     index: Tables,
     /// The index as it was when it first mattered, since an agent can empty it.
@@ -47,11 +51,13 @@ pub(super) struct Repository {
 
 impl Repository {
     pub(super) fn new(disk: &Disk) -> Self {
-        let pointer = disk.git_folder.as_ref().and_then(|_| disk.read(".git", MAX_REF_BYTES).ok());
-        let pointer = pointer.and_then(|pointer| String::from_utf8(pointer).ok());
-        let name = pointer.as_deref().and_then(|pointer| pointer.trim_end().rsplit('/').next());
+        let pointer = disk.git_pointer().unwrap_or_default();
+        let name = pointer.trim_end().rsplit_once("/worktrees/").map(|(_, name)| name);
+        // A submodule's pointer names the repository itself, whose path can have that word too.
+        let own = name.map(|name| format!(".git/worktrees/{name}"));
         Self {
-            own: name.map_or(".git".to_owned(), |name| format!(".git/worktrees/{name}")),
+            own: own.filter(|own| disk.on_host(own).is_dir()).unwrap_or_else(|| ".git".to_owned()),
+            prefix: disk.below_top(),
             packed_refs: Tables::new(tables::parse_packed_refs),
             index: Tables::new(tables::parse_index),
             first_index: OnceCell::new(),
@@ -67,9 +73,14 @@ impl Repository {
         format!("{}/index", self.own)
     }
 
+    /// The name that the index has for a path of the root.
+    pub(super) fn staged_name(&self, path: &str) -> String {
+        format!("{}{path}", self.prefix)
+    }
+
     /// Whether the index had a path below `folder`. It may have, if it cannot be understood.
     pub(super) fn tracks_in(&mut self, disk: &Disk, folder: &str) -> bool {
-        let start = format!("{folder}/");
+        let start = self.staged_name(folder) + "/";
         self.first_index(disk).is_none_or(|index| {
             index.range(start.clone()..).next().is_some_and(|(path, _)| path.starts_with(&start))
         })
@@ -110,7 +121,9 @@ impl Repository {
             )
         } else {
             self.first_index(disk);
-            Some(differing(&mut self.index, disk, path, by)?.into_iter().map(Key::Staged).collect())
+            let names = differing(&mut self.index, disk, path, by)?;
+            let paths = names.iter().filter_map(|name| name.strip_prefix(&self.prefix));
+            Some(paths.map(|path| Key::Staged(path.to_owned())).collect())
         }
     }
 
@@ -128,7 +141,8 @@ impl Repository {
         let state = |key: &Key| match key {
             Key::Path(path) => disk.state(path),
             Key::Staged(path) => {
-                look_up(index.get_or_insert_with(|| self.index.at(disk, &self.index_path())), path)
+                let name = self.staged_name(path);
+                look_up(index.get_or_insert_with(|| self.index.at(disk, &self.index_path())), &name)
             }
             Key::Ref(name) => match disk.read(&self.path_of("", name), MAX_REF_BYTES) {
                 Ok(value) => State::Value(String::from_utf8_lossy(&value).trim().to_owned()),

@@ -92,6 +92,11 @@ impl OpenEntry {
         self.journal.as_ref().filter(|journal| journal.can_undo())
     }
 
+    pub(super) fn changes_outside_the_root(&mut self, (path, fate): &(String, Fate)) -> bool {
+        let Fate::ReplacedBy(source) = fate else { return false };
+        self.repository.changes_outside_the_root(&self.header.disk, source, path)
+    }
+
     pub(super) fn begin_change(
         &mut self,
         fates: &[(String, Fate)],

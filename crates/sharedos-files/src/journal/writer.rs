@@ -9,7 +9,7 @@ use sharedos_ports::{AuditEvent, Id, ResourceRef, Segment};
 use super::Journal;
 use super::bare_repository::{self, Cleared};
 use super::closing::Changed;
-use super::disk::Disk;
+use super::disk::{Disk, OuterRepository};
 use super::drafts::Drafts;
 use super::entry::Entry;
 use super::format::{Author, Header, Key};
@@ -105,9 +105,9 @@ impl EntryWriter {
         journal: Option<Journal>,
         author: Author,
         root: PathBuf,
-        git_folder: Option<PathBuf>,
+        repository: Option<OuterRepository>,
     ) -> Self {
-        Self::new(journal, Header::new(author, Disk { root, git_folder }))
+        Self::new(journal, Header::new(author, Disk::new(root, repository)))
     }
 
     /// Whether it keeps what changes replace.
@@ -142,7 +142,8 @@ impl EntryWriter {
     /// have reached each path through no link.
     ///
     /// If something cannot be kept, `may_discard` is asked about its path. The error carries an
-    /// [`Unkept`] if that says no, or if a large file has yet to be copied.
+    /// [`Unkept`] if that says no, or if a large file has yet to be copied. It is `EROFS` if git would
+    /// stage or commit a change outside a root that is a subfolder of its work tree.
     pub fn prepare(
         &self,
         steps: &[Step<'_>],
@@ -152,6 +153,9 @@ impl EntryWriter {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         let fates: Vec<_> = steps.iter().flat_map(|step| step.fates()).collect();
+        if fates.iter().any(|fate| self.entry.lock().changes_outside_the_root(fate)) {
+            return Err(rustix::io::Errno::ROFS.into());
+        }
         self.prepare_fates(&fates, &[], may_discard)
     }
 

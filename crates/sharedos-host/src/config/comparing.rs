@@ -66,7 +66,8 @@ fn keeps_client(old: &ClientSettings, new: &ClientSettings) -> bool {
 }
 
 fn keeps_sandbox(old: &SandboxSettings, new: &SandboxSettings) -> bool {
-    let SandboxSettings { read, pass_env, env, direct, max_processes, max_tmp_mib } = old;
+    let SandboxSettings { read, pass_env, env, direct, repository, max_processes, max_tmp_mib } =
+        old;
     let is_no_lower =
         |old: Option<_>, new: Option<_>, default| old.unwrap_or(default) <= new.unwrap_or(default);
     is_within(read, &new.read)
@@ -74,6 +75,7 @@ fn keeps_sandbox(old: &SandboxSettings, new: &SandboxSettings) -> bool {
         // A view that does not know of a direct folder would let a file be hard-linked into it, where
         // a later process could write that file with no decision.
         && *direct == new.direct
+        && (repository.is_none() || *repository == new.repository)
         && env.iter().all(|(name, value)| new.env.get(name) == Some(value))
         && is_no_lower(*max_processes, new.max_processes, DEFAULT_MAX_PROCESSES)
         && is_no_lower(*max_tmp_mib, new.max_tmp_mib, DEFAULT_MAX_TMP_MIB)

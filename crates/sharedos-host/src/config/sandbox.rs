@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use serde::Deserialize;
 use sharedos_admin::{Error, Result};
+use sharedos_exec::leads_through;
 use sharedos_ports::ResourcePath;
 
 use super::paths::join_plainly;
@@ -19,6 +21,7 @@ pub(super) struct SandboxTable {
     pass_env: Vec<String>,
     env: BTreeMap<String, String>,
     direct: Vec<String>,
+    repository: Option<PathBuf>,
     max_processes: Option<NonZeroU32>,
     max_tmp_mib: Option<NonZeroU32>,
 }
@@ -32,13 +35,15 @@ pub(crate) struct SandboxSettings {
     pub(crate) env: BTreeMap<String, String>,
     /// Folders of the project that are bound as they are.
     pub(crate) direct: Vec<ResourcePath>,
+    /// The top of the git work tree that has the root as a subfolder.
+    pub(crate) repository: Option<PathBuf>,
     pub(crate) max_processes: Option<NonZeroU32>,
     pub(crate) max_tmp_mib: Option<NonZeroU32>,
 }
 
 impl SandboxTable {
     pub(super) fn resolve(self, settings: &Settings) -> Result<SandboxSettings> {
-        let Self { read, pass_env, env, direct, max_processes, max_tmp_mib } = self;
+        let Self { read, pass_env, env, direct, repository, max_processes, max_tmp_mib } = self;
         for name in pass_env.iter().chain(env.keys()) {
             if name.is_empty() || name.contains(['=', '\0', '*', '$', ' ']) {
                 return Err(Error::invalid(format!(
@@ -49,7 +54,8 @@ impl SandboxTable {
         let read = readable_paths(settings.folder(), &read)?;
         let direct = direct.iter().map(|folder| direct_folder(settings, folder));
         let direct = direct.collect::<Result<_>>()?;
-        Ok(SandboxSettings { read, pass_env, env, direct, max_processes, max_tmp_mib })
+        let repository = repository.map(|top| top_above_root(settings, &top)).transpose()?;
+        Ok(SandboxSettings { read, pass_env, env, direct, repository, max_processes, max_tmp_mib })
     }
 }
 
@@ -72,6 +78,21 @@ pub(super) fn readable_paths(folder: &Path, written: &[PathBuf]) -> Result<Vec<P
         }
     }
     Ok(paths)
+}
+
+fn top_above_root(settings: &Settings, written: &Path) -> Result<PathBuf> {
+    let Some(root) = &settings.root else {
+        return Err(Error::invalid("`repository` needs a [files] root"));
+    };
+    let top = join_plainly(settings.folder(), written);
+    // An agent could repoint a link under the root, so such a path is not followed.
+    let top = top.canonicalize().ok().filter(|_| !leads_through(&top, slice::from_ref(root)));
+    top.filter(|top| root.starts_with(top) && top.parent().is_some()).ok_or_else(|| {
+        Error::invalid(format!(
+            "{written:?} cannot be the `repository`; name the folder above the root that holds \
+             `.git`, as in \"..\""
+        ))
+    })
 }
 
 fn direct_folder(settings: &Settings, written: &str) -> Result<ResourcePath> {

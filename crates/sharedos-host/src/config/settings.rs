@@ -10,8 +10,9 @@ use serde::Deserialize;
 use sharedos_admin::Result;
 use sharedos_clients::references;
 use sharedos_exec::Programs;
+use sharedos_files::journal::OuterRepository;
 use sharedos_ports::{Address, NamespaceId};
-use sharedos_sandbox::common_git_folder;
+use sharedos_sandbox::outer_repository;
 
 use super::binding::Binding;
 use super::clients::ClientSettings;
@@ -82,9 +83,19 @@ impl Settings {
         Programs::outside(&self.agents_folders())
     }
 
+    /// The root's repository, if that lies outside it and is open to the sandbox.
+    pub(crate) fn outer_repository(&self) -> Option<OuterRepository> {
+        outer_repository(self.root.as_deref()?, self.sandbox.repository.as_deref())
+    }
+
+    /// The top of the work tree that the root belongs to, where its `.git` is.
+    pub(crate) fn git_top(&self) -> Option<PathBuf> {
+        self.outer_repository().map(|it| it.top).or_else(|| self.root.clone())
+    }
+
     /// The folders in which this project's agents may be able to write.
     pub(crate) fn agents_folders(&self) -> Vec<PathBuf> {
-        let repository = self.root.as_deref().and_then(common_git_folder);
+        let repository = self.outer_repository().map(|it| it.folder);
         let main_checkout = self.main_file.parent().filter(|_| self.main_file != self.file);
         let folders =
             [self.root.clone(), repository, main_checkout.map(Into::into), self.homes().ok()];

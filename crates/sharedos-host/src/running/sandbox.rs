@@ -74,6 +74,7 @@ impl Host {
         let mut options = SandboxOptions::new(settings.homes()?);
         options.helper = self.rules.project.helper_program()?;
         options.project = settings.root.clone().zip(self.files()?);
+        options.repository = settings.sandbox.repository.clone();
         options.read = settings.sandbox.read.clone();
         options.direct = settings.sandbox.direct.clone();
         options.max_processes = settings.sandbox.max_processes.unwrap_or(options.max_processes);

@@ -113,6 +113,8 @@ pub struct ConnectionPlan {
     pub before: String,
     /// The same, as it will be.
     pub after: String,
+    /// The git work tree above the root that is opened now. All of its history becomes readable.
+    pub repository_above: Option<PathBuf>,
     /// The servers that go behind the gateway now, by their names in the configuration.
     pub moved: Vec<String>,
     /// Those that do not.
@@ -156,6 +158,8 @@ impl Project {
         let mut editor = ConfigEditor::of(&config.text)?;
         let mut warnings = Vec::new();
         let is_first_time = !settings.clients.contains_key(client.program());
+        let repository_above =
+            if can_confine { git::add_repository_above(settings, &mut editor)? } else { None };
         // After the first client, a closed rule is the owner's choice.
         if settings.clients.is_empty() {
             git::open(self, &mut editor, &mut warnings, &mut ask).await?;
@@ -190,6 +194,7 @@ impl Project {
             initialises,
             before: without_password(&config.text),
             after: without_password(&planned.text),
+            repository_above,
             moved,
             left_alone,
             client_files,

@@ -83,6 +83,7 @@ async fn try_sandbox(helper: &Path, distrusted: &[PathBuf]) -> Result<(), Error>
         read: Vec::new(),
         hidden: distrusted.to_vec(),
         mounts: None,
+        git: launch::Git::default(),
         direct: Vec::new(),
         max_processes: DEFAULT_MAX_PROCESSES,
         max_tmp_mib: DEFAULT_MAX_TMP_MIB,

@@ -7,7 +7,6 @@
 mod bubblewrap;
 mod child;
 mod environment;
-mod git;
 mod layout;
 mod machine;
 #[cfg(test)]
@@ -26,13 +25,16 @@ use tokio::net::{TcpListener, UnixListener};
 pub(crate) use self::child::{Child, Loopback};
 use self::layout::Layout;
 use self::machine::Machine;
+pub(super) use self::machine::user_name;
 use super::channel::{Channel, blocking};
+use super::git_settings::GitSettings;
 use super::helper::init::{Plan, Prepared};
 use super::mount::Mounts;
 use super::needs;
+use super::rest_of_tree::RestOfTree;
 use super::terminal::Plumbing;
-use crate::Error;
 use crate::start::Streams;
+use crate::{Error, GIT_SETTINGS};
 
 /// The sandbox's own folder, which holds the next two and the relay's socket.
 const OWN_FOLDER: &str = "/run/sharedos";
@@ -57,11 +59,22 @@ pub(crate) struct Launch<'a> {
     /// What no read-only folder may show. Only what exists at the start can be covered.
     pub(crate) hidden: Vec<PathBuf>,
     pub(crate) mounts: Option<&'a Mounts>,
+    pub(crate) git: Git<'a>,
     /// Open folders, each to be bound as it is at a path.
     pub(crate) direct: Vec<(OwnedFd, PathBuf)>,
     pub(crate) max_processes: NonZeroU32,
     pub(crate) max_tmp_mib: NonZeroU32,
     pub(crate) io: Streams,
+}
+
+/// What git needs inside, besides the root and its repository.
+#[derive(Debug, Default)]
+pub(crate) struct Git<'a> {
+    pub(crate) settings: GitSettings,
+    /// Those of the mounts that hold other repositories' objects.
+    pub(crate) borrowed: &'a [PathBuf],
+    /// What serves the mount that lies above the root, if there is one.
+    pub(crate) rest_of_tree: Option<&'a RestOfTree>,
 }
 
 #[derive(Debug)]
@@ -85,6 +98,9 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     check_words_and_environment(&launch)?;
     let machine = Machine::of_this_user();
     let layout = Layout::new(&machine, &launch)?;
+    if let Some(rest) = launch.git.rest_of_tree {
+        rest.make_room_for(layout.entries.keys());
+    }
     let (channel, theirs) = Channel::pair()?;
     let direct = std::mem::take(&mut launch.direct);
     let mut command = bubblewrap::command(&launch, direct, &machine, &layout)?;
@@ -102,20 +118,22 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     };
     let cwd = launch.cwd.unwrap_or_else(|| HOME.into());
     let mut env = environment::base(&machine, &layout, &cwd);
+    if launch.git.rest_of_tree.is_some() {
+        // The root is a mount of its own, at whose top git would stop looking for a repository.
+        env.push(("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into()));
+    }
     env.extend(launch.env);
-    let mut plan = Plan {
+    let plan = Plan {
         words: launch.words,
         cwd: cwd.clone().into(),
         env,
-        files: Vec::new(),
+        files: vec![(GIT_SETTINGS.into(), launch.git.settings.text.into_bytes())],
         on_terminal: streams.as_ref().map_or([false; 3], Plumbing::on_terminal),
         max_processes: launch.max_processes.get(),
     };
 
     let channel = child.channel();
     let answer = blocking(move || {
-        // Git is asked while bubblewrap is at work.
-        plan.files = git::files(&machine, &layout);
         let program_ends: Vec<_> = program_ends.iter().map(OwnedFd::as_fd).collect();
         channel.send(&plan, &program_ends)?;
         channel.receive::<Prepared>()

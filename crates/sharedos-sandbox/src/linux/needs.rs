@@ -23,7 +23,7 @@ pub(super) fn programs(distrusted: &[PathBuf]) -> Programs {
     let checkouts = repositories
         .filter(|it| it.ends_with(".git"))
         .filter_map(|it| Some(it.parent()?.to_owned()));
-    Programs::outside(&Vec::from_iter(checkouts.chain(distrusted.iter().cloned()))).system_first()
+    Programs::outside(&Vec::from_iter(checkouts.chain(distrusted.iter().cloned())))
 }
 
 /// Whether a path is one of these, or lies below one, going by names alone.
@@ -34,7 +34,10 @@ pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
 pub(super) fn bubblewrap(distrusted: &[PathBuf]) -> Result<PathBuf, Error> {
     let problem = "bubblewrap is missing: there is no `bwrap` on PATH. \
         Install the package `bubblewrap`, as with `sudo apt install bubblewrap`";
-    programs(distrusted).find("bwrap").ok_or_else(|| Error::Unavailable(problem.into()))
+    programs(distrusted)
+        .system_first()
+        .find("bwrap")
+        .ok_or_else(|| Error::Unavailable(problem.into()))
 }
 
 pub(super) fn fuse_device() -> Result<(), Error> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat};
 use rustix::io::Errno;
+use sharedos_files::journal::file_at;
 use sharedos_kernel::{Answer, Process};
 use sharedos_ports::{Extent, ResourcePath, ResourceRef};
 
@@ -19,6 +20,11 @@ use crate::options::SandboxOptions;
 pub(super) fn is_visible_to(process: &Process) -> bool {
     let root = ResourceRef::new(FILES, ResourcePath::default());
     Act::ALL.into_iter().any(|act| process.would_reach(&act.action(), &root) != Answer::No)
+}
+
+/// Whether the process may read the file at `path` below the root. In an outage it says no. It may block.
+pub(super) fn may_read(process: &Process, path: &str) -> bool {
+    file_at(path).is_some_and(|file| process.would(&Act::Read.on(&file)) == Answer::Yes)
 }
 
 /// Whether unbounded grants let the process read and write all of `folder`, and that raises no

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sharedos_files::Files;
-use sharedos_files::journal::{Author, Changed, EntryWriter};
+use sharedos_files::journal::{Author, Changed, EntryWriter, OuterRepository};
 use sharedos_kernel::Process;
 use sharedos_ports::AuditEvent;
 use tokio::task::JoinHandle;
@@ -14,7 +14,6 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::channel::blocking;
-use crate::worktree::common_git_folder;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// An event can name hundreds of files.
@@ -29,9 +28,13 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn start(process: &Process, (root, files): &(PathBuf, Files)) -> Self {
+    pub(super) fn start(
+        process: &Process,
+        (root, files): &(PathBuf, Files),
+        repository: Option<OuterRepository>,
+    ) -> Self {
         let author = Author::of_process(process.start_event());
-        let entry = Arc::new(files.begin_entry(author, root.clone(), common_git_folder(root)));
+        let entry = Arc::new(files.begin_entry(author, root.clone(), repository));
         let ended = CancellationToken::new();
         let task = tokio::spawn(keep_recording(process.clone(), Arc::clone(&entry), ended.clone()));
         Self { entry, process: process.clone(), task, running: ended.drop_guard() }

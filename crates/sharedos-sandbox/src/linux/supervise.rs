@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::barrier::Barrier;
 use super::channel::blocking;
+use super::git_settings::GitSettings;
 use super::launch::{self, Launch, Started};
 use super::net::Network;
 use super::pause::Transient;
@@ -36,14 +37,15 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let Start { options, process, program, io, relay } = start;
     let epoch = process.epoch();
     let labels = process.session_labels().len();
-    let Surroundings { home, home_lock, sees_the_project, direct, direct_folders } = {
+    let Surroundings { home, home_lock, sees_the_project, direct, direct_folders, git_settings } = {
         let (options, process) = (Arc::clone(&options), process.clone());
         blocking(move || Surroundings::prepare(&options, &process)).await?
     };
     let views = views_for(&options, &process, idle.as_deref(), sees_the_project).await?;
     let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
     let barrier = Barrier::new(process.clone(), behind_it, direct_folders, labels);
-    let recorder = options.project.as_ref().map(|project| Recorder::start(&process, project));
+    let repository = views.as_ref().and_then(|views| views.repository.clone());
+    let recorder = options.project.as_ref().map(|it| Recorder::start(&process, it, repository));
     let is_command = idle.is_some();
     let settler = match recorder.as_ref().filter(|_| is_command) {
         Some(Recorder { entry, .. }) => Settler::start(&options, &process, entry).await?,
@@ -69,6 +71,11 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         read: program.read.into_iter().filter(is_outside_the_root).collect(),
         hidden: own_files.chain(&root).cloned().collect(),
         mounts: views.as_ref().map(|views| &views.mounts),
+        git: launch::Git {
+            settings: git_settings,
+            borrowed: views.as_ref().map_or(&[], |views| &views.borrowed),
+            rest_of_tree: views.as_ref().and_then(|views| views.rest_of_tree.as_ref()),
+        },
         direct,
         max_processes: options.max_processes,
         max_tmp_mib: options.max_tmp_mib,
@@ -109,6 +116,7 @@ struct Surroundings {
     sees_the_project: bool,
     direct: Vec<(OwnedFd, PathBuf)>,
     direct_folders: Vec<ResourcePath>,
+    git_settings: GitSettings,
 }
 
 impl Surroundings {
@@ -120,9 +128,16 @@ impl Surroundings {
             sees_the_project: false,
             direct: Vec::new(),
             direct_folders: Vec::new(),
+            git_settings: GitSettings::default(),
         };
         let Some((root, _)) = &options.project else { return Ok(surroundings) };
         surroundings.sees_the_project = project::is_visible_to(process);
+        let mut distrusted = vec![root.clone()];
+        distrusted.extend(options.outer_repository().map(|it| it.folder));
+        distrusted.extend(options.homes.canonicalize());
+        let may_read = |path: &str| project::may_read(process, path);
+        surroundings.git_settings =
+            GitSettings::of_owner(&launch::user_name(), root, &distrusted, may_read);
         let is_direct =
             |it: &&ResourcePath| project::may_use_directly(process, it).unwrap_or(false);
         for folder in options.direct.iter().filter(is_direct) {
@@ -146,7 +161,7 @@ async fn views_for(
     let Some(project) = &options.project else { return Ok(None) };
     let views = match idle.and_then(|idle| idle.take(process.context())) {
         Some(warm) => warm,
-        None => match Views::mount(options, project, process.context()).await {
+        None => match Views::mount(options, project, process).await {
             Ok(views) => Arc::new(views),
             Err(Error::Unavailable(_)) if !is_needed => return Ok(None),
             Err(error) => return Err(error),

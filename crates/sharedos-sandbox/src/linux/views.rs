@@ -8,40 +8,70 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sharedos_files::Files;
-use sharedos_files::journal::EntryWriter;
+use sharedos_files::journal::{EntryWriter, OuterRepository, file_at};
+use sharedos_kernel::{Answer, Process};
 use sharedos_ports::{AccessContext, ResourcePath, ResourceRef, Segment};
 
 use super::barrier::Barrier;
 use super::mount::Mounts;
-use super::view::{View, ViewSpec};
+use super::rest_of_tree::RestOfTree;
+use super::view::{Act, View, ViewSpec};
 use crate::error::Error;
 use crate::options::SandboxOptions;
-use crate::worktree::common_git_folder;
+use crate::worktree::borrowed_objects;
 
+const ALTERNATES: &str = ".git/objects/info/alternates";
 const MAX_IDLE: usize = 4;
 /// An idle view holds memory, and watches that the user's editor may need.
 const MAX_IDLE_TIME: Duration = Duration::from_mins(5);
 
-/// The root and, for a linked worktree, git's common folder. One process uses them at a time, so
+/// The root, and the parts of its repository that lie outside it. One process uses them at a time, so
 /// that every access has one author.
 pub(super) struct Views {
     /// Whose they are. What the system has cached in them was decided for this context.
     context: AccessContext,
     views: Vec<View>,
     pub(super) mounts: Mounts,
+    pub(super) repository: Option<OuterRepository>,
+    /// The folders of other repositories' objects, which must be mounted read-only.
+    pub(super) borrowed: Vec<PathBuf>,
+    /// Present if the root is a subfolder of its work tree.
+    pub(super) rest_of_tree: Option<RestOfTree>,
 }
 
 impl Views {
     pub(super) async fn mount(
         options: &SandboxOptions,
         (root, files): &(PathBuf, Files),
-        context: &AccessContext,
+        process: &Process,
     ) -> Result<Self, Error> {
+        let repository = options.outer_repository();
+        let git_folder = repository.as_ref().map(|it| it.folder.clone());
+        let mut borrowed =
+            borrowed_objects(git_folder.as_ref().unwrap_or(&root.join(".git")), root);
+        if !borrowed.is_empty() && !do_rules_protect_alternates(process) {
+            tracing::warn!(
+                "git's borrowed objects are left out, since no rule refuses a change to \
+                 {ALTERNATES}; add the rule for `@git-programs`"
+            );
+            borrowed.clear();
+        }
+        let [git, objects] = [".git", "objects"].map(Segment::literal);
         let mut folders = vec![(root.clone(), ResourcePath::default())];
-        folders.extend(common_git_folder(root).map(|it| (it, [Segment::literal(".git")].into())));
-        let targets = folders.iter().map(|(folder, _)| folder.clone()).collect();
-        let (mounts, devices) = Mounts::new(&options.helper, targets).await?;
+        folders.extend(git_folder.map(|it| (it, [git.clone()].into())));
+        folders
+            .extend(borrowed.iter().map(|it| (it.clone(), [git.clone(), objects.clone()].into())));
 
+        let above = repository.as_ref().filter(|it| it.top != *root);
+        let targets = folders.iter().map(|(folder, _)| folder).chain(above.map(|it| &it.top));
+        let (mounts, mut devices) =
+            Mounts::new(&options.helper, targets.cloned().collect()).await?;
+        let rest_of_tree = above.and_then(|it| Some(RestOfTree::serve(devices.pop()?, it)));
+        let rest_of_tree = rest_of_tree.transpose()?;
+
+        // Only one folder can be `files:/.git`, so the root may not get another.
+        let mut never_visible = options.never_visible.clone();
+        never_visible.extend(above.map(|_| root.join(".git")));
         let mut views = Vec::new();
         for ((folder, base), device) in folders.into_iter().zip(devices) {
             let spec = ViewSpec {
@@ -49,13 +79,14 @@ impl Views {
                 base,
                 helper: options.helper.clone(),
                 files: files.clone(),
-                never_visible: options.never_visible.clone(),
+                never_visible: never_visible.clone(),
                 read_only: options.read_only.clone(),
                 direct: options.direct.clone(),
             };
             views.push(View::serve(device, spec)?);
         }
-        Ok(Self { context: context.clone(), views, mounts })
+        let context = process.context().clone();
+        Ok(Self { context, views, mounts, repository, borrowed, rest_of_tree })
     }
 
     /// It blocks, as do the next two.
@@ -64,6 +95,7 @@ impl Views {
         barrier: &Arc<Barrier>,
         entry: &Arc<EntryWriter>,
     ) -> io::Result<()> {
+        self.rest_of_tree.iter().for_each(|rest| rest.attach(Some(Arc::clone(barrier))));
         self.views.iter().try_for_each(|view| view.attach(Arc::clone(barrier), Arc::clone(entry)))
     }
 
@@ -73,6 +105,7 @@ impl Views {
 
     /// Gives the files to which a write of the process was lost.
     pub(super) fn detach(&self) -> Vec<ResourceRef> {
+        self.rest_of_tree.iter().for_each(|rest| rest.attach(None));
         self.views.iter().flat_map(View::detach).collect()
     }
 
@@ -85,6 +118,15 @@ impl Views {
             && own.purpose == other.purpose
             && own.session == other.session
     }
+}
+
+/// Whoever could write that list, or point `.git` at another, could name any repository of the
+/// machine and then read it.
+fn do_rules_protect_alternates(process: &Process) -> bool {
+    [ALTERNATES, ".git"].into_iter().filter_map(file_at).all(|file| {
+        let is_refused = |act: Act| process.is_against_policy(&act.on(&file)) == Answer::Yes;
+        [Act::Create, Act::Replace, Act::Append].into_iter().all(is_refused)
+    })
 }
 
 /// Views that no process is using, oldest first, each with the time until which it is kept.

@@ -23,7 +23,7 @@ impl Drafts {
     /// The signs of the drafts, which were `last` settled so. With no drafts, it looks at one file.
     pub fn signs(&self, last: &Settled) -> Signs {
         let disk = &self.owner.disk;
-        let tracked = TrackedFiles::new(disk.root.clone(), disk.git_folder.clone());
+        let tracked = TrackedFiles::on(disk.clone());
         let mut files = BTreeSet::from([self.folder.to_path_buf()]);
         let mut git_folders =
             BTreeSet::from_iter(last.remaining.first().map(|_| ".git".to_owned()));

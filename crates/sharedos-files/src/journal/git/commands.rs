@@ -1,7 +1,7 @@
 //! Running git, unconfined, on a repository that an agent has written.
 
 use std::io::{self, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,23 @@ use crate::journal::shelves::make_private_folder;
 /// Long enough to check a pack of some gigabytes.
 const PATIENCE: Duration = Duration::from_mins(10);
 
+/// For a question on which a program waits. An agent can put a FIFO where git expects a file.
+const SHORT_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What git prints about the repository at the path `git_folder`, or `None` if it reports a failure.
+pub(super) fn ask(disk: &Disk, git_folder: &str, words: &[&str]) -> io::Result<Option<Vec<u8>>> {
+    let (git_folder, top) = (disk.git_folder_on_host(git_folder)?, Path::new("/"));
+    let arguments = [&["--no-replace-objects"], words].concat();
+    let variables = [("GIT_DIR", git_folder.as_path()), ("GIT_WORK_TREE", top)];
+    programs(disk).git(top, &arguments, variables, Instant::now() + SHORT_PATIENCE)
+}
+
+fn programs(disk: &Disk) -> Programs {
+    Programs::outside(&Vec::from_iter(
+        [disk.root.clone()].into_iter().chain(disk.git_folder.clone()),
+    ))
+}
+
 pub(in crate::journal) struct Git {
     programs: Programs,
     git_folder: PathBuf,
@@ -25,15 +42,11 @@ pub(in crate::journal) struct Git {
 impl Git {
     pub(in crate::journal) fn new(journal: &Journal, disk: &Disk) -> io::Result<Self> {
         let own = Repository::new(disk).own;
-        // It fails if a link is on the way.
-        disk.reach(&own)?.open_folder()?;
         let empty_folder = journal.folder.join("empty");
         make_private_folder(&empty_folder)?;
-        let distrusted: Vec<_> =
-            [disk.root.clone()].into_iter().chain(disk.git_folder.clone()).collect();
         Ok(Self {
-            programs: Programs::outside(&distrusted),
-            git_folder: disk.on_host(&own),
+            programs: programs(disk),
+            git_folder: disk.git_folder_on_host(&own)?,
             empty_folder,
         })
     }

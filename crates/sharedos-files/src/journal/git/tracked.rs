@@ -3,20 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
+use gix_index::entry::stat::Time;
 use gix_index::entry::{Flags, Mode, Stage};
-use sharedos_exec::Programs;
 
-use super::MAX_REF_BYTES;
 use super::tables::{Tables, decode_index};
-use crate::journal::disk::Disk;
+use super::{MAX_REF_BYTES, Repository, ask};
+use crate::journal::disk::{Disk, OuterRepository};
 use crate::journal::state::State;
 use crate::path::folders_above;
-
-/// An agent can put a FIFO where git expects a file.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 type Index = Option<gix_index::State>;
 
@@ -32,6 +29,8 @@ pub struct TrackedFiles {
 pub struct WorkTree {
     /// What the paths in it begin with: nothing, or a folder and a slash.
     prefix: String,
+    /// What git puts before them, if the work tree begins above the root.
+    below_top: String,
     git_folder: String,
 }
 
@@ -56,6 +55,18 @@ pub struct Staged {
     pub size: u32,
 }
 
+/// What an index keeps of a file's `stat`, besides its size and its mode.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stamp {
+    /// The number of its inode, cut to 32 bits.
+    pub inode: u32,
+    /// When its inode last changed.
+    pub changed: SystemTime,
+    /// When its content last changed.
+    pub modified: SystemTime,
+}
+
 impl WorkTree {
     /// The path from the root of the folder that has its `HEAD` and its index.
     pub fn git_folder(&self) -> &str {
@@ -75,15 +86,19 @@ impl WorkTree {
     }
 
     /// `path`, which starts at the root, as git spells it.
-    pub fn relative<'a>(&self, path: &'a str) -> &'a str {
-        path.strip_prefix(&self.prefix).unwrap_or(path)
+    pub fn relative(&self, path: &str) -> String {
+        format!("{}{}", self.below_top, path.strip_prefix(&self.prefix).unwrap_or(path))
     }
 }
 
 impl TrackedFiles {
-    /// If `root` is a linked worktree, `git_folder` is the repository that it sees as `.git`.
-    pub fn new(root: PathBuf, git_folder: Option<PathBuf>) -> Self {
-        Self { disk: Disk { root, git_folder }, indexes: HashMap::new() }
+    /// If there is a `repository` outside `root`, that is seen as its `.git`.
+    pub fn new(root: PathBuf, repository: Option<OuterRepository>) -> Self {
+        Self::on(Disk::new(root, repository))
+    }
+
+    pub(in crate::journal) fn on(disk: Disk) -> Self {
+        Self { disk, indexes: HashMap::new() }
     }
 
     /// The innermost work tree that holds `path`. Nothing in a `.git` is in one.
@@ -95,11 +110,15 @@ impl TrackedFiles {
         prefixes.into_iter().rev().chain([String::new()]).find_map(|prefix| {
             let dot_git = format!("{prefix}.git");
             let git_folder = match self.disk.state(&dot_git) {
+                _ if prefix.is_empty() && self.disk.top.is_some() => {
+                    Repository::new(&self.disk).own
+                }
                 State::Folder { .. } => dot_git,
                 State::File(_) => self.follow_pointer(&dot_git)?,
                 _ => return None,
             };
-            Some(WorkTree { prefix, git_folder })
+            let below_top = if prefix.is_empty() { self.disk.below_top() } else { String::new() };
+            Some(WorkTree { prefix, below_top, git_folder })
         })
     }
 
@@ -121,10 +140,8 @@ impl TrackedFiles {
     pub fn at(&mut self, tree: &WorkTree, path: &str) -> io::Result<Option<Tracked>> {
         let index = self.index(tree)?;
         let Some(index) = &*index else { return Ok(None) };
-        let name = tree.relative(path).into();
-        let stages = [Stage::Unconflicted, Stage::Ours];
-        let entry = stages.into_iter().find_map(|stage| index.entry_by_path_and_stage(name, stage));
-        Ok(match entry {
+        let name = tree.relative(path);
+        Ok(match entry_at(index, &name) {
             Some(entry) if !is_checked_out(entry) => None,
             Some(entry) if entry.mode == Mode::COMMIT => Some(Tracked::Folder),
             Some(entry) => Some(Tracked::File(Staged {
@@ -132,14 +149,31 @@ impl TrackedFiles {
                 mode: entry.mode.bits(),
                 size: entry.stat.size,
             })),
-            None => below(index, tree.relative(path)).next().map(|_| Tracked::Folder),
+            None => below(index, &name).next().map(|_| Tracked::Folder),
         })
     }
 
-    /// The names that the index has directly in `folder`.
+    /// The `stat` on which git takes the file at `path` for unchanged. There is none if git would read
+    /// the file in any case.
+    pub fn stamp(&mut self, tree: &WorkTree, path: &str) -> io::Result<Option<Stamp>> {
+        let written = self.disk.state(&tree.index()).as_file().map_or(0, |index| index.modified.0);
+        let index = self.index(tree)?;
+        let entry = Option::as_ref(&index).and_then(|index| entry_at(index, &tree.relative(path)));
+        // Git doubts a file that is as new as the index, and notes a doubt by a size of 0.
+        let stat = entry.map(|entry| entry.stat);
+        let stat = stat.filter(|stat| stat.size != 0 && i64::from(stat.mtime.secs) < written);
+        let time = |Time { secs, nsecs }| UNIX_EPOCH + Duration::new(secs.into(), nsecs);
+        Ok(stat.map(|it| Stamp {
+            inode: it.ino,
+            changed: time(it.ctime),
+            modified: time(it.mtime),
+        }))
+    }
+
+    /// The names that the index has directly in `folder`, which is empty for the root.
     pub fn names_in(&mut self, tree: &WorkTree, folder: &str) -> io::Result<BTreeSet<String>> {
         let index = self.index(tree)?;
-        let paths = index.iter().flat_map(|index| below(index, tree.relative(folder)));
+        let paths = index.iter().flat_map(|index| below(index, &tree.relative(folder)));
         Ok(paths.filter_map(|path| path.split('/').next()).map(str::to_owned).collect())
     }
 
@@ -147,12 +181,7 @@ impl TrackedFiles {
     pub fn check_out(&self, tree: &WorkTree, staged: &Staged) -> io::Result<Vec<u8>> {
         // It fails if a link is on the way.
         self.disk.reach(&tree.objects())?.open_folder()?;
-        let distrusted = [Some(self.disk.root.clone()), self.disk.git_folder.clone()];
-        let programs = Programs::outside(&Vec::from_iter(distrusted.into_iter().flatten()));
-        let arguments = ["--no-replace-objects", "cat-file", "blob", &staged.id];
-        let variables = [("GIT_DIR", self.disk.on_host(&tree.git_folder))];
-        let blob =
-            programs.git(Path::new("/"), &arguments, variables, Instant::now() + PATIENCE)?;
+        let blob = ask(&self.disk, &tree.git_folder, &["cat-file", "blob", &staged.id])?;
         Ok(with_line_ends_of_size(blob.ok_or(io::ErrorKind::NotFound)?, staged.size))
     }
 
@@ -169,13 +198,19 @@ impl fmt::Debug for TrackedFiles {
     }
 }
 
+fn entry_at<'a>(index: &'a gix_index::State, name: &str) -> Option<&'a gix_index::Entry> {
+    let stages = [Stage::Unconflicted, Stage::Ours];
+    stages.into_iter().find_map(|stage| index.entry_by_path_and_stage(name.into(), stage))
+}
+
 fn is_checked_out(entry: &gix_index::Entry) -> bool {
     !entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::INTENT_TO_ADD)
 }
 
 /// The paths that are checked out below `folder`, each from there on.
 fn below<'a>(index: &'a gix_index::State, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let start = format!("{folder}/");
+    let is_whole = folder.is_empty() || folder.ends_with('/');
+    let start = if is_whole { folder.to_owned() } else { format!("{folder}/") };
     let entries = index.prefixed_entries(start.as_str().into()).unwrap_or_default();
     let entries = entries.iter().filter(|entry| is_checked_out(entry));
     entries.filter_map(move |entry| str::from_utf8(entry.path(index)).ok()?.strip_prefix(&start))

@@ -142,7 +142,7 @@ impl Refs<'_> {
         let (mut removals, mut additions, mut sparse) =
             (String::new(), String::new(), String::new());
         for restore in restores {
-            let path = restore.key.name();
+            let path = self.repository.staged_name(restore.key.name());
             let _ = write!(removals, "0 {NO_OBJECT}\t{path}\0");
             for line in restore.wanted.as_value().unwrap_or_default().lines() {
                 let _ = write!(additions, "{}\t{path}\0", line.trim_end_matches(SKIP_WORKTREE));

@@ -10,7 +10,6 @@ use sharedos_exec::Programs;
 use sharedos_files::journal::file_at;
 use sharedos_policy::{Alias, AliasKind, DenyRules};
 use sharedos_ports::{Action, ResourceRef};
-use sharedos_sandbox::common_git_folder;
 
 use super::folders::Depth;
 use super::memory::Memory;
@@ -37,7 +36,7 @@ const HOOKS: &str = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist 
 
 pub(super) struct Survey<'a> {
     root: &'a Path,
-    /// The repository of a linked worktree, which is judged as `.git`.
+    /// A repository outside the root, which is judged as `.git`.
     git_folder: Option<PathBuf>,
     programs: Programs,
     rules: &'a DenyRules,
@@ -54,7 +53,7 @@ impl<'a> Survey<'a> {
         let Some(root) = &settings.root else { return Ok(rules.clone()) };
         let mut survey = Self {
             root,
-            git_folder: common_git_folder(root),
+            git_folder: settings.outer_repository().map(|it| it.folder),
             programs: settings.programs(),
             rules,
             aliases: BTreeSet::new(),

@@ -47,6 +47,12 @@ impl ConfigEditor {
         section.iter().flat_map(|it| it.iter()).map(|(name, _)| name.to_owned()).collect()
     }
 
+    /// The table `[name]`, which is added if it is missing.
+    pub(super) fn table(&mut self, name: &str) -> Result<&mut dyn TableLike> {
+        let entry = self.document.entry(name).or_insert(toml_edit::table());
+        entry.as_table_like_mut().ok_or_else(|| Error::invalid(format!("write {name} as a table")))
+    }
+
     /// The table `[section.name]`, which is added if it is missing.
     pub(super) fn subtable(&mut self, section: &str, name: &str) -> Result<&mut dyn TableLike> {
         let mut without_header = Table::new();

@@ -22,7 +22,7 @@ const HOST_NAME: &str = "sandbox";
 
 /// The writable folders that are kept in memory.
 const TEMPORARY_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
-/// Room for git's settings and the user's ignore file.
+/// Room for git's settings.
 const OWN_FOLDER_BYTES: u64 = 4 << 20;
 
 /// A command, and the descriptors that its arguments name.
@@ -70,9 +70,10 @@ pub(super) fn command(
             MountPoint::Link(real) => arguments.bind("--symlink", real, path),
             MountPoint::EmptyFolder => arguments.at("--tmpfs", path),
             MountPoint::EmptyFile => arguments.with_contents("--ro-bind-data", "", path)?,
-            MountPoint::View(index) => {
+            MountPoint::View { index, is_read_only } => {
                 if let Some(mounts) = launch.mounts {
-                    arguments.bind("--bind", &mounts.source(*index), path);
+                    let option = if *is_read_only { "--ro-bind" } else { "--bind" };
+                    arguments.bind(option, &mounts.source(*index), path);
                 }
             }
         }

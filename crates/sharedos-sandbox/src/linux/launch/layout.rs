@@ -16,6 +16,7 @@ use super::machine::Machine;
 use super::{Launch, OWN_FOLDER};
 use crate::Error;
 use crate::linux::needs::is_within;
+use crate::linux::rest_of_tree::RestOfTree;
 
 /// What is put at a path.
 #[derive(Debug)]
@@ -26,8 +27,10 @@ pub(super) enum MountPoint {
     Link(PathBuf),
     EmptyFolder,
     EmptyFile,
-    /// The view with this index.
-    View(usize),
+    View {
+        index: usize,
+        is_read_only: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -36,22 +39,24 @@ pub(super) struct Layout {
     pub(super) entries: BTreeMap<PathBuf, MountPoint>,
     /// The real paths that nothing read-only may show, the project's among them.
     pub(super) hidden: Vec<PathBuf>,
-    /// The folder of the first view.
-    pub(super) project: Option<PathBuf>,
 }
 
 impl Layout {
     pub(super) fn new(machine: &Machine, launch: &Launch<'_>) -> Result<Self, Error> {
         let views = launch.mounts.map(|mounts| mounts.targets()).unwrap_or_default();
-        let hidden = real_paths(launch.hidden.iter().chain(views).chain([&launch.home]));
-        let mut layout = Self { entries: BTreeMap::new(), hidden, project: views.first().cloned() };
+        // The rest of the work tree has no file of the host's, but what is asked for is shown in it.
+        let top = launch.git.rest_of_tree.map(RestOfTree::top);
+        let of_the_host = views.iter().filter(|target| Some(*target) != top.as_ref());
+        let hidden = real_paths(launch.hidden.iter().chain(of_the_host).chain([&launch.home]));
+        let mut layout = Self { entries: BTreeMap::new(), hidden };
 
         for path in &launch.read {
             check_readable(path)?;
         }
         let mut wanted = BTreeMap::new();
         let mut links = BTreeMap::new();
-        for path in machine.shown().iter().chain(&launch.read) {
+        let for_git = launch.git.settings.files.iter().filter(|path| check_readable(path).is_ok());
+        for path in machine.shown().iter().chain(&launch.read).chain(for_git) {
             let Ok(real) = fs::canonicalize(path) else { continue };
             let is_link = real != *path;
             // A link in the project is the agent's to point anywhere.
@@ -76,7 +81,8 @@ impl Layout {
             wanted.insert(path.clone(), cover_for(path));
         }
         for (index, target) in views.iter().enumerate() {
-            wanted.insert(target.clone(), MountPoint::View(index));
+            let is_read_only = launch.git.borrowed.contains(target) || Some(target) == top.as_ref();
+            wanted.insert(target.clone(), MountPoint::View { index, is_read_only });
         }
 
         for (path, entry) in wanted {
@@ -84,7 +90,7 @@ impl Layout {
             let changes_something = match entry {
                 MountPoint::Shown => !is_shown,
                 MountPoint::EmptyFolder | MountPoint::EmptyFile => is_shown,
-                MountPoint::View(_) | MountPoint::Link(_) => true,
+                MountPoint::View { .. } | MountPoint::Link(_) => true,
             };
             if changes_something {
                 layout.entries.insert(path, entry);
@@ -103,7 +109,7 @@ impl Layout {
     pub(super) fn shows(&self, path: &Path) -> bool {
         matches!(
             self.nearest(path),
-            Some(MountPoint::Shown | MountPoint::Link(_) | MountPoint::View(_))
+            Some(MountPoint::Shown | MountPoint::Link(_) | MountPoint::View { .. })
         )
     }
 

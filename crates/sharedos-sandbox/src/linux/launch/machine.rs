@@ -122,12 +122,15 @@ pub(super) struct Machine {
     pub(super) path: Vec<PathBuf>,
 }
 
+pub(in crate::linux) fn user_name() -> String {
+    User::from_uid(geteuid()).ok().flatten().map_or_else(|| "user".into(), |user| user.name)
+}
+
 impl Machine {
     pub(super) fn of_this_user() -> Self {
-        let user = User::from_uid(geteuid()).ok().flatten();
         let path = env::var_os("PATH").unwrap_or_default();
         Self {
-            user_name: user.map_or_else(|| "user".into(), |user| user.name),
+            user_name: user_name(),
             home: env::home_dir().filter(|home| home.is_absolute()),
             path: env::split_paths(&path).filter(|folder| folder.is_absolute()).collect(),
         }

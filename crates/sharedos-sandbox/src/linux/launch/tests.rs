@@ -75,6 +75,7 @@ fn shell_in(scratch: &Path, script: &str) -> Launch<'static> {
         read: Vec::new(),
         hidden: Vec::new(),
         mounts: None,
+        git: super::Git::default(),
         direct: Vec::new(),
         max_processes: crate::options::DEFAULT_MAX_PROCESSES,
         max_tmp_mib: crate::options::DEFAULT_MAX_TMP_MIB,

@@ -30,7 +30,7 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn mount(targets: &[PathBuf]) -> io::Result<(Self, Vec<OwnedFd>)> {
-        let folder = Self::create(needs::programs(targets))?;
+        let folder = Self::create(needs::programs(targets).system_first())?;
         let devices = (0..targets.len()).map(|index| folder.mount_one(index));
         let devices = devices.collect::<io::Result<_>>()?;
         Ok((folder, devices))
@@ -91,7 +91,11 @@ pub(super) fn remove_dead_mounts(distrusted: &[PathBuf]) {
         if let Ok(lock) = File::open(&path)
             && lock.try_lock().is_ok()
         {
-            drop(Folder { path, programs: needs::programs(distrusted), _lock: lock });
+            drop(Folder {
+                path,
+                programs: needs::programs(distrusted).system_first(),
+                _lock: lock,
+            });
         }
     }
 }

@@ -1,0 +1,245 @@
+//! What git has of the owner's own settings inside: those that change what is committed or checked
+//! out, and aliases.
+//!
+//! They are given as git's system settings, so that a repository's own still come first.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use sharedos_exec::leads_through;
+use sharedos_files::without_git_credentials;
+
+use super::{host_git, needs};
+
+/// The keys that are passed on, in lower case. A last `*` stands for any ending.
+#[rustfmt::skip]
+const PASSED_ON: &[&str] = &[
+    "user.name", "user.email", "author.*", "committer.*", "alias.*",
+    // How a file becomes a blob, and back.
+    "core.autocrlf", "core.eol", "core.safecrlf", "core.checkroundtripencoding", "core.filemode",
+    "core.symlinks", "core.ignorecase", "core.whitespace", "filter.*",
+    "lfs.storage", "lfs.extension.*", "lfs.fetchinclude", "lfs.fetchexclude",
+    // Messages and hooks.
+    "commit.cleanup", "core.commentchar", "core.commentstring", "i18n.commitencoding", "trailer.*",
+    "revert.reference", "notes.rewrite*", "hook.*",
+    // Joining histories.
+    "merge.*", "pull.*", "rebase.*", "rerere.*", "apply.*", "am.*",
+    "diff.algorithm", "diff.renames", "diff.renamelimit",
+    // Branches and new repositories.
+    "branch.autosetup*", "checkout.defaultremote", "checkout.guess", "submodule.recurse",
+    "init.default*",
+];
+
+const HOOKS: &str = "core.hookspath";
+
+/// The keys that name a file or a folder, each with the name that git looks for by default.
+const PATHS: [(&str, Option<&str>); 4] = [
+    ("core.excludesfile", Some("ignore")),
+    ("core.attributesfile", Some("attributes")),
+    ("commit.template", None),
+    (HOOKS, None),
+];
+
+/// Each is a mount, and a folder of hooks has a few dozen.
+const MAX_HOOK_FILES: usize = 256;
+
+/// It stands in for git-crypt. Git prefers a filter's `process` to the `clean` and `smudge` that the
+/// repository names.
+const WITHOUT_KEY: &str = "echo 'SharedOS: this file is encrypted by git-crypt, whose key is \
+    hidden in the sandbox. Stage it or check it out outside the sandbox.' >&2; exit 1";
+
+#[derive(Debug)]
+pub(crate) struct GitSettings {
+    /// In the format of git's own files.
+    pub(super) text: String,
+    /// The files of the machine that the settings name, which are to be shown read-only.
+    pub(super) files: Vec<PathBuf>,
+}
+
+/// A value that git has on the host.
+struct Setting {
+    /// Whether it is the system's or the user's, and not the repository's.
+    is_owners: bool,
+    file: PathBuf,
+    key: String,
+    value: String,
+}
+
+impl Default for GitSettings {
+    fn default() -> Self {
+        let mut settings = Self { text: String::new(), files: Vec::new() };
+        settings.set("safe.directory", "*");
+        // Other worktrees cannot be seen from inside, and git would take them for deleted.
+        settings.set("gc.worktreePruneExpire", "never");
+        // Tracking a branch would write to `.git/config`, which the usual rules refuse.
+        settings.set("branch.autoSetupMerge", "false");
+        // A file whose object is not on disk stays a pointer, and does not stop a checkout halfway.
+        settings.set("lfs.skipDownloadErrors", "true");
+        settings
+    }
+}
+
+impl GitSettings {
+    /// Those for a process in `root`. An agent may write in the `distrusted` folders. `may_read` is
+    /// asked about a path below the root. It blocks.
+    pub(super) fn of_owner(
+        user_name: &str,
+        root: &Path,
+        distrusted: &[PathBuf],
+        may_read: impl Fn(&str) -> bool,
+    ) -> Self {
+        let mut inside = Self::default();
+        // Git makes no commit without these, and cannot guess them in here.
+        inside.set("user.name", user_name);
+        inside.set("user.email", &format!("{user_name}@sharedos.invalid"));
+
+        let on_host = list(root, distrusted).unwrap_or_else(|| {
+            tracing::warn!("git cannot list its settings, so the program gets none of yours");
+            Vec::new()
+        });
+        let owners = || on_host.iter().filter(|setting| setting.is_owners);
+        for Setting { key, value, .. } in owners().filter(|it| is_passed_on(&it.key)) {
+            inside.set(key, value);
+        }
+        for (key, usual_name) in PATHS {
+            let path = match owners().rfind(|setting| setting.key == key) {
+                // Whoever can write that file could name any secret of the machine.
+                Some(setting) if leads_through(&setting.file, distrusted) => None,
+                Some(setting) => with_home_expanded(&setting.value),
+                None => usual_name.and_then(usual_file).filter(|file| file.is_file()),
+            };
+            if let Some(path) = path {
+                inside.set_path(key, path, distrusted);
+            }
+        }
+        inside.require_filters(&on_host, may_read);
+        // An alias or a filter can have one on its command line.
+        if let Some(cleaned) = without_git_credentials(inside.text.as_bytes()) {
+            inside.text = String::from_utf8_lossy(&cleaned).into_owned();
+        }
+        inside
+    }
+
+    fn set(&mut self, key: &str, value: &str) {
+        let Some((section, rest)) = key.split_once('.') else { return };
+        let (header, name) = match rest.rsplit_once('.') {
+            Some((subsection, name)) => (format!("{section} {}", quoted(subsection)), name),
+            None => (section.to_owned(), rest),
+        };
+        let _ = writeln!(self.text, "[{header}]\n{name} = {}", quoted(value));
+    }
+
+    /// A path that is relative or leads through the project is left for the view to judge.
+    fn set_path(&mut self, key: &str, mut path: PathBuf, distrusted: &[PathBuf]) {
+        if path.is_absolute()
+            && !leads_through(&path, distrusted)
+            && let Ok(real) = path.canonicalize()
+        {
+            path = real;
+            if key == HOOKS {
+                self.files.extend(hook_files(&path));
+            } else if path.is_file() {
+                self.files.push(path.clone());
+            }
+        }
+        self.set(key, &path.to_string_lossy());
+    }
+
+    /// If a filter fails and is not required, git stores the file as it is. One that works on the
+    /// host can fail in here, for want of its program or its key.
+    fn require_filters(&mut self, on_host: &[Setting], may_read: impl Fn(&str) -> bool) {
+        let commands = on_host.iter().filter(|setting| !setting.value.is_empty());
+        let commands = commands.filter_map(|it| it.key.strip_prefix("filter.")?.rsplit_once('.'));
+        let commands: BTreeSet<_> = commands.filter(|(_, kind)| *kind != "required").collect();
+        for filter in BTreeSet::from_iter(commands.iter().map(|(filter, _)| *filter)) {
+            self.set(&format!("filter.{filter}.required"), "true");
+            // A required filter must have both directions.
+            for kind in ["clean", "smudge"] {
+                if ![kind, "process"].iter().any(|kind| commands.contains(&(filter, kind))) {
+                    self.set(&format!("filter.{filter}.{kind}"), "cat");
+                }
+            }
+            if git_crypt_key(filter).is_some_and(|key| !may_read(&key)) {
+                self.set(&format!("filter.{filter}.process"), WITHOUT_KEY);
+            }
+        }
+    }
+}
+
+/// Asks git in the project, since users choose their settings by folder with `includeIf`.
+fn list(root: &Path, distrusted: &[PathBuf]) -> Option<Vec<Setting>> {
+    let arguments = ["config", "--list", "--includes", "--null", "--show-scope", "--show-origin"];
+    // No others, since one such as `LD_LIBRARY_PATH` can make git load a file of the project.
+    let names = [
+        "HOME",
+        "XDG_CONFIG_HOME",
+        "GIT_CONFIG_GLOBAL",
+        "GIT_CONFIG_SYSTEM",
+        "GIT_CONFIG_NOSYSTEM",
+    ];
+    let variables = env::vars_os().filter(|(name, _)| names.iter().any(|kept| name == kept));
+    let Some(printed) = host_git::ask(root, distrusted, &arguments, variables) else {
+        // A machine without git has no settings to miss.
+        return needs::programs(distrusted).find("git").is_none().then(Vec::new);
+    };
+    let printed = String::from_utf8_lossy(&printed);
+    let fields: Vec<_> = printed.split('\0').collect();
+    let settings = fields.as_chunks().0.iter().filter_map(|[scope, origin, setting]| {
+        let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
+        Some(Setting {
+            is_owners: matches!(*scope, "system" | "global"),
+            file: origin.strip_prefix("file:")?.into(),
+            key: key.to_owned(),
+            value: value.to_owned(),
+        })
+    });
+    Some(settings.collect())
+}
+
+fn is_passed_on(key: &str) -> bool {
+    PASSED_ON.iter().any(|pattern| match pattern.strip_suffix('*') {
+        Some(start) => key.starts_with(start),
+        None => key == *pattern,
+    })
+}
+
+fn with_home_expanded(path: &str) -> Option<PathBuf> {
+    match path.strip_prefix("~/") {
+        Some(below_home) => Some(env::home_dir()?.join(below_home)),
+        None => Some(path.into()),
+    }
+}
+
+fn usual_file(name: &str) -> Option<PathBuf> {
+    let folder = match env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()) {
+        Some(folder) => folder.into(),
+        None => env::home_dir()?.join(".config"),
+    };
+    Some(folder.join("git").join(name))
+}
+
+/// Each is shown by itself, so that a hook which is a link to elsewhere comes with its target. Such a
+/// folder is often a clone, whose `.git` can hold a token.
+fn hook_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let is_private = |name: &str| name == ".git" || name.starts_with(".env");
+    let entries = entries.filter(move |entry| !is_private(&entry.file_name().to_string_lossy()));
+    let paths = entries.map(|entry| entry.path());
+    paths.filter(|path| path.is_file() || path.is_dir()).take(MAX_HOOK_FILES)
+}
+
+/// Where the key is, if `filter` is one of git-crypt's.
+fn git_crypt_key(filter: &str) -> Option<String> {
+    let name = match filter.strip_prefix("git-crypt")? {
+        "" => "default",
+        suffix => suffix.strip_prefix('-')?,
+    };
+    Some(format!(".git/git-crypt/keys/{name}"))
+}
+
+fn quoted(value: &str) -> String {
+    let escaped = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    format!("\"{escaped}\"")
+}
