@@ -10,7 +10,16 @@ use crate::path::{NAMESPACE, shown};
 use crate::text;
 use crate::tree::{Kind, Tree};
 
-const MAX_BYTES: u64 = 1 << 20;
+pub(crate) const MAX_BYTES: u64 = 1 << 20;
+
+/// The rules in a `.gitignore`. They match paths that start at its folder.
+pub(crate) fn rules_in(file: impl Read) -> Gitignore {
+    let mut rules = GitignoreBuilder::new(".");
+    for line in text::reader(file.take(MAX_BYTES)).split(b'\n').map_while(Result::ok) {
+        drop(rules.add_line(None, String::from_utf8_lossy(&line).trim_end_matches('\r')));
+    }
+    rules.build().unwrap_or_else(|_| Gitignore::empty())
+}
 
 /// The rules of the folders from the root down to the one being read, each with its depth.
 #[derive(Default)]
@@ -31,11 +40,7 @@ impl Ignored {
             return;
         }
         let Ok(file) = name.open_file(&mut OpenOptions::new()) else { return };
-        let mut rules = GitignoreBuilder::new(".");
-        for line in text::reader(file.take(MAX_BYTES)).split(b'\n').map_while(Result::ok) {
-            drop(rules.add_line(None, String::from_utf8_lossy(&line).trim_end_matches('\r')));
-        }
-        self.0.extend(rules.build().map(|rules| (depth, rules)));
+        self.0.push((depth, rules_in(file)));
     }
 
     /// Drops the rules of the folder at `depth`.

@@ -9,6 +9,7 @@
 //! closed/ID    an entry that can be undone
 //! kept/ID/N    the content that the entry's lines call N
 //! drafts/KEY   the [drafts](Drafts) of one session in one working tree
+//! tips/KEY     who has left the branches of one repository where
 //! order        the ids of the closed entries, oldest first
 //! used         about how many bytes all this takes
 //! unsent/      events that the store could not take

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cap_std::fs::Permissions;
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, fstat, openat, readlinkat, statat};
@@ -101,6 +101,15 @@ impl Disk {
     pub(super) fn git_folder_on_host(&self, path: &str) -> io::Result<PathBuf> {
         self.reach(&format!("{path}/HEAD"))?;
         Ok(self.on_host(&format!("{path}/")))
+    }
+
+    /// The reverse of [`on_host`](Self::on_host), for a path with no `..`, if that is in the project.
+    pub(super) fn path_of(&self, on_host: &Path) -> Option<String> {
+        let path = match self.git_folder.as_ref().and_then(|it| on_host.strip_prefix(it).ok()) {
+            Some(below) => Path::new(".git").join(below),
+            None => on_host.strip_prefix(&self.root).ok()?.to_owned(),
+        };
+        Some(path.to_str()?.trim_end_matches('/').to_owned())
     }
 
     /// What is at `path`. Nothing is, below a link.

@@ -4,6 +4,7 @@
 //!
 //! ```text
 //! owner.json   whose drafts these are
+//! staged       what the index had for them when they were last settled
 //! NAME.json    the draft; without it the other files mean nothing
 //! NAME         its content: a file, a link or an empty folder
 //! NAME.base    what the actor saw at the path before, if that was a file
@@ -12,10 +13,15 @@
 
 mod apply;
 mod aside;
+mod config;
+mod ignored;
 mod lock;
+mod owners;
+mod pointers;
 mod settle;
 mod settled;
 mod signs;
+mod staged;
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -25,7 +31,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sharedos_ports::{Address, Digest, Id, Identity, NamespaceId};
+use sharedos_ports::{Address, Digest, Id, Identity, NamespaceId, Timestamp};
 use tempfile::NamedTempFile;
 
 pub use self::apply::Content;
@@ -128,27 +134,32 @@ pub struct Origin {
 impl Journal {
     /// The drafts of each session that has worked in a tree, whether or not any are left. It blocks.
     pub fn drafts(&self) -> io::Result<Vec<Drafts>> {
-        let mut all = Vec::new();
-        for folder in files_in(&self.shelf(Shelf::Drafts))? {
-            let record = unless_absent(fs::read(folder.join("owner.json")))?;
-            let owner = record.and_then(|record| serde_json::from_slice::<Owner>(&record).ok());
-            if let Some(owner) = owner.filter(|owner| owner.format == FORMAT) {
-                all.push(Drafts {
-                    journal: self.clone(),
-                    folder: folder.into(),
-                    owner: owner.into(),
-                });
-            }
-        }
-        Ok(all)
+        let folders = files_in(&self.shelf(Shelf::Drafts))?;
+        folders.into_iter().filter_map(|folder| self.drafts_in(folder).transpose()).collect()
+    }
+
+    /// The drafts of one session, if it has run a command in the tree `root`.
+    pub(crate) fn drafts_of(&self, who: &Identity, root: &Path) -> io::Result<Option<Drafts>> {
+        self.drafts_in(self.folder_of_drafts(who, root)?)
+    }
+
+    fn folder_of_drafts(&self, who: &Identity, root: &Path) -> io::Result<PathBuf> {
+        let key = Digest::of_json(&(&who.namespace_id, &who.actor, &who.session, root))?;
+        Ok(self.shelf(Shelf::Drafts).join(format!("{key:.32}")))
+    }
+
+    fn drafts_in(&self, folder: PathBuf) -> io::Result<Option<Drafts>> {
+        let record = unless_absent(fs::read(folder.join("owner.json")))?;
+        let owner = record.and_then(|record| serde_json::from_slice::<Owner>(&record).ok());
+        let owner = owner.filter(|owner| owner.format == FORMAT).map(Arc::new);
+        Ok(owner.map(|owner| Drafts { journal: self.clone(), folder: folder.into(), owner }))
     }
 }
 
 impl Drafts {
     pub(super) fn open(journal: &Journal, identity: &Identity, disk: &Disk) -> io::Result<Self> {
+        let folder = journal.folder_of_drafts(identity, &disk.root)?;
         let Identity { namespace_id, actor, session, .. } = identity.clone();
-        let key = Digest::of_json(&(&namespace_id, &actor, &session, &disk.root))?;
-        let folder = journal.shelf(Shelf::Drafts).join(format!("{key:.32}"));
         let owner = Owner { format: FORMAT, namespace_id, actor, session, disk: disk.clone() };
         let drafts =
             Self { journal: journal.clone(), folder: folder.into(), owner: Arc::new(owner) };
@@ -257,6 +268,12 @@ impl Drafts {
         }
         self.write_json(&self.file(to, ".json"), &Draft { path: to.to_owned(), ..draft.clone() })?;
         self.discard(&draft.path)
+    }
+
+    /// When `draft` was last changed.
+    pub(super) fn changed_at(&self, draft: &Draft) -> Option<Timestamp> {
+        let modified = |end| self.file(&draft.path, end).symlink_metadata().ok()?.modified().ok();
+        jiff::Timestamp::try_from(modified("").max(modified(".json"))?).ok().map(Timestamp::from)
     }
 
     fn put_content(&self, content: &Path, new: NewDraft<'_>) -> io::Result<DraftKind> {

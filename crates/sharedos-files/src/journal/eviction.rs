@@ -113,7 +113,10 @@ impl Journal {
                         versions.extend(change.before.content.map(file));
                     }
                     // What was only moved, added to or restored is not the agent's own.
-                    if change.after.content.is_none() && header.undoes.is_none() {
+                    if change.after.content.is_none()
+                        && header.undoes.is_none()
+                        && !header.sets_aside
+                    {
                         written.insert(key.clone(), (change.after.state, change.at));
                     }
                 }

@@ -4,9 +4,11 @@
 //! `git status`. If those were kept as files, the owner's next command would stand in undo's way.
 
 mod commands;
+mod commits;
 mod objects;
 mod subfolder;
 mod tables;
+mod tips;
 mod tracked;
 
 use std::cell::OnceCell;
@@ -14,10 +16,12 @@ use std::collections::BTreeSet;
 
 pub(super) use self::commands::Git;
 use self::commands::ask;
+pub(super) use self::commits::{Commits, Version};
 pub use self::objects::is_object_id;
 pub(super) use self::objects::{is_object, spare_objects};
 pub(super) use self::tables::SKIP_WORKTREE;
 use self::tables::{Table, Tables};
+pub(super) use self::tips::{Event, Tips};
 pub use self::tracked::{Staged, Stamp, Tracked, TrackedFiles, WorkTree};
 use super::disk::Disk;
 use super::format::Key;

@@ -13,7 +13,7 @@ use super::caches::Caches;
 use super::entry::{Entry, Side, Status};
 use super::entry_file::EntryFile;
 use super::format::{self, Before, Header, Key, Line};
-use super::git::{self, Replacement, Repository};
+use super::git::{self, Replacement, Repository, Tips};
 use super::keeper::{Keeper, Kept, LARGE, Live, Store, Unkept};
 use super::space::Need;
 use super::state::{FileState, State};
@@ -42,6 +42,8 @@ pub(super) struct Pending {
     git_keys: Vec<Key>,
     /// What has been kept by a link, on the word that its name is about to go.
     links: Vec<Live>,
+    /// Those of its paths that could move a branch.
+    with_branches: Vec<String>,
 }
 
 /// How the operation last left a key.
@@ -68,6 +70,8 @@ pub(super) struct OpenEntry {
     pub(super) keeper: Keeper,
     caches: Caches,
     repository: Repository,
+    /// It is opened for the first change to a branch.
+    tips: Option<Tips>,
 }
 
 impl OpenEntry {
@@ -84,6 +88,7 @@ impl OpenEntry {
             lines_at_ticks: [0; 2],
             keeper: Keeper::default(),
             caches: Caches::default(),
+            tips: None,
         }
     }
 
@@ -124,7 +129,11 @@ impl OpenEntry {
         }
         self.flush()?;
 
-        match self.keep(&losses, &mut pending.links, may_discard) {
+        pending
+            .with_branches
+            .extend(paths.into_iter().filter(|it| Tips::depend_on(it)).map(str::to_owned));
+        let kept = self.keep(&losses, &mut pending.links, may_discard);
+        match kept.and_then(|()| self.begin_moving_branches(&pending.with_branches)) {
             Ok(()) => Ok(pending),
             Err(error) => {
                 self.withdraw(pending.links);
@@ -133,7 +142,19 @@ impl OpenEntry {
         }
     }
 
+    fn begin_moving_branches(&mut self, paths: &[String]) -> io::Result<()> {
+        let (Some(journal), [_, ..]) = (&self.journal, paths) else { return Ok(()) };
+        let tips = match &mut self.tips {
+            Some(tips) => tips,
+            none => none.insert(Tips::open(journal, &self.header.disk)?),
+        };
+        tips.begin(&self.header.disk, paths)
+    }
+
     pub(super) fn end_change(&mut self, mut pending: Pending) {
+        if let (Some(tips), [_, ..]) = (&mut self.tips, &pending.with_branches[..]) {
+            tips.end(&self.header.disk, &pending.with_branches);
+        }
         let paths: Vec<_> = pending.paths.iter().map(|(key, _)| key.name()).collect();
         for ((key, before), state) in pending.paths.iter().zip(self.header.disk.glance(&paths)) {
             if let (State::File(before), State::File(after)) = (before, &state) {

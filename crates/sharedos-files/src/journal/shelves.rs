@@ -15,6 +15,7 @@ pub(super) enum Shelf {
     Kept,
     Unsent,
     Drafts,
+    Tips,
 }
 
 impl Journal {
@@ -25,6 +26,7 @@ impl Journal {
             Shelf::Kept => "kept",
             Shelf::Unsent => "unsent",
             Shelf::Drafts => "drafts",
+            Shelf::Tips => "tips",
         })
     }
 

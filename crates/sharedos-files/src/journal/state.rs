@@ -52,6 +52,11 @@ impl FileState {
         }
     }
 
+    /// Whether git takes it for a program.
+    pub(super) fn is_executable(&self) -> bool {
+        self.mode & 0o100 != 0
+    }
+
     /// Whether `other` holds the same, as far as can be told without reading it. A file that has only
     /// been moved or linked does.
     ///

@@ -123,6 +123,10 @@ impl EntryWriter {
         entry.journal.as_ref().map(open).transpose()
     }
 
+    pub(super) fn author(&self) -> Author {
+        self.entry.lock().header.author.clone()
+    }
+
     /// The id of the call or process.
     pub fn operation_id(&self) -> Id {
         self.entry.lock().header.author.operation_id.clone()

@@ -11,6 +11,7 @@ use rustix::fs::{self as sys, AtFlags, Mode};
 use super::{Draft, DraftKind, Drafts};
 use crate::journal::disk::Disk;
 use crate::journal::format::{Author, Header};
+use crate::journal::history::{Location, Source};
 use crate::journal::open_entry::Fate;
 use crate::journal::state::State;
 use crate::journal::undo::{replace, stage_file};
@@ -63,7 +64,8 @@ impl Drafts {
             let message = format!("{:?} has been changed since it was drafted", draft.path);
             return Err(io::Error::new(ErrorKind::AlreadyExists, message));
         }
-        self.overwrite(draft, content, entry)
+        self.overwrite(draft, content, entry)?;
+        self.note_approval([draft.path.as_str()].into_iter())
     }
 
     /// As [`apply`](Self::apply), whatever the host has.
@@ -93,11 +95,26 @@ impl Drafts {
             (base, found) if base.is_like(found) => false,
             (State::Folder { .. }, State::Folder { .. }) => false,
             // Git and editors often write a file again as it was.
-            (State::File(base), State::File(found)) if base.mode == found.mode => {
+            (State::File(base), State::File(found))
+                if base.mode == found.mode && !draft.is_hidden =>
+            {
                 !self.host_has_the_bytes_of(&draft.path, ".base")
             }
             _ => true,
         }
+    }
+
+    /// Whether the host's file at `path` holds what the draft's file with this `ending` does.
+    pub(super) fn host_has_the_bytes_of(&self, path: &str, ending: &str) -> bool {
+        let (own, disk) = (self.file(path, ending), &self.owner.disk);
+        let (Ok(found), Some(&host)) =
+            (File::open(&own).and_then(|it| it.metadata()), disk.state(path).as_file())
+        else {
+            return false;
+        };
+        let own = Source { location: Location::Kept(own), size: found.len() };
+        let host = Source { location: Location::Live(path.to_owned(), host), size: host.size };
+        own.has_the_bytes_of(&host, disk).unwrap_or(false)
     }
 }
 

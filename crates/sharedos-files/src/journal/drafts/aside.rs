@@ -8,7 +8,7 @@ use std::{fs, io};
 use rustix::fs::lstat;
 use sharedos_ports::Id;
 
-use super::{Draft, DraftKind, Drafts};
+use super::{Draft, DraftKind, Drafts, SetAside};
 use crate::journal::entry::{Change, Entry, Side};
 use crate::journal::entry_file::EntryFile;
 use crate::journal::format::{Author, Header, Key};
@@ -16,7 +16,36 @@ use crate::journal::shelves::make_private_folder;
 use crate::journal::space::{Credit, Need, in_blocks};
 use crate::journal::state::State;
 
+/// Each draft takes a descriptor while it is set aside.
+const AT_A_TIME: usize = 500;
+
 impl Drafts {
+    /// Takes each of `drafts`, and sets it aside if it `is_as_judged` then. Gives the others back.
+    pub(in crate::journal) fn set_aside_if<'d>(
+        &self,
+        drafts: &'d [Draft],
+        is_as_judged: impl Fn(&Draft) -> bool,
+        author: &Author,
+    ) -> io::Result<(Vec<SetAside>, Vec<&'d Draft>)> {
+        let (mut set_aside, mut staying) = (Vec::new(), Vec::new());
+        for batch in drafts.chunks(AT_A_TIME) {
+            let (mut locks, mut taken) = (Vec::new(), Vec::new());
+            for draft in batch {
+                match self.try_take(&draft.path)?.filter(|_| is_as_judged(draft)) {
+                    Some(lock) => {
+                        locks.push(lock);
+                        taken.push(draft.clone());
+                    }
+                    None => staying.push(draft),
+                }
+            }
+            let id = self.set_aside(&taken, author.clone())?;
+            let paths = taken.into_iter().map(|draft| draft.path).collect();
+            set_aside.extend(id.map(|id| SetAside { id, paths }));
+        }
+        Ok((set_aside, staying))
+    }
+
     /// Moves `drafts` to an entry of the journal, and gives its id, unless they held nothing. Only a
     /// [selection](crate::journal::Selection) by that id takes the entry, and undoing it writes them to
     /// the host. The caller must have [taken](Self::try_take) them.

@@ -37,6 +37,7 @@ pub(in crate::journal) struct Git {
     git_folder: PathBuf,
     /// With nothing in its work tree, git has no file to run a filter on.
     empty_folder: PathBuf,
+    patience: Duration,
 }
 
 impl Git {
@@ -48,7 +49,18 @@ impl Git {
             programs: programs(disk),
             git_folder: disk.git_folder_on_host(&own)?,
             empty_folder,
+            patience: PATIENCE,
         })
+    }
+
+    /// For questions to the repository at the path `git_folder`, on which a command waits.
+    pub(in crate::journal) fn in_haste(
+        journal: &Journal,
+        disk: &Disk,
+        git_folder: &str,
+    ) -> io::Result<Self> {
+        let git_folder = disk.git_folder_on_host(git_folder)?;
+        Ok(Self { git_folder, patience: SHORT_PATIENCE, ..Self::new(journal, disk)? })
     }
 
     /// What git prints. The input is in a file, so git gets all of it even if this program is killed.
@@ -65,7 +77,7 @@ impl Git {
             .env("GIT_DIR", &self.git_folder)
             .env("GIT_WORK_TREE", &self.empty_folder);
         git.stdin(input);
-        let output = output_by(git, Instant::now() + PATIENCE)?;
+        let output = output_by(git, Instant::now() + self.patience)?;
         if output.status.success() {
             return Ok(output.stdout);
         }

@@ -25,7 +25,7 @@ pub struct TrackedFiles {
 }
 
 /// A folder that git checks files out in: the root, a submodule, a worktree or a nested repository.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct WorkTree {
     /// What the paths in it begin with: nothing, or a folder and a slash.
     prefix: String,
@@ -80,9 +80,23 @@ impl WorkTree {
 
     /// The path from the root of its objects, which a worktree shares with its repository.
     pub fn objects(&self) -> String {
+        format!("{}/objects", self.common_folder())
+    }
+
+    /// The path from the root of the folder that has its objects, refs and settings.
+    pub(in crate::journal) fn common_folder(&self) -> &str {
         let above = self.git_folder.rsplit_once('/').map(|(above, _)| above);
-        let common = above.and_then(|above| above.strip_suffix("/worktrees"));
-        format!("{}/objects", common.unwrap_or(&self.git_folder))
+        above.and_then(|above| above.strip_suffix("/worktrees")).unwrap_or(&self.git_folder)
+    }
+
+    /// The path of its own folder, which is empty for the root.
+    pub(in crate::journal) fn top(&self) -> &str {
+        self.prefix.trim_end_matches('/')
+    }
+
+    /// `path`, which starts at the root, from its [top](Self::top) on.
+    pub(in crate::journal) fn within<'a>(&self, path: &'a str) -> &'a str {
+        path.strip_prefix(&self.prefix).unwrap_or(path)
     }
 
     /// `path`, which starts at the root, as git spells it.
@@ -127,13 +141,7 @@ impl TrackedFiles {
     pub fn follow_pointer(&self, pointer: &str) -> Option<String> {
         let text = String::from_utf8(self.disk.read(pointer, MAX_REF_BYTES).ok()?).ok()?;
         let target = text.strip_prefix("gitdir:").unwrap_or(&text).trim();
-        let target = without_dots(&self.disk.on_host(pointer).parent()?.join(target));
-        let in_git = self.disk.git_folder.as_ref().and_then(|it| target.strip_prefix(it).ok());
-        let path = match in_git {
-            Some(below) => Path::new(".git").join(below),
-            None => target.strip_prefix(&self.disk.root).ok()?.to_owned(),
-        };
-        Some(path.to_str()?.trim_end_matches('/').to_owned())
+        self.disk.path_of(&without_dots(&self.disk.on_host(pointer).parent()?.join(target)))
     }
 
     /// What the index has at `path`. It fails if the index cannot be understood.
