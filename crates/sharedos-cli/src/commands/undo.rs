@@ -89,6 +89,11 @@ fn tell_of(undone: &Undone) -> io::Result<()> {
         None if undone.is_finished && undone.left.is_empty() => say!("Undone."),
         _ => {}
     }
+    for id in undone.set_aside.iter().map(shell_word) {
+        say!(
+            "To write the drafts that were set aside to your own files, run `sharedos undo {id}`."
+        );
+    }
     Ok(())
 }
 

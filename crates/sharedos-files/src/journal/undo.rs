@@ -1,5 +1,6 @@
 //! Taking changes back. A plan says what would be done, and carrying it out is an entry of its own.
 
+mod drafts;
 mod files;
 mod planning;
 mod refs;
@@ -13,6 +14,7 @@ use self::files::Restorer;
 pub(super) use self::files::{replace, stage_file};
 use super::Journal;
 use super::disk::Disk;
+use super::drafts::{Draft, Drafts};
 use super::entry::EntrySummary;
 use super::format::{Author, Header, Key, Undoes};
 use super::history::Source;
@@ -35,6 +37,10 @@ pub struct UndoPlan {
     pub left: Vec<Left>,
     /// How many files have changed in each cache. Those stay too.
     pub skipped: BTreeMap<String, u64>,
+    /// The paths of the drafts that go with the entries.
+    pub drafts: Vec<String>,
+    #[serde(skip)]
+    drafts_by_session: Vec<(Drafts, Vec<Draft>)>,
     #[serde(skip)]
     target: Option<(Journal, Disk, Undoes)>,
 }
@@ -107,6 +113,8 @@ pub struct Undone {
     pub left: Vec<Left>,
     /// Whether it came to its end. If a disk was full it did not, and the next undo goes on with it.
     pub is_finished: bool,
+    /// The ids of the entries in which drafts were [set aside](Drafts::set_aside).
+    pub set_aside: Vec<String>,
 }
 
 impl Restore {
@@ -119,18 +127,26 @@ impl Restore {
 impl UndoPlan {
     /// Whether there is nothing to carry out.
     pub fn is_empty(&self) -> bool {
-        self.restores.is_empty() && !self.resumes
+        self.restores.is_empty() && self.drafts.is_empty() && !self.resumes
     }
 
     /// Carries the plan out as the act of `author`. What has changed since it was made is left. It
     /// blocks, and tells `progress` how many of the restores it has come to.
     pub fn apply(self, author: Author, progress: &mut dyn FnMut(usize)) -> io::Result<Undone> {
         let Some((journal, disk, undoes)) = self.target else {
-            return Ok(Undone { id: None, left: Vec::new(), is_finished: true });
+            return Ok(Undone {
+                id: None,
+                left: Vec::new(),
+                is_finished: true,
+                set_aside: Vec::new(),
+            });
         };
+        let mut left = Vec::new();
+        // They go first, or a command that is running would take them for overtaken by the undo.
+        let set_aside = drafts::set_aside(&self.drafts_by_session, &author, &mut left)?;
         let header = Header { undoes: Some(undoes), ..Header::new(author, disk.clone()) };
         let writer = EntryWriter::new(Some(journal.clone()), header);
-        let mut tally = Tally { left: Vec::new(), has_room: true, done: 0, progress };
+        let mut tally = Tally { left, has_room: true, done: 0, progress };
 
         let (paths, in_git): (Vec<_>, Vec<_>) =
             self.restores.into_iter().partition(|it| it.key.as_path().is_some());
@@ -146,7 +162,7 @@ impl UndoPlan {
             writer.mark_finished()?;
         }
         let id = writer.finish()?.map(|changed| changed.id);
-        Ok(Undone { id, left: tally.left, is_finished: tally.has_room })
+        Ok(Undone { id, left: tally.left, is_finished: tally.has_room, set_aside })
     }
 }
 

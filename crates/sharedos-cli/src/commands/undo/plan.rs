@@ -18,8 +18,15 @@ pub(super) fn lines(plan: &UndoPlan, most: usize) -> Vec<String> {
     if !plan.restores.is_empty() {
         lines.push("Goes back:".to_owned());
         lines.extend(restores(&plan.restores, most));
-    } else if plan.left.is_empty() {
+    } else if plan.left.is_empty() && plan.drafts.is_empty() {
         lines.push("All that can go back is as it was.".to_owned());
+    }
+    if !plan.drafts.is_empty() {
+        lines.push("Drafts that are set aside:".to_owned());
+        lines.extend(at_most(
+            most,
+            plan.drafts.iter().map(|path| format!("    {}", shell_word(path))),
+        ));
     }
     if !plan.left.is_empty() {
         lines.push("Stays as it is:".to_owned());

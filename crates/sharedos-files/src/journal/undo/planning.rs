@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
-use super::{Action, Left, Obstacle, Restore, UndoPlan, refs};
+use super::{Action, Left, Obstacle, Restore, UndoPlan, drafts, refs};
 use crate::journal::Journal;
 use crate::journal::entry::{Entry, Side};
 use crate::journal::format::{Key, Undoes};
@@ -72,7 +72,11 @@ impl Journal {
             left_by_attempts: left_by_attempts.collect(),
         };
         let (restores, left) = planner.plan()?;
+        let drafts_by_session = drafts::of(&history, &undoes)?;
+        let drafts = drafts_by_session.iter().flat_map(|(_, drafts)| drafts);
         Ok(UndoPlan {
+            drafts: drafts.map(|draft| draft.path.clone()).collect(),
+            drafts_by_session,
             entries: history.entries.iter().map(|it| it.entry.summary()).collect(),
             resumes: !undoes.resumes.is_empty(),
             restores,
