@@ -20,6 +20,7 @@
 
 mod atomic;
 mod attributes;
+mod drafted;
 mod error;
 mod ignored;
 mod image;

@@ -9,8 +9,8 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use sharedos_ports::{AccessContext, HandlerError, PortError, ResourceRef};
 
-use crate::journal::{Author, EntryWriter, Journal, OuterRepository};
-use crate::path::{FilePath, is_staging, root_as_spelled};
+use crate::journal::{Author, Drafts, EntryWriter, Journal, OuterRepository};
+use crate::path::{FilePath, is_staging, root_as_spelled, shown};
 use crate::protected::Protected;
 use crate::queue::Queues;
 
@@ -92,6 +92,29 @@ impl Files {
         repository: Option<OuterRepository>,
     ) -> EntryWriter {
         EntryWriter::begin(self.journal.clone(), author, root, repository)
+    }
+
+    /// The drafts of the context's session. It blocks.
+    pub(crate) fn drafts(&self, context: &AccessContext) -> Result<Option<Drafts>, HandlerError> {
+        let Some(journal) = &self.journal else { return Ok(None) };
+        Ok(journal.drafts_of(&context.into(), &self.absolute(context)?)?)
+    }
+
+    /// Whether the context's session has a draft at `resource`, where it may not see the host's file.
+    pub(crate) async fn has_own_secret(
+        &self,
+        context: &AccessContext,
+        resource: &ResourceRef,
+    ) -> Result<bool, HandlerError> {
+        if !self.has_journal() {
+            return Ok(false);
+        }
+        let (files, context, path) = (self.clone(), context.clone(), shown(&resource.path));
+        let look_up = move || {
+            let draft = files.drafts(&context).ok()??.get(&path).ok()?;
+            draft.filter(|draft| draft.is_own_secret())
+        };
+        Ok(tokio::task::spawn_blocking(look_up).await?.is_some())
     }
 
     pub(crate) fn has_journal(&self) -> bool {

@@ -106,6 +106,8 @@ impl<O: Operation> ToolHandler for Handler<O> {
             let resource = self.files.resource(path, context).await?;
             let mut requirement = Requirement::new(resource, Action::literal(action));
             requirement.extent = extent;
+            requirement.is_draft = self.read_write == ReadWrite::Read
+                && self.files.has_own_secret(context, &requirement.resource).await?;
             requirements.push(requirement);
         }
         Ok(requirements)
@@ -123,6 +125,8 @@ impl<O: Operation> ToolHandler for Handler<O> {
         let work = move |tree: &Tree| {
             if turn.is_some() {
                 tree.begin_entry(name)?;
+            } else {
+                tree.show_drafts()?;
             }
             let allowed = tree.call.requirements().first().ok_or("the call has no requirement")?;
             Ok(serde_json::to_value(operation.run(tree, &allowed.resource)?)?)

@@ -5,6 +5,8 @@
 
 mod link;
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -18,9 +20,12 @@ use serde::Serialize;
 use sharedos_ports::{Action, CallContext, Requirement, ResourceRef, Segment, ToolName};
 
 use crate::Files;
+use crate::drafted::Drafted;
 use crate::error::{At, Problem, Result};
 use crate::journal::disk::Disk;
-use crate::journal::{Author, Cleared, EntryWriter, Step, bare_repository};
+use crate::journal::{
+    Author, Cleared, Draft, DraftKind, Drafts, EntryWriter, Step, bare_repository,
+};
 use crate::path::{NAMESPACE, file_at};
 
 /// What a name stands for.
@@ -51,12 +56,37 @@ pub(crate) struct Tree {
     pub(crate) call: CallContext,
     changes: AtomicU64,
     entry: OnceLock<EntryWriter>,
+    drafted: OnceLock<Drafted>,
 }
 
 impl Tree {
     pub(crate) fn open(files: Files, call: CallContext) -> Result<Self> {
         let root = files.dir(call.access())?;
-        Ok(Self { files, root, call, changes: AtomicU64::new(0), entry: OnceLock::new() })
+        let (entry, drafted) = Default::default();
+        Ok(Self { files, root, call, changes: AtomicU64::new(0), entry, drafted })
+    }
+
+    /// Has this call, which only reads, see its session's drafts in place of the host's files.
+    pub(crate) fn show_drafts(&self) -> Result<()> {
+        if let Some(drafts) = self.files.drafts(self.call.access())?
+            && let Some(drafted) = Drafted::load(&drafts)?
+        {
+            self.drafted.get_or_init(|| drafted);
+        }
+        // A draft that has gone since the call was allowed must not give way to the host's file.
+        match self.allowed().find(|it| it.is_draft && self.draft_at(&it.resource.path).is_none()) {
+            Some(gone) => Err(io::Error::from(ErrorKind::NotFound)).at(&gone.resource.path),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn draft_at(&self, path: &[Segment]) -> Option<&Draft> {
+        self.drafted.get()?.at(path)
+    }
+
+    /// The drafts directly in `folder`, by their names.
+    pub(crate) fn drafts_in(&self, folder: &[Segment]) -> Option<&BTreeMap<String, Draft>> {
+        self.drafted.get()?.directly_in(folder)
     }
 
     /// Has the changes of this call of `tool` noted in the journal, if there is one.
@@ -180,9 +210,28 @@ impl<'a> Name<'a> {
         self.path.last().map_or(".", Segment::as_str)
     }
 
+    /// The folder and the name under which it is read: its own, or those of its draft.
+    fn source(self) -> Result<(&'a Dir, Cow<'a, str>)> {
+        let Some((drafted, draft)) = self.tree.drafted.get().zip(self.tree.draft_at(self.path))
+        else {
+            return Ok((self.parent, self.text().into()));
+        };
+        let is_folder = || self.parent.symlink_metadata(self.text()).is_ok_and(|it| it.is_dir());
+        match draft.kind {
+            DraftKind::File | DraftKind::Link => {
+                Ok((&drafted.folder, Drafts::name_of(&draft.path).into()))
+            }
+            DraftKind::Folder if is_folder() => Ok((self.parent, self.text().into())),
+            DraftKind::Folder | DraftKind::Absence => {
+                Err(io::Error::from(ErrorKind::NotFound)).at(self.path)
+            }
+        }
+    }
+
     /// Its metadata. A link or a protected file is an error.
     pub(crate) fn metadata(self) -> Result<Metadata> {
-        let metadata = self.parent.symlink_metadata(self.text()).at(self.path)?;
+        let (folder, name) = self.source()?;
+        let metadata = folder.symlink_metadata(&*name).at(self.path)?;
         if metadata.is_symlink() {
             Err(link::refusal(self.tree, self))
         } else {
@@ -223,8 +272,9 @@ impl<'a> Name<'a> {
     }
 
     pub(crate) fn open_folder(self) -> Result<Dir> {
+        let (folder, name) = self.source()?;
         loop {
-            let opened = self.parent.open_dir_nofollow(self.text());
+            let opened = folder.open_dir_nofollow(&*name);
             // The system says only "not a directory" of a link, so look at what is there. A folder
             // means that the entry was replaced in between.
             let no_folder = opened.as_ref().is_err_and(|e| e.kind() == ErrorKind::NotADirectory);
@@ -245,7 +295,8 @@ impl<'a> Name<'a> {
     pub(crate) fn open_with_length(self, options: &mut OpenOptions) -> Result<(File, u64)> {
         self.require_file()?;
         let options = options.read(true).follow(FollowSymlinks::No).nonblock(true);
-        let file = self.refuse_link(self.parent.open_with(self.text(), options))?;
+        let (folder, name) = self.source()?;
+        let file = self.refuse_link(folder.open_with(&*name, options))?;
         let metadata = self.refuse_protected(file.metadata()?)?;
         self.require_regular(&metadata)?;
         Ok((file, metadata.len()))

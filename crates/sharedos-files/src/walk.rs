@@ -14,6 +14,7 @@ use sharedos_ports::{Action, HandlerError, ResourcePath, ResourceRef, Segment};
 
 use crate::error::{At, Problem, Result};
 use crate::ignored::Ignored;
+use crate::journal::DraftKind;
 use crate::path::{is_staging, shown};
 use crate::skipped::{Reason, Skipped};
 use crate::tree::{Kind, Name, Tree};
@@ -54,10 +55,23 @@ pub(crate) fn entries<'a>(
     at: &'a ResourceRef,
 ) -> Result<impl Iterator<Item = io::Result<DirEntry>> + use<'a>> {
     let mut unread = folder.entries().at(&at.path)?;
+    let drafts = tree.drafts_in(&at.path);
+    let mut drafted = drafts.into_iter().flatten().filter_map(|(name, draft)| {
+        let kind = match draft.kind {
+            DraftKind::File => Kind::File,
+            DraftKind::Link => Kind::Link,
+            DraftKind::Folder => Kind::Folder,
+            DraftKind::Absence => return None,
+        };
+        Some((OsString::from(name), kind))
+    });
+    let is_left_out =
+        move |name: &str| is_staging(name) || drafts.is_some_and(|it| it.contains_key(name));
     let mut batch = Vec::new();
     let mut next = move || {
         tree.check_cancelled()?;
         if batch.is_empty() {
+            batch.extend(&mut drafted);
             while batch.len() < BATCH
                 && let Some(entry) = unread.next().transpose()?
             {
@@ -67,7 +81,7 @@ pub(crate) fn entries<'a>(
                     // Some file systems do not say in a listing.
                     kind = entry.metadata().map_or(kind, |found| found.file_type().into());
                 }
-                if !name.to_str().is_some_and(is_staging) {
+                if !name.to_str().is_some_and(is_left_out) {
                     batch.push((name, kind));
                 }
             }

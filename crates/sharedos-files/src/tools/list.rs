@@ -8,6 +8,7 @@ use sharedos_ports::{Action, Extent, ResourceRef, Tool, ToolBuilder};
 
 use super::Operation;
 use crate::error::Result;
+use crate::journal::Draft;
 use crate::path::{FilePath, shown};
 use crate::skipped::Skipped;
 use crate::text::{ENTRY_OVERHEAD, MAX_OUTPUT};
@@ -76,7 +77,9 @@ impl Operation for List {
                     continue;
                 }
             };
-            if may_name(&resource) {
+            if tree.draft_at(&resource.path).is_some_and(Draft::is_own_secret)
+                || may_name(&resource)
+            {
                 first.extend(resource.path.last().map(|name| (name.clone(), kind)));
             }
             if first.len() > MAX_ENTRIES {

@@ -42,7 +42,8 @@ fn path_via_target(tree: &Tree, link: Name<'_>) -> Option<ResourcePath> {
 
 /// Where `link` points, if that is under the root. Nothing is looked up there.
 fn target(tree: &Tree, link: Name<'_>) -> Option<Vec<Segment>> {
-    let written = link.parent.read_link_contents(link.text()).ok()?;
+    let (folder, name) = link.source().ok()?;
+    let written = folder.read_link_contents(&*name).ok()?;
     if written.is_relative() {
         let (_, folder) = link.path.split_last()?;
         return follow(folder, &written);
