@@ -1,6 +1,7 @@
 //! Changes through a journal, and their way back.
 
 mod damage;
+mod drafts;
 mod formats;
 mod generated;
 mod interruptions;

@@ -1,0 +1,106 @@
+//! Drafts that are the agent's own work: offered, listed, set aside, or undone.
+
+use super::*;
+
+#[test]
+fn a_draft_is_offered_until_it_equals_the_hosts_file() {
+    let project = Project::new(&[(CI, "main\n")]);
+    assert_eq!(offered(&project.agent("echo mine > .github/ci.yml")), [CI]);
+    assert_eq!(
+        offered(&project.agent("echo main > .github/ci.yml; chmod +x .github/ci.yml")),
+        [CI]
+    );
+    assert_eq!(project.agent("chmod -x .github/ci.yml"), Settled::default());
+
+    assert_eq!(offered(&project.agent("rm -r .github")), [".github", CI]);
+    assert_eq!(project.text(CI), "main\n");
+    project.owner("rm .github/ci.yml");
+    assert_eq!(project.settle(), Settled::default());
+    assert!(!project.root.join(".github").exists());
+}
+
+#[test]
+fn a_hidden_or_ignored_name_is_listed_and_a_right_guess_changes_nothing() {
+    let project = Project::with_two_branches();
+    project.owner("echo KEY=1 > .env; printf '*.local\\n!asked.local\\n' > .gitignore; echo tmp/ > .git/info/exclude");
+    let script = "cd .github; mkdir tmp; touch a.local asked.local tmp/b";
+    project.agent(script);
+    let wrong = project.draft_file(".env", "KEY=2\n");
+    assert_eq!(with(Standing::Listed, &wrong), [".env", ".github/a.local", ".github/tmp/b"]);
+    assert_eq!(offered(&wrong), [".github/asked.local"]);
+    assert_eq!(project.draft_file(".env", "KEY=1\n"), wrong);
+    project.put(".env", "KEY=3\n");
+    assert_eq!(project.settle(), wrong);
+
+    project.drafts().discard(".env").unwrap();
+    project.draft_file(".env", "KEY=3\n");
+    assert!(offered(&project.agent("git add .env")).contains(&".env"));
+}
+
+#[test]
+fn a_tracked_hidden_file_is_compared_with_what_the_actor_saw() {
+    let project = Project::with_two_branches();
+    project.put(".npmrc", "token\n");
+    assert_eq!(offered(&project.draft_file(".npmrc", "token\n")), [".npmrc"]);
+    assert_eq!(project.draft_file(".npmrc", "main\n"), Settled::default());
+    assert_eq!(project.text(".npmrc"), "token\n");
+}
+
+#[test]
+fn a_draft_whose_file_someone_changes_is_set_aside_where_the_owner_can_get_it() {
+    let project = Project::with_two_branches();
+    project.agent("echo mine > .github/ci.yml");
+    project.owner("cp .github/ci.yml same; mv same .github/ci.yml");
+    assert_eq!(offered(&project.settle()), [CI]);
+
+    project.put(CI, "theirs\n");
+    let settled = project.settle();
+    assert_eq!(
+        (&settled.set_aside[0].paths[..], &settled.remaining[..]),
+        (&[CI.to_owned()][..], &[][..])
+    );
+    assert!(project.plan(&latest(), true).is_empty() && project.plan(&by_scout(), true).is_empty());
+    project.undo(&by_id(&settled.set_aside[0].id));
+    assert_eq!(project.text(CI), "mine\n");
+}
+
+#[test]
+fn a_draft_is_set_aside_if_someone_else_changes_its_entry_in_the_index() {
+    let project = Project::with_two_branches();
+    project.agent("echo mine > .github/ci.yml");
+    assert_eq!(offered(&project.agent("git commit -qam Mine")), [CI]);
+    project.owner("echo b > b; git add b");
+    assert_eq!(offered(&project.settle()), [CI]);
+    project.owner("git commit -qam 'The host has the old one'");
+    assert_eq!(project.settle().set_aside[0].paths, [CI]);
+}
+
+#[test]
+fn applying_follows_no_link_and_replaces_no_later_edit() {
+    let project = Project::new(&[(CI, "main\n"), ("../outside/ci.yml", "main\n")]);
+    project.draft_file(CI, "mine\n");
+    let drafts = project.drafts();
+    let draft = drafts.get(CI).unwrap().unwrap();
+    let apply = || {
+        drafts.apply(&draft, drafts.content(&draft).unwrap().unwrap(), &drafts.begin_entry(owner()))
+    };
+    project.put(CI, "theirs\n");
+    assert_eq!(apply().unwrap_err().kind(), std::io::ErrorKind::AlreadyExists);
+    project.owner("rm -r .github; ln -s ../outside .github");
+    apply().unwrap_err();
+    assert_eq!(project.text("../outside/ci.yml"), "main\n");
+}
+
+#[test]
+fn an_undo_takes_the_drafts_of_its_entry_and_no_others() {
+    let project = Project::with_two_branches();
+    project.agent("echo a > a; echo first > .github/first.yml");
+    project.agent("echo b > b; echo second > .github/second.yml");
+    assert_eq!(project.plan(&select(|it| it.paths = vec!["b".to_owned()]), false).drafts, [""; 0]);
+    assert_eq!(project.plan(&latest(), false).drafts, [".github/second.yml"]);
+
+    let undone = project.undo(&latest());
+    assert_eq!(offered(&project.settle()), [".github/first.yml"]);
+    project.undo(&by_id(&undone.set_aside[0]));
+    assert_eq!(project.text(".github/second.yml"), "second\n");
+}
