@@ -36,6 +36,8 @@ fn secrets() {
         .codex/auth.json .claude/.credentials.json .claude.json .gemini/oauth_creds.json
         .local/share/opencode/auth.json .cache/huggingface/token .vscode/sftp.json .zsh_history
         .sharedos/state.db .local/state/sharedos/a
+        .git/git-crypt/keys/default .git/modules/libs/a/git-crypt/keys/default
+        .git/worktrees/x/git-crypt/keys/default .git/worktrees/x/modules/a/git-crypt/keys/default
 
         .env.example/secret .env.example/.env .env.local/.env.example cacert.pem/private
         .ssh/node_modules/a/key .ssh/cacert.pem .secrets/node_modules/a/b node_modules/.env
@@ -45,6 +47,7 @@ fn secrets() {
         .envrc.example terraform.tfvars.example main.tf config/credentials.yml.enc .secrets.baseline
         secrets.py credentials.ts key.rs environment.ts env.d.ts env.py src/secrets/mod.rs
         src/credentials/index.ts src/key/a.js keys.json locales/en/auth.json tokens.json
+        .git-crypt/keys/default/0/a.gpg .git/refs/heads/git-crypt .git/modules/git-crypt/HEAD
         src/id_rsa.rs id_rsa_test.go service_account_schema.json
         server.crt gradle.properties .docker/Dockerfile .venv/pyvenv.cfg env/bin/python
         .venv/lib/python3.11/site-packages/pip/_vendor/certifi/cacert.pem vendor/a/cacert.pem
@@ -81,7 +84,10 @@ fn automation() {
         .travis.yml Jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml .buildkite/pipeline.yml
         .forgejo/workflows/a.yml cloudbuild.yaml .vscode/tasks.json .idea/workspace.xml
         .devcontainer/devcontainer.json .nvim.lua .dir-locals.el mise.toml .envrc .bashrc
-        .cargo/config.toml .yarnrc.yml .pnpmfile.cjs .config/fish/config.fish
+        .cargo/config.toml .yarnrc.yml .pnpmfile.cjs .config/fish/config.fish .pnpmfile.mjs
+        .mise.toml mise.local.toml mise.ci.toml .mise.ci.local.toml .rtx.toml .miserc.toml
+        .config/mise.toml .config/mise/conf.d/a.toml .mise/config.toml mise/config.ci.toml
+        mise/conf.d/a.toml mise/tasks/build mise-tasks/build .mise-tasks/build
         .husky/pre-commit .githooks/pre-push .pre-commit-config.yaml lefthook.yml .lintstagedrc.json
 
         .github/actions/a/node_modules/b/index.js .husky/vendor/a/b/c
@@ -90,7 +96,7 @@ fn automation() {
         package.json Makefile Dockerfile .editorconfig .gitignore src/workflows/a.yml src/hooks/a.ts
         .github .github/ISSUE_TEMPLATE/bug.md node_modules/a/.github/workflows/ci.yml
         node_modules/a/.travis.yml node_modules/@a/b/.husky/pre-commit
-        vendor/github.com/a/b/.travis.yml";
+        vendor/github.com/a/b/.travis.yml promise.toml mise/src/main.rs";
     check("@automation", refused, allowed);
 }
 
