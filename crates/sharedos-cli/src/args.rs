@@ -97,7 +97,11 @@ pub(crate) enum Command {
         no_open: bool,
     },
     /// Check that this machine can confine a process, and that git holds no secret
-    Doctor,
+    Doctor {
+        /// Let commands use git, whatever secrets it holds now
+        #[arg(long)]
+        accept_git: bool,
+    },
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
 }

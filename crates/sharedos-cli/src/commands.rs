@@ -49,7 +49,7 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
         Command::Call(call) => call::run(&project, call, json).await,
         Command::Run(asked) => run::run(&project, asked, json).await,
         Command::Console { listen, no_open } => console::run(&project, listen, no_open, json).await,
-        Command::Doctor => doctor::run(&project, json).await,
+        Command::Doctor { accept_git } => doctor::run(&project, accept_git, json).await,
         Command::Mcp(acting) => mcp::run(&project, open::acting(&project, acting)?).await,
         Command::Serve(options) => serve::run(&project, options).await,
         Command::Manage(Manage::Audit {

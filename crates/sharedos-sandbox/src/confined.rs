@@ -37,6 +37,7 @@ impl Confined {
             lost_its_grant: false,
             ended_by_outage: false,
             lost_writes: Vec::new(),
+            git_closed: Vec::new(),
             changed: None,
             drafts: Settled::default(),
         })

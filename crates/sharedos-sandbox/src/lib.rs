@@ -40,16 +40,21 @@ pub use confined::Confined;
 pub use error::Error;
 pub use finding::Finding;
 pub use home::{Home, HomeLock};
-pub use options::{DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB, Finished, Program, SandboxOptions};
+pub use options::{
+    DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB, Finished, GitCheck, Program, SandboxOptions,
+};
 pub use platform::{diagnose, diagnose_outside, run_helper_if_asked};
 pub use sandbox::Sandbox;
-pub use worktree::{common_git_folder, outer_repository};
+pub use worktree::{borrowed_objects, common_git_folder, outer_repository};
 
 /// The socket inside a sandbox that leads to its supervisor.
 pub const RELAY_SOCKET: &str = "/run/sharedos/mcp";
 
 /// The file inside a sandbox that gives git the owner's settings, as its system settings.
 pub const GIT_SETTINGS: &str = "/run/sharedos/gitconfig";
+
+/// The reason with which a read is refused in a repository that a [`GitCheck`] has closed.
+pub const GIT_CLOSED: &str = "git_closed";
 
 /// The reason with which a write is refused to a file that has a hard link elsewhere.
 pub const HARD_LINK: &str = "hard_link";

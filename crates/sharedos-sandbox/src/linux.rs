@@ -4,6 +4,7 @@ mod accept;
 mod barrier;
 mod channel;
 mod doctor;
+mod git_gate;
 mod git_settings;
 mod hard_links;
 mod helper;

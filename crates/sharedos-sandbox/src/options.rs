@@ -4,17 +4,22 @@ use std::ffi::OsString;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
 use sharedos_files::journal::{Changed, OuterRepository, Settled};
 use sharedos_kernel::Refusal;
-use sharedos_ports::{Receipt, ResourcePath, ResourceRef};
+use sharedos_ports::{Receipt, ResourcePath, ResourceRef, Segment};
 
 /// The default of [`SandboxOptions::max_processes`].
 pub const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
 /// The default of [`SandboxOptions::max_tmp_mib`].
 pub const DEFAULT_MAX_TMP_MIB: NonZeroU32 = NonZeroU32::new(8192).unwrap();
+
+/// Given the path of a `.git`, says why a process may not read the objects in it, if it may not. It is
+/// asked once for each process and repository, and may block.
+pub type GitCheck = Arc<dyn Fn(&[Segment]) -> Option<String> + Send + Sync>;
 
 /// What all the processes of one project share.
 #[derive(Clone)]
@@ -42,6 +47,8 @@ pub struct SandboxOptions {
     pub never_visible: Vec<PathBuf>,
     /// Files of the project that no process may change, and that it sees only if git tracks them.
     pub read_only: Vec<PathBuf>,
+    /// What can close git to a process, whatever is granted.
+    pub git_check: Option<GitCheck>,
     /// Hosts and ports that no process may connect to, whatever is granted.
     pub never_dial: Vec<(String, u16)>,
     /// How many processes and threads one sandbox may have at a time; 8,192 by default. Linux does not
@@ -65,6 +72,7 @@ impl SandboxOptions {
             direct: Vec::new(),
             never_visible: Vec::new(),
             read_only: Vec::new(),
+            git_check: None,
             never_dial: Vec::new(),
             max_processes: DEFAULT_MAX_PROCESSES,
             max_tmp_mib: DEFAULT_MAX_TMP_MIB,
@@ -141,6 +149,9 @@ pub struct Finished {
     /// The files that it changed through a memory map, where the change could not be written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_writes: Vec<ResourceRef>,
+    /// Why git was closed to it, and the remedy, for each repository that was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub git_closed: Vec<String>,
     /// What it has changed, if there is a journal that can undo that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed: Option<Changed>,

@@ -83,6 +83,9 @@ struct Output {
     /// The files that it changed through a memory map in vain, as on a full disk.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     lost_writes: Vec<String>,
+    /// Why git cannot read a repository. Only your user can mend that, so pass it on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    git_closed: Vec<String>,
     /// Why the command was ended before it had finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     cut_off: Option<CutOff>,
@@ -168,6 +171,7 @@ async fn converse(mut confined: Confined, input: String, timeout: Duration) -> O
         requests: finished.requests,
         lost_writes: finished.lost_writes.iter().map(ToString::to_string).collect(),
         changed: finished.changed,
+        git_closed: finished.git_closed,
         cut_off,
     }
 }

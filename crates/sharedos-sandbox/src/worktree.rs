@@ -52,7 +52,7 @@ fn submodule_git_folder(root: &Path) -> Option<PathBuf> {
 
 /// The folders outside `root` from which the repository in `git_folder` borrows objects, as a shared
 /// clone does. These cannot point back, so the caller must know that no agent wrote the list.
-pub(crate) fn borrowed_objects(git_folder: &Path, root: &Path) -> Vec<PathBuf> {
+pub fn borrowed_objects(git_folder: &Path, root: &Path) -> Vec<PathBuf> {
     let writable = [root.to_owned(), git_folder.to_owned()];
     let (mut found, mut borrowers) = (Vec::new(), vec![git_folder.join("objects")]);
     for _ in 0..MAX_BORROWING_DEPTH {

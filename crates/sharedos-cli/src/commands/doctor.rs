@@ -5,9 +5,17 @@ use sharedos_host::text::safe;
 use sharedos_host::{Finding, GitFinding, Project};
 
 use crate::failure::{Result, Status};
+use crate::open;
 use crate::show::{self, GREEN, RED};
 
-pub(super) async fn run(project: &Project, json: bool) -> Result {
+pub(super) async fn run(project: &Project, accept_git: bool, json: bool) -> Result {
+    if accept_git {
+        let host = open::to_widen(project).await?;
+        let accepted = host.accept_git_findings().await;
+        host.close().await;
+        accepted?;
+        note!("Accepted all that git holds now. Only what is added later can close it.");
+    }
     let needs = project.diagnose().await?;
     // The machine can be tried anywhere, also before `init`.
     let git = if project.file().exists() { Some(look_at_git(project).await) } else { None };
@@ -59,11 +67,12 @@ fn show_as_text(needs: &[Finding], git: &Option<GitReport>) -> std::io::Result<(
     }
     match report {
         Ok(findings) if findings.is_empty() => {
-            say!("{GREEN}ok{GREEN:#}       git shows commands nothing that the rules refuse");
+            say!("{GREEN}ok{GREEN:#}       git shows commands no secret that the rules hide");
         }
         Ok(_) => say!(
-            "To keep commands and servers out of .git, remove `except_tools` from the rule \
-             \"git\", and run `sharedos trust`."
+            "A secret closes git to commands, unless it was there when you opened git or last ran \
+             `sharedos doctor --accept-git`. To keep them out of .git for good, remove \
+             `except_tools` from the rule \"git\", and run `sharedos trust`."
         ),
         Err(_) => {}
     }

@@ -40,6 +40,7 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                 lost_its_grant,
                 ended_by_outage,
                 lost_writes,
+                git_closed,
                 changed,
                 is_record_behind,
                 ..
@@ -53,6 +54,7 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     "lostItsGrant": lost_its_grant,
                     "endedByOutage": ended_by_outage,
                     "lostWrites": lost_writes,
+                    "gitClosed": git_closed,
                     "changed": changed,
                     "isRecordBehind": is_record_behind,
                 });
@@ -62,6 +64,9 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     note!("{}", safe_lines(&wording::refusals(host, acting, &refused)));
                 }
                 requests.iter().for_each(show_request);
+                for finding in &git_closed {
+                    note!("{}", safe(finding));
+                }
                 for file in &lost_writes {
                     note!(
                         "What the program wrote to {} through a memory map was lost. \

@@ -26,10 +26,11 @@ fn is_open(project: &Project) -> bool {
 #[test]
 fn a_clean_repository_is_opened_but_not_to_the_file_tools() {
     let project = repository(
-        "touch .env.example sharedos.toml; git add .; git commit -m more; rm sharedos.toml
+        "echo ignore-scripts=true > .npmrc; echo DB_PASSWORD=changeme > .env.production
+        mkdir tests; echo DB_PASSWORD=hunter2 > tests/.env
+        touch .env.example sharedos.toml; git add .; git commit -m more; rm sharedos.toml
         touch .env; git init empty; mkdir cache; touch cache/.git
-        git remote add a ssh://git@host.test/a; git remote add b https://ana@host.test/b
-        git config core.askPass ask",
+        git remote add a ssh://git@host.test/a; git remote add b https://ana:hunter2@host.test/b",
     );
     assert_eq!(project.json("init")["git"], json!({ "open": true, "findings": [] }));
     assert!(is_open(&project));
@@ -42,19 +43,10 @@ fn a_clean_repository_is_opened_but_not_to_the_file_tools() {
 }
 
 #[test]
-fn a_credential_is_named_and_never_shown() {
-    let project = repository(
-        "git remote add origin https://ana:hunter2@host.test/a
-        git remote add token https://hunter2hunter2hunter2@host.test/a
-        git config url.https://ana:hunter2@host.test/.insteadOf https://host.test/
-        git config http.https://host.test/.extraHeader 'Authorization: hunter2'",
-    );
+fn a_secret_is_named_and_never_shown() {
+    let project = repository("echo DB_PASSWORD=hunter2 > .env; git add .; git commit -m oops");
     let ran = project.run("init").expect(0, "Commands cannot use git");
-    for setting in
-        ["remote.origin.url", "remote.token.url", "url.*.insteadof", "http.*.extraheader"]
-    {
-        assert!(ran.err.contains(setting), "{ran:#?}");
-    }
+    assert!(ran.err.contains("git has a copy of .env with a password in it"), "{ran:#?}");
     assert!(!format!("{ran:?}").contains("hunter2"));
     assert!(!is_open(&project));
 
@@ -69,7 +61,7 @@ fn a_credential_is_named_and_never_shown() {
 fn on_a_terminal_the_operator_decides() {
     let on_terminal = "import pty; pty.spawn(['sharedos', 'init'])";
     for (answer, expected) in [("y", true), ("", false)] {
-        let project = repository("touch .env; git add .");
+        let project = repository("echo DB_PASSWORD=hunter2 > .env; git add .");
         sh(
             &project,
             &format!("echo {answer} | python3 -c \"{on_terminal}\" | grep 'all the same'"),

@@ -15,7 +15,7 @@ fn submodule() -> Project {
     ))
 }
 
-fn shared_clone() -> Project {
+pub(crate) fn shared_clone() -> Project {
     set_up_by(&format!("{LIBRARY}; git clone --shared library project"))
 }
 
@@ -24,7 +24,7 @@ const ABOVE: &str = "cd ..; mkdir -p docs/deep; echo guide > docs/deep/guide; ec
     ln -s top link; printf '/gitconfig\n/state\n*.log\n' > .gitignore
     git init -b main; git add .; git commit -m first";
 
-fn subfolder() -> Project {
+pub(crate) fn subfolder() -> Project {
     let project = set_up_by(ABOVE);
     project.configure("[sandbox]\nrepository = '..'").expect(0, "Trusted");
     project

@@ -22,6 +22,7 @@ mod direct;
 mod full_disk;
 mod git;
 mod git_layouts;
+mod git_secrets;
 mod git_settings;
 #[cfg(feature = "peers")]
 mod isolation;

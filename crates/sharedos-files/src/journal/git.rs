@@ -3,6 +3,7 @@
 //! Git moves a ref between its own file and `packed-refs`, and rewrites the whole index at a mere
 //! `git status`. If those were kept as files, the owner's next command would stand in undo's way.
 
+mod authorship;
 mod commands;
 mod commits;
 mod objects;

@@ -28,6 +28,16 @@ pub(super) fn without_login(address: &str) -> String {
     if is_token || user.is_empty() { rest.to_owned() } else { format!("{user}@{rest}") }
 }
 
+/// The passwords of the URLs in `text`, and the user names that are tokens.
+pub(super) fn passwords(text: &str) -> impl Iterator<Item = &str> {
+    let addresses = text.split_whitespace().flat_map(|word| word.split("://").skip(1));
+    addresses.filter_map(split_login).filter_map(|(login, _)| match login.split_once(':') {
+        Some((user, "" | "x-oauth-basic")) => Some(user),
+        Some((_, password)) => Some(password),
+        None => (login.len() >= SHORTEST_TOKEN).then_some(login),
+    })
+}
+
 /// What comes before and after the `@` that precedes the host.
 fn split_login(address: &str) -> Option<(&str, &str)> {
     let authority = address.split('/').next()?;

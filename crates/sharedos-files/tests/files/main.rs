@@ -12,6 +12,7 @@ mod journal;
 mod links;
 mod reading;
 mod searching;
+mod secrets;
 mod undo;
 mod writing;
 

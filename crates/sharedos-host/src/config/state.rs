@@ -47,6 +47,11 @@ impl StateFolder {
         Ok(self.required_path()?.join("homes").join(project_folder_name(config_file)))
     }
 
+    /// Where it is remembered which of git's objects have been examined.
+    pub(crate) fn git_memory(&self, config_file: &Path) -> Result<PathBuf> {
+        Ok(self.required_path()?.join("git").join(project_folder_name(config_file)))
+    }
+
     pub(crate) fn journal(&self, config_file: &Path) -> Option<PathBuf> {
         Some(self.path()?.join("journals").join(project_folder_name(config_file)))
     }
@@ -61,7 +66,7 @@ impl StateFolder {
     }
 }
 
-fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> std::io::Result<()> {
+pub(crate) fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> std::io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     AtomicFile::at(&folder.join(name))?.replace_with(bytes)
 }

@@ -97,9 +97,10 @@ impl Surveyed {
     }
 }
 
-/// Searches the whole project, which no start does, and remembers its links for later starts.
-pub(crate) async fn survey_fully(settings: &Settings, rules: &DenyRules) -> Result {
+/// Searches the whole project, which no start does, and remembers its links for later starts. Gives
+/// `rules` with the aliases.
+pub(crate) async fn survey_fully(settings: &Settings, rules: &DenyRules) -> Result<DenyRules> {
     let (settings, rules) = (settings.clone(), rules.clone());
-    let surveying = move || Survey::run(&settings, &rules, Depth::Full).map(drop);
+    let surveying = move || Survey::run(&settings, &rules, Depth::Full);
     tokio::task::spawn_blocking(surveying).await.map_err(Error::failed)?
 }

@@ -1,6 +1,7 @@
 //! The record of what was trusted, which is kept in the state folder.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use sharedos_admin::Result;
@@ -136,7 +137,15 @@ impl Project {
         matches!(self.trust_record(), Ok(Some(_)))
     }
 
+    /// When the record that counts was written.
+    pub(crate) fn trusted_at(&self, main_file: &Path) -> Option<SystemTime> {
+        let mut files =
+            self.record_files().chain(self.environment.state.file(&record_name(main_file)));
+        files.find_map(|file| file.metadata().ok()?.modified().ok())
+    }
+
     pub(crate) fn record_trust(&self, config: &Config) -> Result {
+        self.note_opening_of_git(config)?;
         let settings = &config.settings;
         let record = serde_json::to_vec(&TrustRecord {
             text: config.text.clone(),

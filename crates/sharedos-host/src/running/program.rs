@@ -29,6 +29,8 @@ pub struct ProgramEnd {
     pub ended_by_outage: bool,
     /// The files that it changed through a memory map, where the change could not be written.
     pub lost_writes: Vec<ResourceRef>,
+    /// Why git was closed to it, and the remedy, for each repository that was.
+    pub git_closed: Vec<String>,
     /// What it has changed that can be undone.
     pub changed: Option<Changed>,
     /// Whether the store could not take all of its record. The rest waits in the journal for the next
@@ -73,6 +75,7 @@ impl Host {
                     lost_its_grant,
                     ended_by_outage,
                     lost_writes,
+                    git_closed,
                     changed,
                     ..
                 } = output;
@@ -86,6 +89,7 @@ impl Host {
                         lost_its_grant,
                         ended_by_outage,
                         lost_writes,
+                        git_closed,
                         changed,
                         is_record_behind: self.is_record_behind.load(Ordering::Relaxed),
                     },

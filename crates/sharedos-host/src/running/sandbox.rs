@@ -5,6 +5,7 @@ mod refusals;
 mod server;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use sharedos_admin::{Error, Result};
@@ -81,6 +82,8 @@ impl Host {
         options.max_tmp_mib = settings.sandbox.max_tmp_mib.unwrap_or(options.max_tmp_mib);
         options.never_visible = settings.state_files();
         options.read_only = settings.config_files();
+        let rules = Arc::clone(&self.rules);
+        options.git_check = Some(Arc::new(move |git_folder| rules.why_git_is_closed(git_folder)));
         if let Storage::Url(url) = &settings.store {
             options.never_dial = Store::postgres_addresses(url)?;
         }

@@ -1,6 +1,11 @@
-//! What a command could learn from git although the rules refuse it: history, and credentials.
+//! What a command could learn from git's objects although the rules hide it.
 
-mod credentials;
+mod examination;
+mod git;
+mod memory;
+mod news;
+mod object_files;
+mod reader;
 mod repository;
 
 use std::collections::BTreeSet;
@@ -8,161 +13,147 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use sharedos_admin::{Error, Result};
-use sharedos_kernel::objection_if_granted;
-use sharedos_policy::{DenyCeiling, DenyRules};
-use sharedos_ports::{
-    AccessContext, Action, AuthorizationRequest, Namespace, Phase, ResourcePath, ResourceRef,
-    ToolName, ToolRef,
-};
-use sharedos_sandbox::shell;
+use sharedos_files::Secret;
+use sharedos_policy::DenyRules;
 
-use self::repository::{Git, Repository};
+use self::git::Git;
+use self::reader::Reader;
+use self::repository::Repository;
 use crate::config::Settings;
 use crate::host::Host;
+use crate::project::aliases::survey_fully;
 
-/// For all the repositories of a project together.
+/// For all that is examined at one time.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
-
-/// What rules call a command and a confined server.
-const PROCESS_TOOLS: [ToolName; 2] =
-    [ToolName::literal(shell::TOOL), ToolName::literal(shell::SERVER_TOOL)];
 
 /// A reason to keep commands out of `.git`. Paths start at the file root.
 ///
 /// Its text can quote a file's name. Pass it through [`safe`](crate::text::safe) for a terminal.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum GitFinding {
-    /// A repository could not be examined, so it may hold anything.
+    /// Something could not be examined, so it may hold anything.
     Unchecked {
-        /// The repository.
-        repository: PathBuf,
+        /// A repository, or a file of which git has a copy.
+        path: PathBuf,
         /// What went wrong.
         problem: String,
     },
-    /// A setting of a repository holds a credential.
-    Credential {
+    /// A commit, a stash or the index has a secret in a file that the rules hide.
+    Hidden {
+        /// The file.
+        path: PathBuf,
+        /// What it holds.
+        secret: Secret,
+    },
+    /// An object that has no name any more holds a secret, as after `git add` and `git reset`.
+    Unnamed {
         /// The repository.
         repository: PathBuf,
-        /// The setting's name, without any part that could be the credential.
-        setting: String,
+        /// The object's id.
+        object: String,
+        /// What it holds.
+        secret: Secret,
     },
-    /// A commit, a stash or the index has a file that the rules refuse to read.
-    RefusedPath(PathBuf),
 }
 
 impl fmt::Display for GitFinding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unchecked { repository, problem } => {
-                write!(f, "{} could not be checked: {problem}", repository.display())
+            Self::Unchecked { path, problem } => {
+                write!(f, "{} could not be checked: {problem}", path.display())
             }
-            Self::Credential { repository, setting } => {
-                write!(f, "{} has a credential in its setting {setting}", repository.display())
+            Self::Hidden { path, secret } => {
+                write!(f, "git has a copy of {} with {secret} in it", path.display())
             }
-            Self::RefusedPath(path) => {
-                write!(f, "git has a copy of {}, which the rules refuse", path.display())
+            Self::Unnamed { repository, object, secret } => {
+                write!(
+                    f,
+                    "{} has {secret} in the unreferenced object {object}",
+                    repository.display()
+                )
             }
         }
     }
 }
 
 impl Host {
-    /// What commands could learn from the git repositories under the root, although the rules
-    /// refuse it. A repository that the rules keep commands out of is passed over.
+    /// The secrets that commands could read in the git repositories under the root, although the rules
+    /// hide them. It includes those that have been accepted, and passes over a repository that the
+    /// rules keep commands out of.
     ///
     /// It takes at most 20 seconds, and runs no program that a repository names.
     pub async fn git_findings(&self) -> Result<Vec<GitFinding>> {
         findings(self.settings(), &self.rules.current()?).await
     }
+
+    /// Accepts all that the repositories under the root hold now, so that none of it closes git.
+    pub async fn accept_git_findings(&self) -> Result {
+        accept(self.settings(), &self.rules.current()?).await
+    }
+}
+
+pub(crate) async fn accept(settings: &Settings, rules: &DenyRules) -> Result {
+    let Some(examiner) = Examiner::new(settings, rules)? else { return Ok(()) };
+    tokio::task::spawn_blocking(move || examiner.accept_all()).await.map_err(Error::failed)?
 }
 
 pub(crate) async fn findings(settings: &Settings, rules: &DenyRules) -> Result<Vec<GitFinding>> {
-    let Some(root) = settings.root.clone() else { return Ok(Vec::new()) };
-    let deadline = Instant::now() + TIME_LIMIT;
-    let reader = Reader::new(settings, rules)?;
-    let mut findings = BTreeSet::new();
+    let rules = survey_fully(settings, rules).await?;
+    let Some(examiner) = Examiner::new(settings, &rules)? else { return Ok(Vec::new()) };
+    tokio::task::spawn_blocking(move || examiner.examine_all()).await.map_err(Error::failed)
+}
 
-    let searched_root = root.clone();
-    let searching = tokio::task::spawn_blocking(move || repository::find(&searched_root, deadline));
-    let Some(repositories) = searching.await.map_err(Error::failed)? else {
-        let problem = "there are too many folders to search for repositories".to_owned();
-        return Ok(vec![GitFinding::Unchecked { repository: ".".into(), problem }]);
-    };
-    let git = Git { programs: settings.programs(), root: root.clone(), deadline };
-    for repository in repositories {
-        if !reader.may_read(&repository.git_folder) {
-            continue;
+/// Examines a project's repositories, until a deadline. Its methods block.
+struct Examiner {
+    settings: Settings,
+    root: PathBuf,
+    reader: Reader,
+    deadline: Instant,
+}
+
+impl Examiner {
+    /// There is none for a project that has no files.
+    fn new(settings: &Settings, rules: &DenyRules) -> Result<Option<Self>> {
+        let Some(root) = settings.root.clone() else { return Ok(None) };
+        let reader = Reader::new(settings, rules.clone())?;
+        let deadline = Instant::now() + TIME_LIMIT;
+        Ok(Some(Self { settings: settings.clone(), root, reader, deadline }))
+    }
+
+    fn examine_all(&self) -> Vec<GitFinding> {
+        let (repositories, is_complete) = self.open_repositories();
+        let mut findings = BTreeSet::new();
+        if !is_complete {
+            findings.insert(unchecked(Path::new("."), "it has too many folders to search"));
         }
-        match examine(&git, &repository, &reader).await {
-            Ok(found) => findings.extend(found),
-            Err(problem) => {
-                let repository = repository.git_folder;
-                findings.insert(GitFinding::Unchecked { repository, problem: problem.to_string() });
+        for repository in &repositories {
+            let found = object_files::all_ids(repository)
+                .map_err(Error::from)
+                .and_then(|ids| self.examine(repository, &ids));
+            match found {
+                Ok(found) => findings.extend(found.into_values()),
+                Err(problem) => findings.extend([unchecked(&repository.git_folder, problem)]),
             }
         }
+        findings.into_iter().collect()
     }
-    // A configuration that git tracks is there for commands to see anyway.
-    if let Ok(configuration) = settings.file.strip_prefix(&root) {
-        findings.remove(&GitFinding::RefusedPath(configuration.to_owned()));
+
+    /// The repositories that commands may read, and whether there was time to find them all.
+    fn open_repositories(&self) -> (Vec<Repository>, bool) {
+        let (mut repositories, is_complete) = self.find_repositories();
+        repositories.retain(|repository| self.reader.may_read(&repository.git_folder));
+        (repositories, is_complete)
     }
-    Ok(findings.into_iter().collect())
+
+    fn git(&self, repository: &Repository) -> Git {
+        Git::new(self.settings.programs(), repository.on_host.clone(), self.deadline)
+    }
 }
 
-async fn examine(
-    git: &Git,
-    repository: &Repository,
-    reader: &Reader<'_>,
-) -> Result<Vec<GitFinding>> {
-    let mut findings = Vec::new();
-    for entry in git.settings(repository).await? {
-        if let Some(setting) = credentials::setting_with_credential(&entry) {
-            let repository = repository.git_folder.clone();
-            findings.push(GitFinding::Credential { repository, setting });
-        }
-    }
-    for name in git.stored_paths(repository).await? {
-        let path = repository.work_tree.join(name);
-        if !reader.may_read(&path) {
-            findings.push(GitFinding::RefusedPath(path));
-        }
-    }
-    Ok(findings)
-}
-
-/// A process with a grant to read everything, whose actor no rule names.
-struct Reader<'a> {
-    rules: &'a DenyRules,
-    context: AccessContext,
-}
-
-impl<'a> Reader<'a> {
-    fn new(settings: &Settings, rules: &'a DenyRules) -> Result<Self> {
-        let context = AccessContext::new(
-            settings.tenant.clone(),
-            "agent:sharedos-git-check".parse()?,
-            settings.owner.clone(),
-            "general".parse()?,
-        );
-        Ok(Self { rules, context })
-    }
-
-    fn may_read(&self, path: &Path) -> bool {
-        // No resource has these characters, but the rest of such a name can still fit a rule.
-        let text = path.to_string_lossy().replace(|c: char| c == '\\' || c.is_control(), "_");
-        let Ok(path) = ResourcePath::new(text.split('/')) else { return false };
-        let resource = ResourceRef::new(Namespace::literal(sharedos_files::NAMESPACE), path);
-        PROCESS_TOOLS.iter().any(|tool| self.may_read_through(tool, &resource))
-    }
-
-    fn may_read_through(&self, tool: &ToolName, resource: &ResourceRef) -> bool {
-        let read = Action::literal("read");
-        let namespace = Namespace::literal(shell::NAMESPACE);
-        let mut request = AuthorizationRequest::new(resource, &read, Phase::Discovery);
-        request.tool = Some(ToolRef { name: tool, namespace: &namespace });
-        let objection =
-            objection_if_granted(&DenyCeiling, Some(self.rules), &request, &self.context);
-        matches!(objection, Ok(None))
-    }
+fn unchecked(path: &Path, problem: impl ToString) -> GitFinding {
+    GitFinding::Unchecked { path: path.to_owned(), problem: problem.to_string() }
 }

@@ -58,6 +58,7 @@ impl Project {
             file.set_len(0)?;
             file.rewind()?;
             file.write_all(opened.text.as_bytes())?;
+            git_history::accept(&opened.settings, &opened.rules).await?;
         }
 
         Ok(Initialised { git_findings, is_git_open, ..self.trust_first_text().await? })

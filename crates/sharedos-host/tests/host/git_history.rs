@@ -5,9 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::folder::Folder;
 
+/// Defines `secret`, which writes a file with a password of its own.
+const SECRET: &str = "secret() { echo PASSWORD=hunter2-$(echo $1 | cksum | tr -d ' ') > $1; }";
+
 fn repository(script: &str) -> Folder {
     let folder = Folder::new();
-    folder.sh(&format!("git init -b main; git add .; git commit -m first\n{script}"));
+    folder.sh(&format!("{SECRET}\ngit init -b main; git add .; git commit -m first\n{script}"));
     folder
 }
 
@@ -21,20 +24,20 @@ async fn findings(folder: &Folder) -> Vec<String> {
 }
 
 fn copies_of(paths: &str) -> Vec<String> {
-    let finding = |path| format!("git has a copy of {path}, which the rules refuse");
+    let finding = |path| format!("git has a copy of {path} with a password in it");
     paths.split_whitespace().map(finding).collect()
 }
 
 #[tokio::test]
-async fn a_refused_path_is_found_wherever_git_keeps_it() {
+async fn a_secret_is_found_wherever_git_keeps_it() {
     let folder = repository(
-        "touch deleted.pem; git add .; git commit -m add; git mv deleted.pem a; git commit -m move
-        git switch -c side; touch branch.pem; git add .; git commit -m side; git switch main
-        git merge --no-ff --no-commit side; touch merge.pem; git add .; git commit -m merge
-        touch amended.pem; git add .; git commit -m oops; git reset --hard HEAD~
-        touch stash.pem; git stash -u; echo more >> a; git stash
-        touch staged.pem; git add .
-        git init nested; cd nested; touch .env; git add .; git commit -m first; cd ..
+        "secret deleted.pem; git add .; git commit -m add; git mv deleted.pem a; git commit -m move
+        git switch -c side; secret branch.pem; git add .; git commit -m side; git switch main
+        git merge --no-ff --no-commit side; secret merge.pem; git add .; git commit -m merge
+        secret amended.pem; git add .; git commit -m oops; git reset --hard HEAD~
+        secret stash.pem; git stash -u; echo more >> a; git stash
+        secret staged.pem; git add .
+        git init nested; cd nested; secret .env; git add .; git commit -m first; cd ..
         git -c protocol.file.allow=always submodule add ./nested libs/gone
         git submodule deinit -f libs/gone",
     );
@@ -46,7 +49,7 @@ async fn a_refused_path_is_found_wherever_git_keeps_it() {
 #[tokio::test]
 async fn a_linked_worktree_has_the_history_of_its_repository() {
     let folder = repository(
-        "touch .env; git add .; git commit -m secret; git rm .env; git commit -m gone
+        "secret .env; git add .; git commit -m secret; git rm .env; git commit -m gone
         cd ..; mv project main; git -C main worktree add ../project",
     );
     assert_eq!(findings(&folder).await, copies_of(".env"));
@@ -54,7 +57,7 @@ async fn a_linked_worktree_has_the_history_of_its_repository() {
 
 #[tokio::test]
 async fn a_repository_that_cannot_be_read_stays_closed() {
-    let folder = repository("rm -rf .git/objects/??");
+    let folder = repository("echo [broken > .git/config");
     assert!(findings(&folder).await[0].starts_with(".git could not be checked"));
 }
 
@@ -76,10 +79,10 @@ async fn no_program_that_a_repository_names_is_run() {
 
 #[tokio::test]
 async fn a_later_look_covers_what_is_open_to_commands() {
-    for (script, expected) in [("", ".env"), ("touch early.pem; git add .", "")] {
+    for (script, expected) in [("", ".env"), ("secret early.pem; git add .", "")] {
         let folder = repository(script);
         folder.project().init().await.unwrap();
-        folder.sh("touch .env; git add .env");
+        folder.sh(&format!("{SECRET}; secret .env; git add .env"));
 
         let findings = folder.project().open().await.unwrap().git_findings().await.unwrap();
         assert_eq!(Vec::from_iter(findings.iter().map(ToString::to_string)), copies_of(expected));

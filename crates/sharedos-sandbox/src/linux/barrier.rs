@@ -11,6 +11,7 @@ use sharedos_kernel::Process;
 use sharedos_ports::ResourcePath;
 
 use super::channel::blocking;
+use super::git_gate::GitGate;
 use super::pause::{PATIENCE, Pause};
 use super::project;
 use super::views::Views;
@@ -18,6 +19,7 @@ use super::views::Views;
 pub(crate) struct Barrier {
     pub(super) process: Process,
     pub(super) pause: Pause,
+    pub(super) git: GitGate,
     /// They hold the barrier in turn.
     views: Weak<Views>,
     direct_folders: Vec<ResourcePath>,
@@ -29,13 +31,14 @@ impl Barrier {
     /// The views and folders were settled when the process had `labels_reviewed` labels.
     pub(super) fn new(
         process: Process,
+        git: GitGate,
         views: Weak<Views>,
         direct_folders: Vec<ResourcePath>,
         labels_reviewed: usize,
     ) -> Arc<Self> {
         let labels_reviewed = AtomicUsize::new(labels_reviewed);
         let pause = Pause::new(process.clone(), PATIENCE);
-        Arc::new(Self { process, pause, views, direct_folders, labels_reviewed })
+        Arc::new(Self { process, pause, git, views, direct_folders, labels_reviewed })
     }
 
     #[cfg(test)]
@@ -52,6 +55,7 @@ impl Barrier {
         Arc::new(Self {
             process: process.clone(),
             pause: Pause::new(process.clone(), patience),
+            git: GitGate::default(),
             views: Weak::new(),
             direct_folders,
             labels_reviewed: AtomicUsize::new(0),

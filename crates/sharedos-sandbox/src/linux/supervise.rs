@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::barrier::Barrier;
 use super::channel::blocking;
+use super::git_gate::GitGate;
 use super::git_settings::GitSettings;
 use super::launch::{self, Launch, Started};
 use super::net::Network;
@@ -22,6 +23,7 @@ use super::recorder::Recorder;
 use super::settler::Settler;
 use super::views::{IdleViews, Views};
 use super::{project, relay};
+use crate::GIT_CLOSED;
 use crate::confined::{Confined, KILLED};
 use crate::error::Error;
 use crate::home::{Home, HomeLock};
@@ -37,16 +39,27 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let Start { options, process, program, io, relay } = start;
     let epoch = process.epoch();
     let labels = process.session_labels().len();
-    let Surroundings { home, home_lock, sees_the_project, direct, direct_folders, git_settings } = {
+    let Surroundings {
+        home,
+        home_lock,
+        sees_the_project,
+        git,
+        direct,
+        direct_folders,
+        git_settings,
+    } = {
         let (options, process) = (Arc::clone(&options), process.clone());
         blocking(move || Surroundings::prepare(&options, &process)).await?
     };
     let views = views_for(&options, &process, idle.as_deref(), sees_the_project).await?;
     let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
-    let barrier = Barrier::new(process.clone(), behind_it, direct_folders, labels);
+    let barrier = Barrier::new(process.clone(), git, behind_it, direct_folders, labels);
     let repository = views.as_ref().and_then(|views| views.repository.clone());
     let recorder = options.project.as_ref().map(|it| Recorder::start(&process, it, repository));
     let is_command = idle.is_some();
+    if !is_command {
+        barrier.git.findings().iter().for_each(|finding| tracing::warn!("{finding:?}"));
+    }
     let settler = match recorder.as_ref().filter(|_| is_command) {
         Some(Recorder { entry, .. }) => Settler::start(&options, &process, entry).await?,
         None => None,
@@ -114,6 +127,7 @@ struct Surroundings {
     home: PathBuf,
     home_lock: HomeLock,
     sees_the_project: bool,
+    git: GitGate,
     direct: Vec<(OwnedFd, PathBuf)>,
     direct_folders: Vec<ResourcePath>,
     git_settings: GitSettings,
@@ -126,6 +140,7 @@ impl Surroundings {
             home: home.path().to_owned(),
             home_lock: home.enter()?,
             sees_the_project: false,
+            git: GitGate::new(options.git_check.clone(), process),
             direct: Vec::new(),
             direct_folders: Vec::new(),
             git_settings: GitSettings::default(),
@@ -227,7 +242,7 @@ impl Supervision {
         child.kill().await;
         drop(self.home_lock);
 
-        let Self { process, views, idle, recorder, settler, .. } = self;
+        let Self { process, views, idle, barrier, recorder, settler, .. } = self;
         let put_away = move || {
             let lost_writes = views.as_deref().map(Views::detach).unwrap_or_default();
             if let (Some(views), Some(idle)) = (views, idle) {
@@ -249,9 +264,12 @@ impl Supervision {
         };
         process.finish(exit_code).await;
         let exit_code = exit_code.unwrap_or(KILLED);
+        let mut refused = process.refusals();
+        refused.retain(|refusal| refusal.reason.as_str() != GIT_CLOSED);
         Finished {
             exit_code,
-            refused: process.refusals(),
+            refused,
+            git_closed: barrier.git.findings(),
             requests: process.requests(),
             lost_its_grant: cause == Some(Cause::GrantEnded),
             ended_by_outage: cause == Some(Cause::Outage),

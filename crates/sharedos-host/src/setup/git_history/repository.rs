@@ -1,143 +1,107 @@
-//! Finding git repositories, and reading from one that may be hostile.
+//! Finding git repositories.
 
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use sharedos_admin::{Error, Result};
-use sharedos_exec::Programs;
+use sharedos_sandbox::borrowed_objects;
 
-/// With these, git reads only the repository's own settings and objects.
-const ENVIRONMENT: [(&str, &str); 4] = [
-    ("GIT_CONFIG_NOSYSTEM", "1"),
-    ("GIT_CONFIG_GLOBAL", "/dev/null"),
-    ("GIT_NO_REPLACE_OBJECTS", "1"),
-    ("GIT_WORK_TREE", "/"),
-];
+use super::Examiner;
 
-/// Each path is named by the commit that brought it in, be that a first commit or a merge.
-/// Older stashes are only in the reflog.
-const LIST_HISTORY: [&str; 14] = [
-    "log",
-    "--all",
-    "--reflog",
-    "--root",
-    "-c",
-    "--name-only",
-    "-z",
-    "--format=",
-    "--no-renames",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-show-signature",
-    "--no-notes",
-    "--no-color",
-];
-
-/// Both paths start at the file root.
 pub(super) struct Repository {
-    /// The repository's folder, or a file that points to it.
+    /// The folder of its objects and refs, as rules know it. It starts at the file root.
     pub(super) git_folder: PathBuf,
-    pub(super) work_tree: PathBuf,
+    /// Where that really is.
+    pub(super) on_host: PathBuf,
+    /// Its own `objects`, and those that it borrows.
+    pub(super) object_folders: Vec<PathBuf>,
+    /// On the host. It can lie above the root.
+    work_tree: PathBuf,
 }
 
-/// The repositories at or below `root`, or `None` if the time ran out. It follows no link, and blocks.
-pub(super) fn find(root: &Path, deadline: Instant) -> Option<Vec<Repository>> {
-    let mut repositories = Vec::new();
-    let mut folders = vec![PathBuf::new()];
-    while let Some(folder) = folders.pop() {
-        if Instant::now() > deadline {
-            return None;
+impl Examiner {
+    /// The repositories at or below the root, and whether there was time to find them all.
+    pub(super) fn find_repositories(&self) -> (Vec<Repository>, bool) {
+        let mut repositories = Vec::new();
+        let mut folders = vec![PathBuf::new()];
+        while let Some(folder) = folders.pop() {
+            if Instant::now() > self.deadline {
+                return (repositories, false);
+            }
+            repositories.extend(self.repositories_in(&folder.join(".git")));
+            let names = subfolders(&self.root.join(&folder)).filter(|it| it != Path::new(".git"));
+            folders.extend(names.map(|name| folder.join(name)));
         }
-        let git_folder = folder.join(".git");
-        if is_repository(&root.join(&git_folder)) {
-            repositories.extend(submodules(root, &git_folder, &folder));
-            repositories.push(Repository { git_folder, work_tree: folder.clone() });
-        }
-        let names = subfolders(&root.join(&folder)).filter(|name| name != Path::new(".git"));
-        folders.extend(names.map(|name| folder.join(name)));
+        (repositories, true)
     }
-    Some(repositories)
-}
 
-/// Package caches leave an empty file named `.git`, to stop git from looking further up.
-fn is_repository(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| found.is_dir() || found.len() > 0)
-}
-
-/// A submodule's history stays in `modules`, under its name, even when it is not checked out.
-fn submodules(root: &Path, git_folder: &Path, work_tree: &Path) -> Vec<Repository> {
-    let mut found = Vec::new();
-    let mut candidates = vec![(git_folder.join("modules"), work_tree.to_owned())];
-    while let Some((git_folder, work_tree)) = candidates.pop() {
-        if root.join(&git_folder).is_symlink() {
-            continue;
+    /// The repository in one `.git`, and those of its submodules. A file of that name below the root
+    /// holds none, and only points into another `.git`.
+    pub(super) fn repositories_in(&self, git_folder: &Path) -> Vec<Repository> {
+        let is_roots = git_folder == Path::new(".git");
+        let (on_host, work_tree) = match is_roots.then(|| self.settings.outer_repository()) {
+            Some(Some(outer)) => (outer.folder, outer.top),
+            _ => (self.root.join(git_folder), self.root.join(git_folder).with_file_name("")),
+        };
+        let mut candidates = vec![Repository::new(git_folder.to_owned(), on_host, work_tree)];
+        let mut found = Vec::new();
+        while let Some(mut candidate) = candidates.pop() {
+            // The name of a submodule can have slashes.
+            if !candidate.has_objects() {
+                let names = subfolders(&candidate.on_host);
+                candidates.extend(names.map(|name| candidate.submodule(&name, &name)));
+                continue;
+            }
+            let worktrees = subfolders(&candidate.on_host.join("worktrees"));
+            let worktrees = worktrees.map(|name| Path::new("worktrees").join(name));
+            for modules in worktrees.chain([PathBuf::new()]).map(|own| own.join("modules")) {
+                let names = subfolders(&candidate.on_host.join(&modules));
+                candidates.extend(names.map(|it| candidate.submodule(&modules.join(&it), &it)));
+            }
+            candidate.object_folders.extend(borrowed_objects(&candidate.on_host, &self.root));
+            found.push(candidate);
         }
-        if root.join(&git_folder).join("HEAD").is_file() {
-            candidates.push((git_folder.join("modules"), work_tree.clone()));
-            found.push(Repository { git_folder, work_tree });
-            continue;
-        }
-        for name in subfolders(&root.join(&git_folder)) {
-            candidates.push((git_folder.join(&name), work_tree.join(&name)));
-        }
+        found
     }
-    found
+
+    /// The way from the root to the file that `repository` knows as `name`.
+    pub(super) fn path_of(&self, repository: &Repository, name: &str) -> PathBuf {
+        let file = repository.work_tree.join(name);
+        let mut ways = self.root.ancestors().enumerate().filter_map(|(steps_up, folder)| {
+            Some(Path::new(&"../".repeat(steps_up)).join(file.strip_prefix(folder).ok()?))
+        });
+        ways.next().unwrap_or_default()
+    }
 }
 
-/// What this user cannot list, a command cannot list either.
+impl Repository {
+    fn new(git_folder: PathBuf, on_host: PathBuf, work_tree: PathBuf) -> Self {
+        Self { git_folder, object_folders: vec![on_host.join("objects")], on_host, work_tree }
+    }
+
+    fn has_objects(&self) -> bool {
+        let is_top = self.git_folder.ends_with(".git");
+        self.on_host.join("objects").is_dir() && (is_top || self.on_host.join("HEAD").exists())
+    }
+
+    /// A submodule's history stays under its name, even when it is not checked out.
+    fn submodule(&self, below: &Path, name: &Path) -> Self {
+        Self::new(self.git_folder.join(below), self.on_host.join(below), self.work_tree.join(name))
+    }
+
+    /// The index of each of its worktrees.
+    pub(super) fn indexes(&self) -> Vec<PathBuf> {
+        let worktrees = self.on_host.join("worktrees");
+        let folders = subfolders(&worktrees).map(|name| worktrees.join(name));
+        let indexes = folders.chain([self.on_host.clone()]).map(|folder| folder.join("index"));
+        indexes.filter(|index| index.is_file()).collect()
+    }
+}
+
+/// It follows no link. What this user cannot list, a command cannot list either.
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let listing = (!folder.is_symlink()).then(|| fs::read_dir(folder).ok()).flatten();
+    let entries = listing.into_iter().flatten().flatten();
     let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     folders.map(|entry| entry.file_name().into())
-}
-
-/// Reads the repositories under a root, until a deadline.
-#[derive(Clone)]
-pub(super) struct Git {
-    pub(super) programs: Programs,
-    pub(super) root: PathBuf,
-    pub(super) deadline: Instant,
-}
-
-impl Git {
-    /// Each is a key, a newline and a value.
-    pub(super) async fn settings(&self, repository: &Repository) -> Result<BTreeSet<String>> {
-        self.list(repository, &["config", "--list", "-z"]).await
-    }
-
-    /// The paths in any commit or stash, and in the index. They start at the work tree.
-    pub(super) async fn stored_paths(&self, repository: &Repository) -> Result<BTreeSet<String>> {
-        let mut paths = self.list(repository, &LIST_HISTORY).await?;
-        paths.extend(self.list(repository, &["ls-files", "-z"]).await?);
-        Ok(paths)
-    }
-
-    async fn list(
-        &self,
-        repository: &Repository,
-        words: &'static [&str],
-    ) -> Result<BTreeSet<String>> {
-        let Self { programs, root, deadline } = self.clone();
-        let git_folder = root.join(&repository.git_folder);
-        let asking = tokio::task::spawn_blocking(move || {
-            let fixed = ENVIRONMENT.map(|(name, value)| (name, OsStr::new(value)));
-            let variables = fixed.into_iter().chain([("GIT_DIR", git_folder.as_os_str())]);
-            programs.git(Path::new("/"), words, variables, deadline)
-        });
-        let output = asking.await.map_err(Error::failed)?.map_err(|error| match error.kind() {
-            ErrorKind::TimedOut => Error::failed("git took too long"),
-            ErrorKind::FileTooLarge => Error::failed("its history is too large"),
-            _ => Error::failed(format!("cannot run git: {error}")),
-        })?;
-        let output = output.ok_or_else(|| {
-            Error::failed("git cannot read all of it; `git log --all --stat` may say why")
-        })?;
-        let entries = output.split(|byte| *byte == 0).filter(|entry| !entry.is_empty());
-        let distinct: BTreeSet<&[u8]> = entries.collect();
-        Ok(distinct.into_iter().map(|entry| String::from_utf8_lossy(entry).into_owned()).collect())
-    }
 }

@@ -128,7 +128,11 @@ impl Tree {
     pub(super) fn read(&mut self, node: INodeNo) -> io::Result<Arc<[u8]>> {
         let item = self.item(&self.path(node)?)?;
         self.patiently(|barrier| {
-            if let Err(denial) = barrier.process.access(&read_in_git("objects"), ReadWrite::Read) {
+            let wanted = read_in_git("objects");
+            if barrier.git.bars(&barrier.process, Act::Read, &wanted.resource) {
+                return Err(Errno::ACCESS.into());
+            }
+            if let Err(denial) = barrier.process.access(&wanted, ReadWrite::Read) {
                 known(Answer::from(&denial))?;
                 return Err(Errno::ACCESS.into());
             }

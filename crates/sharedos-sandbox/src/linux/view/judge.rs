@@ -132,7 +132,11 @@ impl Judge {
     fn asked(&self, act: Act, resource: &ResourceRef) -> Option<&Process> {
         let is_barred = self.own_files.is_never_visible(resource)
             || (act.is_change() && self.own_files.is_read_only(resource));
-        self.process().filter(|_| !is_barred)
+        self.process().filter(|_| !is_barred && !self.is_in_closed_git(act, resource))
+    }
+
+    fn is_in_closed_git(&self, act: Act, resource: &ResourceRef) -> bool {
+        self.barrier.as_ref().is_some_and(|it| it.git.bars(&it.process, act, resource))
     }
 
     /// Decides, with the charge and the record that go with a decision.
@@ -154,7 +158,11 @@ impl Judge {
 
     /// Refuses `act` whatever has been granted, and puts that on the record.
     pub(super) fn refuse(&self, act: Act, resource: &ResourceRef) -> io::Error {
-        self.refuse_for(ReasonCode::HostPolicyDenied, act, resource)
+        let reason = match self.is_in_closed_git(act, resource) {
+            true => ReasonCode::custom(crate::GIT_CLOSED),
+            false => ReasonCode::HostPolicyDenied,
+        };
+        self.refuse_for(reason, act, resource)
     }
 
     pub(super) fn refuse_for(
