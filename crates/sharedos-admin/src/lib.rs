@@ -27,6 +27,7 @@ mod index;
 pub mod input;
 mod login;
 pub mod lookup;
+mod offers;
 mod refusal_limit;
 mod requests;
 mod sessions;

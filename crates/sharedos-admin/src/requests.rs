@@ -10,7 +10,7 @@ use sharedos_store::sql::Request;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::lookup::by_prefix;
-use crate::tenant::{Acting, Tenant};
+use crate::tenant::Tenant;
 
 const TIME_FOR_A_PROCESS: Duration = Duration::from_hours(1);
 
@@ -68,7 +68,7 @@ impl Tenant {
         })
     }
 
-    async fn answerable_requests(&self) -> Result<Vec<Request>> {
+    pub(crate) async fn answerable_requests(&self) -> Result<Vec<Request>> {
         let mut requests = self.requests().await?;
         let superseded = self.store.superseded_requests(&self.id).await?;
         let owner = &self.owner;
@@ -96,7 +96,8 @@ impl Tenant {
             return Err(Error::invalid(problem));
         }
         let reason = Some(reason).filter(|reason| !reason.is_empty());
-        Ok(self.store.reject(request, reason, &self.operator()).await?)
+        let request = self.for_the_record(request, |_| true);
+        Ok(self.store.reject(&request, reason, &self.operator()).await?)
     }
 
     /// Grants what a pending request asks for. `request` must have been read from this tenant, and
@@ -121,11 +122,7 @@ impl Tenant {
         approval: Approval,
     ) -> Result<CapabilityGrant> {
         let asker = &request.identity;
-        let mut acting = Acting::new(asker.actor.clone(), asker.purpose.clone());
-        acting.via = Some(asker.authority.clone());
-        acting.session = Some(asker.session.clone());
-        let mut context = self.bare_context(&acting);
-        context.trace_id = asker.trace_id.clone();
+        let mut context = self.context_of(asker);
         context.now = request.escalation.requested_at;
 
         // Every grant of a tenant names the owner in each capability.

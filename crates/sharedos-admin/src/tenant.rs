@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use sharedos_ports::{
-    AccessContext, Address, AuditEvent, AuditSink, Id, NamespaceId, PortError, Purpose, Timestamp,
-    async_trait,
+    AccessContext, Address, AuditEvent, AuditSink, Id, Identity, NamespaceId, PortError, Purpose,
+    Timestamp, async_trait,
 };
 use sharedos_store::sql::{Operator, Store, StoreError};
 
@@ -81,6 +81,14 @@ impl Tenant {
             context.session = session;
         }
         context
+    }
+
+    /// The context in which `identity` has acted here, with no tool namespace switched on.
+    pub fn context_of(&self, identity: &Identity) -> AccessContext {
+        let mut acting = Acting::new(identity.actor.clone(), identity.purpose.clone());
+        acting.via = Some(identity.authority.clone());
+        acting.session = Some(identity.session.clone());
+        AccessContext { trace_id: identity.trace_id.clone(), ..self.bare_context(&acting) }
     }
 
     /// Whether the store answers, and can be written.

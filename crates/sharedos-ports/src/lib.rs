@@ -70,11 +70,11 @@ pub use self::names::{
     RuleName, Segment, ShortName, Timestamp, ToolName,
 };
 pub use self::operations::{
-    Call, CallContext, Delivery, DenialDetails, Escalation, EscalationRequest, EscalationSink,
-    EscalationStatus, FiledCall, Footprint, HandlerError, Hold, MessageDeliveryResult,
-    MessageEnvelope, MessageTransport, OperationError, Outcome, Progress, Provenance, ReadWrite,
-    Receipt, ReplayRecord, ReplayStore, Requester, ResourceOperation, ResourceProvider,
-    ResourceResult, Unanswered, Waiver, WantedCall,
+    Call, CallContext, Delivery, DenialDetails, DraftOffer, Escalation, EscalationRequest,
+    EscalationSink, EscalationStatus, FiledCall, Footprint, HandlerError, Hold,
+    MessageDeliveryResult, MessageEnvelope, MessageTransport, OperationError, Outcome, Progress,
+    Provenance, ReadWrite, Receipt, ReplayRecord, ReplayStore, Requester, ResourceOperation,
+    ResourceProvider, ResourceResult, Unanswered, Waiver, WantedCall,
 };
 pub use self::tools::{
     ContextToolProvider, NamespaceChoices, PathResolver, Tool, ToolAnnotations, ToolBuilder,

@@ -3,6 +3,7 @@
 
 mod call;
 mod details;
+mod draft_offer;
 mod escalation;
 mod handler_error;
 mod message;
@@ -13,6 +14,7 @@ mod resource;
 
 pub use call::{Call, CallContext, Hold, Progress, Requester, Unanswered};
 pub use details::DenialDetails;
+pub use draft_offer::DraftOffer;
 pub use escalation::{
     Escalation, EscalationRequest, EscalationSink, FiledCall, Waiver, WantedCall,
 };

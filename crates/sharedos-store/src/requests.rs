@@ -53,7 +53,8 @@ pub(crate) enum Admission {
     /// An earlier request speaks for it.
     Joined,
     Added,
-    /// It is listed in place of these, since it asks for all that they do. They can still be answered.
+    /// It is listed in place of these, since it asks for all that they do or offers newer drafts.
+    /// They can still be answered.
     Supersedes(Vec<Id>),
     NoRoom(HandlerError),
 }
@@ -115,7 +116,8 @@ impl Filed {
             return Admission::Joined;
         }
         // A request for other paths may be that of another process, and must stay in sight.
-        let covered = listed().filter(|other| self.covers(other));
+        let is_offer = self.escalation.drafts.is_some();
+        let covered = listed().filter(|other| is_offer || self.covers(other));
         let covered: Vec<_> = covered.map(|other| other.id().clone()).collect();
         if covered.is_empty() {
             self.find_room(earlier, now)
@@ -124,14 +126,18 @@ impl Filed {
         }
     }
 
+    /// Rejected drafts are gone, and later ones must not go unseen.
     fn bars_its_topic(&self, now: Timestamp) -> bool {
-        self.escalation.status == EscalationStatus::Rejected && now < self.holds_until
+        self.escalation.status == EscalationStatus::Rejected
+            && now < self.holds_until
+            && self.escalation.drafts.is_none()
     }
 
     /// Whether it asks for all that `other`, a request on the same topic, does.
     fn covers(&self, other: &Self) -> bool {
         let asked = self.escalation.capabilities();
-        other.rests_on().iter().all(|grant| self.rests_on().contains(grant))
+        self.escalation.drafts == other.escalation.drafts
+            && other.rests_on().iter().all(|grant| self.rests_on().contains(grant))
             && other.escalation.capabilities().iter().all(|wanted| asked.contains(wanted))
     }
 
@@ -164,6 +170,7 @@ impl Filed {
     /// Whether `answer` to this request also answers `other`, a request of the same actor.
     pub(crate) fn settles(&self, other: &Self, answer: &Answer, now: Timestamp) -> bool {
         let is_included = match answer {
+            _ if self.escalation.drafts.is_some() => other.id() == self.id(),
             Answer::Approved => self.covers(other),
             Answer::Rejected(_) => true,
         };

@@ -190,7 +190,8 @@ impl Tenant {
         Ok(self.store.revoke(found, &self.operator()).await?)
     }
 
-    /// Ends every grant that `holder` has, and returns those that had not been revoked yet.
+    /// Ends every grant that `holder` has, and returns those that had not been revoked yet. It also
+    /// withdraws the requests that offer its drafts.
     pub async fn revoke_all_of(&self, holder: &Address) -> Result<Vec<GrantId>> {
         let all = self.store.grants(&self.id).await?;
         // A mistyped name must fail, or the real actor's grants would stay in force unnoticed.
@@ -199,6 +200,8 @@ impl Tenant {
             .map_err(|error| Error::new(ErrorKind::NotFound, error))?;
 
         let held = all.into_iter().filter(|stored| stored.subject == *holder);
-        Ok(self.store.revoke(held.map(|stored| stored.id).collect(), &self.operator()).await?)
+        let revoked = self.store.revoke(held.map(|it| it.id).collect(), &self.operator()).await?;
+        self.withdraw_offers(|asker, _| asker.actor == *holder).await?;
+        Ok(revoked)
     }
 }

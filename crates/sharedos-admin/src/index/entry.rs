@@ -181,6 +181,8 @@ impl LogEntry {
         };
         self.changes.count() + self.counted_changes.len() > 0
             || self.kind == LogKind::Undo
+            // An approval that grants nothing has applied drafts.
+            || (self.kind == LogKind::Approve && self.grant_id.is_none())
             || (self.kind == LogKind::Call
                 && self.outcome == Some(AuditOutcome::Succeeded)
                 && self.resources.listed.iter().any(changes_a_file))

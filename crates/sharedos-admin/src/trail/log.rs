@@ -107,7 +107,10 @@ impl Tenant {
         }
         let mut alike = Vec::new();
         for Request { identity, escalation, .. } in waiting.iter().flatten() {
-            let needs = escalation.requested_authority.as_ref().map(|asked| &asked.id);
+            let needs = match &escalation.drafts {
+                Some(_) => Some(&escalation.id),
+                None => escalation.requested_authority.as_ref().map(|asked| &asked.id),
+            };
             if identity.actor == entry.actor
                 && identity.session == entry.session
                 && needs == asks_for.as_ref()

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::draft_offer::DraftOffer;
 use super::handler_error::HandlerError;
 use super::outcome::OperationError;
 use super::receipt::{EscalationStatus, Receipt};
@@ -90,6 +91,9 @@ pub struct Escalation {
     /// Present if grants cover what is asked for, and only rules that ask stand in the way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiver: Option<Waiver>,
+    /// Present if it asks for no authority, but that a person apply these drafts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drafts: Option<DraftOffer>,
     /// Whether a confined process asks, which cannot be allowed something just once.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_process: bool,
@@ -150,6 +154,7 @@ impl Escalation {
             requested_authority: None,
             call: None,
             waiver: None,
+            drafts: None,
             from_process: false,
             status: EscalationStatus::Pending,
             answer: None,
@@ -179,9 +184,13 @@ impl Escalation {
     }
 
     /// What makes two requests of one actor the same request. A process asks once about a rule,
-    /// however many paths it comes to, and once about a missing grant, whatever its purpose.
+    /// however many paths it comes to, and once about a missing grant, whatever its purpose. A
+    /// session makes one offer of drafts for each working tree.
     pub fn topic(&self, context: &AccessContext) -> serde_json::Result<Digest> {
         let AccessContext { authority, owner, purpose, session, .. } = context;
+        if let Some(offer) = &self.drafts {
+            return Digest::of_json(&("drafts", owner, session, &offer.root));
+        }
         let asked = self.requested_authority.as_ref().map(|asked| &asked.id);
         match (&self.call, &self.waiver) {
             (Some(call), waiver) => {

@@ -29,6 +29,13 @@ pub struct Request {
     pub escalation: Escalation,
 }
 
+impl Request {
+    /// `escalation`, as the actor of `context` would file it.
+    pub fn new(escalation: Escalation, context: &AccessContext) -> Self {
+        Self { identity: context.into(), escalation }
+    }
+}
+
 #[async_trait]
 impl EscalationSink for Store {
     async fn submit(
@@ -131,6 +138,26 @@ impl Store {
         self.resolve(request, Answer::Approved, Some(grant), by).await
     }
 
+    /// Approves a request that asks for no grant.
+    pub async fn accept(&self, request: &Request, by: &Operator) -> Result<()> {
+        self.resolve(request, Answer::Approved, None, by).await
+    }
+
+    /// Lets those of the requests `ids` that are pending expire now.
+    pub async fn withdraw(&self, ids: Vec<Id>) -> Result<()> {
+        let withdrawn = self.writer.write(move |batch| {
+            Box::pin(async move {
+                let now = Timestamp::now();
+                let sql = "UPDATE requests SET holds_until = $2 WHERE id = $1 AND resolved_at = 0";
+                for id in &ids {
+                    batch.query(sql, values![id, now]).await?;
+                }
+                batch.sweep_requests(now).await
+            })
+        });
+        withdrawn.await.map(drop)
+    }
+
     /// Turns a request down. The agent is told `reason`, which stays off the record.
     pub async fn reject(
         &self,
@@ -151,7 +178,10 @@ impl Store {
         let id = request.escalation.id.clone();
         let by = by.clone();
         let mut event = by.event(AuditKind::EscalationResolved, &by.owner, &by.owner);
-        event.outcome = if grant.is_some() { AuditOutcome::Allowed } else { AuditOutcome::Denied };
+        event.outcome = match answer {
+            Answer::Approved => AuditOutcome::Allowed,
+            Answer::Rejected(_) => AuditOutcome::Denied,
+        };
         event.identity = request.identity.clone().into();
         event.operation_id = Some(id.clone());
         event.grant_id = grant.as_ref().map(|grant| grant.id.clone());
