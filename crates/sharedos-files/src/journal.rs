@@ -50,8 +50,8 @@ pub use self::closing::Changed;
 pub use self::diff::{Diff, FileDiff, RefDiff, Version};
 pub use self::disk::OuterRepository;
 pub use self::drafts::{
-    Content, Draft, DraftKind, DraftLock, Drafts, NewDraft, Origin, Remaining, SetAside, Settled,
-    Signs, Standing,
+    Applied, Content, Draft, DraftKind, DraftLock, Drafts, Dropped, NewDraft, Offer, Origin,
+    Remaining, SetAside, Settled, Signs, Standing, Unapplied,
 };
 pub use self::entry::EntrySummary;
 pub use self::format::{Author, Key};

@@ -61,12 +61,19 @@ pub struct RefDiff {
     pub after: Option<String>,
 }
 
+impl RefDiff {
+    fn new(name: &str, before: &State, after: &State) -> Self {
+        let [before, after] = [before, after].map(|it| it.as_value().map(str::to_owned));
+        Self { name: name.to_owned(), before, after }
+    }
+}
+
 /// One side of a [`FileDiff`].
 #[derive(Debug)]
 pub struct Version {
-    state: State,
-    source: Option<Source>,
-    disk: Arc<Disk>,
+    pub(super) state: State,
+    pub(super) source: Option<Source>,
+    pub(super) disk: Arc<Disk>,
 }
 
 impl Version {
@@ -96,7 +103,7 @@ impl Version {
         self.source.as_ref().map(|source| source.open(&self.disk)).transpose()
     }
 
-    fn is_same_as(&self, other: &Self) -> bool {
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
         match (&self.source, &other.source) {
             (Some(own), Some(theirs)) => {
                 self.mode() == other.mode()
@@ -131,11 +138,7 @@ impl Journal {
             let (before, after) = (&first.change.before.state, &last.change.after.state);
             match key {
                 _ if before == after && *before != State::Unknown => {}
-                Key::Ref(name) => {
-                    let [before, after] =
-                        [before, after].map(|it| it.as_value().map(str::to_owned));
-                    diff.refs.push(RefDiff { name: name.clone(), before, after });
-                }
+                Key::Ref(name) => diff.refs.push(RefDiff::new(name, before, after)),
                 Key::Staged(path) => diff.staged.push(path.clone()),
                 Key::Path(path) => match key.git_folder() {
                     Some(folder) => *diff.git.entry(folder.to_owned()).or_default() += 1,
@@ -144,6 +147,21 @@ impl Journal {
             }
         }
         Ok(diff)
+    }
+
+    /// For each entry of `selection` that has moved a ref, oldest first, a diff of its refs alone.
+    pub fn moved_refs(&self, root: &Path, selection: &Selection) -> io::Result<Vec<Diff>> {
+        let mut diffs = Vec::new();
+        for entry in self.select(root, selection)? {
+            let refs = entry.net_changes().filter_map(|(key, before, after)| match key {
+                Key::Ref(name) => Some(RefDiff::new(name, &before.state, &after.state)),
+                _ => None,
+            });
+            let refs = refs.collect();
+            diffs.push(Diff { entries: vec![entry.summary()], refs, ..Diff::default() });
+        }
+        diffs.retain(|diff| !diff.refs.is_empty());
+        Ok(diffs)
     }
 }
 

@@ -16,8 +16,11 @@ mod aside;
 mod config;
 mod ignored;
 mod lock;
+mod offer;
 mod owners;
 mod pointers;
+mod reject;
+mod review;
 mod settle;
 mod settled;
 mod signs;
@@ -36,6 +39,8 @@ use tempfile::NamedTempFile;
 
 pub use self::apply::Content;
 pub use self::lock::DraftLock;
+pub use self::offer::{Applied, Offer, Unapplied};
+pub use self::reject::Dropped;
 pub use self::settled::{Remaining, SetAside, Settled, Standing};
 pub use self::signs::Signs;
 use super::Journal;
@@ -271,7 +276,7 @@ impl Drafts {
     }
 
     /// When `draft` was last changed.
-    pub(super) fn changed_at(&self, draft: &Draft) -> Option<Timestamp> {
+    pub fn changed_at(&self, draft: &Draft) -> Option<Timestamp> {
         let modified = |end| self.file(&draft.path, end).symlink_metadata().ok()?.modified().ok();
         jiff::Timestamp::try_from(modified("").max(modified(".json"))?).ok().map(Timestamp::from)
     }

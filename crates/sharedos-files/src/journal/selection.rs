@@ -30,6 +30,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether its `paths` take in `path`.
+    pub fn has_path(&self, path: &str) -> bool {
+        is_below(path, &self.paths)
+    }
+
     pub(super) fn takes_the_latest(&self) -> bool {
         self.id.is_none() && self.since.is_none() && self.actor.is_none() && self.session.is_none()
     }
@@ -58,8 +63,11 @@ impl Selection {
 /// With no `paths`, everything is. A ref lies below no path.
 pub(super) fn is_within(key: &Key, paths: &[String]) -> bool {
     let (Key::Path(path) | Key::Staged(path)) = key else { return paths.is_empty() };
-    let is_below = |top: &String| Path::new(path).starts_with(top) || top == ".";
-    paths.is_empty() || paths.iter().any(is_below)
+    is_below(path, paths)
+}
+
+pub(super) fn is_below(path: &str, tops: &[String]) -> bool {
+    tops.is_empty() || tops.iter().any(|top| Path::new(path).starts_with(top) || top == ".")
 }
 
 impl Entry {

@@ -75,6 +75,16 @@ impl Drafts {
         content: Content<impl Read>,
         entry: &EntryWriter,
     ) -> io::Result<()> {
+        self.write_to_host(draft, content, entry)?;
+        self.discard(&draft.path)
+    }
+
+    pub(super) fn write_to_host(
+        &self,
+        draft: &Draft,
+        content: Content<impl Read>,
+        entry: &EntryWriter,
+    ) -> io::Result<()> {
         let host = Host { disk: &self.owner.disk, entry };
         match content {
             Content::File(mode, bytes) => {
@@ -85,7 +95,7 @@ impl Drafts {
             }
             Content::Absence => host.remove(&draft.path)?,
         }
-        self.discard(&draft.path)
+        Ok(())
     }
 
     /// Whether the host has something else at the path of `draft` than when that began.
