@@ -40,6 +40,7 @@ impl Confined {
             git_closed: Vec::new(),
             changed: None,
             drafts: Settled::default(),
+            draft_requests: Vec::new(),
         })
     }
 

@@ -15,6 +15,7 @@
 //! `main`.
 
 mod confined;
+mod draft_report;
 mod error;
 mod excerpt;
 mod finding;

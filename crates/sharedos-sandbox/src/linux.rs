@@ -13,6 +13,7 @@ mod launch;
 mod mount;
 mod needs;
 mod net;
+mod offering;
 mod pause;
 mod project;
 mod recorder;

@@ -158,4 +158,7 @@ pub struct Finished {
     /// What became of its session's drafts, from just before it started until it ended.
     #[serde(default, skip_serializing_if = "Settled::is_empty")]
     pub drafts: Settled,
+    /// The request for earlier drafts, if it has just been rejected, and the one that offers these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub draft_requests: Vec<Receipt>,
 }

@@ -4,10 +4,11 @@ use std::fmt;
 
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
+use sharedos_files::journal::Drafts;
 use sharedos_kernel::{Kernel, Process, Turn};
 use sharedos_ports::{
     AccessContext, CallContext, HandlerError, InvalidValue, OperationError, Outcome, PortError,
-    ReasonCode, Tool,
+    ReasonCode, Receipt, Tool,
 };
 use tokio::net::UnixStream;
 
@@ -43,6 +44,19 @@ impl Sandbox {
         serve: impl Fn(UnixStream, AccessContext) -> BoxFuture<'static, ()> + Send + Sync + 'static,
     ) {
         self.0.set_relay(std::sync::Arc::new(serve));
+    }
+
+    /// Has `offer` put a session's drafts to a person when a command ends, and after a minute in which
+    /// none has changed. It gets the paths of those that need an approval, which may be none, and gives
+    /// the request. It is not called for a command that was ended with its grant.
+    pub fn on_drafts(
+        &self,
+        offer: impl Fn(Drafts, Vec<String>, AccessContext) -> BoxFuture<'static, Option<Receipt>>
+        + Send
+        + Sync
+        + 'static,
+    ) {
+        self.0.set_on_drafts(std::sync::Arc::new(offer));
     }
 
     /// Runs `program` on this process's terminal or standard streams, until it ends.

@@ -15,6 +15,7 @@ use sharedos_ports::{
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use crate::confined::Confined;
+use crate::draft_report::DraftReport;
 use crate::error::Error;
 use crate::excerpt::Excerpt;
 use crate::options::Program;
@@ -80,6 +81,9 @@ struct Output {
     /// What the command has changed in the project, outside caches. Check it for damage.
     #[serde(skip_serializing_if = "Option::is_none")]
     changed: Option<Changed>,
+    /// Your changes to protected files, which only you see so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drafts: Option<DraftReport>,
     /// The files that it changed through a memory map in vain, as on a full disk.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     lost_writes: Vec<String>,
@@ -172,6 +176,7 @@ async fn converse(mut confined: Confined, input: String, timeout: Duration) -> O
         lost_writes: finished.lost_writes.iter().map(ToString::to_string).collect(),
         changed: finished.changed,
         git_closed: finished.git_closed,
+        drafts: DraftReport::new(&finished.drafts, finished.draft_requests),
         cut_off,
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use sharedos_files::journal::Drafts;
 use sharedos_kernel::Process;
-use sharedos_ports::AccessContext;
+use sharedos_ports::{AccessContext, Receipt};
 use tokio::net::UnixStream;
 
 use crate::options::{Program, SandboxOptions};
@@ -13,6 +14,11 @@ use crate::options::{Program, SandboxOptions};
 pub(crate) type Relay =
     Arc<dyn Fn(UnixStream, AccessContext) -> BoxFuture<'static, ()> + Send + Sync>;
 
+/// Offers the drafts at some paths to a person, and gives the request.
+pub(crate) type OnDrafts = Arc<
+    dyn Fn(Drafts, Vec<String>, AccessContext) -> BoxFuture<'static, Option<Receipt>> + Send + Sync,
+>;
+
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "nothing starts there"))]
 pub(crate) struct Start {
     pub(crate) options: Arc<SandboxOptions>,
@@ -20,6 +26,7 @@ pub(crate) struct Start {
     pub(crate) program: Program,
     pub(crate) io: Streams,
     pub(crate) relay: Option<Relay>,
+    pub(crate) on_drafts: Option<OnDrafts>,
 }
 
 /// Where a process's standard streams lead.

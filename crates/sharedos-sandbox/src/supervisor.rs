@@ -10,7 +10,7 @@ use crate::confined::Confined;
 use crate::error::Error;
 use crate::options::{Program, SandboxOptions};
 use crate::platform::{self, IdleViews};
-use crate::start::{Relay, Start, Streams};
+use crate::start::{OnDrafts, Relay, Start, Streams};
 
 #[derive(Clone)]
 pub(crate) struct Supervisor(Arc<Shared>);
@@ -18,6 +18,7 @@ pub(crate) struct Supervisor(Arc<Shared>);
 struct Shared {
     options: Arc<SandboxOptions>,
     relay: Mutex<Option<Relay>>,
+    on_drafts: Mutex<Option<OnDrafts>>,
     idle_views: Arc<IdleViews>,
 }
 
@@ -25,7 +26,12 @@ impl Supervisor {
     pub(crate) fn new(mut options: SandboxOptions) -> Self {
         options.never_visible.push(options.homes.clone());
         let options = Arc::new(options);
-        Self(Arc::new(Shared { options, relay: Mutex::default(), idle_views: Arc::default() }))
+        Self(Arc::new(Shared {
+            options,
+            relay: Mutex::default(),
+            on_drafts: Mutex::default(),
+            idle_views: Arc::default(),
+        }))
     }
 
     pub(crate) fn root(&self) -> Option<&Path> {
@@ -36,6 +42,10 @@ impl Supervisor {
         *self.0.relay.lock() = Some(relay);
     }
 
+    pub(crate) fn set_on_drafts(&self, on_drafts: OnDrafts) {
+        *self.0.on_drafts.lock() = Some(on_drafts);
+    }
+
     /// A command gets the sandbox's variables and folders, its relay, and a view that may be warm.
     pub(crate) async fn start_command(
         &self,
@@ -43,11 +53,11 @@ impl Supervisor {
         mut program: Program,
         io: Streams,
     ) -> Result<Confined, Error> {
-        let Shared { options, relay, idle_views } = &*self.0;
+        let Shared { options, relay, on_drafts, idle_views } = &*self.0;
         program.env.splice(..0, options.env.iter().cloned());
         program.read.extend_from_slice(&options.read);
-        let relay = relay.lock().clone();
-        let start = Start { options: Arc::clone(options), process, program, io, relay };
+        let (relay, on_drafts) = (relay.lock().clone(), on_drafts.lock().clone());
+        let start = Start { options: Arc::clone(options), process, program, io, relay, on_drafts };
         platform::start(start, Some(Arc::clone(idle_views))).await
     }
 
@@ -58,7 +68,8 @@ impl Supervisor {
     ) -> Result<Confined, Error> {
         let options = Arc::clone(&self.0.options);
         program.read.extend_from_slice(&options.read);
-        let start = Start { options, process, program, io: Streams::Piped, relay: None };
+        let start =
+            Start { options, process, program, io: Streams::Piped, relay: None, on_drafts: None };
         platform::start(start, None).await
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sharedos_files::journal::{Drafts, EntryWriter, Settled, Signs, file_at};
+use sharedos_files::journal::{Drafts, EntryWriter, Settled, Signs, Standing, file_at};
 use sharedos_kernel::{Answer, Process};
 use sharedos_ports::{Action, Requirement};
 use tokio::time::sleep;
@@ -66,6 +66,13 @@ impl Settler {
             this.settled.lock().clone()
         };
         self.aside(last).await.unwrap_or_default()
+    }
+
+    /// The drafts, and the paths of those that were last found to need an approval. It blocks.
+    pub(super) fn offered(&self) -> (Drafts, Vec<String>) {
+        let settled = self.settled.lock();
+        let paths = settled.with(Standing::Offered).map(|draft| draft.path.clone());
+        (self.drafts.clone(), paths.collect())
     }
 
     async fn aside<T: Send + 'static>(self: &Arc<Self>, step: fn(&Self) -> T) -> io::Result<T> {

@@ -18,6 +18,7 @@ use super::git_gate::GitGate;
 use super::git_settings::GitSettings;
 use super::launch::{self, Launch, Started};
 use super::net::Network;
+use super::offering::Offering;
 use super::pause::Transient;
 use super::recorder::Recorder;
 use super::settler::Settler;
@@ -36,7 +37,7 @@ const BUS_ERROR: i32 = 128 + 7;
 /// Starts a process. A command has `idle`, from which its view of the project comes and to which that
 /// goes back. A server has a view of its own.
 pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
-    let Start { options, process, program, io, relay } = start;
+    let Start { options, process, program, io, relay, on_drafts } = start;
     let epoch = process.epoch();
     let labels = process.session_labels().len();
     let Surroundings {
@@ -106,6 +107,11 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         kill_when_dropped: Some(kill.clone().drop_guard()),
         finished,
     };
+    let offering = settler.clone().zip(on_drafts).map(|(settler, on_drafts)| Offering {
+        on_drafts,
+        settler,
+        process: process.clone(),
+    });
     let supervision = Supervision {
         home_lock,
         options,
@@ -115,6 +121,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         barrier,
         recorder,
         settler,
+        offering,
         relay,
         epoch,
     };
@@ -201,6 +208,7 @@ struct Supervision {
     barrier: Arc<Barrier>,
     recorder: Option<Recorder>,
     settler: Option<Arc<Settler>>,
+    offering: Option<Offering>,
     relay: Option<Relay>,
     /// The epoch in which the surroundings were settled.
     epoch: Digest,
@@ -229,6 +237,12 @@ impl Supervision {
                 None => pending().await,
             }
         };
+        let offering = async {
+            match &self.offering {
+                Some(offering) => offering.follow().await,
+                None => pending().await,
+            }
+        };
         let (exit_code, cause) = tokio::select! {
             status = running => (status.ok(), None),
             () = kill.cancelled() => (None, None),
@@ -236,13 +250,14 @@ impl Supervision {
             cause = self.follow_authority() => (None, Some(cause)),
             () = network.serve(proxy, listen, || ports_are_inside.notify_one()) => (None, None),
             _ = settling => (None, None),
+            never = offering => match never {},
             never = relaying => match never {},
         };
         self.barrier.pause.end();
         child.kill().await;
         drop(self.home_lock);
 
-        let Self { process, views, idle, barrier, recorder, settler, .. } = self;
+        let Self { process, views, idle, barrier, recorder, settler, offering, .. } = self;
         let put_away = move || {
             let lost_writes = views.as_deref().map(Views::detach).unwrap_or_default();
             if let (Some(views), Some(idle)) = (views, idle) {
@@ -263,6 +278,13 @@ impl Supervision {
             None => None,
         };
         process.finish(exit_code).await;
+        // Stopping an actor withdraws its request, so its end must file no new one.
+        let draft_requests = match offering {
+            Some(offering) if cause.is_none() && !process.is_record_down() => {
+                offering.finish().await
+            }
+            _ => Vec::new(),
+        };
         let exit_code = exit_code.unwrap_or(KILLED);
         let mut refused = process.refusals();
         refused.retain(|refusal| refusal.reason.as_str() != GIT_CLOSED);
@@ -276,6 +298,7 @@ impl Supervision {
             lost_writes,
             changed,
             drafts,
+            draft_requests,
         }
     }
 
