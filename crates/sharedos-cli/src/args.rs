@@ -143,10 +143,12 @@ pub(crate) enum Manage {
         #[arg(long, short)]
         follow: bool,
     },
-    /// Grant exactly what a request asks for
-    #[command(after_help = "Examples:\n  sharedos approve 3fa9\n  sharedos approve 3fa9 --for 8h")]
+    /// Grant exactly what a request asks for, or apply the drafts that it offers
+    #[command(
+        after_help = "Examples:\n  sharedos approve 3fa9\n  sharedos approve 3fa9 --for 8h\n  sharedos approve 3fa9 -- .github"
+    )]
     Approve(Approve),
-    /// Turn a request down
+    /// Turn a request down, and drop the drafts that it offers
     Reject {
         /// The request's id, or the start of it
         id: String,
@@ -407,7 +409,10 @@ pub(crate) struct Approve {
     /// Until it is revoked, for a host that a process asked for
     #[arg(long, conflicts_with_all = ["length", "amount"])]
     pub(crate) always: bool,
-    /// Do not ask for confirmation if there are warnings
+    /// Do not ask for confirmation, as of drafts or if there are warnings
     #[arg(long, short)]
     pub(crate) yes: bool,
+    /// Apply only the drafts of these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    pub(crate) paths: Vec<PathBuf>,
 }

@@ -40,14 +40,19 @@ pub(crate) fn warnings(warnings: impl IntoIterator<Item: Display>) {
 
 /// Asks on the terminal. Anything but a yes, such as an interruption, is a no.
 pub(crate) async fn confirm(question: &str) -> io::Result<bool> {
+    Ok(matches!(ask(&format!("{question} [y/N]")).await?.as_str(), "y" | "yes"))
+}
+
+/// The line with which the terminal answers, in lower case. After an interruption it is empty.
+pub(crate) async fn ask(question: &str) -> io::Result<String> {
     let stop = sharedos_host::stop_signal()?;
-    note!("{question} [y/N]");
+    note!("{question}");
     let reading = tokio::task::spawn_blocking(|| io::stdin().lines().next());
     let answer = tokio::select! {
         line = reading => line.map_err(io::Error::from)?.transpose()?,
         () = stop => None,
     };
-    Ok(matches!(answer.unwrap_or_default().trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(answer.unwrap_or_default().trim().to_lowercase())
 }
 
 pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {

@@ -13,4 +13,5 @@ pub(crate) mod what_if;
 
 pub use issue::Issued;
 pub use review::RequestReview;
+pub use sessions::Cleared;
 pub use standing::StandingChanges;

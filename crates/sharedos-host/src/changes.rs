@@ -2,13 +2,15 @@
 //!
 //! None of it needs a trusted configuration, since that may be what an agent has broken.
 
-use std::ffi::OsStr;
+mod git;
+mod protected_commits;
+
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use serde::Serialize;
+use sharedos_admin::text::safe;
 use sharedos_admin::{Acting, Error, ErrorKind, Result};
 use sharedos_files::Journal;
 use sharedos_files::journal::{Author, Diff, RefDiff, Selection, UndoPlan, Undone, is_object_id};
@@ -16,11 +18,12 @@ use sharedos_ports::{
     AuditEvent, AuditKind, AuditOutcome, Id, Identity, Purpose, Source, Timestamp, UndoStart,
 };
 
+pub use self::git::Commit;
+use self::git::{made_since, start_of};
+pub use self::protected_commits::ProtectedCommit;
 use crate::host::Host;
 
 const MAX_COMMITS: usize = 20;
-/// For all the branches of one diff.
-const TIME_FOR_GIT: Duration = Duration::from_secs(10);
 
 /// The commits that a branch has gained.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -31,16 +34,6 @@ pub struct Commits {
     pub listed: Vec<Commit>,
     /// Whether there are more.
     pub has_more: bool,
-}
-
-/// A commit. An agent chooses its subject, so escape that before you show it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Commit {
-    /// Its whole id.
-    pub id: String,
-    /// The start of its message.
-    pub subject: String,
 }
 
 impl Host {
@@ -54,20 +47,15 @@ impl Host {
     /// For each ref of `diff`, the commits that it has gained. There are none to give for one that is
     /// no local branch or detached `HEAD`, or if git cannot tell.
     pub async fn commits_in(&self, diff: &Diff) -> Result<Vec<Option<Commits>>> {
-        let top = self.settings().git_top().unwrap_or(self.root()?.to_owned());
-        let (programs, git_folder) = (self.settings().programs(), top.join(".git"));
-        let start = diff.entries.iter().map(|entry| entry.at).min().unwrap_or(Timestamp::MIN);
-        let ranges: Vec<_> = diff.refs.iter().map(|moved| gained_by(moved, start)).collect();
-        let deadline = Instant::now() + TIME_FOR_GIT;
+        let git = self.git_in(self.root()?);
+        let ranges: Vec<_> = diff.refs.iter().map(|it| gained_by(it, start_of(diff))).collect();
         let list = move |range: Option<[String; 2]>| {
-            let [tip, limit] = range.filter(|_| Instant::now() < deadline)?;
+            let [tip, limit] = range?;
             let count = format!("--max-count={}", MAX_COMMITS + 1);
-            let arguments =
-                ["rev-list", "--format=%x00%H %<(200,trunc)%s", &count, &tip, &limit, "--"];
-            let variables =
-                [("GIT_DIR", git_folder.as_os_str()), ("GIT_NO_REPLACE_OBJECTS", OsStr::new("1"))];
-            let printed = programs.git(Path::new("/"), &arguments, variables, deadline).ok()??;
-            Some(Commits::parse(&String::from_utf8_lossy(&printed)))
+            let mut commits = git.commits(&[&count, &tip, &limit])?;
+            let has_more = commits.len() > MAX_COMMITS;
+            commits.truncate(MAX_COMMITS);
+            Some(Commits { listed: commits, has_more })
         };
         blocking(move || Ok(ranges.into_iter().map(list).collect())).await
     }
@@ -87,8 +75,7 @@ impl Host {
         mut progress: impl FnMut(usize) + Send + 'static,
     ) -> Result<Undone> {
         let operator = self.operator();
-        let owner = Acting::new(operator.owner, Purpose::literal("administration"));
-        let author = Author::new(Identity::from(&self.bare_context(&owner)), Id::random());
+        let author = self.owner_as_author();
 
         // As a call is, it is on the record before it runs, so that no crash can hide it.
         let entries = plan.entries.iter().map(|entry| entry.id.clone()).collect();
@@ -100,7 +87,17 @@ impl Host {
         if !plan.entries.is_empty() {
             self.record_or_keep(event).await;
         }
-        blocking(move || plan.apply(author, &mut progress)).await
+        let undone = blocking(move || plan.apply(author, &mut progress)).await?;
+        // An entry's drafts go with it. An undo must not fail for want of a store.
+        if let Err(error) = self.review_offers().await {
+            tracing::warn!("a request may still offer drafts that were undone: {}", safe(error));
+        }
+        Ok(undone)
+    }
+
+    pub(crate) fn owner_as_author(&self) -> Author {
+        let owner = Acting::new(self.operator().owner, Purpose::literal("administration"));
+        Author::new(Identity::from(&self.bare_context(&owner)), Id::random())
     }
 
     /// How a [`Selection`] names `path`, which is absolute or starts from the current folder. It need
@@ -127,13 +124,13 @@ impl Host {
         }
     }
 
-    fn root(&self) -> Result<&Path> {
+    pub(crate) fn root(&self) -> Result<&Path> {
         self.settings().root.as_deref().ok_or_else(|| {
             Error::invalid("this project has no files to review or undo; set `root` under [files]")
         })
     }
 
-    fn undo_journal(&self) -> Result<Journal> {
+    pub(crate) fn undo_journal(&self) -> Result<Journal> {
         self.root()?;
         match &self.journal {
             Some(journal) if journal.can_undo() => Ok(journal.clone()),
@@ -148,18 +145,6 @@ impl Host {
     }
 }
 
-impl Commits {
-    fn parse(printed: &str) -> Self {
-        let lines = printed.lines().filter_map(|line| line.strip_prefix('\0')?.split_once(' '));
-        let mut commits = lines.map(|(id, subject)| Commit {
-            id: id.to_owned(),
-            subject: subject.trim_end().to_owned(),
-        });
-        let listed = commits.by_ref().take(MAX_COMMITS).collect();
-        Self { listed, has_more: commits.next().is_some() }
-    }
-}
-
 /// The arguments with which `git rev-list` finds what `moved` has gained since `start`.
 fn gained_by(moved: &RefDiff, start: Timestamp) -> Option<[String; 2]> {
     // An agent can write anything into a ref's file, such as an option.
@@ -168,12 +153,12 @@ fn gained_by(moved: &RefDiff, start: Timestamp) -> Option<[String; 2]> {
     let tip = moved.after.as_ref().filter(is_id).filter(|_| is_local)?;
     let limit = match moved.before.as_ref().filter(is_id) {
         Some(before) => format!("^{before}"),
-        None => format!("--max-age={}", jiff::Timestamp::from(start).as_second()),
+        None => made_since(start),
     };
     Some([tip.clone(), limit])
 }
 
-async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await.map_err(Error::failed)?;

@@ -28,6 +28,7 @@
 mod authority;
 mod changes;
 mod config;
+mod drafts;
 mod host;
 mod mailbox;
 mod project;
@@ -36,9 +37,10 @@ mod setup;
 mod warning;
 pub mod wording;
 
-pub use authority::{Issued, RequestReview, StandingChanges};
-pub use changes::{Commit, Commits};
+pub use authority::{Cleared, Issued, RequestReview, StandingChanges};
+pub use changes::{Commit, Commits, ProtectedCommit};
 pub use config::{Settings, Storage, parse_actions};
+pub use drafts::{Rejected, SessionDrafts};
 pub use host::Host;
 pub use project::store::StoreLoss;
 pub use project::{AbandonedStore, Project};

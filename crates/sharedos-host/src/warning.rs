@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use sharedos_admin::Error;
 use sharedos_admin::text::{grant_command, list, shell_word, short_id};
 use sharedos_clients::Client;
+use sharedos_files::journal::Unapplied;
 use sharedos_ports::{Action, Address, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
 
 /// Something that the operator should know. It displays as one sentence, which can quote agents
@@ -120,6 +121,30 @@ pub enum Warning {
     /// A request has no capability.
     #[error("it names nothing that an approval could grant")]
     NothingToGrant,
+    /// The journal cannot give the drafts that a request offers.
+    #[error("{0}")]
+    DraftsNotShown(Error),
+    /// The session no longer has at this path what its request offers.
+    #[error("the agent has changed its draft of {0:?} since; an approval applies what is shown")]
+    DraftHasChanged(String),
+    /// The draft at this path cannot be written to the host.
+    #[error("{path:?} {}", match .reason {
+        Unapplied::ChangedSince => "has been changed since it was drafted, and stays as it is".into(),
+        Unapplied::Hidden => "holds what the agent may not read, and is never replaced".into(),
+        Unapplied::Failed(error) => format!("cannot be written: {error}"),
+    })]
+    DraftUnapplied {
+        /// From the root.
+        path: String,
+        /// Why.
+        reason: Unapplied,
+    },
+    /// A command is writing the rejected draft at this path.
+    #[error("a command is still writing its draft of {0:?}, which will be offered again")]
+    DraftInUse(String),
+    /// Rejected drafts could not be taken out of git's index.
+    #[error("the drafts may still be staged, so look at `git status`: {0}")]
+    StillStaged(Error),
     /// An agent chose a request's needs itself.
     #[error(
         "it names no call, so an approval allows any call within what it asks, whatever it says"
@@ -219,4 +244,10 @@ pub enum Warning {
         /// The rule's name.
         rule: Option<Label>,
     },
+}
+
+impl From<(String, Unapplied)> for Warning {
+    fn from((path, reason): (String, Unapplied)) -> Self {
+        Self::DraftUnapplied { path, reason }
+    }
 }

@@ -4,6 +4,7 @@ mod activity;
 mod asking;
 mod chart;
 mod door;
+mod drafts;
 mod fields;
 mod grants;
 mod overview;

@@ -8,7 +8,7 @@ use sharedos_ports::{Address, Id, Timestamp};
 
 use crate::parse::{entry_id, name};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Selectors {
     /// An entry of `sharedos log` [default: the latest that changed a file]
     #[arg(value_parser = entry_id)]
@@ -34,6 +34,9 @@ pub(crate) struct Diff {
     /// Only count the changed lines of each file
     #[arg(long)]
     pub(crate) stat: bool,
+    /// Show the changes to protected files that only their agents see so far
+    #[arg(long, conflicts_with_all = ["id", "since"])]
+    pub(crate) drafts: bool,
 }
 
 #[derive(Args)]

@@ -2,6 +2,8 @@
 
 mod binary;
 mod comparison;
+mod drafts;
+mod files;
 mod order;
 mod patch;
 mod printer;
@@ -10,26 +12,29 @@ use std::io;
 
 use anstyle::Style;
 use serde_json::{Value, json};
-use sharedos_host::journal::{Diff, FileDiff, Version};
-use sharedos_host::text::{safe, shell_word};
-use sharedos_host::{Commits, Host, wording};
-use unicode_width::UnicodeWidthStr;
+use sharedos_host::journal::{Diff, FileDiff, Selection};
+use sharedos_host::text::safe;
+use sharedos_host::{Commits, Host, ProtectedCommit, wording};
 
-use self::comparison::Size;
-use self::printer::{ADDED, NOTE, Printer, REMOVED};
+use self::files::{file_as_json, write_files};
+use self::printer::{NOTE, Printer};
 use super::changes::{self, NOTHING_FITS, at_most, count};
 use crate::failure::Result;
 use crate::{args, pager, show};
 
 const LINES_OF_A_LIST: usize = 20;
-const WIDEST_NAME_COLUMN: usize = 60;
 
 pub(super) async fn run(host: &Host, options: args::Diff, json: bool) -> Result {
-    let mut diff = host.diff(&changes::selection(host, &options.selectors)?).await?;
+    let selection = changes::selection(host, &options.selectors)?;
+    if options.drafts {
+        return show_drafts(host, &selection, options.stat, json).await;
+    }
+    let mut diff = host.diff(&selection).await?;
+    let protected = host.protected_commits(&diff).await?;
     let commits = host.commits_in(&diff).await?;
     diff.files.sort_by_cached_key(order::rank);
     if json {
-        return Ok(show::json(&as_json(&diff, &commits))?);
+        return Ok(show::json(&as_json(&diff, &commits, &protected))?);
     }
     if diff.entries.is_empty() {
         note!("{NOTHING_FITS}");
@@ -38,16 +43,34 @@ pub(super) async fn run(host: &Host, options: args::Diff, json: bool) -> Result 
     Ok(pager::page(&host.settings().programs(), |stream| {
         let mut printer = Printer::new(stream);
         // `git apply` passes over all that comes before the first file.
-        summary(&diff, &commits).iter().try_for_each(|line| printer.line(NOTE, line))?;
+        let lines = [summary(&diff, &commits), wording::protected_commits(&protected)];
+        lines.iter().flatten().try_for_each(|line| printer.line(NOTE, line))?;
         if diff.files.is_empty() {
             return printer.line(Style::new(), "No file differs in the end.");
         }
-        printer.line(Style::new(), "")?;
-        if options.stat {
-            return write_sizes(&mut printer, &diff.files);
-        }
-        diff.files.iter().try_for_each(|file| patch::write(&mut printer, file))
+        write_files(&mut printer, &diff.files, options.stat)
     })?)
+}
+
+async fn show_drafts(host: &Host, selection: &Selection, stat: bool, json: bool) -> Result {
+    let all = host.drafts(selection).await?;
+    if json {
+        return Ok(show::json(&all.iter().map(drafts::as_json).collect::<Value>())?);
+    }
+    if all.is_empty() {
+        note!("There are no drafts.");
+        return Ok(());
+    }
+    let programs = host.settings().programs();
+    Ok(pager::page(&programs, |stream| drafts::write(&mut Printer::new(stream), &all, stat))?)
+}
+
+/// The patch of `files` in colour, with all that a terminal would act on spelled out.
+pub(super) fn patch_to_read(files: &[FileDiff]) -> io::Result<String> {
+    let mut patch = Vec::new();
+    let mut printer = Printer::to_read(&mut patch);
+    files.iter().try_for_each(|file| patch::write(&mut printer, file))?;
+    Ok(String::from_utf8_lossy(&patch).into_owned())
 }
 
 /// All that a patch cannot say. No line begins with words that an agent chose.
@@ -80,37 +103,7 @@ fn summary(diff: &Diff, commits: &[Option<Commits>]) -> Vec<String> {
     lines
 }
 
-fn status(file: &FileDiff) -> &'static str {
-    match (file.before.exists(), file.after.exists()) {
-        (false, _) => "created",
-        (_, false) => "deleted",
-        _ => "changed",
-    }
-}
-
-fn write_sizes(printer: &mut Printer<'_>, files: &[FileDiff]) -> io::Result<()> {
-    let names: Vec<_> = files.iter().map(|file| shell_word(&file.path)).collect();
-    let widths = names.iter().map(|name| name.width());
-    let column = widths.filter(|width| *width <= WIDEST_NAME_COLUMN).max().unwrap_or_default();
-    let (green, red) = (printer.style(ADDED), printer.style(REMOVED));
-    let (mut all_added, mut all_removed) = (0, 0);
-    for (file, name) in files.iter().zip(&names) {
-        let size = match Size::of(file) {
-            Ok(Size::Lines { added, removed }) => {
-                (all_added, all_removed) = (all_added + added, all_removed + removed);
-                format!("{green}+{added}{green:#} {red}-{removed}{red:#}")
-            }
-            Ok(Size::Binary) => "binary".to_owned(),
-            Err(omission) => omission.to_string(),
-        };
-        let padding = " ".repeat(column.saturating_sub(name.width()));
-        printer.line(Style::new(), &format!("{}  {name}{padding}  {size}", status(file)))?;
-    }
-    let (files, added) = (count(files.len(), "file"), count(all_added, "line"));
-    printer.line(Style::new(), &format!("{files}, {added} added, {all_removed} removed"))
-}
-
-fn as_json(diff: &Diff, commits: &[Option<Commits>]) -> Value {
+fn as_json(diff: &Diff, commits: &[Option<Commits>], protected: &[ProtectedCommit]) -> Value {
     let refs = diff.refs.iter().zip(commits).map(|(moved, commits)| {
         json!({ "name": moved.name, "before": moved.before, "after": moved.after, "commits": commits })
     });
@@ -118,34 +111,9 @@ fn as_json(diff: &Diff, commits: &[Option<Commits>]) -> Value {
         "entries": diff.entries,
         "files": diff.files.iter().map(file_as_json).collect::<Value>(),
         "refs": refs.collect::<Value>(),
+        "protectedCommits": protected,
         "staged": diff.staged,
         "git": diff.git,
         "skipped": diff.skipped,
-    })
-}
-
-fn file_as_json(file: &FileDiff) -> Value {
-    let version = |version: &Version| match version.link_target() {
-        Some(target) => json!({ "link": target.to_string_lossy() }),
-        None if version.exists() => {
-            let mode = version.mode().map(|mode| format!("{mode:o}"));
-            json!({ "mode": mode, "size": version.size() })
-        }
-        None => Value::Null,
-    };
-    let size = Size::of(file);
-    let lines = match size {
-        Ok(Size::Lines { added, removed }) => json!({ "added": added, "removed": removed }),
-        _ => Value::Null,
-    };
-    json!({
-        "path": file.path,
-        "status": status(file),
-        "before": version(&file.before),
-        "after": version(&file.after),
-        "lines": lines,
-        "isBinary": matches!(size, Ok(Size::Binary)),
-        "notCompared": size.err().map(|omission| omission.to_string()),
-        "hasOtherAuthors": file.has_other_authors,
     })
 }

@@ -1,20 +1,26 @@
 //! `sharedos requests`, `approve` and `reject`.
 
+mod describe;
+pub(super) mod drafts;
 mod follow;
 mod keyboard;
 
 use std::io::{self, IsTerminal};
 
 use serde_json::json;
-use sharedos_host::text::{list as joined, safe, safe_json, shell_word};
-use sharedos_host::{Approval, Host, Request, RequestReview, Warning, default_approval, wording};
-use sharedos_ports::FiledCall;
+use sharedos_host::text::safe;
+use sharedos_host::{Approval, Host, RequestReview, Warning, default_approval, wording};
 
+use self::describe::describe;
 pub(super) use self::follow::follow;
+use super::diff;
 use super::grants::show_issued;
 use crate::args::Approve;
-use crate::failure::{Result, Status};
-use crate::show::{self, BOLD};
+use crate::failure::{Result, Status, usage};
+use crate::show;
+
+/// A list of requests shows no more of one patch.
+const LINES_OF_A_PATCH: usize = 200;
 
 pub(super) async fn list(host: &Host, json: bool) -> Result {
     let mut reviews = Vec::new();
@@ -31,14 +37,22 @@ pub(super) async fn list(host: &Host, json: bool) -> Result {
         if index > 0 {
             say!("");
         }
-        show_review(review)?;
+        show_review(review, LINES_OF_A_PATCH)?;
         show_commands(review)?;
     }
     Ok(())
 }
 
-fn show_review(review: &RequestReview) -> io::Result<()> {
+fn show_review(review: &RequestReview, lines_of_a_patch: usize) -> io::Result<()> {
     say!("{}", describe(review));
+    let patch = diff::patch_to_read(&review.drafts)?;
+    let mut lines = patch.lines();
+    for line in lines.by_ref().take(lines_of_a_patch) {
+        say!("    {line}");
+    }
+    if let more @ 1.. = lines.count() {
+        say!("  and {more} more lines, which `sharedos diff --drafts` shows");
+    }
     show_warnings(&review.warnings)
 }
 
@@ -56,53 +70,16 @@ fn show_commands(review: &RequestReview) -> io::Result<()> {
     Ok(())
 }
 
-/// Who asks for what, on several lines.
-fn describe(RequestReview { request, labels, .. }: &RequestReview) -> String {
-    let Request { identity: asker, escalation, .. } = request;
-    let process = if escalation.from_process { "a process of " } else { "" };
-    let mut who = format!("{process}{}", safe(&asker.actor));
-    if asker.authority != asker.owner {
-        who.push_str(&format!(" via {}", safe(&asker.authority)));
-    }
-    let mut lines = vec![format!(
-        "{BOLD}{}{BOLD:#}  {who}, in session {}, for {}, at {}",
-        wording::id(&escalation.id),
-        shell_word(&asker.session),
-        shell_word(&asker.purpose),
-        wording::time(escalation.requested_at)
-    )];
-    lines.extend(escalation.call.iter().flat_map(describe_call));
-    for capability in escalation.capabilities() {
-        lines.push(format!("  asks     {}", wording::capability(capability)));
-    }
-    if let Some(waiver) = &escalation.waiver {
-        lines.push(format!("  rules    {}", joined(waiver.rules.iter().map(shell_word), ", ")));
-    }
-    for raised in labels {
-        let (label, origin) = (shell_word(&raised.label), wording::origin(raised));
-        lines.push(format!("  label    {label}, from {origin} at {}", wording::time(raised.at)));
-    }
-    lines.push(format!("  says     {}", safe(json!(escalation.reason))));
-    lines.join("\n")
-}
-
-fn describe_call(call: &FiledCall) -> Vec<String> {
-    let mut lines = Vec::new();
-    if let Some(tool) = &call.tool {
-        lines.push(format!("  calls    {}", safe(tool)));
-    }
-    // Show it in full, since this is what is approved.
-    if let Some(arguments) = &call.arguments {
-        lines.push(format!("  with     {}", safe_json(&arguments.to_string())));
-    }
-    if let Some(amount) = call.amount {
-        lines.push(format!("  amount   {amount}"));
-    }
-    lines
-}
-
 pub(super) async fn approve(host: &Host, options: Approve, json: bool) -> Result {
     let request = host.request(&options.id).await?;
+    if request.escalation.drafts.is_some() {
+        return drafts::approve(host, request, options, json).await;
+    }
+    if !options.paths.is_empty() {
+        return Err(usage(
+            "this request offers no drafts, so it is approved whole; leave out the paths",
+        ));
+    }
     let approval = match (options.length, options.amount) {
         (Some(length), Some(amount)) => Approval::UpTo(amount, length),
         (Some(length), None) => Approval::For(length),
@@ -127,7 +104,11 @@ pub(super) async fn approve(host: &Host, options: Approve, json: bool) -> Result
 }
 
 pub(super) async fn reject(host: &Host, id: &str, reason: Option<&str>, json: bool) -> Result {
-    let request = host.reject_because(id, reason.unwrap_or_default()).await?;
+    let (request, reason) = (host.request(id).await?, reason.unwrap_or_default());
+    if request.escalation.drafts.is_some() {
+        return drafts::reject(host, &request, reason, json).await;
+    }
+    host.reject_exactly(&request, reason).await?;
     if json {
         show::json(&json!({ "rejected": request.escalation.id }))?;
     } else {

@@ -4,9 +4,10 @@ use serde_json::json;
 use sharedos_host::text::{grant_command, safe, safe_json, safe_lines, shell_word};
 use sharedos_host::wording;
 use sharedos_host::{Acting, Host, ProgramEnd, Project};
-use sharedos_ports::{EscalationStatus, Outcome, ReasonCode, Receipt};
+use sharedos_ports::{EscalationStatus, Id, Outcome, ReasonCode, Receipt, Timestamp};
 
 use super::call::denied;
+use super::requests::drafts;
 use crate::args::Run;
 use crate::failure::{Result, Status};
 use crate::{logging, open};
@@ -21,13 +22,40 @@ pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
     let acting = open::acting(project, acting)?;
     let host = open::to_act_as(project, &acting).await?;
     let here = std::env::current_dir().ok();
+    let start = Timestamp::now();
     let running = host.run_program(&acting, asked.words, here.as_deref());
     let ending = match logging::held_during(running).await {
-        Ok(outcome) => report(&host, &acting, outcome, json),
+        Ok(outcome) => {
+            let offer = outcome.output().and_then(pending_offer).filter(|_| !json).cloned();
+            let ending = report(&host, &acting, outcome, json);
+            if let Some(id) = offer
+                && let Err(failure) = put_to_the_person(&host, &id, start).await
+            {
+                failure.report();
+            }
+            ending
+        }
         Err(error) => Err(error.into()),
     };
     host.close().await;
     ending
+}
+
+fn pending_offer(end: &ProgramEnd) -> Option<&Id> {
+    let pending = end.draft_requests.iter().find(|it| it.status == EscalationStatus::Pending);
+    pending.map(|request| &request.id)
+}
+
+/// Asks about the request `id`, unless it dates from before `start`, and so has been passed over.
+async fn put_to_the_person(host: &Host, id: &Id, start: Timestamp) -> Result {
+    if drafts::can_ask() {
+        let request = host.request(id.as_str()).await?;
+        if request.escalation.requested_at >= start {
+            return drafts::ask(host, request).await;
+        }
+    }
+    note!("{}", wording::how_to_answer(id));
+    Ok(())
 }
 
 fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool) -> Result {
@@ -42,6 +70,9 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                 lost_writes,
                 git_closed,
                 changed,
+                protected_commits,
+                drafts,
+                draft_requests,
                 is_record_behind,
                 ..
             } = output;
@@ -56,6 +87,9 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                     "lostWrites": lost_writes,
                     "gitClosed": git_closed,
                     "changed": changed,
+                    "protectedCommits": protected_commits,
+                    "drafts": drafts,
+                    "draftRequests": draft_requests,
                     "isRecordBehind": is_record_behind,
                 });
                 note!("{}", safe_json(&summary.to_string()));
@@ -93,6 +127,11 @@ fn report(host: &Host, acting: &Acting, outcome: Outcome<ProgramEnd>, json: bool
                 if let Some(changed) = &changed {
                     note!("{}", wording::changed(changed));
                 }
+                let is_rejected = |it: &&Receipt| it.status == EscalationStatus::Rejected;
+                draft_requests.iter().filter(is_rejected).for_each(show_request);
+                let lines =
+                    [wording::protected_commits(&protected_commits), wording::settled(&drafts)];
+                lines.iter().flatten().for_each(|line| note!("{line}"));
             }
             Err(Status::OfProgram(exit_code.try_into().unwrap_or(u8::MAX)).silently())
         }

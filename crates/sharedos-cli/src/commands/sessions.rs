@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 use sharedos_host::text::{self, safe, shell_word};
-use sharedos_host::{Host, wording};
+use sharedos_host::{Cleared, Host, wording};
 use sharedos_ports::{Address, Id};
 
 use crate::failure::{Result, Status, usage};
@@ -37,9 +37,9 @@ pub(super) async fn clear(host: &Host, actor: &Address, id: &Id, yes: bool, json
     if let Some(home) = home.as_deref().filter(|_| !yes) {
         confirm_emptying(home).await?;
     }
-    let labels = host.clear_session(actor, id).await?;
+    let Cleared { labels, set_aside, .. } = host.clear_session(actor, id).await?;
     if json {
-        let cleared = json!({ "actor": actor, "cleared": id, "labels": labels, "emptiedHome": home.is_some() });
+        let cleared = json!({ "actor": actor, "cleared": id, "labels": labels, "emptiedHome": home.is_some(), "setAside": set_aside });
         return Ok(show::json(&cleared)?);
     }
     say!("Cleared session {} of {}.", shell_word(id), shell_word(actor));
@@ -48,6 +48,12 @@ pub(super) async fn clear(host: &Host, actor: &Address, id: &Id, yes: bool, json
     }
     if home.is_some() {
         say!("Its home in the sandbox is empty.");
+    }
+    for entry in &set_aside {
+        say!(
+            "Its drafts are gone, and `sharedos diff {}` shows what they held.",
+            shell_word(entry)
+        );
     }
     note!("Start the agent on a new conversation: an old one still holds what it was shown.");
     Ok(())

@@ -25,7 +25,9 @@ impl Host {
     ) -> Result<Vec<Warning>> {
         let Request { identity, escalation, .. } = request;
         let mut warnings = Vec::new();
-        if escalation.capabilities().is_empty() {
+        if escalation.drafts.is_some() {
+            return Ok(warnings);
+        } else if escalation.capabilities().is_empty() {
             warnings.push(Warning::NothingToGrant);
         } else if escalation.call.is_none() && !escalation.from_process {
             warnings.push(Warning::NoCallNamed);
@@ -70,7 +72,8 @@ impl Host {
     }
 
     /// Grants exactly what a request asks for, and only for its purpose. `id` is as for
-    /// [`request`](crate::Tenant::request). Show the [warnings](Self::approval_warnings) first.
+    /// [`request`](crate::Tenant::request). Show the [warnings](Self::approval_warnings) first. A
+    /// request that offers drafts is answered by [`apply_drafts`](Self::apply_drafts) instead.
     pub async fn approve(&self, id: &str, approval: Approval) -> Result<Issued> {
         self.require_trust()?;
         self.approve_stored(&self.request(id).await?, approval).await
@@ -86,6 +89,9 @@ impl Host {
 
     /// `request` has just been read from the store, under a trusted configuration.
     async fn approve_stored(&self, request: &Request, approval: Approval) -> Result<Issued> {
+        if request.escalation.drafts.is_some() {
+            return Err(Error::invalid("the request offers drafts, and asks for no grant"));
+        }
         let warnings = self.approval_warnings(request, approval).await?;
         if self.needs_an_amount(request) && !matches!(approval, Approval::UpTo(..)) {
             return Err(Error::invalid(

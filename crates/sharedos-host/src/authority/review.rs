@@ -1,10 +1,12 @@
 //! A request with all that a person needs to answer it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 use sharedos_admin::text::{shell_word, short_id};
 use sharedos_admin::{Result, fingerprint};
+use sharedos_files::journal::FileDiff;
 use sharedos_kernel::Approval;
 use sharedos_ports::{Amount, Digest, RaisedLabel};
 use sharedos_store::sql::Request;
@@ -21,6 +23,8 @@ const AN_HOUR: Duration = Duration::from_hours(1);
 pub struct RequestReview {
     /// The request.
     pub request: Request,
+    /// What approving it would write, if it offers drafts.
+    pub drafts: Arc<[FileDiff]>,
     /// What the asking session has been shown, which may be where the request really comes from.
     pub labels: Vec<RaisedLabel>,
     /// What to know before giving the [default approval](crate::default_approval).
@@ -38,11 +42,15 @@ impl Host {
     pub async fn review(&self, request: Request) -> Result<RequestReview> {
         let asker = &request.identity;
         let needs_an_amount = self.needs_an_amount(&request);
-        let warnings = self.request_warnings(&request).await?;
+        let (drafts, warnings) = match request.escalation.drafts {
+            Some(_) => self.review_drafts(&request).await,
+            None => (Vec::new(), self.request_warnings(&request).await?),
+        };
         let mut wider_warnings = self.approval_warnings(&request, Approval::For(AN_HOUR)).await?;
         wider_warnings.retain(|new| warnings.iter().all(|old| old.to_string() != new.to_string()));
         Ok(RequestReview {
             labels: self.session_labels(&asker.actor, &asker.session).await?,
+            drafts: drafts.into(),
             warnings,
             wider_warnings,
             approvals: if needs_an_amount { Vec::new() } else { usual_approvals(&request) },
@@ -82,6 +90,9 @@ impl RequestReview {
         let id = shell_word(short_id(self.request.escalation.id.as_str()));
         let approve = format!("sharedos approve {id}");
         let mut commands = Vec::new();
+        if self.request.escalation.drafts.is_some() {
+            commands.push(("apply", approve.clone()));
+        }
         if self.needs_an_amount {
             commands.push(("an hour", format!("{approve} --for 1h --amount AMOUNT")));
         }

@@ -14,6 +14,16 @@ use crate::host::Host;
 /// How many of an actor's sessions are named to someone who has mistyped one.
 const MAX_SESSIONS_NAMED: usize = 5;
 
+/// What a session had until it was cleared.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cleared {
+    /// Its labels.
+    pub labels: Vec<Label>,
+    /// The entries of the journal that now hold its drafts.
+    pub set_aside: Vec<String>,
+}
+
 impl Host {
     /// The session's `HOME` in the sandbox, unless it is known to hold nothing.
     pub fn session_home(&self, actor: &Address, id: &Id) -> Result<Option<PathBuf>> {
@@ -25,24 +35,28 @@ impl Host {
         Ok((!is_empty).then(|| home.path().to_owned()))
     }
 
-    /// Deletes all in the session's [home](Self::session_home), and then removes its labels, on the
-    /// record. Returns the labels that it had.
+    /// Deletes all in the session's [home](Self::session_home), moves its drafts to the journal, and then
+    /// removes its labels, on the record.
     ///
     /// Call it only once the agent has forgotten what it was shown. It fails, and changes nothing,
     /// if the session has nothing to clear or a confined program still runs in it.
-    pub async fn clear_session(&self, actor: &Address, id: &Id) -> Result<Vec<Label>> {
+    pub async fn clear_session(&self, actor: &Address, id: &Id) -> Result<Cleared> {
         self.require_trust()?;
         let sessions = self.sessions(Some(actor)).await?;
         let has_labels = sessions.iter().any(|session| session.id == *id);
-        if !has_labels && self.session_home(actor, id)?.is_none() {
+        if !has_labels
+            && self.session_home(actor, id)?.is_none()
+            && !self.has_drafts(actor, id).await?
+        {
             return Err(nothing_to_clear(actor, id, &sessions));
         }
-        // The home goes first, so that a failure never leaves what was seen without its label.
+        // The labels go last, so that a failure never leaves what was seen without its label.
         let _locked = match self.home_of(actor, id)? {
             Some(home) => Some(empty(home).await?),
             None => None,
         };
-        self.tenant.clear_session(actor, id).await
+        let set_aside = self.clear_drafts(actor, id).await?;
+        Ok(Cleared { labels: self.tenant.clear_session(actor, id).await?, set_aside })
     }
 
     /// A user with no state folder has no sandbox, and so no homes.

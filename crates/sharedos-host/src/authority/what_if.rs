@@ -10,8 +10,8 @@ use sharedos_files::Files;
 use sharedos_kernel::{Kernel, KernelBuilder, Question, objection_if_granted};
 use sharedos_policy::{DenyCeiling, DenyRules};
 use sharedos_ports::{
-    AccessContext, AllowedDecision, AuthorizationDecision, AuthorizationRequest, Capability,
-    CapabilityGrant, DenialMetadata, Extent, GrantId, HandlerError, HostCeiling,
+    AccessContext, Action, AllowedDecision, AuthorizationDecision, AuthorizationRequest,
+    Capability, CapabilityGrant, DenialMetadata, Extent, GrantId, HandlerError, HostCeiling,
     HostCeilingVerdict, Label, LabelStore, Namespace, Phase, PortError, ReasonCode, Requirement,
     ResourceRef, Tool, ToolName, ToolRef,
 };
@@ -69,6 +69,25 @@ pub(crate) fn refusing_rule(
         let request = AuthorizationRequest::new(&capability.resource, action, Phase::Discovery);
         objection_if_granted(&ceiling, Some(rules), &request, context).ok()??.rule
     })
+}
+
+/// Whether a rule keeps the commands of `context` from changing `file`, or asks about that.
+pub(crate) fn is_protected(rules: &DenyRules, file: &ResourceRef, context: &AccessContext) -> bool {
+    let always = UnconditionalRules { sandbox_tool: Some(ToolName::literal(shell::TOOL)) };
+    let ceiling = WithLiftableRules { always, labels: Vec::new() };
+    let objection = |resource, action, waives| {
+        let action = Action::literal(action);
+        let mut request =
+            AuthorizationRequest::new(resource, &action, Phase::Invocation { arguments: None });
+        request.waives = waives;
+        objection_if_granted(&ceiling, Some(rules), &request, context).ok().flatten()
+    };
+    // A rule that asks about every command protects no file in particular.
+    let any_command = ResourceRef::new(Namespace::literal(shell::NAMESPACE), Default::default());
+    let asked_anyway = objection(&any_command, shell::RUN, &[]).map_or(Vec::new(), |it| it.ask);
+    ["create", "replace", "delete"]
+        .into_iter()
+        .any(|it| objection(file, it, &asked_anyway).is_some())
 }
 
 impl Host {

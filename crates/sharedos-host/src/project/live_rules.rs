@@ -52,6 +52,11 @@ impl LiveRules {
         Ok(self.aliases.last_added_to(self.as_written()?))
     }
 
+    /// The rules as they were last trusted, with the aliases that the project has now.
+    pub(crate) async fn last_trusted(&self) -> Result<DenyRules> {
+        self.aliases.add_to(self.project.config_in_force()?.rules).await
+    }
+
     fn as_written(&self) -> Result<DenyRules> {
         let text = read_text(self.project.file()).ok();
         let records = self.project.bytes_of_records(&self.settings.main_file);

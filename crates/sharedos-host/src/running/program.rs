@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use sharedos_admin::{Acting, Error, Result};
-use sharedos_files::journal::Changed;
+use sharedos_files::journal::{Changed, Settled};
 use sharedos_ports::{Outcome, Receipt, ResourceRef, ToolName};
 use sharedos_sandbox::{Finished, Program, shell};
 
+use crate::changes::ProtectedCommit;
 use crate::host::Host;
 use crate::running::Relay;
 use crate::running::sandbox::Refusal;
@@ -33,6 +34,12 @@ pub struct ProgramEnd {
     pub git_closed: Vec<String>,
     /// What it has changed that can be undone.
     pub changed: Option<Changed>,
+    /// The commits among that which change a protected file.
+    pub protected_commits: Vec<ProtectedCommit>,
+    /// What became of its session's drafts.
+    pub drafts: Settled,
+    /// The request for earlier drafts, if it has just been rejected, and the one that offers these.
+    pub draft_requests: Vec<Receipt>,
     /// Whether the store could not take all of its record. The rest waits in the journal for the next
     /// command.
     pub is_record_behind: bool,
@@ -77,8 +84,11 @@ impl Host {
                     lost_writes,
                     git_closed,
                     changed,
+                    drafts,
+                    draft_requests,
                     ..
                 } = output;
+                let protected_commits = self.protected_commits_of(changed.as_ref()).await;
                 let tool = ToolName::literal(shell::TOOL);
                 let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
                 Outcome::Succeeded {
@@ -91,6 +101,9 @@ impl Host {
                         lost_writes,
                         git_closed,
                         changed,
+                        protected_commits,
+                        drafts,
+                        draft_requests,
                         is_record_behind: self.is_record_behind.load(Ordering::Relaxed),
                     },
                 }

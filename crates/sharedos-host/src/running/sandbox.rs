@@ -66,7 +66,9 @@ impl Host {
         let configured = &self.settings().sandbox;
         let mut options = self.sandbox_options()?;
         options.env = variables(&configured.pass_env, &configured.env);
-        Ok(Sandbox::new(options))
+        let sandbox = Sandbox::new(options);
+        self.offer_drafts_of(&sandbox);
+        Ok(sandbox)
     }
 
     /// What holds for commands and servers alike.

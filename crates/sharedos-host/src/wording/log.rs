@@ -49,6 +49,9 @@ pub fn what(entry: &LogEntry) -> String {
             parts
         }
         LogKind::Revoke => vec![format!("revoked {grant} of {actor}")],
+        LogKind::Approve if entry.grant_id.is_none() => {
+            vec![format!("applied the drafts {request} of {actor}"), resources]
+        }
         LogKind::Approve => vec![format!("approved {request} of {actor} as {grant}"), resources],
         LogKind::Reject => vec![format!("rejected {request} of {actor}"), resources],
         LogKind::Clear => {

@@ -6,10 +6,11 @@ use maud::{Markup, html};
 use serde_json::Value;
 use sharedos_host::input::parse_duration;
 use sharedos_host::text::list as joined;
-use sharedos_host::{Approval, Host, Request, RequestReview, Result, wording};
+use sharedos_host::{Approval, Host, Request, RequestReview, Result, Warning, wording};
 use sharedos_ports::Amount;
 use sharedos_ports::limits::MAX_REASON_CHARS;
 
+use super::drafts;
 use super::fields::{Fields, hidden};
 use super::page::{Context, Done, empty, warnings};
 use super::text::{code, label, text, time};
@@ -51,6 +52,7 @@ async fn waiting(host: &Host) -> Result<Markup> {
 fn card(review: &RequestReview) -> Markup {
     let Request { identity: asker, escalation, .. } = &review.request;
     let call = escalation.call.as_ref();
+    let contents = drafts::contents(review);
     html! {
         article.card id={ "request-" (review.fingerprint().to_string()) } tabindex="0" {
             div.title {
@@ -59,6 +61,7 @@ fn card(review: &RequestReview) -> Markup {
                     (text(&asker.actor))
                     @match call.and_then(|call| call.tool.as_ref()) {
                         Some(tool) => { span.faint { " wants to call " } (code(tool)) }
+                        None if escalation.drafts.is_some() => span.faint { " offers changes to protected files" },
                         None => span.faint { " asks for more" },
                     }
                 }
@@ -75,6 +78,7 @@ fn card(review: &RequestReview) -> Markup {
                     dt { "Resources" }
                     @for capability in escalation.capabilities() { dd { (code(wording::capability(capability))) } }
                 }
+                (drafts::rows(review, contents.as_ref()))
                 @if let Some(waiver) = &escalation.waiver {
                     dt { "Rule that asks" } dd { (code(joined(&waiver.rules, ", "))) }
                 }
@@ -86,10 +90,12 @@ fn card(review: &RequestReview) -> Markup {
                 @for raised in &review.labels {
                     dd { (label(raised)) }
                 }
-                dt { "It says" } dd { q { (text(&escalation.reason)) } }
+                @if escalation.drafts.is_none() {
+                    dt { "It says" } dd { q { (text(&escalation.reason)) } }
+                }
             }
             (warnings(&review.warnings))
-            (answers(review))
+            (answers(review, contents.is_some()))
             p.notice.answered { "This has been answered elsewhere, or has grown into a new request." }
         }
     }
@@ -113,7 +119,7 @@ fn arguments(given: &Value) -> Markup {
     }
 }
 
-fn answers(review: &RequestReview) -> Markup {
+fn answers(review: &RequestReview, shows_drafts: bool) -> Markup {
     let shown = hidden("shown", review.fingerprint());
     let offers = |approval| review.approvals.contains(&approval);
     let amount = review.approvals.iter().find_map(|approval| match approval {
@@ -130,6 +136,9 @@ fn answers(review: &RequestReview) -> Markup {
             }
         }
         div.answers {
+            @if shows_drafts {
+                form method="post" action="approve" { (shown) (button("primary", 'y', "Apply")) }
+            }
             @if offers(Approval::Once) {
                 form method="post" action="approve" { (shown) (button("primary", 'y', "Approve once")) }
             }
@@ -168,6 +177,11 @@ pub(super) async fn approve(State(shared): Context, form: Fields) -> Redirect {
     let host = &shared.host;
     let act = async {
         let request = host.request_as_shown(&form.required("shown")?).await?;
+        if request.escalation.drafts.is_some() {
+            let (applied, _) = host.apply_drafts(&request, &[]).await?;
+            let words = wording::applied(&applied);
+            return Ok(Done(words, applied.left.into_iter().map(Warning::from).collect()));
+        }
         let approval = match (form.read("for", parse_duration)?, form.optional::<Amount>("amount")?)
         {
             (Some(length), Some(amount)) => Approval::UpTo(amount, length),
@@ -186,8 +200,14 @@ pub(super) async fn reject(State(shared): Context, form: Fields) -> Redirect {
     let host = &shared.host;
     let act = async {
         let request = host.request_as_shown(&form.required("shown")?).await?;
+        let words = format!("Rejected the request of {}.", request.identity.actor);
+        if request.escalation.drafts.is_some() {
+            let rejected = host.reject_drafts(&request, form.text("reason")).await?;
+            let words = joined([words].into_iter().chain(wording::rejected(&rejected)), " ");
+            return Ok(Done(words, rejected.warnings));
+        }
         host.reject_exactly(&request, form.text("reason")).await?;
-        Ok(Done(format!("Rejected the request of {}.", request.identity.actor), Vec::new()))
+        Ok(Done(words, Vec::new()))
     };
     shared.after(act.await, "requests")
 }

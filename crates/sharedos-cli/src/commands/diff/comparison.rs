@@ -114,3 +114,11 @@ impl Size {
         Ok(Self::Lines { added: lines.new.len() - kept, removed: lines.old.len() - kept })
     }
 }
+
+pub(super) fn status(file: &FileDiff) -> &'static str {
+    match (file.before.exists(), file.after.exists()) {
+        (false, _) => "created",
+        (_, false) => "deleted",
+        _ => "changed",
+    }
+}

@@ -9,7 +9,7 @@ use sharedos_host::text::{is_hidden, shell_word};
 use similar::{DiffOp, DiffTag, group_diff_ops};
 
 use super::binary;
-use super::comparison::{Blob, LINK, Lines, MAX_TEXT_BYTES, bytes_of, read_both};
+use super::comparison::{Blob, LINK, Lines, MAX_TEXT_BYTES, bytes_of, read_both, status};
 use super::printer::{ADDED, NOTE, Printer, RANGE, REMOVED};
 use crate::show::{self, BOLD};
 
@@ -33,7 +33,7 @@ pub(super) fn write(printer: &mut Printer<'_>, file: &FileDiff) -> io::Result<()
             if !printer.is_for_a_terminal {
                 show::warnings([format!("the patch leaves out {name}: {omission}")]);
             }
-            let status = super::status(file);
+            let status = status(file);
             return printer.line(NOTE, &format!("Not shown: {name} was {status}, but {omission}"));
         }
     };

@@ -26,6 +26,11 @@ impl<'a> Printer<'a> {
         Self { stream, is_for_a_terminal, has_colour: is_for_a_terminal && wants_colour }
     }
 
+    /// For lines that a person reads, wherever they go. Their writer must strip unwanted colour.
+    pub(super) fn to_read(stream: &'a mut dyn Write) -> Self {
+        Self { stream, is_for_a_terminal: true, has_colour: true }
+    }
+
     pub(super) fn style(&self, style: Style) -> Style {
         if self.has_colour { style } else { Style::new() }
     }

@@ -8,8 +8,9 @@ use sharedos_host::{Approval, Host, RequestReview, stop_signal, wording};
 use sharedos_ports::Id;
 
 use super::keyboard::Keyboard;
-use super::{show_commands, show_review, show_warnings};
+use super::{drafts, show_commands, show_review, show_warnings};
 use crate::commands::audit::TIME_BETWEEN_POLLS;
+use crate::commands::changes::count;
 use crate::commands::grants::announce;
 use crate::failure::{Result, Status};
 use crate::show::{self, BOLD};
@@ -54,7 +55,7 @@ async fn show_as_they_come(host: &Host, mut keyboard: Option<Keyboard>, json: bo
             continue;
         }
         say!("");
-        show_review(&review)?;
+        show_review(&review, usize::MAX)?;
         match &mut keyboard {
             Some(keyboard) => take_answer(host, keyboard, &review).await?,
             None => show_commands(&review)?,
@@ -78,6 +79,13 @@ async fn take_answer(host: &Host, keyboard: &mut Keyboard, review: &RequestRevie
     }
     let request = &review.request;
     let answered = match choice {
+        Choice::Approve(_) | Choice::Reject if request.escalation.drafts.is_some() => {
+            match drafts::answer(host, request, matches!(choice, Choice::Approve(_))).await {
+                Ok(words) => say!("{words}"),
+                Err(error) => show::warnings([error]),
+            }
+            return Ok(());
+        }
         Choice::Approve(how) => host.approve_exactly(request, how).await.map(|it| Some(it.grant)),
         Choice::Reject => host.reject_exactly(request, "").await.map(|()| None),
         Choice::Skip => return Ok(()),
@@ -93,6 +101,10 @@ async fn take_answer(host: &Host, keyboard: &mut Keyboard, review: &RequestRevie
 
 fn offers(review: &RequestReview) -> Vec<Offer> {
     let mut offers = Vec::new();
+    if let files @ 1.. = review.drafts.len() {
+        let words = format!("apply {}", count(files, "draft"));
+        offers.push(('y', words, Choice::Approve(Approval::Once)));
+    }
     for approval in &review.approvals {
         let (key, words) = match approval {
             Approval::Once => ('y', "once".to_owned()),

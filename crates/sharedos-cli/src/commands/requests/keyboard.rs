@@ -9,7 +9,7 @@ use rustix::termios::{
 use tokio::sync::mpsc;
 
 /// A key that comes this soon after a question was meant for what was on the screen before.
-const TIME_TO_SEE: Duration = Duration::from_millis(400);
+pub(super) const TIME_TO_SEE: Duration = Duration::from_millis(400);
 
 /// The terminal is as it was once this is dropped.
 pub(super) struct Keyboard {
