@@ -45,7 +45,7 @@ pub struct SandboxOptions {
     pub direct: Vec<ResourcePath>,
     /// Files and folders of the host's that no process may see, wherever they lie.
     pub never_visible: Vec<PathBuf>,
-    /// Files of the project that no process may change, and that it sees only if git tracks them.
+    /// Files of the project that no process may change, and that it sees only as git tracks them.
     pub read_only: Vec<PathBuf>,
     /// What can close git to a process, whatever is granted.
     pub git_check: Option<GitCheck>,

@@ -67,7 +67,9 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     };
     if let (Some(views), Some(Recorder { entry, .. })) = (&views, &recorder) {
         let (views, barrier, entry) = (Arc::clone(views), Arc::clone(&barrier), Arc::clone(entry));
-        blocking(move || views.attach(&barrier, &entry)).await?;
+        // A server never drafts.
+        let drafts = idle.is_some().then(|| entry.drafts().ok()).flatten().flatten();
+        blocking(move || views.attach(&barrier, &entry, drafts.as_ref())).await?;
     }
 
     let root = options.project.as_ref().map(|(root, _)| root.clone());

@@ -12,22 +12,27 @@ mod changes;
 mod contents;
 mod descriptors;
 mod disk;
+mod drafting;
 mod effects;
+mod git_files;
 mod judge;
 mod listing;
 mod locks;
 mod lookup;
+mod move_plan;
+mod moving;
 mod nodes;
 mod notifier;
+mod overlay;
 mod protocol;
 mod review;
 mod shared_memory;
+mod sight;
 mod spec;
-mod stand_ins;
 mod state;
+mod substitutes;
 #[cfg(all(test, feature = "confinement"))]
 mod tests;
-mod tracked;
 mod tree;
 mod waiting;
 mod watcher;
@@ -42,7 +47,7 @@ use std::thread;
 
 use fuser::{Config, Session, SessionACL};
 use parking_lot::Mutex;
-use sharedos_files::journal::EntryWriter;
+use sharedos_files::journal::{Drafts, EntryWriter};
 use sharedos_ports::ResourceRef;
 
 pub(super) use self::judge::{Act, FILES};
@@ -84,8 +89,15 @@ impl View {
     }
 
     /// Decides for the barrier's process from now on, and takes in the host's edits so far. It blocks.
-    pub(crate) fn attach(&self, barrier: Arc<Barrier>, entry: Arc<EntryWriter>) -> io::Result<()> {
-        self.state.lock().attach(barrier, entry);
+    ///
+    /// Without `drafts`, what the rules refuse is refused whether or not they draft.
+    pub(crate) fn attach(
+        &self,
+        barrier: Arc<Barrier>,
+        entry: Arc<EntryWriter>,
+        drafts: Option<Drafts>,
+    ) -> io::Result<()> {
+        self.state.lock().attach(barrier, entry, drafts)?;
         self.watcher.catch_up()
     }
 

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sharedos_files::Files;
-use sharedos_files::journal::{EntryWriter, OuterRepository, file_at};
+use sharedos_files::journal::{Drafts, EntryWriter, OuterRepository, file_at};
 use sharedos_kernel::{Answer, Process};
-use sharedos_ports::{AccessContext, ResourcePath, ResourceRef, Segment};
+use sharedos_ports::{AccessContext, Digest, ResourcePath, ResourceRef, Segment};
 
 use super::barrier::Barrier;
 use super::mount::Mounts;
@@ -72,11 +72,14 @@ impl Views {
         // Only one folder can be `files:/.git`, so the root may not get another.
         let mut never_visible = options.never_visible.clone();
         never_visible.extend(above.map(|_| root.join(".git")));
+        let substitutes = format!("{:.32}", Digest::of_bytes(root.as_os_str().as_encoded_bytes()));
         let mut views = Vec::new();
         for ((folder, base), device) in folders.into_iter().zip(devices) {
             let spec = ViewSpec {
                 folder,
                 base,
+                project: (root.clone(), repository.clone()),
+                substitutes: options.homes.join("substitutes").join(&substitutes),
                 helper: options.helper.clone(),
                 files: files.clone(),
                 never_visible: never_visible.clone(),
@@ -94,9 +97,11 @@ impl Views {
         &self,
         barrier: &Arc<Barrier>,
         entry: &Arc<EntryWriter>,
+        drafts: Option<&Drafts>,
     ) -> io::Result<()> {
         self.rest_of_tree.iter().for_each(|rest| rest.attach(Some(Arc::clone(barrier))));
-        self.views.iter().try_for_each(|view| view.attach(Arc::clone(barrier), Arc::clone(entry)))
+        let attach = |view: &View| view.attach(barrier.clone(), entry.clone(), drafts.cloned());
+        self.views.iter().try_for_each(attach)
     }
 
     pub(super) fn authority_changed(&self) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Making, linking, renaming and removing names, and changing a file's attributes.
+//! Making, linking and removing names, and changing a file's attributes.
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -6,16 +6,16 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use fuser::{FileAttr, FileHandle, INodeNo, TimeOrNow};
-use rustix::fs::{
-    AtFlags, FileType, OFlags, RenameFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT,
-};
+use rustix::fs::{AtFlags, FileType, OFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
-use sharedos_kernel::Permit;
+use sharedos_files::journal::{DraftKind, NewDraft};
 use sharedos_ports::{ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
-use super::judge::{Act, first};
+use super::judge::Act;
 use super::lookup::Lookup;
+use super::overlay::Layer;
+use super::sight::{Seen, Sight};
 use super::state::State;
 use super::tree::{Dentry, Maker, Thread, spell};
 
@@ -31,24 +31,42 @@ pub(super) struct NewAttributes {
     pub(super) thread: Thread,
 }
 
-/// What it takes to move a file and all that it holds.
-#[derive(Default)]
-struct MovePlan {
-    needs: Vec<(Act, ResourceRef)>,
-    /// The old and the new name of each.
-    moves: Vec<(ResourceRef, ResourceRef)>,
-}
-
 impl State {
     pub(super) fn make_folder(&mut self, dentry: Dentry, mode: u32) -> io::Result<Lookup> {
-        // As with `files.create`, the right to make a file covers the folders above it.
-        let mut purpose = dentry.resource.clone();
-        if !self.judge.would(Act::Create, &purpose)? {
-            purpose = self.judge.granted_below(Act::Create, &purpose)?.pop().unwrap_or(purpose);
-        }
-        let permit = self.judge.require(Act::Create, &purpose)?;
-        let made = self.effects(permit)?.make_folder(&dentry, mode)?;
+        let made = self.make_folder_at(&dentry, mode)?;
         self.enter_new(dentry, made)
+    }
+
+    /// A folder is real wherever it can be, since what is made in it need not be protected.
+    pub(super) fn make_folder_at(&mut self, dentry: &Dentry, mode: u32) -> io::Result<Seen> {
+        let resource = &dentry.resource;
+        // As with `files.create`, the right to make a file covers the folders above it.
+        let mut purpose = resource.clone();
+        if !self.judge.would(Act::Create, resource)? {
+            purpose = self.judge.granted_below(Act::Create, resource)?.pop().unwrap_or(purpose);
+        }
+        let is_for_a_grant = purpose != *resource && dentry.layer.is_host();
+        if is_for_a_grant || !self.drafts(&[Act::Create], dentry, None)? {
+            let permit = self.judge.require(Act::Create, &purpose)?;
+            return self.effects(permit)?.make_folder(dentry, mode).map(Seen::on_host);
+        }
+
+        let permit = self.judge.require_draft(Act::Create, resource)?;
+        let beneath = self.see_beneath(dentry.host_folder(), resource)?;
+        let is_absent =
+            self.tree.overlay.draft(resource).map(|it| it.kind) == Some(DraftKind::Absence);
+        match beneath {
+            Sight::Shown(folder) if is_absent && folder.file.metadata.is_dir() => {
+                self.discard_draft(&permit, resource).map(|()| folder)
+            }
+            Sight::Missing => {
+                if is_absent {
+                    self.discard_draft(&permit, resource)?;
+                }
+                self.effects(permit)?.make_folder(dentry, mode).map(Seen::on_host)
+            }
+            _ => Ok(self.make_draft(dentry, Act::Create, NewDraft::Folder)?.0),
+        }
     }
 
     /// A FIFO or a socket works within the sandbox alone. The host sees only its name.
@@ -57,18 +75,29 @@ impl State {
         if !matches!(kind, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
             return Err(Errno::PERM.into());
         }
-        let permit = self.judge.require(Act::Create, &dentry.resource)?;
-        let made = self.effects(permit)?.make_special(&dentry, kind, mode)?;
+        let made = if !self.drafts(&[Act::Create], &dentry, None)? {
+            let permit = self.judge.require(Act::Create, &dentry.resource)?;
+            Seen::on_host(self.effects(permit)?.make_special(&dentry, kind, mode)?)
+        } else if kind == FileType::RegularFile {
+            self.make_draft(&dentry, Act::Create, NewDraft::File(mode, &mut io::empty()))?.0
+        } else {
+            return Err(self.judge.refuse(Act::Create, &dentry.resource));
+        };
         self.enter_new(dentry, made)
     }
 
     pub(super) fn make_symlink(&mut self, dentry: Dentry, target: &Path) -> io::Result<Lookup> {
-        let permit = self.judge.require_link(&dentry.resource)?;
-        let made = self.effects(permit)?.make_symlink(&dentry, target)?;
+        let acts = [self.judge.needed_for_link(&dentry.resource)?, vec![Act::Create]].concat();
+        let made = if self.drafts(&acts, &dentry, None)? {
+            self.make_draft(&dentry, Act::Create, NewDraft::Link(target))?.0
+        } else {
+            let permit = self.judge.require_link(&dentry.resource)?;
+            Seen::on_host(self.effects(permit)?.make_symlink(&dentry, target)?)
+        };
         self.enter_new(dentry, made)
     }
 
-    fn enter_new(&mut self, mut dentry: Dentry, made: HostFile) -> io::Result<Lookup> {
+    fn enter_new(&mut self, mut dentry: Dentry, made: Seen) -> io::Result<Lookup> {
         // The host may have put another file there already, so this one is not known to be new.
         let lookup = self.enter_made(&mut dentry, made)?;
         let node = self.tree.nodes.get_mut(lookup.attributes.ino)?;
@@ -76,33 +105,35 @@ impl State {
         Ok(lookup)
     }
 
-    pub(super) fn enter_made(
-        &mut self,
-        dentry: &mut Dentry,
-        mut made: HostFile,
-    ) -> io::Result<Lookup> {
+    pub(super) fn enter_made(&mut self, dentry: &mut Dentry, mut made: Seen) -> io::Result<Lookup> {
         self.folder_changed(dentry)?;
         let nodes = &mut self.tree.nodes;
         // A node of this number can only be that of a file which is gone.
-        let number = nodes.number_of(&made.metadata);
+        let number = nodes.number_of(&made.file.metadata);
         if let Ok(earlier) = nodes.get_mut(number) {
             earlier.attributes.nlink = 0;
         }
-        nodes.enter(&dentry.name, &mut made)?;
+        nodes.enter(&dentry.name, &mut made.file, made.layer)?;
         nodes.get_mut(number)?.is_own = true;
         self.describe(dentry.name.folder, number)
     }
 
-    fn folder_changed(&mut self, dentry: &mut Dentry) -> io::Result<()> {
+    pub(super) fn folder_changed(&mut self, dentry: &mut Dentry) -> io::Result<()> {
         dentry.folder.refresh()?;
         self.tree.nodes.get_mut(dentry.name.folder)?.changed_by_process(&dentry.folder.metadata)
     }
 
     /// Whoever has the new name can read and write the file, so the old one must allow both.
     pub(super) fn link(&mut self, number: INodeNo, mut dentry: Dentry) -> io::Result<Lookup> {
-        self.stand_ins.refuse(number)?;
         let mut found = self.tree.find(number)?;
         self.keep_links_together(&found.resource, &dentry.resource)?;
+        // A draft has no hard links.
+        if !found.layer.is_host()
+            || self.needs_draft(Act::Replace, &found)?
+            || self.drafts(&[Act::Create], &dentry, None)?
+        {
+            return Err(Errno::XDEV.into());
+        }
         self.judge.require_read(&found)?;
         self.judge.require_change(&found, Act::Replace)?;
         let permit = if found.file.metadata.is_symlink() {
@@ -115,24 +146,71 @@ impl State {
         self.folder_changed(&mut dentry)?;
         found.file.refresh()?;
         self.tree.nodes.get_mut(number)?.changed_by_process(&found.file.metadata)?;
-        let number = self.tree.nodes.enter(&dentry.name, &mut found.file)?;
+        let number = self.tree.nodes.enter(&dentry.name, &mut found.file, Layer::Host)?;
         self.describe(dentry.name.folder, number)
     }
 
-    pub(super) fn remove(&mut self, mut dentry: Dentry, flags: AtFlags) -> io::Result<()> {
-        let permit = self.judge.require(Act::Delete, &dentry.resource)?;
-        let file = self.visible_file(&dentry)?.ok_or(Errno::NOENT)?;
-        self.effects(permit)?.remove(&dentry, flags)?;
-        self.name_removed(&dentry, file)?;
+    pub(super) fn remove(&mut self, mut dentry: Dentry, is_folder: bool) -> io::Result<()> {
+        let seen = self.visible_file(&dentry);
+        let seen = seen.inspect_err(|_| self.judge.note_outage(Act::Delete, &dentry.resource))?;
+        let seen = seen.ok_or(Errno::NOENT)?;
+        if seen.file.metadata.is_dir() != is_folder {
+            return Err(if is_folder { Errno::NOTDIR } else { Errno::ISDIR }.into());
+        }
+        self.remove_seen(&dentry, &seen)?;
+        self.name_removed(&dentry, seen.file)?;
         self.folder_changed(&mut dentry)
     }
 
-    /// Refuses a name that leads to something which the process may not know of.
-    fn visible_file(&mut self, dentry: &Dentry) -> io::Result<Option<HostFile>> {
-        let Some(file) = dentry.file()? else { return Ok(None) };
-        if !self.judge.shows(&dentry.resource, &file.metadata)? {
-            return Err(Errno::ACCESS.into());
+    pub(super) fn remove_seen(&mut self, dentry: &Dentry, seen: &Seen) -> io::Result<()> {
+        let resource = &dentry.resource;
+        let is_folder = seen.file.metadata.is_dir();
+        let has_drafts = is_folder && self.tree.overlay.drafts_below(resource).next().is_some();
+        let drafts = self.drafts(&[Act::Delete], dentry, Some(seen))?;
+        if is_folder && (has_drafts || drafts) && !self.looks_empty(seen, resource)? {
+            return Err(Errno::NOTEMPTY.into());
         }
+        // An empty folder is really removed, as it is really made. One that only looks empty is not.
+        let is_real_folder = is_folder && seen.layer.is_host();
+        let keeps_files =
+            is_real_folder && (has_drafts || drafts) && !seen.file.names()?.is_empty();
+        if keeps_files || (drafts && !is_real_folder) {
+            return self.draft_removal(dentry, seen);
+        }
+        let permit = match drafts {
+            true => self.judge.require_draft(Act::Delete, resource)?,
+            false => self.judge.require(Act::Delete, resource)?,
+        };
+        let flags = if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        self.effects(permit)?.remove(dentry, flags)
+    }
+
+    /// Whether the folder `seen` holds nothing, not even what is hidden, but for drafted absences.
+    pub(super) fn looks_empty(&mut self, seen: &Seen, resource: &ResourceRef) -> io::Result<bool> {
+        let host_folder = Some(&seen.file).filter(|_| seen.layer.is_host());
+        for name in self.names_in((&seen.file, &seen.layer), resource)? {
+            let Some((_, inner)) = spell(resource, &name) else { return Ok(false) };
+            match self.see_in(host_folder, &inner)? {
+                Sight::Missing => {}
+                Sight::Hidden if host_folder.is_none() => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Refuses a name that the process may not know of.
+    pub(super) fn visible_file(&mut self, dentry: &Dentry) -> io::Result<Option<Seen>> {
+        match self.see_afresh(dentry)? {
+            Sight::Hidden => Err(self.judge.refuse(Act::Delete, &dentry.resource)),
+            sight => Ok(sight.shown()),
+        }
+    }
+
+    /// As [`see`](Self::see), and brings the nodes up to date with what is seen.
+    pub(super) fn see_afresh(&mut self, dentry: &Dentry) -> io::Result<Sight> {
+        let sight = self.see(dentry)?;
+        let Sight::Shown(Seen { file, .. }) = &sight else { return Ok(sight) };
         let nodes = &mut self.tree.nodes;
         let number = nodes.known(&file.metadata);
         if let Some(number) = number {
@@ -141,108 +219,23 @@ impl State {
         if nodes.child(&dentry.name) != number {
             nodes.lose_name(&dentry.name);
         }
-        Ok(Some(file))
+        Ok(sight)
     }
 
-    fn name_removed(&mut self, dentry: &Dentry, mut file: HostFile) -> io::Result<()> {
+    pub(super) fn name_removed(&mut self, dentry: &Dentry, mut file: HostFile) -> io::Result<()> {
         let Some(node) = self.tree.nodes.remove_name(&dentry.name) else { return Ok(()) };
         file.refresh()?;
         node.is_unlinked = node.names.is_empty();
         node.changed_by_process(&file.metadata)
     }
 
-    pub(super) fn rename(
-        &mut self,
-        mut from: Dentry,
-        mut to: Dentry,
-        flags: RenameFlags,
-    ) -> io::Result<()> {
-        if !RenameFlags::NOREPLACE.contains(flags) {
-            return Err(Errno::INVAL.into());
-        }
-        let mut moved = self.visible_file(&from)?.ok_or(Errno::NOENT)?;
-        // A hidden name is refused as a missing one would be, so the refusal does not tell which.
-        let replaced = self.visible_file(&to);
-        let arrival = if matches!(replaced, Ok(Some(_))) { Act::Replace } else { Act::Create };
-        let mut plan = MovePlan::default();
-        self.plan_move(&moved, &from.resource, &to.resource, arrival, &mut plan)?;
-        let permit = self.require_all(&plan.needs)?;
-        let replaced = replaced?;
-        self.effects(permit)?.rename(
-            (&from, &to),
-            &plan.moves,
-            &self.direct,
-            flags,
-            replaced.is_some(),
-        )?;
-
-        if let Some(replaced) = replaced {
-            self.name_removed(&to, replaced)?;
-        }
-        self.tree.nodes.remove_name(&from.name);
-        if let Some(number) = self.tree.nodes.known(&moved.metadata) {
-            self.tree.nodes.add_name(&to.name, number);
-            moved.refresh()?;
-            self.tree.nodes.get_mut(number)?.changed_by_process(&moved.metadata)?;
-        }
-        self.folder_changed(&mut from)?;
-        self.folder_changed(&mut to)
-    }
-
-    /// Decides on all of `needs`. A refusal comes before any of the rest is charged or recorded.
-    fn require_all(&self, needs: &[(Act, ResourceRef)]) -> io::Result<Permit> {
-        let refused = first(needs, |(act, resource)| Ok(!self.judge.would(*act, resource)?))?;
-        let mut permit = Err(Errno::INVAL.into());
-        for (act, resource) in refused.into_iter().chain(needs) {
-            permit = self.judge.require(*act, resource);
-            if permit.is_err() {
-                needs.iter().for_each(|(act, resource)| self.judge.ask_about(*act, resource));
-                break;
-            }
-        }
-        permit
-    }
-
-    /// Adds what it takes to move `file` and all that it holds. Without `read`, a file could be moved
-    /// to where the process may read it.
-    fn plan_move(
-        &mut self,
-        file: &HostFile,
-        from: &ResourceRef,
-        to: &ResourceRef,
-        arrival: Act,
-        plan: &mut MovePlan,
-    ) -> io::Result<()> {
-        if !file.metadata.is_dir() && file.metadata.nlink() > 1 {
-            self.keep_links_together(from, to)?;
-        }
-        let MovePlan { needs, moves } = plan;
-        moves.push((from.clone(), to.clone()));
-        needs.push((Act::Read, from.clone()));
-        needs.push((Act::Delete, from.clone()));
-        needs.push((arrival, to.clone()));
-        if file.metadata.is_symlink() {
-            needs.extend(self.judge.needed_for_link(to)?.into_iter().map(|act| (act, to.clone())));
-        }
-        if !file.metadata.is_dir() {
-            return Ok(());
-        }
-        for name in file.names()? {
-            let (segment, entry_from) = spell(from, &name).ok_or(Errno::ACCESS)?;
-            let (_, entry_to) = spell(to, &name).ok_or(Errno::ACCESS)?;
-            let Some(entry) = file.below(segment.as_str())? else { continue };
-            // The process is told what it was refused, so the refusal names only the folder.
-            if !self.judge.shows(&entry_from, &entry.metadata)? {
-                return Err(self.judge.refuse(Act::Delete, from));
-            }
-            self.plan_move(&entry, &entry_from, &entry_to, Act::Create, plan)?;
-        }
-        Ok(())
-    }
-
     /// No hard link may cross the edge of a direct folder, where a write to it would not be decided.
     /// Programs take `EXDEV` as their cue to copy.
-    fn keep_links_together(&self, from: &ResourceRef, to: &ResourceRef) -> io::Result<()> {
+    pub(super) fn keep_links_together(
+        &self,
+        from: &ResourceRef,
+        to: &ResourceRef,
+    ) -> io::Result<()> {
         let parts =
             |folder: &ResourcePath| from.path.starts_with(folder) != to.path.starts_with(folder);
         if self.direct.iter().any(parts) { Err(Errno::XDEV.into()) } else { Ok(()) }
@@ -255,7 +248,7 @@ impl State {
     ) -> io::Result<()> {
         let mut found = match (new.size, new.handle) {
             (_, Some(handle)) => self.tree.find_open(handle)?,
-            (Some(_), None) => self.find_to_open(number, new.thread)?,
+            (Some(_), None) => self.find_to_open(number, OFlags::TRUNC, new.thread)?,
             (None, None) => self.find_visible(number)?,
         };
         // `fchmod` and `futimens` do not say which descriptor they came through.
@@ -268,13 +261,22 @@ impl State {
         // Package managers set modes that are already so, on files that are linked from a store.
         let mode = new.mode.filter(|mode| (mode ^ found.file.metadata.mode()) & 0o7777 != 0);
         let sets_times = new.accessed.is_some() || new.modified.is_some();
-        let permit = if mode.is_some() || new.size.is_some() {
+        let is_change = mode.is_some() || new.size.is_some() || sets_times;
+        let permit = if is_change && self.needs_draft(Act::Replace, &found)? {
+            if found.file.metadata.is_file() {
+                return Err(self.copy_to_draft(Act::Replace, found)?);
+            }
+            // A protected folder or link stays as it is, unless the process has just made it.
+            let permit = self.judge.require_draft(Act::Replace, &found.resource)?;
+            Some(permit).filter(|_| found.maker != Maker::Other && found.layer.is_host())
+        } else if mode.is_some() || new.size.is_some() {
             Some(self.judge.require_write(&found, Act::Replace)?)
         } else {
             sets_times.then(|| self.judge.require_change(&found, Act::Replace)).transpose()?
         };
 
         if let Some(permit) = permit {
+            let _draft_lock = self.hold_draft(&mut found)?;
             let effects = self.effects(permit)?;
             if let Some(mode) = mode {
                 effects.set_mode(&found, mode)?;

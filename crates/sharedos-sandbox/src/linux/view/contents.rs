@@ -9,10 +9,13 @@ use std::sync::Arc;
 use fuser::{FileHandle, FopenFlags, INodeNo};
 use rustix::fs::{FallocateFlags, OFlags};
 use rustix::io::{Errno, ReadWriteFlags};
+use sharedos_files::journal::{DraftLock, NewDraft};
 
 use super::descriptors::{Content, Descriptor, Room};
+use super::disk::HostFile;
 use super::judge::Act;
 use super::lookup::Lookup;
+use super::sight::Seen;
 use super::state::State;
 use super::tree::{Dentry, Found, Thread};
 
@@ -38,8 +41,20 @@ const PASSED_ON: OFlags =
     OFlags::RWMODE.union(OFlags::SYNC).union(OFlags::TRUNC).union(OFlags::APPEND);
 
 impl State {
-    pub(super) fn find_to_open(&mut self, number: INodeNo, thread: Thread) -> io::Result<Found> {
-        self.stand_ins.refuse(number)?;
+    /// Finds the file that `thread` means to open. It fails with `ESTALE` if that has to be drafted.
+    pub(super) fn find_to_open(
+        &mut self,
+        number: INodeNo,
+        flags: OFlags,
+        thread: Thread,
+    ) -> io::Result<Found> {
+        // This comes first, since the operating system tries again only once.
+        if let Some(act) = change_by(flags)
+            && let Ok(found) = self.tree.find(number)
+            && self.needs_draft(act, &found)?
+        {
+            return Err(self.copy_to_draft(act, found)?);
+        }
         self.tree.find_to_open(number, thread)
     }
 
@@ -52,10 +67,11 @@ impl State {
         }
         // The system drops these bits on a write, but not on one by a supervisor that is root.
         let is_privileged = writes && found.file.metadata.mode() & 0o6000 != 0;
-        let file = if writes || truncates {
-            let only_appends = flags.contains(OFlags::APPEND) && !truncates;
-            let act = if only_appends { Act::Append } else { Act::Replace };
-            let effects = self.effects(self.judge.require_write(&found, act)?)?;
+        let mut draft_lock = None;
+        let file = if let Some(act) = change_by(flags) {
+            let permit = self.judge.require_write(&found, act)?;
+            draft_lock = self.hold_draft(&mut found)?;
+            let effects = self.effects(permit)?;
             let file = effects.open(&found, flags & PASSED_ON)?;
             if is_privileged {
                 effects.set_mode(&found, found.file.metadata.mode())?;
@@ -70,7 +86,7 @@ impl State {
         }
         // The cached size would cut a read short.
         self.expire_attributes(found.number);
-        self.keep_open(found.number, file, flags, room)
+        self.keep_open(found.number, (file, draft_lock), flags, room)
     }
 
     pub(super) fn create(
@@ -80,32 +96,50 @@ impl State {
         flags: OFlags,
     ) -> io::Result<(Lookup, Opened)> {
         let room = self.tree.descriptors.take_room()?;
-        let permit = self.judge.require(Act::Create, &dentry.resource)?;
         let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AlreadyExists;
-        let made = match self.effects(permit)?.make_file(&dentry, flags & PASSED_ON, mode) {
+        let (made, draft_lock) = match self.make_file(&dentry, mode, flags & PASSED_ON) {
             Err(error) if is_taken(&error) && !flags.contains(OFlags::EXCL) => {
                 return self.open_instead(&dentry, flags);
             }
             created => created?,
         };
-        let file = made.handle.try_clone()?;
+        let file = made.file.handle.try_clone()?;
         let lookup = self.enter_made(&mut dentry, made)?;
-        let opened = self.keep_open(lookup.attributes.ino, file, flags, room)?;
+        let opened = self.keep_open(lookup.attributes.ino, (file, draft_lock), flags, room)?;
         self.tree.descriptors.get_mut(opened.handle)?.made_the_file = true;
         Ok((lookup, opened))
+    }
+
+    /// The file's handle is open with `flags`.
+    fn make_file(
+        &mut self,
+        dentry: &Dentry,
+        mode: u32,
+        flags: OFlags,
+    ) -> io::Result<(Seen, Option<DraftLock>)> {
+        if !self.drafts(&[Act::Create], dentry, None)? {
+            let permit = self.judge.require(Act::Create, &dentry.resource)?;
+            let file = self.effects(permit)?.make_file(dentry, flags, mode)?;
+            return Ok((Seen::on_host(file), None));
+        }
+        // The descriptor that makes a file may write to it, whatever its mode.
+        let new = NewDraft::File(0o600, &mut io::empty());
+        let (made, lock) = self.make_draft(dentry, Act::Create, new)?;
+        let handle = made.file.open(flags)?;
+        made.file.set_mode(mode & 0o777)?;
+        Ok((Seen { file: HostFile::of(handle)?, ..made }, Some(lock)))
     }
 
     /// Opens the file that the host has made since the lookup. `ESTALE` would have the operating
     /// system start again, but not if this is its second try already.
     fn open_instead(&mut self, dentry: &Dentry, flags: OFlags) -> io::Result<(Lookup, Opened)> {
-        let mut file = dentry.file()?.filter(|file| file.metadata.is_file()).ok_or(Errno::STALE)?;
+        let seen = self.see(dentry)?.shown().filter(|seen| seen.file.metadata.is_file());
+        let Seen { mut file, layer } = seen.ok_or(Errno::STALE)?;
         // A new label is taken in before an open is answered, which cannot be done in a `create`.
-        if self.judge.is_labelled(Act::Read, &dentry.resource)?
-            || !self.judge.shows(&dentry.resource, &file.metadata)?
-        {
+        if !layer.is_host() || self.judge.is_labelled(Act::Read, &dentry.resource)? {
             return Err(Errno::STALE.into());
         }
-        let number = self.tree.nodes.enter(&dentry.name, &mut file)?;
+        let number = self.tree.nodes.enter(&dentry.name, &mut file, layer)?;
         let found = self.tree.found(number, file, dentry.resource.clone());
         let opened = found.and_then(|found| self.open(found, flags));
         let opened = opened.inspect_err(|_| self.tree.nodes.forget(number, 1))?;
@@ -115,12 +149,13 @@ impl State {
     fn keep_open(
         &mut self,
         number: INodeNo,
-        file: File,
+        (file, draft_lock): (File, Option<DraftLock>),
         flags: OFlags,
         room: Room,
     ) -> io::Result<Opened> {
         let mut descriptor = Descriptor::new(number, Content::File(Arc::new(file)), room);
         descriptor.writes = flags.intersects(OFlags::RWMODE);
+        descriptor.draft_lock = draft_lock;
         // A flush only drops record locks. A reader's can wait for the release, which saves a round
         // trip for each file that is read.
         let flags = if descriptor.writes { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
@@ -238,6 +273,15 @@ impl State {
         }
         outcome
     }
+}
+
+/// The change that an open with `flags` is for.
+fn change_by(flags: OFlags) -> Option<Act> {
+    if flags.contains(OFlags::TRUNC) {
+        return Some(Act::Replace);
+    }
+    let act = if flags.contains(OFlags::APPEND) { Act::Append } else { Act::Replace };
+    flags.intersects(OFlags::RWMODE).then_some(act)
 }
 
 /// Linux ignores the offset of a write to a file that is open for appending.

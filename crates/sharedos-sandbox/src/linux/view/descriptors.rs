@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use fuser::{FileHandle, FileType, INodeNo};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
+use sharedos_files::journal::DraftLock;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::nodes::Stamp;
@@ -36,6 +37,8 @@ pub(super) struct Descriptor {
     /// The content that is cached from this open on. The node takes it over at the first read, by
     /// when the operating system is sure to have dropped what it had before.
     pub(super) caches: Option<Stamp>,
+    /// Keeps a draft that is open for writing from being applied.
+    pub(super) draft_lock: Option<DraftLock>,
     _room: Room,
 }
 
@@ -60,7 +63,15 @@ pub(super) struct Listed {
 
 impl Descriptor {
     pub(super) fn new(number: INodeNo, content: Content, room: Room) -> Self {
-        Self { number, content, writes: false, made_the_file: false, caches: None, _room: room }
+        Self {
+            number,
+            content,
+            writes: false,
+            made_the_file: false,
+            caches: None,
+            draft_lock: None,
+            _room: room,
+        }
     }
 }
 

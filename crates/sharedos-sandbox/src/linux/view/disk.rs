@@ -80,6 +80,10 @@ impl HostFile {
         reopen(&self.handle, flags)
     }
 
+    pub(super) fn link_target(&self) -> io::Result<Vec<u8>> {
+        Ok(rustix::fs::readlinkat(&self.handle, "", Vec::new())?.into_bytes())
+    }
+
     pub(super) fn names(&self) -> io::Result<Vec<OsString>> {
         fs::read_dir(self.path())?.map(|entry| Ok(entry?.file_name())).collect()
     }

@@ -2,7 +2,7 @@
 //! are noted in the process's entry of the journal first.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Timestamps};
@@ -80,6 +80,14 @@ impl<'a> Effects<'a> {
             let file = rustix::fs::openat(&at.folder.handle, at.text(), flags, permissions)?;
             let mut made = HostFile::of(file)?;
             made.undo_umask(mode, &at.folder).map(|()| made)
+        })
+    }
+
+    /// Makes a file that holds `bytes`. Fails if the name is taken.
+    pub(super) fn make_copy(&self, at: &Dentry, mode: u32, bytes: &mut dyn Read) -> io::Result<()> {
+        let mut made = self.make_file(at, OFlags::WRONLY, mode)?;
+        self.take(&[Step::Append(&at.resource.path)], || {
+            io::copy(bytes, &mut made.handle).map(drop)
         })
     }
 
@@ -200,6 +208,8 @@ impl<'a> Effects<'a> {
     }
 }
 
+/// A change to a draft is no change to the project.
 fn by_each_name<'a>(found: &'a Found, step: fn(&'a [Segment]) -> Step<'a>) -> Vec<Step<'a>> {
-    found.resources().filter(|_| !found.is_deleted).map(|resource| step(&resource.path)).collect()
+    let is_in_project = !found.is_deleted && found.layer.is_host();
+    found.resources().filter(|_| is_in_project).map(|resource| step(&resource.path)).collect()
 }

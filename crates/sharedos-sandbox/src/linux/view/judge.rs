@@ -1,6 +1,7 @@
 //! Puts what a process does with files to the kernel, as the actions of the file tools.
 
 mod asking;
+mod drafts;
 mod files;
 mod own_files;
 mod visibility;
@@ -14,7 +15,6 @@ use sharedos_ports::{Action, Digest, Namespace, ReadWrite, ReasonCode, Requireme
 
 use self::own_files::OwnFiles;
 use super::spec::ViewSpec;
-use super::tracked::Tracked;
 use crate::linux::barrier::Barrier;
 use crate::linux::pause::{Undecided, known};
 
@@ -81,18 +81,12 @@ pub(super) struct Judge {
     /// That of the process which is attached.
     barrier: Option<Arc<Barrier>>,
     own_files: OwnFiles,
-    /// There is none in a view of git's own folder.
-    tracked: Option<Tracked>,
 }
 
 impl Judge {
     pub(super) fn new(spec: &ViewSpec) -> io::Result<Self> {
         let folder = spec.folder.canonicalize()?;
-        Ok(Self {
-            barrier: None,
-            own_files: OwnFiles::new(&folder, spec),
-            tracked: spec.base.is_empty().then(|| Tracked::new(folder)).transpose()?,
-        })
+        Ok(Self { barrier: None, own_files: OwnFiles::new(&folder, spec) })
     }
 
     pub(super) fn attach(&mut self, barrier: Arc<Barrier>) {
@@ -130,8 +124,8 @@ impl Judge {
 
     /// The process to ask, unless no grant could allow `act` on `resource`.
     fn asked(&self, act: Act, resource: &ResourceRef) -> Option<&Process> {
-        let is_barred = self.own_files.is_never_visible(resource)
-            || (act.is_change() && self.own_files.is_read_only(resource));
+        let is_barred =
+            self.own_files.is_never_visible(resource) || self.own_files.is_read_only(resource);
         self.process().filter(|_| !is_barred && !self.is_in_closed_git(act, resource))
     }
 
@@ -229,4 +223,11 @@ pub(super) fn any<T: Copy>(
     test: impl FnMut(T) -> io::Result<bool>,
 ) -> io::Result<bool> {
     Ok(first(items, test)?.is_some())
+}
+
+pub(super) fn all<T: Copy>(
+    items: impl IntoIterator<Item = T>,
+    mut test: impl FnMut(T) -> io::Result<bool>,
+) -> io::Result<bool> {
+    Ok(!any(items, |item| Ok(!test(item)?))?)
 }

@@ -1,7 +1,7 @@
 //! What a folder is seen to hold.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::LazyLock;
 
 use fuser::{FileHandle, FileType, FopenFlags, INodeNo};
@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use super::contents::Opened;
 use super::descriptors::{Content, Descriptor, Listed, Listing};
 use super::judge::Act;
+use super::sight::{Seen, Sight};
 use super::state::State;
 use super::tree::spell;
 
@@ -36,7 +37,8 @@ impl State {
             let may_list = self.judge.would(Act::List, &folder.resource);
             if may_list.inspect_err(|_| self.judge.note_outage(Act::List, &folder.resource))? {
                 self.judge.require(Act::List, &folder.resource)?;
-                if self.tree.nodes.reliable_stamp(self.tree.nodes.get(number)?).is_some() {
+                let stamp = self.tree.nodes.reliable_stamp(self.tree.nodes.get(number)?);
+                if stamp.is_some() && folder.layer.is_host() {
                     return self.add_descriptor(descriptor, FopenFlags::FOPEN_CACHE_DIR);
                 }
             }
@@ -67,25 +69,27 @@ impl State {
         Ok(listing.entries.get(start..).unwrap_or_default())
     }
 
-    /// Without `list`, a folder shows only the way to what is granted, and what git tracks.
+    /// Without `list`, a folder shows only the way to what is granted, what git tracks, and drafts.
     fn list(&mut self, number: INodeNo) -> io::Result<Listing> {
         self.judge.require_attached()?;
         let folder = self.tree.find(number)?;
         let may_list = self.judge.would(Act::List, &folder.resource)?;
         let mut entries = Vec::new();
-        for name in folder.file.names()? {
+        let host_folder = Some(&folder.file).filter(|_| folder.layer.is_host());
+        for name in self.names_in((&folder.file, &folder.layer), &folder.resource)? {
             let Some((segment, resource)) = spell(&folder.resource, &name) else { continue };
-            let Some(file) = folder.file.below(segment.as_str())? else { continue };
+            let Seen { file, layer } = match self.see_in(host_folder, &resource) {
+                Ok(Sight::Shown(seen)) => seen,
+                Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error),
+                _ => continue,
+            };
             let Some(kind) = FileType::from_std(file.metadata.file_type()) else { continue };
-            let is_listed = may_list
-                || self.judge.leads_to_a_grant(&resource)?
-                || self.judge.keeps_name_for_git(&resource)?;
-            if is_listed && self.judge.shows(&resource, &file.metadata)? {
+            if may_list || !layer.is_host() || self.judge.leads_to_a_grant(&resource)? {
                 let number = self.tree.nodes.number_of(&file.metadata);
                 entries.push(listed(segment.as_str(), number, kind));
             }
         }
-        if !may_list && entries.is_empty() {
+        if !may_list && entries.is_empty() && folder.layer.is_host() {
             self.judge.require(Act::List, &folder.resource)?;
         }
 

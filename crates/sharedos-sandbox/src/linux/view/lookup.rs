@@ -8,10 +8,12 @@ use fuser::{AccessFlags, FileAttr, Generation, INodeNo};
 use rustix::fs::{Access, StatVfs};
 use rustix::io::Errno;
 use sharedos_files::Files;
-use sharedos_ports::ResourceRef;
 
 use super::disk::HostFile;
+use super::git_files::GitFile;
 use super::judge::Act;
+use super::overlay::Layer;
+use super::sight::{Seen, Sight};
 use super::state::State;
 use super::tree::{Dentry, Thread};
 use crate::linux::pause::Transient;
@@ -61,40 +63,25 @@ impl State {
     }
 
     fn look_at(&mut self, dentry: &Dentry) -> io::Result<(Lookup, Option<HostFile>)> {
-        match dentry.file()? {
-            Some(mut file) if self.judge.shows(&dentry.resource, &file.metadata)? => {
-                let number = self.tree.nodes.enter(&dentry.name, &mut file)?;
-                Ok((self.describe(dentry.name.folder, number)?, Some(file)))
+        let sight = self.see(dentry);
+        if let Ok(Sight::Shown(Seen { mut file, layer })) = sight {
+            // Nothing reports when what a substitute is made from changes.
+            let may_change =
+                matches!(layer, Layer::Substitute(_)) || GitFile::at(&dentry.resource).is_some();
+            let number = self.tree.nodes.enter(&dentry.name, &mut file, layer)?;
+            let mut lookup = self.describe(dentry.name.folder, number)?;
+            if may_change {
+                lookup.lifetime = Duration::ZERO;
             }
-            None if self.judge.may_name(&dentry.resource)? => {
-                self.tree.nodes.lose_name(&dentry.name);
-                Err(Errno::NOENT.into())
-            }
-            _ => {
-                // The refusal is noted whether or not the file exists, or it would tell which.
-                if !self.judge.would(Act::Read, &dentry.resource)? {
-                    let _ = self.judge.require(Act::Read, &dentry.resource);
-                }
-                if self.judge.would_be_missed_by_git(&dentry.resource)? {
-                    Ok((self.stand_in(dentry.resource.clone())?, None))
-                } else {
-                    Err(Errno::NOENT.into())
-                }
-            }
+            return Ok((lookup, Some(file)));
         }
-    }
-
-    /// Where git would not believe a stand-in, the name is refused. Most of git then leaves it alone.
-    fn stand_in(&mut self, resource: ResourceRef) -> io::Result<Lookup> {
-        let root = self.describe(INodeNo::ROOT, INodeNo::ROOT)?;
-        let indexed = self.judge.as_indexed(&resource, root.attributes).ok_or(Errno::ACCESS)?;
-        let attributes = FileAttr { ino: self.stand_ins.enter(resource, indexed), ..indexed };
-        Ok(Lookup {
-            attributes,
-            attribute_lifetime: Duration::ZERO,
-            lifetime: Duration::ZERO,
-            ..root
-        })
+        if let Ok(Sight::Missing) = sight {
+            self.tree.nodes.lose_name(&dentry.name);
+        } else if !dentry.layer.is_draft() && !self.judge.would(Act::Read, &dentry.resource)? {
+            // The refusal is noted whether or not the file exists, or it would tell which.
+            let _ = self.judge.require(Act::Read, &dentry.resource);
+        }
+        Err(sight.err().unwrap_or(Errno::NOENT.into()))
     }
 
     pub(super) fn describe(&self, folder: INodeNo, number: INodeNo) -> io::Result<Lookup> {
@@ -110,9 +97,6 @@ impl State {
 
     /// A node's attributes, and how long they may be cached.
     pub(super) fn attributes(&mut self, number: INodeNo) -> io::Result<(FileAttr, Duration)> {
-        if let Some(attributes) = self.stand_ins.get(number) {
-            return Ok((attributes, Duration::ZERO));
-        }
         let node = self.tree.nodes.get(number)?;
         // A removed folder or FIFO can still be open, with no descriptor on this side.
         let is_out_of_reach = node.is_unlinked && node.descriptors.is_empty();
@@ -124,8 +108,7 @@ impl State {
     }
 
     pub(super) fn read_link(&mut self, number: INodeNo) -> io::Result<Vec<u8>> {
-        let link = self.find_visible(number)?;
-        Ok(rustix::fs::readlinkat(&link.file.handle, "", Vec::new())?.into_bytes())
+        self.find_visible(number)?.file.link_target()
     }
 
     pub(super) fn space(&self) -> io::Result<StatVfs> {
@@ -138,7 +121,8 @@ impl State {
         if !found.file.metadata.is_dir() {
             // A program that is told no gives up, and only an attempt files a request.
             let may_write = || {
-                let is_allowed = self.judge.would_change(&found, Act::Append)?;
+                let is_allowed = self.judge.would_change(&found, Act::Append)?
+                    || self.may_draft(&(Act::Replace, found.resource.clone()))?;
                 io::Result::Ok(is_allowed || self.judge.would_ask(Act::Replace, &found.resource))
             };
             if (asked.contains(AccessFlags::R_OK) && !self.judge.would_read(&found)?)

@@ -18,6 +18,7 @@ use sharedos_ports::Segment;
 use sharedos_ports::limits::MAX_PATH_SEGMENTS;
 
 use super::disk::HostFile;
+use super::overlay::Layer;
 use super::watches::Watches;
 
 /// How long an answer is cached where a watch would tell of a change.
@@ -61,6 +62,7 @@ pub(super) struct Node {
     /// As the file was when the view last looked.
     pub(super) attributes: FileAttr,
     pub(super) generation: Generation,
+    pub(super) layer: Layer,
     /// How many times the operating system has been given the node, less what it has forgotten.
     lookups: u64,
     pub(super) names: Vec<Name>,
@@ -86,6 +88,7 @@ impl Node {
         Self {
             attributes,
             generation,
+            layer: Layer::Host,
             lookups,
             names: Vec::new(),
             descriptors: Vec::new(),
@@ -200,7 +203,12 @@ impl Nodes {
     }
 
     /// Counts one more lookup of `file`, by `name`.
-    pub(super) fn enter(&mut self, name: &Name, file: &mut HostFile) -> io::Result<INodeNo> {
+    pub(super) fn enter(
+        &mut self,
+        name: &Name,
+        file: &mut HostFile,
+        layer: Layer,
+    ) -> io::Result<INodeNo> {
         let number = self.number_of(&file.metadata);
         if number == INodeNo::ROOT {
             return Err(Errno::LOOP.into());
@@ -224,7 +232,9 @@ impl Nodes {
             }
             self.by_number.insert(number, node);
         }
-        self.get_mut(number)?.lookups += 1;
+        let node = self.get_mut(number)?;
+        node.lookups += 1;
+        node.layer = layer;
         self.add_name(name, number);
         Ok(number)
     }

@@ -19,7 +19,7 @@ use fuser::{
 };
 use nix::libc::F_UNLCK;
 use parking_lot::Mutex;
-use rustix::fs::{AtFlags, FallocateFlags, OFlags};
+use rustix::fs::{FallocateFlags, OFlags};
 
 use super::changes::NewAttributes;
 use super::contents::{Opened, Position};
@@ -253,12 +253,12 @@ impl Filesystem for Protocol {
     }
 
     fn unlink(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        let act = at(folder, name, |state, dentry| state.remove(dentry, AtFlags::empty()));
+        let act = at(folder, name, |state, dentry| state.remove(dentry, false));
         self.serve(request, reply, send_done, act);
     }
 
     fn rmdir(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        let act = at(folder, name, |state, dentry| state.remove(dentry, AtFlags::REMOVEDIR));
+        let act = at(folder, name, |state, dentry| state.remove(dentry, true));
         self.serve(request, reply, send_done, act);
     }
 
@@ -307,7 +307,7 @@ impl Filesystem for Protocol {
             let found = if has_waited {
                 state.tree.find(node)?
             } else {
-                state.find_to_open(node, thread)?
+                state.find_to_open(node, flags, thread)?
             };
             has_waited = true;
             state.open(found, flags)

@@ -3,12 +3,16 @@
 //! The host reports the process's own changes along with everyone else's. They are told apart by
 //! comparing the disk with the nodes, which the process's changes have already updated.
 
+use std::ffi::OsString;
+
 use foldhash::{HashMap, HashSet};
 use fuser::INodeNo;
 use nix::sys::inotify::{AddWatchFlags, InotifyEvent};
+use sharedos_files::journal::{Drafts, file_at};
 use sharedos_ports::Segment;
 
 use super::nodes::{Name, Node};
+use super::overlay::Layer;
 use super::state::State;
 use super::tree::Found;
 use crate::linux::helper::notify::Notice;
@@ -33,9 +37,14 @@ impl State {
     /// Takes in what the host has reported.
     pub(super) fn review_edits(&mut self, events: Vec<InotifyEvent>) -> Outdated {
         let mut reported = HashMap::<INodeNo, HashSet<Segment>>::default();
+        let mut store_files = HashSet::default();
         for InotifyEvent { mask, wd, name, .. } in events {
             if mask.contains(AddWatchFlags::IN_Q_OVERFLOW) {
                 self.doubt_all_names();
+                let store = self.tree.overlay.store().ok().cloned();
+                self.redrafted.extend(self.tree.overlay.load(store).unwrap_or_default());
+            } else if Some(wd) == self.tree.nodes.watches.drafts {
+                store_files.extend(name);
             } else if mask.contains(AddWatchFlags::IN_IGNORED) {
                 self.tree.nodes.watch_ended(wd);
             } else if let Some(folder) = self.tree.nodes.watches.folder(wd) {
@@ -44,6 +53,13 @@ impl State {
             }
         }
 
+        for Name { folder, segment } in self.redrafted_names(store_files) {
+            if let Ok(node) = self.tree.nodes.get_mut(folder) {
+                // The listing differs, although the host's folder does not.
+                node.cached = None;
+            }
+            reported.entry(folder).or_default().insert(segment);
+        }
         for number in std::mem::take(&mut self.unannounced) {
             self.expire_attributes(number);
         }
@@ -59,6 +75,29 @@ impl State {
             }
         }
         outdated
+    }
+
+    /// Takes in that these `files` of the drafts' folder have changed. Gives the names that may now
+    /// lead elsewhere, as far as the operating system knows their folders.
+    fn redrafted_names(&mut self, files: HashSet<OsString>) -> Vec<Name> {
+        let mut paths = std::mem::take(&mut self.redrafted);
+        let overlay = &mut self.tree.overlay;
+        paths.extend(files.iter().filter_map(|file| match Drafts::name_recorded_in(file) {
+            Some(name) => overlay.reload(name).ok()?,
+            None => overlay.path_named(file.to_str()?),
+        }));
+        let name_at = |path: &String| {
+            let resource = file_at(path)?;
+            let mut name = None::<Name>;
+            for segment in resource.path.strip_prefix(&*self.tree.base.path)? {
+                let folder =
+                    name.as_ref().map_or(Some(INodeNo::ROOT), |it| self.tree.nodes.child(it));
+                let Some(folder) = folder else { break };
+                name = Some(Name { folder, segment: segment.clone() });
+            }
+            name
+        };
+        paths.iter().filter_map(name_at).collect()
     }
 
     /// Two edits within one tick of the clock leave the same stamp, so a report is believed even if
@@ -80,10 +119,20 @@ impl State {
         name: &Name,
         outdated: &mut Outdated,
     ) -> Option<INodeNo> {
+        let cached = self.tree.nodes.child(name);
+        let layer = cached.and_then(|it| self.tree.nodes.get(it).ok()).map(|node| &node.layer);
+        if let Some(Layer::Substitute(_)) = layer {
+            // Its name is never cached.
+            return None;
+        }
+        let resource = folder.and_then(|folder| folder.resource.join(name.segment.as_str()).ok());
+        let is_draft = resource.as_ref().is_some_and(|it| self.tree.overlay.draft(it).is_some());
+        let file = folder.zip(resource.clone()).and_then(|(folder, resource)| match is_draft {
+            true => self.tree.overlay.file(&Layer::Draft(resource)).ok()?,
+            false => folder.file.below(name.segment.as_str()).ok()?,
+        });
         let nodes = &mut self.tree.nodes;
-        let file = folder.and_then(|folder| folder.file.below(name.segment.as_str()).ok()?);
         let number = file.as_ref().and_then(|file| nodes.known(&file.metadata));
-        let cached = nodes.child(name);
         if number != cached {
             let moved_folder = number.filter(|it| nodes.get(*it).is_ok_and(Node::is_folder));
             outdated.moved_folders.extend(moved_folder.map(|number| (name.clone(), number)));
@@ -96,13 +145,15 @@ impl State {
             }
             return None;
         }
-        let (folder, file, number) = (folder?, file?, number?);
+        let (resource, file, number) = (resource?, file?, number?);
         let is_observed = nodes.get_mut(number).and_then(|it| it.observe(&file.metadata)).is_ok();
         // With no process there is nobody to hide it from, and the next one may well see it.
         // An outage hides nothing either, and its end brings another review.
-        let is_visible = !self.judge.is_attached()
-            || (folder.resource.join(name.segment.as_str()))
-                .is_ok_and(|resource| self.judge.shows(&resource, &file.metadata).unwrap_or(true));
+        let shows = || match is_draft {
+            true => self.judge.shows_draft(&resource),
+            false => self.judge.shows(&resource, &file.metadata),
+        };
+        let is_visible = !self.judge.is_attached() || shows().unwrap_or(true);
         if !is_observed || !is_visible {
             outdated.expire(name);
             return None;

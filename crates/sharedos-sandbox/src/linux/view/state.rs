@@ -9,15 +9,15 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use fuser::INodeNo;
 use rustix::io::Errno;
-use sharedos_files::journal::EntryWriter;
+use sharedos_files::journal::{Drafts, EntryWriter, TrackedFiles};
 use sharedos_kernel::Permit;
 use sharedos_ports::{Digest, ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
 use super::effects::Effects;
-use super::judge::{FILES, Judge, any};
+use super::judge::{FILES, Judge};
+use super::overlay::Overlay;
 use super::spec::ViewSpec;
-use super::stand_ins::StandIns;
 use super::tree::{Dentry, Found, Tree};
 use crate::linux::barrier::Barrier;
 use crate::linux::helper::notify;
@@ -27,11 +27,13 @@ pub(super) struct State {
     pub(super) judge: Judge,
     /// That of the process which is attached.
     pub(super) entry: Option<Arc<EntryWriter>>,
-    pub(super) stand_ins: StandIns,
+    pub(super) tracked: TrackedFiles,
     pub(super) direct: Vec<ResourcePath>,
     device: Arc<File>,
     /// The nodes that changed while the operating system was still taking in their lookup.
     pub(super) unannounced: HashSet<INodeNo>,
+    /// The paths whose drafts may have changed, and whose cached names have yet to be reviewed.
+    pub(super) redrafted: Vec<String>,
     /// The epoch under which all the cached names were decided, if there is just one.
     pub(super) names_epoch: Option<Digest>,
     /// The files that the process has written to through a map, in vain.
@@ -41,32 +43,43 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(spec: &ViewSpec, device: Arc<File>) -> io::Result<Self> {
         let base = ResourceRef::new(FILES, spec.base.clone());
+        let (root, repository) = spec.project.clone();
+        let overlay = Overlay::new(spec.substitutes.clone());
         Ok(Self {
-            tree: Tree::new(HostFile::root(&spec.folder)?, base)?,
+            tree: Tree::new(HostFile::root(&spec.folder)?, base, overlay)?,
             judge: Judge::new(spec)?,
             entry: None,
-            stand_ins: StandIns::default(),
+            tracked: TrackedFiles::new(root, repository),
             direct: spec.direct.clone(),
             device,
             unannounced: HashSet::default(),
+            redrafted: Vec::new(),
             names_epoch: None,
             lost_writes: BTreeSet::new(),
         })
     }
 
-    pub(super) fn attach(&mut self, barrier: Arc<Barrier>, entry: Arc<EntryWriter>) {
+    pub(super) fn attach(
+        &mut self,
+        barrier: Arc<Barrier>,
+        entry: Arc<EntryWriter>,
+        drafts: Option<Drafts>,
+    ) -> io::Result<()> {
+        // The watch comes first, so that no change falls between the two.
+        self.tree.nodes.watches.watch_drafts(drafts.as_ref().map(Drafts::folder));
+        self.redrafted.extend(self.tree.overlay.load(drafts)?);
         self.entry = Some(entry);
         self.judge.attach(barrier);
         self.tree.nodes.all().for_each(|node| node.is_own = false);
+        Ok(())
+    }
+
+    pub(super) fn entry(&self) -> io::Result<&EntryWriter> {
+        Ok(self.entry.as_deref().ok_or(Errno::ACCESS)?)
     }
 
     pub(super) fn effects(&self, permit: Permit) -> io::Result<Effects<'_>> {
-        Ok(Effects::new(
-            permit,
-            self.entry.as_deref().ok_or(Errno::ACCESS)?,
-            &self.judge,
-            &self.tree,
-        ))
+        Ok(Effects::new(permit, self.entry()?, &self.judge, &self.tree))
     }
 
     pub(super) fn dentry(&mut self, folder: INodeNo, name: &OsStr) -> io::Result<Dentry> {
@@ -76,10 +89,8 @@ impl State {
 
     /// The root is always there, since the sandbox is built around it.
     pub(super) fn find_visible(&mut self, number: INodeNo) -> io::Result<Found> {
-        self.stand_ins.refuse(number)?;
         let found = self.tree.find(number)?;
-        let is_visible = number == INodeNo::ROOT
-            || any(found.resources(), |resource| self.judge.shows(resource, &found.file.metadata))?;
+        let is_visible = number == INodeNo::ROOT || self.judge.shows_found(&found)?;
         if is_visible { Ok(found) } else { Err(Errno::ACCESS.into()) }
     }
 

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod changing;
+mod drafts;
 mod git;
 mod model;
 mod orphaned;
@@ -22,8 +23,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use sharedos_files::Files;
-use sharedos_files::journal::{Author, EntryWriter};
+use sharedos_files::journal::{Author, Drafts, EntryWriter};
+use sharedos_files::{Files, Journal};
 use sharedos_kernel::{Kernel, Process};
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
 use sharedos_ports::{
@@ -121,6 +122,8 @@ impl Project {
 
         let spec = ViewSpec {
             base: ResourcePath::default(),
+            project: (real.clone(), None),
+            substitutes: folder.path().join("substitutes"),
             helper: HELPER.clone(),
             files: Files::open(&real).unwrap(),
             never_visible: vec![real.join("state/store.db")],
@@ -138,7 +141,19 @@ impl Project {
     }
 
     fn attach(&self, barrier: Arc<Barrier>) {
-        self.view.attach(barrier, Arc::clone(&self.entry)).unwrap();
+        self.view.attach(barrier, Arc::clone(&self.entry), None).unwrap();
+    }
+
+    /// Has the rules draft from now on, as they do for a command.
+    fn with_drafts(self) -> (Self, Drafts) {
+        let journal = Journal::at(self.folder.path().join("journal"));
+        let files = Files::open(self.real("")).unwrap().with_journal(journal);
+        let author = Author::of_process(self.process.start_event());
+        let entry = files.begin_entry(author, self.real(""), None);
+        let drafts = entry.drafts().unwrap().unwrap();
+        let barrier = Barrier::of_process_alone(&self.process);
+        self.view.attach(barrier, Arc::new(entry), Some(drafts.clone())).unwrap();
+        (self, drafts)
     }
 
     fn real(&self, path: &str) -> PathBuf {

@@ -20,6 +20,8 @@ use sharedos_ports::{ResourceRef, Segment};
 use super::descriptors::{Descriptor, Descriptors};
 use super::disk::{HostFile, real_path, relative};
 use super::nodes::{Name, Nodes};
+use super::overlay::{Layer, Overlay};
+use super::sight::Seen;
 
 /// A second try that has not come by then has ended elsewhere, as at a link out of the view.
 const RETRY_TIME: Duration = Duration::from_secs(5);
@@ -32,6 +34,7 @@ pub(super) struct Tree {
     pub(super) root: HostFile,
     /// The resource that the root stands for.
     pub(super) base: ResourceRef,
+    pub(super) overlay: Overlay,
     pub(super) nodes: Nodes,
     pub(super) descriptors: Descriptors,
     retries: HashMap<Thread, Retry>,
@@ -49,6 +52,7 @@ struct Retry {
 pub(super) struct Found {
     pub(super) number: INodeNo,
     pub(super) file: HostFile,
+    pub(super) layer: Layer,
     /// One of its names.
     pub(super) resource: ResourceRef,
     /// The other names of it that the process has come by.
@@ -90,6 +94,8 @@ impl Found {
 /// A name in a folder, whether or not anything has it.
 pub(super) struct Dentry {
     pub(super) folder: HostFile,
+    /// That of the folder.
+    pub(super) layer: Layer,
     pub(super) name: Name,
     pub(super) resource: ResourceRef,
 }
@@ -99,17 +105,23 @@ impl Dentry {
         self.name.segment.as_str()
     }
 
+    /// The folder, unless the process sees another in place of the host's.
+    pub(super) fn host_folder(&self) -> Option<&HostFile> {
+        self.layer.is_host().then_some(&self.folder)
+    }
+
     pub(super) fn file(&self) -> io::Result<Option<HostFile>> {
         self.folder.below(self.text())
     }
 }
 
 impl Tree {
-    pub(super) fn new(root: HostFile, base: ResourceRef) -> io::Result<Self> {
+    pub(super) fn new(root: HostFile, base: ResourceRef, overlay: Overlay) -> io::Result<Self> {
         let nodes = Nodes::new(&root)?;
         Ok(Self {
             root,
             base,
+            overlay,
             nodes,
             descriptors: Descriptors::default(),
             retries: HashMap::default(),
@@ -123,7 +135,25 @@ impl Tree {
         }
         let found = self.find(folder)?;
         let (segment, resource) = spell(&found.resource, name).ok_or(Errno::INVAL)?;
-        Ok(Dentry { folder: found.file, name: Name { folder, segment }, resource })
+        Ok(Dentry {
+            folder: found.file,
+            layer: found.layer,
+            name: Name { folder, segment },
+            resource,
+        })
+    }
+
+    /// As [`dentry`](Self::dentry), in a folder that the operating system need not know of.
+    pub(super) fn dentry_in(
+        &mut self,
+        folder: &Seen,
+        resource: &ResourceRef,
+        name: &OsStr,
+    ) -> io::Result<Dentry> {
+        let (segment, resource) = spell(resource, name).ok_or(Errno::INVAL)?;
+        let name = Name { folder: self.nodes.number_of(&folder.file.metadata), segment };
+        let file = HostFile::of(folder.file.handle.try_clone()?)?;
+        Ok(Dentry { folder: file, layer: folder.layer.clone(), name, resource })
     }
 
     /// Finds a node's file by its names or, if it is open, wherever under the root it has gone.
@@ -195,13 +225,21 @@ impl Tree {
             let root = HostFile::of(self.root.handle.try_clone()?)?;
             return self.found(number, root, self.base.clone()).map(Some);
         }
+        let layer = self.nodes.get(number)?.layer.clone();
+        if let Some(resource) = layer.resource() {
+            let file = self.overlay.file(&layer)?;
+            let file = file.filter(|file| self.nodes.known(&file.metadata) == Some(number));
+            return file.map(|file| self.found(number, file, resource.clone())).transpose();
+        }
         let mut last_seen = None;
         let mut resources = Vec::new();
         for name in self.nodes.get(number)?.names.clone() {
             let path = self.nodes.path(&name).map(|path| relative(&path));
             let file = path.as_ref().map(|path| self.node_at(path, number)).transpose()?;
-            if let (Some(path), Some(file)) = (path, file.flatten()) {
-                resources.extend(self.resource(&path));
+            let resource = path.and_then(|path| self.resource(&path));
+            let resource = resource.filter(|resource| self.overlay.draft(resource).is_none());
+            if let (Some(resource), Some(file)) = (resource, file.flatten()) {
+                resources.push(resource);
                 last_seen = Some(file);
             } else {
                 self.nodes.get_mut(number)?.has_lost_name = true;
@@ -213,6 +251,10 @@ impl Tree {
 
     /// Asks the host what the file of `handle` is called now, or was called when it was deleted.
     fn follow(&mut self, number: INodeNo, handle: &File) -> io::Result<Found> {
+        if let Some(resource) = self.nodes.get(number)?.layer.resource().cloned() {
+            let file = HostFile::of(handle.try_clone()?)?;
+            return Ok(Found { is_deleted: true, ..self.found(number, file, resource)? });
+        }
         let on_host = real_path(handle)?;
         let below_root = on_host.strip_prefix(real_path(&self.root.handle)?).ok();
         let path = below_root.and_then(|path| path.to_str()).ok_or(Errno::STALE)?;
@@ -265,7 +307,8 @@ impl Tree {
         let node = self.nodes.get_mut(number)?;
         node.observe(&file.metadata)?;
         let maker = if node.is_own { Maker::Process } else { Maker::Other };
-        Ok(Found { number, file, resource, other_resources: Vec::new(), is_deleted: false, maker })
+        let (layer, other_resources) = (node.layer.clone(), Vec::new());
+        Ok(Found { number, file, layer, resource, other_resources, is_deleted: false, maker })
     }
 
     fn resource(&self, path: &str) -> Option<ResourceRef> {

@@ -1,6 +1,7 @@
 //! Has the host report the changes in the folders that the process has seen.
 
 use std::fs;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
@@ -9,6 +10,14 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::disk::HostFile;
+
+const CHANGES: AddWatchFlags = AddWatchFlags::IN_CREATE
+    .union(AddWatchFlags::IN_DELETE)
+    .union(AddWatchFlags::IN_MOVE)
+    .union(AddWatchFlags::IN_MODIFY)
+    .union(AddWatchFlags::IN_ATTRIB)
+    // Nothing else tells of a write through a map.
+    .union(AddWatchFlags::IN_CLOSE_WRITE);
 
 /// The watches that all views together may have. The user's editor draws on the same limit.
 static QUOTA: LazyLock<Semaphore> = LazyLock::new(|| {
@@ -20,12 +29,14 @@ pub(super) struct Watches {
     /// There is none if the user has too many already.
     pub(super) inotify: Option<Arc<Inotify>>,
     folders: HashMap<WatchDescriptor, (INodeNo, SemaphorePermit<'static>)>,
+    /// The watch on the session's drafts, which its other commands and its owner change too.
+    pub(super) drafts: Option<WatchDescriptor>,
 }
 
 impl Watches {
     pub(super) fn new() -> Self {
         let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK);
-        Self { inotify: inotify.ok().map(Arc::new), folders: HashMap::default() }
+        Self { inotify: inotify.ok().map(Arc::new), folders: HashMap::default(), drafts: None }
     }
 
     /// A folder that gets no watch is slower to work in, and just as right.
@@ -35,16 +46,15 @@ impl Watches {
             return None;
         }
         let permit = QUOTA.try_acquire().ok()?;
-        let changes = AddWatchFlags::IN_CREATE
-            | AddWatchFlags::IN_DELETE
-            | AddWatchFlags::IN_MOVE
-            | AddWatchFlags::IN_MODIFY
-            | AddWatchFlags::IN_ATTRIB
-            // Nothing else tells of a write through a map.
-            | AddWatchFlags::IN_CLOSE_WRITE;
-        let watch = self.inotify.as_ref()?.add_watch(&folder.path(), changes).ok()?;
+        let watch = self.inotify.as_ref()?.add_watch(&folder.path(), CHANGES).ok()?;
         self.folders.insert(watch, (number, permit));
         Some(watch)
+    }
+
+    /// With no watch, others' changes to the drafts show at the next command.
+    pub(super) fn watch_drafts(&mut self, folder: Option<&Path>) {
+        let both = self.inotify.as_ref().zip(folder);
+        self.drafts = both.and_then(|(inotify, folder)| inotify.add_watch(folder, CHANGES).ok());
     }
 
     /// Gives the folder that had the watch.

@@ -6,14 +6,15 @@ use rustix::io::Errno;
 use sharedos_kernel::Permit;
 use sharedos_ports::{ReasonCode, ResourcePath, ResourceRef};
 
-use super::{Act, FILES, Judge, any, first};
+use super::{Act, FILES, Judge, all, any, first};
 use crate::HARD_LINK;
+use crate::linux::view::overlay::Layer;
 use crate::linux::view::tree::{Found, Maker};
 
 impl Judge {
     /// The action under which `act` is best done to `found` by the name `resource`.
     fn acting_as(&self, act: Act, found: &Found, resource: &ResourceRef) -> io::Result<Act> {
-        let would = |act| self.would(act, resource);
+        let would = |act| self.would_in(&found.layer, act, resource);
         if act == Act::Read && (found.maker == Maker::Other || would(Act::Read)?) {
             return Ok(act);
         }
@@ -31,13 +32,51 @@ impl Judge {
         })
     }
 
+    /// Whether `act` would be allowed on the file that `layer` has for `resource`.
+    fn would_in(&self, layer: &Layer, act: Act, resource: &ResourceRef) -> io::Result<bool> {
+        match layer {
+            Layer::Host => self.would(act, resource),
+            Layer::Draft(_) => self.would_draft(act, resource),
+            Layer::Substitute(_) if act.is_change() => Ok(false),
+            Layer::Substitute(it) => all(&it.source, |source| self.would(act, source)),
+        }
+    }
+
+    fn require_in(&self, layer: &Layer, act: Act, resource: &ResourceRef) -> io::Result<Permit> {
+        match layer {
+            Layer::Host => self.require(act, resource),
+            Layer::Draft(_) => self.require_draft(act, resource),
+            Layer::Substitute(substitute) => match &substitute.source {
+                Some(source) if !act.is_change() => self.require(act, source),
+                _ => Err(self.refuse(act, resource)),
+            },
+        }
+    }
+
+    pub(in crate::linux::view) fn may_read(
+        &self,
+        layer: &Layer,
+        resource: &ResourceRef,
+    ) -> io::Result<bool> {
+        self.would_in(layer, Act::Read, resource)
+    }
+
+    pub(in crate::linux::view) fn require_readable(
+        &self,
+        layer: &Layer,
+        resource: &ResourceRef,
+    ) -> io::Result<()> {
+        self.require_in(layer, Act::Read, resource).map(drop)
+    }
+
     fn would_by(&self, act: Act, found: &Found, resource: &ResourceRef) -> io::Result<bool> {
-        self.would(self.acting_as(act, found, resource)?, resource)
+        self.would_in(&found.layer, self.acting_as(act, found, resource)?, resource)
     }
 
     fn require_by(&self, act: Act, found: &Found, resource: &ResourceRef) -> io::Result<Permit> {
         let acting_as = self.acting_as(act, found, resource);
-        self.require(acting_as.inspect_err(|_| self.note_outage(act, resource))?, resource)
+        let acting_as = acting_as.inspect_err(|_| self.note_outage(act, resource))?;
+        self.require_in(&found.layer, acting_as, resource)
     }
 
     pub(in crate::linux::view) fn would_read(&self, found: &Found) -> io::Result<bool> {
@@ -45,7 +84,7 @@ impl Judge {
     }
 
     pub(in crate::linux::view) fn would_change(&self, found: &Found, act: Act) -> io::Result<bool> {
-        Ok(!any(found.resources(), |resource| Ok(!self.would_by(act, found, resource)?))?)
+        all(found.resources(), |resource| self.would_by(act, found, resource))
     }
 
     /// One readable name is enough, since the process could open the file by that one.
@@ -87,7 +126,7 @@ impl Judge {
         act: Act,
     ) -> io::Result<Permit> {
         let permit = self.require_change(found, act)?;
-        if found.file.metadata.is_dir() || found.has_only_known_names() {
+        if found.file.metadata.is_dir() || found.layer.is_draft() || found.has_only_known_names() {
             Ok(permit)
         } else {
             Err(self.refuse_for(ReasonCode::custom(HARD_LINK), act, &found.resource))

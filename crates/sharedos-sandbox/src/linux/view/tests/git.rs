@@ -1,11 +1,9 @@
 //! Git never takes a file that it cannot see for deleted, and its index reveals no refused file.
 
-use xtask::eventually;
-
-use super::{EVERYTHING, Project, shell};
+use super::{EVERYTHING, Project};
 
 /// A repository of `a` and whatever `setup` makes.
-fn repository(setup: &str) -> Project {
+pub(super) fn repository(setup: &str) -> Project {
     let commit = "echo 1 >a; find . -type f -exec touch -d yesterday {} +
         git init -q; git add .; git commit -qm One";
     Project::new(&format!("{setup}; {commit}"), EVERYTHING)
@@ -39,63 +37,100 @@ fn names_that_no_resource_can_spell_stay_in_the_repository() {
 }
 
 #[test]
-fn while_git_gives_no_answer_a_refused_name_does_not_look_absent() {
+fn a_tracked_hidden_file_shows_as_git_would_check_it_out() {
+    for edit in ["true", "echo edited >.env", "echo saved >t; mv t .env", "rm .env"] {
+        let project = repository("echo committed | tee .env host.toml");
+        let on_host = project.on_host("stat -c '%i %y' .env");
+        project.on_host(edit);
+        assert_eq!(project.allows("cat .env host.toml | xargs"), "committed committed");
+        assert_ne!(project.allows("stat -c '%i %y' .env"), on_host);
+        project.refuses("echo more >>.env");
+        project.refuses("rm host.toml");
+        project.allows("echo more >>a; git commit -qm More .");
+        assert_eq!(project.on_host("git show --name-status --format="), "M\ta");
+    }
+}
+
+#[test]
+fn links_modes_line_ends_and_folders_show_as_checked_out() {
+    let project = repository(
+        r"mkdir -p .ssh/sub; echo key >.ssh/sub/k; chmod +x .ssh/sub/k; ln -s a .env
+        echo '.npmrc eol=crlf' >.gitattributes; printf 'a\r\nb\r\n' >.npmrc",
+    );
+    project.on_host("echo s >.ssh/untracked");
+    assert_eq!(project.allows("find .ssh | xargs"), ".ssh .ssh/sub .ssh/sub/k");
+    assert_eq!(project.allows("readlink .env"), "a");
+    assert_eq!(project.allows("cat .npmrc"), "a\r\nb");
+    project.hides(".ssh/untracked");
+    commits_only_its_own_change(&project);
+}
+
+#[test]
+fn who_may_not_read_the_objects_sees_no_tracked_hidden_file() {
+    let setup = "mkdir src; echo s | tee src/a src/.env; git init -q; git add .";
+    let without = Project::new(setup, &[("files:/src", &["*"]), ("files:/.git/index", &["*"])]);
+    without.hides("src/.env");
+    let with = Project::new(setup, &[("files:/src", &["*"]), ("files:/.git", &["read"])]);
+    assert_eq!(with.allows("cat src/.env"), "s");
+    with.revoke("1");
+    with.hides("src/.env");
+}
+
+#[test]
+fn while_the_index_cannot_be_read_a_hidden_name_does_not_look_absent() {
     let project = repository("echo s >.env");
-    project.on_host("mv .git/HEAD ../HEAD");
+    project.on_host("mv .git/index ../index; echo broken >.git/index");
     project.refuses("stat .env");
     project.refuses("stat .env.local");
 
-    project.on_host("mv ../HEAD .git/HEAD");
-    eventually!(shell(&project.seen(""), "stat .env").is_ok());
+    project.on_host("mv ../index .git/index");
+    project.allows("stat .env");
     project.hides(".env.local");
 }
 
 #[test]
-fn putting_a_refused_name_in_the_index_tells_nothing_of_it() {
-    let project = repository("mkdir .ssh; echo s >.ssh/tracked");
-    project.on_host("mkdir .aws; echo s | tee .env .aws/credentials host.toml");
-    let listing = project.allows("ls -A");
+fn putting_a_hidden_name_in_the_index_tells_nothing_of_it() {
+    let project = repository("true");
+    project.on_host("mkdir .aws; echo secret | tee .env .aws/credentials host.toml");
     for name in [".env", ".env.missing", ".aws/credentials", "host.toml"] {
         project.hides(name);
-        let blob = "$(git rev-parse HEAD:a)";
-        project.allows(&format!("git update-index --add --cacheinfo 100644,{blob},{name}"));
+        let stage = |blob| format!("git update-index --add --cacheinfo 100644,{blob},{name}");
+        project.allows(&stage("$(git rev-parse HEAD:a)"));
+        assert_eq!(project.allows(&format!("cat {name}")), "1");
+        // A right guess at the host's content is refused as a wrong one is.
+        project.allows(&stage("$(echo secret | git hash-object --stdin)"));
         project.refuses(&format!("stat {name}"));
     }
-    assert_eq!(project.allows("touch new; rm new; ls -A"), listing);
-    assert_eq!(project.allows("stat -c %s .ssh/tracked"), "2");
 }
 
 #[test]
-fn a_tracked_refused_file_that_the_host_has_changed_is_left_alone() {
-    for edit in ["echo edited >.env", "echo saved >t; mv t .env", "rm .env"] {
-        let project = repository("echo s >.env");
-        let describe = "stat -c '%s %i %y' .env";
-        let as_staged = project.allows(describe);
-        project.on_host(edit);
-        project.refuses("cat .env");
-        eventually!(shell(&project.seen(""), describe).is_ok_and(|it| it.trim() == as_staged));
-        commits_only_its_own_change(&project);
-    }
-}
-
-#[test]
-fn a_refused_file_as_new_as_the_index_does_not_stop_a_commit() {
-    let project = repository("echo s >.env");
-    project.on_host("touch -r .env .git/index");
-    project.allows("echo more >>a; git commit -qam More");
-    assert_eq!(project.on_host("git show --name-status --format="), "M\ta");
-}
-
-#[test]
-fn a_refused_file_that_a_submodule_comes_to_track_does_not_look_absent() {
+fn a_hidden_file_shows_once_a_submodule_tracks_it() {
     let project = repository(
-        "git init -q inner; cd inner; echo 1 >b; git add b; git commit -qm Inner; cd ..
-        git config -f .gitmodules submodule.inner.path inner
-        git config -f .gitmodules submodule.inner.url ./inner",
+        "git init -q inner; cd inner; echo 1 >b; git add b; git commit -qm Inner; cd ..",
     );
-    project.on_host("git submodule -q init; echo s >inner/.env; touch -d yesterday inner/.env");
+    project.on_host("echo staged >inner/.env");
     project.hides("inner/.env");
-    project.on_host("git -C inner add .env");
-    project.allows("stat inner/.env");
-    project.refuses("cat inner/.env");
+    project.on_host("git -C inner add .env; echo edited >inner/.env");
+    assert_eq!(project.allows("cat inner/.env"), "staged");
+}
+
+#[test]
+fn credentials_in_gits_settings_never_show() {
+    let project = repository("true");
+    project.allows("cat .git/config; git branch config");
+    project
+        .on_host(r#"printf '[remote "o"]\nurl = https://ana:hunter2@h.example/r\n' >>.git/config"#);
+    let url = project.allows("git remote get-url o");
+    assert!(url.ends_with("h.example/r") && !url.contains("hunter2"), "{url}");
+    project.fails("ln .git/config copy", "cross-device");
+    project.allows("git rev-parse config");
+}
+
+#[test]
+fn a_worktree_that_is_out_of_sight_is_locked() {
+    let project = repository("true");
+    project.on_host("git worktree add -q ../sibling; git worktree add -q within");
+    project.allows("test -e .git/worktrees/sibling/locked");
+    project.hides(".git/worktrees/within/locked");
+    project.on_host("test ! -e .git/worktrees/sibling/locked");
 }
