@@ -15,7 +15,7 @@ use super::examination::Findings;
 use super::object_files::Holder;
 use crate::config::state::digest_of_path;
 
-/// A folder that changed less than this long ago can change again and keep its time.
+/// A folder that changed less than this long ago can change again and keep its time. A pack never changes.
 const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
 /// It is locked for as long as this lives, so that two starts do not examine the same objects.
@@ -39,7 +39,8 @@ pub(super) struct Record {
 impl Record {
     /// That of an examination of `holders` which begins now.
     pub(super) fn of(holders: &[Holder]) -> Self {
-        let is_settled = |it: &&Holder| it.changed.elapsed().is_ok_and(|age| age > COARSEST_CLOCK);
+        let is_settled =
+            |it: &&Holder| it.is_pack || it.changed.elapsed().is_ok_and(|age| age > COARSEST_CLOCK);
         let holders = holders.iter().filter(is_settled).map(|it| (key(it), it.changed)).collect();
         Self { examined_at: Some(Timestamp::now()), holders, findings: Findings::new() }
     }

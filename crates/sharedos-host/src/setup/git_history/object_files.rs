@@ -18,7 +18,7 @@ pub(super) struct Holder {
     pub(super) path: PathBuf,
     /// No program can set this time back.
     pub(super) changed: SystemTime,
-    is_pack: bool,
+    pub(super) is_pack: bool,
 }
 
 /// A repack writes its pack before it removes anything, so the packs are listed last.
