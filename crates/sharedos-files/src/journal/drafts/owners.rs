@@ -90,35 +90,36 @@ impl<'a> OwnersVersions<'a> {
         self.head.as_ref().and_then(|head| self.commits.version(head, &path)) == Some(version)
     }
 
-    /// Whether `version` is at one of the owner's tips, and no agent has brought it there. One has, if
-    /// it committed or drafted the version at a time when no tip had it.
+    /// Whether `version` is at one of the owner's tips, and no agent has brought it there. One has, if it
+    /// committed or drafted the version at a time when no tip had it, and no person has approved of that.
     pub(super) fn is_at_a_tip(&self, path: &str, version: &Version) -> bool {
         let (mut tips, leaves) = (HashSet::new(), self.test_for(path, version));
+        let mut is_agents = false;
         for event in &self.events {
-            let is_agents = match event {
+            match event {
                 Event::OwnerLeft { branch, .. } => {
                     tips.remove(branch);
                     tips.extend(leaves(event).then_some(branch));
-                    false
                 }
-                Event::AgentLeft { .. } => leaves(event),
+                Event::AgentLeft { .. } => is_agents |= tips.is_empty() && leaves(event),
                 Event::Drafted { path: at, version: drafted } => {
-                    at == self.in_repository(path) && drafted == version
+                    is_agents |=
+                        tips.is_empty() && at == self.in_repository(path) && drafted == version;
                 }
-                _ => false,
-            };
-            if is_agents && tips.is_empty() {
-                return false;
+                _ => {}
             }
         }
-        !tips.is_empty()
+        !tips.is_empty() && (!is_agents || self.is_approved(path, version))
+    }
+
+    fn is_approved(&self, path: &str, version: &Version) -> bool {
+        self.events.contains(&Event::Approved { path: path.to_owned(), version: version.clone() })
     }
 
     /// Whether the host's file, if it is `version`, has no uncommitted edit. An agent's commit counts only
     /// for what a person has approved, or the agent could take back an edit by committing it first.
     pub(super) fn is_committed(&self, path: &str, version: &Version) -> bool {
-        let approval = Event::Approved { path: path.to_owned(), version: version.clone() };
-        let is_approved = self.events.contains(&approval);
+        let is_approved = self.is_approved(path, version);
         let mut events =
             self.events.iter().filter(|it| is_approved || matches!(it, Event::OwnerLeft { .. }));
         events.any(self.test_for(path, version))

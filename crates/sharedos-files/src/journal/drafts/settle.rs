@@ -142,7 +142,9 @@ impl Settling<'_> {
         let drafts = self.drafts;
         if is_git_config(case.path()) && case.draft.kind == DraftKind::File {
             if drafts.is_outdated(&case.draft) {
-                let Some(_lock) = self.take(case)? else {
+                // Git would put back the text that it has read, without the owner's new keys.
+                let is_git_at_work = drafts.is_held(&format!("{}.lock", case.path()));
+                let Some(_lock) = self.take(case)?.filter(|_| !is_git_at_work) else {
                     return Ok(Verdict::Leave(Standing::InUse));
                 };
                 case.draft = drafts.rebase_config(&case.draft)?;

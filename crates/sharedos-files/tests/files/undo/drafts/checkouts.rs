@@ -131,6 +131,11 @@ fn a_version_that_was_approved_and_committed_is_no_uncommitted_edit() {
         .unwrap();
     assert_eq!(project.text(CI), "mine\n");
     assert_eq!(applied(&project.agent("git switch -q main")), [CI]);
+
+    // It becomes the owner's once their own git leaves a branch there.
+    assert_eq!(offered(&project.agent("git switch -q work")), [CI]);
+    project.owner("git branch kept work");
+    assert_eq!(applied(&project.settle()), [CI]);
 }
 
 #[test]
