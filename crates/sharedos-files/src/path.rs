@@ -28,6 +28,11 @@ pub(crate) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').filter_map(|(length, _)| path.get(..length))
 }
 
+/// Whether such a path is a `.git`, or in one.
+pub(crate) fn is_in_git(path: &str) -> bool {
+    path.split('/').any(|name| name == ".git")
+}
+
 /// A path from the root, such as `docs/a.md`, or `.` for the root; or an array of its segments.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]

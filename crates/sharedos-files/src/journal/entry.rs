@@ -89,6 +89,9 @@ pub struct EntrySummary {
     pub is_running: bool,
     /// If it is an undo, the entries that it took back.
     pub undoes: Option<Vec<String>>,
+    /// Whether it changed no file, and holds drafts that were set aside. Undoing it writes them to the host.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sets_aside: bool,
 }
 
 impl Journal {
@@ -246,6 +249,7 @@ impl Entry {
             author: self.header.author.clone(),
             is_running: self.is_running,
             undoes: self.header.undoes.as_ref().map(|undoes| undoes.entries.clone()),
+            sets_aside: self.header.sets_aside,
         }
     }
 }

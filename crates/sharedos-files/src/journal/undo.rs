@@ -113,7 +113,7 @@ pub struct Undone {
     pub left: Vec<Left>,
     /// Whether it came to its end. If a disk was full it did not, and the next undo goes on with it.
     pub is_finished: bool,
-    /// The ids of the entries in which drafts were [set aside](Drafts::set_aside).
+    /// The ids of the entries in which drafts were set aside.
     pub set_aside: Vec<String>,
 }
 

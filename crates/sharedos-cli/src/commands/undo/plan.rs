@@ -41,6 +41,9 @@ fn surprise(plan: &UndoPlan) -> Option<&'static str> {
     if plan.resumes {
         return Some("This finishes an undo that was interrupted.");
     }
+    if plan.entries.iter().any(|entry| entry.sets_aside) {
+        return Some("This writes an agent's drafts, which were set aside, to your own files.");
+    }
     let undos = plan.entries.iter().filter(|entry| entry.undoes.is_some()).count();
     match undos {
         0 => None,

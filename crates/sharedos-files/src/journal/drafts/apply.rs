@@ -1,7 +1,7 @@
 //! Writes a draft to the host. It runs unconfined in a tree that an agent has shaped, so it follows no link.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -49,36 +49,8 @@ impl Drafts {
         EntryWriter::new(Some(self.journal.clone()), Header::new(author, self.owner.disk.clone()))
     }
 
-    /// Writes `content` to the host at the path of `draft`, as a change of `entry`, and drops the draft.
-    /// The caller must have [taken](Self::try_take) it.
-    ///
-    /// It fails with `AlreadyExists` if someone has changed the host's file since the draft began. A
-    /// folder gives way only if it is empty, so apply drafts in the reverse order of their paths.
-    pub fn apply(
-        &self,
-        draft: &Draft,
-        content: Content<impl Read>,
-        entry: &EntryWriter,
-    ) -> io::Result<()> {
-        if self.is_outdated(draft) {
-            let message = format!("{:?} has been changed since it was drafted", draft.path);
-            return Err(io::Error::new(ErrorKind::AlreadyExists, message));
-        }
-        self.overwrite(draft, content, entry)?;
-        self.note_approval([draft.path.as_str()].into_iter())
-    }
-
-    /// As [`apply`](Self::apply), whatever the host has.
-    pub(super) fn overwrite(
-        &self,
-        draft: &Draft,
-        content: Content<impl Read>,
-        entry: &EntryWriter,
-    ) -> io::Result<()> {
-        self.write_to_host(draft, content, entry)?;
-        self.discard(&draft.path)
-    }
-
+    /// Writes `content` to the host at the path of `draft`, as a change of `entry`. A folder gives way
+    /// only if it is empty, so write drafts in the reverse order of their paths.
     pub(super) fn write_to_host(
         &self,
         draft: &Draft,

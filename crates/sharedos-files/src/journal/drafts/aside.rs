@@ -1,5 +1,6 @@
 //! Drafts that are set aside. They become an entry in which the host's files have replaced them, so
-//! `diff` shows them, `undo` brings them to the host, and they expire as any entry does.
+//! `diff` shows them, `undo` brings them to the host, and they expire as any entry does. Only a
+//! selection by its id takes such an entry.
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
@@ -20,36 +21,34 @@ use crate::journal::state::State;
 const AT_A_TIME: usize = 500;
 
 impl Drafts {
-    /// Takes each of `drafts`, and sets it aside if it `is_as_judged` then. Gives the others back.
-    pub(in crate::journal) fn set_aside_if<'d>(
+    /// Moves `drafts` to entries of the journal. It gives back those that a command is changing, or has
+    /// changed since they were read.
+    pub(in crate::journal) fn set_aside<'d>(
         &self,
         drafts: &'d [Draft],
-        is_as_judged: impl Fn(&Draft) -> bool,
         author: &Author,
     ) -> io::Result<(Vec<SetAside>, Vec<&'d Draft>)> {
         let (mut set_aside, mut staying) = (Vec::new(), Vec::new());
         for batch in drafts.chunks(AT_A_TIME) {
             let (mut locks, mut taken) = (Vec::new(), Vec::new());
             for draft in batch {
-                match self.try_take(&draft.path)?.filter(|_| is_as_judged(draft)) {
-                    Some(lock) => {
+                match self.try_take(&draft.path)? {
+                    Some(lock) if self.get(&draft.path)?.as_ref() == Some(draft) => {
                         locks.push(lock);
                         taken.push(draft.clone());
                     }
-                    None => staying.push(draft),
+                    _ => staying.push(draft),
                 }
             }
-            let id = self.set_aside(&taken, author.clone())?;
+            let id = self.move_to_an_entry(&taken, author.clone())?;
             let paths = taken.into_iter().map(|draft| draft.path).collect();
             set_aside.extend(id.map(|id| SetAside { id, paths }));
         }
         Ok((set_aside, staying))
     }
 
-    /// Moves `drafts` to an entry of the journal, and gives its id, unless they held nothing. Only a
-    /// [selection](crate::journal::Selection) by that id takes the entry, and undoing it writes them to
-    /// the host. The caller must have [taken](Self::try_take) them.
-    pub fn set_aside(&self, drafts: &[Draft], author: Author) -> io::Result<Option<String>> {
+    /// Gives the entry's id, unless `drafts` held nothing.
+    fn move_to_an_entry(&self, drafts: &[Draft], author: Author) -> io::Result<Option<String>> {
         let author = Author::new(author.identity, Id::random());
         let header = Header { sets_aside: true, ..Header::new(author, self.owner.disk.clone()) };
         let file = EntryFile::create(&self.journal, &header)?;

@@ -7,16 +7,12 @@ use std::path::{Component, Path};
 
 use super::{Draft, DraftKind, Drafts};
 use crate::journal::state::State;
-use crate::path::folders_above;
+use crate::path::{folders_above, is_in_git};
 
 const MAX_POINTER_BYTES: u64 = 4096;
 const LISTS_OF_STEPS: [&str; 2] = ["rebase-merge", "sequencer"];
 /// Folders of a repository in which an agent can make a file named `config`, or no submodule is kept.
 const NO_SUBMODULES: [&str; 6] = ["refs", "logs", "objects", "hooks", "info", ".git"];
-
-pub(super) fn is_in_git(path: &str) -> bool {
-    path.split('/').any(|name| name == ".git")
-}
 
 /// Whether `path` is the `config` of a repository, a submodule or a worktree.
 pub(super) fn is_git_config(path: &str) -> bool {

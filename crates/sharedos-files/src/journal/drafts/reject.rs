@@ -17,7 +17,7 @@ const REJECTION: &str = "rejection";
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Dropped {
-    /// The entries in which they were [set aside](Drafts::set_aside).
+    /// The entries in which they were set aside.
     pub entries: Vec<String>,
     /// The drafts.
     pub drafts: Vec<Draft>,
@@ -34,9 +34,7 @@ impl Drafts {
     ) -> io::Result<Dropped> {
         let mut drafts = self.list()?;
         drafts.retain(|draft| is_wanted(&draft.path));
-        let is_unchanged =
-            |it: &Draft| self.get(&it.path).is_ok_and(|now| now.as_ref() == Some(it));
-        let (set_aside, in_use) = self.set_aside_if(&drafts, is_unchanged, &author)?;
+        let (set_aside, in_use) = self.set_aside(&drafts, &author)?;
         let in_use: Vec<_> = in_use.into_iter().map(|draft| draft.path.clone()).collect();
         drafts.retain(|draft| !in_use.contains(&draft.path));
         Ok(Dropped { entries: set_aside.into_iter().map(|it| it.id).collect(), drafts, in_use })

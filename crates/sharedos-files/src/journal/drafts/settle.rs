@@ -8,13 +8,13 @@ use std::path::Path;
 
 use super::ignored::IgnoreRules;
 use super::owners::{LineEnds, OwnersVersions};
-use super::pointers::{is_git_config, is_in_git, list_of_steps};
+use super::pointers::{is_git_config, list_of_steps};
 use super::staged::StagedBlobs;
 use super::{Draft, DraftKind, DraftLock, Drafts, Remaining, Settled, Standing};
 use crate::journal::git::{Event, Staged, Tips, Tracked, TrackedFiles, Version, WorkTree};
 use crate::journal::state::State;
 use crate::journal::writer::EntryWriter;
-use crate::path::folders_above;
+use crate::path::{folders_above, is_in_git};
 
 /// It says what agents may do, so even the owner's own version waits for their word.
 const CONFIGURATION: &str = "sharedos.toml";
@@ -343,7 +343,8 @@ impl Settling<'_> {
         let drafts = self.drafts;
         let write = || {
             let content = drafts.content(&case.draft)?.ok_or(io::ErrorKind::InvalidInput)?;
-            drafts.overwrite(&case.draft, content, self.entry)
+            drafts.write_to_host(&case.draft, content, self.entry)?;
+            drafts.discard(case.path())
         };
         if drafts.owner.disk.state(case.path()) != case.host {
             self.leave(&case.draft, Standing::InUse);
@@ -374,8 +375,7 @@ impl Settling<'_> {
     fn finish(mut self) -> io::Result<Settled> {
         let mut overtaken = std::mem::take(&mut self.overtaken);
         overtaken.sort_by(|a, b| a.path.cmp(&b.path));
-        let (set_aside, held) =
-            self.drafts.set_aside_if(&overtaken, |_| true, &self.entry.author())?;
+        let (set_aside, held) = self.drafts.set_aside(&overtaken, &self.entry.author())?;
         self.settled.set_aside = set_aside;
         held.into_iter().for_each(|draft| self.leave(draft, Standing::InUse));
 

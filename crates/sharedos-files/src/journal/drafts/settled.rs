@@ -22,7 +22,7 @@ pub struct Settled {
     pub unfinished_rebases: Vec<String>,
 }
 
-/// Drafts that were [set aside](super::Drafts::set_aside) together.
+/// Drafts that were set aside together.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SetAside {

@@ -42,9 +42,7 @@ pub(super) fn set_aside(
 ) -> io::Result<Vec<String>> {
     let mut ids = Vec::new();
     for (drafts, planned) in planned {
-        let is_as_planned =
-            |draft: &Draft| drafts.get(&draft.path).is_ok_and(|it| it.as_ref() == Some(draft));
-        let (set_aside, staying) = drafts.set_aside_if(planned, is_as_planned, author)?;
+        let (set_aside, staying) = drafts.set_aside(planned, author)?;
         ids.extend(set_aside.into_iter().map(|it| it.id));
         let obstacle = Obstacle::ChangedSince;
         left.extend(

@@ -12,7 +12,7 @@ use crate::journal::git::{self, HEAD, Repository, SYMBOLIC};
 use crate::journal::history::{History, Location, Source, Timeline};
 use crate::journal::selection::Selection;
 use crate::journal::state::State;
-use crate::path::STAGING;
+use crate::path::{STAGING, is_in_git};
 
 impl Journal {
     /// Plans to take back what `selection` has changed in the folder `root`, whose path has no link in
@@ -142,6 +142,11 @@ impl Planner<'_> {
     }
 
     fn judge(&self, key: &Key, timeline: &Timeline<'_>, found: State) -> io::Result<Verdict> {
+        // An agent's hooks and git settings reach the host only if they are named.
+        let is_draft = timeline.all.iter().any(|made| made.by.entry.header.sets_aside);
+        if is_draft && is_in_git(key.name()) && !self.undoes.paths.iter().any(|it| is_in_git(it)) {
+            return Ok(Verdict::Nothing);
+        }
         let force = self.undoes.force;
         let mut start =
             if force { timeline.first } else { self.history.last_unbroken_start(timeline)? };

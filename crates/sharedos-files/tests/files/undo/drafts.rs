@@ -10,7 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use sharedos_files::journal::{
-    Content as Drafted, Drafts, NewDraft, Origin, Settled, Standing, Step,
+    Content as Drafted, Drafts, NewDraft, Offer, Origin, Settled, Standing, Step,
 };
 use sharedos_files::without_git_credentials;
 
@@ -185,6 +185,11 @@ impl Project {
     fn draft_file(&self, path: &str, text: &str) -> Settled {
         self.draft(path, NewDraft::File(0o644, &mut text.as_bytes()), &self.begin());
         self.settle()
+    }
+
+    fn offer(&self, path: &str) -> Offer {
+        let offer = self.drafts().freeze(&[path.to_owned()]).unwrap().unwrap();
+        self.drafts().offer(&offer.digest).unwrap()
     }
 
     fn drafted_text(&self, path: &str) -> String {

@@ -124,11 +124,7 @@ fn an_upstream_counts_where_the_owner_has_fetched_it() {
 fn a_version_that_was_approved_and_committed_is_no_uncommitted_edit() {
     let project = Project::with_two_branches();
     project.agent("git switch -qc work; echo mine > .github/ci.yml; git commit -qam Mine");
-    let drafts = project.drafts();
-    let draft = drafts.get(CI).unwrap().unwrap();
-    drafts
-        .apply(&draft, drafts.content(&draft).unwrap().unwrap(), &drafts.begin_entry(owner()))
-        .unwrap();
+    project.offer(CI).apply(&[], owner()).unwrap();
     assert_eq!(project.text(CI), "mine\n");
     assert_eq!(applied(&project.agent("git switch -q main")), [CI]);
 

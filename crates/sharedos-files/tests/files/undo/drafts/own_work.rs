@@ -76,31 +76,34 @@ fn a_draft_is_set_aside_if_someone_else_changes_its_entry_in_the_index() {
 }
 
 #[test]
-fn applying_follows_no_link_and_replaces_no_later_edit() {
-    let project = Project::new(&[(CI, "main\n"), ("../outside/ci.yml", "main\n")]);
+fn applying_follows_no_link() {
+    let project = Project::new(&[(".github/a", ""), ("../outside/a", "")]);
     project.draft_file(CI, "mine\n");
-    let drafts = project.drafts();
-    let draft = drafts.get(CI).unwrap().unwrap();
-    let apply = || {
-        drafts.apply(&draft, drafts.content(&draft).unwrap().unwrap(), &drafts.begin_entry(owner()))
-    };
-    project.put(CI, "theirs\n");
-    assert_eq!(apply().unwrap_err().kind(), std::io::ErrorKind::AlreadyExists);
+    let offer = project.offer(CI);
     project.owner("rm -r .github; ln -s ../outside .github");
-    apply().unwrap_err();
-    assert_eq!(project.text("../outside/ci.yml"), "main\n");
+    assert_eq!(offer.apply(&[], owner()).unwrap().paths, [""; 0]);
+    assert_eq!(project.owner("ls ../outside"), "a\n");
 }
 
 #[test]
 fn an_undo_takes_the_drafts_of_its_entry_and_no_others() {
     let project = Project::with_two_branches();
     project.agent("echo a > a; echo first > .github/first.yml");
-    project.agent("echo b > b; echo second > .github/second.yml");
+    project.agent("echo b > b; echo second | tee .github/second.yml > .git/hooks/post-merge");
     assert_eq!(project.plan(&select(|it| it.paths = vec!["b".to_owned()]), false).drafts, [""; 0]);
-    assert_eq!(project.plan(&latest(), false).drafts, [".github/second.yml"]);
+    assert_eq!(
+        project.plan(&latest(), false).drafts,
+        [".git/hooks/post-merge", ".github/second.yml"]
+    );
 
     let undone = project.undo(&latest());
     assert_eq!(offered(&project.settle()), [".github/first.yml"]);
     project.undo(&by_id(&undone.set_aside[0]));
     assert_eq!(project.text(".github/second.yml"), "second\n");
+
+    assert!(!project.root.join(".git/hooks/post-merge").exists());
+    let mut named = by_id(&undone.set_aside[0]);
+    named.paths = vec![".git/hooks".to_owned()];
+    project.undo(&named);
+    assert_eq!(project.text(".git/hooks/post-merge"), "second\n");
 }
