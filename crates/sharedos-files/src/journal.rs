@@ -71,6 +71,7 @@ type IsCache = dyn Fn(&ResourceRef) -> bool + Send + Sync;
 #[derive(Clone)]
 pub struct Journal {
     folder: Arc<Path>,
+    tips: Option<Arc<Path>>,
     is_cache: Arc<IsCache>,
     direct: Arc<[String]>,
     keep: Duration,
@@ -88,11 +89,19 @@ impl Journal {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into().into(),
+            tips: None,
             is_cache: Arc::new(|_| false),
             direct: Arc::default(),
             keep: Self::DEFAULT_KEEP,
             space: Self::DEFAULT_SPACE,
         }
+    }
+
+    /// Notes in `folder`, and not in its own, which branches agents have moved. Give one folder to the
+    /// journals of all the worktrees of a repository, or each takes the others' agents for the owner.
+    #[must_use]
+    pub fn noting_branches_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { tips: Some(folder.into().into()), ..self }
     }
 
     /// Says which folders are caches. Nothing in one is kept, and the record only counts its changes.

@@ -20,6 +20,9 @@ pub(super) enum Shelf {
 
 impl Journal {
     pub(super) fn shelf(&self, shelf: Shelf) -> PathBuf {
+        if let (Shelf::Tips, Some(shared)) = (shelf, &self.tips) {
+            return shared.to_path_buf();
+        }
         self.folder.join(match shelf {
             Shelf::Open => "open",
             Shelf::Closed => "closed",

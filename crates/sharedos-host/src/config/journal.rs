@@ -95,11 +95,16 @@ impl Settings {
     /// There is none without a folder for it. Worktrees share it, as they share the store.
     pub(crate) fn journal(&self) -> Option<Journal> {
         let UndoSettings { keep, space, skip, folder } = self.undo.clone();
+        let branches = self.state.branches().filter(|_| folder.is_none());
         let folder = folder.or_else(|| self.state.journal(&self.main_file))?;
         // Most commands change nothing, and need not compile the list.
         let caches = LazyLock::new(move || ResourceSet::new(&skip));
         let journal = Journal::at(folder).keeping_for(keep).within(space);
         let journal = journal.with_direct_folders(&self.sandbox.direct);
+        let journal = match branches {
+            Some(branches) => journal.noting_branches_in(branches),
+            None => journal,
+        };
         Some(journal.skipping(move |folder| caches.as_ref().is_ok_and(|it| it.contains(folder))))
     }
 }

@@ -56,6 +56,11 @@ impl StateFolder {
         Some(self.path()?.join("journals").join(project_folder_name(config_file)))
     }
 
+    /// Where the journals of all projects note branches, since two projects can share a repository.
+    pub(crate) fn branches(&self) -> Option<PathBuf> {
+        Some(self.path()?.join("branches"))
+    }
+
     /// Replaces the file `name` in one step.
     pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> Result {
         let folder = self.required_path()?;

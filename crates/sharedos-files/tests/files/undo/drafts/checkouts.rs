@@ -83,6 +83,18 @@ fn an_agents_branch_does_not_become_the_owners_when_its_entry_expires() {
 }
 
 #[test]
+fn a_branch_that_an_agent_moves_under_another_journal_is_no_tip() {
+    let mut project = Project::with_two_branches();
+    project.owner("echo stricter > .github/ci.yml; git commit -qam Stricter");
+    let folder = project.folder.path().to_owned();
+    let journal = |name| Journal::at(folder.join(name)).noting_branches_in(folder.join("branches"));
+    project.journal = journal("first");
+    project.agent("git branch old main~");
+    project.journal = journal("second");
+    assert_eq!(offered(&project.agent("git switch -q old")), [CI]);
+}
+
+#[test]
 fn what_an_agent_has_committed_or_staged_is_not_the_owners_once_they_commit() {
     let with_no_draft = "git update-index --cacheinfo 100644,$(echo mine | git hash-object -w --stdin),.github/ci.yml
                          git commit -qm Mine";
