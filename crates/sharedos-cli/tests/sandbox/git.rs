@@ -64,77 +64,35 @@ fn they_work_in_a_linked_worktree_and_the_main_one_stays_out_of_reach() {
     let shell = Shell::start(&project);
     shell.ok("cat ../main/.git/HEAD");
     shell.refused("cat ../main/README.md");
-    shell.refused("echo > ../main/.git/hooks/pre-commit");
-    shell.refused("git config core.fsmonitor planted");
-    shell.refused("echo > .git");
-    shell.refused("echo > ../main/.git/worktrees/project/commondir");
+    let protected =
+        "cat .git ../main/.git/config ../main/.git/*/*/commondir; ls ../main/.git/hooks";
+    let before = outside(&project, protected);
+    shell.ok("echo > ../main/.git/hooks/pre-commit; git config alias.planted status");
+    shell.ok("echo > ../main/.git/worktrees/project/commondir; echo > .git");
+    assert_eq!(outside(&project, protected), before);
 }
 
 #[test]
-fn a_tracked_file_that_the_rules_refuse_is_not_committed_as_deleted() {
+fn a_tracked_hidden_file_that_the_user_has_edited_is_neither_shown_nor_committed_nor_lost() {
     for project in [repository(), linked_worktree()] {
-        project.put(".env", "password");
+        project.put(".env", "placeholder");
         project.put("doomed", "");
-        // Git reads a file again unless it is older than the index.
-        outside(&project, "touch -t 202001010000 .env; git add .; git commit -m second");
+        outside(&project, "git add .; git commit -m second");
+        project.put(".env", "a longer password");
 
         let shell = Shell::start(&project);
-        shell.refused("cat .env");
-        shell.ok("rm doomed; echo more >> README.md; git add -A; git commit -am third");
+        assert_eq!(shell.ok("cat .env"), "placeholder");
+        shell.ok("rm doomed; echo more >> README.md; git add -A; git commit -m third .");
         let changed = outside(&project, "git show --format= --name-status");
         assert_eq!(changed, "M\tREADME.md\nD\tdoomed\n");
         shell.ok("echo draft >> README.md; git stash; git switch -c topic; git stash pop");
-        assert_eq!(project.text(".env"), "password");
+        shell.ok("git reset --hard");
+        assert_eq!(outside(&project, "git status --short; cat .env"), " M .env\na longer password");
     }
 }
 
 #[test]
-fn a_refused_file_that_the_user_has_edited_is_neither_committed_nor_lost() {
-    let project = repository();
-    project.put(".env", "placeholder");
-    // No index of this test is newer than the file, so git always wants to read it.
-    outside(&project, "touch -d tomorrow .env; git add .; git commit -m second");
-    project.put(".env", "password");
-
-    let shell = Shell::start(&project);
-    shell.ok("echo more >> README.md");
-    shell.ok("git commit -am third");
-    shell.refused("echo draft >> README.md; git stash");
-    shell.refused("git reset --hard");
-    assert_eq!(outside(&project, "git show --format= --name-status"), "M\tREADME.md\n");
-    assert_eq!(outside(&project, "git status --short; cat .env"), " M .env\npassword");
-}
-
-#[test]
-fn a_commit_of_a_folder_keeps_the_edited_files_that_it_may_not_read() {
-    let project = repository();
-    project.put(".env", "placeholder");
-    outside(&project, "touch -t 202001010000 .env; git add .; git commit -m second");
-    project.put(".env", "a longer password");
-
-    let shell = Shell::start(&project);
-    shell.refused("cat .env");
-    shell.refused("echo planted > .env");
-    shell.ok("test $(stat -c %s .env) = 11");
-    shell.ok("echo more >> README.md; git commit -m third .");
-    shell.ok("echo draft >> README.md; git stash");
-    assert_eq!(outside(&project, "git show --format= --name-status"), "M\tREADME.md\n");
-    assert_eq!(project.text(".env"), "a longer password");
-}
-
-/// Git wants to read a file that is as new as the index, as each is in a fresh clone.
-#[test]
-fn after_a_clone_a_refused_file_does_not_stop_commit_all() {
-    let project = repository();
-    project.put(".env", "password");
-    outside(&project, "touch -t 202001010000 .env; git add .; git commit -m second");
-    outside(&project, "touch -r .env .git/index");
-    Shell::start(&project).ok("echo more >> README.md; git commit -am third");
-    assert_eq!(outside(&project, "git show --format= --name-status"), "M\tREADME.md\n");
-}
-
-#[test]
-fn the_tool_enters_git_and_is_refused_its_settings() {
+fn the_tool_enters_git_and_only_drafts_its_settings() {
     let project = repository();
     let settings = project.text(".git/config");
     let run = |command: &str| project.call("shell.run", json!({ "command": command }));
@@ -142,8 +100,8 @@ fn the_tool_enters_git_and_is_refused_its_settings() {
     assert!(project.path(".git/refs/heads/topic").exists());
     project.call("files.read", json!({ "path": ".git/HEAD" })).expect(3, "git");
 
-    run("LC_ALL=C git config core.fsmonitor planted").expect(0, "Permission denied");
-    run("LC_ALL=C tee -a .git/config < README.md").expect(0, "Permission denied");
+    run("git config alias.planted status");
+    run("cat .git/config").expect(0, "planted");
     assert_eq!(project.text(".git/config"), settings);
 }
 
@@ -156,18 +114,17 @@ fn no_hook_is_planted_in_a_nested_repository() {
 
     for repository in [".git", "vendor/library/.git"] {
         shell.ok(&format!("cp hook {repository}/description"));
-        for way in ["cp", "mv", "ln", "ln -s"] {
-            shell.refused(&format!("{way} hook {repository}/hooks/pre-commit"));
+        for way in ["cp", "mv", "ln -sf"] {
+            shell.ok(&format!("cp hook copy; {way} copy {repository}/hooks/pre-commit"));
         }
         shell.refused(&format!("mv {repository}/hooks {repository}/old"));
         shell.refused(&format!("mv {repository} opened"));
         assert!(project.path(repository).join("hooks/pre-commit").symlink_metadata().is_err());
     }
-    shell.ok("mkdir fresh");
-    shell.refused("mv staged fresh/.git");
-    shell.refused("ln -s ../staged fresh/.git");
-    shell.refused("echo gitdir: ../staged > fresh/.git");
-    shell.refused("git init fresh");
-    assert!(!project.path("fresh/.git/config").exists());
-    assert!(!project.path("fresh/.git/hooks").exists());
+    shell.ok("mkdir moved linked pointed; git init made");
+    shell.ok("ln -s ../staged linked/.git; echo gitdir: ../staged > pointed/.git");
+    shell.ok("mv staged moved/.git");
+    drop(shell);
+    let planted = "find moved linked pointed made ! -type d -path '*/.git*' | grep -v -e HEAD -e exclude -e description || true";
+    assert_eq!(outside(&project, planted), "");
 }

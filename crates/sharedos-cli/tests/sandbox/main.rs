@@ -24,6 +24,7 @@ mod git;
 mod git_layouts;
 mod git_secrets;
 mod git_settings;
+mod git_with_drafts;
 #[cfg(feature = "peers")]
 mod isolation;
 mod journal;
