@@ -59,7 +59,6 @@ impl GrantSource for Store {
 
 struct Project {
     view: View,
-    device: OwnedFd,
     process: Process,
     entry: Arc<EntryWriter>,
     store: Arc<Store>,
@@ -133,9 +132,8 @@ impl Project {
         };
         let author = Author::of_process(process.start_event());
         let entry = Arc::new(spec.files.begin_entry(author, spec.folder.clone(), None));
-        let device = mount(&mounted);
-        let view = View::serve(device.try_clone().unwrap(), spec).unwrap();
-        let project = Self { view, device, process, entry, store, audit, runtime, folder };
+        let view = View::serve(mount(&mounted), spec).unwrap();
+        let project = Self { view, process, entry, store, audit, runtime, folder };
         project.attach(Barrier::of_process_alone(&project.process));
         project
     }

@@ -1,40 +1,76 @@
 //! The supervisor dies while a notice waits for a page that it was about to serve.
 
-use std::fs::{self, File};
+use std::ffi::OsStr;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::sync::mpsc;
-use std::thread;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Barrier};
+use std::time::Duration;
+use std::{fs, panic, thread};
 
+use fuser::{
+    Config, FileAttr, FileHandle, Filesystem, Generation, INodeNo, LockOwner, OpenFlags, ReplyData,
+    ReplyEntry, Request, Session, SessionACL,
+};
 use xtask::eventually;
 
-use super::{EVERYTHING, HELPER, Project};
+use super::{HELPER, mount};
 use crate::linux::channel::Channel;
 use crate::linux::helper::{self, notify};
 
+const NODE: INodeNo = INodeNo(2);
+
+/// Takes the first read and then, like a dead supervisor, neither answers it nor takes another request.
+struct Dying {
+    steps: Arc<Barrier>,
+}
+
+impl Filesystem for Dying {
+    fn lookup(&self, _: &Request, _: INodeNo, _: &OsStr, reply: ReplyEntry) {
+        let any_file = FileAttr::try_from(&fs::metadata(&*HELPER).unwrap()).unwrap();
+        reply.entry(&Duration::from_hours(1), &FileAttr { ino: NODE, ..any_file }, Generation(0));
+    }
+
+    fn read(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        _: FileHandle,
+        _: u64,
+        _: u32,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        _: ReplyData,
+    ) {
+        self.steps.wait();
+        self.steps.wait();
+        // This ends the session, and so closes the last descriptor of the device.
+        panic::resume_unwind(Box::new(()));
+    }
+}
+
 #[test]
 fn the_helper_fails_the_request_and_ends() {
-    let project = Project::new("echo 1 >f", EVERYTHING);
-    let file = File::open(project.seen("f")).unwrap();
-    let node = file.metadata().unwrap().ino();
+    let point = tempfile::tempdir().unwrap();
+    let device = mount(point.path());
     let (supervisor, theirs) = Channel::pair().unwrap();
     let mut helper =
         helper::command(&HELPER, notify::STAGE).unwrap().stdin(theirs).spawn().unwrap();
-    supervisor.send(&(), &[project.device.as_fd()]).unwrap();
+    supervisor.send(&(), &[device.as_fd()]).unwrap();
+    let steps = Arc::new(Barrier::new(2));
+    let dying = Dying { steps: Arc::clone(&steps) };
+    let session = Session::from_fd(dying, device, SessionACL::All, Config::default()).unwrap();
+    thread::spawn(move || session.run());
 
-    let not_answering = project.view.state.lock();
-    let (tell, told) = mpsc::channel();
-    let reader = thread::spawn(move || {
-        tell.send(fs::canonicalize("/proc/thread-self").unwrap()).unwrap();
-        drop(file.read_at(&mut [0], 0));
-    });
-    let call = told.recv().unwrap().join("syscall");
-    let reading = format!("{} ", nix::libc::SYS_pread64);
-    eventually!(fs::read_to_string(&call).unwrap().starts_with(&reading));
-    supervisor.send(&[notify::Notice::Content(node)], &[]).unwrap();
+    // A thread of this program could not end while it waits, and so would keep the device open.
+    let mut reader = Command::new("cat");
+    reader.arg(point.path().join("f")).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut reader = reader.spawn().unwrap();
+    steps.wait();
+    supervisor.send(&[notify::Notice::Content(NODE.0)], &[]).unwrap();
     drop(supervisor);
 
     eventually!(helper.try_wait().unwrap().is_some());
-    drop(not_answering);
-    reader.join().unwrap();
+    steps.wait();
+    eventually!(reader.try_wait().unwrap().is_some_and(|status| !status.success()));
+    Command::new("fusermount3").arg("-uzq").arg(point.path()).status().unwrap();
 }
