@@ -42,6 +42,7 @@ mod resource_limits;
 mod revocation;
 mod secrets;
 mod session_clearing;
+mod settling;
 mod shell;
 mod terminal;
 mod undo;
