@@ -65,3 +65,6 @@ pub const UNMAKES_REPOSITORY: &str = "unmakes_repository";
 
 /// The reason with which it is refused to make a folder a bare git repository.
 pub const PLANTS_REPOSITORY: &str = "plants_repository";
+
+/// The reason with which git is refused an index or a commit that differs outside the root.
+pub const OUTSIDE_THE_ROOT: &str = "outside_the_root";

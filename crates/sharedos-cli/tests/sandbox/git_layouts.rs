@@ -166,6 +166,16 @@ fn neither_the_index_nor_the_branch_changes_outside_the_root() {
 }
 
 #[test]
+fn a_switch_that_reaches_outside_the_root_says_so_and_can_be_undone() {
+    let project = subfolder();
+    let branch = "git switch -c side; echo side | tee ../top README.md; git commit -am side";
+    outside(&project, &format!("{branch}; git switch main"));
+    Ran::of(&mut confined(&project, &["git", "switch", "side"])).expect(128, "outside the root");
+    project.ok("undo --yes");
+    assert_eq!(outside(&project, "git status --short --branch"), "## main\n");
+}
+
+#[test]
 fn the_rest_of_the_tree_is_closed_with_git_and_has_room_for_what_is_to_be_read() {
     let project = set_up_by(ABOVE);
     project.put("../tools/lint", "linter");

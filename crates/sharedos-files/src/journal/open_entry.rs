@@ -1,6 +1,6 @@
 //! An entry while it is written: which lines a change gets, and what is kept of it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -68,6 +68,8 @@ pub(super) struct OpenEntry {
     /// How many lines there were at each of the last two calls of `due`.
     lines_at_ticks: [u64; 2],
     pub(super) keeper: Keeper,
+    /// Git's files that were refused a change outside the root, since that was last asked.
+    pub(super) refused_outside: HashSet<String>,
     caches: Caches,
     repository: Repository,
     /// It is opened for the first change to a branch.
@@ -87,6 +89,7 @@ impl OpenEntry {
             unrecorded: Unrecorded::default(),
             lines_at_ticks: [0; 2],
             keeper: Keeper::default(),
+            refused_outside: HashSet::new(),
             caches: Caches::default(),
             tips: None,
         }
@@ -99,7 +102,9 @@ impl OpenEntry {
 
     pub(super) fn changes_outside_the_root(&mut self, (path, fate): &(String, Fate)) -> bool {
         let Fate::ReplacedBy(source) = fate else { return false };
-        self.repository.changes_outside_the_root(&self.header.disk, source, path)
+        let is_outside = self.repository.changes_outside_the_root(&self.header.disk, source, path);
+        self.refused_outside.extend(is_outside.then(|| path.clone()));
+        is_outside
     }
 
     pub(super) fn begin_change(

@@ -174,6 +174,11 @@ impl EntryWriter {
         Ok(Prepared { entry, pending })
     }
 
+    /// The paths of git's files for which [`prepare`](Self::prepare) has given `EROFS` since the last call.
+    pub fn take_refused_outside_the_root(&self) -> Vec<String> {
+        self.entry.lock().refused_outside.drain().collect()
+    }
+
     /// Makes the copies that [`prepare`](Self::prepare) has put off. Other changes go on meanwhile.
     pub fn copy_large_files(&self) {
         let _copying = self.copying.lock();

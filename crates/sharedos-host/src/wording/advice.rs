@@ -90,6 +90,10 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
             Obstacle::HardLink => {
                 "since the file has a hard link to elsewhere, which would change too".to_owned()
             }
+            Obstacle::OutsideTheRoot => {
+                "since git would change a path outside the root; do that outside the sandbox"
+                    .to_owned()
+            }
             Obstacle::Repository => "since the repository cannot do without it".to_owned(),
             Obstacle::BareRepository => {
                 "since git would take its folder for a repository".to_owned()

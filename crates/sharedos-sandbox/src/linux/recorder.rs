@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sharedos_files::Files;
-use sharedos_files::journal::{Author, Changed, EntryWriter, OuterRepository};
+use sharedos_files::journal::{Author, Changed, EntryWriter, OuterRepository, file_at};
 use sharedos_kernel::Process;
-use sharedos_ports::AuditEvent;
+use sharedos_ports::{AuditEvent, ReasonCode};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::channel::blocking;
+use super::view::Act;
+use crate::OUTSIDE_THE_ROOT;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// An event can name hundreds of files.
@@ -67,14 +69,22 @@ async fn keep_recording(
     Ok(())
 }
 
-/// Records the events that `take` gives, and says whether there were any.
+/// Records the events that `take` gives, and says whether there were any. What the journal has
+/// refused goes on the record too.
 async fn record(
     process: &Process,
     entry: &Arc<EntryWriter>,
     take: fn(&EntryWriter) -> io::Result<Vec<AuditEvent>>,
 ) -> io::Result<bool> {
     let taken_from = Arc::clone(entry);
-    let events = blocking(move || take(&taken_from)).await?;
+    let refused_to = process.clone();
+    let events = blocking(move || {
+        for file in taken_from.take_refused_outside_the_root().iter().filter_map(|it| file_at(it)) {
+            refused_to.refuse(&Act::Replace.on(&file), ReasonCode::custom(OUTSIDE_THE_ROOT));
+        }
+        take(&taken_from)
+    });
+    let events = events.await?;
     if events.is_empty() {
         return Ok(false);
     }

@@ -42,6 +42,8 @@ pub enum Obstacle {
     },
     /// The file has a hard link outside the project or at a refused path, which a write would change too.
     HardLink,
+    /// Git would have staged or committed a change outside the root, which is a subfolder.
+    OutsideTheRoot,
     /// Without this file or folder of `.git`, the root would be no repository.
     Repository,
     /// With this name, git would take its folder for a repository, and obey the settings in it.
@@ -95,6 +97,8 @@ impl Host {
             // Only the sandbox knows of these.
             if reason.as_str() == sharedos_sandbox::HARD_LINK {
                 obstacle = Obstacle::HardLink;
+            } else if reason.as_str() == sharedos_sandbox::OUTSIDE_THE_ROOT {
+                obstacle = Obstacle::OutsideTheRoot;
             } else if reason.as_str() == sharedos_sandbox::UNMAKES_REPOSITORY {
                 obstacle = Obstacle::Repository;
             } else if reason.as_str() == sharedos_sandbox::PLANTS_REPOSITORY {

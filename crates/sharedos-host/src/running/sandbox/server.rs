@@ -194,7 +194,10 @@ impl Confinement {
                     )
                 }
                 Obstacle::HardLink => " (it has a hard link elsewhere)".to_owned(),
-                Obstacle::Repository | Obstacle::BareRepository | Obstacle::Other => String::new(),
+                Obstacle::OutsideTheRoot
+                | Obstacle::Repository
+                | Obstacle::BareRepository
+                | Obstacle::Other => String::new(),
             };
             parts.push(format!("{actions} on {resource}{cure}"));
         }

@@ -115,7 +115,7 @@ impl Tree {
         let mut names = BTreeMap::new();
         if self.may_read_index()? {
             for name in self.tracked.names_in(&self.work_tree, text(&folder)?)? {
-                let kind = self.item(&folder.join(&name))?.kind();
+                let kind = self.tracked_item(&folder.join(&name))?.kind();
                 names.insert(name.into(), kind);
             }
         }
@@ -173,7 +173,11 @@ impl Tree {
         if let Some(pointer) = self.pointer.as_ref().filter(|_| path == Path::new(".git")) {
             return Ok(Item::Pointer(pointer.clone()));
         }
-        // A submodule shows as one that is not checked out.
+        self.tracked_item(path)
+    }
+
+    /// A submodule shows as one that is not checked out.
+    fn tracked_item(&mut self, path: &Path) -> io::Result<Item> {
         match self.tracked.at(&self.work_tree, text(path)?)?.ok_or(Errno::NOENT)? {
             Tracked::File(file) => Ok(Item::Staged(file)),
             Tracked::Folder => Ok(Item::Plain(FileType::Directory)),
