@@ -3,7 +3,6 @@
 //! A pointer in the project may have been written by an agent, so none counts by itself.
 
 use std::fs;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use sharedos_exec::leads_through;
@@ -91,20 +90,12 @@ fn alternates_of(objects: &Path) -> Vec<PathBuf> {
 
 /// The real folder that `.git` names, if that is a file.
 pub(crate) fn pointed_at(work_tree: &Path) -> Option<PathBuf> {
-    work_tree.join(".git").symlink_metadata().ok().filter(fs::Metadata::is_file)?;
-    follow_git_pointer(work_tree).ok()?.canonicalize().ok()
+    let pointer = read_small_file(&work_tree.join(".git"))?;
+    work_tree.join(pointer.strip_prefix("gitdir:")?.trim()).canonicalize().ok()
 }
 
 fn are_apart(one: &Path, other: &Path) -> bool {
     !one.starts_with(other) && !other.starts_with(one)
-}
-
-/// The folder that the file `.git` names, as it does in a linked worktree or a submodule.
-pub(crate) fn follow_git_pointer(work_tree: &Path) -> io::Result<PathBuf> {
-    let mut pointer = String::new();
-    fs::File::open(work_tree.join(".git"))?.take(8192).read_to_string(&mut pointer)?;
-    let target = pointer.strip_prefix("gitdir:").ok_or(io::ErrorKind::NotFound)?;
-    Ok(work_tree.join(target.trim()))
 }
 
 /// It follows no link, and waits at no FIFO.

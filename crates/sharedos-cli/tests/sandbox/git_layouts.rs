@@ -53,6 +53,27 @@ fn in_a_submodule_git_works_and_the_superproject_stays_out_of_reach() {
 }
 
 #[test]
+fn in_each_layout_a_hidden_file_stays_committed_and_a_setting_goes_to_a_draft() {
+    for project in [submodule(), shared_clone(), subfolder()] {
+        let commit = "echo placeholder > .env; git add .env; git commit -m second";
+        outside(&project, &format!("{commit}; echo private > .env; git config remote.up.url ."));
+        outside(
+            &project,
+            "git config remote.up.fetch '+refs/heads/*:refs/remotes/up/*'; git fetch up",
+        );
+        let settings = outside(&project, "git config --local --list");
+
+        let shell = Shell::start(&project);
+        assert_eq!(shell.ok("cat .env"), "placeholder\n");
+        shell.ok("git switch -c topic up/main; echo more >> README.md; git commit -am third");
+        assert_eq!(shell.ok("git config branch.topic.remote"), "up\n");
+        let seen = outside(&project, "git show --format= --name-only --relative; cat .env");
+        assert_eq!(seen, "README.md\nprivate\n");
+        assert_eq!(outside(&project, "git config --local --list"), settings);
+    }
+}
+
+#[test]
 fn a_pointer_to_a_repository_that_does_not_point_back_opens_nothing() {
     for target in ["../library/.git", "../.git/modules/other"] {
         let project = set_up_by(&format!(

@@ -135,8 +135,6 @@ fn without_its_key_git_crypt_says_so_and_commits_no_plain_text() {
         "git-crypt init; echo '*.enc filter=git-crypt' > .gitattributes; echo old > a.enc
         touch -t 202001010000 a.enc; git add .; git commit -m encrypted",
     );
-    Shell::start(&project).ok("git status");
-    project.configure("[[deny]]\nname = 'key'\nresources = ['files:/.git/git-crypt']");
     let shell = Shell::start(&project);
     shell.ok("echo more >> README.md; git commit -am ordinary");
     shell.run("echo plain > a.enc; git commit -am plain").expect(128, "whose key is hidden");

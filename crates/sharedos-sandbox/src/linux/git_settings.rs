@@ -73,8 +73,6 @@ impl Default for GitSettings {
         settings.set("safe.directory", "*");
         // Other worktrees cannot be seen from inside, and git would take them for deleted.
         settings.set("gc.worktreePruneExpire", "never");
-        // Tracking a branch would write to `.git/config`, which the usual rules refuse.
-        settings.set("branch.autoSetupMerge", "false");
         // A file whose object is not on disk stays a pointer, and does not stop a checkout halfway.
         settings.set("lfs.skipDownloadErrors", "true");
         settings
