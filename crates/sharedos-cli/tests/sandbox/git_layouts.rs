@@ -197,6 +197,17 @@ fn a_switch_that_reaches_outside_the_root_says_so_and_can_be_undone() {
 }
 
 #[test]
+fn a_secret_that_is_committed_above_the_root_closes_the_rest_of_the_tree_too() {
+    let project = subfolder();
+    assert_eq!(Shell::start(&project).ok("cat ../top"), "top\n");
+    project.put("../.env", "DATABASE_PASSWORD=q7Lw2xVb9RtZ4mKp\n");
+    outside(&project, "git add ../.env; git commit -m secret");
+    let shell = Shell::start(&project);
+    shell.refused("cat ../.env");
+    shell.refused("cat ../top");
+}
+
+#[test]
 fn the_rest_of_the_tree_is_closed_with_git_and_has_room_for_what_is_to_be_read() {
     let project = set_up_by(ABOVE);
     project.put("../tools/lint", "linter");

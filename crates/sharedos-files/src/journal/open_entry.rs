@@ -101,8 +101,15 @@ impl OpenEntry {
     }
 
     pub(super) fn changes_outside_the_root(&mut self, (path, fate): &(String, Fate)) -> bool {
-        let Fate::ReplacedBy(source) = fate else { return false };
-        let is_outside = self.repository.changes_outside_the_root(&self.header.disk, source, path);
+        let disk = &self.header.disk;
+        let is_outside = match fate {
+            // That name stands for the repository above, so the root cannot get one of its own.
+            _ if path == ".git" => disk.top.is_some(),
+            Fate::ReplacedBy(source) => {
+                self.repository.changes_outside_the_root(disk, source, path)
+            }
+            _ => false,
+        };
         self.refused_outside.extend(is_outside.then(|| path.clone()));
         is_outside
     }

@@ -69,9 +69,6 @@ impl Views {
         let rest_of_tree = above.and_then(|it| Some(RestOfTree::serve(devices.pop()?, it)));
         let rest_of_tree = rest_of_tree.transpose()?;
 
-        // Only one folder can be `files:/.git`, so the root may not get another.
-        let mut never_visible = options.never_visible.clone();
-        never_visible.extend(above.map(|_| root.join(".git")));
         let substitutes = format!("{:.32}", Digest::of_bytes(root.as_os_str().as_encoded_bytes()));
         let mut views = Vec::new();
         for ((folder, base), device) in folders.into_iter().zip(devices) {
@@ -82,7 +79,7 @@ impl Views {
                 substitutes: options.homes.join("substitutes").join(&substitutes),
                 helper: options.helper.clone(),
                 files: files.clone(),
-                never_visible: never_visible.clone(),
+                never_visible: options.never_visible.clone(),
                 read_only: options.read_only.clone(),
                 direct: options.direct.clone(),
             };
