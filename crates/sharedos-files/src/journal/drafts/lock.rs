@@ -11,7 +11,14 @@ use crate::journal::shelves::private_file;
 #[derive(Debug)]
 #[must_use]
 pub struct DraftLock {
-    _file: File,
+    file: File,
+}
+
+impl Drop for DraftLock {
+    fn drop(&mut self) {
+        // Closing is not enough, since a child that another thread is starting has the descriptor too.
+        drop(self.file.unlock());
+    }
 }
 
 impl Drafts {
@@ -22,21 +29,22 @@ impl Drafts {
             file.lock_shared()?;
             // A draft that was discarded meanwhile has taken its lock's file with it.
             if file.metadata()?.nlink() > 0 {
-                return Ok(DraftLock { _file: file });
+                return Ok(DraftLock { file });
             }
         }
     }
 
     /// Whether a command may be changing the draft at `path`.
     pub(super) fn is_held(&self, path: &str) -> bool {
-        File::open(self.file(path, ".lock")).is_ok_and(|file| file.try_lock().is_err())
+        let lock = File::open(self.file(path, ".lock")).map(|file| DraftLock { file });
+        lock.is_ok_and(|lock| lock.file.try_lock().is_err())
     }
 
     /// For whoever applies or drops the draft at `path`. There is none while a command holds it.
     pub fn try_take(&self, path: &str) -> io::Result<Option<DraftLock>> {
         let file = private_file().open(self.file(path, ".lock"))?;
         match file.try_lock() {
-            Ok(()) => Ok((file.metadata()?.nlink() > 0).then_some(DraftLock { _file: file })),
+            Ok(()) => Ok((file.metadata()?.nlink() > 0).then_some(DraftLock { file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }

@@ -184,7 +184,6 @@ fn nothing_is_applied_while_git_is_at_work_or_the_draft_is_held() {
     let signs = project.drafts().signs(&settled);
     assert_eq!(project.drafts().signs(&settled), signs);
     drop(held);
-    // A child of another test can have the lock's descriptor for a moment.
-    while project.drafts().signs(&settled) == signs {}
+    assert_ne!(project.drafts().signs(&settled), signs);
     assert_eq!(applied(&project.settle()), [CI]);
 }
