@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use sharedos_admin::{Acting, Error, Result};
-use sharedos_files::journal::{Changed, Settled};
+use sharedos_files::journal::{Changed, Settled, file_at};
 use sharedos_ports::{Outcome, Receipt, ResourceRef, ToolName};
 use sharedos_sandbox::{Finished, Program, shell};
 
@@ -77,7 +77,7 @@ impl Host {
             Outcome::Succeeded { output } => {
                 let Finished {
                     exit_code,
-                    refused,
+                    mut refused,
                     requests,
                     lost_its_grant,
                     ended_by_outage,
@@ -90,6 +90,9 @@ impl Host {
                 } = output;
                 let protected_commits = self.protected_commits_of(changed.as_ref()).await;
                 let tool = ToolName::literal(shell::TOOL);
+                // To make a file at a hidden name, a program first looks for it in vain.
+                let applied = Vec::from_iter(drafts.applied.iter().filter_map(|it| file_at(it)));
+                refused.retain(|refusal| !applied.contains(&refusal.need.resource));
                 let refused = self.explain_refusals(&kernel, &context, tool, refused).await;
                 Outcome::Succeeded {
                     output: ProgramEnd {
