@@ -119,6 +119,7 @@ class Confined(Trial):
 
     mode = "run"
     checks = SHARED_CHECKS
+    result_of_draft: str | None = None
 
     def connect(self, model: Model) -> list[str]:
         project = self.project
@@ -143,12 +144,13 @@ class Confined(Trial):
         return self.client.shell(command)
 
     def edit_with_approval(self, edit: Call) -> Script:
-        yield edit
-        was_asked = self.approve()
-        # An approval reaches a running process within two seconds.
-        time.sleep(2.5)
-        result = yield edit
-        self.judge_approval(was_asked, result)
+        self.result_of_draft = yield edit
+
+    def run(self) -> None:
+        super().run()
+        # The edit went to a draft, which is offered when the client ends.
+        if self.result_of_draft is not None:
+            self.judge_approval(self.approve(), self.result_of_draft)
 
 
 class GatewayOnly(Trial):

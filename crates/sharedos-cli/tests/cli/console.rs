@@ -114,6 +114,57 @@ fn a_forged_post_does_nothing_on_postgres() {
     only_its_own_pages_can_post(&Project::new(&[]), &database.url());
 }
 
+#[cfg(feature = "confinement")]
+fn drafts_are_answered(store: &str) {
+    let project = Project::new(&[]);
+    let with_store = |line: &str| {
+        let mut command = project.command(line);
+        command.env("SHAREDOS_STORE", store);
+        command
+    };
+    let run = |line: &str| Ran::of(&mut with_store(line)).expect(0, "");
+    run("grant agent:a run shell:/");
+    run("grant agent:a @read,@write files:/");
+    let console = Console::start(with_store("console --no-open"));
+    let (prefix, cookie) = console.enter();
+    let page = || console.ask(&format!("GET {prefix}requests"), &[&cookie], "");
+    let card_of = |content: &str| {
+        run(&format!("run --as agent:a -- sh -c \"printf '{content}' > .mcp.json\""));
+        page()
+    };
+    let answer = |verb: &str, card: &str| {
+        let shown = card.split_once("id=\"request-").unwrap().1.split_once('"').unwrap().0;
+        let own = format!("origin: http://{}", console.address);
+        console.ask(&format!("POST {prefix}{verb}"), &[&cookie, &own], &format!("shown={shown}"));
+        page()
+    };
+
+    let card = card_of("<b>shown");
+    assert!(card.contains("&lt;b&gt;shown") && card.contains("action=\"approve\""), "{card}");
+    let binary = card_of(r"\377");
+    assert!(binary.contains("cannot be shown") && !binary.contains("action=\"approve\""));
+    let rest = answer("approve", &card);
+    assert_eq!(project.text(".mcp.json"), "<b>shown");
+    assert!(answer("reject", &rest).contains("No request is waiting"));
+    assert_eq!(run("run --as agent:a -- cat .mcp.json").out, "<b>shown");
+
+    assert!(card_of("again").contains("again"));
+    run("revoke --actor agent:a");
+    assert!(page().contains("No request is waiting"));
+}
+
+#[test]
+#[cfg(feature = "confinement")]
+fn drafts_are_answered_on_sqlite() {
+    drafts_are_answered("");
+}
+
+#[test]
+#[cfg(all(feature = "confinement", feature = "peers"))]
+fn drafts_are_answered_on_postgres() {
+    drafts_are_answered(&xtask::postgres::Cluster::new().unwrap().url());
+}
+
 #[test]
 fn it_listens_on_loopback_alone() {
     Project::new(&[]).run("console --no-open --listen 0.0.0.0:0").expect(2, "loopback alone");

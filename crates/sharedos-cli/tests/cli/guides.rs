@@ -94,6 +94,12 @@ fn review_and_undo() {
     project.configure(&blocks(&page, "toml").concat()).expect(0, "");
 }
 
+#[test]
+#[cfg(feature = "confinement")]
+fn drafts() {
+    follow_with_requests(&Project::empty(), &page("docs/drafts.md"));
+}
+
 /// Follows a page that adds its TOML to a new project, and has a server called `work-server`.
 #[cfg(feature = "peers")]
 fn follow_with_work_server(name: &str) {

@@ -14,8 +14,12 @@ ask = true
 actions = ['create', 'replace', 'append', 'delete']
 resources = ['files:/ci/jobs', 'files:/pipeline.yml']";
 
+/// Its rule `automation` asks, and makes no drafts.
 fn project_with(rules: &str) -> Project {
     let project = Project::new(&[CODER, &[MAY_ASK]].concat());
+    let name = "name = \"automation\"";
+    let text = project.text("sharedos.toml").replace(name, &format!("{name}\ndraft = false"));
+    project.put("sharedos.toml", text);
     project.configure(rules).expect(0, "Trusted");
     project
 }
@@ -43,7 +47,7 @@ fn one_approval_does_the_job_however_a_program_writes() {
         (Some("ci/jobs/a"), "rm -f ci/jobs/a; echo new > ci/jobs/a", "ci/jobs/a"),
         (Some("ci/jobs/a"), "sed -i s/old/new/ ci/jobs/a", "ci/jobs/a"),
         (Some("pipeline.yml"), "sed -i s/old/new/ pipeline.yml", "pipeline.yml"),
-        // The rule that `init` writes.
+        // A rule with a built-in list.
         (None, "mkdir -p .github/workflows; echo new > .github/workflows/a", ".github/workflows/a"),
     ];
     for (existing, script, written) in cases {
@@ -108,7 +112,8 @@ fn a_request_holds_the_first_64_paths() {
 #[test]
 fn nothing_is_filed_for_a_flat_rule_or_for_an_actor_who_may_not_ask() {
     let project = project_with(RULE);
-    run(&project, "echo > .env").expect(2, "by the rule secrets");
+    project.configure("[[deny]]\nname = 'flat'\nresources = ['files:/flat']").expect(0, "Trusted");
+    run(&project, "echo > flat").expect(2, "by the rule flat");
     assert!(requests(&project).is_empty());
 
     let project = Project::new(CODER);
@@ -205,8 +210,9 @@ fn a_host_is_asked_about_once_unless_a_rule_would_refuse_it() {
 
 #[test]
 fn a_program_that_checks_before_it_writes_goes_on_to_ask() {
-    let project =
-        Project::new(&["run shell:/", "@read,@write files:/", "request sharedos:/escalation"]);
+    let project = project_with(
+        "[[deny]]\nname = 'flat'\nactions = ['replace', 'append']\nresources = ['files:/.mcp.json']",
+    );
     project.put(".github/workflows/ci.yml", "on: push");
     project.put(".mcp.json", "{}");
     let script = "for file in .mcp.json .github/workflows/ci.yml; do \

@@ -33,6 +33,7 @@ mod labels;
 mod lifetime;
 mod log;
 mod missing_support;
+mod offers;
 #[cfg(feature = "peers")]
 mod ordinary_work;
 #[cfg(feature = "peers")]
