@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use sharedos_ports::{
-    AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, ProcessKind, ResourceRef, Source,
+    Action, AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, ProcessKind, ResourceRef,
+    Source,
 };
 
 use super::changes;
@@ -150,7 +151,7 @@ impl Operation {
             AuditKind::AuthorizationChecked(check) if is_access_of_a_process(event) => {
                 entry.kind = LogKind::Command;
                 if !check.journaled {
-                    add_access_of_a_process(entry, event);
+                    add_access_of_a_process(entry, event, check.draft);
                 }
             }
             AuditKind::ProcessChanged(changed) => {
@@ -257,7 +258,7 @@ impl Operation {
     }
 }
 
-fn add_access_of_a_process(entry: &mut LogEntry, event: &AuditEvent) {
+fn add_access_of_a_process(entry: &mut LogEntry, event: &AuditEvent, is_draft: bool) {
     let Some(access) = Access::decided_in(event) else { return };
     if event.outcome == AuditOutcome::Denied {
         entry.refusals.add(access);
@@ -266,6 +267,13 @@ fn add_access_of_a_process(entry: &mut LogEntry, event: &AuditEvent) {
     let created_it = |it: &Access| it.action == "create" && it.resource == access.resource;
     match access.action.as_str() {
         "connect" => entry.connections.add(access),
+        // The host's file is as it was.
+        "create" | "replace" | "append" | "delete" if is_draft => {
+            let drafted = Access { action: Action::literal("draft"), ..access };
+            if !entry.changes.listed.contains(&drafted) {
+                entry.changes.add(drafted);
+            }
+        }
         // Writing to a file is part of making it.
         "replace" | "append" if entry.changes.listed.iter().any(created_it) => {}
         "create" | "replace" | "append" | "delete" => entry.changes.add(access),
