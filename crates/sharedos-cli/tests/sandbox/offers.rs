@@ -46,7 +46,7 @@ fn an_approval_applies_files_links_and_deletions_and_can_be_undone() {
     run(&project, &script).expect(0, "sharedos approve");
     assert!(project.path(CI).exists() && !project.path(OTHER).exists());
     project.run("requests").expect(0, "+new").expect(0, "-old").expect(0, "delete   .github");
-    project.run("log").expect(0, "is waiting");
+    project.run("log").expect(0, "is waiting").expect(0, &format!("draft files:/{CI}"));
     answer(&project, "approve", "--for 1h").expect(2, "grant nothing");
 
     let grants = project.json("grants");
@@ -195,6 +195,17 @@ fn a_rejection_drops_the_drafts_puts_files_back_and_unstages_only_the_agents_wor
 }
 
 #[test]
+fn drafts_are_answered_with_undo_turned_off() {
+    let project = project();
+    project.configure("[undo]\nkeep = '0s'").expect(0, "Trusted");
+    run(&project, &format!("echo rejected > {CI}"));
+    answer(&project, "reject", "").expect(0, "may still be staged");
+    run(&project, &format!("echo new >> {CI}"));
+    answer(&project, "approve", "").expect(0, "Applied");
+    assert_eq!(project.text(CI), "old\nnew\n");
+}
+
+#[test]
 fn a_commit_of_a_protected_file_is_flagged_and_its_undo_is_offered() {
     const FLAG: &str = "\"sly\" changes the protected .github/workflows/ci.yml.";
     let project = project();
@@ -303,6 +314,17 @@ fn on_a_terminal_a_run_asks_as_it_ends() {
         terminal.shows("status 7");
         assert_eq!((&*project.text(CI), requests(&project).len()), (on_the_host, left));
     }
+}
+
+#[test]
+fn on_a_terminal_a_rejection_asks_whether_to_undo_the_commit() {
+    let project = project();
+    run(&project, &format!("echo new > {CI}; git commit -qam sly"));
+    let mut terminal = on_a_terminal(&project, &format!("sharedos reject {}", project.pending()));
+    terminal.shows("Undo this? [y/N]");
+    terminal.press("y\r");
+    terminal.shows("status 0");
+    assert_eq!(outside(&project, "git status --short; git log -1 --format=%s"), "workflow\n");
 }
 
 #[test]

@@ -109,7 +109,10 @@ impl Host {
             request: self.offer_the_rest(&drafts, request).await?,
             ..Rejected::default()
         };
-        if !rejected.dropped.is_empty() {
+        // Only the journal's entries tell what the session has moved, staged and committed.
+        if let Err(undo_is_off) = self.undo_journal() {
+            rejected.warnings.push(Warning::StillStaged(undo_is_off));
+        } else if !rejected.dropped.is_empty() {
             let (own, paths, author) =
                 (drafts.clone(), rejected.dropped.clone(), self.answering(request));
             let unstaged = blocking(move || own.unstage(&paths, author)).await;
