@@ -12,6 +12,7 @@ use sharedos_files::journal::{DraftKind, NewDraft};
 use sharedos_ports::{ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
+use super::git_files::is_no_folder_of_git;
 use super::judge::Act;
 use super::lookup::Lookup;
 use super::overlay::Layer;
@@ -59,7 +60,7 @@ impl State {
             Sight::Shown(folder) if is_absent && folder.file.metadata.is_dir() => {
                 self.discard_draft(&permit, resource).map(|()| folder)
             }
-            Sight::Missing => {
+            Sight::Missing if !is_no_folder_of_git(resource) => {
                 if is_absent {
                     self.discard_draft(&permit, resource)?;
                 }

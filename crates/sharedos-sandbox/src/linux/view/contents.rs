@@ -13,8 +13,10 @@ use sharedos_files::journal::{DraftLock, NewDraft};
 
 use super::descriptors::{Content, Descriptor, Room};
 use super::disk::HostFile;
+use super::git_files::GitFile;
 use super::judge::Act;
 use super::lookup::Lookup;
+use super::overlay::Layer;
 use super::sight::Seen;
 use super::state::State;
 use super::tree::{Dentry, Found, Thread};
@@ -51,9 +53,15 @@ impl State {
         // This comes first, since the operating system tries again only once.
         if let Some(act) = change_by(flags)
             && let Ok(found) = self.tree.find(number)
-            && self.needs_draft(act, &found)?
         {
-            return Err(self.copy_to_draft(act, found)?);
+            let is_exclude = matches!(GitFile::at(&found.resource), Some(GitFile::Exclude));
+            if is_exclude && matches!(found.layer, Layer::Substitute(_)) {
+                self.exclude_writer = Some(thread);
+                return Err(Errno::STALE.into());
+            }
+            if self.needs_draft(act, &found)? {
+                return Err(self.copy_to_draft(act, found)?);
+            }
         }
         self.tree.find_to_open(number, thread)
     }

@@ -13,6 +13,7 @@ use super::disk::{HostFile, relative};
 use super::sight::{Seen, Sight};
 use super::state::State;
 use super::substitutes::Made;
+use super::tree::Thread;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -53,13 +54,6 @@ impl State {
             (Some(GitFile::Config), Sight::Shown(Seen { file, .. })) if file.metadata.is_file() => {
                 (without_git_credentials(&read(file)?), file.metadata.mode() & 0o777)
             }
-            (Some(GitFile::Exclude), Sight::Shown(Seen { file, .. }))
-                if file.metadata.is_file() =>
-            {
-                let more = self.hidden_drafts_as_patterns();
-                (more.map(|more| read(file).map(|own| [own, more].concat())).transpose()?, 0o644)
-            }
-            (Some(GitFile::Exclude), Sight::Missing) => (self.hidden_drafts_as_patterns(), 0o644),
             (Some(GitFile::Locked), Sight::Missing)
                 if self.is_out_of_sight(folder, resource)? =>
             {
@@ -67,14 +61,42 @@ impl State {
             }
             _ => return Ok(None),
         };
-        let Some(bytes) = bytes else { return Ok(None) };
+        bytes.map(|bytes| self.substitute(resource, mode, bytes)).transpose()
+    }
+
+    /// Adds the drafts at hidden names to what git ignores. Only a lookup for reading gets this, so
+    /// that whatever changes the file changes the host's.
+    pub(super) fn with_hidden_drafts(
+        &mut self,
+        resource: &ResourceRef,
+        sight: Sight,
+        thread: Thread,
+    ) -> io::Result<Sight> {
+        if !matches!(GitFile::at(resource), Some(GitFile::Exclude))
+            || self.exclude_writer.take_if(|writer| *writer == thread).is_some()
+            || self.tree.overlay.draft(resource).is_some()
+        {
+            return Ok(sight);
+        }
+        let bytes = match (&sight, self.hidden_drafts_as_patterns()) {
+            (Sight::Shown(Seen { file, .. }), Some(more)) if file.metadata.is_file() => {
+                [read(file)?, more].concat()
+            }
+            (Sight::Missing, Some(patterns)) => patterns,
+            _ => return Ok(sight),
+        };
+        self.substitute(resource, 0o644, bytes).map(Sight::Shown)
+    }
+
+    fn substitute(
+        &mut self,
+        resource: &ResourceRef,
+        mode: u32,
+        bytes: Vec<u8>,
+    ) -> io::Result<Seen> {
         let version = Digest::of_bytes(&bytes).to_string();
         let make = || Ok(Made::File { mode, bytes });
-        self.tree
-            .overlay
-            .substitutes
-            .get(resource, Some(resource.clone()), &version, make)
-            .map(Some)
+        self.tree.overlay.substitutes.get(resource, Some(resource.clone()), &version, make)
     }
 
     /// Otherwise `git add -A` would commit the agent's own `.env` over the owner's.
@@ -106,6 +128,25 @@ impl State {
         let pointer = relative(&[above, &[Segment::literal("gitdir")]].concat());
         Ok(folder.below("gitdir")?.is_some() && self.tracked.follow_pointer(&pointer).is_none())
     }
+}
+
+/// Whether `folder` is in a `.git`, and git makes no folder of that name. A folder at a name where git
+/// expects one of its protected files would stop the owner's git.
+pub(super) fn is_no_folder_of_git(folder: &ResourceRef) -> bool {
+    const FOLDERS: [&str; 8] = [
+        "branches",
+        "hooks",
+        "info",
+        "modules",
+        "objects",
+        "rebase-merge",
+        "sequencer",
+        "worktrees",
+    ];
+    let is_folder = |name: &Segment| FOLDERS.contains(&name.as_str());
+    let Some((name, above)) = folder.path.split_last() else { return false };
+    let is_a_repository = above.last().is_some_and(|it| *it == "modules" || *it == "worktrees");
+    above.iter().any(|it| *it == ".git") && !is_folder(name) && !is_a_repository
 }
 
 /// A branch or a hook can be named `config` too. This goes by the path alone, since a process can take

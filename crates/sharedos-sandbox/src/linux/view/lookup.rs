@@ -34,7 +34,7 @@ impl State {
         name: &OsStr,
         thread: Thread,
     ) -> io::Result<Lookup> {
-        let (lookup, file) = match self.look_up_file(folder, name) {
+        let (lookup, file) = match self.look_up_file(folder, name, thread) {
             Ok((lookup, file)) => (Ok(lookup), file),
             Err(error) => (Err(error), None),
         };
@@ -46,6 +46,7 @@ impl State {
         &mut self,
         folder: INodeNo,
         name: &OsStr,
+        thread: Thread,
     ) -> io::Result<(Lookup, Option<HostFile>)> {
         let dentry = match self.dentry(folder, name) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::INVAL) => {
@@ -55,15 +56,20 @@ impl State {
             }
             dentry => dentry?,
         };
-        let found = self.look_at(&dentry);
+        let found = self.look_at(&dentry, thread);
         if found.as_ref().is_err_and(io::Error::is_undecided) {
             self.judge.note_outage(Act::Read, &dentry.resource);
         }
         found
     }
 
-    fn look_at(&mut self, dentry: &Dentry) -> io::Result<(Lookup, Option<HostFile>)> {
+    fn look_at(
+        &mut self,
+        dentry: &Dentry,
+        thread: Thread,
+    ) -> io::Result<(Lookup, Option<HostFile>)> {
         let sight = self.see(dentry);
+        let sight = sight.and_then(|it| self.with_hidden_drafts(&dentry.resource, it, thread));
         if let Ok(Sight::Shown(Seen { mut file, layer })) = sight {
             // Nothing reports when what a substitute is made from changes.
             let may_change =

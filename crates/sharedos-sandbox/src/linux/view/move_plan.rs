@@ -8,8 +8,9 @@ use sharedos_files::journal::file_at;
 use sharedos_ports::ResourceRef;
 
 use super::disk::{HostFile, relative};
-use super::git_files::GitFile;
+use super::git_files::is_no_folder_of_git;
 use super::judge::{Act, all, any};
+use super::overlay::Layer;
 use super::sight::{Seen, Sight};
 use super::state::State;
 use super::tree::{Dentry, spell};
@@ -25,8 +26,10 @@ pub(super) struct MovePlan {
     pub(super) moves: Vec<(ResourceRef, ResourceRef)>,
     /// Something that moves is not the host's, or is to take the place of what is not.
     pub(super) is_layered: bool,
-    /// A file goes along that the process may not touch, so the folder can only move whole.
-    carries: bool,
+    /// A repository of the owner's goes along, which can only move whole.
+    has_repository: bool,
+    /// A file in the folder cannot be copied, since it is special or is being written.
+    resists_copying: bool,
 }
 
 pub(super) enum Way {
@@ -74,14 +77,19 @@ impl State {
     pub(super) fn way_of(&self, plan: &MovePlan, from: &Dentry) -> io::Result<Way> {
         // Taking a repository apart would leave both halves broken.
         let is_in_git = from.resource.path.iter().any(|name| *name == ".git");
-        let must_stay_whole = plan.carries || (is_in_git && plan.moves.len() > 1);
+        let must_stay_whole = plan.has_repository || (is_in_git && plan.moves.len() > 1);
         if must_stay_whole || !self.tree.overlay.takes_drafts() {
             return Ok(Way::Whole);
         }
         let is_refused = |(act, resource): &Need| Ok(!self.judge.would(*act, resource)?);
         let has_drafts = plan.is_layered || any(&plan.needs, is_refused)?;
         let is_possible = |need| Ok(!is_refused(need)? || self.may_draft(need)?);
-        Ok(if has_drafts && all(&plan.needs, is_possible)? { Way::ByParts } else { Way::Whole })
+        match has_drafts && all(&plan.needs, is_possible)? {
+            // Programs take this as their cue to copy.
+            true if plan.resists_copying => Err(Errno::XDEV.into()),
+            true => Ok(Way::ByParts),
+            false => Ok(Way::Whole),
+        }
     }
 
     /// A read is among a move's needs only if it is of the host's file.
@@ -127,14 +135,15 @@ impl State {
         let mut changes: Vec<_> =
             [(Act::Delete, from.clone())].into_iter().chain(arrival).collect();
         if part.is_in_repository && !is_folder && self.has_one_rule(Act::Replace, part) {
-            plan.carries = true;
+            plan.has_repository = true;
             changes.clear();
         }
         for need in changes {
             let is_protected_folder = is_folder
                 && !self.judge.would(need.0, &need.1)?
                 && self.may_draft(&need)?
-                && self.judge.may_name(&need.1)?;
+                && self.judge.may_name(&need.1)?
+                && (need.0 == Act::Delete || !is_no_folder_of_git(&need.1));
             if is_protected_folder { &mut plan.protected_folders } else { &mut plan.needs }
                 .push(need);
         }
@@ -151,14 +160,11 @@ impl State {
             let (_, to_inner) = spell(to, &name).ok_or(Errno::ACCESS)?;
             let inner = Part { from: &from_inner, to: &to_inner, ..part };
             let on_host = host_folder.map(|it| it.below(segment.as_str())).transpose()?.flatten();
+            let draft = self.tree.overlay.file(&Layer::Draft(from_inner.clone()))?;
+            plan.resists_copying |= on_host.iter().chain(&draft).any(|it| self.resists_copying(it));
             match (self.see_beneath(host_folder, &from_inner)?, on_host) {
                 (Sight::Shown(seen), _) if seen.layer.is_host() => {
                     self.plan_part(&seen, inner, false, plan)?;
-                }
-                (Sight::Shown(_), Some(file))
-                    if matches!(GitFile::at(&from_inner), Some(GitFile::Exclude)) =>
-                {
-                    self.plan_part(&Seen::on_host(file), inner, false, plan)?;
                 }
                 (_, Some(unseen)) if self.plan_carrying(&unseen, inner, plan)? => {}
                 (Sight::Shown(seen), None) => self.plan_part(&seen, inner, false, plan)?,
@@ -168,6 +174,25 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn resists_copying(&mut self, file: &HostFile) -> bool {
+        let kind = file.metadata.file_type();
+        let number = self.tree.nodes.known(&file.metadata);
+        !(kind.is_file() || kind.is_dir() || kind.is_symlink())
+            || number.is_some_and(|it| self.tree.open_descriptors(it).any(|it| it.writes))
+    }
+
+    /// The old and new names of the hidden `file` and all that it holds, if it may go along.
+    pub(super) fn plan_hidden_move(
+        &self,
+        file: &HostFile,
+        (from, to): (&Dentry, &Dentry),
+    ) -> io::Result<Vec<(ResourceRef, ResourceRef)>> {
+        let mut plan = MovePlan::default();
+        let part = Part { from: &from.resource, to: &to.resource, is_in_repository: false };
+        let may_go = to.layer.is_host() && self.plan_carrying(file, part, &mut plan)?;
+        if may_go { Ok(plan.moves) } else { Err(Errno::ACCESS.into()) }
     }
 
     /// Has a file of the host's that the process does not see go along, if it will be just as hidden.
@@ -188,7 +213,7 @@ impl State {
         if is_direct || !(stays_hidden || is_amended) || !self.has_one_rule(Act::Delete, part) {
             return Ok(false);
         }
-        plan.carries = true;
+        plan.has_repository |= is_amended;
         plan.moves.push((from.clone(), to.clone()));
         for name in if file.metadata.is_dir() { file.names()? } else { Vec::new() } {
             let (Some((segment, from)), Some((_, to))) = (spell(from, &name), spell(to, &name))

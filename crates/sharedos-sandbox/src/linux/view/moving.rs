@@ -136,9 +136,7 @@ impl State {
                 }
             }
             // What is written after the move would be lost. Programs take this as their cue to copy.
-            _ if number.is_some_and(|it| self.tree.open_descriptors(it).any(|it| it.writes)) => {
-                return Err(Errno::XDEV.into());
-            }
+            _ if self.resists_copying(&moved.file) => return Err(Errno::XDEV.into()),
             _ if is_drafted => {
                 let permit = self.judge.require_draft(act, &to.resource)?;
                 let is_own =
@@ -170,6 +168,14 @@ impl State {
         for name in self.names_in((&moved.file, &moved.layer), &from.resource)? {
             let inner_from = self.tree.dentry_in(moved, &from.resource, &name)?;
             let inner_to = self.tree.dentry_in(target, &to.resource, &name)?;
+            if let Some(file) = inner_from.file()?
+                && !self.judge.shows(&inner_from.resource, &file.metadata)?
+            {
+                let (names, flags) = ((&inner_from, &inner_to), RenameFlags::empty());
+                let moves = self.plan_hidden_move(&file, names)?;
+                let permit = self.judge.require(Act::Read, &from.resource)?;
+                self.effects(permit)?.rename(names, &moves, &self.direct, flags, false)?;
+            }
             if let Sight::Shown(inner) = self.see(&inner_from)? {
                 self.move_part((&inner_from, &inner), (&inner_to, None))?;
             }

@@ -18,7 +18,7 @@ use super::effects::Effects;
 use super::judge::{FILES, Judge};
 use super::overlay::Overlay;
 use super::spec::ViewSpec;
-use super::tree::{Dentry, Found, Tree};
+use super::tree::{Dentry, Found, Thread, Tree};
 use crate::linux::barrier::Barrier;
 use crate::linux::helper::notify;
 
@@ -34,6 +34,8 @@ pub(super) struct State {
     pub(super) unannounced: HashSet<INodeNo>,
     /// The paths whose drafts may have changed, and whose cached names have yet to be reviewed.
     pub(super) redrafted: Vec<String>,
+    /// The thread that is looking up git's `info/exclude` again, in order to write to it.
+    pub(super) exclude_writer: Option<Thread>,
     /// The epoch under which all the cached names were decided, if there is just one.
     pub(super) names_epoch: Option<Digest>,
     /// The files that the process has written to through a map, in vain.
@@ -54,6 +56,7 @@ impl State {
             device,
             unannounced: HashSet::default(),
             redrafted: Vec::new(),
+            exclude_writer: None,
             names_epoch: None,
             lost_writes: BTreeSet::new(),
         })

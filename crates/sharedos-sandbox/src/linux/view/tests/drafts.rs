@@ -77,6 +77,10 @@ fn git_ignores_a_draft_at_a_hidden_name_but_not_at_a_protected_one() {
     let (project, _) = repository("true").with_drafts();
     let status = project.allows("echo mine | tee .env .exrc >/dev/null; git status --short");
     assert_eq!(status, "?? .exrc");
+
+    let status = "echo .exrc >>.git/info/exclude; echo mine >.env.local; git status --short";
+    assert_eq!(project.allows(status), "");
+    assert_eq!(project.on_host("grep -v '^#' .git/info/exclude"), ".exrc");
 }
 
 #[test]
@@ -152,6 +156,22 @@ fn a_folder_with_a_hidden_file_moves_only_if_that_stays_hidden() {
 }
 
 #[test]
+fn a_folder_with_hidden_and_protected_files_moves_unless_one_cannot_be_copied() {
+    let setup = "mkdir app; echo old | tee app/.npmrc app/.exrc app/code";
+    let (project, _) = repository(setup).with_drafts();
+    project.on_host("echo secret >app/.env");
+    let rename = "perl -e 'rename \"app\", \"web\" or die $!'";
+    project.fails(&format!("exec 3>>app/code; {rename}"), "cross-device");
+    assert_eq!(project.on_host("ls | xargs"), "a app");
+
+    assert_eq!(
+        project.allows("git mv app web; ls -A . web | xargs"),
+        ".: .git a web web: .exrc .npmrc code"
+    );
+    assert_eq!(project.on_host("ls -A app web | xargs"), "app: .exrc web: .env .npmrc code");
+}
+
+#[test]
 fn a_repository_moves_whole_with_its_settings() {
     let setup = format!("git init -q owners; cd owners; git config a.b owners; {WITH_CI}");
     let (project, _) = Project::new(&setup, EVERYTHING).with_drafts();
@@ -167,7 +187,8 @@ fn a_repository_moves_whole_with_its_settings() {
 fn in_git_only_its_programs_are_drafted() {
     let (project, _) = repository("true").with_drafts();
     project.allows("git config alias.x '!true'; git x; echo true >.git/hooks/pre-commit");
-    project.allows("chmod 0 .git/hooks");
+    project.allows("chmod 0 .git/hooks; mkdir .git/hooks/pre-push .git/gitdir");
+    project.on_host("test ! -e .git/hooks/pre-push; test ! -e .git/gitdir");
     project.refuses("git branch fix/host.pem");
     project.on_host("! git config alias.x; test ! -e .git/hooks/pre-commit");
     assert_eq!(project.on_host("stat -c %A .git/hooks | cut -c-4"), "drwx");
