@@ -179,3 +179,30 @@ fn a_secret_among_borrowed_objects_closes_git() {
     outside(&project, &format!("cd ../library; {COMMIT}"));
     assert_closed(&project, "a copy of .env");
 }
+
+#[test]
+fn a_password_that_a_pull_has_left_in_a_reflog_closes_git() {
+    let project = repository();
+    let pull = |password: &str| {
+        let url = format!("https://ana:{password}@example.org/r");
+        let script = format!(
+            "rm -rf ../up; git clone -q . ../up; git -C ../up commit --allow-empty -m more
+            git -c url.../up.insteadOf={url} pull {url}; grep {password} .git/logs/HEAD"
+        );
+        outside(&project, &script);
+    };
+    outside(&project, "git commit --allow-empty -m 'Parse https://bo:k3Jx9w@example.org'");
+    assert_open(&project);
+    pull("hunter2");
+    assert_closed(&project, "has a URL with a password");
+    let copied = inside(&project, "mv .git/logs a; ln .git/logs/HEAD b; grep -r hunter2 .");
+    assert_eq!(copied.out, "");
+    outside(&project, "git reflog expire --expire=now HEAD main");
+    assert_open(&project);
+
+    pull("hunter2");
+    project.run("doctor --accept-git");
+    assert_open(&project);
+    pull("q7Lw2xVb9R");
+    assert_closed(&project, "the reflog .git/logs/HEAD");
+}

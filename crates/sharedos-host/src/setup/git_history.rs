@@ -6,6 +6,7 @@ mod memory;
 mod news;
 mod object_files;
 mod reader;
+mod reflogs;
 mod repository;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ use sharedos_policy::DenyRules;
 
 use self::git::Git;
 use self::reader::Reader;
+use self::reflogs::Wanted;
 use self::repository::Repository;
 use crate::config::Settings;
 use crate::host::Host;
@@ -49,6 +51,13 @@ pub enum GitFinding {
         /// What it holds.
         secret: Secret,
     },
+    /// A reflog has a URL with a credential, as after a `git pull` from such a URL.
+    Reflog {
+        /// The reflog.
+        path: PathBuf,
+        /// What the URL holds.
+        secret: Secret,
+    },
     /// An object that has no name any more holds a secret, as after `git add` and `git reset`.
     Unnamed {
         /// The repository.
@@ -68,6 +77,9 @@ impl fmt::Display for GitFinding {
             }
             Self::Hidden { path, secret } => {
                 write!(f, "git has a copy of {} with {secret} in it", path.display())
+            }
+            Self::Reflog { path, secret } => {
+                write!(f, "the reflog {} has a URL with {secret} in it", path.display())
             }
             Self::Unnamed { repository, object, secret } => {
                 write!(
@@ -133,9 +145,10 @@ impl Examiner {
         for repository in &repositories {
             let found = object_files::all_ids(repository)
                 .map_err(Error::from)
-                .and_then(|ids| self.examine(repository, &ids));
+                .and_then(|ids| self.examine(repository, &ids))
+                .and_then(|found| Ok((found, self.examine_reflogs(repository, Wanted::All)?)));
             match found {
-                Ok(found) => findings.extend(found.into_values()),
+                Ok((found, in_reflogs)) => findings.extend(found.into_values().chain(in_reflogs)),
                 Err(problem) => findings.extend([unchecked(&repository.git_folder, problem)]),
             }
         }

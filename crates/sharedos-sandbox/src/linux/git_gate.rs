@@ -10,8 +10,8 @@ use super::view::{Act, FILES};
 use crate::GIT_CLOSED;
 use crate::options::GitCheck;
 
-/// What holds the contents of files in a `.git`, or leads to them.
-const CONTENTS: [&str; 3] = ["objects", "index", "lfs"];
+/// What holds the contents of files in a `.git`, or leads to them. A reflog can also hold a password.
+const CONTENTS: [&str; 4] = ["objects", "index", "lfs", "logs"];
 
 /// Each repository is checked once for a process, when that first needs it. So no start has to search
 /// the project for repositories.

@@ -12,6 +12,7 @@ use sharedos_ports::{Segment, Timestamp};
 use super::examination::Findings;
 use super::memory::{Memory, Record};
 use super::object_files::{self, ObjectFile};
+use super::reflogs::Wanted;
 use super::repository::Repository;
 use super::{Examiner, GitFinding, unchecked};
 use crate::config::Config;
@@ -52,6 +53,7 @@ impl LiveRules {
             let accepted_until =
                 examiner.accepted_until(self.project.trusted_at(&self.settings.main_file))?;
             findings.extend(examiner.examine_news(&repository, accepted_until)?.into_values());
+            findings.extend(examiner.examine_reflogs(&repository, Wanted::Unaccepted)?);
         }
         // An exception may have been added to the rules since.
         findings.retain(|finding| match finding {
@@ -97,6 +99,7 @@ impl Examiner {
             let mut memory = Memory::open(&self.memory_folder()?, &repository.on_host)?;
             let record = Record::of(&object_files::holders(repository)?);
             let ids = memory.uncleared(object_files::all_ids(repository)?)?;
+            self.examine_reflogs(repository, Wanted::AcceptAll)?;
             Ok(memory.save(&ids, record)?)
         };
         let outcomes: Vec<Result> = self.open_repositories().0.iter().map(accept).collect();
@@ -183,7 +186,7 @@ impl Examiner {
         Ok(time)
     }
 
-    fn memory_folder(&self) -> Result<PathBuf> {
+    pub(super) fn memory_folder(&self) -> Result<PathBuf> {
         self.settings.state.git_memory(&self.settings.main_file)
     }
 }

@@ -52,9 +52,7 @@ impl Examiner {
                 candidates.extend(names.map(|name| candidate.submodule(&name, &name)));
                 continue;
             }
-            let worktrees = subfolders(&candidate.on_host.join("worktrees"));
-            let worktrees = worktrees.map(|name| Path::new("worktrees").join(name));
-            for modules in worktrees.chain([PathBuf::new()]).map(|own| own.join("modules")) {
+            for modules in candidate.worktree_folders().map(|own| own.join("modules")) {
                 let names = subfolders(&candidate.on_host.join(&modules));
                 candidates.extend(names.map(|it| candidate.submodule(&modules.join(&it), &it)));
             }
@@ -89,11 +87,15 @@ impl Repository {
         Self::new(self.git_folder.join(below), self.on_host.join(below), self.work_tree.join(name))
     }
 
+    /// Where below it each of its worktrees, the main one too, has its own files.
+    pub(super) fn worktree_folders(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let linked = subfolders(&self.on_host.join("worktrees"));
+        linked.map(|name| Path::new("worktrees").join(name)).chain([PathBuf::new()])
+    }
+
     /// The index of each of its worktrees.
     pub(super) fn indexes(&self) -> Vec<PathBuf> {
-        let worktrees = self.on_host.join("worktrees");
-        let folders = subfolders(&worktrees).map(|name| worktrees.join(name));
-        let indexes = folders.chain([self.on_host.clone()]).map(|folder| folder.join("index"));
+        let indexes = self.worktree_folders().map(|own| self.on_host.join(own).join("index"));
         indexes.filter(|index| index.is_file()).collect()
     }
 }
