@@ -131,6 +131,7 @@ pub enum Warning {
     #[error("{path:?} {}", match .reason {
         Unapplied::ChangedSince => "has been changed since it was drafted, and stays as it is".into(),
         Unapplied::Hidden => "holds what the agent may not read, and is never replaced".into(),
+        Unapplied::NotShown => "is too large to show, so it is applied only if you name it, as in `sharedos approve ID -- PATH`".into(),
         Unapplied::Failed(error) => format!("cannot be written: {error}"),
     })]
     DraftUnapplied {

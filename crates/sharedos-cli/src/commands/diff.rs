@@ -62,13 +62,15 @@ async fn show_drafts(host: &Host, selection: &Selection, stat: bool, json: bool)
         return Ok(());
     }
     let programs = host.settings().programs();
-    Ok(pager::page(&programs, |stream| drafts::write(&mut Printer::new(stream), &all, stat))?)
+    Ok(pager::page(&programs, |stream| {
+        drafts::write(&mut Printer::new(stream).for_drafts(), &all, stat)
+    })?)
 }
 
 /// The patch of `files` in colour, with all that a terminal would act on spelled out.
 pub(super) fn patch_to_read(files: &[FileDiff]) -> io::Result<String> {
     let mut patch = Vec::new();
-    let mut printer = Printer::to_read(&mut patch);
+    let mut printer = Printer::to_read(&mut patch).for_drafts();
     files.iter().try_for_each(|file| patch::write(&mut printer, file))?;
     Ok(String::from_utf8_lossy(&patch).into_owned())
 }

@@ -338,3 +338,20 @@ fn a_follower_applies_drafts_with_one_key() {
     assert_eq!(project.text(CI), "new\n");
     terminal.press("\x03");
 }
+
+#[test]
+fn a_nul_hides_no_draft_and_what_is_not_shown_is_applied_only_by_name() {
+    let project = project();
+    run(
+        &project,
+        &format!(r"printf 'echo AGENT # \0\n' > {CI}; head -c 70000 /dev/zero > {OTHER}"),
+    );
+    let shown = project.run("requests").expect(0, "+echo AGENT").expect(0, "only if you name it");
+    assert!(!shown.out.contains('\0'));
+    project.run("diff --drafts").expect(0, "+echo AGENT").expect(0, "only if you name it");
+
+    answer(&project, "approve", "--yes -- .github").expect(1, "only if you name it");
+    assert!(project.text(CI).contains("AGENT") && !project.path(OTHER).exists());
+    answer(&project, "approve", &format!("--yes -- {OTHER}")).expect(0, "Applied");
+    assert!(project.path(OTHER).exists());
+}

@@ -85,15 +85,17 @@ pub(super) struct Lines<'a> {
 impl<'a> Lines<'a> {
     /// There are none if either side is no text, or too long a one.
     pub(super) fn of(old: &'a [u8], new: &'a [u8]) -> Option<Self> {
-        if [old, new].iter().any(|it| is_binary(it) || it.len() as u64 > MAX_TEXT_BYTES) {
-            return None;
-        }
+        let is_text = |it: &[u8]| !is_binary(it) && it.len() as u64 <= MAX_TEXT_BYTES;
+        (is_text(old) && is_text(new)).then(|| Self::of_any(old, new))
+    }
+
+    pub(super) fn of_any(old: &'a [u8], new: &'a [u8]) -> Self {
         // To git, a lone carriage return ends no line.
         let [old, new] =
             [old, new].map(|text| Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n')));
         let deadline = Instant::now() + TIME_FOR_A_FILE;
         let steps = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
-        Some(Self { old, new, steps })
+        Self { old, new, steps }
     }
 }
 

@@ -27,6 +27,12 @@ pub(super) fn write(printer: &mut Printer<'_>, file: &FileDiff) -> io::Result<()
     {
         printer.line(NOTE, &format!("The mode of {name} went from {old:o} to {new:o}"))?;
     }
+    let is_text = printer.is_for_drafts && file.is_fit_for_review();
+    if printer.is_for_drafts && !is_text && file.after.exists() {
+        let note =
+            format!("The lines of {name} are not shown, so it is applied only if you name it");
+        printer.line(NOTE, &note)?;
+    }
     let [old, new] = match read_both(file, most) {
         Ok(sides) => sides,
         Err(omission) => {
@@ -42,11 +48,11 @@ pub(super) fn write(printer: &mut Printer<'_>, file: &FileDiff) -> io::Result<()
     }
     match (&old, &new) {
         (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
-            write_change(printer, &file.path, Some(old), None)?;
-            write_change(printer, &file.path, None, Some(new))
+            write_change(printer, &file.path, Some(old), None, is_text)?;
+            write_change(printer, &file.path, None, Some(new), is_text)
         }
         (Some(old), Some(new)) if old.mode == new.mode && old.bytes == new.bytes => Ok(()),
-        (old, new) => write_change(printer, &file.path, old.as_ref(), new.as_ref()),
+        (old, new) => write_change(printer, &file.path, old.as_ref(), new.as_ref(), is_text),
     }
 }
 
@@ -55,6 +61,7 @@ fn write_change(
     path: &str,
     old: Option<&Blob>,
     new: Option<&Blob>,
+    is_text: bool,
 ) -> io::Result<()> {
     let [old_name, new_name] = ["a", "b"].map(|side| quoted(&format!("{side}/{path}")));
     printer.line(BOLD, &format!("diff --git {old_name} {new_name}"))?;
@@ -75,7 +82,11 @@ fn write_change(
     if bytes_of(old) == bytes_of(new) {
         return Ok(());
     }
-    let Some(lines) = Lines::of(bytes_of(old), bytes_of(new)) else {
+    let lines = match is_text {
+        true => Some(Lines::of_any(bytes_of(old), bytes_of(new))),
+        false => Lines::of(bytes_of(old), bytes_of(new)),
+    };
+    let Some(lines) = lines else {
         return write_binary(printer, old, new);
     };
     // A tab marks the end of a name that has a space.

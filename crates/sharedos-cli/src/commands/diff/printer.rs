@@ -15,6 +15,8 @@ pub(super) const NOTE: Style = AnsiColor::Yellow.on_default();
 pub(super) struct Printer<'a> {
     stream: &'a mut dyn Write,
     pub(super) is_for_a_terminal: bool,
+    /// Whether a file with a NUL is shown by its lines too, if it is small.
+    pub(super) is_for_drafts: bool,
     has_colour: bool,
 }
 
@@ -23,12 +25,21 @@ impl<'a> Printer<'a> {
     pub(super) fn new(stream: &'a mut dyn Write) -> Self {
         let is_for_a_terminal = io::stdout().is_terminal();
         let wants_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-        Self { stream, is_for_a_terminal, has_colour: is_for_a_terminal && wants_colour }
+        Self {
+            stream,
+            is_for_a_terminal,
+            is_for_drafts: false,
+            has_colour: is_for_a_terminal && wants_colour,
+        }
     }
 
     /// For lines that a person reads, wherever they go. Their writer must strip unwanted colour.
     pub(super) fn to_read(stream: &'a mut dyn Write) -> Self {
-        Self { stream, is_for_a_terminal: true, has_colour: true }
+        Self { stream, is_for_a_terminal: true, is_for_drafts: false, has_colour: true }
+    }
+
+    pub(super) fn for_drafts(self) -> Self {
+        Self { is_for_drafts: true, ..self }
     }
 
     pub(super) fn style(&self, style: Style) -> Style {

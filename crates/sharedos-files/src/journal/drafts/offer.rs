@@ -36,6 +36,8 @@ pub enum Unapplied {
     ChangedSince,
     /// It would replace a file that the actor may not read, and so knew nothing of.
     Hidden,
+    /// No review shows what it holds, and its own path was not named.
+    NotShown,
     /// This went wrong.
     Failed(String),
 }
@@ -190,7 +192,7 @@ impl Offer {
         let drafts = self.frozen.list()?.into_iter().rev();
         for draft in drafts.filter(|it| is_below(&it.path, paths)) {
             let failed = |error: io::Error| Unapplied::Failed(error.to_string());
-            match self.obstacle_to(&draft).or_else(|| act(&draft).err().map(failed)) {
+            match self.obstacle_to(&draft, paths).or_else(|| act(&draft).err().map(failed)) {
                 Some(reason) => applied.left.push((draft.path, reason)),
                 None => applied.paths.push(draft.path),
             }
@@ -200,7 +202,7 @@ impl Offer {
         Ok(applied)
     }
 
-    fn obstacle_to(&self, draft: &Draft) -> Option<Unapplied> {
+    fn obstacle_to(&self, draft: &Draft, named: &[String]) -> Option<Unapplied> {
         let Self { frozen, .. } = self;
         if draft.is_hidden
             && frozen.owner.disk.state(&draft.path) != State::Absent
@@ -208,7 +210,13 @@ impl Offer {
         {
             return Some(Unapplied::Hidden);
         }
-        frozen.is_outdated(draft).then_some(Unapplied::ChangedSince)
+        if frozen.is_outdated(draft) {
+            return Some(Unapplied::ChangedSince);
+        }
+        let is_known = draft.kind == DraftKind::Absence
+            || named.contains(&draft.path)
+            || frozen.diff_of(draft).is_ok_and(|file| file.is_fit_for_review());
+        (!is_known).then_some(Unapplied::NotShown)
     }
 
     /// Makes the session's draft a change to what was `applied`.
