@@ -205,6 +205,7 @@ fn a_secret_that_is_committed_above_the_root_closes_the_rest_of_the_tree_too() {
     let shell = Shell::start(&project);
     shell.refused("cat ../.env");
     shell.refused("cat ../top");
+    assert_eq!(shell.ok("ls -A .."), ".git\nproject\n");
 }
 
 #[test]
@@ -218,4 +219,21 @@ fn the_rest_of_the_tree_is_closed_with_git_and_has_room_for_what_is_to_be_read()
     let shell = Shell::start(&project);
     shell.refused("cat ../top");
     assert_eq!(shell.ok("ls ..; cat README.md"), "project\ntools\nhello\n");
+}
+
+#[test]
+fn untracked_hooks_above_the_root_run_if_git_ignores_them_and_are_named_if_not() {
+    let project = subfolder();
+    outside(
+        &project,
+        r"mkdir -p ../.husky/_; git config core.hooksPath .husky/_; cd ../.husky/_
+        printf '#!/bin/sh\necho checked\n' > pre-commit; chmod +x pre-commit; echo canary > a.pem",
+    );
+    Ran::of(&mut confined(&project, &["true"])).expect(0, "git skips it");
+
+    project.put("../.husky/_/.gitignore", "*\n");
+    let shell = Shell::start(&project);
+    assert!(shell.ok("echo new > new; git add -A; git commit -m second 2>&1").contains("checked"));
+    shell.refused("echo > ../.husky/_/pre-commit");
+    shell.refused("cat ../.husky/_/a.pem");
 }

@@ -140,3 +140,15 @@ fn without_its_key_git_crypt_says_so_and_commits_no_plain_text() {
     shell.run("echo plain > a.enc; git commit -am plain").expect(128, "whose key is hidden");
     assert_eq!(outside(&project, "git log -1 --format=%s; git diff --cached"), "ordinary\n");
 }
+
+#[test]
+fn a_global_hook_that_links_into_the_project_runs_unless_its_target_is_hidden() {
+    let project = set_up_by(
+        r"printf '#!/bin/sh\necho checked\n' > check; chmod +x check; echo canary > .env
+        ln -s $PWD/check $MINE/pre-commit; ln -s $PWD/.env $MINE/values
+        git config --global core.hooksPath $MINE",
+    );
+    let shell = Shell::start(&project);
+    assert!(shell.ok("git commit --allow-empty -m second 2>&1").contains("checked"));
+    shell.refused("cat ../mine/values");
+}

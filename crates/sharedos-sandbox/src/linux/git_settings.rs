@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::env;
 use std::fmt::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sharedos_exec::leads_through;
@@ -81,10 +82,11 @@ impl Default for GitSettings {
 
 impl GitSettings {
     /// Those for a process in `root`. An agent may write in the `distrusted` folders. `may_read` is
-    /// asked about a path below the root. It blocks.
+    /// asked about a path below the root. `top` is that of a work tree above the root. It blocks.
     pub(super) fn of_owner(
         user_name: &str,
         root: &Path,
+        top: Option<&Path>,
         distrusted: &[PathBuf],
         may_read: impl Fn(&str) -> bool,
     ) -> Self {
@@ -111,6 +113,9 @@ impl GitSettings {
             if let Some(path) = path {
                 inside.set_path(key, path, distrusted);
             }
+        }
+        if let (Some(top), Some(hooks)) = (top, on_host.iter().rfind(|it| it.key == HOOKS)) {
+            inside.show_hooks_above(&top.join(&hooks.value), top, distrusted, &may_read);
         }
         inside.require_filters(&on_host, may_read);
         // An alias or a filter can have one on its command line.
@@ -145,6 +150,37 @@ impl GitSettings {
         self.set(key, &path.to_string_lossy());
     }
 
+    /// Above the root only tracked files show, and git would pass over the hooks that a tool such as
+    /// husky has put in `folder`. One that git does not ignore stays out, or `git add -A` would fail.
+    fn show_hooks_above(
+        &mut self,
+        folder: &Path,
+        top: &Path,
+        distrusted: &[PathBuf],
+        may_read: impl Fn(&str) -> bool,
+    ) {
+        let real = folder.canonicalize().ok().filter(|real| real.starts_with(top));
+        let Some(folder) = real.filter(|_| !leads_through(folder, distrusted)) else { return };
+        let untracked = |more: &[&str]| {
+            let arguments = [&["ls-files", "-z", "--others"], more, &["--", ":(glob)*"]].concat();
+            let printed = ask_git(&folder, distrusted, &arguments).unwrap_or_default();
+            let printed = String::from_utf8_lossy(&printed);
+            BTreeSet::from_iter(printed.split_terminator('\0').map(|name| folder.join(name)))
+        };
+        let ignored = untracked(&["--ignored", "--exclude-standard"]);
+        for file in untracked(&[]).into_iter().take(MAX_HOOK_FILES) {
+            let name = file.strip_prefix(top).ok().and_then(Path::to_str);
+            if ignored.contains(&file) && !file.is_symlink() && name.is_some_and(&may_read) {
+                self.files.push(file);
+            } else if file.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o100 != 0) {
+                tracing::warn!(
+                    "the hook {file:?} is above the root and untracked, so git skips it in the \
+                     sandbox; commit it, or add it to `read`"
+                );
+            }
+        }
+    }
+
     /// If a filter fails and is not required, git stores the file as it is. One that works on the
     /// host can fail in here, for want of its program or its key.
     fn require_filters(&mut self, on_host: &[Setting], may_read: impl Fn(&str) -> bool) {
@@ -169,16 +205,7 @@ impl GitSettings {
 /// Asks git in the project, since users choose their settings by folder with `includeIf`.
 fn list(root: &Path, distrusted: &[PathBuf]) -> Option<Vec<Setting>> {
     let arguments = ["config", "--list", "--includes", "--null", "--show-scope", "--show-origin"];
-    // No others, since one such as `LD_LIBRARY_PATH` can make git load a file of the project.
-    let names = [
-        "HOME",
-        "XDG_CONFIG_HOME",
-        "GIT_CONFIG_GLOBAL",
-        "GIT_CONFIG_SYSTEM",
-        "GIT_CONFIG_NOSYSTEM",
-    ];
-    let variables = env::vars_os().filter(|(name, _)| names.iter().any(|kept| name == kept));
-    let Some(printed) = host_git::ask(root, distrusted, &arguments, variables) else {
+    let Some(printed) = ask_git(root, distrusted, &arguments) else {
         // A machine without git has no settings to miss.
         return needs::programs(distrusted).find("git").is_none().then(Vec::new);
     };
@@ -194,6 +221,19 @@ fn list(root: &Path, distrusted: &[PathBuf]) -> Option<Vec<Setting>> {
         })
     });
     Some(settings.collect())
+}
+
+fn ask_git(folder: &Path, distrusted: &[PathBuf], arguments: &[&str]) -> Option<Vec<u8>> {
+    // No others, since one such as `LD_LIBRARY_PATH` can make git load a file of the project.
+    let names = [
+        "HOME",
+        "XDG_CONFIG_HOME",
+        "GIT_CONFIG_GLOBAL",
+        "GIT_CONFIG_SYSTEM",
+        "GIT_CONFIG_NOSYSTEM",
+    ];
+    let variables = env::vars_os().filter(|(name, _)| names.iter().any(|kept| name == kept));
+    host_git::ask(folder, distrusted, arguments, variables)
 }
 
 fn is_passed_on(key: &str) -> bool {

@@ -160,8 +160,14 @@ impl Surroundings {
         distrusted.extend(options.outer_repository().map(|it| it.folder));
         distrusted.extend(options.homes.canonicalize());
         let may_read = |path: &str| project::may_read(process, path);
-        surroundings.git_settings =
-            GitSettings::of_owner(&launch::user_name(), root, &distrusted, may_read);
+        let top = options.outer_repository().map(|it| it.top).filter(|top| top != root);
+        surroundings.git_settings = GitSettings::of_owner(
+            &launch::user_name(),
+            root,
+            top.as_deref(),
+            &distrusted,
+            may_read,
+        );
         let is_direct =
             |it: &&ResourcePath| project::may_use_directly(process, it).unwrap_or(false);
         for folder in options.direct.iter().filter(is_direct) {

@@ -71,6 +71,15 @@ impl Layout {
             wanted.insert(real, MountPoint::Shown);
         }
 
+        // A hook that links into the project gets no mount, so the view judges what it leads to.
+        for path in &launch.git.settings.files {
+            if !is_within(path, &layout.hidden)
+                && let Some(target) = link_into(&views, path)
+            {
+                links.entry(path.clone()).or_insert(target);
+            }
+        }
+
         let asked_for = real_paths(&launch.read);
         for path in real_paths(&machine.private()) {
             if !asked_for.contains(&path) {
@@ -139,6 +148,13 @@ fn check_readable(path: &Path) -> Result<(), Error> {
         )));
     }
     Ok(())
+}
+
+/// What a link must hold inside to lead where `link` does, if that is through one of `views`.
+fn link_into(views: &[PathBuf], link: &Path) -> Option<PathBuf> {
+    let target = link.parent()?.join(link.read_link().ok()?);
+    let real = fs::canonicalize(link).ok().filter(|real| is_within(real, views));
+    leads_through(link, views).then(|| real.unwrap_or(target))
 }
 
 fn real_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {

@@ -185,7 +185,11 @@ impl Tree {
     }
 
     fn may_read_index(&self) -> io::Result<bool> {
-        self.patiently(|barrier| known(barrier.process.would(&read_in_git("index"))))
+        let wanted = read_in_git("index");
+        self.patiently(|barrier| {
+            Ok(known(barrier.process.would(&wanted))?
+                && !barrier.git.bars(&barrier.process, Act::Read, &wanted.resource))
+        })
     }
 
     /// Waits out an outage.
