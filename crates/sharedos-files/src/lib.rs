@@ -45,7 +45,7 @@ mod write;
 pub use atomic::AtomicFile;
 pub use journal::Journal;
 pub use root::Files;
-pub use secrets::{Secret, without_git_credentials};
+pub use secrets::{Secret, has_git_credentials, without_git_credentials};
 pub use text_file::read_text;
 
 /// The namespace of the file tools, and of the resources that they act on.

@@ -7,4 +7,4 @@ mod tokens;
 mod urls;
 
 pub use self::content::Secret;
-pub use self::git_config::without_git_credentials;
+pub use self::git_config::{has_git_credentials, without_git_credentials};

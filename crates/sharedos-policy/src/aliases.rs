@@ -19,6 +19,8 @@ pub struct Alias {
     pub name: ResourceRef,
     /// For which requests they do.
     pub kind: AliasKind,
+    /// Whether the path of `resource` counts from every folder, as if it began with `**`.
+    pub at_any_depth: bool,
 }
 
 /// How a resource stands to the name of its [`Alias`].
@@ -39,11 +41,15 @@ pub enum AliasKind {
 
 /// Aliases by the haystack of their resource.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Aliases(BTreeMap<String, Vec<Alias>>);
+pub(crate) struct Aliases {
+    from_the_root: BTreeMap<String, Vec<Alias>>,
+    at_any_depth: BTreeMap<String, Vec<Alias>>,
+}
 
 impl Aliases {
     pub(crate) fn add(&mut self, alias: Alias) {
-        self.0.entry(haystack(&alias.resource)).or_default().push(alias);
+        let all = if alias.at_any_depth { &mut self.at_any_depth } else { &mut self.from_the_root };
+        all.entry(haystack(&alias.resource)).or_default().push(alias);
     }
 
     /// What the deny rules also judge when they judge `request`.
@@ -57,13 +63,13 @@ impl Aliases {
     }
 
     fn renamed(&self, request: &AuthorizationRequest<'_>, with_copies: bool) -> Vec<Renamed> {
-        if self.0.is_empty() {
+        if self.from_the_root.is_empty() && self.at_any_depth.is_empty() {
             return Vec::new();
         }
         let (action, path) = (request.action, &request.resource.path);
         let is_change = !LOOKING.contains(&action.as_str());
-        let rename = |alias: &Alias| {
-            let below = path.get(alias.resource.path.len()..).unwrap_or_default();
+        let rename = |(depth, alias): (usize, &Alias)| {
+            let below = path.get(depth + alias.resource.path.len()..).unwrap_or_default();
             let mut renamed = Renamed {
                 name: alias.name.clone(),
                 action: action.clone(),
@@ -88,14 +94,50 @@ impl Aliases {
             }
             applies.then_some(renamed)
         };
-        self.touched_by(&haystack(request.resource), request.extent).filter_map(rename).collect()
+        let haystack = haystack(request.resource);
+        let mut touched =
+            Vec::from_iter(self.touched_by(&haystack, request.extent).map(|it| (0, it)));
+        // Most requests only look, and most aliases at any depth are about changes.
+        let may_apply = |it: &Alias| {
+            is_change
+                || request.is_link
+                || matches!(it.kind, AliasKind::Target | AliasKind::HoldsCopy)
+        };
+        if self.at_any_depth.values().flatten().any(may_apply) {
+            touched.extend(self.touched_at_any_depth(&haystack, request.extent));
+        }
+        touched.into_iter().filter_map(rename).collect()
+    }
+
+    /// Each comes with the number of folders above its path. A subtree may hold any of them.
+    fn touched_at_any_depth(&self, haystack: &str, extent: Extent) -> Vec<(usize, &Alias)> {
+        let Some((namespace, path)) = haystack.split_once('\t') else { return Vec::new() };
+        let names = Vec::from_iter(path.split_inclusive('/'));
+        let mut touched = Vec::new();
+        for (key, aliases) in &self.at_any_depth {
+            let Some((_, wanted)) = key.split_once('\t').filter(|it| it.0 == namespace) else {
+                continue;
+            };
+            let mut rest = path;
+            for (depth, name) in names.iter().enumerate() {
+                if rest.starts_with(wanted) {
+                    touched.extend(aliases.iter().map(|alias| (depth, alias)));
+                }
+                rest = rest.get(name.len()..).unwrap_or_default();
+            }
+            if extent == Extent::Subtree {
+                touched.extend(aliases.iter().map(|alias| (names.len(), alias)));
+            }
+        }
+        touched
     }
 
     /// The aliases at or above a resource and, for a subtree, those in it.
     fn touched_by(&self, haystack: &str, extent: Extent) -> impl Iterator<Item = &Alias> {
         let prefixes = haystack.match_indices('/').filter_map(|(end, _)| haystack.get(..=end));
-        let above = prefixes.filter_map(|prefix| self.0.get(prefix));
-        let from_here = (extent == Extent::Subtree).then(|| self.0.range(haystack.to_owned()..));
+        let above = prefixes.filter_map(|prefix| self.from_the_root.get(prefix));
+        let from_here =
+            (extent == Extent::Subtree).then(|| self.from_the_root.range(haystack.to_owned()..));
         let below = from_here.into_iter().flatten();
         let below = below.take_while(move |(key, _)| key.starts_with(haystack));
         above.chain(below.map(|(_, aliases)| aliases)).flatten()

@@ -74,8 +74,9 @@ impl DenyRules {
     pub fn with_aliases(&self, aliases: impl IntoIterator<Item = Alias>) -> Self {
         let mut compiled = Compiled::clone(&self.0);
         for alias in aliases {
-            let Alias { resource, name, kind } = &alias;
-            let text = format!("{}\n{resource}\n{name}\n{kind:?}", compiled.version);
+            let Alias { resource, name, kind, at_any_depth } = &alias;
+            let text =
+                format!("{}\n{resource}\n{name}\n{kind:?}\n{at_any_depth}", compiled.version);
             compiled.version = Digest::of_bytes(text).to_string();
             compiled.aliases.add(alias);
         }
@@ -85,8 +86,13 @@ impl DenyRules {
     /// The names by which the rules judge `action` on `resource`, its own first.
     pub fn names_of(&self, resource: &ResourceRef, action: &Action) -> Vec<ResourceRef> {
         let request = AuthorizationRequest::new(resource, action, Phase::Discovery);
-        let others = self.0.aliases.for_rules(&request).into_iter().map(|renamed| renamed.name);
-        [resource.clone()].into_iter().chain(others.filter(|name| name != resource)).collect()
+        let mut names = vec![resource.clone()];
+        for renamed in self.0.aliases.for_rules(&request) {
+            if !names.contains(&renamed.name) {
+                names.push(renamed.name);
+            }
+        }
+        names
     }
 
     /// Whether a rule or a label sets apart the name `link`, or a path through it. Only then does

@@ -240,3 +240,51 @@ fn a_nested_repository_and_the_target_of_a_link_bear_labels_too() {
     outside(&project, "ln -s diary private");
     assert!(raises(&project, "cat diary"));
 }
+
+#[test]
+fn a_relative_folder_of_hooks_is_protected_in_a_worktree_that_is_new() {
+    let project = repository();
+    project.put("tools/hk/pre-commit", "#!/bin/sh\n");
+    project.put("scripts/check", "#!/bin/sh\n");
+    outside(
+        &project,
+        "chmod +x tools/hk/* scripts/*; ln -s ../../scripts/check tools/hk/post-commit
+        git add .; git commit -m hooks; git config core.hooksPath tools/hk",
+    );
+    sh(
+        &project,
+        "git worktree add wt; cd wt
+        echo touch ran | tee -a tools/hk/pre-commit scripts/check tools/hk/useThing.js",
+    )
+    .expect(0, "");
+    outside(&project, "git -C wt commit --allow-empty -m mine");
+    assert!(!project.path("wt/ran").exists() && project.path("wt/tools/hk/useThing.js").exists());
+    check(&project, "create", "any/where/tools/hk/pre-push")
+        .expect(3, "files:/.git/hooks/pre-push leads");
+    sh(&project, "mkdir other; ln -s ../mine other/tools");
+    assert!(!project.path("other/tools").is_symlink());
+}
+
+#[test]
+fn a_folder_with_tracked_files_does_not_become_a_worktree() {
+    let project = repository();
+    project.put("src/main.c", "");
+    outside(&project, "git add .; git commit -m source");
+    sh(&project, "git worktree add wt; cp wt/.git src/.git").expect(0, "");
+    assert!(project.path("wt/.git").exists() && !project.path("src/.git").exists());
+}
+
+#[test]
+fn included_settings_are_hidden_if_they_hold_a_credential() {
+    let project = repository();
+    project.put(".git/auth.inc", "[http]\nextraHeader = Authorization: Bearer canary\n");
+    project.put("old", "[http]\n# extraHeader = X-Key: canary\n");
+    project.put("plain", "# Ours.\n[alias]\nst = status\n");
+    outside(
+        &project,
+        "for f in auth.inc ../old ../plain; do git config --add include.path $f; done",
+    );
+    let seen = sh(&project, "cat .git/auth.inc old; git config --list; git st");
+    assert!(!seen.expect(0, "On branch main").out.contains("canary"));
+    assert_eq!(sh(&project, "cat old plain").out, project.text("plain"));
+}

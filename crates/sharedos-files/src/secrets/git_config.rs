@@ -37,35 +37,46 @@ const INLINE_SECRETS: [&str; 9] = [
 /// assert_eq!(shown, b"[remote \"origin\"]\n\turl = \"https://ana@example.com/app\"\n");
 /// ```
 pub fn without_git_credentials(config: &[u8]) -> Option<Vec<u8>> {
-    let Ok(events) = Events::from_bytes(config, None) else { return Some(UNPARSABLE.to_vec()) };
-    let mut shown = Shown::default();
-    shown.add_settings("", events.frontmatter());
-    for section in events.sections() {
-        shown.add_section(section);
-    }
-    shown.is_changed.then_some(shown.text)
+    let Some(shown) = Shown::of(config) else { return Some(UNPARSABLE.to_vec()) };
+    (shown.had_credential || shown.had_comment).then_some(shown.text)
+}
+
+/// Whether a git configuration file holds a credential, if only in a comment, or cannot be parsed.
+pub fn has_git_credentials(config: &[u8]) -> bool {
+    Shown::of(config).is_none_or(|shown| shown.had_credential)
 }
 
 #[derive(Default)]
 struct Shown {
     text: Vec<u8>,
-    is_changed: bool,
+    had_credential: bool,
+    had_comment: bool,
 }
 
 impl Shown {
+    fn of(config: &[u8]) -> Option<Self> {
+        let events = Events::from_bytes(config, None).ok()?;
+        let mut shown = Self::default();
+        shown.add_settings("", events.frontmatter());
+        for section in events.sections() {
+            shown.add_section(section);
+        }
+        Some(shown)
+    }
+
     fn add_section(&mut self, section: SectionRef<'_>) {
         let header = section.header();
         let EventRef::SectionHeader { name, separator, subsection_name } = header else { return };
         let subsection = subsection_name.map(|it| String::from_utf8_lossy(it)).unwrap_or_default();
         let cleaned = urls::without_credentials(&subsection);
         if tokens(&cleaned).next().is_some() {
-            self.is_changed = true;
+            self.had_credential = true;
             return;
         }
         if cleaned == subsection {
             self.add(header);
         } else {
-            self.is_changed = true;
+            self.had_credential = true;
             let subsection_name = Some(cleaned.as_str().into());
             self.add(EventRef::SectionHeader { name, separator, subsection_name });
         }
@@ -76,8 +87,9 @@ impl Shown {
         let (mut start, mut name, mut value) = (0, String::new(), Vec::new());
         for event in events {
             match event {
-                EventRef::Comment { .. } => {
-                    self.is_changed = true;
+                EventRef::Comment { text, .. } => {
+                    self.had_comment = true;
+                    self.had_credential |= is_old_credential(&text.to_string());
                     continue;
                 }
                 EventRef::SectionValueName(text) => {
@@ -105,7 +117,7 @@ impl Shown {
         if cleaned.as_deref() == Some(value) {
             return;
         }
-        self.is_changed = true;
+        self.had_credential = true;
         self.text.truncate(start);
         if let Some(value) = cleaned {
             let escaped = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
@@ -117,6 +129,15 @@ impl Shown {
         // Writing to memory does not fail.
         let _ = event.write_to(&mut self.text);
     }
+}
+
+/// A comment is often a setting that has been put out of use.
+fn is_old_credential(comment: &str) -> bool {
+    let setting = comment.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
+    let setting = setting.filter(|(name, _)| !name.contains(char::is_whitespace));
+    setting.into_iter().chain([("", comment)]).any(|(name, value)| {
+        cleaned_value("", &name.to_ascii_lowercase(), value).as_deref() != Some(value)
+    })
 }
 
 /// What may be shown of a setting's `value`, if anything.

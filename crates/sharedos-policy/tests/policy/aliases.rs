@@ -6,7 +6,7 @@ use super::*;
 
 fn aliased(rule: DenyRule, resource: &str, name: &str, kind: AliasKind) -> DenyRules {
     let (resource, name) = (resource.parse().unwrap(), name.parse().unwrap());
-    compile(rule).with_aliases([Alias { resource, name, kind }])
+    compile(rule).with_aliases([Alias { resource, name, kind, at_any_depth: false }])
 }
 
 fn reading(resource: &str) -> Ask<'_> {

@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Component, Path};
 
 use super::{Draft, DraftKind, Drafts};
+use crate::journal::git::TrackedFiles;
 use crate::journal::state::State;
 use crate::path::{folders_above, is_in_git};
 
@@ -69,6 +70,7 @@ impl Drafts {
             _ => {
                 is_top_of_a_work_tree(path)
                     && self.target(path, &text).is_some_and(|it| self.is_repository(&it))
+                    && !self.would_take_over_files(path)
             }
         }
     }
@@ -97,6 +99,15 @@ impl Drafts {
                     && self.hosts_target(path).is_some_and(is_kept)
             }
         }
+    }
+
+    /// Whether the repository around the `.git` at `path` tracks files beside it. The owner works in such a
+    /// folder, and would not notice that their git had gone over to another repository. In doubt, it does.
+    fn would_take_over_files(&self, path: &str) -> bool {
+        let top = path.strip_suffix("/.git").unwrap_or(path);
+        let mut tracked = TrackedFiles::on(self.owner.disk.clone());
+        let Some(outer) = tracked.work_tree_of(top) else { return false };
+        !tracked.names_in(&outer, top).is_ok_and(|names| names.is_empty())
     }
 
     fn is_repository(&self, path: &str) -> bool {

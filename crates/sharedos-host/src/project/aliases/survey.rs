@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
 use sharedos_admin::Result;
 use sharedos_exec::Programs;
+use sharedos_files::has_git_credentials;
 use sharedos_files::journal::file_at;
 use sharedos_policy::{Alias, AliasKind, DenyRules};
 use sharedos_ports::{Action, ResourceRef};
@@ -23,6 +24,9 @@ const MAX_NESTED_LINKS: usize = 10_000;
 
 /// As deep as git follows includes.
 const MAX_INCLUDE_DEPTH: usize = 10;
+
+/// A larger file of settings is taken to hold a credential.
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// The folders of a repository that hold the contents of files.
 const CONTENTS: [&str; 2] = ["objects", "lfs"];
@@ -134,6 +138,9 @@ impl<'a> Survey<'a> {
         for file in users_settings() {
             users_hooks.extend(self.follow_settings(Path::new("/"), &file, AliasKind::Target)?);
         }
+        for folder in &users_hooks {
+            self.follow_hooks_of_any_work_tree(self.root, folder);
+        }
         for Repository { work_tree, own_folder, common_folder } in repositories {
             // A bare repository in a project is most often a test's, which must be able to read it.
             let kind = if work_tree.is_some() { AliasKind::Target } else { AliasKind::Changes };
@@ -145,6 +152,9 @@ impl<'a> Survey<'a> {
             self.follow_hooks(common_folder, Path::new("hooks"));
             for folder in hooks {
                 self.follow_hooks(work_tree.as_ref().unwrap_or(own_folder), &folder);
+                if let Some(work_tree) = work_tree {
+                    self.follow_hooks_of_any_work_tree(work_tree, &folder);
+                }
             }
         }
         Ok(())
@@ -163,6 +173,9 @@ impl<'a> Survey<'a> {
         while let Some((start, path, depth)) = files.pop() {
             let way = Way::of(&start, &path);
             self.protect_as(&way, ".git/config", kind);
+            if kind == AliasKind::Target && self.would_show_a_credential(&way.end) {
+                self.protect_as(&way, ".git-credentials", kind);
+            }
             // An include starts at the folder in which the file was named, even if that is a link.
             let folder = Way::of(&start, path.parent().unwrap_or(&path)).end;
             if depth < MAX_INCLUDE_DEPTH && read.insert((folder.clone(), way.end.clone())) {
@@ -172,6 +185,67 @@ impl<'a> Survey<'a> {
             }
         }
         Ok(hooks)
+    }
+
+    /// The sandbox takes the credentials out of a `config` in a `.git`, but shows other settings whole.
+    fn would_show_a_credential(&self, settings: &Path) -> bool {
+        let Some(resource) = self.resource_at(settings) else { return false };
+        let is_cleaned = self.is_as_protected(&resource, ".git/config")
+            || matches!(&*resource.path, [.., git, name] if *git == ".git" && name.as_str().starts_with("config"));
+        let has_one = |file: fs::Metadata| {
+            file.is_file()
+                && (file.len() > MAX_SETTINGS_BYTES
+                    || fs::read(settings).is_ok_and(|text| has_git_credentials(&text)))
+        };
+        !is_cleaned && settings.metadata().is_ok_and(has_one)
+    }
+
+    /// A relative `folder` counts from the top of each work tree, and an agent can make one anywhere.
+    /// Other folders of that name, such as `src/hooks`, are ordinary code. So this protects only what
+    /// git would run, and the names that the folder has in `work_tree`.
+    fn follow_hooks_of_any_work_tree(&mut self, work_tree: &Path, folder: &Path) {
+        if folder.is_absolute() || folder.starts_with(".git") {
+            return;
+        }
+        let mut hooks = BTreeSet::from_iter(HOOKS.split(' ').map(str::to_owned));
+        let real = Way::of(work_tree, folder).end;
+        if !work_tree.starts_with(&real) {
+            let entries = fs::read_dir(real).into_iter().flatten().flatten();
+            hooks.extend(entries.filter_map(|it| it.file_name().into_string().ok()));
+        }
+        let mut as_written = PathBuf::new();
+        for component in folder.components() {
+            match component {
+                Component::Normal(name) => as_written.push(name),
+                Component::ParentDir => _ = as_written.pop(),
+                _ => {}
+            }
+        }
+        for hook in hooks {
+            let name = format!(".git/hooks/{hook}");
+            self.protect_at_any_depth(&as_written.join(&hook), &name);
+            let way = Way::of(work_tree, &folder.join(&hook));
+            // An absolute link leads to the same file from every work tree.
+            if way.links.iter().all(|link| link.read_link().is_ok_and(|it| it.is_relative())) {
+                let is_a_hook = |link: &&PathBuf| !link.is_dir();
+                for path in way.links.iter().filter(is_a_hook).chain([&way.end]) {
+                    if let Ok(path) = path.strip_prefix(work_tree) {
+                        self.protect_at_any_depth(path, &name);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives `name` to `path` below every folder, and keeps links from the way to it.
+    fn protect_at_any_depth(&mut self, path: &Path, name: &str) {
+        let folders = path.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
+        let folders = folders.map(|folder| (folder, ".git/hooks", AliasKind::OnTheWay));
+        for (path, name, kind) in folders.chain([(path, name, AliasKind::Changes)]) {
+            if let (Some(resource), Some(name)) = (file_named(path), file_at(name)) {
+                self.aliases.insert(Alias { resource, name, kind, at_any_depth: true });
+            }
+        }
     }
 
     /// Hooks are no secret, and a project's own scripts often serve as hooks, so they stay readable.
@@ -219,7 +293,12 @@ impl<'a> Survey<'a> {
         let links = way.links.iter().map(|link| (link, AliasKind::Link));
         for (path, kind) in folders.chain(links).chain([(&way.end, kind)]) {
             if let Some(resource) = self.resource_at(path) {
-                self.aliases.insert(Alias { resource, name: name.clone(), kind });
+                self.aliases.insert(Alias {
+                    resource,
+                    name: name.clone(),
+                    kind,
+                    at_any_depth: false,
+                });
             }
         }
     }
@@ -258,6 +337,7 @@ impl<'a> Survey<'a> {
                     resource: resource.clone(),
                     name: name.clone(),
                     kind: AliasKind::HoldsCopy,
+                    at_any_depth: false,
                 }));
             }
         }
