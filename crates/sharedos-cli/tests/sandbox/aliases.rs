@@ -132,7 +132,7 @@ fn a_link_inside_a_linked_folder_is_followed_under_the_protected_name() {
 #[test]
 fn a_script_that_a_hook_links_to_can_be_run_and_not_changed() {
     let project = repository();
-    project.put("scripts/check", "#!/bin/sh\necho checked\n");
+    project.put("scripts/check", "#!/bin/sh\necho checked; exit\n");
     outside(
         &project,
         "chmod +x scripts/check; ln -s scripts tools
