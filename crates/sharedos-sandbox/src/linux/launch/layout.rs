@@ -74,7 +74,7 @@ impl Layout {
         // A hook that links into the project gets no mount, so the view judges what it leads to.
         for path in &launch.git.settings.files {
             if !is_within(path, &layout.hidden)
-                && let Some(target) = link_into(&views, path)
+                && let Some(target) = link_into(views, path)
             {
                 links.entry(path.clone()).or_insert(target);
             }
