@@ -1,25 +1,12 @@
 //! What `.gitignore` files leave out of a search.
 
-use std::io::{BufRead, Read};
-
 use cap_std::fs::{Dir, OpenOptions};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 use sharedos_ports::{Action, ResourcePath, ResourceRef, Segment};
 
+use crate::gitignore::rules_in;
 use crate::path::{NAMESPACE, shown};
-use crate::text;
 use crate::tree::{Kind, Tree};
-
-pub(crate) const MAX_BYTES: u64 = 1 << 20;
-
-/// The rules in a `.gitignore`. They match paths that start at its folder.
-pub(crate) fn rules_in(file: impl Read) -> Gitignore {
-    let mut rules = GitignoreBuilder::new(".");
-    for line in text::reader(file.take(MAX_BYTES)).split(b'\n').map_while(Result::ok) {
-        drop(rules.add_line(None, String::from_utf8_lossy(&line).trim_end_matches('\r')));
-    }
-    rules.build().unwrap_or_else(|_| Gitignore::empty())
-}
 
 /// The rules of the folders from the root down to the one being read, each with its depth.
 #[derive(Default)]

@@ -76,6 +76,7 @@ pub struct Journal {
     direct: Arc<[String]>,
     keep: Duration,
     space: u64,
+    takes_drafts: bool,
 }
 
 impl Journal {
@@ -94,6 +95,7 @@ impl Journal {
             direct: Arc::default(),
             keep: Self::DEFAULT_KEEP,
             space: Self::DEFAULT_SPACE,
+            takes_drafts: true,
         }
     }
 
@@ -121,6 +123,12 @@ impl Journal {
     #[must_use]
     pub fn keeping_for(self, keep: Duration) -> Self {
         Self { keep, ..self }
+    }
+
+    /// Keeps no drafts, so a change that would go to one is refused.
+    #[must_use]
+    pub fn without_drafts(self) -> Self {
+        Self { takes_drafts: false, ..self }
     }
 
     /// Takes at most so many `bytes`.

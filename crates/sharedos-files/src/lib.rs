@@ -22,6 +22,7 @@ mod atomic;
 mod attributes;
 mod drafted;
 mod error;
+mod gitignore;
 mod ignored;
 mod image;
 pub mod journal;

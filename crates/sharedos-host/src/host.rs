@@ -108,13 +108,13 @@ impl Host {
     }
 
     /// For one of several instances that serve a project. On PostgreSQL they share no state folder, so
-    /// undo is turned off, with a warning, unless `[undo] folder` names one for the journal.
+    /// undo and drafts are turned off, with a warning, unless `[undo] folder` names one for the journal.
     pub fn among_instances(self) -> (Self, Option<Warning>) {
         let Settings { store, root, undo, .. } = self.settings();
         let is_unshared = matches!(store, Storage::Url(_)) && undo.folder.is_none();
-        match self.journal.clone().filter(|it| it.can_undo() && is_unshared && root.is_some()) {
+        match self.journal.clone().filter(|_| is_unshared && root.is_some()) {
             Some(journal) => {
-                let journal = Some(journal.keeping_for(Duration::ZERO));
+                let journal = Some(journal.keeping_for(Duration::ZERO).without_drafts());
                 (Self { journal, ..self }, Some(Warning::UndoIsOff))
             }
             None => (self, None),

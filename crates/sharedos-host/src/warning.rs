@@ -19,10 +19,10 @@ pub enum Warning {
     /// What an earlier command left in the journal could not be recorded.
     #[error("part of the record is still in the journal: {0}")]
     RecordBehind(Error),
-    /// Instances that share no journal keep nothing to undo.
+    /// Instances that share no journal keep nothing to undo, and no drafts.
     #[error(
-        "changes to files cannot be undone, since instances on PostgreSQL share no state folder; \
-         set `folder` in `[undo]` to one that they share"
+        "changes to files cannot be undone, and those to protected files are refused and not drafted, \
+         since instances on PostgreSQL share no state folder; set `folder` in `[undo]` to one that they share"
     )]
     UndoIsOff,
     /// The rules judge a file by a protected name that leads to it.

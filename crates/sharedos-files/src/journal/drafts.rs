@@ -4,6 +4,7 @@
 //!
 //! ```text
 //! owner.json   whose drafts these are
+//! checkouts    the owner's versions that were applied at once
 //! staged       what the index had for them when they were last settled
 //! NAME.json    the draft; without it the other files mean nothing
 //! NAME         its content: a file, a link or an empty folder
@@ -13,8 +14,10 @@
 
 mod apply;
 mod aside;
+mod checkouts;
 mod config;
 mod ignored;
+mod lineage;
 mod lock;
 mod offer;
 mod owners;
@@ -145,6 +148,9 @@ impl Journal {
 
     /// The drafts of one session, if it has run a command in the tree `root`.
     pub(crate) fn drafts_of(&self, who: &Identity, root: &Path) -> io::Result<Option<Drafts>> {
+        if !self.takes_drafts {
+            return Ok(None);
+        }
         self.drafts_in(self.folder_of_drafts(who, root)?)
     }
 

@@ -7,10 +7,12 @@ mod authorship;
 mod commands;
 mod commits;
 mod objects;
+mod staging;
 mod subfolder;
 mod tables;
 mod tips;
 mod tracked;
+mod versions;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -20,10 +22,12 @@ use self::commands::ask;
 pub(super) use self::commits::{Commits, Version};
 pub use self::objects::is_object_id;
 pub(super) use self::objects::{is_object, spare_objects};
+pub(super) use self::staging::IndexBefore;
 pub(super) use self::tables::SKIP_WORKTREE;
 use self::tables::{Table, Tables};
 pub(super) use self::tips::{Event, Tips};
 pub use self::tracked::{Staged, Stamp, Tracked, TrackedFiles, WorkTree};
+pub(super) use self::versions::LineEnds;
 use super::disk::Disk;
 use super::format::Key;
 use super::state::State;
@@ -159,6 +163,13 @@ impl Repository {
         };
         keys.into_iter().map(state).collect()
     }
+}
+
+/// Whether `path` is where any repository keeps a `HEAD` or a branch.
+pub(super) fn has_refs(path: &str) -> bool {
+    crate::path::is_in_git(path)
+        && (path.contains("/refs/heads")
+            || ["/HEAD", "/packed-refs"].iter().any(|it| path.ends_with(it)))
 }
 
 /// The names whose values differ between the table at `path` and its replacement.

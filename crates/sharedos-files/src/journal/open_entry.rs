@@ -13,7 +13,7 @@ use super::caches::Caches;
 use super::entry::{Entry, Side, Status};
 use super::entry_file::EntryFile;
 use super::format::{self, Before, Header, Key, Line};
-use super::git::{self, Replacement, Repository, Tips};
+use super::git::{self, IndexBefore, Replacement, Repository, Tips};
 use super::keeper::{Keeper, Kept, LARGE, Live, Store, Unkept};
 use super::space::Need;
 use super::state::{FileState, State};
@@ -44,6 +44,7 @@ pub(super) struct Pending {
     links: Vec<Live>,
     /// Those of its paths that could move a branch.
     with_branches: Vec<String>,
+    indexes: Vec<IndexBefore>,
 }
 
 /// How the operation last left a key.
@@ -70,6 +71,8 @@ pub(super) struct OpenEntry {
     pub(super) keeper: Keeper,
     /// Git's files that were refused a change outside the root, since that was last asked.
     pub(super) refused_outside: HashSet<String>,
+    /// Whether a change could have moved a `HEAD`.
+    pub(super) has_changed_refs: bool,
     caches: Caches,
     repository: Repository,
     /// It is opened for the first change to a branch.
@@ -91,6 +94,7 @@ impl OpenEntry {
             keeper: Keeper::default(),
             refused_outside: HashSet::new(),
             caches: Caches::default(),
+            has_changed_refs: false,
             tips: None,
         }
     }
@@ -124,6 +128,10 @@ impl OpenEntry {
         let mut losses = Vec::new();
         let paths: Vec<_> = fates.iter().map(|(path, _)| path.as_str()).collect();
         for ((path, fate), state) in fates.iter().zip(self.header.disk.glance(&paths)) {
+            self.has_changed_refs |= git::has_refs(path);
+            if self.journal.is_some() {
+                pending.indexes.extend(self.repository.index_before(&self.header.disk, path));
+            }
             if let Some(keys) = self.git_keys_at_stake(path, fate) {
                 pending.git_keys.extend(keys);
                 continue;
@@ -165,6 +173,11 @@ impl OpenEntry {
 
     pub(super) fn end_change(&mut self, mut pending: Pending) {
         if let (Some(tips), [_, ..]) = (&mut self.tips, &pending.with_branches[..]) {
+            for index in &pending.indexes {
+                if let Some(staged) = self.repository.staged_since(&self.header.disk, index) {
+                    tips.note_staged(&index.path, staged);
+                }
+            }
             tips.end(&self.header.disk, &pending.with_branches);
         }
         let paths: Vec<_> = pending.paths.iter().map(|(key, _)| key.name()).collect();

@@ -115,12 +115,17 @@ impl EntryWriter {
         self.entry.lock().keeping().is_some()
     }
 
-    /// The drafts of its author's session. There are none without a journal.
+    /// The drafts of its author's session. There are none without a journal that takes them.
     pub fn drafts(&self) -> io::Result<Option<Drafts>> {
         let entry = self.entry.lock();
         let Header { author, disk, .. } = &entry.header;
         let open = |journal| Drafts::open(journal, &author.identity, disk);
-        entry.journal.as_ref().map(open).transpose()
+        entry.journal.as_ref().filter(|it| it.takes_drafts).map(open).transpose()
+    }
+
+    /// Whether one of its changes could have moved a `HEAD`.
+    pub(super) fn has_changed_refs(&self) -> bool {
+        self.entry.lock().has_changed_refs
     }
 
     pub(super) fn author(&self) -> Author {

@@ -22,6 +22,13 @@ pub fn settled(settled: &Settled) -> Vec<String> {
             shell_word(&aside.id)
         ));
     }
+    if !settled.out_of_step.is_empty() {
+        lines.push(format!(
+            "The agent's git checked out {} from another commit than the one that is checked out now. \
+             Compare with `git diff HEAD`.",
+            paths(&Vec::from_iter(settled.out_of_step.iter().cloned()))
+        ));
+    }
     for folder in &settled.unfinished_rebases {
         lines.push(format!(
             "A rebase is unfinished in {}, and only this session's git knows of it. \

@@ -7,8 +7,11 @@ use std::io;
 use gix_config::parse::{EventRef, Events};
 use gix_config::value::normalize;
 
-use super::{Draft, Drafts};
+use super::{Content, Draft, Drafts};
+use crate::journal::git::TrackedFiles;
 use crate::journal::shelves::unless_absent;
+use crate::journal::writer::EntryWriter;
+use crate::path::is_in_git;
 use crate::without_git_credentials;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -53,6 +56,40 @@ impl Drafts {
         self.write_file(&self.file(&draft.path, ".base"), 0o600, &mut text.as_slice())?;
         let draft = Draft { base: state, ..draft.clone() };
         self.write_json(&self.file(&draft.path, ".json"), &draft).map(|()| draft)
+    }
+
+    /// Gives the host the `core.worktree` of `draft`, if that follows a submodule to its new folder. No other
+    /// byte of the host's file changes. Says whether it did.
+    pub(super) fn follow_submodule(
+        &self,
+        draft: &Draft,
+        tracked: &TrackedFiles,
+        entry: &EntryWriter,
+    ) -> bool {
+        let (disk, path) = (&self.owner.disk, draft.path.as_str());
+        let follow = || {
+            let git_folder = path.strip_suffix("/config").filter(|it| it.contains("/modules/"))?;
+            let points_back = |value: &str| {
+                let folder = self.target(path, value).filter(|it| !it.is_empty() && !is_in_git(it));
+                let back = folder.and_then(|it| tracked.follow_pointer(&format!("{it}/.git")));
+                back.as_deref() == Some(git_folder)
+            };
+            let own = self.settings_in(draft, "")?;
+            let (_, new) = work_tree_in(&own)?;
+            let (mode, mut text) =
+                (disk.state(path).as_file()?.mode, disk.read(path, MAX_BYTES).ok()?);
+            let owners = settings(&text)?;
+            let (line, old) = work_tree_in(&owners)?;
+            let is_plain = !new.contains(|it: char| it.is_control() || matches!(it, '"' | '\\'));
+            if !is_plain || !points_back(new) || points_back(old) {
+                return None;
+            }
+            let places = text.windows(line.len()).enumerate().filter(|(_, it)| *it == line);
+            let [(at, _)] = Vec::from_iter(places)[..] else { return None };
+            text.splice(at..at + line.len(), format!("worktree = \"{new}\"").into_bytes());
+            self.write_to_host(draft, Content::File(mode & 0o777, text.as_slice()), entry).ok()
+        };
+        follow().is_some()
     }
 
     fn settings_in(&self, draft: &Draft, ending: &str) -> Option<Vec<Setting>> {
@@ -102,6 +139,15 @@ fn settings(text: &[u8]) -> Option<Vec<Setting>> {
         }
     }
     Some(settings)
+}
+
+/// The line and the value of `core.worktree`, if there is just one.
+fn work_tree_in(settings: &[Setting]) -> Option<(&[u8], &str)> {
+    let key = (b"core".to_vec(), None, b"worktree".to_vec());
+    let [setting] = Vec::from_iter(settings.iter().filter(|it| it.key == key))[..] else {
+        return None;
+    };
+    Some((&setting.line, str::from_utf8(setting.value.as_ref()?).ok()?))
 }
 
 /// A key can have several values.

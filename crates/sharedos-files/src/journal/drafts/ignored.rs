@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::ignored::{MAX_BYTES, rules_in};
+use crate::gitignore::{MAX_BYTES, rules_in};
 use crate::journal::disk::Disk;
 use crate::journal::git::WorkTree;
 use crate::path::folders_above;

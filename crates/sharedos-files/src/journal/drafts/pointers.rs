@@ -119,7 +119,7 @@ impl Drafts {
     }
 
     /// The path from the root to which `text` would lead in the file `pointer`, if that is in the project.
-    fn target(&self, pointer: &str, text: &str) -> Option<String> {
+    pub(super) fn target(&self, pointer: &str, text: &str) -> Option<String> {
         let disk = &self.owner.disk;
         let written =
             if pointer.ends_with("/.git") { text.strip_prefix("gitdir: ")? } else { text };

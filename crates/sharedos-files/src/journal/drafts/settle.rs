@@ -6,12 +6,15 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use super::checkouts::{Checkout, Checkouts};
 use super::ignored::IgnoreRules;
-use super::owners::{LineEnds, OwnersVersions};
+use super::owners::OwnersVersions;
 use super::pointers::{is_git_config, list_of_steps};
 use super::staged::StagedBlobs;
 use super::{Draft, DraftKind, DraftLock, Drafts, Remaining, Settled, Standing};
-use crate::journal::git::{Event, Staged, Tips, Tracked, TrackedFiles, Version, WorkTree};
+use crate::journal::git::{
+    Event, LineEnds, Staged, Tips, Tracked, TrackedFiles, Version, WorkTree,
+};
 use crate::journal::state::State;
 use crate::journal::writer::EntryWriter;
 use crate::path::{folders_above, is_in_git};
@@ -41,10 +44,12 @@ impl Drafts {
             staged: StagedBlobs::load(self),
             remaining: BTreeMap::new(),
             overtaken: Vec::new(),
-            agents_versions: Vec::new(),
+            events: Vec::new(),
+            checkouts: self.checkouts(),
             settled: Settled::default(),
         };
         settling.settle_all(self.list()?)?;
+        settling.review_checkouts();
         settling.finish()
     }
 }
@@ -72,6 +77,12 @@ impl Case {
 enum Verdict {
     Drop,
     Apply,
+    /// Apply it as the owner's `version`.
+    CheckOut {
+        version: Version,
+        replaced: Version,
+        ends: LineEnds,
+    },
     SetAside,
     Leave(Standing),
 }
@@ -84,18 +95,23 @@ struct Settling<'a> {
     staged: StagedBlobs<'a>,
     remaining: BTreeMap<String, Remaining>,
     overtaken: Vec<Draft>,
-    agents_versions: Vec<Event>,
+    events: Vec<Event>,
+    checkouts: Checkouts,
     settled: Settled,
 }
 
 impl Settling<'_> {
     fn settle_all(&mut self, drafts: Vec<Draft>) -> io::Result<()> {
         let (mut in_git, mut in_work_trees, mut removals) = (Vec::new(), Vec::new(), Vec::new());
+        let is_hidden_file = |it: &Draft| {
+            it.is_hidden
+                && matches!(it.kind, DraftKind::File | DraftKind::Link)
+                && !is_in_git(&it.path)
+        };
+        let (hidden_files, drafts): (Vec<_>, Vec<_>) = drafts.into_iter().partition(is_hidden_file);
         // In the reverse order of their paths, what a folder holds comes before the folder.
         for draft in drafts.into_iter().rev() {
-            let own = self.drafts.state_of(&draft).unwrap_or(State::Unknown);
-            let host = self.drafts.owner.disk.state(&draft.path);
-            let case = Case { draft, own, host, tracked: None, is_listed: false };
+            let case = self.case_of(draft);
             match (case.draft.kind, is_in_git(case.path())) {
                 (DraftKind::Absence, is_in_git) if is_in_git || case.host.is_folder() => {
                     removals.push(case)
@@ -117,6 +133,15 @@ impl Settling<'_> {
             let verdict = self.judge_in_git(&mut case)?;
             self.carry_out(case, verdict)?;
         }
+        let mut untracked = HashMap::new();
+        for draft in hidden_files {
+            if self.is_in_an_untracked_folder(&draft, &mut untracked) {
+                self.leave(&draft, Standing::Listed);
+            } else {
+                in_work_trees.push(self.case_of(draft));
+            }
+        }
+        in_work_trees.sort_by(|a, b| b.path().cmp(a.path()));
         for (tree, cases) in self.by_work_tree(in_work_trees) {
             self.settle_in(tree.as_ref(), cases)?;
         }
@@ -125,6 +150,29 @@ impl Settling<'_> {
             self.carry_out(case, verdict)?;
         }
         Ok(())
+    }
+
+    fn case_of(&self, draft: Draft) -> Case {
+        let own = self.drafts.state_of(&draft).unwrap_or(State::Unknown);
+        let host = self.drafts.owner.disk.state(&draft.path);
+        Case { draft, own, host, tracked: None, is_listed: false }
+    }
+
+    /// Whether `draft`, of a hidden file, is new and in a folder in which git tracks nothing. One can hold
+    /// thousands, so the answer for each folder is `known` after the first.
+    fn is_in_an_untracked_folder(
+        &mut self,
+        draft: &Draft,
+        known: &mut HashMap<String, bool>,
+    ) -> bool {
+        let path = draft.path.as_str();
+        let Some(folder) = folders_above(path).last() else { return false };
+        let is_untracked = |folder: &String| {
+            let tree = self.tracked.work_tree_of(path);
+            tree.is_none_or(|tree| matches!(self.tracked.at(&tree, folder), Ok(None)))
+        };
+        *known.entry(format!("{folder}/")).or_insert_with_key(is_untracked)
+            && !self.drafts.has_base(draft)
     }
 
     fn by_work_tree(&self, cases: Vec<Case>) -> HashMap<Option<WorkTree>, Vec<Case>> {
@@ -141,6 +189,11 @@ impl Settling<'_> {
     fn judge_in_git(&mut self, case: &mut Case) -> io::Result<Verdict> {
         let drafts = self.drafts;
         if is_git_config(case.path()) && case.draft.kind == DraftKind::File {
+            if !drafts.is_held(case.path())
+                && drafts.follow_submodule(&case.draft, &self.tracked, self.entry)
+            {
+                self.settled.applied.insert(case.path().to_owned());
+            }
             if drafts.is_outdated(&case.draft) {
                 // Git would put back the text that it has read, without the owner's new keys.
                 let is_git_at_work = drafts.is_held(&format!("{}.lock", case.path()));
@@ -209,8 +262,13 @@ impl Settling<'_> {
             }
         }
 
-        let paths: Vec<_> = open.iter().map(Case::path).collect();
-        let read = |tree| OwnersVersions::read(self.drafts, &self.tracked, tree, &paths).ok();
+        // A link is judged by what the host has at its target, so that is settled first.
+        open.sort_by_key(|case| case.draft.kind == DraftKind::Link);
+        let targets: Vec<_> = open.iter().filter_map(|case| self.target_of(case)).collect();
+        let paths: Vec<_> =
+            open.iter().map(Case::path).chain(targets.iter().map(String::as_str)).collect();
+        let drafts = self.drafts;
+        let read = |tree| OwnersVersions::read(drafts, &self.tracked, tree, &paths).ok();
         // In doubt, nothing is the owner's.
         let owners = tree.filter(|_| !paths.is_empty()).and_then(read);
         for case in open {
@@ -220,7 +278,17 @@ impl Settling<'_> {
                     None => self.judge_own_work(&case, tree),
                 };
             if let (Verdict::Leave(Standing::Offered), Some(owners)) = (&verdict, &owners) {
-                self.agents_versions.extend(self.agents_version(&case, owners));
+                self.events.extend(self.agents_version(&case, owners));
+            }
+            if let (Verdict::CheckOut { version, replaced, ends }, Some(owners)) =
+                (&verdict, &owners)
+            {
+                let (version, replaced, is_hidden) =
+                    (version.clone(), replaced.clone(), case.draft.is_hidden);
+                let (left, head) = (case.host.clone(), drafts.mark_of_head(owners.tree));
+                let checkout = Checkout { version, replaced, ends: *ends, is_hidden, left, head };
+                self.check_out(case, checkout, owners)?;
+                continue;
             }
             self.carry_out(case, verdict)?;
         }
@@ -296,8 +364,8 @@ impl Settling<'_> {
         LineEnds::ALL.into_iter().find_map(|ends| {
             let host = drafts.hosts_version(path, &case.host, ends)?;
             let own = drafts.drafted_version(&case.draft, ends)?;
-            let is_owners = (own == Version::Absent && is_tree_removed())
-                || (owners.is_in_head(path, &own) && owners.is_at_a_tip(path, &own));
+            let is_owners =
+                (own == Version::Absent && is_tree_removed()) || owners.is_checked_out(path, &own);
             if !is_owners {
                 return None;
             } else if own == host {
@@ -313,8 +381,123 @@ impl Settling<'_> {
                 .file_name()
                 .is_some_and(|it| it.eq_ignore_ascii_case(CONFIGURATION));
             let is_vetted = (self.is_protected)(owners.in_repository(path));
-            (is_clean && !is_configuration && is_vetted).then_some(Verdict::Apply)
+            (is_clean && !is_configuration && is_vetted && self.leads_to_owners(case, owners))
+                .then_some(Verdict::CheckOut { version: own, replaced: host, ends })
         })
+    }
+
+    /// Where a drafted link leads, if that is in the project.
+    fn target_of(&self, case: &Case) -> Option<String> {
+        self.drafts.target(case.path(), case.own.link_target()?.to_str()?)
+    }
+
+    /// Whether the draft is no link, or leads to a file of which the host has the owner's version.
+    fn leads_to_owners(&self, case: &Case, owners: &OwnersVersions<'_>) -> bool {
+        let is_owners = |target: String| {
+            let state = self.drafts.owner.disk.state(&target);
+            let version = |ends| self.drafts.hosts_version(&target, &state, ends);
+            state.as_file().is_some()
+                && self.tracked.work_tree_of(&target).as_ref() == Some(owners.tree)
+                && LineEnds::ALL
+                    .into_iter()
+                    .filter_map(version)
+                    .any(|it| owners.is_checked_out(&target, &it))
+        };
+        case.draft.kind != DraftKind::Link || self.target_of(case).is_some_and(is_owners)
+    }
+
+    /// Applies the owner's version, and remembers that. `checkout` has the host's file as it is until then.
+    fn check_out(
+        &mut self,
+        case: Case,
+        mut checkout: Checkout,
+        owners: &OwnersVersions<'_>,
+    ) -> io::Result<()> {
+        let path = case.path().to_owned();
+        self.carry_out(case, Verdict::Apply)?;
+        if !self.settled.applied.contains(&path) {
+            return Ok(());
+        }
+        self.events.push(Event::Applied {
+            path: owners.in_repository(&path).to_owned(),
+            version: checkout.version.clone(),
+            replaced: checkout.replaced.clone(),
+        });
+        if let Some(earlier) = self.checkouts.remove(&path).filter(|it| it.left == checkout.left) {
+            checkout.replaced = earlier.replaced;
+        }
+        checkout.left = self.drafts.owner.disk.state(&path);
+        if checkout.version != checkout.replaced {
+            self.checkouts.insert(path, checkout);
+        }
+        Ok(())
+    }
+
+    /// Looks for earlier checkouts that are still on the host, although `HEAD` has left them behind.
+    fn review_checkouts(&mut self) {
+        let (drafts, disk) = (self.drafts, &self.drafts.owner.disk);
+        self.checkouts.retain(|path, checkout| disk.state(path) == checkout.left);
+        let mut trees = HashMap::<_, Vec<_>>::new();
+        for path in self.checkouts.keys().filter(|path| !self.remaining.contains_key(*path)) {
+            trees.entry(self.tracked.work_tree_of(path)).or_default().push(path.clone());
+        }
+        for (tree, mut paths) in trees {
+            let Some(tree) = tree else { continue };
+            let head = drafts.mark_of_head(&tree);
+            paths.retain(|path| self.checkouts.get(path).is_some_and(|it| it.head != head));
+            if paths.is_empty() {
+                continue;
+            }
+            let names = Vec::from_iter(paths.iter().map(String::as_str));
+            let owners = OwnersVersions::read(drafts, &self.tracked, &tree, &names).ok();
+            for path in &paths {
+                let Some(checkout) = self.checkouts.remove(path) else { continue };
+                let fits = |owners: &OwnersVersions<'_>| {
+                    owners.in_head(path) == Some(&checkout.version)
+                        || owners.is_owners(path, &checkout.version)
+                };
+                if owners.as_ref().is_some_and(fits) {
+                    self.checkouts
+                        .insert(path.clone(), Checkout { head: head.clone(), ..checkout });
+                    continue;
+                }
+                // Where the owner has moved `HEAD`, as by `git reset`, they may want the file as it is.
+                let owners = owners.as_ref().filter(|_| self.entry.has_changed_refs());
+                if owners.is_none_or(|owners| self.take_back(path, &checkout, owners).is_err()) {
+                    self.settled.out_of_step.insert(path.clone());
+                }
+            }
+        }
+    }
+
+    fn take_back(
+        &mut self,
+        path: &str,
+        checkout: &Checkout,
+        owners: &OwnersVersions<'_>,
+    ) -> io::Result<()> {
+        let in_head = owners.in_head(path).filter(|it| owners.is_owners(path, it));
+        let version = in_head.unwrap_or(&checkout.replaced);
+        let draft = self.drafts.take_back(
+            path,
+            checkout,
+            version,
+            (&self.tracked, owners.tree),
+            self.entry,
+        )?;
+        draft.iter().for_each(|draft| self.leave(draft, Standing::Offered));
+        self.settled.applied.insert(path.to_owned());
+        let in_repository = owners.in_repository(path).to_owned();
+        self.events.push(Event::Drafted { path: in_repository, version: checkout.version.clone() });
+        if *version != checkout.replaced {
+            let (left, head) =
+                (self.drafts.owner.disk.state(path), self.drafts.mark_of_head(owners.tree));
+            self.checkouts.insert(
+                path.to_owned(),
+                Checkout { version: version.clone(), left, head, ..checkout.clone() },
+            );
+        }
+        Ok(())
     }
 
     /// The note that a draft which is offered never becomes the owner's, as by their next `git commit`.
@@ -328,7 +511,7 @@ impl Settling<'_> {
         match verdict {
             Verdict::Leave(standing) => self.leave(&case.draft, standing),
             Verdict::SetAside => self.overtaken.push(case.draft),
-            Verdict::Drop | Verdict::Apply => match self.take(&case)? {
+            Verdict::Drop | Verdict::Apply | Verdict::CheckOut { .. } => match self.take(&case)? {
                 None => self.leave(&case.draft, Standing::InUse),
                 Some(_lock) if matches!(verdict, Verdict::Drop) => {
                     self.drafts.discard(case.path())?
@@ -379,10 +562,11 @@ impl Settling<'_> {
         self.settled.set_aside = set_aside;
         held.into_iter().for_each(|draft| self.leave(draft, Standing::InUse));
 
-        let Self { drafts, staged, remaining, agents_versions, mut settled, .. } = self;
+        let Self { drafts, staged, remaining, events, checkouts, mut settled, .. } = self;
         staged.save()?;
-        if !agents_versions.is_empty() {
-            Tips::open(&drafts.journal, &drafts.owner.disk)?.add(agents_versions)?;
+        drafts.save_checkouts(&checkouts)?;
+        if !events.is_empty() {
+            Tips::open(&drafts.journal, &drafts.owner.disk)?.add(events)?;
         }
         settled.remaining = remaining.into_values().collect();
         let steps = settled.remaining.iter().filter(|it| it.kind == DraftKind::File);

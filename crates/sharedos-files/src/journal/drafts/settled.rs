@@ -14,6 +14,9 @@ use super::DraftKind;
 pub struct Settled {
     /// The paths that were written to the host at once.
     pub applied: BTreeSet<String>,
+    /// The paths that were written at once for another `HEAD`, and have not been put back.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub out_of_step: BTreeSet<String>,
     /// The drafts whose files someone else had changed.
     pub set_aside: Vec<SetAside>,
     /// The drafts that are left, in the order of their paths.
@@ -71,8 +74,9 @@ impl Settled {
 
     /// Takes in a `later` settling of the same drafts.
     pub fn extend(&mut self, later: Self) {
-        let Self { applied, set_aside, remaining, unfinished_rebases } = later;
+        let Self { applied, out_of_step, set_aside, remaining, unfinished_rebases } = later;
         self.applied.extend(applied);
+        self.out_of_step.extend(out_of_step);
         self.set_aside.extend(set_aside);
         (self.remaining, self.unfinished_rebases) = (remaining, unfinished_rebases);
     }

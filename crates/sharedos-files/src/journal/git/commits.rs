@@ -87,6 +87,11 @@ impl Commits {
         Ok(read)
     }
 
+    /// Whether `commit` was found, and is sound.
+    pub(in crate::journal) fn has(&self, commit: &str) -> bool {
+        self.tops.contains_key(commit)
+    }
+
     /// There is none if an object on the way is missing or forged.
     pub(in crate::journal) fn version(&self, commit: &str, path: &str) -> Option<&Version> {
         let mut tree = self.tops.get(commit)?;

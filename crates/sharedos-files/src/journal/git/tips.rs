@@ -5,7 +5,7 @@
 //! changed before is the owner's doing. The log outlives the entries, or an agent's branch would become
 //! the owner's with age.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use sharedos_ports::Digest;
 
+use super::staging::is_index;
 use super::tables::{self, Tables};
 use super::{MAX_REF_BYTES, PACKED_REFS, Version, is_object_id};
 use crate::journal::Journal;
@@ -27,7 +28,7 @@ const BRANCHES: [&str; 2] = ["refs/heads", "refs/remotes"];
 const SURVEY_STANDS: Duration = Duration::from_secs(1);
 
 /// A line of the log. A branch with no commit has been deleted.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::journal) enum Event {
     OwnerLeft {
@@ -39,9 +40,10 @@ pub(in crate::journal) enum Event {
         commit: Option<String>,
     },
     /// Until it is closed, whatever happens to the refs at or below this name is an agent's doing.
+    /// With the path of an index, that is any move of a branch, since nobody knows what a commit takes along.
     Opened(String),
     Closed(String),
-    /// An agent has drafted a version that was not the owner's. The path is as its repository spells it.
+    /// An agent has drafted or staged a version that the host lacked. The path is as its repository spells it.
     Drafted {
         path: String,
         version: Version,
@@ -51,6 +53,24 @@ pub(in crate::journal) enum Event {
         path: String,
         version: Version,
     },
+    /// The owner's version has been applied at once. The path is as for `Drafted`.
+    Applied {
+        path: String,
+        version: Version,
+        replaced: Version,
+    },
+}
+
+impl Event {
+    /// The file that it is about.
+    pub(in crate::journal) fn path(&self) -> Option<&str> {
+        match self {
+            Self::Drafted { path, .. }
+            | Self::Approved { path, .. }
+            | Self::Applied { path, .. } => Some(path),
+            _ => None,
+        }
+    }
 }
 
 /// The log of the root's repository.
@@ -80,9 +100,9 @@ impl Tips {
         })
     }
 
-    /// Whether a change to the file or folder at `path` could move a branch.
+    /// Whether a change to the file or folder at `path` could move a branch, or go into a commit.
     pub(in crate::journal) fn depend_on(path: &str) -> bool {
-        refs_in(path).is_some()
+        refs_in(path).is_some() || is_index(path)
     }
 
     /// Notes that an agent is about to change `paths`. The log stays locked until [`end`](Self::end).
@@ -96,9 +116,15 @@ impl Tips {
                 drop(self.look_at(disk, ALL));
                 self.surveyed_at = Some(Instant::now());
             }
-            self.append(names().map(|name| Event::Opened(name.to_owned())))
+            let indexes = paths.iter().map(String::as_str).filter(|path| is_index(path));
+            self.append(names().chain(indexes).map(|name| Event::Opened(name.to_owned())))
         });
         noted.inspect_err(|_| drop(self.file.unlock()))
+    }
+
+    /// Notes, before the [`end`](Self::end), what the change has `staged` in the index at `path`.
+    pub(in crate::journal) fn note_staged(&mut self, path: &str, staged: Vec<Event>) {
+        drop(self.append(staged.into_iter().chain([Event::Closed(path.to_owned())])));
     }
 
     /// Notes how the change has left the branches. Where that fails, they stay open.
@@ -120,10 +146,18 @@ impl Tips {
         Ok(self.events)
     }
 
-    /// Adds those of `events` that the log lacks.
+    /// Adds `events`, but for those that the log has had since the last checkout at their path.
     pub(in crate::journal) fn add(mut self, mut events: Vec<Event>) -> io::Result<()> {
         self.lock()?;
-        events.retain(|event| !self.events.contains(event));
+        let (mut known, mut checked_out) = (HashSet::new(), HashSet::new());
+        for event in self.events.iter().rev() {
+            if let Event::Applied { path, .. } = event {
+                checked_out.insert(path.as_str());
+            } else if event.path().is_some_and(|path| !checked_out.contains(path)) {
+                known.insert(event);
+            }
+        }
+        events.retain(|event| !known.contains(event));
         self.append(events)
     }
 
@@ -146,7 +180,9 @@ impl Tips {
                     self.branches.extend(commit.clone().map(|commit| (branch.clone(), commit)));
                     self.events.push(event);
                 }
-                Event::Drafted { .. } | Event::Approved { .. } => self.events.push(event),
+                Event::Drafted { .. } | Event::Approved { .. } | Event::Applied { .. } => {
+                    self.events.push(event)
+                }
             }
         }
         Ok(())
@@ -176,7 +212,7 @@ impl Tips {
         let changes = gone.map(|(it, _)| (it, None)).chain(moved.map(|(it, at)| (it, Some(at))));
         let events = changes.map(|(branch, commit)| {
             let (branch, commit) = (branch.clone(), commit.cloned());
-            if self.open.iter().any(|open| Path::new(&branch).starts_with(open)) {
+            if self.open.iter().any(|open| is_index(open) || Path::new(&branch).starts_with(open)) {
                 Event::AgentLeft { branch, commit }
             } else {
                 Event::OwnerLeft { branch, commit }

@@ -187,3 +187,113 @@ fn nothing_is_applied_while_git_is_at_work_or_the_draft_is_held() {
     assert_ne!(project.drafts().signs(&settled), signs);
     assert_eq!(applied(&project.settle()), [CI]);
 }
+
+#[test]
+fn what_an_agent_has_staged_by_plumbing_is_not_the_owners_once_they_commit() {
+    let stage = |blob| format!("git update-index --cacheinfo 100644,$({blob}),{CI}");
+    let new = stage("echo mine | git hash-object -w --stdin");
+    let scripts = [
+        new.clone(),
+        format!("{new}; git update-index --split-index"),
+        stage("git rev-parse next:.github/ci.yml"),
+        format!("git rm -q --cached {CI}"),
+    ];
+    for script in scripts {
+        let project = Project::with_two_branches();
+        project.agent("git switch -q next");
+        project.agent("git switch -q main");
+        project.agent(&script);
+        project.owner(
+            "echo b > b; git add b; git commit -qm 'On top'; git update-index --no-split-index",
+        );
+        let settled = project.agent("git checkout -q -- .; git clean -qf .github");
+        assert_eq!(offered(&settled), [CI], "{script}");
+        assert_eq!(project.text(CI), "main\n");
+    }
+}
+
+#[test]
+fn what_an_agent_has_put_at_an_upstream_is_not_the_owners_once_they_branch_from_it() {
+    let project = Project::with_two_branches();
+    project.owner(
+        "git clone -q . ../origin; git remote add -f origin ../origin; git branch -qu origin/main",
+    );
+    project.owner("cd ../origin; echo theirs > .github/ci.yml; git commit -qam Theirs");
+    project.agent("git fetch -q");
+    project.owner("git branch topic origin/main");
+    assert_eq!(offered(&project.agent("git switch -q topic")), [CI]);
+
+    // It is theirs once their own git has written it.
+    project.agent("git switch -q main");
+    project.owner("git switch -q topic");
+    project.agent("git switch -q main");
+    assert_eq!(applied(&project.agent("git switch -q topic")), [CI]);
+}
+
+#[test]
+fn a_branch_that_lacks_a_file_counts_only_for_a_switch_to_it() {
+    let with_old_branches = || {
+        let project = Project::with_two_branches();
+        project.owner(
+            "git branch -qD next; git branch old; echo scan > .github/scan.yml; git add .; git commit -qm Scan
+             git branch pages $(git commit-tree -m Pages $(git mktree </dev/null))",
+        );
+        project
+    };
+    let remove = "git rm -q .github/scan.yml; git commit -qm Gone";
+    let merge = format!("git merge -qs ours --allow-unrelated-histories pages; {remove}");
+    for script in [remove, &merge, "git reset -q --hard old"] {
+        assert_eq!(offered(&with_old_branches().agent(script)), [".github/scan.yml"], "{script}");
+    }
+    let project = with_old_branches();
+    for branch in ["old", "main", "pages", "main"] {
+        assert_eq!(project.agent(&format!("git switch -q {branch}")).remaining, [], "{branch}");
+        assert_eq!(project.owner("git status --porcelain"), "");
+    }
+}
+
+#[test]
+fn another_branchs_version_counts_if_that_is_merged_or_picked() {
+    for script in ["git merge -q next", "git cherry-pick next", "git rebase -q next"] {
+        let project = Project::with_two_branches();
+        project.owner("echo b > b; git add b; git commit -qm Apart");
+        assert_eq!(project.agent(script).remaining, [], "{script}");
+        assert_eq!(project.text(CI), "next\n");
+    }
+    let copy = "git checkout -q next -- .github/ci.yml; git commit -qm Copy";
+    assert_eq!(offered(&Project::with_two_branches().agent(copy)), [CI]);
+}
+
+#[test]
+fn a_checkout_that_head_has_left_behind_becomes_a_draft_again() {
+    let back = "git symbolic-ref HEAD refs/heads/main; git reset -q";
+    let all = [CI, ".github/new.yml", ".github/old/a.yml"];
+    let project = Project::with_two_branches();
+    project.agent("git switch -q next");
+    assert_eq!(project.agent("git commit -q --allow-empty -m Work"), Settled::default());
+    assert_eq!(offered(&project.agent(back)), all);
+    assert_eq!(project.owner("git status --porcelain"), "");
+    assert_eq!(project.drafted_text(CI), "next\n");
+
+    // What the owner has edited since, or has left behind themselves, stays.
+    let project = Project::with_two_branches();
+    project.agent("git switch -q next");
+    project.put(CI, "edited\n");
+    project.owner(back);
+    assert_eq!(Vec::from_iter(project.settle().out_of_step), all[1..]);
+    assert_eq!(project.owner("cat .github/*.yml"), "edited\nnew\n");
+}
+
+#[test]
+fn a_link_counts_only_if_it_leads_to_the_owners_version() {
+    for (edit, expected) in [("true", &[][..]), ("echo mine > job", &[".github/job.yml"])] {
+        let project = Project::with_two_branches();
+        project.owner(
+            "git switch -qc linked; echo job > job; ln -s ../job .github/job.yml
+             git add .; git commit -qm Link; git switch -q main",
+        );
+        let settled = project.agent(&format!("git switch -q linked; {edit}"));
+        assert_eq!(offered(&settled), expected);
+        assert_eq!(project.root.join(".github/job.yml").exists(), expected.is_empty());
+    }
+}

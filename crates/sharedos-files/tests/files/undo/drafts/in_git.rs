@@ -120,3 +120,23 @@ fn settings_disappear_if_they_change_no_key_and_never_confirm_a_credential() {
     let guess = project.draft_file(".git/config", &project.text(".git/config"));
     assert_eq!(with(Standing::Private, &guess), [".git/config"]);
 }
+
+#[test]
+fn the_settings_of_a_submodule_follow_it_to_its_new_folder_and_change_in_nothing_else() {
+    const CONFIG: &str = ".git/modules/lib/config";
+    let project = Project::with_two_branches();
+    project.owner("git clone -q . ../lib; git submodule -q add ../lib lib; git commit -qm Lib");
+    project.owner("mkdir other; echo '# Mine' >> .git/modules/lib/config");
+    let seen = project.text(CONFIG) + "[alias]\n\tx = !true\n";
+    project.owner("git -C lib config remote.origin.pushurl https://ana:secret@example.org/lib");
+    let before = project.text(CONFIG);
+    let point_to = |folder| project.draft_file(CONFIG, &seen.replace("../../../lib", folder));
+
+    project.owner("mv lib moved");
+    for folder in ["../../../other", "../../..", "/tmp", "../../../other/../moved"] {
+        assert_eq!(applied(&point_to(folder)), [""; 0], "{folder}");
+    }
+    assert_eq!(applied(&point_to("../../../moved")), [CONFIG]);
+    assert_eq!(project.text(CONFIG), before.replace("../../../lib", "\"../../../moved\""));
+    assert_eq!(project.owner("git -C moved status --porcelain"), "");
+}

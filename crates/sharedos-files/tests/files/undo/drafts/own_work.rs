@@ -107,3 +107,12 @@ fn an_undo_takes_the_drafts_of_its_entry_and_no_others() {
     project.undo(&named);
     assert_eq!(project.text(".git/hooks/post-merge"), "second\n");
 }
+
+#[test]
+fn a_journal_takes_drafts_with_undo_off_unless_it_is_told_not_to() {
+    let mut project = Project::new(&[(CI, "main\n")]);
+    project.journal = project.journal.clone().keeping_for(std::time::Duration::ZERO);
+    assert_eq!(offered(&project.draft_file(CI, "mine\n")), [CI]);
+    project.journal = project.journal.clone().without_drafts();
+    assert!(project.begin().drafts().unwrap().is_none());
+}
