@@ -186,3 +186,15 @@ fn a_committed_configuration_can_be_copied_packed_and_left_alone() {
     assert_eq!(outside(&project, "git diff --name-only HEAD~2"), "code\n");
     is_clean_and_asks_nothing(&project);
 }
+
+#[test]
+fn a_submodule_that_is_moved_works_for_the_owner() {
+    let project = set_up_by(
+        "git init -qb main; echo upstream >>.gitignore
+        git init -q upstream; (cd upstream; mkdir .husky; echo 1 >.husky/f; git add .; git commit -qm one)
+        git -c protocol.file.allow=always submodule -q add \"$PWD/upstream\" library
+        git add .; git commit -qm first",
+    );
+    inside(&project, "git mv library moved");
+    assert_eq!(outside(&project, "git status >&2; git -C moved log --format=%s"), "one\n");
+}

@@ -81,7 +81,7 @@ impl Drafts {
             let owners = settings(&text)?;
             let (line, old) = work_tree_in(&owners)?;
             let is_plain = !new.contains(|it: char| it.is_control() || matches!(it, '"' | '\\'));
-            if !is_plain || !points_back(new) || points_back(old) {
+            if !is_plain || new == old || !points_back(new) {
                 return None;
             }
             let places = text.windows(line.len()).enumerate().filter(|(_, it)| *it == line);
