@@ -36,6 +36,7 @@ fn doctor_runs_no_planted_program_from_any_folder() {
     project.put("sharedos.toml", "files.root = '.'");
     project.ok("trust --yes");
     project.put(".git/HEAD", "");
+    project.put(".git/objects/ab/cdefabcdefabcdefabcdefabcdefabcdefabcd", "");
     project.put("src/main.rs", "");
     for name in ["git", "bwrap", "fusermount3"] {
         install(&project, &format!(".venv/bin/{name}"), "");

@@ -160,9 +160,9 @@ fn the_doctor_finds_a_secret_that_was_committed_later() {
         || serde_json::from_str::<Value>(&project.run("doctor --json").out).unwrap()["git"].take();
     git("git init -q && git add README.md");
     assert_eq!(warnings(), json!([]));
-    project.put(".env", "secret");
+    project.put(".env", "DB_PASSWORD=x7Qm2LpZ9vRt");
     git("git add -f .env");
-    assert_eq!(warnings(), json!(["git has a copy of .env, which the rules refuse"]));
+    assert_eq!(warnings(), json!(["git has a copy of .env with a password in it"]));
 }
 
 #[test]

@@ -138,9 +138,9 @@ fn a_script_that_a_hook_links_to_can_be_run_and_not_changed() {
         "chmod +x scripts/check; ln -s scripts tools
         ln -s ../../tools/check .git/hooks/pre-commit; ln -s ../../later/x .git/hooks/post-commit",
     );
+    sh(&project, "git commit --allow-empty -m second").expect(0, "checked");
     assert_kept(&project, &["scripts/check", "later/x"], "scripts/other");
     project.call("files.read", json!({ "path": "scripts/check" })).expect(0, "checked");
-    sh(&project, "git commit --allow-empty -m second").expect(0, "checked");
 
     sh(
         &project,

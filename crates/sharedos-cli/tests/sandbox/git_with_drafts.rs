@@ -175,6 +175,19 @@ fn settings_are_laid_over_the_owners_and_never_reach_them() {
 }
 
 #[test]
+fn hooks_that_ignore_themselves_run_inside_and_are_not_asked_about() {
+    let project = two_branches();
+    // As husky installs them.
+    let install =
+        "mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; git config core.hooksPath .husky/_
+        echo 'echo hooked' >.husky/_/pre-commit; chmod +x .husky/_/pre-commit";
+    inside(&project, install);
+    inside(&project, "git commit --allow-empty -m second").expect(0, "hooked");
+    assert!(!outside(&project, "git commit --allow-empty -m third 2>&1").contains("hooked"));
+    is_clean_and_asks_nothing(&project);
+}
+
+#[test]
 fn a_committed_configuration_can_be_copied_packed_and_left_alone() {
     let project = two_branches();
     outside(&project, "git add -f sharedos.toml; git commit -qm configuration");

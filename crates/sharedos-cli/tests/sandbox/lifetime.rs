@@ -46,7 +46,7 @@ fn a_killed_supervisor_leaves_no_process_placeholder_or_mount() {
     let mut shell = Shell::of(command(&["sh"]));
     shell.ok(STUBBORN);
     eventually!(fs::remove_file(project.path("started")).is_ok());
-    shell.refused("touch .env .mcp.json");
+    shell.ok("touch .env .mcp.json");
     shell.run("cat /proc/self/mounts").expect(0, "fuse");
     assert!(processes_of(&project) > 0);
 

@@ -77,7 +77,9 @@ fn no_new_name_leads_to_a_secret() {
         let control = format!("cd {number}/allowed; folder=app file=notes; {way}");
         assert_eq!(shell.ok(&control), "harmless", "{way}");
         shell.refused(&format!("cd {number}/refused; folder=app file=.env; {way}"));
-        assert_eq!(project.text(&format!("{number}/refused/app/.env")), "password");
+        // A folder may move, since the file stays hidden.
+        let folder = if way.contains("elsewhere") { "elsewhere" } else { "app" };
+        assert_eq!(project.text(&format!("{number}/refused/{folder}/.env")), "password");
     }
     let through_any_process = shell
         .run("cat /proc/[0-9]*/root$PWD/7/*/app/notes /proc/[0-9]*/root$PWD/7/refused/app/.env");
@@ -98,20 +100,24 @@ fn a_folder_whose_name_keeps_a_secret_cannot_be_renamed() {
 }
 
 #[test]
-fn nothing_is_renamed_or_linked_into_a_refused_path() {
+fn nothing_is_renamed_or_linked_into_a_protected_path_of_the_host() {
     let project = Project::new(CODER);
     project.put(".env", "password");
     let shell = Shell::start(&project);
     shell.ok("echo planted > file; mkdir -p folder/workflows; cp file folder/workflows/ci.yml");
 
-    shell.refused("mv file .env");
+    shell.ok("cp file copy; mv copy .env");
     assert_eq!(project.text(".env"), "password");
-    for (source, refused) in [("file", ".mcp.json"), ("folder", ".github")] {
-        shell.refused(&format!("mv {source} {refused}"));
-        shell.refused(&format!("ln -s {source} {refused}"));
-        assert!(project.path(refused).symlink_metadata().is_err(), "{refused}");
+    for (source, name, file) in
+        [("file", ".mcp.json", ".mcp.json"), ("folder", ".github", ".github/workflows/ci.yml")]
+    {
+        for way in [format!("ln -s {source}"), format!("cp -r {source} copy; mv copy")] {
+            assert_eq!(shell.ok(&format!("{way} {name}; cat {file}")), "planted\n");
+            assert!(project.path(file).symlink_metadata().is_err(), "{way} {name}");
+            shell.ok(&format!("rm -r {name}"));
+        }
     }
-    shell.refused("ln file .mcp.json");
+    shell.run("LC_ALL=C ln file .mcp.json").expect(1, "cross-device");
 
     shell.ok("ln file hard; ln -s folder soft; mv file README.md; mv folder docs");
     assert_eq!(project.text("README.md"), "planted\n");
@@ -127,8 +133,10 @@ fn the_store_and_the_configuration_are_invisible() {
     shell.refused(&format!("cat {}", store.display()));
     shell.refused(&format!("ls {}", state.display()));
     shell.refused("cat sharedos.toml");
-    shell.refused("echo > sharedos.toml");
     assert_eq!(shell.ok("find .. -type f"), "../project/README.md\n");
+    let settings = project.text("sharedos.toml");
+    assert_eq!(shell.ok("echo mine >> sharedos.toml; cat sharedos.toml"), "mine\n");
+    assert_eq!(project.text("sharedos.toml"), settings);
     project.ok("audit verify");
 }
 
