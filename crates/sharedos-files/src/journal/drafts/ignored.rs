@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::{Content, Drafts};
 use crate::gitignore::{MAX_BYTES, rules_in};
-use crate::journal::disk::Disk;
 use crate::journal::git::WorkTree;
 use crate::path::folders_above;
 
 /// The rules of one work tree.
 pub(super) struct IgnoreRules<'a> {
-    disk: &'a Disk,
+    drafts: &'a Drafts,
     tree: &'a WorkTree,
     /// By the path of their file.
     files: HashMap<String, Gitignore>,
@@ -19,9 +19,9 @@ pub(super) struct IgnoreRules<'a> {
 }
 
 impl<'a> IgnoreRules<'a> {
-    pub(super) fn new(disk: &'a Disk, tree: &'a WorkTree) -> Self {
+    pub(super) fn new(drafts: &'a Drafts, tree: &'a WorkTree) -> Self {
         let users_own = GitignoreBuilder::new(".").build_global().0;
-        Self { disk, tree, files: HashMap::new(), users_own }
+        Self { drafts, tree, files: HashMap::new(), users_own }
     }
 
     /// `path` starts at the root. Nothing in a folder that is ignored can be taken back in.
@@ -40,13 +40,23 @@ impl<'a> IgnoreRules<'a> {
         let exclude = (format!("{}/info/exclude", self.tree.common_folder()), in_tree);
 
         for (file, below) in own_files.chain([exclude]) {
-            let read =
-                |file: &String| rules_in(&self.disk.read(file, MAX_BYTES).unwrap_or_default()[..]);
+            let read = |file: &String| self.drafts.ignore_rules(file);
             let verdict = self.files.entry(file).or_insert_with_key(read).matched(below, is_folder);
             if !verdict.is_none() {
                 return verdict.is_ignore();
             }
         }
         self.users_own.matched(in_tree, is_folder).is_ignore()
+    }
+}
+
+impl Drafts {
+    /// A file of rules can be a draft itself, as husky's is.
+    fn ignore_rules(&self, path: &str) -> Gitignore {
+        match self.get(path).ok().flatten().map(|draft| self.content(&draft)) {
+            Some(Ok(Some(Content::File(_, file)))) => rules_in(file),
+            Some(_) => Gitignore::empty(),
+            None => rules_in(&self.owner.disk.read(path, MAX_BYTES).unwrap_or_default()[..]),
+        }
     }
 }

@@ -247,7 +247,7 @@ impl Settling<'_> {
         let disk = &self.drafts.owner.disk;
         let is_git_at_work =
             tree.is_some_and(|it| disk.state(&(it.index() + ".lock")) != State::Absent);
-        let mut rules = tree.map(|tree| IgnoreRules::new(disk, tree));
+        let mut rules = tree.map(|tree| IgnoreRules::new(self.drafts, tree));
         let mut open = Vec::new();
         for mut case in cases {
             case.tracked = tree.and_then(|tree| self.tracked.at(tree, case.path()).ok().flatten());

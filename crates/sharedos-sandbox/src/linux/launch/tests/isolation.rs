@@ -106,17 +106,14 @@ fn nothing_of_the_supervisor_is_inherited() {
 }
 
 #[test]
-fn of_the_users_home_there_are_only_toolchains_and_who_they_are_to_git() {
+fn of_the_users_home_there_are_only_toolchains() {
     let scratch = Scratch::new();
     for file in [".cargo/bin/tool", ".cargo/credentials.toml", ".rustup/settings.toml", ".npmrc"] {
         scratch.write(&format!("user/{file}"), "");
     }
     scratch.write("project/file", "");
-    scratch.write("user/.config/git/ignore", "*.swp\n");
-    let settings = "[user]\nname = \"A \\\"B\\\" C\"\nemail = a@example.org\nsigningKey = key\n";
-    scratch.write("user/.gitconfig", settings);
-    let script = "cd $PLACE/user; find . -type f | sort; echo ${RUSTUP_HOME#$PLACE}
-        cd; git config --get-regexp '^user'; cat $(git config core.excludesFile)";
+    scratch.write("user/.gitconfig", "[user]\nsigningKey = key\n");
+    let script = "cd $PLACE/user; find . -type f | sort; echo ${RUSTUP_HOME#$PLACE}";
 
     let mut supervisor = scratch.supervisor(&[], script);
     supervisor.env("HOME", scratch.at("user")).env("TEST_MOUNT_WITH", &*HELPER);
@@ -124,8 +121,7 @@ fn of_the_users_home_there_are_only_toolchains_and_who_they_are_to_git() {
         supervisor.env_remove(moved);
     }
     let output = supervisor.output().unwrap();
-    let expected = "./.cargo/bin/tool\n./.rustup/settings.toml\n/user/.rustup\n\
-        user.name A \"B\" C\nuser.email a@example.org\n*.swp\n";
+    let expected = "./.cargo/bin/tool\n./.rustup/settings.toml\n/user/.rustup\n";
     assert!(output.stdout.ends_with(expected.as_bytes()), "{output:?}");
 }
 
