@@ -15,16 +15,16 @@ mod sandbox;
 mod settings;
 mod standing;
 pub(crate) mod state;
+mod variables;
 mod vocabulary;
-mod words;
 
 pub use built_in::parse_actions;
 pub(crate) use comparing::{Table, takes_nothing_away};
 pub(crate) use exposure::search_path;
 pub(crate) use parse::{Config, Environment, Settled};
-pub(crate) use sandbox::variables;
 pub(crate) use settings::ServerSettings;
 pub use settings::{Settings, Storage};
 pub(crate) use standing::StandingGrant;
+pub(crate) use variables::variables;
 
 pub(crate) const TEMPLATE: &str = include_str!("config/template.toml");

@@ -33,6 +33,7 @@ mod resources;
 mod rule;
 mod rule_set;
 mod rules;
+mod words;
 
 pub use aliases::{Alias, AliasKind};
 pub use ceiling::DenyCeiling;
@@ -40,3 +41,4 @@ pub use error::RuleError;
 pub use resource_set::ResourceSet;
 pub use rule::{DenyRule, LabelRule};
 pub use rules::DenyRules;
+pub use words::Words;

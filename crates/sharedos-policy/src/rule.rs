@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Words;
+
 /// Refuses every request for which all of its conditions hold. A list holds when any entry does.
 ///
 /// It is plain text until [`DenyRules::new`](crate::DenyRules::new) checks it.
@@ -21,34 +23,70 @@ pub struct DenyRule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<bool>,
     /// The session has every one of these labels. Such a rule hides no tool.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub after: Option<Vec<String>>,
     /// A party to the request is one of these, such as `agent:scout`. The parties are the actor,
     /// those who delegated its grant, and the agent that an execution runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub actors: Option<Vec<String>>,
     /// That party is none of these.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub except_actors: Option<Vec<String>>,
     /// The request comes through one of these tools.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub tools: Option<Vec<String>>,
     /// The request comes through none of these tools, which is so when it has no tool.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub except_tools: Option<Vec<String>>,
     /// The request comes through a tool of one of these namespaces.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub namespaces: Option<Vec<String>>,
     /// The resource lies at or below a match of one of these patterns, such as `files:/**/.env`,
     /// or is in a built-in list: `@secrets`, `@agent-settings` or `@automation`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub resources: Option<Vec<String>>,
     /// The resource matches none of these patterns. One with a wildcard exempts what lies below its
     /// match only if it ends in `/**`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub except_resources: Option<Vec<String>>,
     /// The action is one of these. `*` is every action, and `read` on files includes `grep`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Words::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub actions: Option<Vec<String>>,
     /// The invocation has no arguments that fit this JSON Schema.
     #[serde(skip_serializing_if = "Option::is_none")]

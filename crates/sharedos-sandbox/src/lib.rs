@@ -68,3 +68,7 @@ pub const PLANTS_REPOSITORY: &str = "plants_repository";
 
 /// The reason with which git is refused an index or a commit that differs outside the root.
 pub const OUTSIDE_THE_ROOT: &str = "outside_the_root";
+
+/// The variables whose values the sandbox works out itself. A program's own variable can refer to
+/// one, as in `/opt/tool/bin:${PATH}`.
+pub const OWN_VARIABLES: [&str; 2] = ["PATH", "HOME"];

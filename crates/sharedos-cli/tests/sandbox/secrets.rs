@@ -178,3 +178,20 @@ fn thousands_of_refused_files_all_stay_refused() {
     assert_eq!(shell.ok(by_name), "harmless\n".repeat(35));
     assert_eq!(shell.ok("grep -rh . [0-9]*"), "harmless\n".repeat(35));
 }
+
+#[test]
+fn the_tables_take_one_string_for_a_list_and_values_as_people_type_them() {
+    let project = Project::new(CODER);
+    project.put("private/notes", "password");
+    let tables = "[sandbox]\npass_env = 'BASE'\ndirect = 'target'\nread = '~/nothing'
+        env = { CI = true, PORT = 3000, URL = '${BASE}/a', PATH = '${HOME}/bin:${PATH}' }
+        [undo]\nskip = '@caches'
+        [[deny]]\nname = 'private'\nactions = 'read'\nresources = 'files:/private'";
+    project.configure(tables).expect(0, "Trusted");
+    let mut command = confined(&project, &["sh"]);
+    command.env("BASE", "http://h");
+    let shell = Shell::of(command);
+    assert_eq!(shell.ok("echo $CI $PORT $URL; cat README.md"), "true 3000 http://h/a\nhello\n");
+    shell.ok("test ${PATH%%:*} = $HOME/bin; command -v sharedos");
+    shell.refused("cat private/notes");
+}

@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, de};
 use sharedos_admin::lookup::one_of;
 use sharedos_admin::{Error, Result};
 use sharedos_clients::{Client, references};
+use sharedos_policy::Words;
 use sharedos_ports::Address;
 
 #[derive(Clone, PartialEq, Deserialize)]
@@ -12,9 +13,10 @@ pub(crate) struct ClientSettings {
     #[serde(deserialize_with = "address")]
     pub(crate) actor: Address,
     /// For that actor's `sharedos run` alone. It is absent until the client is set up for the sandbox.
+    #[serde(default, deserialize_with = "Words::optional")]
     pub(crate) pass_env: Option<Vec<String>>,
     /// The client's own names for its servers that are behind the gateway.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "Words::list")]
     pub(crate) servers: Vec<String>,
 }
 

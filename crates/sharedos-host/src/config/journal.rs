@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sharedos_admin::input::length_of_time;
 use sharedos_admin::{Error, Result};
 use sharedos_files::Journal;
-use sharedos_policy::ResourceSet;
+use sharedos_policy::{ResourceSet, Words};
 
 use super::paths::join_plainly;
 use super::settings::Settings;
@@ -22,6 +22,7 @@ const MIN_SPACE: ByteSize = ByteSize::mib(1);
 pub(super) struct UndoTable {
     keep: Option<String>,
     space: Option<String>,
+    #[serde(default, deserialize_with = "Words::optional")]
     skip: Option<Vec<String>>,
     folder: Option<String>,
 }

@@ -9,7 +9,7 @@ use sharedos_admin::input::{length_of_time, parse_duration};
 use sharedos_admin::lookup::nearest;
 use sharedos_admin::{Error, Result, login};
 use sharedos_mcp::Gateway;
-use sharedos_policy::{DenyRule, DenyRules, LabelRule};
+use sharedos_policy::{DenyRule, DenyRules, LabelRule, Words};
 use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{Address, NamespaceId};
 use sharedos_sandbox::shell;
@@ -22,7 +22,6 @@ use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
 use super::standing::{GrantTable, StandingGrant, standing_grants};
-use super::words::Words;
 use crate::config::paths::with_home;
 use crate::config::state::{DefaultStore, StateFolder};
 

@@ -1,7 +1,6 @@
 //! The `[sandbox]` table, and the paths of the machine that a confined program may read.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::slice;
@@ -9,17 +8,23 @@ use std::slice;
 use serde::Deserialize;
 use sharedos_admin::{Error, Result};
 use sharedos_exec::leads_through;
+use sharedos_policy::Words;
 use sharedos_ports::ResourcePath;
 
 use super::paths::join_plainly;
 use super::settings::Settings;
+use super::variables;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct SandboxTable {
+    #[serde(deserialize_with = "Words::list")]
     read: Vec<PathBuf>,
+    #[serde(deserialize_with = "Words::list")]
     pass_env: Vec<String>,
+    #[serde(deserialize_with = "variables::values")]
     env: BTreeMap<String, String>,
+    #[serde(deserialize_with = "Words::list")]
     direct: Vec<String>,
     repository: Option<PathBuf>,
     max_processes: Option<NonZeroU32>,
@@ -51,6 +56,7 @@ impl SandboxTable {
                 )));
             }
         }
+        variables::check_references(&pass_env, &env)?;
         let read = readable_paths(settings.folder(), &read)?;
         let direct = direct.iter().map(|folder| direct_folder(settings, folder));
         let direct = direct.collect::<Result<_>>()?;
@@ -120,14 +126,4 @@ fn direct_folder(settings: &Settings, written: &str) -> Result<ResourcePath> {
         )));
     }
     ResourcePath::new(segments).map_err(Error::invalid)
-}
-
-/// The variables of this process that are `passed` on, and then those that are `written` out.
-pub(crate) fn variables(
-    passed: &[String],
-    written: &BTreeMap<String, String>,
-) -> Vec<(OsString, OsString)> {
-    let passed = passed.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
-    let written = written.iter().map(|(name, value)| (name.into(), value.into()));
-    passed.chain(written).collect()
 }

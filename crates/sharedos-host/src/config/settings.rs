@@ -6,11 +6,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use sharedos_admin::Result;
 use sharedos_clients::references;
 use sharedos_exec::Programs;
 use sharedos_files::journal::OuterRepository;
+use sharedos_policy::Words;
 use sharedos_ports::{Address, NamespaceId};
 use sharedos_sandbox::outer_repository;
 
@@ -19,6 +20,7 @@ use super::clients::ClientSettings;
 use super::command_line::CommandLine;
 use super::journal::UndoSettings;
 use super::sandbox::SandboxSettings;
+use super::variables::{self, variables_from};
 use crate::config::state::StateFolder;
 
 /// All of a configuration but its rules. A running process cannot take up a change to these.
@@ -119,15 +121,15 @@ impl fmt::Debug for Settings {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ServerSettings {
     pub(crate) command: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "arguments")]
     pub(crate) args: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "variables::values")]
     pub(crate) env: BTreeMap<String, String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "Words::list")]
     pub(crate) pass_env: Vec<String>,
     /// A program is confined unless this is `false`.
     pub(crate) sandbox: Option<bool>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "Words::list")]
     pub(crate) read: Vec<PathBuf>,
     pub(crate) url: Option<String>,
     pub(crate) token_env: Option<String>,
@@ -137,6 +139,16 @@ pub(crate) struct ServerSettings {
     pub(crate) requires: Option<BTreeMap<String, Vec<Binding>>>,
 }
 
+/// One string with a space in it could be one argument or several.
+fn arguments<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    match Words::deserialize(from)? {
+        Words::One(word) if word.contains(char::is_whitespace) => {
+            Err(de::Error::custom(r#"write `args` as a list, such as ["--port", "8080"]"#))
+        }
+        words => Ok(words.as_slice().to_vec()),
+    }
+}
+
 impl ServerSettings {
     pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
         self.requires.iter().flat_map(BTreeMap::values).flatten()
@@ -144,33 +156,17 @@ impl ServerSettings {
 
     /// Its variables. In `env`, `${NAME}` stands for one that `pass_env` names.
     pub(crate) fn variables(&self) -> Vec<(OsString, OsString)> {
-        self.variables_from(|name| std::env::var_os(name))
+        variables::variables(&self.pass_env, &self.env)
     }
 
     /// The same for a server that runs unconfined, to which the user's `PATH` is that of `programs`.
     pub(crate) fn unconfined_variables(&self, programs: &Programs) -> Vec<(OsString, OsString)> {
         let mut variables = vec![("PATH".into(), programs.search_path())];
-        variables.extend(self.variables_from(|name| match name {
+        variables.extend(variables_from(&self.pass_env, &self.env, |name| match name {
             "PATH" => Some(programs.search_path()),
             _ => std::env::var_os(name),
         }));
         variables
-    }
-
-    fn variables_from(
-        &self,
-        value_of: impl Fn(&str) -> Option<OsString>,
-    ) -> Vec<(OsString, OsString)> {
-        let text_of = |name: &str| {
-            let is_passed = self.pass_env.iter().any(|passed| passed == name);
-            is_passed
-                .then(|| value_of(name).and_then(|it| it.into_string().ok()).unwrap_or_default())
-        };
-        let passed = self.pass_env.iter().filter_map(|name| Some((name.into(), value_of(name)?)));
-        let written = self.env.iter();
-        let written =
-            written.map(|(name, it)| (name.into(), references::expand(it, text_of).into()));
-        passed.chain(written).collect()
     }
 
     /// The user's variables whose values are sent to its URL.

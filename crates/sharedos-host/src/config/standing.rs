@@ -8,13 +8,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sharedos_admin::input::{parse_duration, parse_period, parse_resource};
 use sharedos_admin::{Error, Result};
+use sharedos_policy::Words;
 use sharedos_ports::{
     Address, Amount, ArgumentSchema, Capability, Constraints, Digest, Scope, Timestamp, View,
 };
 use toml::Spanned;
 
 use super::built_in::parse_actions;
-use super::words::Words;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

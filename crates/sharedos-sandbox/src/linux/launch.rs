@@ -122,7 +122,9 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         // The root is a mount of its own, at whose top git would stop looking for a repository.
         env.push(("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into()));
     }
-    env.extend(launch.env);
+    let own = launch.env.into_iter().map(|(name, value)| (name, environment::expand(value, &env)));
+    let own: Vec<_> = own.collect();
+    env.extend(own);
     let plan = Plan {
         words: launch.words,
         cwd: cwd.clone().into(),

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::layout::Layout;
 use super::machine::Machine;
 use super::{HELPER, HOME};
-use crate::GIT_SETTINGS;
 use crate::linux::helper::init::PROXY_PORT;
+use crate::{GIT_SETTINGS, OWN_VARIABLES};
 
 /// Taken from the supervisor. None is a place for a secret.
 const INHERITED: &[&str] = &[
@@ -73,6 +73,15 @@ pub(super) fn base(machine: &Machine, layout: &Layout, cwd: &Path) -> Vec<(OsStr
         set(name, folder.into());
     }
     variables
+}
+
+/// Puts the sandbox's own values, which are among `base`, in place of references to them.
+pub(super) fn expand(value: OsString, base: &[(OsString, OsString)]) -> OsString {
+    let own = base.iter().filter(|(name, _)| OWN_VARIABLES.iter().any(|own| name == own));
+    own.fold(value, |value, (name, own)| match (value.to_str(), own.to_str()) {
+        (Some(text), Some(own)) => text.replace(&format!("${{{}}}", name.display()), own).into(),
+        _ => value,
+    })
 }
 
 /// The helper's folder, then what is visible of the user's `PATH`, then the usual folders.
