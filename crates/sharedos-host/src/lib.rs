@@ -57,5 +57,5 @@ pub use sharedos_admin::*;
 pub use sharedos_clients::Client;
 pub use sharedos_exec::{Programs, raise_descriptor_limit};
 pub use sharedos_files::journal;
-pub use sharedos_sandbox::{Finding, RELAY_SOCKET};
+pub use sharedos_sandbox::{Finding, RELAY_SOCKET, describe_machine};
 pub use warning::Warning;

@@ -17,6 +17,11 @@ pub(crate) async fn start(_: Start, _: Option<Arc<IdleViews>>) -> Result<Confine
     Err(Error::Unavailable(PROBLEM.into()))
 }
 
+/// Names this machine's operating system.
+pub fn describe_machine() -> String {
+    std::env::consts::OS.to_owned()
+}
+
 /// Says that a sandbox needs Linux.
 pub async fn diagnose(_helper: &Path) -> Vec<Finding> {
     vec![Finding { need: "Linux", problem: Some(PROBLEM.into()) }]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sharedos_host::text::safe;
-use sharedos_host::{Finding, GitFinding, Project};
+use sharedos_host::{Finding, GitFinding, Project, describe_machine};
 
 use crate::failure::{Result, Status};
 use crate::open;
@@ -48,10 +48,12 @@ fn git_warnings(report: &GitReport) -> Vec<String> {
 fn show_as_json(needs: &[Finding], git: &Option<GitReport>) -> std::io::Result<()> {
     let as_json = |finding: &Finding| json!({ "need": finding.need, "problem": finding.problem });
     let needs: Vec<_> = needs.iter().map(as_json).collect();
-    show::json(&json!({ "needs": needs, "git": git.as_ref().map(git_warnings) }))
+    let git = git.as_ref().map(git_warnings);
+    show::json(&json!({ "machine": describe_machine(), "needs": needs, "git": git }))
 }
 
 fn show_as_text(needs: &[Finding], git: &Option<GitReport>) -> std::io::Result<()> {
+    say!("machine  {}", safe(describe_machine()));
     for finding in needs {
         match &finding.problem {
             None => say!("{GREEN}ok{GREEN:#}       {}", finding.need),

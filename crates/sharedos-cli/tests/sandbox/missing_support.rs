@@ -63,3 +63,33 @@ fn without_user_namespaces() {
 fn without_fuse() {
     is_diagnosed(with(&["--dev", "/dev"]), "/dev/fuse", "modprobe fuse");
 }
+
+/// The binary, on a machine whose bubblewrap does not know `option`.
+fn with_bubblewrap_lacking(option: &str) -> impl Fn(&Project) -> Command {
+    move |project| {
+        let script = format!(
+            "#!/bin/sh
+            case \" $* \" in
+            *' {option} '*) echo 'bwrap: Unknown option {option}' >&2; exit 1;;
+            ' --help ') /usr/bin/bwrap --help | grep -v -e {option};;
+            *) exec /usr/bin/bwrap \"$@\";;
+            esac"
+        );
+        project.put("../script", script);
+        let mut install = project.program("install");
+        Ran::of(install.args(["-D", "-m", "755", "../script", "../bin/bwrap"])).expect(0, "");
+        let mut command = project.program(BINARY);
+        command.env("PATH", project.path("../bin"));
+        command
+    }
+}
+
+#[test]
+fn bubblewrap_is_asked_only_for_the_options_that_are_needed() {
+    let (_, ran) = ways_in(with_bubblewrap_lacking("--size"));
+    for ran in ran {
+        ran.expect(0, "");
+    }
+    let (_, [doctor, ..]) = ways_in(with_bubblewrap_lacking("--bind-fd"));
+    doctor.expect(1, "has no --bind-fd").expect(1, "machine  ");
+}

@@ -3,12 +3,10 @@
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, io, process};
 
 use super::channel::{PATIENCE, blocking, no_answer};
-use super::helper;
 use super::launch::{self, Launch};
 use super::mount::Mounts;
 use super::needs;
@@ -53,19 +51,17 @@ fn finding(need: &'static str, outcome: Result<(), Error>) -> Finding {
 
 async fn try_bubblewrap(distrusted: &[PathBuf]) -> Result<(), Error> {
     let program = needs::bubblewrap(distrusted)?;
-    let mut command = sharedos_exec::command_at(&program)?;
-    command.arg("--help").stdin(Stdio::null());
-    let help = match blocking(move || helper::output(command)).await {
+    let asked = program.clone();
+    let help = match blocking(move || launch::bubblewrap_help(&asked)).await {
         Ok(help) => help,
         Err(error) if needs::is_passing(&error) => return Err(error.into()),
         Err(error) => return Err(Error::Unavailable(format!("{program:?} does not run: {error}"))),
     };
-    // The newest option that we use. Distributions have added it to older versions.
-    if String::from_utf8_lossy(&help.stdout).contains("--bind-fd") {
+    // The newest option that we need. Distributions have added it to older versions.
+    if help.contains("--bind-fd") {
         return Ok(());
     }
-    let problem = if help.status.success() { "is too old" } else { "does not run" };
-    Err(Error::Unavailable(format!("{program:?} {problem}. Install bubblewrap 0.10 or later")))
+    Err(needs::old_bubblewrap(&format!("{program:?} has no --bind-fd")))
 }
 
 /// Runs a shell that does nothing, in a real sandbox.

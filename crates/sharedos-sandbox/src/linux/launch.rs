@@ -22,6 +22,7 @@ use std::process::Stdio;
 
 use tokio::net::{TcpListener, UnixListener};
 
+pub(super) use self::bubblewrap::help as bubblewrap_help;
 pub(crate) use self::child::{Child, Loopback};
 use self::layout::Layout;
 use self::machine::Machine;

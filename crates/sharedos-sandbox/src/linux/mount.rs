@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use super::channel::{Channel, blocking};
+use super::system::System;
 use super::{helper, needs};
 use crate::Error;
 
@@ -104,11 +105,12 @@ fn mount_in_folder(
         Ok((folder, devices)) => Ok((Location::Folder(folder), devices)),
         Err(error) if needs::is_passing(&error) => Err(error.into()),
         Err(error) => {
-            let remedy = "Install the package `fuse3`, and allow user namespaces";
-            let how = needs::HOW_TO_ALLOW_NAMESPACES;
+            let system = System::this();
+            let (install, allow) =
+                (system.how_to_install("fuse3"), system.how_to_allow_namespaces());
             Err(Error::Unavailable(format!(
                 "FUSE cannot be mounted in a user namespace ({refusal}), \
-                 nor by fusermount3 ({error}). {remedy}. {how}"
+                 nor by fusermount3 ({error}). {install}, or allow user namespaces. {allow}"
             )))
         }
     }

@@ -7,14 +7,10 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 use sharedos_exec::Programs;
 
+use super::system::System;
 use crate::Error;
 use crate::error::shortage;
 use crate::worktree::common_git_folder;
-
-pub(super) const HOW_TO_ALLOW_NAMESPACES: &str = "Set the sysctl `user.max_user_namespaces` above \
-    0, and `kernel.unprivileged_userns_clone` to 1 if it exists. On Ubuntu, enable AppArmor's \
-    profile `bwrap-userns-restrict`. In a container, allow them in its seccomp and AppArmor \
-    profiles and leave /proc unmasked";
 
 /// The programs to run outside the sandbox. A confined process can write in the `distrusted` folders.
 pub(super) fn programs(distrusted: &[PathBuf]) -> Programs {
@@ -32,12 +28,19 @@ pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
 }
 
 pub(super) fn bubblewrap(distrusted: &[PathBuf]) -> Result<PathBuf, Error> {
-    let problem = "bubblewrap is missing: there is no `bwrap` on PATH. \
-        Install the package `bubblewrap`, as with `sudo apt install bubblewrap`";
-    programs(distrusted)
-        .system_first()
-        .find("bwrap")
-        .ok_or_else(|| Error::Unavailable(problem.into()))
+    programs(distrusted).system_first().find("bwrap").ok_or_else(|| {
+        let remedy = System::this().how_to_install("bubblewrap");
+        Error::Unavailable(format!("bubblewrap is missing: there is no `bwrap` on PATH. {remedy}"))
+    })
+}
+
+/// Says that the bubblewrap on this machine `lacks` an option.
+pub(super) fn old_bubblewrap(lacks: &str) -> Error {
+    let remedy = System::this().how_to_install("bubblewrap");
+    Error::Unavailable(format!(
+        "bubblewrap is too old ({lacks}). Your distribution's update may do, and version 0.10 does. \
+         {remedy}"
+    ))
 }
 
 pub(super) fn fuse_device() -> Result<(), Error> {
@@ -47,13 +50,10 @@ pub(super) fn fuse_device() -> Result<(), Error> {
 
 fn explain_fuse_device(error: io::Error) -> Error {
     let remedy = match Errno::from_io_error(&error) {
-        Some(Errno::NOENT | Errno::NODEV | Errno::NXIO) => {
-            "Load FUSE with `sudo modprobe fuse`, or start the container with `--device /dev/fuse`"
+        Some(Errno::NOENT | Errno::NODEV | Errno::NXIO | Errno::PERM) => {
+            System::this().how_to_get_fuse()
         }
-        Some(Errno::ACCESS) => "Let users open it with `sudo chmod 666 /dev/fuse`",
-        Some(Errno::PERM) => {
-            "Allow the device, as by starting the container with `--device /dev/fuse`"
-        }
+        Some(Errno::ACCESS) => "Let users open it with `sudo chmod 666 /dev/fuse`".to_owned(),
         _ => return error.into(),
     };
     Error::Unavailable(format!("/dev/fuse cannot be opened ({error}). {remedy}"))
@@ -80,13 +80,13 @@ pub(super) fn explain_failed_start(complaint: &str) -> Error {
     let complaint = complaint.trim();
     let names_namespaces = SIGNS_OF_NO_NAMESPACES.iter().any(|sign| complaint.contains(sign));
     if names_namespaces && shortage(&complaint).is_none() {
+        let remedy = System::this().how_to_allow_namespaces();
         return Error::Unavailable(format!(
-            "user namespaces cannot be used ({complaint}). {HOW_TO_ALLOW_NAMESPACES}"
+            "user namespaces cannot be used ({complaint}). {remedy}"
         ));
     }
     if complaint.contains("Unknown option") {
-        let remedy = "Upgrade it to 0.10 or later";
-        return Error::Unavailable(format!("bubblewrap is too old ({complaint}). {remedy}"));
+        return old_bubblewrap(complaint);
     }
     if complaint.is_empty() {
         let problem = "the helper ended without a word. \
@@ -106,7 +106,7 @@ mod tests {
         let helper = |errno: Errno| explain_failed_helper(Path::new("/helper"), errno.into());
         let start = |why| explain_failed_start(&format!("Creating new namespace failed: {why}"));
         let remedies =
-            ["modprobe", "chmod", "ulimit -n", "file-max", "ulimit -u", "moved", "userns"];
+            ["modprobe", "chmod", "ulimit -n", "file-max", "ulimit -u", "moved", "sysctl -w user"];
         for (error, remedy) in [
             (device(Errno::NOENT), "modprobe"),
             (device(Errno::ACCESS), "chmod"),
@@ -115,7 +115,7 @@ mod tests {
             (helper(Errno::NOENT), "moved"),
             (helper(Errno::MFILE), "ulimit -n"),
             (helper(Errno::AGAIN), "ulimit -u"),
-            (start("Operation not permitted"), "userns"),
+            (start("Operation not permitted"), "sysctl -w user"),
             (start("Resource temporarily unavailable"), "ulimit -u"),
         ] {
             let text = error.to_string();

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use command_fds::CommandFdExt;
 use nix::sys::sysinfo::sysinfo;
@@ -29,6 +30,24 @@ const OWN_FOLDER_BYTES: u64 = 4 << 20;
 struct Arguments {
     command: Command,
     descriptors: Vec<OwnedFd>,
+    takes_sizes: bool,
+}
+
+/// What `program --help` prints, which names the options that it has. It blocks.
+pub(in crate::linux) fn help(program: &Path) -> io::Result<String> {
+    let mut command = sharedos_exec::command_at(program)?;
+    command.arg("--help").stdin(Stdio::null());
+    let output = helper::output(command)?;
+    if !output.status.success() {
+        return Err(io::Error::other(output.status.to_string()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Ubuntu 22.04's does not. It is asked once, and if it does not answer, the start will say why.
+fn takes_sizes(program: &Path) -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| help(program).ok().is_none_or(|help| help.contains("--size")))
 }
 
 pub(super) fn command(
@@ -41,7 +60,8 @@ pub(super) fn command(
     let unusable = |error| needs::explain_failed_helper(launch.helper, error);
     let helper = fs::canonicalize(launch.helper).map_err(unusable)?;
     let command = helper::command(&helper, enter::STAGE).map_err(unusable)?;
-    let mut arguments = Arguments { command, descriptors: Vec::new() };
+    let mut arguments =
+        Arguments { command, descriptors: Vec::new(), takes_sizes: takes_sizes(&bubblewrap) };
 
     for namespace in launch.mounts.iter().flat_map(|mounts| mounts.namespaces()) {
         let number = arguments.pass(namespace.try_clone()?);
@@ -99,7 +119,7 @@ pub(super) fn command(
     }
     arguments.add(&["--chdir", "/", "--", HELPER, init::STAGE]);
 
-    let Arguments { mut command, descriptors } = arguments;
+    let Arguments { mut command, descriptors, .. } = arguments;
     command.preserved_fds(descriptors);
     Ok(command)
 }
@@ -110,7 +130,10 @@ impl Arguments {
     }
 
     fn in_memory(&mut self, folder: &str, bytes: u64) {
-        self.add(&["--size", &bytes.to_string(), "--tmpfs", folder]);
+        if self.takes_sizes {
+            self.add(&["--size", &bytes.to_string()]);
+        }
+        self.add(&["--tmpfs", folder]);
     }
 
     fn at(&mut self, option: &str, path: &Path) {
