@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::error::Result;
+use crate::home::ClientHome;
 use crate::json_file::JsonFile;
 use crate::server_list::{
     Later, ListedServer, OLD_TRANSPORT, OWN_LOGIN, Reading, SOME_TOOLS, ServerList,
@@ -65,7 +66,7 @@ const OWN_TOOLS: &[&str] = &[
     "Write",
 ];
 
-fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     let state = JsonFile::read(home.join(STATE))?;
     let shared = JsonFile::read(project.join(".mcp.json"))?;
     let this_project = ["projects", folder_key(project)?];

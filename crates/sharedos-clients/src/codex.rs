@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::error::Result;
+use crate::home::ClientHome;
 use crate::server_list::{
     Later, ListedServer, OWN_FOLDER, OWN_LOGIN, Reading, SOME_TOOLS, ServerList,
 };
@@ -37,7 +38,7 @@ const OWN_TOOLS: &[&str] =
 /// A server gets few variables besides those that its table names.
 const GATEWAY_VARIABLES: &[&str] = &["XDG_STATE_HOME", "HTTPS_PROXY", "NO_PROXY"];
 
-fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     let own = TomlFile::read(home.join(SETTINGS))?;
     let shared = TomlFile::read(project.join(SETTINGS))?;
 

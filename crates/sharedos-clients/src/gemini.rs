@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::error::Result;
+use crate::home::ClientHome;
 use crate::json_file::JsonFile;
 use crate::server_list::{
     Later, ListedServer, OLD_TRANSPORT, OWN_FOLDER, OWN_LOGIN, Reading, SOME_TOOLS, ServerList,
@@ -65,7 +66,7 @@ const OWN_TOOLS: &[&str] = &[
     "write_file",
 ];
 
-fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     let own = JsonFile::read(home.join(SETTINGS))?;
     let shared = JsonFile::read(project.join(SETTINGS))?;
     let switches = JsonFile::read(home.join(".gemini/mcp-server-enablement.json"))?;

@@ -5,6 +5,7 @@ mod claude;
 mod codex;
 mod error;
 mod gemini;
+mod home;
 mod json_file;
 mod opencode;
 pub mod references;
@@ -22,6 +23,7 @@ use std::str::FromStr;
 use sharedos_files::read_text;
 
 pub use crate::error::{Error, Result};
+pub use crate::home::ClientHome;
 
 /// The name of the gateway among a client's MCP servers.
 const GATEWAY: &str = "sharedos";
@@ -75,7 +77,7 @@ pub struct ServerDefinition {
 #[derive(Debug, Clone)]
 pub struct Setup {
     /// The home that the client will see: the sandbox's, or the real one with the gateway alone.
-    pub home: PathBuf,
+    pub home: ClientHome,
     /// The folder in which the client is started.
     pub project: PathBuf,
     /// The command line of `sharedos mcp`, with the program first.
@@ -106,7 +108,7 @@ struct Facts {
     environment: &'static [(&'static str, &'static str)],
     /// Whether it keeps git's system settings from its commands. The user's name is in those.
     hides_system_git_settings: bool,
-    servers: fn(project: &Path, home: &Path) -> Result<Vec<FoundServer>>,
+    servers: fn(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>>,
     sandbox_settings: fn(&Setup) -> Result<Vec<SettingsFile>>,
     gateway_settings: fn(&Setup) -> Result<Vec<SettingsFile>>,
 }
@@ -165,7 +167,7 @@ impl Client {
 
     /// The servers that it would use in `project`, by name, without the gateway and those that are
     /// switched off. A file that cannot be read is an error.
-    pub fn servers(self, project: &Path, real_home: &Path) -> Result<Vec<FoundServer>> {
+    pub fn servers(self, project: &Path, real_home: &ClientHome) -> Result<Vec<FoundServer>> {
         (self.facts().servers)(project, real_home)
     }
 
@@ -173,7 +175,7 @@ impl Client {
     /// sandbox and telemetry off.
     fn sandbox_settings(self, setup: &Setup) -> Result<Vec<SettingsFile>> {
         let files = (self.facts().sandbox_settings)(setup)?;
-        refuse_links(&setup.home, &files)?;
+        refuse_links(setup.home.folder(), &files)?;
         Ok(files)
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::error::Result;
+use crate::home::ClientHome;
 use crate::json_file::JsonFile;
 use crate::server_list::{
     Later, ListedServer, OWN_FOLDER, OWN_LOGIN, Reading, ServerList, respell_references,
@@ -56,7 +57,7 @@ const PROJECT_FILES: [&str; 4] =
 const OWN_TOOLS: [&str; 10] =
     ["bash", "edit", "glob", "grep", "lsp", "read", "skill", "task", "webfetch", "websearch"];
 
-fn servers(project: &Path, home: &Path) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     let mut list = ServerList::new(Later::Merges);
     for name in HOME_FILES {
         let file = JsonFile::read(home.join(name))?;
@@ -89,7 +90,8 @@ fn define(listed: &ListedServer) -> Reading {
 }
 
 fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
-    let settings = strongest_file(&setup.home, &HOME_FILES, ".config/opencode/opencode.json")?;
+    let settings =
+        strongest_file(setup.home.folder(), &HOME_FILES, ".config/opencode/opencode.json")?;
     add_gateway(&settings, setup)?;
     settings.set(&[], "permission", json!({ "*": "allow" }))?;
     settings.set(&[], "autoupdate", false)?;

@@ -16,13 +16,13 @@ use sharedos_files::AtomicFile;
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
 use crate::error::{Error, Result};
-use crate::{Client, Setup};
+use crate::{Client, ClientHome, Setup};
 
 impl Client {
     /// Merges its settings for the sandbox into those that `setup.home` has.
     pub fn write_sandbox_settings(self, setup: &Setup) -> Result {
         merge(self, setup).map_err(|problem| {
-            let (name, home) = (self.name(), setup.home.display());
+            let (name, home) = (self.name(), setup.home.folder().display());
             Error::new(format!(
                 "the settings of {name} in {home} were not written: {problem}; mend or delete them"
             ))
@@ -31,13 +31,14 @@ impl Client {
 }
 
 fn merge(client: Client, setup: &Setup) -> Result {
-    DirBuilder::new().recursive(true).mode(0o700).create(&setup.home)?;
+    let home = setup.home.folder();
+    DirBuilder::new().recursive(true).mode(0o700).create(home)?;
 
     // The client's settings are read by path, so they are read from a copy that holds no link.
-    let copy = tempfile::tempdir_in(setup.home.parent().unwrap_or(&setup.home))?;
-    let in_copy = Setup { home: copy.path().to_owned(), ..setup.clone() };
+    let copy = tempfile::tempdir_in(home.parent().unwrap_or(home))?;
+    let in_copy = Setup { home: ClientHome::plain(copy.path()), ..setup.clone() };
     let in_home = |path: &Path| {
-        HomeFile::open(&setup.home, path.strip_prefix(copy.path()).map_err(io::Error::other)?)
+        HomeFile::open(home, path.strip_prefix(copy.path()).map_err(io::Error::other)?)
     };
     for file in client.sandbox_settings(&in_copy)? {
         if let Some(bytes) = in_home(&file.path)?.read()? {

@@ -14,7 +14,7 @@ impl Machine {
     fn with(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let setup = Setup {
-            home: folder.path().join("home"),
+            home: ClientHome::plain(folder.path().join("home")),
             project: folder.path().join("project"),
             gateway: vec!["/bin/sharedos".to_owned(), "mcp".to_owned()],
             moved_servers: vec!["docs".to_owned()],
@@ -136,7 +136,7 @@ fn a_setting_of_the_wrong_kind_is_not_overwritten() {
 fn a_link_in_the_sandboxs_home_or_the_project_is_refused() {
     let machine =
         Machine::with(&[("elsewhere/settings.json", "{}"), ("home/a", ""), ("project/a", "")]);
-    for folder in [&machine.setup.home, &machine.setup.project] {
+    for folder in [machine.setup.home.folder(), &machine.setup.project] {
         std::os::unix::fs::symlink("../elsewhere", folder.join(".gemini")).unwrap();
     }
     for settings in [Client::sandbox_settings, Client::gateway_settings] {

@@ -13,7 +13,7 @@ mod servers;
 use std::path::{Path, PathBuf};
 
 use sharedos_admin::{Error, ErrorKind, Result};
-use sharedos_clients::Client;
+use sharedos_clients::{Client, ClientHome};
 use sharedos_ports::Address;
 
 use self::editor::ConfigEditor;
@@ -368,7 +368,8 @@ fn client_folder(settings: &Settings) -> &Path {
     }
 }
 
-fn real_home() -> Result<PathBuf> {
+fn real_home() -> Result<ClientHome> {
     let home = std::env::home_dir().filter(|home| home.is_absolute());
+    let home = home.map(|home| ClientHome::of_user(home, std::env::var_os));
     home.ok_or_else(|| Error::invalid("a client keeps its settings in your home folder; set HOME"))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sharedos_admin::text::safe;
 use sharedos_admin::{Acting, Error, Result};
-use sharedos_clients::{Client, Setup};
+use sharedos_clients::{Client, ClientHome, Setup};
 use sharedos_ports::{AccessContext, Address, Purpose};
 use sharedos_sandbox::{Home, Program};
 
@@ -72,7 +72,7 @@ impl Host {
             client.servers(client_folder(settings), &real_home()?).map_err(Error::invalid)?;
         switched_off.extend(listed.into_iter().filter(|it| it.from_repository).map(|it| it.name));
         let setup = Setup {
-            home: home.path().to_owned(),
+            home: ClientHome::plain(home.path()),
             project: client_folder(settings).to_owned(),
             gateway: vec!["sharedos".to_owned(), "mcp".to_owned()],
             moved_servers: switched_off,

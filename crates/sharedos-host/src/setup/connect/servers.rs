@@ -53,7 +53,7 @@ impl Mover<'_> {
             let name = plain_name(&found.name);
             let importer = Importer {
                 folder: self.settings.folder(),
-                home: &home,
+                home: home.folder(),
                 is_from_repository: found.from_repository,
             };
             let imported = match self.examine(&importer, &found, &name, &outcome.moved) {
