@@ -71,7 +71,7 @@ fn with_bubblewrap_lacking(option: &str) -> impl Fn(&Project) -> Command {
             "#!/bin/sh
             case \" $* \" in
             *' {option} '*) echo 'bwrap: Unknown option {option}' >&2; exit 1;;
-            ' --help ') /usr/bin/bwrap --help | grep -v -e {option};;
+            ' --help ') /usr/bin/bwrap --help | /bin/grep -v -e {option};;
             *) exec /usr/bin/bwrap \"$@\";;
             esac"
         );
