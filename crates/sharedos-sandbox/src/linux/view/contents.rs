@@ -50,6 +50,7 @@ impl State {
         flags: OFlags,
         thread: Thread,
     ) -> io::Result<Found> {
+        self.exclude_writer.take_if(|writer| *writer == thread);
         // This comes first, since the operating system tries again only once.
         if let Some(act) = change_by(flags)
             && let Ok(found) = self.tree.find(number)
@@ -104,6 +105,9 @@ impl State {
         flags: OFlags,
     ) -> io::Result<(Lookup, Opened)> {
         let room = self.tree.descriptors.take_room()?;
+        if matches!(GitFile::at(&dentry.resource), Some(GitFile::Exclude)) {
+            self.exclude_writer = None;
+        }
         let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AlreadyExists;
         let (made, draft_lock) = match self.make_file(&dentry, mode, flags & PASSED_ON) {
             Err(error) if is_taken(&error) && !flags.contains(OFlags::EXCL) => {

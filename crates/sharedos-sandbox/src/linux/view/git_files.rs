@@ -73,7 +73,7 @@ impl State {
         thread: Thread,
     ) -> io::Result<Sight> {
         if !matches!(GitFile::at(resource), Some(GitFile::Exclude))
-            || self.exclude_writer.take_if(|writer| *writer == thread).is_some()
+            || self.exclude_writer == Some(thread)
             || self.tree.overlay.draft(resource).is_some()
         {
             return Ok(sight);
