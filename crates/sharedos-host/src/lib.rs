@@ -43,7 +43,7 @@ pub use config::{Settings, Storage, parse_actions};
 pub use drafts::{Rejected, SessionDrafts};
 pub use host::Host;
 pub use project::store::StoreLoss;
-pub use project::{AbandonedStore, Project};
+pub use project::{AbandonedStore, PersonalChange, Project};
 pub use running::Running;
 pub use running::check::{Check, Checked};
 pub use running::program::ProgramEnd;

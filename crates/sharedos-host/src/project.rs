@@ -5,6 +5,7 @@
 
 pub(crate) mod aliases;
 pub(crate) mod live_rules;
+pub(crate) mod personal;
 mod record;
 pub(crate) mod store;
 mod worktree;
@@ -15,7 +16,9 @@ use sharedos_admin::text::shell_word;
 use sharedos_admin::{Error, ErrorKind, Result};
 use sharedos_ports::Address;
 
+pub use self::personal::PersonalChange;
 pub use self::record::AbandonedStore;
+pub(crate) use self::record::is_same_but_for_layout;
 use crate::config::state::{DefaultStore, StateFolder};
 use crate::config::{Config, Environment, Settled, search_path};
 use sharedos_files::read_text;
@@ -117,8 +120,15 @@ impl Project {
         self.current_config().or_else(|trouble| self.last_trusted_config().ok_or(trouble))
     }
 
-    /// The file as it stands, if it is sound and may be used.
+    /// The file and the personal layer as they stand, if they are sound and may be used.
     pub(crate) fn current_config(&self) -> Result<Config> {
+        let config = self.config_with_trusted_file()?;
+        self.check_personal_trust(&config)?;
+        Ok(config)
+    }
+
+    /// The same, whether or not the personal layer is trusted.
+    pub(crate) fn config_with_trusted_file(&self) -> Result<Config> {
         // One that has never been trusted keeps its store beside it.
         let untrusted =
             Settled { default_store: Some(DefaultStore::InProject), ..Settled::default() };
@@ -149,6 +159,7 @@ impl Project {
     /// The file as it stands, and as it would count once trusted.
     pub(crate) fn config_to_trust(&self) -> Result<Config> {
         let config = self.read_config(self.settled().unwrap_or_default())?;
+        config.check_personal_rules()?;
         config.check_standing_grants()?;
         config.settings.check_notify(&search_path())?;
         Ok(config)

@@ -122,6 +122,9 @@ fn show_plan(plan: &ConnectionPlan) {
         let after = safe_lines(&plan.after) + "\n";
         note!("{}", TextDiff::from_lines(&before, &after).unified_diff().context_radius(0));
     }
+    if let Some(change) = &plan.personal {
+        trust::show_personal_change(change);
+    }
     if let Some(top) = &plan.repository_above {
         note!(
             "The root lies in the git repository {}, which is opened to commands. All of its \

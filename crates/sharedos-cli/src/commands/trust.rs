@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use sharedos_host::text::{safe, safe_lines};
-use sharedos_host::{Change, ConfigChange, Project, StoreLoss, Trusted, UnknownStore, wording};
+use sharedos_host::{
+    Change, ConfigChange, PersonalChange, Project, StoreLoss, Trusted, UnknownStore, wording,
+};
 use similar::TextDiff;
 
 use super::grants::announce;
@@ -54,6 +56,10 @@ fn show_change(project: &Project, change: Change) -> String {
             show_config_change(&change);
             "this configuration".to_owned()
         }
+        Change::Personal(change) => {
+            show_personal_change(&change);
+            "your personal layer".to_owned()
+        }
         Change::ServerUnderRoot { server, file } => {
             note!(
                 "The server {server} may take its code from {}, which is under the file root. An \
@@ -74,6 +80,15 @@ fn show_change(project: &Project, change: Change) -> String {
             show_difference(&in_order(json!(before)), &in_order(json!(after)));
             format!("these tools of {server}")
         }
+    }
+}
+
+pub(super) fn show_personal_change(change: &PersonalChange) {
+    note!("Your personal layer, which is not shared, is {}.", safe(change.file.display()));
+    if change.before == change.after {
+        note!("A server's value has changed in it.");
+    } else {
+        show_difference(&change.before, &change.after);
     }
 }
 

@@ -26,11 +26,11 @@ pub struct StandingChanges {
 impl Config {
     /// Fails if a table names something that does not exist here.
     pub(crate) fn check_standing_grants(&self) -> Result {
-        for StandingGrant { capability, constraints, offset, .. } in &self.standing {
+        for grant @ StandingGrant { capability, constraints, .. } in &self.standing {
             let checked = self.settings.check_capability(capability);
             checked
                 .and_then(|()| check_waivers(constraints, &self.rules))
-                .map_err(|problem| self.mistake_at(*offset, problem))?;
+                .map_err(|problem| self.mistake_in(grant, problem))?;
         }
         Ok(())
     }
@@ -70,7 +70,7 @@ impl Host {
                 None if end.is_some_and(|end| end <= Timestamp::now()) => "has expired",
                 None => {
                     let grant = self.standing_grant(standing, &own_login, warnings).await;
-                    issued.push(grant.map_err(|error| config.mistake_at(standing.offset, error))?);
+                    issued.push(grant.map_err(|error| config.mistake_in(standing, error))?);
                     continue;
                 }
             };
@@ -79,7 +79,7 @@ impl Host {
                  remove it, or issue it anew by giving its table a higher `edition`, such as 2",
                 standing.holder, standing.capability.resource
             );
-            warnings.push(Warning::StandingGrant(config.mistake_at(standing.offset, problem)));
+            warnings.push(Warning::StandingGrant(config.mistake_in(standing, problem)));
         }
         Ok(StandingChanges { issued, revoked: self.removed_from(config, known) })
     }
@@ -88,16 +88,20 @@ impl Host {
     fn removed_from(&self, config: &Config, known: Vec<(Origin, GrantRecord)>) -> Vec<GrantId> {
         let Settings { file, main_file, .. } = &config.settings;
         let of_main_checkout = self.rules.project.last_trusted_config_of(main_file);
-        let of_main_checkout = of_main_checkout.as_ref().map(Config::meanings).unwrap_or_default();
+        let of_main_checkout = of_main_checkout.iter().flat_map(|it| &it.standing);
+        let is_personal: HashMap<_, _> =
+            of_main_checkout.map(|grant| (grant.meaning, grant.is_personal)).collect();
+        let is_layer_new = self.rules.project.personal_change(config).is_ok_and(|it| it.is_some());
         let wanted = config.meanings();
 
         let mut removed = Vec::new();
         for (origin, record) in known {
             // Only the main checkout revokes a grant that it declares, even if a worktree issued it.
-            let is_ours_to_end = if of_main_checkout.contains(&origin.meaning) {
-                file == main_file
-            } else {
-                origin.file == *file || !origin.file.exists()
+            // The personal layer is trusted once for all checkouts, so any of them does that for it.
+            let is_ours_to_end = match is_personal.get(&origin.meaning) {
+                Some(true) if is_layer_new => true,
+                Some(_) => file == main_file,
+                None => origin.file == *file || !origin.file.exists(),
             };
             if is_ours_to_end && !record.revoked && !wanted.contains(&origin.meaning) {
                 removed.push(record.id);

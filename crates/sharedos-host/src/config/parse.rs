@@ -1,6 +1,6 @@
 //! From the text of a configuration to its settings and rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ use toml::Spanned;
 use super::clients::ClientSettings;
 use super::command_line::CommandLine;
 use super::journal::{UndoSettings, UndoTable};
+use super::personal::Personal;
 use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::settings::{ServerSettings, Settings, Storage};
@@ -71,6 +72,8 @@ pub(crate) struct Settled {
     pub(crate) default_store: Option<DefaultStore>,
     /// For a linked worktree, the same file in the main checkout.
     pub(crate) main_file: Option<PathBuf>,
+    /// The text of the personal layer.
+    pub(crate) personal: Option<String>,
 }
 
 #[derive(Clone)]
@@ -78,7 +81,9 @@ pub(crate) struct Config {
     pub(crate) text: String,
     pub(crate) settings: Settings,
     pub(crate) rules: DenyRules,
+    /// Those of the personal layer too.
     pub(crate) standing: Vec<StandingGrant>,
+    pub(crate) personal: Personal,
     /// Who acts when a command names nobody.
     pub(crate) actor: Option<Address>,
     pub(crate) default_store: DefaultStore,
@@ -107,7 +112,7 @@ impl Config {
         };
         let owner = written.owner.as_ref().map_or_else(default_owner, address)?;
         let actor = written.actor.as_ref().map(address).transpose()?;
-        let standing = standing_grants(&written.grant, &owner)
+        let mut standing = standing_grants(&written.grant, &owner)
             .map_err(|(offset, problem)| Error::at_line(file, &text, offset, problem))?;
         let tenant = match &written.tenant {
             Some(tenant) => {
@@ -200,13 +205,24 @@ impl Config {
             settings.clients.insert(name.into_inner(), client);
         }
         let Written { deny, label, .. } = written;
-        let rules = WrittenRules { settings: &settings, text: &text, rules: &deny, labels: &label }
-            .compile()?;
+        let personal = match settled.personal {
+            Some(text) => text,
+            None => Personal::read(&settings.state, &settings.main_file)?,
+        };
+        let personal = Personal::parse(personal, &settings)?;
+        let mut meanings: HashSet<_> = standing.iter().map(|grant| grant.meaning).collect();
+        standing.extend(personal.grants.iter().filter(|it| meanings.insert(it.meaning)).cloned());
+
+        let shared =
+            WrittenRules { settings: &settings, file, text: &text, rules: &deny, labels: &label };
+        let rules = shared.compile(&personal.rules(&settings))?;
+        shared.check_all_names()?;
         Ok(Self {
             text,
             settings,
             rules,
             standing,
+            personal,
             actor,
             default_store,
             written_rules: deny,
@@ -214,16 +230,27 @@ impl Config {
         })
     }
 
-    /// A mistake that begins at the byte `offset` of the text.
-    pub(crate) fn mistake_at(&self, offset: usize, problem: impl Display) -> Error {
-        Error::at_line(&self.settings.file, &self.text, offset, problem)
+    /// A mistake in the table of `grant`.
+    pub(crate) fn mistake_in(&self, grant: &StandingGrant, problem: impl Display) -> Error {
+        if grant.is_personal {
+            self.personal.mistake_at(grant.offset, problem)
+        } else {
+            Error::at_line(&self.settings.file, &self.text, grant.offset, problem)
+        }
+    }
+
+    /// Fails if a rule that the person wrote names something that does not exist.
+    pub(crate) fn check_personal_rules(&self) -> Result {
+        self.personal.checked_rules(&self.settings).check_all_names()
     }
 
     /// Checks the rules that name a tool of `server` against the `tools` that it has.
     pub(crate) fn check_server_tools(&self, server: &str, tools: &[String]) -> Result {
         let Self { settings, text, written_rules, written_labels, .. } = self;
-        WrittenRules { settings, text, rules: written_rules, labels: written_labels }
-            .check_server_tools(server, tools)
+        let file = &settings.file;
+        WrittenRules { settings, file, text, rules: written_rules, labels: written_labels }
+            .check_server_tools(server, tools)?;
+        self.personal.checked_rules(settings).check_server_tools(server, tools)
     }
 }
 
@@ -234,7 +261,7 @@ fn default_owner() -> Result<Address> {
 }
 
 /// serde quotes an unknown key and then those that it expected. This adds the nearest of them.
-fn with_nearest_key(message: &str) -> String {
+pub(super) fn with_nearest_key(message: &str) -> String {
     let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
     if message.starts_with("unknown field")
         && let Some((typed, expected)) = quoted.split_first()

@@ -1,6 +1,7 @@
 //! Compiling the deny rules and the labels, and refusing one that names something that does not exist.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use sharedos_admin::lookup::one_of;
 use sharedos_admin::{Error, Result};
@@ -12,38 +13,41 @@ use super::settings::Settings;
 /// The rules of a configuration, with the text that a mistake's line is looked up in.
 pub(super) struct WrittenRules<'a> {
     pub(super) settings: &'a Settings,
+    pub(super) file: &'a Path,
     pub(super) text: &'a str,
     pub(super) rules: &'a [Spanned<DenyRule>],
     pub(super) labels: &'a [Spanned<LabelRule>],
 }
 
 impl WrittenRules<'_> {
-    /// Puts the rule for the host's own files before the written ones.
-    pub(super) fn compile(&self) -> Result<DenyRules> {
+    /// Puts the rule for the host's own files before the written ones, and the `personal` ones last.
+    pub(super) fn compile(&self, personal: &WrittenRules) -> Result<DenyRules> {
         let mut all = Vec::from_iter(self.settings.own_files_rule());
         let first_written = all.len();
-        all.extend(self.rules.iter().map(|rule| rule.get_ref().clone()));
+        all.extend(self.rules.iter().chain(personal.rules).map(|rule| rule.get_ref().clone()));
         let labels = self.labels.iter().map(|label| label.get_ref().clone());
 
-        let compiled = DenyRules::with_labels(all, labels).map_err(|error| {
+        DenyRules::with_labels(all, labels).map_err(|error| {
             let at_fault = if error.is_label {
-                self.labels.get(error.index)
+                self.labels.get(error.index).map(|label| (self, label))
             } else {
-                error.index.checked_sub(first_written).and_then(|index| self.rules.get(index))
+                let layers = [self, personal].into_iter();
+                let mut rules = layers.flat_map(|it| it.rules.iter().map(move |rule| (it, rule)));
+                error.index.checked_sub(first_written).and_then(|index| rules.nth(index))
             };
             match at_fault {
-                Some(rule) => {
-                    self.mistake(rule, error.value.as_deref().unwrap_or(error.key), &error)
+                Some((layer, rule)) => {
+                    layer.mistake(rule, error.value.as_deref().unwrap_or(error.key), &error)
                 }
                 None => Error::invalid(format!(
                     "move the configuration and the store to a plainer path: {error}"
                 )),
             }
-        })?;
-        for rule in self.rules.iter().chain(self.labels) {
-            self.check_names(rule)?;
-        }
-        Ok(compiled)
+        })
+    }
+
+    pub(super) fn check_all_names(&self) -> Result {
+        self.rules.iter().chain(self.labels).try_for_each(|rule| self.check_names(rule))
     }
 
     pub(super) fn check_server_tools(&self, server: &str, tools: &[String]) -> Result {
@@ -124,7 +128,7 @@ impl WrittenRules<'_> {
         let start = rule.span().start;
         let rest = self.text.get(start..).unwrap_or_default();
         let offset = rest.find(&format!("\"{entry}\"")).or(rest.find(entry)).unwrap_or(0);
-        Error::at_line(&self.settings.file, self.text, start + offset, problem)
+        Error::at_line(self.file, self.text, start + offset, problem)
     }
 }
 

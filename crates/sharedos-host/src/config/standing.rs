@@ -54,6 +54,8 @@ pub(crate) struct StandingGrant {
     pub(crate) meaning: Digest,
     /// The byte of the file at which its table begins.
     pub(crate) offset: usize,
+    /// Whether that file is the personal layer.
+    pub(crate) is_personal: bool,
 }
 
 /// A problem, and the byte of the file at which it begins.
@@ -74,6 +76,14 @@ pub(super) fn standing_grants(
 }
 
 impl GrantTable {
+    pub(super) fn rename_waived(&mut self, rename: impl Fn(&str) -> Result<String>) -> Result {
+        if let Some(waived) = self.waive.as_mut().map(Spanned::get_mut) {
+            let names = waived.as_slice().iter().map(|name| rename(name));
+            *waived = Words::Several(names.collect::<Result<_>>()?);
+        }
+        Ok(())
+    }
+
     fn grants(&self, offset: usize, owner: &Address) -> Result<Vec<StandingGrant>, Mistake> {
         let holders: Vec<Address> = read(&self.to, names)?;
         let resources = read(&self.resources, |words| each(words, parse_resource))?;
@@ -110,6 +120,7 @@ impl GrantTable {
                     length,
                     meaning,
                     offset,
+                    is_personal: false,
                 });
             }
         }

@@ -52,6 +52,16 @@ impl StateFolder {
         Ok(self.required_path()?.join("git").join(project_folder_name(config_file)))
     }
 
+    pub(crate) fn personal_layer(&self, config_file: &Path) -> Option<PathBuf> {
+        let project = project_folder_name(config_file);
+        Some(self.path()?.join("personal").join(project).join("personal.toml"))
+    }
+
+    /// The copy of that file which was last trusted.
+    pub(crate) fn trusted_personal_layer(&self, config_file: &Path) -> Option<PathBuf> {
+        Some(self.personal_layer(config_file)?.with_file_name(".trusted"))
+    }
+
     pub(crate) fn journal(&self, config_file: &Path) -> Option<PathBuf> {
         Some(self.path()?.join("journals").join(project_folder_name(config_file)))
     }

@@ -8,7 +8,7 @@ use sharedos_admin::{Error, ErrorKind, Result};
 use sharedos_policy::DenyRules;
 use sharedos_ports::{AccessContext, LoadedPolicy, PolicySource, PortError, async_trait};
 
-use crate::config::{Config, Settings, Table, takes_nothing_away};
+use crate::config::{Config, Personal, Settings, Table, takes_nothing_away};
 use crate::project::Project;
 use crate::project::aliases::LiveAliases;
 use sharedos_files::read_text;
@@ -30,18 +30,20 @@ struct State {
 /// What was last found trusted.
 struct Accepted {
     text: String,
+    personal: String,
     /// With the text alone, an older file that was put back would count again after a newer one
     /// had been trusted.
-    records: [Option<Vec<u8>>; 2],
+    records: [Option<Vec<u8>>; 3],
     settings: Settings,
     rules: DenyRules,
 }
 
 impl LiveRules {
     pub(crate) fn new(project: Project, config: Config, is_current: bool) -> Self {
-        let Config { text, settings, rules, .. } = config;
+        let Config { text, personal, settings, rules, .. } = config;
         let records = project.bytes_of_records(&settings.main_file);
-        let accepted = Accepted { text, records, settings: settings.clone(), rules };
+        let accepted =
+            Accepted { text, personal: personal.text, records, settings: settings.clone(), rules };
         let state = State { accepted: is_current.then_some(accepted), used: BTreeSet::new() };
         let aliases = LiveAliases::new(settings.clone());
         Self { project, settings, state: Mutex::new(state), aliases }
@@ -59,10 +61,12 @@ impl LiveRules {
 
     fn as_written(&self) -> Result<DenyRules> {
         let text = read_text(self.project.file()).ok();
+        let personal = Personal::read(&self.settings.state, &self.settings.main_file).ok();
         let records = self.project.bytes_of_records(&self.settings.main_file);
         let State { accepted, used } = &mut *self.state.lock();
         if let Some(accepted) = &*accepted
             && Some(&accepted.text) == text.as_ref()
+            && Some(&accepted.personal) == personal.as_ref()
             && accepted.records == records
         {
             return Ok(accepted.rules.clone());
@@ -74,8 +78,14 @@ impl LiveRules {
             let message = "the configuration no longer gives all that this process was started with; restart sharedos";
             return Err(Error::new(ErrorKind::FailedClosed, message));
         }
-        let Config { text, settings, rules, .. } = config;
-        *accepted = Some(Accepted { text, records, settings, rules: rules.clone() });
+        let Config { text, personal, settings, rules, .. } = config;
+        *accepted = Some(Accepted {
+            text,
+            personal: personal.text,
+            records,
+            settings,
+            rules: rules.clone(),
+        });
         Ok(rules)
     }
 

@@ -9,7 +9,7 @@ use sharedos_admin::Result;
 use super::Project;
 use super::worktree::Worktree;
 use crate::config::state::{DefaultStore, digest_of_path, is_absent};
-use crate::config::{Config, Environment, Settled, Storage};
+use crate::config::{Config, Environment, Personal, Settled, Storage};
 
 /// A store in the state folder whose configuration is no longer at its path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,17 +45,19 @@ impl TrustRecord {
     /// What stays as it is through later trusts.
     fn settled(&self) -> Settled {
         let default_store = Some(self.default_store.unwrap_or_default());
-        Settled { root: None, default_store, main_file: self.main_file.clone() }
+        Settled { root: None, default_store, main_file: self.main_file.clone(), personal: None }
     }
 
     fn into_config(self, environment: &Environment) -> Result<Config> {
-        let settled = Settled { root: self.root.clone(), ..self.settled() };
+        let main_file = self.main_file.as_ref().unwrap_or(&self.file);
+        let personal = Some(Personal::read_trusted(&environment.state, main_file)?);
+        let settled = Settled { root: self.root.clone(), personal, ..self.settled() };
         Config::parse(&self.file, self.text, environment, settled)
     }
 }
 
 /// Comments, spacing, quoting and the order of keys mean nothing. The order of a list does.
-fn is_same_but_for_layout(one: &str, other: &str) -> bool {
+pub(crate) fn is_same_but_for_layout(one: &str, other: &str) -> bool {
     let values = |text: &str| text.parse::<toml::Table>().ok();
     one == other || values(one).is_some_and(|one| Some(one) == values(other))
 }
@@ -127,10 +129,12 @@ impl Project {
         self.record_names().into_iter().filter_map(|name| self.environment.state.file(&name))
     }
 
-    /// Its own record and that of `main_file`, as they are stored.
-    pub(crate) fn bytes_of_records(&self, main_file: &Path) -> [Option<Vec<u8>>; 2] {
+    /// Its own record, that of `main_file` and that of the personal layer, as they are stored.
+    pub(crate) fn bytes_of_records(&self, main_file: &Path) -> [Option<Vec<u8>>; 3] {
         let own = self.record_files().find_map(|file| std::fs::read(file).ok());
-        [own, (main_file != self.file).then(|| self.bytes_of_record(main_file)).flatten()]
+        let main = (main_file != self.file).then(|| self.bytes_of_record(main_file)).flatten();
+        let personal = self.environment.state.trusted_personal_layer(main_file);
+        [own, main, personal.and_then(|file| std::fs::read(file).ok())]
     }
 
     pub(crate) fn has_been_trusted(&self) -> bool {

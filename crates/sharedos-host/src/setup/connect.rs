@@ -5,6 +5,7 @@ mod git;
 mod import;
 mod label;
 mod launch;
+mod personal;
 mod real_settings;
 mod registries;
 
@@ -17,8 +18,10 @@ use sharedos_clients::{Client, ClientHome};
 use sharedos_ports::Address;
 
 use self::editor::ConfigEditor;
-use crate::config::{Config, Settings, TEMPLATE};
-use crate::project::Project;
+use self::personal::PersonalEditor;
+use crate::config::{Config, Settings, Settled, TEMPLATE, without_values};
+use crate::project::personal::write_private;
+use crate::project::{PersonalChange, Project};
 use crate::setup::git_history::GitFinding;
 use crate::setup::trust::{Change, without_password};
 use crate::warning::Warning;
@@ -113,6 +116,8 @@ pub struct ConnectionPlan {
     pub before: String,
     /// The same, as it will be.
     pub after: String,
+    /// What changes in the personal layer, if anything does.
+    pub personal: Option<PersonalChange>,
     /// The git work tree above the root that is opened now. All of its history becomes readable.
     pub repository_above: Option<PathBuf>,
     /// The servers that go behind the gateway now, by their names in the configuration.
@@ -127,6 +132,9 @@ pub struct ConnectionPlan {
     /// The file's text when the plan was made, and the text to put in its place.
     old_text: String,
     new_text: String,
+    /// The same for the personal layer.
+    old_personal: String,
+    new_personal: String,
     /// The servers that the rule after the label `untrusted` is to cover from now on.
     newly_labelled: Vec<String>,
 }
@@ -156,6 +164,8 @@ impl Project {
         let gateway_only = wanted.gateway_only || !can_confine;
 
         let mut editor = ConfigEditor::of(&config.text)?;
+        #[allow(unused_mut)]
+        let mut personal = PersonalEditor::of(&config.personal.text, client)?;
         let mut warnings = Vec::new();
         let is_first_time = !settings.clients.contains_key(client.program());
         let repository_above =
@@ -179,7 +189,7 @@ impl Project {
             }
         }
 
-        let planned = self.parse_text(editor.text())?;
+        let planned = self.parse_layers(editor.text(), Some(personal.text()?))?;
         let mut client_files = Vec::new();
         if gateway_only {
             let files = real_settings::changes(self, &planned.settings, client)?;
@@ -194,6 +204,7 @@ impl Project {
             initialises,
             before: without_password(&config.text),
             after: without_password(&planned.text),
+            personal: PersonalChange::between(&config.personal.text, &planned.personal),
             repository_above,
             moved,
             left_alone,
@@ -202,6 +213,8 @@ impl Project {
             project: self.clone(),
             old_text: config.text,
             new_text: planned.text,
+            old_personal: config.personal.text,
+            new_personal: planned.personal.text,
             newly_labelled,
         })
     }
@@ -216,17 +229,25 @@ impl Project {
     }
 
     fn parse_text(&self, text: String) -> Result<Config> {
-        Config::parse(self.file(), text, &self.environment, self.settled().unwrap_or_default())
+        self.parse_layers(text, None)
     }
 
-    /// Puts `new` in the place of the trusted configuration, and trusts it. Nothing else is accepted.
-    async fn replace_config(&self, old: &str, new: &str) -> Result<Vec<Warning>> {
+    /// Without a `personal` layer, it takes the one that is there.
+    fn parse_layers(&self, text: String, personal: Option<String>) -> Result<Config> {
+        let settled = Settled { personal, ..self.settled().unwrap_or_default() };
+        Config::parse(self.file(), text, &self.environment, settled)
+    }
+
+    /// Puts the `new` configuration and personal layer in the place of the trusted ones, and trusts
+    /// them. Nothing else is accepted.
+    async fn replace_config(&self, old: [&str; 2], new: [&str; 2]) -> Result<Vec<Warning>> {
+        let ([old, old_personal], [new, new_personal]) = (old, new);
         let changed_meanwhile = || {
             let file = self.file().display();
             Error::invalid(format!("{file} has changed meanwhile; run `sharedos connect` again"))
         };
         let config = self.trusted_config()?;
-        if config.text != old {
+        if config.text != old || config.personal.text != old_personal {
             return Err(changed_meanwhile());
         }
         // A lost store has to stop this while the file is still as it was trusted.
@@ -234,15 +255,21 @@ impl Project {
         let mut of_ended_grants = Vec::new();
         let checked = host.standing_changes(&config, &mut of_ended_grants).await;
         host.close().await;
-        if old == new {
+        if old == new && old_personal == new_personal {
             return checked.map(|_| of_ended_grants);
         }
-        real_settings::replace(self.file(), new)?;
+        if old_personal != new_personal {
+            write_private(&config.personal.file, new_personal)?;
+        }
+        if old != new {
+            real_settings::replace(self.file(), new)?;
+        }
 
         let mut with_changed_tools = None;
         let review = async |change| match change {
             Change::Config(change) if change.after == without_password(new) => Ok(()),
-            Change::Config(_) => Err(changed_meanwhile()),
+            Change::Personal(change) if change.after == without_values(new_personal) => Ok(()),
+            Change::Config(_) | Change::Personal(_) => Err(changed_meanwhile()),
             // The plan warns of those that it adds, and the others were trusted before.
             Change::ServerUnderRoot { .. } => Ok(()),
             Change::Store(loss) => Err(self.lost_store(&loss)),
@@ -263,7 +290,10 @@ impl Project {
 impl ConnectionPlan {
     /// Whether the configuration and the client's own files are already as they should be.
     pub fn changes_nothing(&self) -> bool {
-        !self.initialises && self.old_text == self.new_text && self.client_files.is_empty()
+        !self.initialises
+            && self.old_text == self.new_text
+            && self.personal.is_none()
+            && self.client_files.is_empty()
     }
 
     /// Writes and trusts the configuration, which starts its servers once, and then writes the
@@ -273,11 +303,13 @@ impl ConnectionPlan {
         if self.initialises {
             project.init_with_git_closed().await?;
         }
-        let mut warnings = project.replace_config(&self.old_text, &self.new_text).await?;
+        let new = [self.new_text.as_str(), &self.new_personal];
+        let mut warnings =
+            project.replace_config([&self.old_text, &self.old_personal], new).await?;
         if !self.newly_labelled.is_empty() {
             let text =
                 label::spare_read_only(project, &self.new_text, &self.newly_labelled).await?;
-            project.replace_config(&self.new_text, &text).await?;
+            project.replace_config(new, [&text, &self.new_personal]).await?;
         }
         // Many servers need no grant, and the plan has given those that it knows of.
         warnings.retain(|warning| !matches!(warning, Warning::ServerWithoutGrants(_)));

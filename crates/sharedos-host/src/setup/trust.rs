@@ -17,7 +17,7 @@ use crate::host::Host;
 use crate::project::aliases::survey_fully;
 use crate::project::live_rules::LiveRules;
 use crate::project::store::{self, Found, StoreLoss};
-use crate::project::{AbandonedStore, Project};
+use crate::project::{AbandonedStore, PersonalChange, Project};
 use crate::warning::Warning;
 
 /// Something that counts only once the operator accepts it. A reviewer must be able to show each
@@ -26,6 +26,8 @@ use crate::warning::Warning;
 pub enum Change {
     /// The configuration is new, or differs from the one that was trusted.
     Config(ConfigChange),
+    /// The personal layer is new, or differs from the one that was trusted.
+    Personal(PersonalChange),
     /// A configuration that was just accepted starts a server from or on a file under the root. An
     /// agent that may write there could rewrite it, and so take the server's grants and secrets.
     ServerUnderRoot {
@@ -115,6 +117,10 @@ impl Project {
         } else {
             trusted.warnings = config.settings.exposures();
         }
+        if let Some(change) = self.personal_change(&config)? {
+            review(Change::Personal(change)).await?;
+            trusted.changed = true;
+        }
 
         survey_fully(&config.settings, &config.rules).await?;
 
@@ -136,6 +142,7 @@ impl Project {
             }
             None => {
                 self.record_trust(&config)?;
+                self.record_personal_trust(&config)?;
                 return Ok(trusted);
             }
         };
@@ -150,7 +157,8 @@ impl Project {
     fn config_change(&self, config: &Config) -> Result<Option<ConfigChange>> {
         let record = self.trust_record().ok().flatten();
         // It is read again, and may have changed since it was read to be trusted.
-        let is_current = self.current_config().is_ok_and(|current| current.text == config.text);
+        let is_current =
+            self.config_with_trusted_file().is_ok_and(|current| current.text == config.text);
         if record.is_some() && is_current {
             return Ok(None);
         }
@@ -194,6 +202,7 @@ impl Project {
         let mut running = running_servers(host, config, |it| !gains_a_grant(it), warnings).await?;
         host.apply_standing(&standing).await?;
         self.record_trust(config)?;
+        self.record_personal_trust(config)?;
         running.extend(running_servers(host, config, gains_a_grant, warnings).await?);
         warnings.extend(host.servers_without_grants().await?);
         trusted.changed |= !standing.issued.is_empty() || !standing.revoked.is_empty();

@@ -32,6 +32,26 @@ impl ConfigEditor {
         }
     }
 
+    /// The text before any change.
+    pub(super) fn original(&self) -> &str {
+        &self.original
+    }
+
+    /// Puts all of `content` in the place of `[section.name]`. An empty one leaves no table.
+    pub(super) fn replace_subtable(&mut self, section: &str, name: &str, content: &Self) -> Result {
+        self.subtable(section, name)?;
+        let parent = self.table(section)?;
+        let mut table = content.document.as_table().clone();
+        table.set_implicit(true);
+        table.set_position(None);
+        if table.is_empty() {
+            parent.remove(name);
+        } else {
+            parent.insert(name, Item::Table(table));
+        }
+        Ok(())
+    }
+
     pub(super) fn set_default_actor(&mut self, actor: &Address) {
         if !self.document.contains_key("actor") {
             self.document.insert("actor", value(actor.to_string()));
