@@ -6,7 +6,7 @@
 //! outstanding requests itself when the supervisor is gone.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::thread;
@@ -87,7 +87,7 @@ pub(super) fn run() -> io::Result<i32> {
 }
 
 /// Frees a notice that is waiting. The main thread then ends the process, and so the mount.
-fn fail_requests_once_orphaned(mut device: &File) -> io::Result<()> {
+fn fail_requests_once_orphaned(device: &File) -> io::Result<()> {
     let supervisor = io::stdin();
     retry_on_intr(|| {
         poll(&mut [PollFd::from_borrowed_fd(supervisor.as_fd(), PollFlags::HUP)], None)
@@ -100,10 +100,15 @@ fn fail_requests_once_orphaned(mut device: &File) -> io::Result<()> {
         // Only the supervisor knew which requests it had read. They are numbered in twos.
         scope.spawn(move || (1..=u64::from(u32::MAX)).for_each(|it| fail(device, it * 2)));
         let mut request = vec![0; 2 * MAX_WRITE_BYTES as usize];
-        while device.read(&mut request)? > 0 {
+        loop {
+            match retry_on_intr(|| rustix::io::read(device, request.as_mut_slice())) {
+                // That request was interrupted, and others may follow.
+                Err(Errno::NOENT) => continue,
+                Ok(0) => return Ok(()),
+                read => read?,
+            };
             let number = request.get(8..).and_then(|rest| rest.first_chunk());
             fail(device, number.map_or(0, |number| u64::from_ne_bytes(*number)));
         }
-        Ok(())
     })
 }

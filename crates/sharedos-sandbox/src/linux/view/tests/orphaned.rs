@@ -5,11 +5,11 @@ use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
-use std::{fs, panic, thread};
+use std::{fs, io, panic, thread};
 
 use fuser::{
-    Config, FileAttr, FileHandle, Filesystem, Generation, INodeNo, LockOwner, OpenFlags, ReplyData,
-    ReplyEntry, Request, Session, SessionACL,
+    Config, FileAttr, FileHandle, Filesystem, Generation, INodeNo, KernelConfig, LockOwner,
+    OpenFlags, ReplyData, ReplyEntry, Request, Session, SessionACL,
 };
 use xtask::eventually;
 
@@ -25,6 +25,11 @@ struct Dying {
 }
 
 impl Filesystem for Dying {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        config.set_max_write(notify::MAX_WRITE_BYTES).unwrap();
+        Ok(())
+    }
+
     fn lookup(&self, _: &Request, _: INodeNo, _: &OsStr, reply: ReplyEntry) {
         let any_file = FileAttr::try_from(&fs::metadata(&*HELPER).unwrap()).unwrap();
         reply.entry(&Duration::from_hours(1), &FileAttr { ino: NODE, ..any_file }, Generation(0));
