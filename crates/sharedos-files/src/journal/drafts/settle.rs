@@ -1,15 +1,17 @@
-//! Decides what becomes of each draft.
+//! Goes through the drafts in an order that is safe, and carries out the verdict on each.
+
+mod checkout;
+mod verdicts;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io;
-use std::path::Path;
 
 use super::checkouts::{Checkout, Checkouts};
 use super::ignored::IgnoreRules;
 use super::owners::OwnersVersions;
-use super::pointers::{is_git_config, list_of_steps};
+use super::pointers::list_of_steps;
 use super::staged::StagedBlobs;
 use super::{Draft, DraftKind, DraftLock, Drafts, Remaining, Settled, Standing};
 use crate::journal::git::{
@@ -18,9 +20,6 @@ use crate::journal::git::{
 use crate::journal::state::State;
 use crate::journal::writer::EntryWriter;
 use crate::path::{folders_above, is_in_git};
-
-/// It says what agents may do, so even the owner's own version waits for their word.
-const CONFIGURATION: &str = "sharedos.toml";
 
 impl Drafts {
     /// Drops the drafts that change nothing, applies those that need no one's word as changes of
@@ -186,62 +185,6 @@ impl Settling<'_> {
         groups
     }
 
-    fn judge_in_git(&mut self, case: &mut Case) -> io::Result<Verdict> {
-        let drafts = self.drafts;
-        if is_git_config(case.path()) && case.draft.kind == DraftKind::File {
-            if !drafts.is_held(case.path())
-                && drafts.follow_submodule(&case.draft, &self.tracked, self.entry)
-            {
-                self.settled.applied.insert(case.path().to_owned());
-            }
-            if drafts.is_outdated(&case.draft) {
-                // Git would put back the text that it has read, without the owner's new keys.
-                let is_git_at_work = drafts.is_held(&format!("{}.lock", case.path()));
-                let Some(_lock) = self.take(case)?.filter(|_| !is_git_at_work) else {
-                    return Ok(Verdict::Leave(Standing::InUse));
-                };
-                case.draft = drafts.rebase_config(&case.draft)?;
-                case.own = drafts.state_of(&case.draft)?;
-            }
-            // To compare it with the host's file would confirm a guess at a credential.
-            let is_needed = drafts.changes_a_key(&case.draft);
-            return Ok(if is_needed { Verdict::Leave(Standing::Private) } else { Verdict::Drop });
-        }
-        Ok(self.judge_gits_own(case, drafts.is_sound_pointer(&case.draft)))
-    }
-
-    fn judge_gits_own(&self, case: &Case, is_harmless: bool) -> Verdict {
-        if self.changes_nothing(case) {
-            Verdict::Drop
-        } else if is_harmless && !self.drafts.is_outdated(&case.draft) {
-            Verdict::Apply
-        } else {
-            Verdict::Leave(Standing::Private)
-        }
-    }
-
-    /// For the absence of a folder, or of anything in a `.git`. What is below it has been settled.
-    fn judge_removal(&self, case: &Case) -> Verdict {
-        let (path, drafts) = (case.path(), self.drafts);
-        if !case.host.is_folder() {
-            return self.judge_gits_own(case, drafts.is_sound_removal(path));
-        }
-        let Ok(names) = drafts.owner.disk.reach(path).and_then(|folder| folder.names()) else {
-            return Verdict::Leave(Standing::Private);
-        };
-        let standing_of = |name| Some(self.remaining.get(&format!("{path}/{name}"))?.standing);
-        // The folder shows again if it holds something that the session has not removed.
-        let Some(standings) = names.iter().map(standing_of).collect::<Option<Vec<_>>>() else {
-            return Verdict::Drop;
-        };
-        // It can go only once all that it holds has gone, so it stands as the last of those to go.
-        let last_to_go = [Standing::InUse, Standing::Private, Standing::Listed, Standing::Offered];
-        last_to_go
-            .into_iter()
-            .find(|it| standings.contains(it))
-            .map_or(Verdict::Apply, Verdict::Leave)
-    }
-
     /// Settles the drafts of files in `tree`, or with none, of those in no repository.
     fn settle_in(&mut self, tree: Option<&WorkTree>, cases: Vec<Case>) -> io::Result<()> {
         let disk = &self.drafts.owner.disk;
@@ -293,218 +236,6 @@ impl Settling<'_> {
             self.carry_out(case, verdict)?;
         }
         Ok(())
-    }
-
-    /// There is a verdict if it takes no call of git to reach one.
-    fn judge_at_sight(&self, case: &Case, is_git_at_work: bool) -> Option<Verdict> {
-        Some(match case.draft.kind {
-            DraftKind::Folder if !case.host.is_folder() => Verdict::Drop,
-            DraftKind::Folder if case.tracked.is_some() => Verdict::Leave(Standing::Private),
-            DraftKind::Folder => Verdict::Leave(Standing::Listed),
-            _ if is_git_at_work && !case.is_listed => Verdict::Leave(Standing::InUse),
-            // Git's index says what shows at a hidden name, but the host's file may still be behind it.
-            _ if !case.draft.is_hidden && self.changes_nothing(case) => Verdict::Drop,
-            // What git removes at a switch was tracked until then, even if its name is ignored.
-            DraftKind::File | DraftKind::Link if case.is_listed => Verdict::Leave(Standing::Listed),
-            _ => return None,
-        })
-    }
-
-    /// For a draft in a work tree that is not git's checkout of the owner's version.
-    fn judge_own_work(&mut self, case: &Case, tree: Option<&WorkTree>) -> Verdict {
-        let (path, blob) = (case.path(), case.staged().map(|file| file.id.as_str()));
-        if case.draft.is_hidden && self.changes_nothing(case) {
-            Verdict::Drop
-        } else if case.is_listed {
-            Verdict::Leave(Standing::Listed)
-        } else if self.drafts.is_held(path) {
-            Verdict::Leave(Standing::InUse)
-        } else if self.drafts.is_outdated(&case.draft)
-            || tree.is_some_and(|tree| self.staged.is_changed_by_another(tree, path, blob))
-        {
-            Verdict::SetAside
-        } else {
-            self.staged.note(path, blob);
-            Verdict::Leave(Standing::Offered)
-        }
-    }
-
-    /// Whether the session would see the same without the draft. A hidden file is never looked at.
-    fn changes_nothing(&self, case: &Case) -> bool {
-        let (drafts, Case { draft, own, host, .. }) = (self.drafts, case);
-        match (own, host) {
-            (State::Absent, _) if draft.is_hidden => {
-                !drafts.has_base(draft) && case.tracked.is_none()
-            }
-            // What the actor saw there at first is what git would check out now.
-            _ if draft.is_hidden => case.staged().is_some_and(|staged| {
-                let staged = Some(Version::Entry { mode: staged.mode, id: staged.id.clone() });
-                LineEnds::ALL.into_iter().any(|ends| {
-                    drafts.drafted_version(draft, ends) == staged
-                        && drafts.base_version(draft, ends) == staged
-                })
-            }),
-            (State::File(own), State::File(host)) => {
-                own.is_executable() == host.is_executable()
-                    && drafts.host_has_the_bytes_of(&draft.path, "")
-            }
-            _ => own.is_like(host),
-        }
-    }
-
-    /// There is a verdict if the draft is the owner's version, and the host's file has no uncommitted edit.
-    fn judge_checkout(&self, case: &Case, owners: &OwnersVersions<'_>) -> Option<Verdict> {
-        let (path, drafts, tree) = (case.path(), self.drafts, owners.tree);
-        let is_nested = !tree.top().is_empty();
-        let is_tree_removed = || {
-            let pointer = drafts.get(&format!("{}/.git", tree.top())).ok().flatten();
-            is_nested && pointer.is_some_and(|it| it.kind == DraftKind::Absence)
-        };
-        // A draft counts with CRLF only if the host's file shows that git writes it so.
-        LineEnds::ALL.into_iter().find_map(|ends| {
-            let host = drafts.hosts_version(path, &case.host, ends)?;
-            let own = drafts.drafted_version(&case.draft, ends)?;
-            let is_owners =
-                (own == Version::Absent && is_tree_removed()) || owners.is_checked_out(path, &own);
-            if !is_owners {
-                return None;
-            } else if own == host {
-                return Some(Verdict::Drop);
-            }
-            let is_clean = match (&host, ends) {
-                (Version::Absent, LineEnds::Crlf) => false,
-                // A new worktree or submodule has no files yet.
-                (Version::Absent, _) if is_nested => true,
-                _ => owners.is_committed(path, &host),
-            };
-            let is_configuration = Path::new(path)
-                .file_name()
-                .is_some_and(|it| it.eq_ignore_ascii_case(CONFIGURATION));
-            let is_vetted = (self.is_protected)(owners.in_repository(path));
-            (is_clean && !is_configuration && is_vetted && self.leads_to_owners(case, owners))
-                .then_some(Verdict::CheckOut { version: own, replaced: host, ends })
-        })
-    }
-
-    /// Where a drafted link leads, if that is in the project.
-    fn target_of(&self, case: &Case) -> Option<String> {
-        self.drafts.target(case.path(), case.own.link_target()?.to_str()?)
-    }
-
-    /// Whether the draft is no link, or leads to a file of which the host has the owner's version.
-    fn leads_to_owners(&self, case: &Case, owners: &OwnersVersions<'_>) -> bool {
-        let is_owners = |target: String| {
-            let state = self.drafts.owner.disk.state(&target);
-            let version = |ends| self.drafts.hosts_version(&target, &state, ends);
-            state.as_file().is_some()
-                && self.tracked.work_tree_of(&target).as_ref() == Some(owners.tree)
-                && LineEnds::ALL
-                    .into_iter()
-                    .filter_map(version)
-                    .any(|it| owners.is_checked_out(&target, &it))
-        };
-        case.draft.kind != DraftKind::Link || self.target_of(case).is_some_and(is_owners)
-    }
-
-    /// Applies the owner's version, and remembers that. `checkout` has the host's file as it is until then.
-    fn check_out(
-        &mut self,
-        case: Case,
-        mut checkout: Checkout,
-        owners: &OwnersVersions<'_>,
-    ) -> io::Result<()> {
-        let path = case.path().to_owned();
-        self.carry_out(case, Verdict::Apply)?;
-        if !self.settled.applied.contains(&path) {
-            return Ok(());
-        }
-        self.events.push(Event::Applied {
-            path: owners.in_repository(&path).to_owned(),
-            version: checkout.version.clone(),
-            replaced: checkout.replaced.clone(),
-        });
-        if let Some(earlier) = self.checkouts.remove(&path).filter(|it| it.left == checkout.left) {
-            checkout.replaced = earlier.replaced;
-        }
-        checkout.left = self.drafts.owner.disk.state(&path);
-        if checkout.version != checkout.replaced {
-            self.checkouts.insert(path, checkout);
-        }
-        Ok(())
-    }
-
-    /// Looks for earlier checkouts that are still on the host, although `HEAD` has left them behind.
-    fn review_checkouts(&mut self) {
-        let (drafts, disk) = (self.drafts, &self.drafts.owner.disk);
-        self.checkouts.retain(|path, checkout| disk.state(path) == checkout.left);
-        let mut trees = HashMap::<_, Vec<_>>::new();
-        for path in self.checkouts.keys().filter(|path| !self.remaining.contains_key(*path)) {
-            trees.entry(self.tracked.work_tree_of(path)).or_default().push(path.clone());
-        }
-        for (tree, mut paths) in trees {
-            let Some(tree) = tree else { continue };
-            let head = drafts.mark_of_head(&tree);
-            paths.retain(|path| self.checkouts.get(path).is_some_and(|it| it.head != head));
-            if paths.is_empty() {
-                continue;
-            }
-            let names = Vec::from_iter(paths.iter().map(String::as_str));
-            let owners = OwnersVersions::read(drafts, &self.tracked, &tree, &names).ok();
-            for path in &paths {
-                let Some(checkout) = self.checkouts.remove(path) else { continue };
-                let fits = |owners: &OwnersVersions<'_>| {
-                    owners.in_head(path) == Some(&checkout.version)
-                        || owners.is_owners(path, &checkout.version)
-                };
-                if owners.as_ref().is_some_and(fits) {
-                    self.checkouts
-                        .insert(path.clone(), Checkout { head: head.clone(), ..checkout });
-                    continue;
-                }
-                // Where the owner has moved `HEAD`, as by `git reset`, they may want the file as it is.
-                let owners = owners.as_ref().filter(|_| self.entry.has_changed_refs());
-                if owners.is_none_or(|owners| self.take_back(path, &checkout, owners).is_err()) {
-                    self.settled.out_of_step.insert(path.clone());
-                }
-            }
-        }
-    }
-
-    fn take_back(
-        &mut self,
-        path: &str,
-        checkout: &Checkout,
-        owners: &OwnersVersions<'_>,
-    ) -> io::Result<()> {
-        let in_head = owners.in_head(path).filter(|it| owners.is_owners(path, it));
-        let version = in_head.unwrap_or(&checkout.replaced);
-        let draft = self.drafts.take_back(
-            path,
-            checkout,
-            version,
-            (&self.tracked, owners.tree),
-            self.entry,
-        )?;
-        draft.iter().for_each(|draft| self.leave(draft, Standing::Offered));
-        self.settled.applied.insert(path.to_owned());
-        let in_repository = owners.in_repository(path).to_owned();
-        self.events.push(Event::Drafted { path: in_repository, version: checkout.version.clone() });
-        if *version != checkout.replaced {
-            let (left, head) =
-                (self.drafts.owner.disk.state(path), self.drafts.mark_of_head(owners.tree));
-            self.checkouts.insert(
-                path.to_owned(),
-                Checkout { version: version.clone(), left, head, ..checkout.clone() },
-            );
-        }
-        Ok(())
-    }
-
-    /// The note that a draft which is offered never becomes the owner's, as by their next `git commit`.
-    fn agents_version(&self, case: &Case, owners: &OwnersVersions<'_>) -> Option<Event> {
-        let version = self.drafts.drafted_version(&case.draft, LineEnds::AsCommitted)?;
-        let path = owners.in_repository(case.path()).to_owned();
-        (!owners.is_at_a_tip(case.path(), &version)).then_some(Event::Drafted { path, version })
     }
 
     fn carry_out(&mut self, case: Case, verdict: Verdict) -> io::Result<()> {
