@@ -44,7 +44,7 @@ pub use home::{Home, HomeLock};
 pub use options::{
     DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB, Finished, GitCheck, Program, SandboxOptions,
 };
-pub use platform::{describe_machine, diagnose, diagnose_outside, run_helper_if_asked};
+pub use platform::{alert, describe_machine, diagnose, diagnose_outside, run_helper_if_asked};
 pub use sandbox::Sandbox;
 pub use worktree::{borrowed_objects, common_git_folder, outer_repository};
 

@@ -17,6 +17,9 @@ pub(crate) async fn start(_: Start, _: Option<Arc<IdleViews>>) -> Result<Confine
     Err(Error::Unavailable(PROBLEM.into()))
 }
 
+/// Does nothing, since no program is shown on a terminal.
+pub fn alert(_text: &str) {}
+
 /// Names this machine's operating system.
 pub fn describe_machine() -> String {
     std::env::consts::OS.to_owned()

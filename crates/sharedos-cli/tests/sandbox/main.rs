@@ -12,6 +12,7 @@ mod project;
 #[path = "../cli/pty.rs"]
 mod pty;
 
+mod alerts;
 mod aliases;
 mod approvals;
 mod bare_repositories;
@@ -27,6 +28,7 @@ mod git_settings;
 mod git_with_drafts;
 #[cfg(feature = "peers")]
 mod isolation;
+mod job_control;
 mod journal;
 #[cfg(feature = "peers")]
 mod labels;

@@ -1,4 +1,4 @@
-//! Starting the configuration's `notify` program for each new request.
+//! Telling a person of each new request, on the terminal and by the configuration's `notify` program.
 
 use std::io::{Seek, Write};
 use std::process::Stdio;
@@ -7,7 +7,8 @@ use std::time::Duration;
 use sharedos_admin::text::safe;
 use sharedos_admin::{Error, Result};
 use sharedos_ports::{
-    AccessContext, Escalation, EscalationSink, HandlerError, Id, PortError, Receipt, async_trait,
+    AccessContext, Address, Escalation, EscalationSink, HandlerError, Id, PortError, Receipt,
+    async_trait,
 };
 use tokio::process::Command;
 use tokio::sync::Semaphore;
@@ -17,7 +18,7 @@ use crate::host::Host;
 /// One may stay for as long as its dialog is open, and an agent must not pile them up.
 static RUNNING: Semaphore = Semaphore::const_new(32);
 
-/// Stores each request, and then starts `notify` for it.
+/// Stores each request, and then tells of it.
 struct NotifyingSink(Host);
 
 #[async_trait]
@@ -29,7 +30,7 @@ impl EscalationSink for NotifyingSink {
     ) -> Result<(), HandlerError> {
         self.0.store.submit(asked, context).await?;
         // The request is stored even if `notify` fails.
-        if let Err(error) = self.0.notify(&asked.id).await {
+        if let Err(error) = self.0.notify(&asked.id, &context.actor).await {
             tracing::warn!("`notify` was not started: {}", safe(error));
         }
         Ok(())
@@ -59,13 +60,20 @@ impl Host {
         NotifyingSink(self.clone())
     }
 
-    async fn notify(&self, id: &Id) -> Result {
+    async fn notify(&self, id: &Id, actor: &Address) -> Result {
         let settings = self.settings();
-        let Some(line) = &settings.notify else { return Ok(()) };
         // One that has joined an earlier request is not listed under its own id.
         let listed = self.requests().await?.into_iter().find(|it| it.escalation.id == *id);
         let Some(request) = listed else { return Ok(()) };
 
+        let waiting =
+            if request.escalation.drafts.is_some() { "has drafts" } else { "has a request" };
+        let text = format!("{} {waiting} for you: sharedos approve {id}", safe(actor));
+        tokio::task::spawn_blocking(move || sharedos_sandbox::alert(&text))
+            .await
+            .map_err(Error::failed)?;
+
+        let Some(line) = &settings.notify else { return Ok(()) };
         self.require_trust()?;
         let programs = settings.programs();
         settings.check_notify(&programs.search_path())?;

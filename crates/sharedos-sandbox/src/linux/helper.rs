@@ -5,6 +5,7 @@
 
 pub(super) mod enter;
 pub(super) mod init;
+mod job;
 pub(super) mod mount;
 pub(super) mod notify;
 
@@ -31,6 +32,7 @@ pub fn run_helper_if_asked() {
         Some(mount::STAGE) => mount::run(arguments),
         Some(enter::STAGE) => enter::run(arguments),
         Some(init::STAGE) => init::run(),
+        Some(job::STAGE) => Ok(0),
         Some(notify::STAGE) => notify::run(),
         _ => return,
     };

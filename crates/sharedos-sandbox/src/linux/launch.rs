@@ -23,7 +23,7 @@ use std::process::Stdio;
 use tokio::net::{TcpListener, UnixListener};
 
 pub(super) use self::bubblewrap::help as bubblewrap_help;
-pub(crate) use self::child::{Child, Loopback};
+pub(crate) use self::child::{Brake, Child, Loopback};
 use self::layout::Layout;
 use self::machine::Machine;
 pub(super) use self::machine::user_name;
@@ -160,8 +160,9 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     let relay = std::os::unix::net::UnixListener::from(relay);
     relay.set_nonblocking(true)?;
     let relay = UnixListener::from_std(relay)?;
+    let stops = descriptors.next().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
     if let Some(streams) = streams {
-        child.attach(streams.connect(descriptors.next())?);
+        child.attach(streams.connect(stops, descriptors.next())?);
     }
     let loopback = child.loopback();
     Ok(Started { child, proxy, relay, loopback })

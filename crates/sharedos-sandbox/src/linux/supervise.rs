@@ -22,6 +22,7 @@ use super::offering::Offering;
 use super::pause::Transient;
 use super::recorder::Recorder;
 use super::settler::Settler;
+use super::suspension::Member;
 use super::views::{IdleViews, Views};
 use super::{project, relay};
 use crate::GIT_CLOSED;
@@ -225,6 +226,7 @@ struct Supervision {
 impl Supervision {
     async fn run(self, started: Started, kill: CancellationToken) -> Finished {
         let Started { mut child, proxy, relay: relay_socket, loopback } = started;
+        let member = Member::enrol(child.brake(), Arc::clone(&self.barrier));
         let network =
             Network { barrier: Arc::clone(&self.barrier), never: self.options.never_dial.clone() };
         let loopback = Arc::new(loopback);
@@ -263,7 +265,7 @@ impl Supervision {
         };
         self.barrier.pause.end();
         child.kill().await;
-        drop(self.home_lock);
+        drop((member, self.home_lock));
 
         let Self { process, views, idle, barrier, recorder, settler, offering, .. } = self;
         let put_away = move || {

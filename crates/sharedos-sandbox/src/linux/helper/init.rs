@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,10 +17,11 @@ use std::{env, thread};
 
 use parking_lot::Mutex;
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions};
+use rustix::process::{DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, WaitOptions};
 use serde::{Deserialize, Serialize};
 
 use super::during;
+use super::job::{self, Job};
 use crate::RELAY_SOCKET;
 use crate::linux::channel::Channel;
 use crate::linux::seccomp;
@@ -49,7 +51,8 @@ pub(in crate::linux) struct Plan {
 }
 
 /// The answer to a plan: why the working folder cannot be entered, or else a pidfd of this
-/// process, the proxy's listener, the relay's listener and, if there is a terminal, its master.
+/// process, the proxy's listener, the relay's listener, a pipe that tells when the program stops
+/// and, if there is a terminal, its master.
 pub(in crate::linux) type Prepared = Result<(), String>;
 
 /// The supervisor's later messages.
@@ -61,6 +64,10 @@ pub(in crate::linux) enum Request {
     Signal(i32),
     /// Listen on this port of the loopback. The answer is a [`Listening`].
     Listen(u16),
+    /// Stop every process. The answer is empty.
+    Suspend,
+    /// Let them go on.
+    Resume,
 }
 
 /// Comes with a listener, or holds the number of the error.
@@ -78,7 +85,11 @@ pub(super) fn run() -> io::Result<i32> {
         channel.send(&Prepared::Err(error.to_string()), &[])?;
         return Ok(super::FAILED);
     }
-    let streams = prepare(&channel, &plan, pipes)?;
+    let (heard_stops, stops) = io::pipe()?;
+    let streams = prepare(&channel, &plan, pipes, heard_stops.into())?;
+    let ([has_keyboard, ..], [input, ..]) = (plan.on_terminal, &streams);
+    let group = has_keyboard.then(|| job::foreground_group(input.as_fd())).transpose();
+    let group = group.map_err(during("make a process group"))?;
 
     let program = Arc::new(Mutex::new(None));
     while !matches!(serve_one(&channel, &program)?, Request::Start) {}
@@ -92,12 +103,12 @@ pub(super) fn run() -> io::Result<i32> {
         process::exit(KILLED);
     })?;
     limit_processes(plan.max_processes).map_err(during("limit the number of processes"))?;
-    let started = start(plan, streams)?;
-    *starting = started.ok();
+    let started = start(plan, streams, group)?;
+    *starting = started.ok().map(|pid| Job::new(pid, stops.into()));
     drop(starting);
 
     match started {
-        Ok(pid) => reap_until(pid),
+        Ok(pid) => reap_until(pid, &program),
         Err(status) => Ok(status),
     }
 }
@@ -126,7 +137,12 @@ fn limit_processes(most: u32) -> rustix::io::Result<()> {
 }
 
 /// Makes what the supervisor needs from inside, and sends it. Returns the program's three streams.
-fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[OwnedFd; 3]> {
+fn prepare(
+    channel: &Channel,
+    plan: &Plan,
+    pipes: Vec<OwnedFd>,
+    stops: OwnedFd,
+) -> io::Result<[OwnedFd; 3]> {
     for (path, contents) in &plan.files {
         fs::write(path, contents)?;
     }
@@ -135,7 +151,7 @@ fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[O
     let relay = UnixListener::bind(RELAY_SOCKET).map_err(during("listen for the relay"))?;
     let this_process = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty())
         .map_err(during("open a pidfd"))?;
-    let mut outgoing = vec![this_process.as_fd(), proxy.as_fd(), relay.as_fd()];
+    let mut outgoing = vec![this_process.as_fd(), proxy.as_fd(), relay.as_fd(), stops.as_fd()];
 
     let mut terminal = None;
     if plan.on_terminal.contains(&true) {
@@ -148,7 +164,6 @@ fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[O
             rustix::io::fcntl_setfd(side, rustix::io::FdFlags::CLOEXEC)?;
         }
         if input {
-            // The program shares our session and group, so it is in the foreground from its start.
             rustix::process::ioctl_tiocsctty(&terminal.slave)
                 .map_err(during("take the terminal"))?;
         }
@@ -165,12 +180,19 @@ fn prepare(channel: &Channel, plan: &Plan, pipes: Vec<OwnedFd>) -> io::Result<[O
 }
 
 /// Starts the program. If it cannot, says so as a shell would, and gives a shell's status.
-fn start(plan: Plan, [input, output, error]: [OwnedFd; 3]) -> io::Result<Result<Pid, i32>> {
+fn start(
+    plan: Plan,
+    [input, output, error]: [OwnedFd; 3],
+    group: Option<Pid>,
+) -> io::Result<Result<Pid, i32>> {
     let (name, arguments) = plan.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut complaints = File::from(error.try_clone()?);
     #[expect(clippy::disallowed_methods, reason = "this is the program that is confined")]
     let mut command = Command::new(name);
     command.args(arguments).env_clear().envs(plan.env).stdin(input).stdout(output).stderr(error);
+    if let Some(group) = group {
+        command.process_group(group.as_raw_pid());
+    }
     match command.spawn() {
         Ok(child) => Ok(Ok(Pid::from_child(&child))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -186,14 +208,21 @@ fn start(plan: Plan, [input, output, error]: [OwnedFd; 3]) -> io::Result<Result<
 }
 
 /// Waits for a request, and does what it asks, unless that is to start.
-fn serve_one(channel: &Channel, program: &Mutex<Option<Pid>>) -> io::Result<Request> {
+fn serve_one(channel: &Channel, program: &Mutex<Option<Job>>) -> io::Result<Request> {
     let (request, _) = channel.receive()?;
     match request {
         Request::Start => {}
-        Request::Signal(number) => match program.try_lock_for(START_WAIT).and_then(|pid| *pid) {
-            Some(program) => pass_on(number, program),
+        Request::Suspend => {
+            // A program that is still starting is not ours to stop yet, and must not run on.
+            let mut job = program.try_lock_for(START_WAIT).ok_or(io::ErrorKind::TimedOut)?;
+            job.iter_mut().for_each(Job::suspend);
+            channel.send(&(), &[])?;
+        }
+        Request::Resume => program.lock().iter_mut().for_each(Job::resume),
+        Request::Signal(number) => match program.try_lock_for(START_WAIT).as_deref() {
+            Some(Some(job)) => job.pass_on(number),
             // It has not started, and would have died of the signal.
-            None => process::exit(128 + number),
+            _ => process::exit(128 + number),
         },
         Request::Listen(port) => match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
             Ok(listener) => channel.send(&Listening::Ok(()), &[listener.as_fd()])?,
@@ -203,27 +232,22 @@ fn serve_one(channel: &Channel, program: &Mutex<Option<Pid>>) -> io::Result<Requ
             }
         },
     }
+    if let Some(Some(job)) = program.try_lock_for(Duration::from_millis(100)).as_deref_mut() {
+        job.hold()?;
+    }
     Ok(request)
 }
 
-fn pass_on(number: i32, program: Pid) {
-    // A failure means that the program has just ended.
-    let _ = match Signal::from_named_raw(number) {
-        // A keyboard sends these to the whole group. The first process of a namespace ignores them.
-        Some(signal @ (Signal::INT | Signal::QUIT)) => {
-            rustix::process::kill_current_process_group(signal)
-        }
-        Some(signal) => rustix::process::kill_process(program, signal),
-        None => Ok(()),
-    };
-}
-
 /// Collects orphans until the program itself ends, and gives its status.
-fn reap_until(program: Pid) -> io::Result<i32> {
+fn reap_until(program: Pid, job: &Mutex<Option<Job>>) -> io::Result<i32> {
     loop {
-        if let Some((pid, status)) = retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))?
+        if let Some((pid, status)) = retry_on_intr(|| rustix::process::wait(WaitOptions::UNTRACED))?
             && pid == program
         {
+            if status.stopped() {
+                job.lock().iter_mut().for_each(Job::report_stop);
+                continue;
+            }
             let signalled = status.terminating_signal().map(|signal| 128 + signal);
             return Ok(status.exit_status().or(signalled).unwrap_or(KILLED));
         }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group, pidfd_send_signal};
+use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
@@ -15,7 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::linux::channel::{Channel, blocking};
 use crate::linux::helper::init::{KILLED, Listening, Request};
-use crate::linux::terminal::Terminal;
+use crate::linux::terminal::{Event, Terminal};
 
 /// How long a sandbox that has been ended gets to deliver its last output.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
@@ -52,6 +53,12 @@ impl Control {
         let _sending = self.sending.lock();
         self.channel.send(request, &[])
     }
+
+    fn ask<T: DeserializeOwned>(&self, request: &Request) -> io::Result<(T, Vec<OwnedFd>)> {
+        let _awaiting_answer = self.awaiting_answer.lock();
+        self.send(request)?;
+        self.channel.receive()
+    }
 }
 
 impl Child {
@@ -82,6 +89,10 @@ impl Child {
 
     pub(super) fn loopback(&self) -> Loopback {
         Loopback(Arc::clone(&self.control))
+    }
+
+    pub(crate) fn brake(&self) -> Brake {
+        Brake(Arc::clone(&self.control))
     }
 
     /// Makes a pipe for each stream, and gives the program's ends.
@@ -116,22 +127,26 @@ impl Child {
     }
 
     /// Waits for the program's status, which is 128 plus the number of a signal that ended it.
-    /// On a terminal, signals and resizes are passed on meanwhile. It is safe to cancel.
+    /// On a terminal, signals and resizes are passed on meanwhile. It is safe to cancel, but
+    /// for a suspension that is under way, after which the sandbox can only be killed.
     pub(crate) async fn wait(&mut self) -> io::Result<i32> {
         let status = loop {
-            let next_signal = async {
+            let next_event = async {
                 match &mut self.terminal {
-                    Some(terminal) => terminal.next_signal().await,
+                    Some(terminal) => terminal.next_event().await,
                     None => std::future::pending().await,
                 }
             };
-            tokio::select! {
+            let event = tokio::select! {
                 status = self.bubblewrap.wait() => break status?,
-                signal = next_signal => {
-                    // A failure means that the sandbox has just ended.
-                    let _ = self.control.send(&Request::Signal(signal));
-                }
-                () = sleep(CONTINUE_INTERVAL) => {}
+                event = next_event => event,
+                () = sleep(CONTINUE_INTERVAL) => Event::Tick,
+            };
+            if let Some(terminal) = &mut self.terminal
+                && let Some(signal) = terminal.handle(event).await
+            {
+                // A failure means that the sandbox has just ended.
+                let _ = self.control.send(&Request::Signal(signal.as_raw()));
             }
             self.signal_init(Signal::CONT);
             self.signal_bubblewrap(Signal::CONT);
@@ -193,6 +208,21 @@ impl Drop for Child {
     }
 }
 
+/// Stops and continues all that is in a sandbox.
+#[derive(Debug)]
+pub(crate) struct Brake(Arc<Control>);
+
+impl Brake {
+    pub(crate) async fn apply(&self) -> io::Result<()> {
+        let control = Arc::clone(&self.0);
+        blocking(move || control.ask::<()>(&Request::Suspend).map(drop)).await
+    }
+
+    pub(crate) fn release(&self) -> io::Result<()> {
+        self.0.send(&Request::Resume)
+    }
+}
+
 /// The sandbox's own `127.0.0.1`.
 #[derive(Clone, Debug)]
 pub(crate) struct Loopback(Arc<Control>);
@@ -200,12 +230,8 @@ pub(crate) struct Loopback(Arc<Control>);
 impl Loopback {
     pub(crate) async fn listen(&self, port: u16) -> io::Result<TcpListener> {
         let control = Arc::clone(&self.0);
-        let (answer, mut descriptors) = blocking(move || {
-            let _awaiting_answer = control.awaiting_answer.lock();
-            control.send(&Request::Listen(port))?;
-            control.channel.receive::<Listening>()
-        })
-        .await?;
+        let (answer, mut descriptors) =
+            blocking(move || control.ask::<Listening>(&Request::Listen(port))).await?;
         answer.map_err(io::Error::from_raw_os_error)?;
         tcp_listener(descriptors.pop())
     }
