@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 use crate::error::Result;
 use crate::home::ClientHome;
 use crate::json_file::JsonFile;
-use crate::server_list::{
-    Later, ListedServer, OLD_TRANSPORT, OWN_LOGIN, Reading, SOME_TOOLS, ServerList,
-};
+use crate::server_list::{Later, ListedServer, OLD_TRANSPORT, OWN_LOGIN, Reading, ServerList};
 use crate::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup, folder_key};
 
 pub(crate) const FACTS: Facts = Facts {
@@ -37,11 +35,11 @@ pub(crate) const FACTS: Facts = Facts {
 };
 
 const STATE: &str = ".claude.json";
-const SETTINGS: &str = ".claude/settings.json";
-const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+pub(crate) const SETTINGS: &str = ".claude/settings.json";
+pub(crate) const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
 /// Sub-agents are among them, since they can make worktrees and have tools of their own.
-const OWN_TOOLS: &[&str] = &[
+pub(crate) const OWN_TOOLS: &[&str] = &[
     "Agent",
     "Bash",
     "CronCreate",
@@ -72,11 +70,9 @@ fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     let this_project = ["projects", folder_key(project)?];
 
     let mut rejected = state.list(&this_project, "disabledMcpjsonServers");
-    let mut rules = Vec::new();
     for path in [home.join(SETTINGS), project.join(SETTINGS), project.join(LOCAL_SETTINGS)] {
         let settings = JsonFile::read(path)?;
         rejected.extend(settings.list(&[], "disabledMcpjsonServers"));
-        rules.extend(["deny", "ask"].iter().flat_map(|kind| settings.list(&["permissions"], kind)));
     }
     let mut shared_servers = shared.get(&[], "mcpServers");
     if let Some(servers) = shared_servers.as_object_mut() {
@@ -89,14 +85,7 @@ fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     list.add_own(&state.path, state.get(&this_project, "mcpServers"));
 
     let disabled = state.list(&this_project, "disabledMcpServers");
-    let mut found = list.found(|name, _| !disabled.contains(name), define);
-    for server in &mut found {
-        // Behind the gateway its tools have other names, which the rule would miss.
-        if rules.iter().any(|rule| rule.split("__").take(2).eq(["mcp", &server.name])) {
-            server.definition = Err(format!("{SOME_TOOLS} (`permissions`)"));
-        }
-    }
-    Ok(found)
+    Ok(list.found(|name, _| !disabled.contains(name), define))
 }
 
 fn define(listed: &ListedServer) -> Reading {

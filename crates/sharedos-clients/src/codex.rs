@@ -4,9 +4,7 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::home::ClientHome;
-use crate::server_list::{
-    Later, ListedServer, OWN_FOLDER, OWN_LOGIN, Reading, SOME_TOOLS, ServerList,
-};
+use crate::server_list::{Later, ListedServer, OWN_FOLDER, OWN_LOGIN, Reading, ServerList};
 use crate::toml_file::TomlFile;
 use crate::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup, folder_key};
 
@@ -28,11 +26,11 @@ pub(crate) const FACTS: Facts = Facts {
     gateway_settings,
 };
 
-const SETTINGS: &str = ".codex/config.toml";
+pub(crate) const SETTINGS: &str = ".codex/config.toml";
 const GATEWAY_TABLE: [&str; 2] = ["mcp_servers", GATEWAY];
 
 /// The features that give it tools of its own.
-const OWN_TOOLS: &[&str] =
+pub(crate) const OWN_TOOLS: &[&str] =
     &["apps", "browser_use", "computer_use", "image_generation", "shell_tool", "view_image"];
 
 /// A server gets few variables besides those that its table names.
@@ -50,7 +48,6 @@ fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
 
 fn define(listed: &ListedServer) -> Reading {
     listed.refuse(&["oauth", "oauth_resource", "scopes", "http_headers_helper"], OWN_LOGIN)?;
-    listed.refuse(&["enabled_tools", "disabled_tools"], SOME_TOOLS)?;
     listed.refuse(&["cwd"], OWN_FOLDER)?;
 
     let mut definition = ServerDefinition {
@@ -81,7 +78,6 @@ fn define(listed: &ListedServer) -> Reading {
 
 fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     let mut settings = TomlFile::read(setup.home.join(SETTINGS))?;
-    settings.set(&[], "approval_policy", "never")?;
     settings.set(&[], "sandbox_mode", "danger-full-access")?;
     settings.set(&[], "check_for_update_on_startup", false)?;
     settings.set(&["analytics"], "enabled", false)?;

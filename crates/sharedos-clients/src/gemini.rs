@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::home::ClientHome;
 use crate::json_file::JsonFile;
 use crate::server_list::{
-    Later, ListedServer, OLD_TRANSPORT, OWN_FOLDER, OWN_LOGIN, Reading, SOME_TOOLS, ServerList,
+    Later, ListedServer, OLD_TRANSPORT, OWN_FOLDER, OWN_LOGIN, Reading, ServerList,
     respell_references,
 };
 use crate::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup, folder_key};
@@ -38,18 +38,9 @@ pub(crate) const FACTS: Facts = Facts {
     gateway_settings,
 };
 
-const SETTINGS: &str = ".gemini/settings.json";
+pub(crate) const SETTINGS: &str = ".gemini/settings.json";
 
-/// No setting turns the prompts off, but a policy can.
-const ALLOW_ALL: &str = r#"# SharedOS confines this client, so it need not ask.
-[[rule]]
-toolName = "*"
-decision = "allow"
-priority = 900
-allowRedirection = true
-"#;
-
-const OWN_TOOLS: &[&str] = &[
+pub(crate) const OWN_TOOLS: &[&str] = &[
     "activate_skill",
     "enter_plan_mode",
     "glob",
@@ -94,7 +85,6 @@ fn define(listed: &ListedServer) -> Reading {
     }
     listed.refuse(&["tcp"], OLD_TRANSPORT)?;
     listed.refuse(&["oauth", "authProviderType"], OWN_LOGIN)?;
-    listed.refuse(&["includeTools", "excludeTools"], SOME_TOOLS)?;
     listed.refuse(&["cwd"], OWN_FOLDER)?;
 
     let http_url: Option<String> = listed.field("httpUrl")?;
@@ -123,12 +113,7 @@ fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
 
     let folders = JsonFile::read(setup.home.join(".gemini/trustedFolders.json"))?;
     folders.set(&[], folder_key(&setup.project)?, "TRUST_FOLDER")?;
-
-    let policy = SettingsFile {
-        path: setup.home.join(".gemini/policies/sharedos.toml"),
-        contents: ALLOW_ALL.to_owned(),
-    };
-    Ok(vec![settings.finish(), folders.finish(), policy])
+    Ok(vec![settings.finish(), folders.finish()])
 }
 
 fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {

@@ -51,6 +51,15 @@ impl JsonFile {
         find().unwrap_or_default()
     }
 
+    /// The keys of a section, in the file's order.
+    pub(crate) fn keys(&self, section: &[&str]) -> Vec<String> {
+        let top = self.root.object_value();
+        let object =
+            top.and_then(|top| section.iter().try_fold(top, |it, name| it.object_value(name)));
+        let properties = object.iter().flat_map(CstObject::properties);
+        properties.filter_map(|property| property.name()?.decoded_value().ok()).collect()
+    }
+
     /// The texts in a setting that is a list.
     pub(crate) fn list(&self, section: &[&str], key: &str) -> Vec<String> {
         let list = self.get(section, key);
@@ -70,10 +79,15 @@ impl JsonFile {
 
     /// Sets it after all others, for a section in which the order counts.
     pub(crate) fn set_last(&self, section: &[&str], key: &str, value: impl Into<Value>) -> Result {
-        if let Some(property) = self.section(section)?.get(key) {
+        self.remove(section, key)?;
+        self.set(section, key, value)
+    }
+
+    pub(crate) fn remove(&self, section: &[&str], key: &str) -> Result {
+        while let Some(property) = self.section(section)?.get(key) {
             property.remove();
         }
-        self.set(section, key, value)
+        Ok(())
     }
 
     /// Adds those of `items` that the list lacks.

@@ -9,6 +9,7 @@ mod home;
 mod json_file;
 mod opencode;
 pub mod references;
+mod restrictions;
 mod sandbox_home;
 mod server_list;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use sharedos_files::read_text;
 
 pub use crate::error::{Error, Result};
 pub use crate::home::ClientHome;
+pub use crate::restrictions::{Conditions, Keeper, Restriction, Surroundings};
 
 /// The name of the gateway among a client's MCP servers.
 const GATEWAY: &str = "sharedos";

@@ -45,16 +45,16 @@ pub(crate) const FACTS: Facts = Facts {
 };
 
 /// Both lists go from the weakest file to the strongest.
-const HOME_FILES: [&str; 3] = [
+pub(crate) const HOME_FILES: [&str; 3] = [
     ".config/opencode/config.json",
     ".config/opencode/opencode.json",
     ".config/opencode/opencode.jsonc",
 ];
-const PROJECT_FILES: [&str; 4] =
+pub(crate) const PROJECT_FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 
 /// The permissions of its own tools. `edit` stands for all that write.
-const OWN_TOOLS: [&str; 10] =
+pub(crate) const OWN_TOOLS: [&str; 10] =
     ["bash", "edit", "glob", "grep", "lsp", "read", "skill", "task", "webfetch", "websearch"];
 
 fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
@@ -90,10 +90,8 @@ fn define(listed: &ListedServer) -> Reading {
 }
 
 fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
-    let settings =
-        strongest_file(setup.home.folder(), &HOME_FILES, ".config/opencode/opencode.json")?;
+    let settings = home_file(setup.home.folder())?;
     add_gateway(&settings, setup)?;
-    settings.set(&[], "permission", json!({ "*": "allow" }))?;
     settings.set(&[], "autoupdate", false)?;
     settings.set(&[], "share", "disabled")?;
     // Its snapshots run git over the whole project, which the sandbox shows only in part.
@@ -118,6 +116,11 @@ fn deny_own_tools(settings: &JsonFile, section: &[&str]) -> Result {
         settings.set_last(&permission, tool, "deny")?;
     }
     Ok(())
+}
+
+/// The file that has the last word in a `HOME` of the sandbox.
+pub(crate) fn home_file(home: &Path) -> Result<JsonFile> {
+    strongest_file(home, &HOME_FILES, ".config/opencode/opencode.json")
 }
 
 fn strongest_file(folder: &Path, names: &[&str], otherwise: &str) -> Result<JsonFile> {

@@ -7,21 +7,25 @@ use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, mkdirat, openat, statat, unlinkat};
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, mkdirat, openat, statat, unlinkat};
 use rustix::io::Errno;
 use sharedos_files::AtomicFile;
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
 use crate::error::{Error, Result};
-use crate::{Client, ClientHome, Setup};
+use crate::{Client, ClientHome, SettingsFile, Setup};
 
 impl Client {
     /// Merges its settings for the sandbox into those that `setup.home` has.
     pub fn write_sandbox_settings(self, setup: &Setup) -> Result {
-        merge(self, setup).map_err(|problem| {
+        let settings = |home: &Path| {
+            self.sandbox_settings(&Setup { home: ClientHome::plain(home), ..setup.clone() })
+        };
+        merge(setup.home.folder(), settings).map(drop).map_err(|problem| {
             let (name, home) = (self.name(), setup.home.folder().display());
             Error::new(format!(
                 "the settings of {name} in {home} were not written: {problem}; mend or delete them"
@@ -30,30 +34,50 @@ impl Client {
     }
 }
 
-fn merge(client: Client, setup: &Setup) -> Result {
-    let home = setup.home.folder();
+/// Writes the files that `settings` makes of those in a home, and returns their paths below it.
+pub(crate) fn merge(
+    home: &Path,
+    settings: impl Fn(&Path) -> Result<Vec<SettingsFile>>,
+) -> Result<Vec<PathBuf>> {
     DirBuilder::new().recursive(true).mode(0o700).create(home)?;
 
     // The client's settings are read by path, so they are read from a copy that holds no link.
     let copy = tempfile::tempdir_in(home.parent().unwrap_or(home))?;
-    let in_copy = Setup { home: ClientHome::plain(copy.path()), ..setup.clone() };
     let in_home = |path: &Path| {
         HomeFile::open(home, path.strip_prefix(copy.path()).map_err(io::Error::other)?)
     };
-    for file in client.sandbox_settings(&in_copy)? {
+    for file in settings(copy.path())? {
         if let Some(bytes) = in_home(&file.path)?.read()? {
             fs::create_dir_all(file.path.parent().unwrap_or(copy.path()))?;
             fs::write(&file.path, bytes)?;
         }
     }
-    for file in client.sandbox_settings(&in_copy)? {
+    let files = settings(copy.path())?;
+    for file in &files {
         // A client that is running may be about to write the file itself.
         if fs::read_to_string(&file.path).ok().as_ref() != Some(&file.contents) {
             let HomeFile { folder, name } = in_home(&file.path)?;
             AtomicFile::in_folder(folder, &name)?.replace_with(file.contents.as_bytes())?;
         }
     }
-    Ok(())
+    Ok(files.iter().filter_map(|it| Some(it.path.strip_prefix(copy.path()).ok()?.into())).collect())
+}
+
+/// Removes the files in `folder` that are not among `kept`. Both are paths below `home`.
+pub(crate) fn remove_others(home: &Path, folder: &str, kept: &[PathBuf]) -> Result {
+    let remove = || {
+        let opened = HomeFile::open(home, &Path::new(folder).join("any"))?.folder;
+        for entry in Dir::read_from(&opened)? {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            let is_file = kind_of(&opened, name).is_some_and(|kind| kind != FileType::Directory);
+            if is_file && !kept.contains(&Path::new(folder).join(name)) {
+                unlinkat(&opened, name, AtFlags::empty())?;
+            }
+        }
+        io::Result::Ok(())
+    };
+    Ok(remove()?)
 }
 
 /// A name in an open folder.

@@ -14,7 +14,6 @@ pub(crate) type Reading<T = ServerDefinition> = Result<T, String>;
 
 pub(crate) const OLD_TRANSPORT: &str = "it speaks neither stdio nor streamable HTTP";
 pub(crate) const OWN_LOGIN: &str = "the client logs in to it";
-pub(crate) const SOME_TOOLS: &str = "the client offers only some of its tools";
 pub(crate) const OWN_FOLDER: &str = "it starts in a folder of its own";
 
 /// What a server does to an earlier one of the same name.

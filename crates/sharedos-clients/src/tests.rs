@@ -149,7 +149,7 @@ fn a_link_in_the_sandboxs_home_or_the_project_is_refused() {
 fn a_server_that_would_work_differently_is_left_with_a_reason() {
     let servers = json!({ "mcpServers": {
         "a": { "type": "sse", "url": "https://example.com/sse" },
-        "b": { "command": "b", "excludeTools": ["delete"] },
+        "b": { "command": "b", "cwd": "/srv" },
         "c": { "command": "c", "env": { "KEY": "${KEY:-none}" } },
         "d": { "command": "d", "args": "hunter2" },
         "e": {},
@@ -159,7 +159,7 @@ fn a_server_that_would_work_differently_is_left_with_a_reason() {
     let reasons: Vec<_> = found.into_iter().map(|server| server.definition.unwrap_err()).collect();
     let expected = [
         "it speaks neither stdio nor streamable HTTP",
-        "the client offers only some of its tools (`excludeTools`)",
+        "it starts in a folder of its own (`cwd`)",
         "it has a `${...}` that is more than a variable's name",
         "its `args` is malformed",
         "it needs either a command or a URL",

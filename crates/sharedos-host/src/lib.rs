@@ -54,7 +54,7 @@ pub use setup::git_history::GitFinding;
 pub use setup::init::Initialised;
 pub use setup::trust::{Change, ConfigChange, Trusted, UnknownStore};
 pub use sharedos_admin::*;
-pub use sharedos_clients::Client;
+pub use sharedos_clients::{Client, Keeper, Restriction};
 pub use sharedos_exec::{Programs, raise_descriptor_limit};
 pub use sharedos_files::journal;
 pub use sharedos_sandbox::{Finding, RELAY_SOCKET, describe_machine};

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use serde_json::json;
 use sharedos_host::text::{list, safe, safe_lines};
-use sharedos_host::{ConnectionPlan, ErrorKind, NewConnection, Project, Question};
+use sharedos_host::{ConnectionPlan, ErrorKind, Keeper, NewConnection, Project, Question};
 use similar::TextDiff;
 
 use super::{init, trust};
@@ -144,16 +144,39 @@ fn show_plan(plan: &ConnectionPlan) {
             "If {name} still uses such a server, no grant or rule applies, and there is no record."
         );
     }
+    show_restrictions(plan);
     for file in &plan.client_files {
         note!("{} is set up for the gateway, and keeps its other settings.", safe(file.display()));
     }
     if !plan.gateway_only && !plan.changes_nothing() {
         note!(
             "In the sandbox, {name} gets settings of its own, with its prompts, sandbox and \
-             telemetry off. Yours stay as they are, and their rules do not apply there."
+             telemetry off. Yours stay as they are."
         );
     }
     show::warnings(&plan.warnings);
+}
+
+fn show_restrictions(plan: &ConnectionPlan) {
+    let mut lines = [const { Vec::new() }; 3];
+    for restriction in &plan.restrictions {
+        let verb = if restriction.asks { "ask" } else { "deny" };
+        let (text, source) = (safe(&restriction.text), safe(restriction.source.display()));
+        let line = format!("  {verb} {text}, from {source}");
+        match restriction.keeper {
+            Keeper::Rule(_) => lines[0].push(line),
+            Keeper::Client => lines[1].push(line),
+            Keeper::Nobody(reason) => lines[2].push(format!("  {text}, from {source}: {reason}")),
+        }
+    }
+    let headings = [
+        "become rules, which also bind commands",
+        "stay with the client, which applies them to its own tools",
+        "cannot be kept",
+    ];
+    for (heading, lines) in headings.iter().zip(lines).filter(|(_, lines)| !lines.is_empty()) {
+        note!("These restrictions of yours {heading}:\n{}", lines.join("\n"));
+    }
 }
 
 async fn confirm(plan: &ConnectionPlan, can_ask: bool) -> Result {
@@ -169,6 +192,14 @@ async fn confirm(plan: &ConnectionPlan, can_ask: bool) -> Result {
 fn summary(plan: &ConnectionPlan, is_dry_run: bool) -> serde_json::Value {
     let left_alone = plan.left_alone.iter();
     let left_alone = left_alone.map(|left| json!({ "server": left.server, "reason": left.reason }));
+    let restrictions = plan.restrictions.iter().map(|it| {
+        let kept_by = match it.keeper {
+            Keeper::Rule(_) => Some("rule"),
+            Keeper::Client => Some("client"),
+            Keeper::Nobody(_) => None,
+        };
+        json!({ "text": it.text, "source": it.source.to_string_lossy(), "asks": it.asks, "keptBy": kept_by })
+    });
     json!({
         "client": plan.client.program(),
         "actor": plan.actor.to_string(),
@@ -178,6 +209,7 @@ fn summary(plan: &ConnectionPlan, is_dry_run: bool) -> serde_json::Value {
         "repositoryAbove": plan.repository_above,
         "moved": plan.moved,
         "leftAlone": left_alone.collect::<Vec<_>>(),
+        "restrictions": restrictions.collect::<Vec<_>>(),
         "clientFiles": plan.client_files,
     })
 }

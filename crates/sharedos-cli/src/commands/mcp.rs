@@ -31,6 +31,7 @@ impl Callers for OneActor {
 
 pub(super) async fn run(project: &Project, acting: Acting) -> Result {
     let host = open::to_act_as(project, &acting).await?;
+    host.adopt_restrictions(&acting.actor);
     let caller = OneActor { host: host.clone(), acting };
     let approval_wait = host.settings().approval_wait;
     let serve = |Running { kernel, servers, .. }| {

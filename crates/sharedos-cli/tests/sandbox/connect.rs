@@ -103,6 +103,67 @@ fn the_users_servers_move_without_their_secrets_and_the_rest_are_named() {
 }
 
 #[test]
+fn the_users_denials_become_rules_for_that_client_alone() {
+    let user = User::new();
+    user.0.put("private/plan", "swordfish");
+    user.0.put("schema.sql", "old");
+    user.0.put("notes", "open");
+    let permissions = json!({
+        "deny": ["Read(./private/**)", "WebFetch(domain:*.example.com)", "Bash(git reset --hard:*)"],
+        "ask": ["Edit(*.sql)"],
+        "defaultMode": "plan",
+    });
+    user.0.put("../home/.claude/settings.json", json!({ "permissions": permissions }).to_string());
+    user.run("connect claude --yes")
+        .expect(0, "also bind commands:\n  deny Read(./private/**)")
+        .expect(0, "its own tools:\n  deny Bash(git reset --hard:*)")
+        .expect(0, "cannot be kept:\n  defaultMode: plan");
+    assert!(!user.config().contains("private/"), "{}", user.config());
+    user.run("connect claude").expect(0, "Nothing has changed");
+
+    let ran = user.run("run -- claude 'cat notes private/plan'").expect(1, "open");
+    assert!(!ran.out.contains("swordfish"));
+    user.run("check read files:/schema.sql").expect(0, "allowed");
+    user.run("run -- claude 'echo new > schema.sql || exit 9'").expect(9, "");
+    user.run("requests").expect(0, "schema.sql");
+
+    user.run("grant agent:claude connect net:/").expect(0, "");
+    user.run("check connect net:/example.org/443").expect(0, "allowed");
+    assert!(user.run("check connect net:/a.example.com/443").out.contains("denied"));
+    user.run("grant agent:other read files:/").expect(0, "");
+    user.run("check read files:/private/plan --as agent:other").expect(0, "allowed");
+}
+
+#[test]
+fn denials_are_brought_up_to_date_at_each_start() {
+    let user = User::new();
+    let deny = |entries: &[&str]| {
+        let settings = json!({ "permissions": { "deny": entries } });
+        user.0.put(".claude/settings.local.json", settings.to_string());
+    };
+    let is_denied = |tool: &str| {
+        user.run(&format!("check call my-work:/tools/{tool}")).out.contains("personal-claude-")
+    };
+    user.lists_servers("../home/.claude.json", json!({ "My Work": work_server(json!({})) }));
+    deny(&["mcp__My_Work__send_mail", "mcp__My_Work__gone"]);
+    user.run("connect claude --yes").expect(0, "go behind the gateway");
+    assert!(is_denied("send_mail") && !is_denied("refund"));
+    user.run("call my-work.refund {}").expect(0, "done");
+    user.run("run -- claude 'echo {} > ~/.claude/settings.json'").expect(0, "");
+
+    deny(&["mcp__My_Work__refund", "Bash(rm:*)"]);
+    user.run("run -- claude 'cat ~/.claude/settings.json'").expect(0, "Bash(rm:*)");
+    assert!(is_denied("send_mail") && is_denied("refund"));
+    user.run("connect claude --yes").expect(0, "");
+    assert!(!is_denied("send_mail") && is_denied("refund"));
+
+    user.0.put(".claude/settings.local.json", "{");
+    let ran = user.run("run -- claude 'echo started'");
+    assert!(!ran.out.contains("started") && ran.err.contains("settings.local.json"), "{}", ran.err);
+    user.run("run -- sh -c 'echo started'").expect(0, "started");
+}
+
+#[test]
 fn what_came_with_the_repository_needs_a_yes_that_the_option_does_not_give() {
     let user = User::new();
     user.lists_servers(

@@ -68,7 +68,7 @@ impl Host {
         let relay = Relay::starting_on_demand(self, &sandbox);
 
         let context = self.context(acting).await?;
-        self.add_client_setup(&mut program, &context);
+        self.add_client_setup(&mut program, &context)?;
         let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
         relay.shut_down().await;
         // Only then is it known whether the store has taken the ending.

@@ -101,6 +101,11 @@ impl Callers for InSandbox {
         let mut context = context.with_choices(self.host.store.choices(&self.context).await?);
         let at_the_start = &self.context.enabled_tool_namespaces;
         context.enabled_tool_namespaces.retain(|namespace| at_the_start.contains(namespace));
+        // A client has such tools of its own, and ours would be a way round the denials it keeps.
+        if self.host.settings().clients.values().any(|client| client.actor == context.actor) {
+            let doubles = [sharedos_files::NAMESPACE, sharedos_sandbox::shell::NAMESPACE];
+            context.enabled_tool_namespaces.retain(|it| !doubles.contains(&it.as_str()));
+        }
         Ok(context)
     }
 

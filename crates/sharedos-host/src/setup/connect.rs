@@ -8,13 +8,14 @@ mod launch;
 mod personal;
 mod real_settings;
 mod registries;
+mod restrictions;
 
 mod servers;
 
 use std::path::{Path, PathBuf};
 
 use sharedos_admin::{Error, ErrorKind, Result};
-use sharedos_clients::{Client, ClientHome};
+use sharedos_clients::{Client, ClientHome, Restriction};
 use sharedos_ports::Address;
 
 use self::editor::ConfigEditor;
@@ -124,6 +125,8 @@ pub struct ConnectionPlan {
     pub moved: Vec<String>,
     /// Those that do not.
     pub left_alone: Vec<LeftAlone>,
+    /// The denials and asks in the client's settings, each with what will enforce it.
+    pub restrictions: Vec<Restriction>,
     /// The client's own files that will be changed. There are none unless it is `gateway_only`.
     pub client_files: Vec<PathBuf>,
     /// What the operator should know first.
@@ -164,7 +167,6 @@ impl Project {
         let gateway_only = wanted.gateway_only || !can_confine;
 
         let mut editor = ConfigEditor::of(&config.text)?;
-        #[allow(unused_mut)]
         let mut personal = PersonalEditor::of(&config.personal.text, client)?;
         let mut warnings = Vec::new();
         let is_first_time = !settings.clients.contains_key(client.program());
@@ -189,6 +191,10 @@ impl Project {
             }
         }
 
+        let with_servers = self.parse_text(editor.text())?.settings;
+        let restrictions =
+            restrictions::import(&with_servers, client, gateway_only, &mut personal.imported)?;
+
         let planned = self.parse_layers(editor.text(), Some(personal.text()?))?;
         let mut client_files = Vec::new();
         if gateway_only {
@@ -208,6 +214,7 @@ impl Project {
             repository_above,
             moved,
             left_alone,
+            restrictions,
             client_files,
             warnings,
             project: self.clone(),

@@ -37,6 +37,16 @@ impl ConfigEditor {
         &self.original
     }
 
+    /// What `[section.name]` holds, to be changed and put back.
+    pub(super) fn copy_of_subtable(&self, section: &str, name: &str) -> Result<Self> {
+        let mut copy = Self::of("")?;
+        let table = self.document.get(section).and_then(|it| it.get(name)?.as_table_like());
+        for (key, item) in table.iter().flat_map(|table| table.iter()) {
+            copy.document.insert(key, item.clone());
+        }
+        Ok(copy)
+    }
+
     /// Puts all of `content` in the place of `[section.name]`. An empty one leaves no table.
     pub(super) fn replace_subtable(&mut self, section: &str, name: &str, content: &Self) -> Result {
         self.subtable(section, name)?;

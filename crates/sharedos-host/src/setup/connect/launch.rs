@@ -33,7 +33,12 @@ impl Project {
 impl Host {
     /// Gives `program` the keys and the installation of each client that is connected as the
     /// context's actor, and brings that client's settings in the session's home up to date.
-    pub(crate) fn add_client_setup(&self, program: &mut Program, context: &AccessContext) {
+    /// The client itself does not start without its user's denials.
+    pub(crate) fn add_client_setup(
+        &self,
+        program: &mut Program,
+        context: &AccessContext,
+    ) -> Result {
         let settings = self.settings();
         for client in Client::ALL {
             let Some(connected) = settings.clients.get(client.program()) else { continue };
@@ -54,7 +59,14 @@ impl Host {
             if let Err(error) = self.write_home(client, context) {
                 tracing::warn!("{}", safe(error));
             }
+            let name = program.words.first().and_then(|word| Path::new(word).file_name());
+            match self.keep_restrictions(client, context) {
+                Err(error) if name == Some(OsStr::new(client.program())) => return Err(error),
+                Err(error) => tracing::warn!("{}", safe(error)),
+                Ok(()) => {}
+            }
         }
+        Ok(())
     }
 
     pub(super) fn write_default_home(&self, client: Client, actor: &Address) -> Result {

@@ -167,7 +167,7 @@ fn is_same(configured: &ServerSettings, imported: &Imported) -> bool {
 }
 
 /// The nearest name that a server may have in the configuration.
-fn plain_name(name: &str) -> String {
+pub(super) fn plain_name(name: &str) -> String {
     let name = name.to_ascii_lowercase();
     let words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut plain = list(words.filter(|word| !word.is_empty()), "-");
