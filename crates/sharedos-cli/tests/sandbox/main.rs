@@ -49,3 +49,5 @@ mod settling;
 mod shell;
 mod terminal;
 mod undo;
+#[cfg(feature = "peers")]
+mod watchers;

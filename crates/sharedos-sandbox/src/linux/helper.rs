@@ -3,6 +3,7 @@
 //! Namespaces can be made and entered only by a process with one thread, and safe Rust runs no code
 //! between `fork` and `exec`. So the program is started again, with a first argument that names a stage.
 
+pub(super) mod echo;
 pub(super) mod enter;
 pub(super) mod init;
 mod job;
@@ -32,6 +33,7 @@ pub fn run_helper_if_asked() {
         Some(mount::STAGE) => mount::run(arguments),
         Some(enter::STAGE) => enter::run(arguments),
         Some(init::STAGE) => init::run(),
+        Some(echo::STAGE) => echo::run(),
         Some(job::STAGE) => Ok(0),
         Some(notify::STAGE) => notify::run(),
         _ => return,

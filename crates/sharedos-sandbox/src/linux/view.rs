@@ -13,6 +13,7 @@ mod contents;
 mod descriptors;
 mod disk;
 mod drafting;
+mod echo;
 mod effects;
 mod git_files;
 mod judge;
@@ -50,6 +51,7 @@ use parking_lot::Mutex;
 use sharedos_files::journal::{Drafts, EntryWriter};
 use sharedos_ports::ResourceRef;
 
+pub(super) use self::echo::Entrance;
 pub(super) use self::judge::{Act, FILES};
 use self::notifier::Notifier;
 use self::protocol::Protocol;
@@ -86,6 +88,11 @@ impl View {
             }
         })?;
         Ok(Self { state, watcher, wakes })
+    }
+
+    /// Has the file watchers inside hear of the host's edits.
+    pub(crate) fn echo_through(&self, entrance: Entrance) -> io::Result<()> {
+        echo::start(&self.state, entrance)
     }
 
     /// Decides for the barrier's process from now on, and takes in the host's edits so far. It blocks.
@@ -125,6 +132,8 @@ impl View {
 
 impl Drop for View {
     fn drop(&mut self) {
-        self.state.lock().judge.detach();
+        let mut state = self.state.lock();
+        state.judge.detach();
+        state.echoes.stop();
     }
 }

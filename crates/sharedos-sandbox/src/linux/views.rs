@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ use sharedos_ports::{AccessContext, Digest, ResourcePath, ResourceRef, Segment};
 use super::barrier::Barrier;
 use super::mount::Mounts;
 use super::rest_of_tree::RestOfTree;
-use super::view::{Act, View, ViewSpec};
+use super::view::{Act, Entrance, View, ViewSpec};
 use crate::error::Error;
 use crate::options::SandboxOptions;
 use crate::worktree::borrowed_objects;
@@ -83,7 +84,13 @@ impl Views {
                 read_only: options.read_only.clone(),
                 direct: options.direct.clone(),
             };
-            views.push(View::serve(device, spec)?);
+            let view = View::serve(device, spec)?;
+            view.echo_through(Entrance {
+                helper: options.helper.clone(),
+                namespaces: mounts.namespaces().iter().map(OwnedFd::try_clone).collect::<io::Result<_>>()?,
+                mount: mounts.source(views.len()),
+            })?;
+            views.push(view);
         }
         let context = process.context().clone();
         Ok(Self { context, views, mounts, repository, borrowed, rest_of_tree })

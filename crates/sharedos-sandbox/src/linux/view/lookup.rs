@@ -34,6 +34,11 @@ impl State {
         name: &OsStr,
         thread: Thread,
     ) -> io::Result<Lookup> {
+        if self.echoes.come_from(thread)
+            && let Some(pretended) = self.look_up_before_edit(folder, name)
+        {
+            return pretended;
+        }
         let (lookup, file) = match self.look_up_file(folder, name, thread) {
             Ok((lookup, file)) => (Ok(lookup), file),
             Err(error) => (Err(error), None),

@@ -64,7 +64,7 @@ pub(super) struct Node {
     pub(super) generation: Generation,
     pub(super) layer: Layer,
     /// How many times the operating system has been given the node, less what it has forgotten.
-    lookups: u64,
+    pub(super) lookups: u64,
     pub(super) names: Vec<Name>,
     pub(super) descriptors: Vec<FileHandle>,
     /// The process removed the last name that is known.
@@ -75,6 +75,8 @@ pub(super) struct Node {
     pub(super) is_own: bool,
     /// The host has changed the file, and the operating system may still have the old attributes.
     pub(super) is_outdated: bool,
+    /// The host has changed the file, and the watchers inside have yet to hear of it.
+    pub(super) is_unheard: bool,
     /// The content that the cached pages or the cached listing are known to be of.
     pub(super) cached: Option<Stamp>,
     /// Keeps others out of a file that is shared memory, for as long as it is open.
@@ -96,6 +98,7 @@ impl Node {
             has_lost_name: false,
             is_own: false,
             is_outdated: false,
+            is_unheard: false,
             cached: None,
             claim: None,
             children: HashMap::default(),
@@ -123,6 +126,7 @@ impl Node {
         let found = attributes(known.ino, metadata)?;
         if (Stamp::of(&known), known.perm) != (Stamp::of(&found), found.perm) {
             self.is_outdated = true;
+            self.is_unheard = true;
             self.is_own = false;
         }
         self.attributes = found;

@@ -55,6 +55,17 @@ impl Protocol {
         waiting::serve(&self.state, Thread(request.pid()), act, |outcome| send(reply, outcome));
     }
 
+    /// Whether the request only repeats an edit of the host's, and so must change nothing.
+    fn is_echo(&self, request: &Request) -> bool {
+        self.state.lock().echoes.come_from(Thread(request.pid()))
+    }
+
+    /// Answers an echo's request to make what is there already.
+    fn pretend_to_make(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        self.state.lock().echoes.end_pretence();
+        self.lookup(request, folder, name, reply);
+    }
+
     fn file(&self, handle: FileHandle) -> io::Result<Arc<File>> {
         self.state.lock().tree.descriptors.file(handle).cloned()
     }
@@ -181,6 +192,9 @@ impl Filesystem for Protocol {
         _: bool,
         reply: ReplyAttr,
     ) {
+        if self.is_echo(request) {
+            return self.getattr(request, node, handle, reply);
+        }
         let thread = Thread(request.pid());
         let new = NewAttributes { mode, user, group, size, accessed, modified, handle, thread };
         self.serve(request, reply, send_attributes, move |state| {
@@ -208,6 +222,9 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        if self.is_echo(request) {
+            return self.pretend_to_make(request, folder, name, reply);
+        }
         let act = at(folder, name, move |state, dentry| state.make_special(dentry, mode));
         self.serve(request, reply, send_entry, act);
     }
@@ -222,6 +239,9 @@ impl Filesystem for Protocol {
         _: Owner,
         reply: ReplyEntry,
     ) {
+        if self.is_echo(request) {
+            return self.pretend_to_make(request, folder, name, reply);
+        }
         let act = at(folder, name, move |state, dentry| state.make_folder(dentry, mode));
         self.serve(request, reply, send_entry, act);
     }
@@ -253,6 +273,9 @@ impl Filesystem for Protocol {
     }
 
     fn unlink(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        if self.is_echo(request) {
+            return reply.ok();
+        }
         let act = at(folder, name, |state, dentry| state.remove(dentry, false));
         self.serve(request, reply, send_done, act);
     }

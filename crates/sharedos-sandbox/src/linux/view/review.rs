@@ -37,6 +37,7 @@ impl State {
     /// Takes in what the host has reported.
     pub(super) fn review_edits(&mut self, events: Vec<InotifyEvent>) -> Outdated {
         let mut reported = HashMap::<INodeNo, HashSet<Segment>>::default();
+        let mut new_names = HashSet::default();
         let mut store_files = HashSet::default();
         for InotifyEvent { mask, wd, name, .. } in events {
             if mask.contains(AddWatchFlags::IN_Q_OVERFLOW) {
@@ -49,6 +50,9 @@ impl State {
                 self.tree.nodes.watch_ended(wd);
             } else if let Some(folder) = self.tree.nodes.watches.folder(wd) {
                 let segment = name.and_then(|name| Segment::new(name.to_str()?).ok());
+                if mask.intersects(AddWatchFlags::IN_CREATE | AddWatchFlags::IN_MOVED_TO) {
+                    new_names.extend(segment.clone().map(|segment| Name { folder, segment }));
+                }
                 reported.entry(folder).or_default().extend(segment);
             }
         }
@@ -69,9 +73,12 @@ impl State {
             self.expire_attributes(number);
             for segment in segments {
                 let name = Name { folder: number, segment };
+                let before = self.holder_of(&name);
                 if let Some(file) = self.review_name(folder.as_ref(), &name, &mut outdated) {
                     self.review_reported_file(file, &mut outdated);
                 }
+                let is_new = new_names.contains(&name);
+                self.echo(name, before, is_new);
             }
         }
         outdated

@@ -14,6 +14,7 @@ use sharedos_kernel::Permit;
 use sharedos_ports::{Digest, ResourcePath, ResourceRef};
 
 use super::disk::HostFile;
+use super::echo::Echoes;
 use super::effects::Effects;
 use super::judge::{FILES, Judge};
 use super::overlay::Overlay;
@@ -30,6 +31,7 @@ pub(super) struct State {
     pub(super) tracked: TrackedFiles,
     pub(super) direct: Vec<ResourcePath>,
     device: Arc<File>,
+    pub(super) echoes: Echoes,
     /// The nodes that changed while the operating system was still taking in their lookup.
     pub(super) unannounced: HashSet<INodeNo>,
     /// The paths whose drafts may have changed, and whose cached names have yet to be reviewed.
@@ -54,6 +56,7 @@ impl State {
             tracked: TrackedFiles::new(root, repository),
             direct: spec.direct.clone(),
             device,
+            echoes: Echoes::default(),
             unannounced: HashSet::default(),
             redrafted: Vec::new(),
             exclude_writer: None,
