@@ -8,17 +8,20 @@ import tempfile
 from pathlib import Path
 
 from clients import CLIENTS
+from denials import Denials
 from project import Project
 from trials import Confined, GatewayOnly, Trial
 
 # Clients read these whatever their home is.
 MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
+KINDS = (Confined, GatewayOnly, Denials)
+CHECKS = list(dict.fromkeys(check for kind in KINDS for check in kind.checks))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="cargo xtask clients")
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CLIENTS))
-    parser.add_argument("--mode", choices=[Confined.mode, GatewayOnly.mode], help="try only one")
+    parser.add_argument("--mode", choices=[kind.mode for kind in KINDS], help="try only one")
     parser.add_argument("--keep", action="store_true", help="keep the logs even if all goes well")
     parser.add_argument("--sharedos", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--modules", type=Path, required=True, help=argparse.SUPPRESS)
@@ -31,13 +34,13 @@ def main() -> int:
     folder = Path(tempfile.mkdtemp(prefix="sharedos-clients-"))
     search_path = link_programs(folder / "bin", options.sharedos, options.modules)
     trials: list[Trial] = []
-    print_row("client", "mode", list(GatewayOnly.checks))
+    print_row("client", "mode", CHECKS)
     for name in dict.fromkeys(options.names or CLIENTS):
-        for kind in (Confined, GatewayOnly):
+        for kind in KINDS:
             if options.mode in (None, kind.mode):
                 trial = kind(CLIENTS[name], Project(folder / f"{name}-{kind.mode}", search_path))
                 trial.run()
-                print_row(name, kind.mode, [verdict(trial, check) for check in GatewayOnly.checks])
+                print_row(name, kind.mode, [verdict(trial, check) for check in CHECKS])
                 trials.append(trial)
 
     for trial in trials:
