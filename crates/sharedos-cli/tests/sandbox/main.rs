@@ -48,6 +48,8 @@ mod session_clearing;
 mod settling;
 mod shell;
 mod terminal;
+#[cfg(feature = "peers")]
+mod toolchains;
 mod undo;
 #[cfg(feature = "peers")]
 mod watchers;

@@ -38,7 +38,7 @@ fn cargo_builds_a_crate_and_builds_it_again_only_after_an_edit() {
 }
 
 /// A project that depends on a tarball, whose package has a program.
-fn with_a_dependency() -> Project {
+pub(crate) fn with_a_dependency() -> Project {
     let project = Project::new(CODER);
     let manifest = json!({ "name": "greet", "version": "1.0.0", "bin": "cli.js" });
     project.put("../package/package.json", manifest.to_string());

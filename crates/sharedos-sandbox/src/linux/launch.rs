@@ -4,6 +4,7 @@
 //! `init` stage in it. That gets the program and its environment over a socket, so that neither shows
 //! in `/proc`, and hands back the listeners before any untrusted code has run.
 
+mod bridges;
 mod bubblewrap;
 mod child;
 mod environment;
@@ -22,6 +23,7 @@ use std::process::Stdio;
 
 use tokio::net::{TcpListener, UnixListener};
 
+use self::bridges::Bridges;
 pub(super) use self::bubblewrap::help as bubblewrap_help;
 pub(crate) use self::child::{Brake, Child, Loopback};
 use self::layout::Layout;
@@ -98,7 +100,8 @@ pub(crate) async fn start(launch: Launch<'_>) -> Result<Started, Error> {
 pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     check_words_and_environment(&launch)?;
     let machine = Machine::of_this_user();
-    let layout = Layout::new(&machine, &launch)?;
+    let mut layout = Layout::new(&machine, &launch)?;
+    let bridges = Bridges::build(&machine, &mut layout, &launch.home.canonicalize()?);
     if let Some(rest) = launch.git.rest_of_tree {
         rest.make_room_for(layout.entries.keys());
     }
@@ -118,7 +121,8 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         }
     };
     let cwd = launch.cwd.unwrap_or_else(|| HOME.into());
-    let mut env = environment::base(&machine, &layout, &cwd);
+    let mut env = bridges.env;
+    env.extend(environment::base(&machine, &layout, &cwd));
     if launch.git.rest_of_tree.is_some() {
         // The root is a mount of its own, at whose top git would stop looking for a repository.
         env.push(("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into()));
@@ -131,6 +135,8 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         cwd: cwd.clone().into(),
         env,
         files: vec![(GIT_SETTINGS.into(), launch.git.settings.text.into_bytes())],
+        folders: bridges.folders,
+        links: bridges.links,
         on_terminal: streams.as_ref().map_or([false; 3], Plumbing::on_terminal),
         max_processes: launch.max_processes.get(),
     };

@@ -10,6 +10,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{self, Command};
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,6 +46,9 @@ pub(in crate::linux) struct Plan {
     pub(in crate::linux) env: Vec<(OsString, OsString)>,
     /// Files to write first, by path.
     pub(in crate::linux) files: Vec<(String, Vec<u8>)>,
+    /// Folders to make, and links with their targets, unless the program has put something there.
+    pub(in crate::linux) folders: Vec<OsString>,
+    pub(in crate::linux) links: Vec<(OsString, OsString)>,
     /// Which of standard input, output and error are to be a terminal.
     pub(in crate::linux) on_terminal: [bool; 3],
     pub(in crate::linux) max_processes: u32,
@@ -145,6 +149,13 @@ fn prepare(
 ) -> io::Result<[OwnedFd; 3]> {
     for (path, contents) in &plan.files {
         fs::write(path, contents)?;
+    }
+    for folder in &plan.folders {
+        drop(fs::create_dir_all(folder));
+    }
+    for (link, target) in &plan.links {
+        drop(Path::new(link).parent().map(fs::create_dir_all));
+        drop(std::os::unix::fs::symlink(target, link));
     }
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))
         .map_err(during("listen for the proxy"))?;

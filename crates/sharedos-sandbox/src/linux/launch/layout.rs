@@ -114,6 +114,17 @@ impl Layout {
         Ok(layout)
     }
 
+    /// Puts a link at `path` if nothing else is there or below, and says whether it did.
+    pub(super) fn add_link(&mut self, path: &Path, target: &Path) -> bool {
+        let is_free = matches!(self.nearest(path), None | Some(MountPoint::EmptyFolder))
+            && !self.entries.keys().any(|other| other.starts_with(path))
+            && !path.components().any(|part| part == Component::ParentDir);
+        if is_free {
+            self.entries.insert(path.to_owned(), MountPoint::Link(target.to_owned()));
+        }
+        is_free
+    }
+
     /// Whether a path of the machine can be there inside.
     pub(super) fn shows(&self, path: &Path) -> bool {
         matches!(

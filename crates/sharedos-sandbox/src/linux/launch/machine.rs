@@ -24,6 +24,8 @@ const SYSTEM: &[&str] = &[
 const ETC: &[&str] = &[
     "alternatives",
     "ca-certificates",
+    "chromium/master_preferences",
+    "chromium.d",
     "crypto-policies",
     "debian_version",
     "fonts",
@@ -54,6 +56,7 @@ const ETC: &[&str] = &[
 
 /// Settings among the system folders, which can hold credentials.
 const SYSTEM_SETTINGS: &[&str] = &[
+    "/etc/chromium.d/apikeys",
     "/usr/local/etc",
     "/usr/local/ssl/private",
     "/usr/local/var",
@@ -68,7 +71,7 @@ struct Toolchain {
     variable: &'static str,
     /// Its usual folder, below the user's home.
     folder: &'static str,
-    /// The parts that are shown, or `""` for all of it.
+    /// The parts that are shown, or `""` for all of it. A last `*` stands for any ending.
     parts: &'static [&'static str],
     /// Whether the variable is set inside. It is not where the tool writes there as it works, and so
     /// must use the sandbox's `HOME`.
@@ -109,6 +112,13 @@ const TOOLCHAINS: &[Toolchain] = &[
     Toolchain::unnamed("UV_TOOL_DIR", ".local/share/uv/tools", &[""]),
     Toolchain::unnamed("PIPX_HOME", ".local/share/pipx", &["venvs", "shared"]),
     Toolchain::unnamed("PNPM_HOME", ".local/share/pnpm", &["pnpm", "global", "nodejs", ".tools"]),
+    Toolchain::unnamed("NPM_CONFIG_PREFIX", ".npm-global", &["bin", "lib/node_modules"]),
+    // Profiles with their cookies lie beside the browsers.
+    Toolchain::unnamed(
+        "PLAYWRIGHT_BROWSERS_PATH",
+        ".cache/ms-playwright",
+        &["chromium*", "firefox*", "webkit*", "ffmpeg*"],
+    ),
     Toolchain::unnamed("BUN_INSTALL", ".bun", &["bin"]),
     Toolchain::unnamed("DENO_INSTALL", ".deno", &["bin"]),
     Toolchain::unnamed("XDG_BIN_HOME", ".local/bin", &[""]),
@@ -139,22 +149,10 @@ impl Machine {
     /// All that is shown by default, if it exists.
     pub(super) fn shown(&self) -> Vec<PathBuf> {
         let mut shown: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();
-        let etc = Path::new("/etc");
-        let in_etc = etc.read_dir().into_iter().flatten().flatten();
-        let in_etc: Vec<_> =
-            in_etc.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        for pattern in ETC {
-            match pattern.strip_suffix('*') {
-                Some(start) => {
-                    let matching = in_etc.iter().filter(|name| name.starts_with(start));
-                    shown.extend(matching.map(|name| etc.join(name)));
-                }
-                None => shown.push(etc.join(pattern)),
-            }
-        }
+        shown.extend(ETC.iter().flat_map(|pattern| matching(Path::new("/etc"), pattern)));
         for toolchain in TOOLCHAINS {
             if let Some(folder) = self.folder_of(toolchain) {
-                shown.extend(toolchain.parts.iter().map(|part| folder.join(part)));
+                shown.extend(toolchain.parts.iter().flat_map(|part| matching(&folder, part)));
             }
         }
         shown
@@ -181,13 +179,30 @@ impl Machine {
         named.filter_map(|toolchain| Some((toolchain.variable, self.folder_of(toolchain)?)))
     }
 
+    pub(super) fn has_program(&self, name: &str) -> bool {
+        self.path.iter().any(|folder| folder.join(name).is_file())
+    }
+
     fn folder_of(&self, toolchain: &Toolchain) -> Option<PathBuf> {
-        let folder = match env::var_os(toolchain.variable).map(PathBuf::from) {
+        self.place_of(toolchain.variable, toolchain.folder).filter(|folder| folder.is_dir())
+    }
+
+    /// The folder that `variable` names, or else the `usual` one below the user's home.
+    pub(super) fn place_of(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        let folder = match env::var_os(variable).map(PathBuf::from) {
             Some(folder) if folder.is_absolute() => folder,
-            _ => self.home.as_ref()?.join(toolchain.folder),
+            _ => self.home.as_ref()?.join(usual),
         };
         // A variable that names the whole home does not name a toolchain.
         let holds_home = self.home.as_ref().is_some_and(|home| home.starts_with(&folder));
-        (folder.is_dir() && !holds_home).then_some(folder)
+        (!holds_home).then_some(folder)
     }
+}
+
+/// The paths in `folder` that `pattern` stands for, in which a last `*` is any ending.
+pub(super) fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let Some(start) = pattern.strip_suffix('*') else { return vec![folder.join(pattern)] };
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let entries = entries.filter(|it| it.file_name().as_encoded_bytes().starts_with(start.as_bytes()));
+    entries.map(|entry| entry.path()).collect()
 }
