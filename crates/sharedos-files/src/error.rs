@@ -32,6 +32,10 @@ impl Problem {
         "not_text",
         "is not UTF-8 or UTF-16 text, so it cannot be changed; delete it and create it anew",
     );
+    pub(crate) const HOLDS_SECRETS: Self = Self(
+        "holds_secrets",
+        "holds secrets that you are not shown, so it cannot be changed or moved; ask its owner",
+    );
     pub(crate) const PARTLY_READ: Self = Self(
         "partial_version",
         "was seen only in part at that version, so replacing it would lose the rest; use edit, or \

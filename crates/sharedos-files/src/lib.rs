@@ -29,6 +29,7 @@ pub mod journal;
 mod path;
 mod protected;
 mod queue;
+mod redacted;
 mod rename;
 mod resolver;
 mod root;
@@ -46,7 +47,9 @@ mod write;
 pub use atomic::AtomicFile;
 pub use journal::Journal;
 pub use root::Files;
-pub use secrets::{Secret, has_git_credentials, without_git_credentials};
+pub use secrets::{
+    ClientSettings, Secret, has_git_credentials, is_secret_argument, without_git_credentials,
+};
 pub use text_file::read_text;
 
 /// The namespace of the file tools, and of the resources that they act on.

@@ -1,10 +1,14 @@
 //! Recognising secrets by what they look like.
 
+mod arguments;
+mod client_settings;
 mod content;
 mod git_config;
 mod placeholders;
 mod tokens;
 mod urls;
 
+pub use self::arguments::is_secret_argument;
+pub use self::client_settings::ClientSettings;
 pub use self::content::Secret;
 pub use self::git_config::{has_git_credentials, without_git_credentials};

@@ -91,6 +91,7 @@ impl Locked<'_> {
     /// Opens the file to change it. This fails on a read-only file, which a rename would replace.
     pub(crate) fn open(&self, expected_version: Option<&str>) -> Result<File> {
         let file = self.name.open_file(OpenOptions::new().append(true))?;
+        self.name.require_no_secrets()?;
         version::check(&file, expected_version, self.name.path)?;
         Ok(file)
     }

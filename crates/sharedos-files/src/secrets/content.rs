@@ -112,7 +112,7 @@ fn has_password(text: &str) -> bool {
 }
 
 /// `DB_PASSWORD_PROD` is, and `TOKEN_URL` and `PUBLIC_KEY` are not.
-fn is_for_a_secret(name: &str) -> bool {
+pub(super) fn is_for_a_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let words: Vec<_> = name.split(['_', '-', '.']).collect();
     let has = |any: &str| any.split(' ').any(|word| words.contains(&word));

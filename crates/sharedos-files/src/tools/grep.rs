@@ -218,6 +218,7 @@ impl Results {
         let mut sink =
             FileSink { results: self, path: name.path, before: Vec::new(), is_binary: false };
         let searched = name.open_file(&mut OpenOptions::new()).and_then(|opened| {
+            let opened = name.redacted(opened)?;
             Ok(searcher.search_reader(matcher, Cancellable(&opened, tree), &mut sink)?)
         });
         if searched.is_err() {

@@ -100,13 +100,15 @@ impl Operation for Read {
     }
 
     fn run(self, tree: &Tree, subject: &ResourceRef) -> Result<Content> {
-        let file = tree.find(&subject.path)?.name().open_file(&mut OpenOptions::new())?;
+        let location = tree.find(&subject.path)?;
+        let file = location.name().open_file(&mut OpenOptions::new())?;
         // Taken first, so that a change during the read makes the version stale and not the text.
         let version = version::of(&file)?;
         let expected = self.expected_version.as_deref();
         if expected.is_some_and(|expected| !version::matches(expected, &version)) {
             return Err(Problem::STALE.at(&subject.path));
         }
+        let file = location.name().redacted(file)?;
         let page = match self.encoding {
             Encoding::Base64 => self.bytes(&file)?,
             Encoding::Text => match self.lines(text::reader(Cancellable(&file, tree)))? {

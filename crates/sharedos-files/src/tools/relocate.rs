@@ -47,6 +47,7 @@ impl Operation for Move {
         let from = source.name();
         let _locked = tree.lock(from)?;
         from.require_file()?;
+        from.require_no_secrets()?;
         let destination = tree.create_parents(target)?;
         let to = destination.name();
         to.require_free()?;

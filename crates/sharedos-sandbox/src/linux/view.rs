@@ -9,6 +9,7 @@
 //! anything, or make an open get the wrong file or old content.
 
 mod changes;
+mod client_files;
 mod contents;
 mod descriptors;
 mod disk;

@@ -9,10 +9,12 @@ use std::path::PathBuf;
 use rustix::fs::{self as sys, AtFlags, Mode};
 
 use super::{Draft, DraftKind, Drafts};
+use crate::ClientSettings;
 use crate::journal::disk::Disk;
 use crate::journal::format::{Author, Header};
 use crate::journal::history::{Location, Source};
 use crate::journal::open_entry::Fate;
+use crate::journal::shelves::unless_absent;
 use crate::journal::state::State;
 use crate::journal::undo::{replace, stage_file};
 use crate::journal::writer::EntryWriter;
@@ -68,6 +70,33 @@ impl Drafts {
             Content::Absence => host.remove(&draft.path)?,
         }
         Ok(())
+    }
+
+    /// As [`write_to_host`](Self::write_to_host). In a client's settings, the secrets that the actor
+    /// was not shown come back in place of their marks, or else nothing is written.
+    pub(super) fn write_keeping_secrets(
+        &self,
+        draft: &Draft,
+        content: Content,
+        entry: &EntryWriter,
+    ) -> io::Result<()> {
+        let disk = &self.owner.disk;
+        let kind = ClientSettings::at(draft.path.split('/'));
+        let Some((kind, host)) = kind.zip(disk.state(&draft.path).as_file().copied()) else {
+            return self.write_to_host(draft, content, entry);
+        };
+        let owners = disk.read(&draft.path, host.size)?;
+        let seen = unless_absent(fs::read(self.file(&draft.path, ".base")))?.unwrap_or_default();
+        let Content::File(mode, mut file) = content else {
+            kind.with_secrets(b"", &owners, &seen)?;
+            return self.write_to_host(draft, content, entry);
+        };
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let whole = kind.with_secrets(&bytes, &owners, &seen)?;
+        // The secrets must not become readable to more users.
+        let mode = if seen == owners { mode } else { mode & (host.mode | 0o700) };
+        self.write_to_host(draft, Content::File(mode, whole.as_slice()), entry)
     }
 
     /// Whether the host has something else at the path of `draft` than when that began.

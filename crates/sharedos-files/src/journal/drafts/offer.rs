@@ -173,7 +173,7 @@ impl Offer {
             let content = self.frozen.content(draft)?.ok_or(ErrorKind::InvalidData)?;
             // Without it, a running command could set the draft aside for this very change.
             let lock = self.live.try_take(&draft.path)?;
-            self.frozen.write_to_host(draft, content, &entry)?;
+            self.frozen.write_keeping_secrets(draft, content, &entry)?;
             match lock {
                 Some(_) if self.is_current(&draft.path) => self.live.discard(&draft.path),
                 _ => self.start_again_from(draft),

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use sharedos_admin::Result;
 use sharedos_exec::Programs;
-use sharedos_files::has_git_credentials;
 use sharedos_files::journal::file_at;
+use sharedos_files::{ClientSettings, has_git_credentials};
 use sharedos_policy::{Alias, AliasKind, DenyRules};
 use sharedos_ports::{Action, ResourceRef};
 
@@ -94,6 +94,7 @@ impl<'a> Survey<'a> {
         });
 
         leads.links = self.follow_links(&leads.links);
+        leads.links.iter().for_each(|link| self.hide_linked_secrets(link));
         self.follow_git(&repositories)?;
         if self.rules.labels_some_files() {
             self.note_labelled_files(&repositories, &mut memory, depth);
@@ -125,6 +126,26 @@ impl<'a> Survey<'a> {
             }
         }
         followed.into_iter().map(|(link, _)| link.clone()).collect()
+    }
+
+    /// A client's settings are cleaned by their name. So a file with a secret is hidden whole if only
+    /// `link`, to it or to its folder, gives it such a name.
+    fn hide_linked_secrets(&mut self, link: &Path) {
+        let kind_of =
+            |path: &Path| ClientSettings::at(path.iter().filter_map(|name| name.to_str()));
+        let in_folder = ClientSettings::NAMES_IN_FOLDER.map(|name| link.join(name));
+        for path in in_folder.iter().map(PathBuf::as_path).chain([link]) {
+            let Some(kind) = kind_of(path) else { continue };
+            let way = Way::of(self.root, path);
+            let has_secret = || {
+                let bytes = fs::File::open(&way.end).and_then(ClientSettings::read);
+                bytes.is_ok_and(|bytes| kind.without_secrets(&bytes, b"").is_some())
+            };
+            let is_shown_whole = way.end.starts_with(self.root) && kind_of(&way.end).is_none();
+            if is_shown_whole && way.end.is_file() && has_secret() {
+                self.protect_as(&way, ".git-credentials", AliasKind::Target);
+            }
+        }
     }
 
     fn way_from_link(&self, link: &Path) -> Option<Way> {

@@ -88,7 +88,7 @@ impl State {
         self.substitute(resource, 0o644, bytes).map(Sight::Shown)
     }
 
-    fn substitute(
+    pub(super) fn substitute(
         &mut self,
         resource: &ResourceRef,
         mode: u32,

@@ -9,6 +9,7 @@ use rustix::fs::{Access, StatVfs};
 use rustix::io::Errno;
 use sharedos_files::Files;
 
+use super::client_files::client_settings_at;
 use super::disk::HostFile;
 use super::git_files::GitFile;
 use super::judge::Act;
@@ -77,8 +78,9 @@ impl State {
         let sight = sight.and_then(|it| self.with_hidden_drafts(&dentry.resource, it, thread));
         if let Ok(Sight::Shown(Seen { mut file, layer })) = sight {
             // Nothing reports when what a substitute is made from changes.
-            let may_change =
-                matches!(layer, Layer::Substitute(_)) || GitFile::at(&dentry.resource).is_some();
+            let may_change = matches!(layer, Layer::Substitute(_))
+                || GitFile::at(&dentry.resource).is_some()
+                || client_settings_at(&dentry.resource).is_some();
             let number = self.tree.nodes.enter(&dentry.name, &mut file, layer)?;
             let mut lookup = self.describe(dentry.name.folder, number)?;
             if may_change {

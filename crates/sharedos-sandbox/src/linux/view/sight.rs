@@ -90,6 +90,9 @@ impl State {
             if let Some(amended) = self.amended_for_git(folder, resource, &sight)? {
                 return Ok(Sight::Shown(amended));
             }
+            if let Some(redacted) = self.without_secrets(resource, &sight)? {
+                return Ok(Sight::Shown(redacted));
+            }
         }
         if matches!(sight, Sight::Hidden)
             && let Some(checked_out) = self.checked_out(resource)?
@@ -128,7 +131,7 @@ impl State {
     /// objects can read all that is tracked anyway, so that is what they are shown.
     ///
     /// If it cannot be had, the name is refused, since most of git then leaves it alone.
-    fn checked_out(&mut self, resource: &ResourceRef) -> io::Result<Option<Seen>> {
+    pub(super) fn checked_out(&mut self, resource: &ResourceRef) -> io::Result<Option<Seen>> {
         let Some(tree) = self.readable_work_tree(resource)? else { return Ok(None) };
         let objects = file_at(&tree.objects()).ok_or(Errno::ACCESS)?;
         let staged = match self.tracked.at(&tree, &relative(&resource.path)) {
