@@ -89,16 +89,13 @@ pub enum Warning {
     /// This server's tools differ from those that were trusted.
     #[error("tools of {0} have changed, and are withheld until you run `sharedos trust`")]
     ToolsAwaitTrust(Namespace),
-    /// A client's settings give a server's variable a value that may be a secret.
-    #[error(
-        "the value of {variable} is not copied, since it may be a secret; for {server} to have it, \
-         set {variable} where you start the client"
-    )]
-    ValueNotCopied {
+    /// A server behind the gateway does not get the values that the client has for it now.
+    #[error("{server} does not get the values that your client has for it now: {reason}")]
+    ValuesNotUpdated {
         /// The server.
         server: String,
-        /// The variable's name.
-        variable: String,
+        /// Why.
+        reason: String,
     },
     /// `[sandbox]` passes on this key of a client's.
     #[error("every actor's commands get {0}; remove it from `pass_env` in [sandbox]")]

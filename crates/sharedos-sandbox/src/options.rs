@@ -106,18 +106,27 @@ pub struct Program {
     pub env: Vec<(OsString, OsString)>,
     /// More of the machine for it alone to read.
     pub read: Vec<PathBuf>,
+    /// Those of its words that hold a secret. The record and the rules get `…` for them.
+    pub secret_words: Vec<OsString>,
 }
 
 impl Program {
     /// A program with no variables or folders of its own.
     pub fn new(words: impl IntoIterator<Item: Into<OsString>>) -> Self {
         let words = words.into_iter().map(Into::into).collect();
-        Self { words, cwd: None, env: Vec::new(), read: Vec::new() }
+        Self { words, cwd: None, env: Vec::new(), read: Vec::new(), secret_words: Vec::new() }
     }
 
     /// Its words as a shell would take them, for the record and for rules.
     pub(crate) fn command_line(&self) -> String {
-        let words: Vec<_> = self.words.iter().map(|word| word.to_string_lossy()).collect();
+        let words: Vec<_> = self
+            .words
+            .iter()
+            .map(|word| match self.secret_words.contains(word) {
+                true => "…".into(),
+                false => word.to_string_lossy(),
+            })
+            .collect();
         let quoter = shlex::Quoter::new().allow_nul(true);
         quoter.join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
     }

@@ -34,6 +34,7 @@ pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
             "trusted": true,
             "changed": trusted.changed,
             "store": store,
+            "personalLayer": trusted.personal.as_ref().map(|(file, _)| file),
             "issued": issued,
             "revoked": trusted.standing.revoked,
         }))?;
@@ -42,6 +43,9 @@ pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
             say!("Revoked {}, which the configuration no longer has.", wording::id(id));
         }
         trusted.standing.issued.iter().try_for_each(announce)?;
+        if let Some((file, text)) = trusted.personal.as_ref().filter(|_| !trusted.changed) {
+            say!("Your personal layer is {}:\n\n{}\n", safe(file.display()), safe_lines(text));
+        }
         say!("{}", if trusted.changed { "Trusted." } else { "Nothing has changed." });
         say!("Grants and the audit trail are kept in {}.", safe(store));
     }

@@ -94,7 +94,7 @@ fn the_users_servers_move_without_their_secrets_and_the_rest_are_named() {
     let before = user.0.text("../home/.claude.json");
 
     let ran = user.run("connect claude --yes").expect(0, "The server old is left alone");
-    let ran = ran.expect(0, "The server keyed is left alone").expect(0, "PASSWORD is not copied");
+    let ran = ran.expect(0, r#""--api-key", "${ARGUMENT_2}""#).expect(0, r#"PASSWORD = "…""#);
     let everything = format!("{}{}{}", user.config(), ran.out, ran.err);
     assert!(!everything.contains("swordfish") && !everything.contains("made-up"), "{everything}");
     assert!(user.config().contains("WORK_TOKEN") && !user.config().contains("untrusted"));
@@ -252,5 +252,6 @@ fn a_short_password_stays_out_and_a_restricted_server_gains_no_tool() {
     user.lists_servers("../home/.claude.json", servers);
     user.0.put("../home/.claude/settings.json", r#"{"permissions": {"deny": ["mcp__c__drop"]}}"#);
     user.run("connect claude --yes").expect(0, "only some of its tools");
-    assert!(!user.config().contains("command = \"db\""), "{}", user.config());
+    let config = user.config();
+    assert!(["hunter", "S3cr3t", "[servers.c]"].iter().all(|it| !config.contains(it)), "{config}");
 }

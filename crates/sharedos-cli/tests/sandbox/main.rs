@@ -38,6 +38,7 @@ mod missing_support;
 mod offers;
 #[cfg(feature = "peers")]
 mod ordinary_work;
+mod personal;
 #[cfg(feature = "peers")]
 mod relay;
 mod resource_limits;

@@ -45,7 +45,9 @@ impl Settings {
     /// Why an unconfined server is not started, if its bare name leads only to an agent's folders.
     pub(crate) fn planted_program(&self, server: &ServerSettings) -> Option<String> {
         let name = server.command.as_ref().filter(|command| !command.contains('/'))?;
-        let is_looked_up = server.sandbox == Some(false) && !server.env.contains_key("PATH");
+        let is_looked_up = server.sandbox == Some(false)
+            && !server.env.contains_key("PATH")
+            && !server.values.contains_key("PATH");
         if !is_looked_up {
             return None;
         }
@@ -64,7 +66,11 @@ impl Settings {
 
     fn code_under(&self, area: &Path, server: &ServerSettings) -> Option<PathBuf> {
         let line = server.command_line(self.folder())?;
-        let search_path = server.env.get("PATH").map_or_else(search_path, OsString::from);
+        let search_path = server
+            .values
+            .get("PATH")
+            .or(server.env.get("PATH"))
+            .map_or_else(search_path, OsString::from);
         // A confined server starts in the root unless the configuration lies under that.
         let folder = if self.folder().starts_with(area) { self.folder() } else { area };
         let own_file = line.file_under(area, &search_path);

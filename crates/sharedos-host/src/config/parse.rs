@@ -8,6 +8,7 @@ use serde::Deserialize;
 use sharedos_admin::input::{length_of_time, parse_duration};
 use sharedos_admin::lookup::nearest;
 use sharedos_admin::{Error, Result, login};
+use sharedos_clients::references;
 use sharedos_mcp::Gateway;
 use sharedos_policy::{DenyRule, DenyRules, LabelRule, Words};
 use sharedos_ports::limits::MAX_WAIT_SECONDS;
@@ -210,6 +211,9 @@ impl Config {
             None => Personal::read(&settings.state, &settings.main_file)?,
         };
         let personal = Personal::parse(personal, &settings)?;
+        for (name, server) in &mut settings.servers {
+            server.values = personal.values_of(name);
+        }
         let mut meanings: HashSet<_> = standing.iter().map(|grant| grant.meaning).collect();
         standing.extend(personal.grants.iter().filter(|it| meanings.insert(it.meaning)).cloned());
 
@@ -348,6 +352,11 @@ fn check_server(
         )));
     }
 
+    if let Some(name) = server.personal.iter().find(|name| !references::is_name(name)) {
+        return Err(Error::invalid(format!(
+            "`personal` lists names, and {name:?} is none; the values go in your personal layer"
+        )));
+    }
     if server.sandbox == Some(false) && !server.read.is_empty() {
         return Err(Error::invalid(
             "with `sandbox = false` a server reads all that you can; remove that or `read`",

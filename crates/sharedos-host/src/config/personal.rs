@@ -24,8 +24,11 @@ use super::standing::{GrantTable, StandingGrant};
 use super::state::StateFolder;
 use super::variables;
 
+/// A server's values, by name.
+pub(crate) type Values = BTreeMap<String, String>;
+
 /// What the name of each of the layer's rules begins with, once it is compiled.
-pub(crate) const RULE_PREFIX: &str = "personal-";
+const RULE_PREFIX: &str = "personal-";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +47,7 @@ struct Written {
 #[serde(deny_unknown_fields)]
 struct ServerValues {
     #[serde(default, deserialize_with = "variables::values")]
-    env: BTreeMap<String, String>,
+    env: Values,
 }
 
 /// What `connect` has taken from a client's settings.
@@ -55,6 +58,8 @@ struct Imported {
     deny: Vec<Spanned<DenyRule>>,
     #[serde(default)]
     grant: Vec<Spanned<GrantTable>>,
+    #[serde(default)]
+    servers: BTreeMap<String, ServerValues>,
 }
 
 #[derive(Clone, Default)]
@@ -63,9 +68,10 @@ pub(crate) struct Personal {
     pub(crate) file: PathBuf,
     pub(crate) text: String,
     pub(crate) grants: Vec<StandingGrant>,
-    /// By server, and then by name.
-    #[allow(dead_code)]
-    pub(crate) values: BTreeMap<String, BTreeMap<String, String>>,
+    /// The values that came from clients, by client and server.
+    pub(crate) imported_values: BTreeMap<(String, String), Values>,
+    /// Those that the person wrote, by server.
+    own_values: BTreeMap<String, Values>,
     rules: Vec<Spanned<DenyRule>>,
     /// How many of the first `rules` must name only what exists.
     checked_rules: usize,
@@ -105,6 +111,9 @@ impl Personal {
                 .map_err(|problem| layer.mistake_at(client.span().start, problem))?;
             layer.rules.extend(imported.deny);
             grants.push((imported.grant, false));
+            for (server, values) in imported.servers {
+                layer.imported_values.insert((client.get_ref().clone(), server), values.env);
+            }
         }
         for (tables, is_checked) in grants {
             layer.add_grants(tables, is_checked, settings)?;
@@ -115,7 +124,7 @@ impl Personal {
                 rule.name = full_name(&rule.name);
             }
         }
-        layer.values = written.servers.into_iter().map(|(name, it)| (name, it.env)).collect();
+        layer.own_values = written.servers.into_iter().map(|(name, it)| (name, it.env)).collect();
         Ok(layer)
     }
 
@@ -150,6 +159,17 @@ impl Personal {
         Ok(())
     }
 
+    pub(crate) fn has_rule(&self, name: &str) -> bool {
+        self.rules.iter().any(|rule| rule.get_ref().name == name)
+    }
+
+    /// What the person wrote wins over what came from a client.
+    pub(super) fn values_of(&self, server: &str) -> Values {
+        let imported = self.imported_values.iter().filter(|((_, name), _)| name == server);
+        let tables = imported.map(|(_, values)| values).chain(self.own_values.get(server));
+        tables.flat_map(Values::clone).collect()
+    }
+
     pub(super) fn rules<'a>(&'a self, settings: &'a Settings) -> WrittenRules<'a> {
         let Self { file, text, rules, .. } = self;
         WrittenRules { settings, file, text, rules, labels: &[] }
@@ -168,12 +188,10 @@ impl Personal {
 /// The layer `text` without its servers' values, and without its comments, where old ones stay.
 pub(crate) fn without_values(text: &str) -> String {
     let mut layer: DocumentMut = text.parse().unwrap_or_default();
-    let servers = layer.get_mut("servers").and_then(Item::as_table_like_mut);
-    for (_, server) in servers.into_iter().flat_map(TableLike::iter_mut) {
-        let env = server.as_table_like_mut().and_then(|it| it.get_mut("env")?.as_table_like_mut());
-        for (_, value) in env.into_iter().flat_map(TableLike::iter_mut) {
-            *value = toml_edit::value("…");
-        }
+    hide_values(layer.as_table_mut());
+    let clients = layer.get_mut("clients").and_then(Item::as_table_like_mut);
+    for (_, client) in clients.into_iter().flat_map(TableLike::iter_mut) {
+        client.as_table_like_mut().into_iter().for_each(hide_values);
     }
     let text = layer.to_string();
     let tokens = toml_parser::Source::new(&text).lex();
@@ -181,6 +199,16 @@ pub(crate) fn without_values(text: &str) -> String {
     let shown: String =
         kept.filter_map(|it| text.get(it.span().start()..it.span().end())).collect();
     shown.trim().to_owned()
+}
+
+fn hide_values(table: &mut dyn TableLike) {
+    let servers = table.get_mut("servers").and_then(Item::as_table_like_mut);
+    for (_, server) in servers.into_iter().flat_map(TableLike::iter_mut) {
+        let env = server.as_table_like_mut().and_then(|it| it.get_mut("env")?.as_table_like_mut());
+        for (_, value) in env.into_iter().flat_map(TableLike::iter_mut) {
+            *value = toml_edit::value("…");
+        }
+    }
 }
 
 fn full_name(name: &str) -> String {

@@ -19,6 +19,7 @@ use super::binding::Binding;
 use super::clients::ClientSettings;
 use super::command_line::CommandLine;
 use super::journal::UndoSettings;
+use super::personal::Values;
 use super::sandbox::SandboxSettings;
 use super::variables::{self, variables_from};
 use crate::config::state::StateFolder;
@@ -127,6 +128,12 @@ pub(crate) struct ServerSettings {
     pub(crate) env: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "Words::list")]
     pub(crate) pass_env: Vec<String>,
+    /// The values that each user must have in their personal layer.
+    #[serde(default, deserialize_with = "Words::list")]
+    pub(crate) personal: Vec<String>,
+    /// What this user's layer has for it.
+    #[serde(skip)]
+    pub(crate) values: Values,
     /// A program is confined unless this is `false`.
     pub(crate) sandbox: Option<bool>,
     #[serde(default, deserialize_with = "Words::list")]
@@ -156,13 +163,36 @@ impl ServerSettings {
 
     /// Its variables. In `env`, `${NAME}` stands for one that `pass_env` names.
     pub(crate) fn variables(&self) -> Vec<(OsString, OsString)> {
-        variables::variables(&self.pass_env, &self.env)
+        variables::variables(&self.pass_env, &self.whole_env())
+    }
+
+    fn whole_env(&self) -> Values {
+        self.env.clone().into_iter().chain(self.values.clone()).collect()
+    }
+
+    /// `text`, in which `${NAME}` stands for a personal value. In that, it stands for a variable.
+    pub(crate) fn with_values(&self, text: &str) -> String {
+        let variable = |name: &str| {
+            let is_given = self.url.is_some() || self.pass_env.iter().any(|passed| passed == name);
+            is_given.then(|| std::env::var(name).unwrap_or_default())
+        };
+        references::expand(text, |name| Some(references::expand(self.values.get(name)?, variable)))
+    }
+
+    /// Its arguments that hold a personal value.
+    pub(crate) fn secret_arguments(&self) -> impl Iterator<Item = String> {
+        self.args.iter().filter_map(|word| Some(self.with_values(word)).filter(|it| it != word))
+    }
+
+    /// The personal values that it needs, and this user lacks.
+    pub(crate) fn missing_values(&self) -> impl Iterator<Item = &str> {
+        self.personal.iter().filter(|name| !self.values.contains_key(*name)).map(String::as_str)
     }
 
     /// The same for a server that runs unconfined, to which the user's `PATH` is that of `programs`.
     pub(crate) fn unconfined_variables(&self, programs: &Programs) -> Vec<(OsString, OsString)> {
         let mut variables = vec![("PATH".into(), programs.search_path())];
-        variables.extend(variables_from(&self.pass_env, &self.env, |name| match name {
+        variables.extend(variables_from(&self.pass_env, &self.whole_env(), |name| match name {
             "PATH" => Some(programs.search_path()),
             _ => std::env::var_os(name),
         }));
@@ -171,13 +201,17 @@ impl ServerSettings {
 
     /// The user's variables whose values are sent to its URL.
     pub(crate) fn sent_variables(&self) -> impl Iterator<Item = &str> {
-        let in_headers = self.headers.values().flat_map(|value| references::names(value));
-        self.token_env.as_deref().into_iter().chain(in_headers)
+        let texts = self.headers.values().chain(self.values.values());
+        let texts = texts.filter(|_| self.url.is_some());
+        let named = self.token_env.as_deref().into_iter();
+        let all = named.chain(texts.flat_map(|text| references::names(text)));
+        all.filter(|name| !self.values.contains_key(*name))
     }
 
     /// Its program and arguments, if it has a `command`. `folder` is the configuration's.
     pub(crate) fn command_line(&self, folder: &Path) -> Option<CommandLine> {
-        Some(CommandLine::new(folder, self.command.as_ref()?, self.args.clone()))
+        let args = self.args.iter().map(|word| self.with_values(word)).collect();
+        Some(CommandLine::new(folder, self.command.as_ref()?, args))
     }
 }
 

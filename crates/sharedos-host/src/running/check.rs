@@ -1,5 +1,7 @@
 //! Deciding a request without acting or charging.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_kernel::{Explanation, Question, Turn};
@@ -45,6 +47,8 @@ pub struct Checked {
     pub approval_can_help: bool,
     /// Whether the actor may ask for one.
     pub may_escalate: bool,
+    /// The personal layer's file, if the grant or a rule that decided comes from there.
+    pub personal_layer: Option<PathBuf>,
     /// What looks mistaken in the question, and the rules that would refuse even with a grant.
     pub warnings: Vec<Warning>,
 }
@@ -100,7 +104,37 @@ impl Host {
                 warnings.extend(refusals);
             }
         }
-        Ok(Checked { explanation, ended_grants, approval_can_help, may_escalate, warnings })
+        let personal_layer = self.personal_layer_behind(&explanation.decision).await?;
+        Ok(Checked {
+            explanation,
+            ended_grants,
+            approval_can_help,
+            may_escalate,
+            personal_layer,
+            warnings,
+        })
+    }
+
+    async fn personal_layer_behind(
+        &self,
+        decision: &AuthorizationDecision,
+    ) -> Result<Option<PathBuf>> {
+        let config = self.rules.project.config_in_force()?;
+        let is_personal = match decision {
+            AuthorizationDecision::Allowed(_) if config.personal.grants.is_empty() => false,
+            AuthorizationDecision::Allowed(allowed) => {
+                let grants = self.grants().await?;
+                let matched = grants.iter().find(|grant| grant.id == allowed.matched_grant_id);
+                matched.and_then(|grant| grant.origin()).is_some_and(|origin| {
+                    config.standing.iter().any(|it| it.is_personal && it.meaning == origin.meaning)
+                })
+            }
+            AuthorizationDecision::Denied(denial) => {
+                let mut rules = denial.metadata.rule.iter().chain(&denial.metadata.ask);
+                rules.any(|rule| config.personal.has_rule(rule.as_str()))
+            }
+        };
+        Ok(is_personal.then_some(config.personal.file))
     }
 
     /// With no grant to put to them, the rules have not been asked about `needs`.

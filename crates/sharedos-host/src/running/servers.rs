@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use sharedos_admin::Result;
 use sharedos_admin::input::parse_duration;
+use sharedos_admin::text::list;
 use sharedos_clients::references;
 use sharedos_mcp::{Endpoint, Pins, Server, ServerOptions, Servers};
 use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
 use sharedos_store::sql::Store;
 
-use crate::config::{ServerSettings, Table};
+use crate::config::{ServerSettings, Settings, Table};
 use crate::host::Host;
 use crate::running::sandbox::{ServerKernel, server_actor, server_program};
 use crate::warning::Warning;
@@ -47,16 +48,32 @@ impl Host {
         Ok(started.into_iter().collect())
     }
 
+    /// Why a server that needs personal values is not started, if this user lacks some.
+    fn missing_values(&self, name: &str, server: &ServerSettings) -> Option<String> {
+        let missing = Some(list(server.missing_values(), " and ")).filter(|it| !it.is_empty())?;
+        let Settings { state, main_file, .. } = self.settings();
+        let file = state.personal_layer(main_file).unwrap_or_default();
+        Some(format!(
+            "it needs your own {missing}; run `sharedos connect` if your client has this server, \
+             or set that under [servers.{name}.env] in {} and run `sharedos trust`",
+            file.display()
+        ))
+    }
+
     fn server_options(
         &self,
         kernel: &ServerKernel,
         name: &str,
         server: &ServerSettings,
     ) -> Result<ServerOptions> {
-        let value_of = |variable: &str| std::env::var(variable).ok();
+        let value_of = |name: &str| match server.values.contains_key(name) {
+            true => Some(server.with_values(&format!("${{{name}}}"))),
+            false => std::env::var(name).ok(),
+        };
         let token = server.token_env.as_deref().and_then(value_of);
         let unset = server.sent_variables().find(|variable| value_of(variable).is_none());
         let unset = unset.map(|variable| format!("{variable} is not set"));
+        let unset = self.missing_values(name, server).or(unset);
         let headers = server.headers.iter();
         let headers =
             headers.map(|(name, value)| (name.clone(), references::expand(value, value_of)));
@@ -70,7 +87,10 @@ impl Host {
                 let env = server.unconfined_variables(&self.settings().programs());
                 Endpoint::Command { words: line.words(), env, folder }
             }
-            (None, None) => Endpoint::Url { url: server.url.clone().unwrap_or_default(), token },
+            (None, None) => Endpoint::Url {
+                url: server.with_values(server.url.as_deref().unwrap_or_default()),
+                token,
+            },
         };
 
         let rules = Arc::clone(&self.rules);

@@ -167,7 +167,7 @@ impl Project {
         let gateway_only = wanted.gateway_only || !can_confine;
 
         let mut editor = ConfigEditor::of(&config.text)?;
-        let mut personal = PersonalEditor::of(&config.personal.text, client)?;
+        let mut personal = PersonalEditor::of(&config.personal, client)?;
         let mut warnings = Vec::new();
         let is_first_time = !settings.clients.contains_key(client.program());
         let repository_above =
@@ -180,7 +180,7 @@ impl Project {
 
         let mover = servers::Mover { settings, client, actor: &actor, can_confine };
         let servers::Outcome { moved, left_alone } =
-            mover.move_all(&mut editor, &mut warnings, &mut ask).await?;
+            mover.move_all(&mut editor, &mut personal, &mut warnings, &mut ask).await?;
 
         let mut newly_labelled = Vec::new();
         if is_first_time || !moved.is_empty() {

@@ -12,7 +12,7 @@ use sharedos_ports::json::{Object, is_canonically_equal};
 use toml::Spanned;
 
 use crate::authority::StandingChanges;
-use crate::config::{Config, Storage};
+use crate::config::{Config, Storage, without_values};
 use crate::host::Host;
 use crate::project::aliases::survey_fully;
 use crate::project::live_rules::LiveRules;
@@ -84,6 +84,8 @@ pub struct Trusted {
     pub changed: bool,
     /// Where its grants and audit trail are kept.
     pub store: Storage,
+    /// Where its personal layer is, and what that holds but for servers' values, if it holds anything.
+    pub personal: Option<(PathBuf, String)>,
     /// What was done for its `[[grant]]` tables.
     pub standing: StandingChanges,
     /// What could not be checked, or will not work.
@@ -104,6 +106,8 @@ impl Project {
         let mut trusted = Trusted {
             changed: false,
             store: storage.clone(),
+            personal: Some((config.personal.file.clone(), without_values(&config.personal.text)))
+                .filter(|(_, text)| !text.is_empty()),
             standing: StandingChanges::default(),
             warnings: Vec::new(),
         };

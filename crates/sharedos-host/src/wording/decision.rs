@@ -45,6 +45,10 @@ pub fn reasons(host: &Host, acting: &Acting, checked: &Checked) -> String {
             }
         }
     }
+    if let Some(file) = &checked.personal_layer {
+        let what = if explanation.decision.is_allowed() { "grant" } else { "rule" };
+        lines.push(format!("That {what} is in your personal layer, {}.", safe(file.display())));
+    }
     lines.join("\n")
 }
 

@@ -57,6 +57,7 @@ pub(crate) fn server_program(settings: &Settings, server: &ServerSettings) -> Op
     }
     program.env.extend(server.variables());
     program.read = server.read.clone();
+    program.secret_words = server.secret_arguments().map(Into::into).collect();
     Some(program)
 }
 

@@ -1,20 +1,16 @@
-//! A client's server in the terms of `sharedos.toml`, which is shared: so with no secret in it, and
-//! no path into one user's home.
+//! A client's server in the terms of `sharedos.toml`, which is shared. Its values, its secrets and the
+//! paths that only this machine has are set apart, for the personal layer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sharedos_clients::{ServerDefinition, references};
+use sharedos_files::is_secret_argument;
 use toml_edit::{InlineTable, TableLike, value};
 
 use super::editor::new_list;
 use super::registries;
-
-/// Parts of a name that say that its value is a secret.
-const SECRET_NAMES: [&str; 8] =
-    ["key", "token", "secret", "pass", "pwd", "auth", "credential", "bearer"];
-/// A run of letters and digits that is this long is no word.
-const SHORTEST_RANDOM_RUN: usize = 16;
+use crate::config::Values;
 
 /// Why a server cannot be taken over. It never quotes a value.
 type Reason = String;
@@ -29,8 +25,9 @@ pub(super) struct Imported {
     headers: BTreeMap<String, String>,
     /// The user's variables that it gets, or that its headers carry.
     pub(super) variables: BTreeSet<String>,
-    /// Those among them whose values the client's settings spell out.
-    pub(super) not_copied: Vec<String>,
+    /// What goes to the personal layer.
+    pub(super) values: Values,
+    host: Option<String>,
     /// Where a program fetches itself from.
     pub(super) registries: Vec<&'static str>,
     /// Whether it is started on a folder or a file of the project.
@@ -42,7 +39,6 @@ pub(super) struct Importer<'a> {
     /// The configuration's folder, where a server starts.
     pub(super) folder: &'a Path,
     pub(super) home: &'a Path,
-    pub(super) is_from_repository: bool,
 }
 
 impl Importer<'_> {
@@ -56,35 +52,40 @@ impl Importer<'_> {
 
     fn program(&self, command: &str, server: &ServerDefinition) -> Result<Imported, Reason> {
         let name = command.rsplit('/').next().unwrap_or(command);
+        let command = self.portable_word(command);
+        if self.is_personal("", &command) {
+            return Err("its command holds a variable, a secret or a path of this machine's".into());
+        }
         let mut imported = Imported {
-            command: Some(self.portable_word(command)?),
+            command: Some(command),
             registries: registries::of_program(name),
             ..Imported::default()
         };
-        for argument in &server.args {
-            let argument = self.portable_word(argument)?;
+        for (variable, text) in &server.env {
+            imported.add_variable(variable, text)?;
+        }
+        let mut before = "";
+        for (number, written) in (1..).zip(&server.args) {
+            let mut argument = self.portable_word(written);
             let is_relative = !argument.is_empty() && !argument.starts_with(['/', '~']);
             let is_below = is_relative && !argument.contains("..");
             imported.reads_project |= is_below && self.folder.join(&argument).exists();
+            if self.is_personal(before, &argument) {
+                argument = imported.set_apart(&format!("ARGUMENT_{number}"), written);
+            }
             imported.args.push(argument);
-        }
-        if has_secret_option(&imported.args) {
-            return Err("one of its options seems to take a secret; pass that in a variable".into());
-        }
-        for (variable, text) in &server.env {
-            self.add_variable(&mut imported, variable, text)?;
+            before = written;
         }
         Ok(imported)
     }
 
-    /// A word of a command line, which goes on the record as well as into the file.
-    fn portable_word(&self, word: &str) -> Result<String, Reason> {
+    fn portable_word(&self, word: &str) -> String {
         let word = match word.strip_prefix("${HOME}/") {
             Some(below) => format!("~/{below}"),
             None => word.to_owned(),
         };
         let path = Path::new(&word);
-        let portable = if path == self.folder {
+        if path == self.folder {
             ".".to_owned()
         } else if let Ok(below) = path.strip_prefix(self.folder) {
             format!("./{}", below.display())
@@ -92,81 +93,55 @@ impl Importer<'_> {
             format!("~/{}", below.display())
         } else {
             word
-        };
-        if portable.contains("${") {
-            Err("its command line holds a variable, which only `env` can pass on".into())
-        } else if self.names_own_folder(&portable) {
-            Err("its command line holds a path that only this machine has".into())
-        } else if seems_secret(&portable) {
-            Err("its command line seems to hold a secret; pass that in a variable".into())
-        } else {
-            Ok(portable)
         }
     }
 
-    fn names_own_folder(&self, text: &str) -> bool {
-        [self.home, self.folder].iter().any(|own| text.contains(&*own.to_string_lossy()))
-    }
-
-    fn add_variable(&self, imported: &mut Imported, name: &str, text: &str) -> Result<(), Reason> {
-        if !references::is_name(name) {
-            return Err("one of its variables has a name that is not plain".into());
-        }
-        let referenced = references::names(text);
-        let literal = references::without(text);
-        if text == format!("${{{name}}}") {
-            imported.variables.insert(name.to_owned());
-        } else if self.may_copy(name, &literal) {
-            imported.variables.extend(referenced.into_iter().map(String::from));
-            imported.env.insert(name.to_owned(), text.to_owned());
-        } else {
-            imported.variables.insert(name.to_owned());
-            imported.not_copied.push(name.to_owned());
-        }
-        Ok(())
-    }
-
-    /// Nothing tells a short password from a setting, so of the user's own values hardly any is copied.
-    fn may_copy(&self, name: &str, literal: &str) -> bool {
-        if matches!(literal.trim(), "" | "0" | "1" | "true" | "false" | "Bearer") {
-            return true;
-        }
-        self.is_from_repository
-            && !is_secret_name(name)
-            && !seems_secret(literal)
-            && !self.names_own_folder(literal)
+    /// Whether a `word` of a command line must stay out of the shared file, and off the record.
+    fn is_personal(&self, before: &str, word: &str) -> bool {
+        let own_folders = [self.home, self.folder];
+        word.contains("${")
+            || own_folders.iter().any(|own| word.contains(&*own.to_string_lossy()))
+            || is_secret_argument(before, word)
     }
 }
 
 fn endpoint(url: &str, headers: &BTreeMap<String, String>) -> Result<Imported, Reason> {
-    if !url.starts_with("https://") && !url.starts_with("http://") {
+    let Some((scheme @ ("https" | "http"), address)) = url.split_once("://") else {
         return Err("its URL is not http or https".into());
+    };
+    let (authority, rest) =
+        address.split_at(address.find(['/', '?', '#']).unwrap_or(address.len()));
+    let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    if url.contains('\\') || host.contains("${") {
+        return Err("its URL does not spell out a host".into());
     }
-    if url.contains("${") {
-        return Err("its URL holds a variable".into());
-    }
-    if url.contains(['?', '#', '@', '\\']) || seems_secret(url) {
-        return Err("its URL may hold a secret".into());
-    }
-    let mut imported = Imported { url: Some(url.to_owned()), ..Imported::default() };
+    let mut imported = Imported { host: Some(host.to_owned()), ..Imported::default() };
+    let address = if !login.is_empty() || is_secret_argument("", host) {
+        imported.set_apart("ADDRESS", address)
+    } else if rest.contains(['?', '#', '$', '@']) || is_secret_argument("", rest) {
+        format!("{host}/{}", imported.set_apart("URL_PATH", rest.strip_prefix('/').unwrap_or(rest)))
+    } else {
+        address.to_owned()
+    };
+    imported.url = Some(format!("{scheme}://{address}"));
+
     for (header, text) in headers {
         let variables = references::names(text);
-        let scheme = references::without(text);
-        if variables.is_empty()
-            || !scheme.trim().bytes().all(|it| it.is_ascii_alphabetic())
-            || scheme.len() > 8
-        {
-            return Err("one of its headers may hold a secret; write its value as `${NAME}`".into());
-        }
-        match variables.as_slice() {
-            [only]
-                if scheme == "Bearer "
-                    && text.ends_with('}')
-                    && header.eq_ignore_ascii_case("authorization") =>
+        match (variables.as_slice(), references::without(text).as_str()) {
+            ([only], "Bearer ")
+                if text.ends_with('}') && header.eq_ignore_ascii_case("authorization") =>
             {
                 imported.token_env = Some((*only).to_owned());
             }
-            _ => _ = imported.headers.insert(header.clone(), text.clone()),
+            (_, "" | "Bearer " | "Basic " | "token ") => {
+                imported.headers.insert(header.clone(), text.clone());
+            }
+            _ => {
+                let name =
+                    header.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+                let reference = imported.set_apart(&format!("HEADER_{name}"), text);
+                imported.headers.insert(header.clone(), reference);
+            }
         }
         imported.variables.extend(variables.into_iter().map(String::from));
     }
@@ -174,13 +149,54 @@ fn endpoint(url: &str, headers: &BTreeMap<String, String>) -> Result<Imported, R
 }
 
 impl Imported {
+    /// Nothing tells a short password from a setting, so only a mere reference is shared.
+    fn add_variable(&mut self, name: &str, text: &str) -> Result<(), Reason> {
+        if !references::is_name(name) {
+            return Err("one of its variables has a name that is not plain".into());
+        }
+        if text.is_empty() || !references::without(text).is_empty() {
+            self.set_apart(name, text);
+        } else if text != format!("${{{name}}}") {
+            self.env.insert(name.to_owned(), text.to_owned());
+        }
+        self.variables.extend(references::names(text).into_iter().map(String::from));
+        Ok(())
+    }
+
+    /// Makes `text` a personal value, and gives what stands for it.
+    fn set_apart(&mut self, name: &str, text: &str) -> String {
+        self.variables.extend(references::names(text).into_iter().map(String::from));
+        self.values.insert(name.to_owned(), text.to_owned());
+        format!("${{{name}}}")
+    }
+
+    /// Its values for a person to review, as comments, but for those that may be secrets.
+    pub(super) fn values_as_comments(&self) -> String {
+        let line = |(name, text): (&String, &String)| {
+            let is_named_by_us = name.starts_with("ARGUMENT_") || self.url.is_some();
+            if is_named_by_us || is_secret_argument(&format!("{name}="), text) {
+                format!("# {name} may be a secret, and is not shown. Read it in that file.\n")
+            } else {
+                format!("# {name} = {text:?}\n")
+            }
+        };
+        self.values.iter().map(line).collect()
+    }
+
     /// Its registries, or the host in its URL.
     pub(super) fn hosts(&self) -> Vec<&str> {
-        let host = self.url.iter().filter_map(|url| url.split('/').nth(2));
-        host.chain(self.registries.iter().copied()).collect()
+        self.host.as_deref().into_iter().chain(self.registries.iter().copied()).collect()
     }
 
     pub(super) fn write(&self, table: &mut dyn TableLike) {
+        self.write_endpoint(table);
+        self.write_program(table);
+        if !self.values.is_empty() {
+            table.insert("personal", value(new_list(&Vec::from_iter(self.values.keys()))));
+        }
+    }
+
+    fn write_endpoint(&self, table: &mut dyn TableLike) {
         if let Some(url) = &self.url {
             table.insert("url", value(url));
             if let Some(variable) = &self.token_env {
@@ -190,6 +206,9 @@ impl Imported {
                 table.insert("headers", value(InlineTable::from_iter(&self.headers)));
             }
         }
+    }
+
+    fn write_program(&self, table: &mut dyn TableLike) {
         let Some(command) = &self.command else { return };
         table.insert("command", value(command));
         if !self.args.is_empty() {
@@ -205,42 +224,4 @@ impl Imported {
             table.insert("sandbox", value(false));
         }
     }
-}
-
-fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    SECRET_NAMES.iter().any(|part| name.contains(part))
-}
-
-/// Such as `--api-key VALUE`, `--token=VALUE`, `TOKEN=VALUE` or `Authorization: VALUE`.
-fn has_secret_option(arguments: &[String]) -> bool {
-    let mut words = arguments.iter().flat_map(|argument| argument.split_whitespace()).peekable();
-    while let Some(word) = words.next() {
-        let is_value_next = words.peek().is_some_and(|next| !next.starts_with('-'));
-        let names_secret = match word.rsplit_once(['=', ':']) {
-            Some((name, _)) => is_secret_name(name),
-            None => word.starts_with('-') && is_value_next && is_secret_name(word),
-        };
-        if names_secret {
-            return true;
-        }
-    }
-    false
-}
-
-/// Whether it has `user:password@`, a UUID, or a word of letters and digits that nobody would say.
-fn seems_secret(text: &str) -> bool {
-    let address = text.split_once("://").map_or(text, |(_, rest)| rest);
-    let user = address.split('/').next().and_then(|authority| authority.rsplit_once('@'));
-    let has_password = user.is_some_and(|(user, _)| user.contains(':') && !user.ends_with(':'));
-
-    let kinds = [char::is_ascii_uppercase, char::is_ascii_lowercase, char::is_ascii_digit];
-    let is_mixed = !text.contains('/') && kinds.iter().all(|is| text.chars().any(|it| is(&it)));
-
-    let is_random = |run: &str| {
-        run.len() >= SHORTEST_RANDOM_RUN && run.contains(|letter: char| letter.is_ascii_digit())
-    };
-    let mut runs = text.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let mut hex_runs = text.split(|letter: char| !letter.is_ascii_hexdigit() && letter != '-');
-    has_password || is_mixed || runs.any(is_random) || hex_runs.any(|run| run.len() >= 32)
 }

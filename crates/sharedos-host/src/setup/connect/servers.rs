@@ -8,6 +8,7 @@ use sharedos_sandbox::shell;
 
 use super::editor::{ConfigEditor, extend_list};
 use super::import::{Imported, Importer};
+use super::personal::PersonalEditor;
 use super::{LeftAlone, Question, client_folder, over_https, real_home};
 use crate::config::paths::with_home;
 use crate::config::{ServerSettings, Settings};
@@ -37,6 +38,7 @@ impl Mover<'_> {
     pub(super) async fn move_all(
         &self,
         editor: &mut ConfigEditor,
+        personal: &mut PersonalEditor,
         warnings: &mut Vec<Warning>,
         ask: &mut impl AsyncFnMut(Question) -> bool,
     ) -> Result<Outcome> {
@@ -47,16 +49,16 @@ impl Mover<'_> {
         for found in
             self.client.servers(client_folder(self.settings), &home).map_err(Error::invalid)?
         {
+            let name = plain_name(&found.name);
+            let importer = Importer { folder: self.settings.folder(), home: home.folder() };
             if connected.is_some_and(|client| client.servers.contains(&found.name)) {
+                let problem = self.update_values(&importer, &found, &name, personal, ask).await?;
+                warnings.extend(
+                    problem.map(|reason| Warning::ValuesNotUpdated { server: name, reason }),
+                );
                 continue;
             }
-            let name = plain_name(&found.name);
-            let importer = Importer {
-                folder: self.settings.folder(),
-                home: home.folder(),
-                is_from_repository: found.from_repository,
-            };
-            let imported = match self.examine(&importer, &found, &name, &outcome.moved) {
+            let imported = match self.examine(&importer, &found, &name, &outcome.moved, personal) {
                 Ok(imported) => imported,
                 Err(reason) => {
                     outcome.left_alone.push(LeftAlone { server: found.name, reason });
@@ -70,12 +72,39 @@ impl Mover<'_> {
 
             self.add(editor, &name, &imported)?;
             extend_list(editor.subtable("clients", program)?, "servers", &[&found.name]);
-            for variable in imported.not_copied {
-                warnings.push(Warning::ValueNotCopied { server: name.clone(), variable });
-            }
+            personal.set_values(&name, &imported.values);
             outcome.moved.push(name);
         }
         Ok(outcome)
+    }
+
+    /// Takes the values that the client has now for a server that is behind the gateway already, as
+    /// for a teammate. If it does not, it gives the reason.
+    async fn update_values(
+        &self,
+        importer: &Importer<'_>,
+        found: &FoundServer,
+        name: &str,
+        personal: &mut PersonalEditor,
+        ask: &mut impl AsyncFnMut(Question) -> bool,
+    ) -> Result<Option<String>> {
+        let imported = found.definition.as_ref().ok().and_then(|it| importer.import(it).ok());
+        let Some(imported) = imported.filter(|it| !personal.has_values(name, &it.values)) else {
+            return Ok(None);
+        };
+        let Some(configured) = self.settings.servers.get(name) else { return Ok(None) };
+        // A secret is meant for one program or host.
+        if !is_same(configured, &imported) {
+            return Ok(Some("the client starts it otherwise than the configuration does".into()));
+        }
+        if personal.has_rival_values(name, &imported.values) {
+            return Ok(Some("another client gives it other values".into()));
+        }
+        let objection = self.objection(found, name, &imported, ask).await?;
+        if objection.is_none() {
+            personal.set_values(name, &imported.values);
+        }
+        Ok(objection)
     }
 
     /// The server as the configuration would have it, or the reason why it cannot.
@@ -85,10 +114,13 @@ impl Mover<'_> {
         found: &FoundServer,
         name: &str,
         moved: &[String],
+        personal: &PersonalEditor,
     ) -> Result<Imported, String> {
         let mut imported = importer.import(found.definition.as_ref()?)?;
         let configured = self.settings.servers.get(name);
-        let is_another = configured.is_some_and(|configured| !is_same(configured, &imported));
+        let is_another = configured.is_some_and(|configured| {
+            !is_same(configured, &imported) || personal.has_rival_values(name, &imported.values)
+        });
         if name.is_empty() || is_another || moved.iter().any(|moved| moved == name) {
             return Err(format!("the name {name:?} is not free; rename it"));
         }
@@ -116,7 +148,8 @@ impl Mover<'_> {
         if found.from_repository {
             let mut alone = ConfigEditor::of("")?;
             self.add(&mut alone, name, imported)?;
-            let (source, tables) = (found.source.clone(), alone.text());
+            let (source, tables) =
+                (found.source.clone(), alone.text() + &imported.values_as_comments());
             let mut questions = vec![Question::Server { server: server(), source, tables }];
             // What the configuration gives a server already has been trusted.
             if !self.settings.servers.contains_key(name) {
