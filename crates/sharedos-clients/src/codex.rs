@@ -80,6 +80,8 @@ fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     let mut settings = TomlFile::read(setup.home.join(SETTINGS))?;
     settings.set(&[], "sandbox_mode", "danger-full-access")?;
     settings.set(&[], "check_for_update_on_startup", false)?;
+    // A second Codex would find the first one's socket in the home, and work in that one's sandbox.
+    settings.set(&["features"], "daemon_auto_start", false)?;
     settings.set(&["analytics"], "enabled", false)?;
     settings.set(&["feedback"], "enabled", false)?;
     settings.set(&["projects", folder_key(&setup.project)?], "trust_level", "trusted")?;

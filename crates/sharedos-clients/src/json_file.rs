@@ -39,6 +39,10 @@ impl JsonFile {
         Ok(file)
     }
 
+    pub(crate) fn whole(&self) -> Value {
+        self.root.to_serde_value().unwrap_or_default()
+    }
+
     /// The setting, or null.
     pub(crate) fn get(&self, section: &[&str], key: &str) -> Value {
         let find = || {
@@ -69,7 +73,12 @@ impl JsonFile {
 
     pub(crate) fn set(&self, section: &[&str], key: &str, value: impl Into<Value>) -> Result {
         let object = self.section(section)?;
-        let value = to_input(value.into());
+        let value = value.into();
+        // A change of layout alone would have the file rewritten under a client that is running.
+        if !value.is_null() && self.get(section, key) == value {
+            return Ok(());
+        }
+        let value = to_input(value);
         match object.get(key) {
             Some(property) => property.set_value(value),
             None => drop(object.append(key, value)),
@@ -88,6 +97,20 @@ impl JsonFile {
             property.remove();
         }
         Ok(())
+    }
+
+    /// Removes the setting that `keys` lead to, and each object that this leaves empty.
+    pub(crate) fn prune(&self, keys: &[String]) {
+        let Some((key, section)) = keys.split_last() else { return };
+        let find =
+            || section.iter().try_fold(self.root.object_value()?, |it, name| it.object_value(name));
+        let Some(object) = find() else { return };
+        if let Some(property) = object.get(key) {
+            property.remove();
+        }
+        if object.properties().is_empty() {
+            self.prune(section);
+        }
     }
 
     /// Adds those of `items` that the list lacks.

@@ -3,6 +3,7 @@
 
 mod claude;
 mod codex;
+mod dotfiles;
 mod error;
 mod gemini;
 mod home;
@@ -23,6 +24,7 @@ use std::str::FromStr;
 
 use sharedos_files::read_text;
 
+pub use crate::dotfiles::{Dotfiles, Endpoint, Inside, LeftOut, Snapshot, User};
 pub use crate::error::{Error, Result};
 pub use crate::home::ClientHome;
 pub use crate::restrictions::{Conditions, Keeper, Restriction, Surroundings};

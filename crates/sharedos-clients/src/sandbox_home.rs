@@ -11,13 +11,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, mkdirat, openat, statat, unlinkat};
+use rustix::fs::{
+    AtFlags, Dir, FileType, Mode, OFlags, mkdirat, openat, readlinkat, renameat, statat, symlinkat,
+    unlinkat,
+};
 use rustix::io::Errno;
 use sharedos_files::AtomicFile;
+use sharedos_ports::Id;
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
 use crate::error::{Error, Result};
 use crate::{Client, ClientHome, SettingsFile, Setup};
+
+/// The folder in a `HOME` for what was in the way of a link.
+const SET_ASIDE: &str = "set-aside";
 
 impl Client {
     /// Merges its settings for the sandbox into those that `setup.home` has.
@@ -81,14 +88,14 @@ pub(crate) fn remove_others(home: &Path, folder: &str, kept: &[PathBuf]) -> Resu
 }
 
 /// A name in an open folder.
-struct HomeFile {
+pub(crate) struct HomeFile {
     folder: OwnedFd,
     name: Box<OsStr>,
 }
 
 impl HomeFile {
     /// Makes the folders on the way from `home` to `file`.
-    fn open(home: &Path, file: &Path) -> io::Result<Self> {
+    pub(crate) fn open(home: &Path, file: &Path) -> io::Result<Self> {
         let name = file.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
         let mut folder = OwnedFd::from(File::open(home)?);
         for step in file.parent().into_iter().flatten() {
@@ -103,6 +110,32 @@ impl HomeFile {
             folder = openat(&folder, step, flags, Mode::empty())?;
         }
         Ok(Self { folder, name: name.into() })
+    }
+
+    /// Makes it a link. What else has the name is kept, in a folder at the top of `home`.
+    pub(crate) fn link_to(&self, target: &Path, home: &Path) -> io::Result<()> {
+        if self.leads_to(target) {
+            return Ok(());
+        }
+        if kind_of(&self.folder, &self.name).is_some() {
+            let place = Path::new(SET_ASIDE).join(Id::random().to_string()).join(&*self.name);
+            let aside = Self::open(home, &place)?;
+            renameat(&self.folder, &*self.name, &aside.folder, &*aside.name)?;
+        }
+        Ok(symlinkat(target, &self.folder, &*self.name)?)
+    }
+
+    /// Removes it if it is a link to `target`.
+    pub(crate) fn unlink_from(&self, target: &Path) -> io::Result<()> {
+        if self.leads_to(target) {
+            unlinkat(&self.folder, &*self.name, AtFlags::empty())?;
+        }
+        Ok(())
+    }
+
+    fn leads_to(&self, target: &Path) -> bool {
+        let held = readlinkat(&self.folder, &*self.name, Vec::new());
+        held.is_ok_and(|held| held.as_bytes() == target.as_os_str().as_encoded_bytes())
     }
 
     /// Anything but a plain file counts as absent.

@@ -30,10 +30,14 @@ impl TomlFile {
         Ok(Self { path, document })
     }
 
+    pub(crate) fn whole(&self) -> serde_json::Value {
+        toml::from_str(&self.document.to_string()).unwrap_or_default()
+    }
+
     /// The setting as it was read or last set, or null.
     pub(crate) fn get(&self, section: &[&str], key: &str) -> serde_json::Value {
+        let whole = self.whole();
         let find = || {
-            let whole: serde_json::Value = toml::from_str(&self.document.to_string()).ok()?;
             let table = section.iter().try_fold(&whole, |table, name| table.get(name))?;
             table.get(key).cloned()
         };
@@ -53,6 +57,18 @@ impl TomlFile {
     pub(crate) fn clear(&mut self, section: &[&str]) -> Result {
         self.section(section)?.clear();
         Ok(())
+    }
+
+    /// Removes the setting that `keys` lead to, and each table that this leaves empty.
+    pub(crate) fn prune(&mut self, keys: &[String]) {
+        let Some((key, section)) = keys.split_last() else { return };
+        let top: &mut dyn TableLike = self.document.as_table_mut();
+        let table = section.iter().try_fold(top, |it, name| it.get_mut(name)?.as_table_like_mut());
+        let Some(table) = table else { return };
+        table.remove(key);
+        if table.is_empty() {
+            self.prune(section);
+        }
     }
 
     /// Adds those of `items` that the list lacks.
@@ -93,5 +109,24 @@ impl TomlFile {
 
     fn is_not(&self, name: &str, expected: &str) -> Error {
         Error::new(format!("{}: {name} is not {expected}; mend the file", self.path.display()))
+    }
+}
+
+/// A value that was read from a file of TOML, as it was there.
+pub(crate) fn to_toml(value: &serde_json::Value) -> Value {
+    use serde_json::Value as Json;
+    match value {
+        Json::Null => "".into(),
+        Json::Bool(truth) => (*truth).into(),
+        Json::Number(number) => {
+            number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into)
+        }
+        Json::String(text) => text.into(),
+        Json::Array(items) => Value::Array(items.iter().map(to_toml).collect()),
+        Json::Object(fields) => match fields.get("$__toml_private_datetime") {
+            // That is how serde passes on a date.
+            Some(date) => to_toml(date),
+            None => Value::InlineTable(fields.iter().map(|(key, it)| (key, to_toml(it))).collect()),
+        },
     }
 }

@@ -48,7 +48,7 @@ pub use atomic::AtomicFile;
 pub use journal::Journal;
 pub use root::Files;
 pub use secrets::{
-    ClientSettings, Secret, has_git_credentials, is_secret_argument, without_git_credentials,
+    ClientSettings, Secret, has_git_credentials, is_secret_argument, setting_without_secrets, without_git_credentials,
 };
 pub use text_file::read_text;
 

@@ -5,6 +5,7 @@ mod client_settings;
 mod content;
 mod git_config;
 mod placeholders;
+mod settings;
 mod tokens;
 mod urls;
 
@@ -12,3 +13,4 @@ pub use self::arguments::is_secret_argument;
 pub use self::client_settings::ClientSettings;
 pub use self::content::Secret;
 pub use self::git_config::{has_git_credentials, without_git_credentials};
+pub use self::settings::setting_without_secrets;

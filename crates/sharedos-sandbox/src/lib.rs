@@ -54,6 +54,12 @@ pub const RELAY_SOCKET: &str = "/run/sharedos/mcp";
 /// The file inside a sandbox that gives git the owner's settings, as its system settings.
 pub const GIT_SETTINGS: &str = "/run/sharedos/gitconfig";
 
+/// Where a sandbox shows its program's [`snapshot`](Program::snapshot).
+pub const SNAPSHOT_FOLDER: &str = "/run/sharedos/user";
+
+/// A small, empty folder that each sandbox has for itself, and that is gone when it ends.
+pub const PRIVATE_FOLDER: &str = "/run/sharedos/private";
+
 /// The reason with which a read is refused in a repository that a [`GitCheck`] has closed.
 pub const GIT_CLOSED: &str = "git_closed";
 

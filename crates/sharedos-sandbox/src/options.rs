@@ -108,13 +108,16 @@ pub struct Program {
     pub read: Vec<PathBuf>,
     /// Those of its words that hold a secret. The record and the rules get `…` for them.
     pub secret_words: Vec<OsString>,
+    /// A folder that the host has made for it, which is shown read-only at
+    /// [`SNAPSHOT_FOLDER`](crate::SNAPSHOT_FOLDER). Nothing in it is hidden.
+    pub snapshot: Option<PathBuf>,
 }
 
 impl Program {
     /// A program with no variables or folders of its own.
     pub fn new(words: impl IntoIterator<Item: Into<OsString>>) -> Self {
         let words = words.into_iter().map(Into::into).collect();
-        Self { words, cwd: None, env: Vec::new(), read: Vec::new(), secret_words: Vec::new() }
+        Self { words, cwd: None, env: Vec::new(), read: Vec::new(), secret_words: Vec::new(), snapshot: None }
     }
 
     /// Its words as a shell would take them, for the record and for rules.

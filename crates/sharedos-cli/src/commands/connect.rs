@@ -154,6 +154,7 @@ fn show_plan(plan: &ConnectionPlan) {
              telemetry off. Yours stay as they are."
         );
     }
+    show_dotfiles(plan);
     show::warnings(&plan.warnings);
 }
 
@@ -179,6 +180,22 @@ fn show_restrictions(plan: &ConnectionPlan) {
     }
 }
 
+fn show_dotfiles(ConnectionPlan { dotfiles, .. }: &ConnectionPlan) {
+    if !dotfiles.brought.is_empty() {
+        let brought = safe(dotfiles.brought.join(", "));
+        note!("These come into the sandbox, read-only and as they are at each start: {brought}.");
+    }
+    if !dotfiles.key_variables.is_empty() {
+        note!("Your provider's key is passed in {}.", list(&dotfiles.key_variables, ", "));
+    }
+    if !dotfiles.left_out.is_empty() {
+        note!("These do not come in:");
+    }
+    for left in &dotfiles.left_out {
+        note!("  {}: {}", safe(&left.what), safe(&left.reason));
+    }
+}
+
 async fn confirm(plan: &ConnectionPlan, can_ask: bool) -> Result {
     if !can_ask {
         return Err(usage("there is no terminal to ask on; to accept this plan, add --yes"));
@@ -200,6 +217,8 @@ fn summary(plan: &ConnectionPlan, is_dry_run: bool) -> serde_json::Value {
         };
         json!({ "text": it.text, "source": it.source.to_string_lossy(), "asks": it.asks, "keptBy": kept_by })
     });
+    let left_out = plan.dotfiles.left_out.iter();
+    let left_out = left_out.map(|left| json!({ "what": left.what, "reason": left.reason }));
     json!({
         "client": plan.client.program(),
         "actor": plan.actor.to_string(),
@@ -210,6 +229,8 @@ fn summary(plan: &ConnectionPlan, is_dry_run: bool) -> serde_json::Value {
         "moved": plan.moved,
         "leftAlone": left_alone.collect::<Vec<_>>(),
         "restrictions": restrictions.collect::<Vec<_>>(),
+        "broughtIn": plan.dotfiles.brought,
+        "leftOut": left_out.collect::<Vec<_>>(),
         "clientFiles": plan.client_files,
     })
 }

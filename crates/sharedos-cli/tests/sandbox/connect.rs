@@ -1,5 +1,7 @@
 //! `sharedos connect`, with a script in the client's place. `cargo xtask clients` drives the real ones.
 
+mod dotfiles;
+
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 

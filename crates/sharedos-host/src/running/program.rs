@@ -68,8 +68,10 @@ impl Host {
         let relay = Relay::starting_on_demand(self, &sandbox);
 
         let context = self.context(acting).await?;
-        self.add_client_setup(&mut program, &context)?;
-        let outcome = sandbox.run(&kernel.open_turn(context.clone()).await, program).await;
+        let turn = kernel.open_turn(context.clone()).await;
+        let snapshot = self.add_client_setup(&mut program, &turn).await?;
+        let outcome = sandbox.run(&turn, program).await;
+        drop((turn, snapshot));
         relay.shut_down().await;
         // Only then is it known whether the store has taken the ending.
         kernel.settled().await;

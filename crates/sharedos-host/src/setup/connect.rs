@@ -1,10 +1,12 @@
 //! Connecting an agent client: a plan of all that it takes, which is shown before it is applied.
 
+mod dotfiles;
 mod editor;
 mod git;
 mod import;
 mod label;
 mod launch;
+mod notice;
 mod personal;
 mod real_settings;
 mod registries;
@@ -15,7 +17,7 @@ mod servers;
 use std::path::{Path, PathBuf};
 
 use sharedos_admin::{Error, ErrorKind, Result};
-use sharedos_clients::{Client, ClientHome, Restriction};
+use sharedos_clients::{Client, ClientHome, Dotfiles, Restriction};
 use sharedos_ports::Address;
 
 use self::editor::ConfigEditor;
@@ -127,6 +129,8 @@ pub struct ConnectionPlan {
     pub left_alone: Vec<LeftAlone>,
     /// The denials and asks in the client's settings, each with what will enforce it.
     pub restrictions: Vec<Restriction>,
+    /// What comes into the sandbox of the user's own set-up. Nothing does if it is `gateway_only`.
+    pub dotfiles: Dotfiles,
     /// The client's own files that will be changed. There are none unless it is `gateway_only`.
     pub client_files: Vec<PathBuf>,
     /// What the operator should know first.
@@ -194,6 +198,12 @@ impl Project {
         let with_servers = self.parse_text(editor.text())?.settings;
         let restrictions =
             restrictions::import(&with_servers, client, gateway_only, &mut personal.imported)?;
+        let mut dotfiles = Dotfiles::default();
+        if !gateway_only {
+            dotfiles = dotfiles::gather(settings, &[client], "")?;
+            let hosts = dotfiles::hosts(settings, client, &dotfiles);
+            personal.imported.grant(&actor, &["connect"], &hosts)?;
+        }
 
         let planned = self.parse_layers(editor.text(), Some(personal.text()?))?;
         let mut client_files = Vec::new();
@@ -215,6 +225,7 @@ impl Project {
             moved,
             left_alone,
             restrictions,
+            dotfiles,
             client_files,
             warnings,
             project: self.clone(),

@@ -76,6 +76,7 @@ async fn try_sandbox(helper: &Path, distrusted: &[PathBuf]) -> Result<(), Error>
         cwd: None,
         env: Vec::new(),
         home: home.clone(),
+        snapshot: None,
         read: Vec::new(),
         hidden: distrusted.to_vec(),
         mounts: None,

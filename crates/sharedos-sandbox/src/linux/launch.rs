@@ -57,6 +57,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) env: Vec<(OsString, OsString)>,
     /// The folder of the machine that is the program's `HOME`.
     pub(crate) home: PathBuf,
+    /// What is shown at [`SNAPSHOT_FOLDER`](crate::SNAPSHOT_FOLDER).
+    pub(crate) snapshot: Option<PathBuf>,
     /// More of the machine, read-only.
     pub(crate) read: Vec<PathBuf>,
     /// What no read-only folder may show. Only what exists at the start can be covered.

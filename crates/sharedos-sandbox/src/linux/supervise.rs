@@ -85,6 +85,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         cwd: cwd.filter(|_| starts_in_the_project),
         env: program.env,
         home,
+        snapshot: program.snapshot,
         read: program.read.into_iter().filter(is_outside_the_root).collect(),
         hidden: own_files.chain(&root).cloned().collect(),
         mounts: views.as_ref().map(|views| &views.mounts),

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use sharedos_admin::text::safe;
 use sharedos_admin::{Acting, Error, Result};
-use sharedos_clients::{Client, ClientHome, Setup};
+use sharedos_clients::{Client, ClientHome, Inside, Setup, Snapshot};
+use sharedos_kernel::Turn;
 use sharedos_ports::{AccessContext, Address, Purpose};
-use sharedos_sandbox::{Home, Program};
+use sharedos_sandbox::{Home, PRIVATE_FOLDER, Program, SNAPSHOT_FOLDER};
 
-use super::{client_folder, real_home};
+use super::{client_folder, dotfiles, notice, real_home};
 use crate::config::{Table, search_path, variables};
 use crate::host::Host;
 use crate::project::Project;
@@ -31,18 +33,18 @@ impl Project {
 }
 
 impl Host {
-    /// Gives `program` the keys and the installation of each client that is connected as the
-    /// context's actor, and brings that client's settings in the session's home up to date.
-    /// The client itself does not start without its user's denials.
-    pub(crate) fn add_client_setup(
+    /// Gives `program` the keys and the installation of each client that is connected as the turn's
+    /// actor, and brings the session's home up to date. Keep the result until the program has ended.
+    pub(crate) async fn add_client_setup(
         &self,
         program: &mut Program,
-        context: &AccessContext,
-    ) -> Result {
+        turn: &Turn,
+    ) -> Result<Option<Snapshot>> {
         let settings = self.settings();
+        let mut clients = Vec::new();
         for client in Client::ALL {
             let Some(connected) = settings.clients.get(client.program()) else { continue };
-            if connected.actor != context.actor {
+            if connected.actor != turn.context().actor {
                 continue;
             }
             if let Err(error) = self.rules.use_table(Table::Client(client.program().to_owned())) {
@@ -54,19 +56,46 @@ impl Host {
             let keys = connected.pass_env.as_deref().unwrap_or_default();
             program.env.extend(variables(keys, &BTreeMap::new()));
             program.read.extend(installation(client, settings.root.as_deref()));
-
-            // Without its settings a client only asks more, and a shell must start to mend them.
-            if let Err(error) = self.write_home(client, context) {
-                tracing::warn!("{}", safe(error));
-            }
-            let name = program.words.first().and_then(|word| Path::new(word).file_name());
-            match self.keep_restrictions(client, context) {
-                Err(error) if name == Some(OsStr::new(client.program())) => return Err(error),
-                Err(error) => tracing::warn!("{}", safe(error)),
-                Ok(()) => {}
-            }
+            clients.push(client);
         }
-        Ok(())
+        if clients.is_empty() {
+            return None;
+        }
+        let notice = notice::for_actor(turn).await;
+        // Without its settings a client only asks more, and a shell must start to mend them.
+        self.set_up_home(program, &clients, turn.context(), &notice).inspect_err(warn).ok()
+    }
+
+    fn set_up_home(
+        &self,
+        program: &mut Program,
+        clients: &[Client],
+        context: &AccessContext,
+        notice: &str,
+    ) -> Result<Snapshot> {
+        let settings = self.settings();
+        let dotfiles = dotfiles::gather(settings, clients, notice)?;
+        for left_out in dotfiles.left_out.iter().filter(|it| it.is_grave) {
+            tracing::warn!("{} is left out: {}", safe(&left_out.what), safe(&left_out.reason));
+        }
+        let home = Home::of(&settings.homes()?, context)?;
+        let mut snapshot = dotfiles.snapshot(home.path()).map_err(Error::failed)?;
+        for &client in clients {
+            self.write_home(client, context).unwrap_or_else(|error| warn(&error));
+        }
+        let inside =
+            Inside { snapshot: SNAPSHOT_FOLDER.as_ref(), private: PRIVATE_FOLDER.as_ref() };
+        dotfiles.install(&snapshot, inside).unwrap_or_else(|error| warn(&error));
+        snapshot.finish();
+
+        program.snapshot = Some(snapshot.path().to_owned());
+        program.read.extend(dotfiles::editors(settings, &dotfiles));
+        program.env.extend(variables(&Vec::from_iter(dotfiles.key_variables), &BTreeMap::new()));
+        // What the project sets for its commands comes before the user's habits.
+        let habits = dotfiles.variables.into_iter();
+        let habits = habits.filter(|(name, _)| !settings.sandbox.env.contains_key(name));
+        program.env.extend(habits.map(|(name, value)| (name.into(), value.into())));
+        Ok(snapshot)
     }
 
     pub(super) fn write_default_home(&self, client: Client, actor: &Address) -> Result {
@@ -92,6 +121,10 @@ impl Host {
         };
         client.write_sandbox_settings(&setup).map_err(Error::failed)
     }
+}
+
+fn warn(error: &impl Display) {
+    tracing::warn!("{}", safe(error));
 }
 
 /// The client's program and Node's, each with its package. They are looked up at each start, so that

@@ -15,9 +15,9 @@ use rustix::process::{getegid, geteuid};
 use super::layout::{Layout, MountPoint};
 use super::machine::Machine;
 use super::{HELPER, HOME, Launch, OWN_FOLDER};
-use crate::Error;
 use crate::linux::helper::{self, enter, init};
 use crate::linux::needs;
+use crate::{Error, PRIVATE_FOLDER, SNAPSHOT_FOLDER};
 
 const HOST_NAME: &str = "sandbox";
 
@@ -80,6 +80,10 @@ pub(super) fn command(
     arguments.in_memory(OWN_FOLDER, OWN_FOLDER_BYTES);
     arguments.bind("--ro-bind", &helper, Path::new(HELPER));
     arguments.bind("--bind", &fs::canonicalize(&launch.home)?, Path::new(HOME));
+    arguments.add(&["--dir", PRIVATE_FOLDER]);
+    if let Some(snapshot) = &launch.snapshot {
+        arguments.bind("--ro-bind", &fs::canonicalize(snapshot)?, Path::new(SNAPSHOT_FOLDER));
+    }
     for (path, contents) in etc_files(machine) {
         arguments.with_contents("--file", &contents, Path::new(path))?;
     }

@@ -72,6 +72,7 @@ fn shell_in(scratch: &Path, script: &str) -> Launch<'static> {
         cwd: None,
         env: vec![("PLACE".into(), scratch.canonicalize().unwrap().into())],
         home: scratch.join("home"),
+        snapshot: None,
         read: Vec::new(),
         hidden: Vec::new(),
         mounts: None,
