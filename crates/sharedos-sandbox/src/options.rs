@@ -111,13 +111,23 @@ pub struct Program {
     /// A folder that the host has made for it, which is shown read-only at
     /// [`SNAPSHOT_FOLDER`](crate::SNAPSHOT_FOLDER). Nothing in it is hidden.
     pub snapshot: Option<PathBuf>,
+    /// Hosts that it tries once at its start, and can do without. That refusal files no request.
+    pub optional_hosts: Vec<String>,
 }
 
 impl Program {
     /// A program with no variables or folders of its own.
     pub fn new(words: impl IntoIterator<Item: Into<OsString>>) -> Self {
         let words = words.into_iter().map(Into::into).collect();
-        Self { words, cwd: None, env: Vec::new(), read: Vec::new(), secret_words: Vec::new(), snapshot: None }
+        Self {
+            words,
+            cwd: None,
+            env: Vec::new(),
+            read: Vec::new(),
+            secret_words: Vec::new(),
+            snapshot: None,
+            optional_hosts: Vec::new(),
+        }
     }
 
     /// Its words as a shell would take them, for the record and for rules.

@@ -28,6 +28,8 @@ pub(crate) struct Network {
     pub(crate) barrier: Arc<Barrier>,
     /// Hosts and ports that no grant opens: those of the store.
     pub(crate) never: Vec<(String, u16)>,
+    /// Hosts whose first refusal files no request.
+    pub(crate) optional: Vec<String>,
 }
 
 impl Network {
@@ -42,7 +44,7 @@ impl Network {
         listen: impl Fn(u16) -> BoxFuture<'static, io::Result<TcpListener>> + Send + Sync + 'static,
         on_ready: impl FnOnce(),
     ) {
-        let gate = Gate::new(self.barrier, &self.never, addresses::resolve);
+        let gate = Gate::new(self.barrier, &self.never, &self.optional, addresses::resolve);
         let clients = Clients::new(gate);
         join(proxy::serve(proxy, &clients), localhost::serve(listen, on_ready, &clients)).await;
     }

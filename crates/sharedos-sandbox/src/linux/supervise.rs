@@ -117,6 +117,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         process: process.clone(),
     });
     let supervision = Supervision {
+        optional_hosts: program.optional_hosts,
         home_lock,
         options,
         process,
@@ -220,6 +221,7 @@ struct Supervision {
     settler: Option<Arc<Settler>>,
     offering: Option<Offering>,
     relay: Option<Relay>,
+    optional_hosts: Vec<String>,
     /// The epoch in which the surroundings were settled.
     epoch: Digest,
 }
@@ -228,8 +230,11 @@ impl Supervision {
     async fn run(self, started: Started, kill: CancellationToken) -> Finished {
         let Started { mut child, proxy, relay: relay_socket, loopback } = started;
         let member = Member::enrol(child.brake(), Arc::clone(&self.barrier));
-        let network =
-            Network { barrier: Arc::clone(&self.barrier), never: self.options.never_dial.clone() };
+        let network = Network {
+            barrier: Arc::clone(&self.barrier),
+            never: self.options.never_dial.clone(),
+            optional: self.optional_hosts.clone(),
+        };
         let loopback = Arc::new(loopback);
         let listen = move |port| {
             let loopback = Arc::clone(&loopback);

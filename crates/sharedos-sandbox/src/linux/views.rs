@@ -87,7 +87,11 @@ impl Views {
             let view = View::serve(device, spec)?;
             view.echo_through(Entrance {
                 helper: options.helper.clone(),
-                namespaces: mounts.namespaces().iter().map(OwnedFd::try_clone).collect::<io::Result<_>>()?,
+                namespaces: mounts
+                    .namespaces()
+                    .iter()
+                    .map(OwnedFd::try_clone)
+                    .collect::<io::Result<_>>()?,
                 mount: mounts.source(views.len()),
             })?;
             views.push(view);

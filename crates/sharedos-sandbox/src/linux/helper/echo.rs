@@ -59,7 +59,9 @@ fn open_folder(mount: &OsString, folder: &str) -> rustix::io::Result<OwnedFd> {
 
 fn perform(gesture: Gesture, folder: &OwnedFd, name: &str) -> rustix::io::Result<()> {
     match gesture {
-        Gesture::MakeFile => rustix::fs::mknodat(folder, name, FileType::RegularFile, Mode::RUSR, 0),
+        Gesture::MakeFile => {
+            rustix::fs::mknodat(folder, name, FileType::RegularFile, Mode::RUSR, 0)
+        }
         Gesture::MakeFolder => rustix::fs::mkdirat(folder, name, Mode::RUSR),
         Gesture::Remove => rustix::fs::unlinkat(folder, name, AtFlags::empty()),
         Gesture::Touch => {

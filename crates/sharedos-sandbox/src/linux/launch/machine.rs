@@ -203,6 +203,7 @@ impl Machine {
 pub(super) fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let Some(start) = pattern.strip_suffix('*') else { return vec![folder.join(pattern)] };
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let entries = entries.filter(|it| it.file_name().as_encoded_bytes().starts_with(start.as_bytes()));
+    let entries =
+        entries.filter(|it| it.file_name().as_encoded_bytes().starts_with(start.as_bytes()));
     entries.map(|entry| entry.path()).collect()
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_ok;
+use parking_lot::Mutex;
 use sharedos_kernel::{Permit, Process};
 use sharedos_ports::{Digest, ReadWrite, Requirement};
 use tokio::net::TcpStream;
@@ -35,6 +36,8 @@ pub(super) struct Gate {
     pub(super) process: Process,
     barrier: Arc<Barrier>,
     stores: Vec<Destination>,
+    /// The program's optional hosts that have not been refused yet.
+    optional: Mutex<Vec<Host>>,
     resolver: Resolver,
     lookups: Arc<Semaphore>,
 }
@@ -52,6 +55,7 @@ impl Gate {
     pub(super) fn new(
         barrier: Arc<Barrier>,
         stores: &[(String, u16)],
+        optional: &[String],
         resolver: impl Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static,
     ) -> Arc<Self> {
         // What is no host is the folder of a unix socket, whose server is on this machine.
@@ -63,6 +67,7 @@ impl Gate {
             process: barrier.process.clone(),
             barrier,
             stores: stores.iter().map(store).collect(),
+            optional: Mutex::new(optional.iter().flat_map(|host| Host::parse(host)).collect()),
             resolver: Box::new(resolver),
             lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
         })
@@ -158,7 +163,10 @@ impl Gate {
     /// of the loopback is asked about. Where a name leads is not known until it is granted.
     fn is_worth_asking_for(&self, destination: &Destination) -> bool {
         let address = match destination.host {
-            Host::Name(_) => return true,
+            Host::Name(_) => {
+                let mut optional = self.optional.lock();
+                return optional.extract_if(.., |host| *host == destination.host).count() == 0;
+            }
             Host::Localhost => Ipv4Addr::LOCALHOST.into(),
             Host::Address(address) => address,
         };

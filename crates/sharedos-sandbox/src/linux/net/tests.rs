@@ -115,7 +115,7 @@ impl Actor {
             Ok(addresses.iter().map(|address| address.parse().unwrap()).collect())
         };
         let stores = [("DB.test".to_owned(), 5432), ("/run/postgresql".to_owned(), 5433)];
-        let gate = Gate::new(Barrier::of_process_alone(&self.process), &stores, resolver);
+        let gate = Gate::new(Barrier::of_process_alone(&self.process), &stores, &[], resolver);
         let destination = Destination { host: Host::parse(host).unwrap(), port };
         let decided = spawn_blocking(move || gate.passages_to(&destination)).await.unwrap();
         let asked = asked.lock().clone();
@@ -131,7 +131,7 @@ impl Actor {
         let proxy = listener.local_addr().unwrap();
         let (announce, brought_inside) = mpsc::unbounded_channel();
         let barrier = Barrier::with_patience(&self.process, patience, Vec::new());
-        let network = Network { barrier, never: Vec::new() };
+        let network = Network { barrier, never: Vec::new(), optional: Vec::new() };
         // With no loopback of its own here, a free port stands for the one inside.
         let listen = move |port| {
             let announce = announce.clone();

@@ -9,8 +9,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 use std::time::Duration;
 
@@ -99,7 +99,11 @@ pub(super) fn start(state: &Arc<Mutex<State>>, entrance: Entrance) -> io::Result
 }
 
 /// Starts a helper, and has it take the `steps`.
-fn repeat(state: &Mutex<State>, entrance: &Entrance, steps: impl Iterator<Item = Step>) -> io::Result<()> {
+fn repeat(
+    state: &Mutex<State>,
+    entrance: &Entrance,
+    steps: impl Iterator<Item = Step>,
+) -> io::Result<()> {
     let (channel, theirs) = Channel::pair()?;
     let mut helper = helper::command(&entrance.helper, helper::echo::STAGE)?
         .stdin(theirs)
@@ -214,7 +218,10 @@ impl State {
                 node.lookups += 1;
                 (node.attributes, node.generation)
             }
-            _ => (FileAttr { ino: NO_NODE, kind: FileType::RegularFile, ..like_folder }, Generation(0)),
+            _ => (
+                FileAttr { ino: NO_NODE, kind: FileType::RegularFile, ..like_folder },
+                Generation(0),
+            ),
         };
         Ok(Lookup {
             attributes: FileAttr { nlink: attributes.nlink.max(1), ..attributes },
