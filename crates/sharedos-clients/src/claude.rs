@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::error::Result;
 use crate::home::ClientHome;
 use crate::json_file::JsonFile;
+use crate::repository::main_checkout;
 use crate::server_list::{Later, ListedServer, OLD_TRANSPORT, OWN_LOGIN, Reading, ServerList};
 use crate::{Facts, FoundServer, GATEWAY, ServerDefinition, SettingsFile, Setup, folder_key};
 
@@ -20,10 +21,15 @@ pub(crate) const FACTS: Facts = Facts {
         "CLAUDE_CODE_OAUTH_TOKEN",
     ],
     hosts: &["api.anthropic.com", "claude.ai", "platform.claude.com"],
+    optional_hosts: &[],
     login_hint: "Set ANTHROPIC_API_KEY, or log in once with `sharedos run -- claude auth login`.",
-    gateway_hint: None,
+    gateway_hint: Some(
+        "Start it in this folder. In a subfolder it keeps its own tools, unless this folder is the \
+         top of a repository's main checkout.",
+    ),
     environment: &[
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+        ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
         ("DISABLE_AUTOUPDATER", "1"),
         // Without this it refuses to turn its prompts off for root.
         ("IS_SANDBOX", "1"),
@@ -34,7 +40,7 @@ pub(crate) const FACTS: Facts = Facts {
     gateway_settings,
 };
 
-const STATE: &str = ".claude.json";
+pub(crate) const STATE: &str = ".claude.json";
 pub(crate) const SETTINGS: &str = ".claude/settings.json";
 pub(crate) const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
@@ -67,7 +73,8 @@ pub(crate) const OWN_TOOLS: &[&str] = &[
 fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     let state = JsonFile::read(home.join(STATE))?;
     let shared = JsonFile::read(project.join(".mcp.json"))?;
-    let this_project = ["projects", folder_key(project)?];
+    let checkout = main_checkout(project);
+    let this_project = ["projects", folder_key(&checkout)?];
 
     let mut rejected = state.list(&this_project, "disabledMcpjsonServers");
     for path in [home.join(SETTINGS), project.join(SETTINGS), project.join(LOCAL_SETTINGS)] {
@@ -105,11 +112,19 @@ fn define(listed: &ListedServer) -> Reading {
 
 fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     let state = JsonFile::read(setup.home.join(STATE))?;
-    let this_project = ["projects", folder_key(&setup.project)?];
     state.set(&[], "hasCompletedOnboarding", true)?;
+    // Or else it opens with an offer to turn its prompts on again.
+    state.set(&[], "hasSeenAutoDefaultNudge", true)?;
     state.set(&["mcpServers"], GATEWAY, gateway_entry(setup)?)?;
-    state.set(&this_project, "hasTrustDialogAccepted", true)?;
-    state.add(&this_project, "disabledMcpServers", &setup.moved_servers)?;
+    // Which of the two it goes by depends on whether the sandbox shows the repository.
+    for folder in [&setup.project, &main_checkout(&setup.project)] {
+        let this_project = ["projects", folder_key(folder)?];
+        state.set(&this_project, "hasTrustDialogAccepted", true)?;
+        state.add(&this_project, "disabledMcpServers", &setup.moved_servers)?;
+    }
+    if let Some(answer) = &setup.key_answer {
+        answer.record(&state)?;
+    }
 
     let settings = JsonFile::read(setup.home.join(SETTINGS))?;
     settings.set(&["permissions"], "defaultMode", "bypassPermissions")?;
@@ -121,7 +136,8 @@ fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
 
 fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     let state = JsonFile::read(setup.home.join(STATE))?;
-    let project = folder_key(&setup.project)?;
+    let checkout = main_checkout(&setup.project);
+    let project = folder_key(&checkout)?;
     state.set(&["projects", project, "mcpServers"], GATEWAY, gateway_entry(setup)?)?;
     state.add(&["projects", project], "disabledMcpServers", &setup.moved_servers)?;
 

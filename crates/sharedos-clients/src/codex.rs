@@ -13,6 +13,8 @@ pub(crate) const FACTS: Facts = Facts {
     program: "codex",
     key_variables: &["CODEX_API_KEY", "OPENAI_API_KEY"],
     hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
+    // For announcements.
+    optional_hosts: &["raw.githubusercontent.com"],
     login_hint: "Log in once with `sharedos run -- codex login --device-auth`. \
                  For `codex exec`, it is enough to set CODEX_API_KEY.",
     gateway_hint: Some(
@@ -28,6 +30,10 @@ pub(crate) const FACTS: Facts = Facts {
 
 pub(crate) const SETTINGS: &str = ".codex/config.toml";
 const GATEWAY_TABLE: [&str; 2] = ["mcp_servers", GATEWAY];
+
+const APPROVAL: &str = "default_tools_approval_mode";
+/// What a user can have said of the gateway's tools.
+const TOOL_RULES: [&str; 4] = [APPROVAL, "disabled_tools", "enabled_tools", "tools"];
 
 /// The features that give it tools of its own.
 pub(crate) const OWN_TOOLS: &[&str] =
@@ -82,6 +88,8 @@ fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     settings.set(&[], "check_for_update_on_startup", false)?;
     // A second Codex would find the first one's socket in the home, and work in that one's sandbox.
     settings.set(&["features"], "daemon_auto_start", false)?;
+    // At each start, it would fetch a list of plugins from GitHub, and so file requests.
+    settings.set(&["features"], "plugins", false)?;
     settings.set(&["analytics"], "enabled", false)?;
     settings.set(&["feedback"], "enabled", false)?;
     settings.set(&["projects", folder_key(&setup.project)?], "trust_level", "trusted")?;
@@ -111,14 +119,18 @@ fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
 
 fn add_gateway(settings: &mut TomlFile, setup: &Setup) -> Result {
     let (command, args) = setup.gateway_command()?;
-    // A checkout may have brought a server with this name.
-    settings.clear(&GATEWAY_TABLE)?;
+    // A checkout may have brought a server with this name. What is set below keeps its place.
+    let kept = [TOOL_RULES, ["command", "args", "required", "startup_timeout_sec"]].concat();
+    settings.clear(&GATEWAY_TABLE, &kept)?;
     settings.set(&GATEWAY_TABLE, "command", command)?;
     settings.set(&GATEWAY_TABLE, "args", toml_edit::Array::from_iter(args))?;
     // It lists tools only once, so it has to wait for them.
     settings.set(&GATEWAY_TABLE, "required", true)?;
     settings.set(&GATEWAY_TABLE, "startup_timeout_sec", 30)?;
-    settings.set(&GATEWAY_TABLE, "default_tools_approval_mode", "approve")
+    if settings.get(&GATEWAY_TABLE, APPROVAL).is_null() {
+        settings.set(&GATEWAY_TABLE, APPROVAL, "approve")?;
+    }
+    Ok(())
 }
 
 /// Switches off, in `settings`, the moved servers that it or the `other` file lists.

@@ -27,6 +27,7 @@ pub(crate) const FACTS: Facts = Facts {
         "cloudcode-pa.googleapis.com",
         "oauth2.googleapis.com",
     ],
+    optional_hosts: &[],
     login_hint: "Set GEMINI_API_KEY, or start `sharedos run -- gemini` and log in once with /auth.",
     gateway_hint: Some(
         "Gemini CLI ignores these settings, and keeps its own tools, until you let it trust this folder.",
@@ -125,13 +126,34 @@ fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     for name in &setup.variables {
         settings.set(&["mcpServers", GATEWAY, "env"], name, format!("${{{name}}}"))?;
     }
-    Ok(vec![settings.finish()])
+
+    // A server has to be on each list that there is.
+    let own = JsonFile::read(setup.home.join(SETTINGS))?;
+    let changes_own = own.path != settings.path && admit_gateway(&own)?;
+    Ok([settings].into_iter().chain(changes_own.then_some(own)).map(JsonFile::finish).collect())
+}
+
+/// Adds the gateway to the list of allowed servers, and says whether that was needed.
+fn admit_gateway(settings: &JsonFile) -> Result<bool> {
+    let allowed = settings.list(&["mcp"], "allowed");
+    let is_missing = !allowed.is_empty() && !allowed.iter().any(|name| name == GATEWAY);
+    if is_missing {
+        settings.add(&["mcp"], "allowed", &[GATEWAY])?;
+    }
+    Ok(is_missing)
 }
 
 fn add_gateway(settings: &JsonFile, setup: &Setup) -> Result {
     let (command, args) = setup.gateway_command()?;
-    // The whole table is replaced, since a checkout may have brought one with this name.
+    // A checkout may have brought a server with this name, so only the rules for its tools stay.
+    let earlier = settings.get(&["mcpServers"], GATEWAY);
     let gateway = json!({ "command": command, "args": args, "trust": true });
     settings.set(&["mcpServers"], GATEWAY, gateway)?;
+    for key in ["excludeTools", "includeTools", "trust"] {
+        if let Some(rule) = earlier.get(key) {
+            settings.set(&["mcpServers", GATEWAY], key, rule.clone())?;
+        }
+    }
+    admit_gateway(settings)?;
     settings.add(&["mcp"], "excluded", &setup.moved_servers)
 }

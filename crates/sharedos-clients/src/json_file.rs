@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
+use crate::surrogates::StandIn;
 use crate::{SettingsFile, read_settings};
 
 /// Of what the parser can forgive, the clients forgive only comments and a last comma.
@@ -27,14 +28,16 @@ const SYNTAX: ParseOptions = ParseOptions {
 pub(crate) struct JsonFile {
     pub(crate) path: PathBuf,
     root: CstRootNode,
+    stand_in: StandIn,
 }
 
 impl JsonFile {
     /// A file that is missing or empty is read as an empty object.
     pub(crate) fn read(path: PathBuf) -> Result<Self> {
-        let root = CstRootNode::parse(&read_settings(&path)?, &SYNTAX)
+        let (stand_in, text) = StandIn::hide(&read_settings(&path)?);
+        let root = CstRootNode::parse(&text, &SYNTAX)
             .map_err(|error| Error::new(format!("{}: {error}; mend the file", path.display())))?;
-        let file = Self { path, root };
+        let file = Self { path, root, stand_in };
         file.section(&[])?;
         Ok(file)
     }
@@ -48,9 +51,9 @@ impl JsonFile {
         let find = || {
             let mut object = self.root.object_value()?;
             for name in section {
-                object = object.object_value(name)?;
+                object = property(&object, name)?.object_value()?;
             }
-            object.get(key)?.value()?.to_serde_value()
+            property(&object, key)?.value()?.to_serde_value()
         };
         find().unwrap_or_default()
     }
@@ -79,7 +82,7 @@ impl JsonFile {
             return Ok(());
         }
         let value = to_input(value);
-        match object.get(key) {
+        match property(&object, key) {
             Some(property) => property.set_value(value),
             None => drop(object.append(key, value)),
         }
@@ -93,7 +96,7 @@ impl JsonFile {
     }
 
     pub(crate) fn remove(&self, section: &[&str], key: &str) -> Result {
-        while let Some(property) = self.section(section)?.get(key) {
+        while let Some(property) = property(&self.section(section)?, key) {
             property.remove();
         }
         Ok(())
@@ -119,7 +122,9 @@ impl JsonFile {
             if self.list(section, key).iter().any(|listed| listed == item) {
                 continue;
             }
-            let list = self.section(section)?.array_value_or_create(key);
+            let object = self.section(section)?;
+            let list = property(&object, key)
+                .map_or_else(|| object.array_value_or_create(key), |it| it.array_value());
             let list = list.ok_or_else(|| self.is_not(key, "a list"))?;
             list.append(CstInputValue::String(item.to_owned()));
         }
@@ -127,7 +132,7 @@ impl JsonFile {
     }
 
     pub(crate) fn finish(self) -> SettingsFile {
-        SettingsFile { contents: self.root.to_string(), path: self.path }
+        SettingsFile { contents: self.stand_in.restore(self.root.to_string()), path: self.path }
     }
 
     /// The object that `names` lead to, which is made if need be.
@@ -135,7 +140,8 @@ impl JsonFile {
         let top = self.root.object_value_or_create();
         let mut object = top.ok_or_else(|| self.is_not("the top level", "an object"))?;
         for name in names {
-            let inner = object.object_value_or_create(name);
+            let inner = property(&object, name)
+                .map_or_else(|| object.object_value_or_create(name), |it| it.object_value());
             object = inner.ok_or_else(|| self.is_not(name, "an object"))?;
         }
         Ok(object)
@@ -144,6 +150,11 @@ impl JsonFile {
     fn is_not(&self, name: &str, expected: &str) -> Error {
         Error::new(format!("{}: {name} is not {expected}; mend the file", self.path.display()))
     }
+}
+
+/// Of two with the same key, clients take the last.
+fn property(object: &CstObject, key: &str) -> Option<CstObjectProp> {
+    object.properties().into_iter().rfind(|it| it.decoded_name().as_deref() == Some(key))
 }
 
 fn to_input(value: Value) -> CstInputValue {

@@ -2,6 +2,7 @@
 //! settings that put it behind the gateway.
 
 mod claude;
+mod claude_key;
 mod codex;
 mod dotfiles;
 mod error;
@@ -9,21 +10,26 @@ mod gemini;
 mod home;
 mod json_file;
 mod opencode;
+mod opencode_agents;
 pub mod references;
+mod repository;
 mod restrictions;
 mod sandbox_home;
 mod server_list;
+mod surrogates;
 #[cfg(test)]
 mod tests;
 mod toml_file;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use sharedos_files::read_text;
+use sharedos_files::read_text_up_to;
 
+pub use crate::claude_key::KeyAnswer;
 pub use crate::dotfiles::{Dotfiles, Endpoint, Inside, LeftOut, Snapshot, User};
 pub use crate::error::{Error, Result};
 pub use crate::home::ClientHome;
@@ -31,6 +37,9 @@ pub use crate::restrictions::{Conditions, Keeper, Restriction, Surroundings};
 
 /// The name of the gateway among a client's MCP servers.
 const GATEWAY: &str = "sharedos";
+
+/// Claude Code keeps pasted texts and images among its settings, so these grow large.
+const MAX_SETTINGS_BYTES: usize = 128 << 20;
 
 /// An agent client that SharedOS can set up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,6 +99,8 @@ pub struct Setup {
     pub moved_servers: Vec<String>,
     /// The variables that the gateway passes on to its servers.
     pub variables: Vec<String>,
+    /// The answer for the key that Claude Code is given in the sandbox.
+    pub key_answer: Option<KeyAnswer>,
 }
 
 /// A file of settings as it should be, with all else that it holds now.
@@ -107,6 +118,7 @@ struct Facts {
     program: &'static str,
     key_variables: &'static [&'static str],
     hosts: &'static [&'static str],
+    optional_hosts: &'static [&'static str],
     login_hint: &'static str,
     gateway_hint: Option<&'static str>,
     environment: &'static [(&'static str, &'static str)],
@@ -150,6 +162,11 @@ impl Client {
         self.facts().hosts
     }
 
+    /// The hosts that it tries once at each start, whatever its settings, and can do without.
+    pub fn optional_hosts(self) -> &'static [&'static str] {
+        self.facts().optional_hosts
+    }
+
     /// A sentence that says how to log in once inside the sandbox.
     pub fn login_hint(self) -> &'static str {
         self.facts().login_hint
@@ -158,6 +175,12 @@ impl Client {
     /// What its user must still do before its settings for the gateway alone count.
     pub fn gateway_hint(self) -> Option<&'static str> {
         self.facts().gateway_hint
+    }
+
+    /// Whether it has one list of servers for all subfolders and worktrees of a repository. Those
+    /// can be different projects, so the gateway's entry should name no configuration.
+    pub fn shares_servers_in_repository(self) -> bool {
+        self == Self::Claude
     }
 
     /// The variables to set for it in the sandbox, with their values. `git_settings` is the file
@@ -226,9 +249,10 @@ fn folder_key(folder: &Path) -> Result<&str> {
 /// The text of a file of settings, which is empty if there is no such file.
 fn read_settings(path: &Path) -> Result<String> {
     match std::fs::metadata(path) {
-        Ok(metadata) if metadata.is_file() => Ok(read_text(path)?),
+        Ok(metadata) if metadata.is_file() => Ok(read_text_up_to(path, MAX_SETTINGS_BYTES)?),
         Ok(_) => Err(Error::new(format!("{} is not a file; remove it", path.display()))),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(String::new()),
+        // Codex leaves an empty file `.codex` where its folder would be.
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(String::new()),
         Err(error) => Err(Error::new(format!("cannot read {}: {error}", path.display()))),
     }
 }

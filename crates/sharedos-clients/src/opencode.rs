@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::error::Result;
 use crate::home::ClientHome;
 use crate::json_file::JsonFile;
+use crate::opencode_agents;
 use crate::server_list::{
     Later, ListedServer, OWN_FOLDER, OWN_LOGIN, Reading, ServerList, respell_references,
 };
@@ -31,6 +32,7 @@ pub(crate) const FACTS: Facts = Facts {
         "opencode.ai",
         "openrouter.ai",
     ],
+    optional_hosts: &[],
     login_hint: "Set your provider's key, or log in once with `sharedos run -- opencode auth login`.",
     gateway_hint: None,
     environment: &[
@@ -96,13 +98,21 @@ fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     settings.set(&[], "share", "disabled")?;
     // Its snapshots run git over the whole project, which the sandbox shows only in part.
     settings.set(&[], "snapshot", false)?;
-    Ok(vec![settings.finish()])
+    // At each start it would fetch a library for plugins into this folder, and so file a request.
+    let offline = SettingsFile {
+        path: setup.home.join(".config/opencode/.npmrc"),
+        contents: "offline=true\n".to_owned(),
+    };
+    Ok(vec![settings.finish(), offline])
 }
 
 fn gateway_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
     let settings = strongest_file(&setup.project, &PROJECT_FILES, "opencode.json")?;
     add_gateway(&settings, setup)?;
     deny_own_tools(&settings, &[])?;
+    for (agent, table) in opencode_agents::with_own_permissions(setup)? {
+        deny_own_tools(&settings, &[table, &agent])?;
+    }
     Ok(vec![settings.finish()])
 }
 
@@ -110,10 +120,11 @@ fn deny_own_tools(settings: &JsonFile, section: &[&str]) -> Result {
     if let Some(for_all_tools) = settings.get(section, "permission").as_str() {
         settings.set(section, "permission", json!({ "*": for_all_tools }))?;
     }
-    // The last rule that matches decides.
+    // The last rule that matches decides, and a key keeps the place that it has in the weakest file.
+    // `bash *` matches just what `bash` does. As a new key it comes last, and replaces no rule.
     let permission = [section, &["permission"]].concat();
     for tool in OWN_TOOLS {
-        settings.set_last(&permission, tool, "deny")?;
+        settings.set_last(&permission, &format!("{tool} *"), "deny")?;
     }
     Ok(())
 }

@@ -18,10 +18,9 @@ use rustix::fs::{
 use rustix::io::Errno;
 use sharedos_files::AtomicFile;
 use sharedos_ports::Id;
-use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 
 use crate::error::{Error, Result};
-use crate::{Client, ClientHome, SettingsFile, Setup};
+use crate::{Client, ClientHome, MAX_SETTINGS_BYTES, SettingsFile, Setup};
 
 /// The folder in a `HOME` for what was in the way of a link.
 const SET_ASIDE: &str = "set-aside";
@@ -99,7 +98,7 @@ impl HomeFile {
         let name = file.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
         let mut folder = OwnedFd::from(File::open(home)?);
         for step in file.parent().into_iter().flatten() {
-            if kind_of(&folder, step) == Some(FileType::Symlink) {
+            if kind_of(&folder, step) == Some(FileType::Symlink) || is_empty_file(&folder, step) {
                 unlinkat(&folder, step, AtFlags::empty())?;
             }
             match mkdirat(&folder, step, Mode::RWXU) {
@@ -147,12 +146,21 @@ impl HomeFile {
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(openat(&self.folder, &*self.name, flags, Mode::empty())?);
         let mut bytes = Vec::new();
-        file.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        if bytes.len() > MAX_MESSAGE_BYTES {
-            return Err(io::Error::other("a file is over 16 MiB"));
+        file.take(MAX_SETTINGS_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > MAX_SETTINGS_BYTES {
+            return Err(io::Error::other(format!(
+                "a file is over {} MiB",
+                MAX_SETTINGS_BYTES >> 20
+            )));
         }
         Ok(Some(bytes))
     }
+}
+
+/// Codex leaves one in the place of `.codex`.
+fn is_empty_file(folder: &OwnedFd, name: &OsStr) -> bool {
+    statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
+        .is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_file() && it.st_size == 0)
 }
 
 fn kind_of(folder: &OwnedFd, name: &OsStr) -> Option<FileType> {

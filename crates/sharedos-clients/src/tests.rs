@@ -1,3 +1,5 @@
+mod users_files;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -19,6 +21,7 @@ impl Machine {
             gateway: vec!["/bin/sharedos".to_owned(), "mcp".to_owned()],
             moved_servers: vec!["docs".to_owned()],
             variables: vec!["KEY".to_owned()],
+            key_answer: None,
         };
         let machine = Self { setup, folder };
         for (path, text) in files {
@@ -206,7 +209,8 @@ fn opencode_keeps_its_comments_and_denies_after_any_rule_that_allows() {
 
     let text = machine.text("project/opencode.jsonc");
     assert!(text.contains("// Ours."), "{text}");
-    assert!(text.find(r#""*": "allow""#).unwrap() < text.find(r#""bash": "deny""#).unwrap());
+    assert!(text.find(r#""*": "allow""#).unwrap() < text.find(r#""bash *": "deny""#).unwrap());
+    assert!(text.contains(r#""bash": "ask""#), "{text}");
 }
 
 #[test]

@@ -54,8 +54,13 @@ impl TomlFile {
         Ok(())
     }
 
-    pub(crate) fn clear(&mut self, section: &[&str]) -> Result {
-        self.section(section)?.clear();
+    /// Removes all but the settings in `kept`.
+    pub(crate) fn clear(&mut self, section: &[&str], kept: &[&str]) -> Result {
+        let table = self.section(section)?;
+        let keys: Vec<_> = table.iter().map(|(key, _)| key.to_owned()).collect();
+        for key in keys.iter().filter(|key| !kept.contains(&key.as_str())) {
+            table.remove(key);
+        }
         Ok(())
     }
 

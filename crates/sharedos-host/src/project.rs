@@ -23,7 +23,7 @@ use crate::config::state::{DefaultStore, StateFolder};
 use crate::config::{Config, Environment, Settled, search_path};
 use sharedos_files::read_text;
 
-const USUAL_NAME: &str = "sharedos.toml";
+pub(crate) const USUAL_NAME: &str = "sharedos.toml";
 
 /// Where a configuration is. Its file need not exist yet.
 ///

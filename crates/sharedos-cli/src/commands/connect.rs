@@ -147,6 +147,9 @@ fn show_plan(plan: &ConnectionPlan) {
     show_restrictions(plan);
     for file in &plan.client_files {
         note!("{} is set up for the gateway, and keeps its other settings.", safe(file.display()));
+        if let Some(copy) = plan.copy_of(file) {
+            note!("  It is first copied to {}.", safe(copy.display()));
+        }
     }
     if !plan.gateway_only && !plan.changes_nothing() {
         note!(

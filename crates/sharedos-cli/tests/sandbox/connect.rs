@@ -221,6 +221,18 @@ fn with_the_gateway_alone_its_own_tools_go_off_and_its_other_settings_stay() {
 }
 
 #[test]
+fn a_file_that_is_changed_is_first_copied_to_where_the_plan_says() {
+    let user = User::new();
+    let before = r#"{"permission": {"bash": "ask"}}"#;
+    user.0.put("opencode.json", before);
+    let ran = user.run("connect opencode --gateway-only --yes");
+    let named = ran.err.lines().find_map(|line| line.strip_prefix("  It is first copied to "));
+    let copy = std::path::Path::new(named.unwrap().trim_end_matches('.'));
+    assert_eq!(fs::read_to_string(copy).unwrap(), before);
+    assert_ne!(user.0.text("opencode.json"), before);
+}
+
+#[test]
 fn a_machine_that_cannot_confine_says_so_and_starts_no_server_unasked() {
     let user = User::new();
     user.lists_servers("../home/.claude.json", json!({ "work": work_server(json!({})) }));

@@ -58,7 +58,8 @@ fn pnpm_goes_on_outside_with_what_it_installed_inside_and_the_reverse() {
     let pnpm = pnpm.canonicalize().expect("`cargo xtask test` installs pnpm");
     let project = with_a_dependency();
     project.configure(&format!("[sandbox]\nread = [{pnpm:?}]")).expect(0, "Trusted");
-    let script = format!("exec node {:?} --config.update-notifier=false \"$@\"", pnpm.join("bin/pnpm.cjs"));
+    let script =
+        format!("exec node {:?} --config.update-notifier=false \"$@\"", pnpm.join("bin/pnpm.cjs"));
     install(&project, ".npm-global/bin/pnpm", &script);
 
     inside(&project, "pnpm install --offline").expect(0, "+ greet");

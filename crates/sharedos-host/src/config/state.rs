@@ -62,6 +62,13 @@ impl StateFolder {
         Some(self.personal_layer(config_file)?.with_file_name(".trusted"))
     }
 
+    /// A folder that does not exist yet, for copies of the files that `connect` is about to change.
+    pub(crate) fn new_copies(&self, config_file: &Path) -> Result<PathBuf> {
+        let folder = self.required_path()?.join("copies").join(project_folder_name(config_file));
+        let mut numbered = (1..u32::MAX).map(|number| folder.join(number.to_string()));
+        Ok(numbered.find(|it| !it.exists()).unwrap_or_else(|| folder.clone()))
+    }
+
     pub(crate) fn journal(&self, config_file: &Path) -> Option<PathBuf> {
         Some(self.path()?.join("journals").join(project_folder_name(config_file)))
     }

@@ -133,6 +133,8 @@ pub struct ConnectionPlan {
     pub dotfiles: Dotfiles,
     /// The client's own files that will be changed. There are none unless it is `gateway_only`.
     pub client_files: Vec<PathBuf>,
+    /// The folder for the copies of those files.
+    copies: PathBuf,
     /// What the operator should know first.
     pub warnings: Vec<Warning>,
     project: Project,
@@ -227,6 +229,7 @@ impl Project {
             restrictions,
             dotfiles,
             client_files,
+            copies: self.environment.state.new_copies(self.file())?,
             warnings,
             project: self.clone(),
             old_text: config.text,
@@ -314,6 +317,11 @@ impl ConnectionPlan {
             && self.client_files.is_empty()
     }
 
+    /// Where a copy of one of the [`client_files`](Self::client_files) is kept, unless it is new.
+    pub fn copy_of(&self, file: &Path) -> Option<PathBuf> {
+        real_settings::place_of_copy(file, &self.copies)
+    }
+
     /// Writes and trusts the configuration, which starts its servers once, and then writes the
     /// client's settings. It fails if the configuration has changed since the plan was made.
     pub async fn apply(&self) -> Result<Vec<Warning>> {
@@ -334,7 +342,7 @@ impl ConnectionPlan {
 
         let host = project.open().await?;
         let written = if self.gateway_only {
-            real_settings::write(project, host.settings(), self.client)
+            real_settings::write(project, host.settings(), self.client, &self.copies)
         } else {
             host.write_default_home(self.client, &self.actor)
         };

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sharedos_admin::text::safe;
 use sharedos_admin::{Acting, Error, Result};
-use sharedos_clients::{Client, ClientHome, Inside, Setup, Snapshot};
+use sharedos_clients::{Client, ClientHome, Inside, KeyAnswer, Setup, Snapshot};
 use sharedos_kernel::Turn;
 use sharedos_ports::{AccessContext, Address, Purpose};
 use sharedos_sandbox::{Home, PRIVATE_FOLDER, Program, SNAPSHOT_FOLDER};
@@ -55,15 +55,27 @@ impl Host {
             program.env.extend(fixed.map(|(name, value)| (name.into(), value.into())));
             let keys = connected.pass_env.as_deref().unwrap_or_default();
             program.env.extend(variables(keys, &BTreeMap::new()));
+            if is_client(program, client) {
+                program.optional_hosts.extend(client.optional_hosts().iter().map(|&it| it.into()));
+            }
             program.read.extend(installation(client, settings.root.as_deref()));
             clients.push(client);
         }
         if clients.is_empty() {
-            return None;
+            return Ok(None);
         }
         let notice = notice::for_actor(turn).await;
         // Without its settings a client only asks more, and a shell must start to mend them.
-        self.set_up_home(program, &clients, turn.context(), &notice).inspect_err(warn).ok()
+        let snapshot = self.set_up_home(program, &clients, turn.context(), &notice);
+        let snapshot = snapshot.inspect_err(warn).ok();
+        for client in clients {
+            match self.keep_restrictions(client, turn.context()) {
+                // The client itself does not start without its user's denials.
+                Err(error) if is_client(program, client) => return Err(error),
+                kept => kept.unwrap_or_else(|error| warn(&error)),
+            }
+        }
+        Ok(snapshot)
     }
 
     fn set_up_home(
@@ -118,13 +130,28 @@ impl Host {
             gateway: vec!["sharedos".to_owned(), "mcp".to_owned()],
             moved_servers: switched_off,
             variables: Vec::new(),
+            key_answer: key_answer(client, connected.and_then(|it| it.pass_env.as_deref()))?,
         };
         client.write_sandbox_settings(&setup).map_err(Error::failed)
     }
 }
 
+fn is_client(program: &Program, client: Client) -> bool {
+    program.words.first().is_some_and(|word| Path::new(word).ends_with(client.program()))
+}
+
 fn warn(error: &impl Display) {
     tracing::warn!("{}", safe(error));
+}
+
+fn key_answer(client: Client, passed: Option<&[String]>) -> Result<Option<KeyAnswer>> {
+    let is_passed = passed.into_iter().flatten().any(|name| name == KeyAnswer::VARIABLE);
+    match std::env::var(KeyAnswer::VARIABLE) {
+        Ok(key) if client == Client::Claude && is_passed => {
+            KeyAnswer::of_user(&real_home()?, &key).map(Some).map_err(Error::invalid)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// The client's program and Node's, each with its package. They are looked up at each start, so that
