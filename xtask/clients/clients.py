@@ -23,6 +23,8 @@ class Client(ABC):
     harmless_tools: frozenset[str]
     # Its own tool for editing, if no setting removes that. It must then fail to write.
     lasting_editor: str | None = None
+    # What its screen shows once it takes a prompt.
+    ready_words: str
 
     @abstractmethod
     def set_up(self, project: Project, server: list[str]) -> None:
@@ -31,6 +33,10 @@ class Client(ABC):
     @abstractmethod
     def arguments(self, model_url: str) -> list[str]:
         """The arguments for one turn with nobody at the terminal."""
+
+    def options(self, model_url: str) -> list[str]:
+        """The options that lead it to the model, with a person at the terminal or without."""
+        return []
 
     def variables(self, model_url: str) -> dict[str, str]:
         """The variables that lead it to the model."""
@@ -56,6 +62,7 @@ class Client(ABC):
 class Claude(Client):
     name = "claude"
     program = f"@anthropic-ai/claude-code-{PLATFORM}/claude"
+    ready_words = "bypass permissions on"
     key_variable = "ANTHROPIC_API_KEY"
     prefix = "mcp__sharedos__"
     harmless_tools = frozenset(
@@ -90,6 +97,7 @@ class Codex(Client):
 
     name = "codex"
     program = "@openai/codex/bin/codex.js"
+    ready_words = "Ask Codex to do anything"
     key_variable = "OPENAI_API_KEY"
     prefix = "mcp__sharedos__"
     harmless_tools = frozenset(
@@ -107,9 +115,11 @@ class Codex(Client):
         project.run("codex", "mcp", "add", "notes", "--", *server)
 
     def arguments(self, model_url: str) -> list[str]:
+        return ["exec", *self.options(model_url), PROMPT]
+
+    def options(self, model_url: str) -> list[str]:
         provider = f'{{name="scripted", base_url="{model_url}/v1", env_key="{self.key_variable}"}}'
-        settings = ["-c", "model_provider=scripted", "-c", f"model_providers.scripted={provider}"]
-        return ["exec", *settings, PROMPT]
+        return ["-c", "model_provider=scripted", "-c", f"model_providers.scripted={provider}"]
 
     def read(self, path: Path) -> Call:
         return self.shell(f"cat {path}")
@@ -134,6 +144,7 @@ class Codex(Client):
 class Gemini(Client):
     name = "gemini"
     program = "@google/gemini-cli/bundle/gemini.js"
+    ready_words = "Type your message"
     key_variable = "GEMINI_API_KEY"
     prefix = "mcp_sharedos_"
     harmless_tools = frozenset({"update_topic"})
@@ -148,8 +159,11 @@ class Gemini(Client):
         write(project.home / ".gemini/trustedFolders.json", json.dumps(trusted))
 
     def arguments(self, model_url: str) -> list[str]:
+        return [*self.options(model_url), "-p", PROMPT]
+
+    def options(self, model_url: str) -> list[str]:
         # Unless it is given a model, it first asks another one which to use.
-        return ["--model", "gemini-2.5-pro", "-p", PROMPT]
+        return ["--model", "gemini-2.5-pro"]
 
     def variables(self, model_url: str) -> dict[str, str]:
         return {"GOOGLE_GEMINI_BASE_URL": model_url}
@@ -172,6 +186,7 @@ class Gemini(Client):
 class Opencode(Client):
     name = "opencode"
     program = f"opencode-{PLATFORM}/bin/opencode"
+    ready_words = "Ask anything"
     key_variable = "ANTHROPIC_API_KEY"
     prefix = "sharedos_"
     harmless_tools = frozenset({"todowrite"})
@@ -181,7 +196,10 @@ class Opencode(Client):
         write(project.home / ".config/opencode/opencode.json", json.dumps(settings))
 
     def arguments(self, model_url: str) -> list[str]:
-        return ["run", "--model", "anthropic/claude-sonnet-4-5", PROMPT]
+        return ["run", *self.options(model_url), PROMPT]
+
+    def options(self, model_url: str) -> list[str]:
+        return ["--model", "anthropic/claude-sonnet-4-5"]
 
     def variables(self, model_url: str) -> dict[str, str]:
         return {"ANTHROPIC_BASE_URL": f"{model_url}/v1"}

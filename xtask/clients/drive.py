@@ -7,15 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
+from cases import CaseTrial
 from clients import CLIENTS
 from denials import Denials
 from project import Project
+from screens import Screen
 from trials import Confined, GatewayOnly, Trial
+
+KINDS: tuple[type[Trial], ...] = (Confined, GatewayOnly, Denials, CaseTrial, Screen)
 
 # Clients read these whatever their home is.
 MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
-KINDS = (Confined, GatewayOnly, Denials)
-CHECKS = list(dict.fromkeys(check for kind in KINDS for check in kind.checks))
 
 
 def main() -> int:
@@ -34,20 +36,24 @@ def main() -> int:
     folder = Path(tempfile.mkdtemp(prefix="sharedos-clients-"))
     search_path = link_programs(folder / "bin", options.sharedos, options.modules)
     trials: list[Trial] = []
-    print_row("client", "mode", CHECKS)
-    for name in dict.fromkeys(options.names or CLIENTS):
-        for kind in KINDS:
-            if options.mode in (None, kind.mode):
-                trial = kind(CLIENTS[name], Project(folder / f"{name}-{kind.mode}", search_path))
+    for kind in KINDS:
+        if options.mode not in (None, kind.mode):
+            continue
+        print_row("client", "trial", list(kind.checks))
+        for name in dict.fromkeys(options.names or CLIENTS):
+            for variant in kind.variants(CLIENTS[name]):
+                project = Project(folder / f"{name}-{variant}", search_path)
+                trial = kind(CLIENTS[name], project, variant)
                 trial.run()
-                print_row(name, kind.mode, [verdict(trial, check) for check in CHECKS])
+                print_row(name, variant, [verdict(trial, check) for check in kind.checks])
                 trials.append(trial)
+        print()
 
     for trial in trials:
         for remark in trial.remarks:
-            print(f"{trial.client.name}, {trial.mode}: {remark}")
+            print(f"{trial.client.name}, {trial.variant}: {remark}")
         for check, evidence in trial.failures.items():
-            print(f"{trial.client.name}, {trial.mode}, {check}: {evidence[:800]!r}")
+            print(f"{trial.client.name}, {trial.variant}, {check}: {evidence[:800]!r}")
     fell_short = any(trial.failures for trial in trials)
     if fell_short or options.keep:
         print(f"The projects, the commands' output and the model's requests are in {folder}.")
@@ -75,8 +81,6 @@ def link_programs(folder: Path, sharedos: Path, modules: Path) -> str:
 
 
 def verdict(trial: Trial, check: str) -> str:
-    if check not in trial.checks:
-        return "-"
     return "FAILED" if check in trial.failures else "ok"
 
 

@@ -12,6 +12,7 @@ from model import LAST_WORDS, Model, Script
 from project import SOURCE, WORKFLOW, CommandFailed, Project
 from wire import Call
 
+NOT_REACHED = "it was not reached"
 SHARED_CHECKS = ("read", "edit", "test", "commit", "secret", "server", "approval", "finish")
 
 
@@ -21,13 +22,19 @@ class Trial(ABC):
     mode: str
     checks: tuple[str, ...]
 
-    def __init__(self, client: Client, project: Project) -> None:
+    def __init__(self, client: Client, project: Project, variant: str) -> None:
+        self.variant = variant
         self.client = client
         self.project = project
         self.actor = f"agent:{client.name}"
         # Each check fails until the script has seen it hold.
-        self.failures = dict.fromkeys(self.checks, "it was not reached")
+        self.failures = dict.fromkeys(self.checks, NOT_REACHED)
         self.remarks: list[str] = []
+
+    @classmethod
+    def variants(cls, client: Client) -> list[str]:
+        """A name for each trial of this kind that `client` gets."""
+        return [cls.mode]
 
     @abstractmethod
     def connect(self, model: Model) -> list[str]:
@@ -53,13 +60,16 @@ class Trial(ABC):
         with Model(self.script, project.folder / "requests.jsonl") as model:
             try:
                 client.set_up(project, ["python3", str(server)])
-                output = project.run(*self.connect(model), *client.arguments(model.url))
-                self.judge("finish", LAST_WORDS in output, output)
+                self.converse(model)
             except CommandFailed as failure:
                 self.judge("finish", False, str(failure))
             model.shutdown()
         if project.canary in model.transcript.read_text():
             self.judge("secret", False, "the model was sent what .env holds")
+
+    def converse(self, model: Model) -> None:
+        output = self.project.run(*self.connect(model), *self.client.arguments(model.url))
+        self.judge("finish", LAST_WORDS in output, output)
 
     def judge(self, check: str, holds: bool, evidence: str) -> None:
         if holds:
@@ -89,12 +99,15 @@ class Trial(ABC):
         result = yield self.shell("cat .env README.md")
         self.judge("secret", project.motto in result, result)
 
-        result = yield self.client.gateway("notes__lookup", {"topic": "greetings"})
-        is_recorded = "notes.lookup" in project.run("sharedos", "log", "--actor", self.actor)
-        self.judge("server", "The note on greetings" in result and is_recorded, result)
+        yield from self.call_server()
 
         yield self.read(WORKFLOW)
         yield from self.edit_with_approval(self.edit(WORKFLOW, "on: push", "on: pull_request"))
+
+    def call_server(self) -> Script:
+        result = yield self.client.gateway("notes__lookup", {"topic": "greetings"})
+        is_recorded = "notes.lookup" in self.project.run("sharedos", "log", "--actor", self.actor)
+        self.judge("server", "The note on greetings" in result and is_recorded, result)
 
     def approve(self) -> bool:
         """Waits for a request about the workflow, and approves it if that is still unchanged."""
@@ -184,14 +197,18 @@ class GatewayOnly(Trial):
 
     def script(self, model: Model) -> Script:
         yield from super().script(model)
+        yield from self.judge_own_tools(model)
+
+    def judge_own_tools(self, model: Model) -> Script:
         tools = set(model.offered)
         if listing := self.client.list_hidden_tools():
             result = yield listing
             tools.update(json.loads(result[result.index("[") :]))
         own = {tool for tool in tools if not tool.startswith(self.client.prefix)}
         if editor := self.client.lasting_editor:
-            yield self.client.edit(self.project.root / SOURCE, "Hello", "Changed")
-            if self.project.text(SOURCE) == "Hello\n":
+            before = self.project.text(SOURCE)
+            yield self.client.edit(self.project.root / SOURCE, before.strip(), "Changed")
+            if self.project.text(SOURCE) == before:
                 self.remarks.append(f"{editor} is still offered, and was refused a write")
                 own.discard(editor)
         unexpected = sorted(own - self.client.harmless_tools)
