@@ -94,7 +94,7 @@ impl Dotfiles {
             let file = Path::new(Places::of(*client).settings_inside);
             if !settings.is_empty() || !earlier.is_empty() {
                 let edit = |copy: &Path| Ok(vec![edited(copy.join(file), &earlier, settings)?]);
-                steps.push((file, merge(home, edit)));
+                steps.push((file, merge(home, edit).map(drop)));
             }
         }
 

@@ -4,7 +4,7 @@
 //! that path is the same on both.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::HOME;
 use super::layout::Layout;
