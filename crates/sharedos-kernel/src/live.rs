@@ -37,6 +37,8 @@ pub(crate) struct Live {
     /// Cancelled once the work is over.
     pub(crate) over: CancellationToken,
     current: Mutex<Current>,
+    /// Held through each load, so that none replaces a newer one.
+    reloading: tokio::sync::Mutex<()>,
     /// Told after each load.
     loaded: Condvar,
     /// A bounded grant that is not listed has a use left, and is yet to be charged.

@@ -69,6 +69,7 @@ impl Live {
             lapsed: CancellationToken::new(),
             over: CancellationToken::new(),
             current: Mutex::new(current),
+            reloading: tokio::sync::Mutex::default(),
             loaded: Condvar::new(),
             budgets: Mutex::default(),
         };
@@ -82,30 +83,36 @@ impl Live {
     pub(crate) async fn keep_current(&self, on_change: impl Fn(AuditEvent)) -> Infallible {
         loop {
             sleep(INTERVAL).await;
-            let mut loading = pin!(self.load_again());
-            let load = match timeout(MAX_AGE - INTERVAL, &mut loading).await {
-                Ok(load) => load,
-                Err(_) => {
-                    // What was decided by the last load may no longer be relied on.
-                    self.announce_epoch(&self.current.lock());
-                    loading.await
-                }
-            };
-            match load {
-                Ok(load) => {
-                    if !is_same_load(&self.last_basis(), &load.basis) {
-                        on_change(load.basis.turn.opening_event().clone());
-                    }
-                    self.take_up(load);
-                }
-                Err(failure) => {
-                    let mut current = self.current.lock();
-                    current.load_outage = Some(current.outage_for(failure.into_error().code));
-                    self.announce_epoch(&current);
-                }
-            }
-            self.loaded.notify_all();
+            self.reload(&on_change).await;
         }
+    }
+
+    /// Loads once more, and decides by that from now on.
+    pub(crate) async fn reload(&self, on_change: impl Fn(AuditEvent)) {
+        let _in_turn = self.reloading.lock().await;
+        let mut loading = pin!(self.load_again());
+        let load = match timeout(MAX_AGE - INTERVAL, &mut loading).await {
+            Ok(load) => load,
+            Err(_) => {
+                // What was decided by the last load may no longer be relied on.
+                self.announce_epoch(&self.current.lock());
+                loading.await
+            }
+        };
+        match load {
+            Ok(load) => {
+                if !is_same_load(&self.last_basis(), &load.basis) {
+                    on_change(load.basis.turn.opening_event().clone());
+                }
+                self.take_up(load);
+            }
+            Err(failure) => {
+                let mut current = self.current.lock();
+                current.load_outage = Some(current.outage_for(failure.into_error().code));
+                self.announce_epoch(&current);
+            }
+        }
+        self.loaded.notify_all();
     }
 
     /// The grants and the policy as they are now, which may be newer than the last load.

@@ -181,6 +181,11 @@ impl Process {
         self.state.live.basis().map_or(Answer::Unknown, |basis| question(&basis))
     }
 
+    /// Loads the grants and the policy now, and does not wait for the next regular load.
+    pub async fn reload(&self) {
+        self.state.live.reload(|resolved| self.state.backlog.add([resolved])).await;
+    }
+
     /// The outage in which everything is refused, if there is one now. It never blocks.
     pub fn outage(&self) -> Option<Outage> {
         self.state.live.outage()

@@ -11,14 +11,11 @@ use futures_util::FutureExt;
 use nix::sys::signal::{Signal::SIGSTOP, raise};
 use parking_lot::Mutex;
 use rustix::process::{Signal, getpid, kill_current_process_group};
-use sharedos_ports::{ResourcePath, ResourceRef};
 use tokio::time::timeout;
 
 use super::barrier::Barrier;
-use super::channel::blocking;
 use super::launch::Brake;
 use super::processes::Stat;
-use super::view::{Act, FILES};
 
 const RECORD_WAIT: Duration = Duration::from_secs(1);
 
@@ -41,10 +38,7 @@ impl Member {
 
     /// One that may not go on stays stopped, until its supervision ends it.
     async fn resume(self: Arc<Self>) -> io::Result<()> {
-        let process = self.barrier.process.clone();
-        let any_access = Act::Stat.on(&ResourceRef::new(FILES, ResourcePath::default()));
-        // A question waits until the grants have been loaded afresh.
-        blocking(move || io::Result::Ok(process.would(&any_access).known())).await?;
+        self.barrier.process.reload().await;
         self.barrier.review_patiently().await?;
         match self.barrier.process.ended().now_or_never() {
             Some(()) => Ok(()),
