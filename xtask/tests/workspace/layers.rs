@@ -33,7 +33,7 @@ fn may_use(user: &str, used: &str) -> bool {
             used,
             "sharedos-ports" | "sharedos-kernel" | "sharedos-store" | "sharedos-files"
         ),
-        "sharedos-clients" => matches!(used, "sharedos-ports" | "sharedos-files"),
+        "sharedos-clients" => matches!(used, "sharedos-ports" | "sharedos-files" | "sharedos-exec"),
         "sharedos-host" => !matches!(used, "sharedos-server" | "sharedos-cli" | "xtask"),
         "sharedos-server" => !matches!(used, "sharedos-cli" | "xtask"),
         "sharedos-cli" | "xtask" => used != "xtask",

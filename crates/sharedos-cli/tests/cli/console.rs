@@ -129,7 +129,7 @@ fn drafts_are_answered(store: &str) {
     let (prefix, cookie) = console.enter();
     let page = || console.ask(&format!("GET {prefix}requests"), &[&cookie], "");
     let card_of = |content: &str| {
-        run(&format!("run --as agent:a -- sh -c \"printf '{content}' > .mcp.json\""));
+        run(&format!("run --as agent:a -- sh -c \"printf '{content}' > mise.toml\""));
         page()
     };
     let answer = |verb: &str, card: &str| {
@@ -144,9 +144,9 @@ fn drafts_are_answered(store: &str) {
     let binary = card_of(r"\377");
     assert!(binary.contains("cannot be shown") && !binary.contains("action=\"approve\""));
     let rest = answer("approve", &card);
-    assert_eq!(project.text(".mcp.json"), "<b>shown");
+    assert_eq!(project.text("mise.toml"), "<b>shown");
     assert!(answer("reject", &rest).contains("No request is waiting"));
-    assert_eq!(run("run --as agent:a -- cat .mcp.json").out, "<b>shown");
+    assert_eq!(run("run --as agent:a -- cat mise.toml").out, "<b>shown");
 
     assert!(card_of("again").contains("again"));
     run("revoke --actor agent:a");

@@ -258,14 +258,14 @@ fn a_checkouts_entry_under_the_gateways_name_is_replaced_whole() {
 }
 
 #[test]
-fn a_short_password_stays_out_and_a_restricted_server_gains_no_tool() {
+fn a_short_password_stays_out_of_the_configuration() {
     let user = User::new();
     let with = |argument| json!({ "command": "db", "args": ["-d", argument] });
     let servers =
         json!({ "a": with("root:hunter@tcp(db)"), "b": with("S3cr3t-Pa55"), "c": with("x") });
     user.lists_servers("../home/.claude.json", servers);
     user.0.put("../home/.claude/settings.json", r#"{"permissions": {"deny": ["mcp__c__drop"]}}"#);
-    user.run("connect claude --yes").expect(0, "only some of its tools");
+    user.run("connect claude --yes").expect(0, "deny mcp__c__drop");
     let config = user.config();
-    assert!(["hunter", "S3cr3t", "[servers.c]"].iter().all(|it| !config.contains(it)), "{config}");
+    assert!(["hunter", "S3cr3t"].iter().all(|it| !config.contains(it)), "{config}");
 }

@@ -42,8 +42,6 @@ fn run(project: &Project, line: &str) -> Ran {
 
 fn list_server(project: &Project, database: &str) {
     project.put("../tools/server.sh", SERVER);
-    project.put("linked.json", r#"{"token": "swordfish"}"#);
-    std::os::unix::fs::symlink("linked.json", project.path("mcp.json")).unwrap();
     let script = project.path("../tools/server.sh").canonicalize().unwrap();
     let args = json!([script, "--max-tokens", "4096", "--api-key", "swordfish"]);
     let server = json!({ "command": "sh", "args": args, "env": { "DATABASE": database } });
@@ -134,6 +132,8 @@ fn personal_rules_and_grants_count_once_trusted_and_loosen_no_shared_rule() {
 fn a_clients_settings_show_without_their_secrets() {
     let project = Project::new(&["run shell:/", "@read,@write files:/"]);
     project.put(".claude/settings.local.json", SETTINGS);
+    project.put("linked.json", r#"{"token": "swordfish"}"#);
+    std::os::unix::fs::symlink("linked.json", project.path("mcp.json")).unwrap();
     let server =
         json!({ "env": { "DB": "postgres://u:swordfish@h/d" }, "args": ["--key", "swordfish"] });
     project.put(".mcp.json", json!({ "mcpServers": { "s": server } }).to_string());
