@@ -70,7 +70,7 @@ pub(crate) const OWN_TOOLS: &[&str] = &[
     "Write",
 ];
 
-fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome, moved: &[String]) -> Result<Vec<FoundServer>> {
     let state = JsonFile::read(home.join(STATE))?;
     let shared = JsonFile::read(project.join(".mcp.json"))?;
     let checkout = main_checkout(project);
@@ -83,7 +83,7 @@ fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     }
     let mut shared_servers = shared.get(&[], "mcpServers");
     if let Some(servers) = shared_servers.as_object_mut() {
-        servers.retain(|name, _| !rejected.contains(name));
+        servers.retain(|name, _| moved.contains(name) || !rejected.contains(name));
     }
 
     let mut list = ServerList::new(Later::Replaces);
@@ -92,7 +92,7 @@ fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
     list.add_own(&state.path, state.get(&this_project, "mcpServers"));
 
     let disabled = state.list(&this_project, "disabledMcpServers");
-    Ok(list.found(|name, _| !disabled.contains(name), define))
+    Ok(list.found(moved, |name, _| !disabled.contains(name), define))
 }
 
 fn define(listed: &ListedServer) -> Reading {

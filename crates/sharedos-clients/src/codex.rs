@@ -42,14 +42,14 @@ pub(crate) const OWN_TOOLS: &[&str] =
 /// A server gets few variables besides those that its table names.
 const GATEWAY_VARIABLES: &[&str] = &["XDG_STATE_HOME", "HTTPS_PROXY", "NO_PROXY"];
 
-fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome, moved: &[String]) -> Result<Vec<FoundServer>> {
     let own = TomlFile::read(home.join(SETTINGS))?;
     let shared = TomlFile::read(project.join(SETTINGS))?;
 
     let mut list = ServerList::new(Later::Merges);
     list.add_own(&own.path, own.get(&[], "mcp_servers"));
     list.add_from_repository(&shared.path, shared.get(&[], "mcp_servers"));
-    Ok(list.found(|_, listed| !listed.is_false("enabled"), define))
+    Ok(list.found(moved, |_, listed| !listed.is_false("enabled"), define))
 }
 
 fn define(listed: &ListedServer) -> Reading {

@@ -58,7 +58,7 @@ pub(crate) const OWN_TOOLS: &[&str] = &[
     "write_file",
 ];
 
-fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome, moved: &[String]) -> Result<Vec<FoundServer>> {
     let own = JsonFile::read(home.join(SETTINGS))?;
     let shared = JsonFile::read(project.join(SETTINGS))?;
     let switches = JsonFile::read(home.join(".gemini/mcp-server-enablement.json"))?;
@@ -71,7 +71,7 @@ fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
         let is_switched_off = switches.get(&[&name.to_lowercase()], "enabled") == false;
         !is_switched_off && admits(&own, name) && admits(&shared, name)
     };
-    Ok(list.found(is_used, define))
+    Ok(list.found(moved, is_used, define))
 }
 
 fn admits(settings: &JsonFile, server: &String) -> bool {

@@ -16,6 +16,7 @@ mod repository;
 mod restrictions;
 mod sandbox_home;
 mod server_list;
+mod subagents;
 mod surrogates;
 #[cfg(test)]
 mod tests;
@@ -124,7 +125,7 @@ struct Facts {
     environment: &'static [(&'static str, &'static str)],
     /// Whether it keeps git's system settings from its commands. The user's name is in those.
     hides_system_git_settings: bool,
-    servers: fn(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>>,
+    servers: fn(project: &Path, home: &ClientHome, moved: &[String]) -> Result<Vec<FoundServer>>,
     sandbox_settings: fn(&Setup) -> Result<Vec<SettingsFile>>,
     gateway_settings: fn(&Setup) -> Result<Vec<SettingsFile>>,
 }
@@ -193,9 +194,15 @@ impl Client {
     }
 
     /// The servers that it would use in `project`, by name, without the gateway and those that are
-    /// switched off. A file that cannot be read is an error.
-    pub fn servers(self, project: &Path, real_home: &ClientHome) -> Result<Vec<FoundServer>> {
-        (self.facts().servers)(project, real_home)
+    /// switched off. Those in `moved` count although they are, since the gateway has them now. A
+    /// file that cannot be read is an error.
+    pub fn servers(
+        self,
+        project: &Path,
+        real_home: &ClientHome,
+        moved: &[String],
+    ) -> Result<Vec<FoundServer>> {
+        (self.facts().servers)(project, real_home, moved)
     }
 
     /// Its settings in the sandbox's home: the gateway, the project trusted, and its own prompts,

@@ -52,14 +52,16 @@ pub(crate) const HOME_FILES: [&str; 3] = [
     ".config/opencode/opencode.json",
     ".config/opencode/opencode.jsonc",
 ];
+/// The one that is written in a `HOME` of the sandbox.
+pub(crate) const SANDBOX_FILE: &str = ".config/opencode/opencode.json";
 pub(crate) const PROJECT_FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 
 /// The permissions of its own tools. `edit` stands for all that write.
-pub(crate) const OWN_TOOLS: [&str; 10] =
+const OWN_TOOLS: [&str; 10] =
     ["bash", "edit", "glob", "grep", "lsp", "read", "skill", "task", "webfetch", "websearch"];
 
-fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
+fn servers(project: &Path, home: &ClientHome, moved: &[String]) -> Result<Vec<FoundServer>> {
     let mut list = ServerList::new(Later::Merges);
     for name in HOME_FILES {
         let file = JsonFile::read(home.join(name))?;
@@ -69,7 +71,7 @@ fn servers(project: &Path, home: &ClientHome) -> Result<Vec<FoundServer>> {
         let file = JsonFile::read(project.join(name))?;
         list.add_from_repository(&file.path, file.get(&[], "mcp"));
     }
-    Ok(list.found(|_, listed| !listed.is_false("enabled"), define))
+    Ok(list.found(moved, |_, listed| !listed.is_false("enabled"), define))
 }
 
 fn define(listed: &ListedServer) -> Reading {
@@ -92,7 +94,7 @@ fn define(listed: &ListedServer) -> Reading {
 }
 
 fn sandbox_settings(setup: &Setup) -> Result<Vec<SettingsFile>> {
-    let settings = home_file(setup.home.folder())?;
+    let settings = JsonFile::read(setup.home.join(SANDBOX_FILE))?;
     add_gateway(&settings, setup)?;
     settings.set(&[], "autoupdate", false)?;
     settings.set(&[], "share", "disabled")?;
@@ -120,18 +122,14 @@ fn deny_own_tools(settings: &JsonFile, section: &[&str]) -> Result {
     if let Some(for_all_tools) = settings.get(section, "permission").as_str() {
         settings.set(section, "permission", json!({ "*": for_all_tools }))?;
     }
-    // The last rule that matches decides, and a key keeps the place that it has in the weakest file.
-    // `bash *` matches just what `bash` does. As a new key it comes last, and replaces no rule.
     let permission = [section, &["permission"]].concat();
-    for tool in OWN_TOOLS {
-        settings.set_last(&permission, &format!("{tool} *"), "deny")?;
-    }
-    Ok(())
+    keys_of_our_denials().try_for_each(|key| settings.set_last(&permission, &key, "deny"))
 }
 
-/// The file that has the last word in a `HOME` of the sandbox.
-pub(crate) fn home_file(home: &Path) -> Result<JsonFile> {
-    strongest_file(home, &HOME_FILES, ".config/opencode/opencode.json")
+/// The last rule that matches decides, and a key keeps the place that it has in the weakest file.
+/// `bash *` matches just what `bash` does. As a new key it comes last, and replaces no rule.
+pub(crate) fn keys_of_our_denials() -> impl Iterator<Item = String> {
+    OWN_TOOLS.into_iter().map(|tool| format!("{tool} *"))
 }
 
 fn strongest_file(folder: &Path, names: &[&str], otherwise: &str) -> Result<JsonFile> {

@@ -1,15 +1,15 @@
 //! opencode's agents, whose own permissions come after the general ones.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::error::Result;
 use crate::json_file::JsonFile;
-use crate::{Setup, read_settings, repository};
+use crate::{Setup, read_settings, repository, subagents};
 
 const BUILT_IN: [&str; 4] = ["build", "explore", "general", "plan"];
 const FILES: [&str; 3] = ["config.json", "opencode.json", "opencode.jsonc"];
-const MARKDOWN_FOLDERS: [&str; 4] = ["agent", "agents", "mode", "modes"];
+pub(crate) const MARKDOWN_FOLDERS: [&str; 4] = ["agent", "agents", "mode", "modes"];
 /// The keys with which an agent can give itself a tool.
 const PERMITTING: [&str; 2] = ["permission", "tools"];
 
@@ -80,10 +80,9 @@ impl Agents {
 
     fn read_markdown(&mut self, folder: &Path) -> Result {
         for folder in MARKDOWN_FOLDERS.map(|name| folder.join(name)) {
-            for file in markdown_files(&folder) {
+            for file in subagents::files_below(&folder) {
                 let text = read_settings(&file)?;
-                let header = text.trim_start().strip_prefix("---").unwrap_or_default();
-                let header = header.split("\n---").next().unwrap_or_default();
+                let header = subagents::header(&text);
                 let by_path = file.strip_prefix(&folder).unwrap_or(&file).with_extension("");
                 let by_path = by_path.to_string_lossy();
                 let named = header.lines().find_map(|line| line.strip_prefix("name:"));
@@ -95,20 +94,4 @@ impl Agents {
         }
         Ok(())
     }
-}
-
-/// Those below `folder`, also through links.
-fn markdown_files(folder: &Path) -> Vec<PathBuf> {
-    let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
-    let mut pending = vec![folder.to_owned()];
-    while let Some(path) = pending.pop() {
-        if let Ok(entries) = path.read_dir() {
-            if path.canonicalize().is_ok_and(|real| seen.insert(real)) {
-                pending.extend(entries.flatten().map(|entry| entry.path()));
-            }
-        } else if path.is_file() && path.extension().is_some_and(|it| it == "md") {
-            files.push(path);
-        }
-    }
-    files
 }

@@ -13,7 +13,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::{Client, ClientHome, SettingsFile, sandbox_home};
+use crate::{Client, ClientHome, SettingsFile, read_settings, sandbox_home, subagents};
 
 const MAX_RESTRICTIONS: usize = 2000;
 
@@ -124,6 +124,30 @@ impl Restriction {
     fn lost(text: impl Into<String>, source: &Path, reason: &'static str) -> Self {
         Self { keeper: Keeper::Nobody(reason), ..Self::new(text, source, false, None) }
     }
+}
+
+/// The subagents in `folders` whose headers name a tool of a server that is behind the gateway.
+/// `prefix_of` gives what such a tool's name starts with in the client.
+fn of_subagents(
+    folders: impl IntoIterator<Item = PathBuf>,
+    around: &Surroundings,
+    prefix_of: impl Fn(&str) -> String,
+) -> Result<Vec<Restriction>> {
+    const RENAMED: &str = "behind the gateway those tools have other names; add these to its file";
+    let mut found = Vec::new();
+    for file in folders.into_iter().flat_map(|folder| subagents::files_below(&folder)) {
+        let text = read_settings(&file)?;
+        for server in around.servers.keys() {
+            if subagents::header(&text).contains(&prefix_of(&patterns::in_tool_names(server))) {
+                found.push(Restriction::lost(
+                    format!("a subagent's tools of {server}"),
+                    &file,
+                    RENAMED,
+                ));
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// The files in `folder` that have this extension, in order.

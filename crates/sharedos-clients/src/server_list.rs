@@ -60,15 +60,18 @@ impl ServerList {
         }
     }
 
-    /// Those that `is_used`, each as `define` reads it.
+    /// Those that are `moved` or that `is_used`, each as `define` reads it.
     pub(crate) fn found(
         self,
+        moved: &[String],
         is_used: impl Fn(&String, &ListedServer) -> bool,
         define: impl Fn(&ListedServer) -> Reading,
     ) -> Vec<FoundServer> {
         self.by_name
             .into_iter()
-            .filter(|(name, listed)| name != GATEWAY && is_used(name, listed))
+            .filter(|(name, listed)| {
+                name != GATEWAY && (moved.contains(name) || is_used(name, listed))
+            })
             .map(|(name, listed)| FoundServer {
                 name,
                 definition: define(&listed).and_then(ServerDefinition::checked),

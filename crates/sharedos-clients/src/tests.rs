@@ -47,7 +47,7 @@ impl Machine {
     }
 
     fn servers(&self, client: Client) -> Vec<FoundServer> {
-        client.servers(&self.setup.project, &self.setup.home).unwrap()
+        client.servers(&self.setup.project, &self.setup.home, &[]).unwrap()
     }
 }
 
@@ -110,6 +110,8 @@ fn a_moved_server_is_switched_off_and_a_second_run_changes_nothing() {
                 let files = settings(client, &machine.setup).unwrap();
                 machine.apply(&files);
                 assert_eq!(machine.servers(client), [], "{path}");
+                let Setup { project, home, moved_servers, .. } = &machine.setup;
+                assert_eq!(client.servers(project, home, moved_servers).unwrap().len(), 1);
                 assert_eq!(settings(client, &machine.setup).unwrap(), files);
             }
         }

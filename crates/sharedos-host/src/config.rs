@@ -23,7 +23,7 @@ pub use built_in::parse_actions;
 pub(crate) use comparing::{Table, takes_nothing_away};
 pub(crate) use exposure::search_path;
 pub(crate) use parse::{Config, Environment, Settled};
-pub(crate) use personal::{Personal, Values, without_values};
+pub(crate) use personal::{PERSONAL_RULE_PREFIX, Personal, Values, without_values};
 pub(crate) use settings::ServerSettings;
 pub use settings::{Settings, Storage};
 pub(crate) use standing::StandingGrant;

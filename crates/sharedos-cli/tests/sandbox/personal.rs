@@ -184,3 +184,17 @@ fn only_what_git_does_not_track_is_hidden() {
     let ran = sh(&project, "cat .mcp.json; git diff").expect(0, "\"tracked\", \"HIDDEN_B_KEY");
     assert!(!ran.out.contains("swordfish"));
 }
+
+#[test]
+fn a_server_that_takes_another_variable_is_not_taken_for_the_same() {
+    let project = Project::empty();
+    let list = |database: &str| {
+        let server = json!({ "command": "true", "env": { "DATABASE": database } });
+        project.put("../home/.claude.json", json!({ "mcpServers": { "db": server } }).to_string());
+    };
+    list("${DATABASE}");
+    run(&project, "connect claude --yes").expect(0, "go behind the gateway");
+    assert!(!run(&project, "connect claude --yes").err.contains("does not get the values"));
+    list("${STAGING}");
+    run(&project, "connect claude --yes").expect(0, "db does not get the values");
+}

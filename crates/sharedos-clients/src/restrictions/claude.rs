@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::patterns::{self, ANY_ACTION, CHANGES, after, in_tool_names};
-use super::{Conditions, Restriction, Surroundings};
+use super::{Conditions, Restriction, Surroundings, of_subagents};
 use crate::claude::{LOCAL_SETTINGS, OWN_TOOLS, SETTINGS};
 use crate::error::Result;
 use crate::json_file::JsonFile;
@@ -57,6 +57,8 @@ pub(super) fn read(around: &Surroundings) -> Result<Vec<Restriction>> {
         }
         found.extend(source.of_own_sandbox(around));
     }
+    let folders = [around.home.join(".claude/agents"), around.project.join(".claude/agents")];
+    found.extend(of_subagents(folders, around, |server| format!("mcp__{server}"))?);
     Ok(found)
 }
 

@@ -58,6 +58,11 @@ pub(super) fn read(around: &Surroundings) -> Result<Vec<Restriction>> {
 /// It reads the project's rules and settings for itself.
 pub(super) fn settings(around: &Surroundings, home: &Path) -> Result<Vec<SettingsFile>> {
     let mut settings = TomlFile::read(home.join(SETTINGS))?;
+    // What the user has lifted since the last start must go.
+    settings.prune(&["web_search".to_owned()]);
+    for feature in OWN_TOOLS {
+        settings.prune(&["features".to_owned(), (*feature).to_owned()]);
+    }
     // With `never` it refuses what a rule would have it ask about.
     let asks = read(around)?.iter().any(|it| it.asks && it.keeper == Keeper::Client);
     settings.set(&[], "approval_policy", if asks { "on-request" } else { "never" })?;

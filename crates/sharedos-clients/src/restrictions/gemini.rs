@@ -130,7 +130,9 @@ fn of_settings(file: &JsonFile, around: &Surroundings) -> Vec<Restriction> {
     let has_gateway = !file.get(&["mcpServers"], GATEWAY).is_null();
     for (key, asks) in [("exclude", false), ("confirmationRequired", true)] {
         for name in file.list(&["tools"], key) {
-            if has_gateway && OWN_TOOLS.contains(&name.as_str()) {
+            if OWN_TOOLS.contains(&name.as_str()) {
+                found
+                    .extend((!has_gateway).then(|| Restriction::new(name, &file.path, asks, None)));
                 continue;
             }
             // A bare name that is excluded is so on every server.

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::patterns::{self, ANY_ACTION, CHANGES, after, in_tool_names, matches};
-use super::{Conditions, Restriction, Surroundings};
+use super::{Conditions, Restriction, Surroundings, of_subagents};
 use crate::error::Result;
 use crate::json_file::JsonFile;
-use crate::opencode::{HOME_FILES, OWN_TOOLS, PROJECT_FILES, home_file};
+use crate::opencode::{HOME_FILES, PROJECT_FILES, SANDBOX_FILE, keys_of_our_denials};
+use crate::opencode_agents::MARKDOWN_FOLDERS;
 use crate::{GATEWAY, SettingsFile};
 
 /// It asks about these unless it is told otherwise.
@@ -57,6 +58,9 @@ pub(super) fn read(around: &Surroundings) -> Result<Vec<Restriction>> {
             }
         }
     }
+    let folders = [around.home.join(".config/opencode"), around.project.join(".opencode")];
+    let folders = folders.iter().flat_map(|it| MARKDOWN_FOLDERS.map(|name| it.join(name)));
+    found.extend(of_subagents(folders, around, |server| format!("{server}_"))?);
     Ok(found)
 }
 
@@ -65,7 +69,7 @@ pub(super) fn settings(
     ruled: &[Restriction],
     home: &Path,
 ) -> Result<Vec<SettingsFile>> {
-    let settings = home_file(home)?;
+    let settings = JsonFile::read(home.join(SANDBOX_FILE))?;
     let files = sources(around)?;
 
     let mut for_all = Permissions::of(&files, &[]).0;
@@ -92,7 +96,10 @@ pub(super) fn settings(
         let section = ["agent", &agent];
         Permissions::of(&files, &section).write(&settings, &section, around)?;
     }
-    Ok(vec![settings.finish()])
+    // This file would come after ours, and a program in the sandbox can write it.
+    let stronger =
+        SettingsFile { path: settings.path.with_extension("jsonc"), contents: "{}\n".to_owned() };
+    Ok(vec![settings.finish(), stronger])
 }
 
 impl Permissions {
@@ -116,7 +123,8 @@ impl Permissions {
             let has_gateway = !file.get(&["mcp"], GATEWAY).is_null();
             for tool in file.keys(&permission) {
                 match file.get(&permission, &tool).as_str() {
-                    Some("deny") if has_gateway && OWN_TOOLS.contains(&tool.as_str()) => {}
+                    Some("deny")
+                        if has_gateway && keys_of_our_denials().any(|ours| ours == tool) => {}
                     Some(action) => merged.set(&tool, None, action, file),
                     None => {
                         let patterns = [&permission[..], &[&tool]].concat();

@@ -220,3 +220,33 @@ fn in_opencode_the_last_entry_decides() {
         assert!(inside.contains(part), "{part} in {inside}");
     }
 }
+
+#[test]
+fn what_cannot_be_kept_is_not_said_to_be() {
+    let agent = "---\ndisallowedTools: mcp__My_Notes__drop\n---\n";
+    let other = "---\nname: b\n---\nmcp__My_Notes__drop";
+    let user =
+        User::of(Client::Claude, &[(".claude/agents/a.md", agent), (".claude/agents/b.md", other)]);
+    assert_eq!(user.keepers(), ["lost: a subagent's tools of My Notes"]);
+
+    let excluded = r#"{"tools": {"exclude": ["run_shell_command"]}}"#;
+    let user = User::of(Client::Gemini, &[(".gemini/settings.json", excluded)]);
+    assert_eq!(user.keepers(), ["client: run_shell_command"]);
+
+    let both = r#"{"mcp": {"sharedos": {}}, "permission": {"webfetch": "deny", "bash *": "deny"}}"#;
+    let user = User::of(Client::Opencode, &[("project/opencode.json", both)]);
+    assert_eq!(user.keepers(), ["client: webfetch"]);
+}
+
+#[test]
+fn nothing_of_an_earlier_start_overrules_the_users_settings() {
+    let user = User::of(Client::Opencode, &[]);
+    let planted = ".config/opencode/opencode.jsonc";
+    put(&user.inside.path().join(planted), r#"{"permission": "allow"}"#);
+    assert_eq!(user.inside(planted), "{}\n");
+
+    let user = User::of(Client::Codex, &[(".codex/config.toml", "web_search = 'disabled'")]);
+    assert!(user.inside(".codex/config.toml").contains("web_search"));
+    put(&user.around.home.join(".codex/config.toml"), "");
+    assert!(!user.inside(".codex/config.toml").contains("web_search"));
+}

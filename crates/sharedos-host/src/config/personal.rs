@@ -28,7 +28,7 @@ use super::variables;
 pub(crate) type Values = BTreeMap<String, String>;
 
 /// What the name of each of the layer's rules begins with, once it is compiled.
-const RULE_PREFIX: &str = "personal-";
+pub(crate) const PERSONAL_RULE_PREFIX: &str = "personal-";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -213,7 +213,7 @@ fn hide_values(table: &mut dyn TableLike) {
 
 fn full_name(name: &str) -> String {
     let name = name.trim();
-    format!("{RULE_PREFIX}{}", name.strip_prefix(RULE_PREFIX).unwrap_or(name))
+    format!("{PERSONAL_RULE_PREFIX}{}", name.strip_prefix(PERSONAL_RULE_PREFIX).unwrap_or(name))
 }
 
 fn read_if_present(file: Option<PathBuf>) -> Result<String> {

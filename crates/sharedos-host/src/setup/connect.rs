@@ -200,6 +200,10 @@ impl Project {
         let with_servers = self.parse_text(editor.text())?.settings;
         let restrictions =
             restrictions::import(&with_servers, client, gateway_only, &mut personal.imported)?;
+        // A worktree shares the layer, and lacks the main checkout's untracked settings.
+        if settings.file != settings.main_file {
+            personal.keep_earlier_rules()?;
+        }
         let mut dotfiles = Dotfiles::default();
         if !gateway_only {
             dotfiles = dotfiles::gather(settings, &[client], "")?;

@@ -8,7 +8,7 @@ use sharedos_files::journal::Changed;
 use sharedos_ports::{Capability, DenialDetails, EscalationStatus, Label, ReasonCode, Receipt};
 
 use super::grants;
-use crate::config::Settings;
+use crate::config::{PERSONAL_RULE_PREFIX, Settings};
 use crate::host::Host;
 use crate::running::sandbox::{Obstacle, Refusal};
 
@@ -182,7 +182,9 @@ fn about_rule(settings: &Settings, rule: Option<&Label>) -> String {
     if rule == Settings::OWN_FILES_RULE {
         return "The configuration and the store are never within an agent's reach.".to_owned();
     }
-    let file = settings.file.display();
+    let personal = settings.state.personal_layer(&settings.main_file);
+    let file = personal.filter(|_| rule.starts_with(PERSONAL_RULE_PREFIX));
+    let file = file.as_ref().unwrap_or(&settings.file).display();
     format!("No grant can help. Change the rule {rule:?} in {file}, then run `sharedos trust`.")
 }
 

@@ -10,7 +10,7 @@ use toml_edit::{InlineTable, TableLike, value};
 
 use super::editor::new_list;
 use super::registries;
-use crate::config::Values;
+use crate::config::{ServerSettings, Values};
 
 /// Why a server cannot be taken over. It never quotes a value.
 type Reason = String;
@@ -181,6 +181,18 @@ impl Imported {
             }
         };
         self.values.iter().map(line).collect()
+    }
+
+    /// Whether it takes the same of the user's variables, under the same names, as `configured`.
+    pub(super) fn has_variables_of(&self, configured: &ServerSettings) -> bool {
+        let references = |table: &BTreeMap<String, String>| {
+            let mut table = table.clone();
+            table.retain(|_, text| !references::names(text).is_empty());
+            table
+        };
+        self.token_env == configured.token_env
+            && references(&self.env) == references(&configured.env)
+            && references(&self.headers) == references(&configured.headers)
     }
 
     /// Its registries, or the host in its URL.

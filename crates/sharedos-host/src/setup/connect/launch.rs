@@ -122,7 +122,7 @@ impl Host {
         let mut switched_off = connected.map(|it| it.servers.clone()).unwrap_or_default();
         // The client trusts the project there, and would start the repository's servers unasked.
         let listed =
-            client.servers(client_folder(settings), &real_home()?).map_err(Error::invalid)?;
+            client.servers(client_folder(settings), &real_home()?, &[]).map_err(Error::invalid)?;
         switched_off.extend(listed.into_iter().filter(|it| it.from_repository).map(|it| it.name));
         let setup = Setup {
             home: ClientHome::plain(home.path()),

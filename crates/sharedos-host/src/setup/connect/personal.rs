@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sharedos_admin::Result;
 use sharedos_clients::Client;
 
-use super::editor::ConfigEditor;
+use super::editor::{ConfigEditor, strings};
 use crate::config::{Personal, Values};
 use crate::project::is_same_but_for_layout;
 
@@ -30,6 +30,19 @@ impl PersonalEditor {
         let values = layer.imported_values.clone();
         let (imported, layer) = (ConfigEditor::of("")?, ConfigEditor::of(&layer.text)?);
         Ok(Self { imported, values, layer, client })
+    }
+
+    /// Keeps the rules that came from the client last time, beside those that are imported now.
+    pub(super) fn keep_earlier_rules(&mut self) -> Result {
+        let earlier = self.layer.copy_of_subtable("clients", self.client.program())?;
+        for rule in earlier.tables("deny") {
+            if strings(rule, "name").iter().all(|name| self.imported.named("deny", name).is_none())
+            {
+                let keys = rule.iter().map(|(key, item)| (key, item.clone()));
+                self.imported.push("deny", keys.collect())?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether `server` has just these `values` from this client.

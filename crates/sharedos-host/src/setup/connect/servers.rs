@@ -46,12 +46,12 @@ impl Mover<'_> {
         let home = real_home()?;
         let connected = self.settings.clients.get(program);
         let mut outcome = Outcome::default();
-        for found in
-            self.client.servers(client_folder(self.settings), &home).map_err(Error::invalid)?
-        {
+        let moved = connected.map_or(&[][..], |client| &client.servers);
+        let listed = self.client.servers(client_folder(self.settings), &home, moved);
+        for found in listed.map_err(Error::invalid)? {
             let name = plain_name(&found.name);
             let importer = Importer { folder: self.settings.folder(), home: home.folder() };
-            if connected.is_some_and(|client| client.servers.contains(&found.name)) {
+            if moved.contains(&found.name) {
                 let problem = self.update_values(&importer, &found, &name, personal, ask).await?;
                 warnings.extend(
                     problem.map(|reason| Warning::ValuesNotUpdated { server: name, reason }),
@@ -89,10 +89,12 @@ impl Mover<'_> {
         ask: &mut impl AsyncFnMut(Question) -> bool,
     ) -> Result<Option<String>> {
         let imported = found.definition.as_ref().ok().and_then(|it| importer.import(it).ok());
-        let Some(imported) = imported.filter(|it| !personal.has_values(name, &it.values)) else {
+        let (Some(imported), Some(configured)) = (imported, self.settings.servers.get(name)) else {
             return Ok(None);
         };
-        let Some(configured) = self.settings.servers.get(name) else { return Ok(None) };
+        if personal.has_values(name, &imported.values) && imported.has_variables_of(configured) {
+            return Ok(None);
+        }
         // A secret is meant for one program or host.
         if !is_same(configured, &imported) {
             return Ok(Some("the client starts it otherwise than the configuration does".into()));
@@ -119,7 +121,11 @@ impl Mover<'_> {
         let mut imported = importer.import(found.definition.as_ref()?)?;
         let configured = self.settings.servers.get(name);
         let is_another = configured.is_some_and(|configured| {
-            !is_same(configured, &imported) || personal.has_rival_values(name, &imported.values)
+            // The values would also reach whoever uses it without any.
+            let brings_first_values = configured.personal.is_empty() && !imported.values.is_empty();
+            !is_same(configured, &imported)
+                || brings_first_values
+                || personal.has_rival_values(name, &imported.values)
         });
         if name.is_empty() || is_another || moved.iter().any(|moved| moved == name) {
             return Err(format!("the name {name:?} is not free; rename it"));
@@ -196,6 +202,7 @@ impl Mover<'_> {
 fn is_same(configured: &ServerSettings, imported: &Imported) -> bool {
     let words = imported.command.iter().chain(&imported.args).map(|word| with_home(word));
     configured.url == imported.url
+        && imported.has_variables_of(configured)
         && words.eq(configured.command.iter().chain(&configured.args).cloned())
 }
 
