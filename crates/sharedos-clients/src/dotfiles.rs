@@ -3,6 +3,7 @@
 //! At each start the files are copied into a folder that the sandbox shows read-only, and its `HOME`
 //! gets links to them. Nothing is mounted in `HOME` itself, where an agent could redirect a mount.
 
+mod inline_tables;
 mod install;
 mod instructions;
 mod model;
@@ -32,6 +33,8 @@ const MAX_BYTES: usize = 64 << 20;
 /// What a client or git keeps for itself among the user's files.
 const NOT_THE_USERS: [&str; 3] = [".git", ".system", "__pycache__"];
 const INSTALLED_PACKAGES: [&str; 2] = ["node_modules", ".venv"];
+/// Home Manager links each file there, and everyone can read all of it.
+const NIX_STORE: &str = "/nix/store";
 
 /// The user's set-up for some clients and for package managers, as it is now.
 ///
@@ -72,7 +75,7 @@ pub struct LeftOut {
     pub what: String,
     /// Why.
     pub reason: String,
-    /// Whether the client goes without its instructions or its model for that.
+    /// Whether the client goes without its instructions, its model or a registry for that.
     pub is_grave: bool,
 }
 
@@ -137,6 +140,11 @@ impl Dotfiles {
     ) -> Result<(), Unread> {
         self.entries_met += 1;
         let real = user.resolve(source)?;
+        // The user chose where a skill lies, but its author chose the links in it.
+        let skill = above.get(1);
+        if skill.is_some_and(|skill| !real.starts_with(skill) && !real.starts_with(NIX_STORE)) {
+            return Err(Unread::because("it is a link that leads out of its folder"));
+        }
         if !real.is_dir() {
             let contents = user.read(source)?;
             self.bytes_read += contents.bytes.len();

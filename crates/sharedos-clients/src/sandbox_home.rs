@@ -111,8 +111,14 @@ impl HomeFile {
         Ok(Self { folder, name: name.into() })
     }
 
-    /// Makes it a link. What else has the name is kept, in a folder at the top of `home`.
-    pub(crate) fn link_to(&self, target: &Path, home: &Path) -> io::Result<()> {
+    /// Makes it a link. What else has the name is kept, in a folder at the top of `home`, and
+    /// `moved` gets its new path from there.
+    pub(crate) fn link_to(
+        &self,
+        target: &Path,
+        home: &Path,
+        moved: impl FnOnce(&Path),
+    ) -> io::Result<()> {
         if self.leads_to(target) {
             return Ok(());
         }
@@ -120,6 +126,7 @@ impl HomeFile {
             let place = Path::new(SET_ASIDE).join(Id::random().to_string()).join(&*self.name);
             let aside = Self::open(home, &place)?;
             renameat(&self.folder, &*self.name, &aside.folder, &*aside.name)?;
+            moved(&place);
         }
         Ok(symlinkat(target, &self.folder, &*self.name)?)
     }

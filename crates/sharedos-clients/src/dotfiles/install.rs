@@ -72,12 +72,23 @@ impl Dotfiles {
     }
 
     /// Gives the snapshot's `HOME` its links, and the clients' settings there their values.
-    pub fn install(&self, snapshot: &Snapshot, inside: Inside<'_>) -> Result {
+    ///
+    /// What is in a link's way is moved, and `set_aside` gets its old and new path from that `HOME`.
+    pub fn install(
+        &self,
+        snapshot: &Snapshot,
+        inside: Inside<'_>,
+        mut set_aside: impl FnMut(&Path, &Path),
+    ) -> Result {
         let home = &snapshot.home;
         let record = records_of(home).join("installed.json");
         let recorded = fs::read(&record).unwrap_or_default();
         let before: Installed = serde_json::from_slice(&recorded).unwrap_or_default();
-        let now = self.to_install(inside);
+        let mut now = self.to_install(inside);
+        // A start without a client leaves that client's settings as they are.
+        for (program, keys) in &before.settings {
+            now.settings.entry(program.clone()).or_insert_with(|| keys.clone());
+        }
 
         // Each step is tried, so that one broken folder costs only what belongs in it.
         let mut steps = Vec::new();
@@ -86,7 +97,9 @@ impl Dotfiles {
             steps.push((link.as_path(), unlinked.map_err(Error::from)));
         }
         for (link, target) in &now.links {
-            let linked = HomeFile::open(home, link).and_then(|file| file.link_to(target, home));
+            let moved = |place: &Path| set_aside(link, place);
+            let linked =
+                HomeFile::open(home, link).and_then(|file| file.link_to(target, home, moved));
             steps.push((link, linked.map_err(Error::from)));
         }
         for (client, settings) in &self.settings {

@@ -32,10 +32,10 @@ impl Dotfiles {
         let usual = usual.find(|file| file.metadata().is_ok_and(|it| it.len() > 0));
         let mut sources = Vec::from_iter(usual);
         // Gemini CLI's settings can name further files, and so can opencode's.
-        for name in
-            ["/context/fileName", "/instructions"].map(|key| names_at(settings, key)).concat()
-        {
-            if name.contains('*') || name.contains("://") {
+        let mut listed = names_at(settings, "/instructions");
+        listed.retain(|name| !is_in_the_project(name));
+        for name in [names_at(settings, "/context/fileName"), listed].concat() {
+            if name.contains(['*', '{']) || name.contains("://") {
                 self.leave_out(
                     "a pattern or URL among `instructions`".into(),
                     "only files come in",
@@ -83,6 +83,11 @@ impl Dotfiles {
             self.import(instructions, user, &file, depth - 1);
         }
     }
+}
+
+/// Whether opencode looks for this entry of its `instructions` from the project, as it can inside.
+pub(super) fn is_in_the_project(name: &str) -> bool {
+    !name.starts_with(['/', '~']) && !["://", "{env:", "{file:"].iter().any(|it| name.contains(it))
 }
 
 fn names_at<'a>(settings: &'a Value, pointer: &str) -> Vec<&'a str> {

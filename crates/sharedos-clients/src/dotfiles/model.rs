@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use sharedos_files::setting_without_secrets;
 
+use super::instructions::is_in_the_project;
 use super::user::Unread;
 use super::{Dotfiles, Endpoint, Places, Settings, User};
 use crate::json_file::JsonFile;
@@ -61,6 +62,7 @@ impl Dotfiles {
         self.brought.extend(names.iter().map(|name| format!("the setting `{name}`")));
 
         self.add_providers(places, settings, &carried);
+        self.name_other_providers(places, settings, user);
         for name in places.model_variables {
             if let Some(value) = user.variable(name) {
                 self.variables.insert((*name).to_owned(), value.to_owned());
@@ -70,6 +72,25 @@ impl Dotfiles {
         let urls = client.key_variables().iter().filter(|name| is_base_url(name));
         self.providers.extend(urls.filter_map(|name| Endpoint::of(user.variable(name)?)));
         self.settings.push((client, carried));
+    }
+
+    /// Notes each choice of a provider that does not hold inside.
+    fn name_other_providers(&mut self, places: &Places, settings: &Value, user: &User) {
+        for name in places.cloud_switches {
+            let in_settings = || settings.get("env")?.get(name)?.as_str();
+            let value = user.variable(name).or_else(in_settings);
+            if value.is_some_and(|value| !["", "0", "false"].contains(&value)) {
+                let reason = "without it the client uses its maker's API; to keep your provider, \
+                    add it and the credentials to the client's `pass_env`, and grant the hosts";
+                self.note_unread(format!("${name}"), Unread::because(reason), true);
+            }
+        }
+        let login = settings.pointer("/security/auth/selectedType");
+        if login.is_some_and(|login| login != "gemini-api-key") {
+            let what = "the setting `security.auth.selectedType`".to_owned();
+            let reason = "the client uses an API key until you choose otherwise with /auth inside";
+            self.note_unread(what, Unread::because(reason), true);
+        }
     }
 
     /// Notes the host and the key's variable of each provider that is in use.
@@ -109,16 +130,16 @@ fn for_inside(
     places: &Places,
     user: &User,
     keys: &[String],
-    value: Value,
+    mut value: Value,
 ) -> Result<Value, Unread> {
     let secret = || Unread::because("a key is never copied, so keep it in a variable");
     let key = keys.last().map_or("", String::as_str);
-    if key == "fileName" {
-        // Gemini CLI reads only the instructions that are named here, and ours are in GEMINI.md.
-        let mut names = value.as_array().cloned().unwrap_or_else(|| vec![value]);
-        names.retain(|name| name != "GEMINI.md");
-        names.push("GEMINI.md".into());
-        return Ok(names.into());
+    if let Some(names) = value.as_array_mut().filter(|_| keys == ["instructions"]) {
+        // The others are written out in the file of instructions.
+        names.retain(|name| name.as_str().is_some_and(is_in_the_project));
+        if names.is_empty() {
+            return Err(Unread::Absent);
+        }
     }
     let is_credential = keys.iter().any(|key| CREDENTIALS.contains(&key.as_str()));
     let Some(text) = value.as_str() else {

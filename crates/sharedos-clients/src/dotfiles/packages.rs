@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value;
-use sharedos_files::setting_without_secrets;
+use sharedos_files::{has_token_in_path, is_secret_argument, setting_without_secrets};
 
+use super::inline_tables::{depth_of, unfold};
 use super::model::{is_toml, parse};
 use super::user::Unread;
 use super::{Dotfiles, Endpoint, User};
+use crate::references;
 use crate::toml_file::to_toml;
 
 struct Manager {
@@ -73,9 +75,16 @@ const MANAGERS: [Manager; 4] = [
 /// Cargo's tables that name linkers, wrappers and variables, which may not be there inside.
 const TOOLS_OF_THE_MACHINE: [&str; 6] = ["build", "env", "host", "include", "patch", "target"];
 
+/// How the names of the settings end that choose a registry, in small letters and nothing else.
+const REGISTRY_NAMES: [&str; 5] = ["goproxy", "index", "indexurl", "registry", "registryserver"];
+/// Without its setting, a private registry would give way to the public one, where anyone can take
+/// its packages' names. So it gets an address that never resolves.
+const NO_REGISTRY: &str = "https://left-out.invalid/";
+const BEFORE_A_VALUE: [char; 6] = ['=', ' ', '\t', '-', '"', '\''];
+
 /// Passes settings on, and remembers what it has met.
-#[derive(Default)]
-struct Filter {
+struct Filter<'a> {
+    user: &'a User,
     registries: Vec<Endpoint>,
     dropped: BTreeSet<Dropped>,
 }
@@ -84,6 +93,7 @@ struct Filter {
 enum Dropped {
     Secret,
     OfTheMachine,
+    Registry,
 }
 
 impl Dotfiles {
@@ -95,8 +105,8 @@ impl Dotfiles {
             });
             for inside in manager.files {
                 let source = moved.take().unwrap_or_else(|| user.home.join(inside));
-                let mut filter = Filter::default();
-                match filter.file(user, &source) {
+                let mut filter = Filter::new(user);
+                match filter.file(&source) {
                     Ok(text) => {
                         self.add_text(inside, text);
                         self.note_filtered(manager, user.name_of(&source), filter);
@@ -106,7 +116,7 @@ impl Dotfiles {
             }
             for (name, value) in &user.variables {
                 if manager.variables.iter().any(|it| name.to_uppercase().starts_with(it)) {
-                    let mut filter = Filter::default();
+                    let mut filter = Filter::new(user);
                     self.variables.extend(filter.text(name, value).map(|it| (name.clone(), it)));
                     self.note_filtered(manager, format!("${name}"), filter);
                 }
@@ -114,23 +124,32 @@ impl Dotfiles {
         }
     }
 
-    fn note_filtered(&mut self, manager: &Manager, source: String, filter: Filter) {
+    fn note_filtered(&mut self, manager: &Manager, source: String, filter: Filter<'_>) {
         self.mirrors.extend(filter.registries.into_iter().map(|it| (manager.registry, it)));
         for dropped in filter.dropped {
             let (what, reason) = match dropped {
                 Dropped::Secret => ("tokens and passwords", "commands could read them"),
                 Dropped::OfTheMachine => ("paths, proxies and variables", "they differ inside"),
+                Dropped::Registry => (
+                    "address of a registry",
+                    "it holds a secret, a path or an unset variable, so left-out.invalid takes its place",
+                ),
             };
-            self.leave_out(format!("the {what} in {source}"), reason);
+            let is_grave = dropped == Dropped::Registry;
+            self.note_unread(format!("the {what} in {source}"), Unread::because(reason), is_grave);
         }
         self.brought.push(source);
     }
 }
 
-impl Filter {
+impl<'a> Filter<'a> {
+    fn new(user: &'a User) -> Self {
+        Self { user, registries: Vec::new(), dropped: BTreeSet::new() }
+    }
+
     /// Comments go too, since old tokens linger in them.
-    fn file(&mut self, user: &User, file: &Path) -> Result<String, Unread> {
-        let text = user.read_with_secrets(file)?.text();
+    fn file(&mut self, file: &Path) -> Result<String, Unread> {
+        let text = self.user.read_to_filter(file)?.text();
         if !is_toml(file) {
             return Ok(self.lines(&text));
         }
@@ -151,9 +170,7 @@ impl Filter {
             Value::Array(items) => items.iter().filter_map(|item| self.value(key, item)).collect(),
             Value::Object(fields) => {
                 let kept = fields.iter().filter_map(|(key, it)| Some((key, self.value(key, it)?)));
-                let kept: Value = kept.collect();
-                // A registry without its address is an error.
-                (fields.contains_key("url") == kept.get("url").is_some()).then_some(kept)?
+                kept.collect()
             }
             other => other.clone(),
         })
@@ -164,19 +181,19 @@ impl Filter {
         let mut kept: Vec<String> = Vec::new();
         let mut dropped_depth = None;
         let mut key = "";
-        for line in text.lines().filter(|line| !line.trim().is_empty()) {
-            let is_comment = line.trim_start().starts_with(['#', ';']);
-            if is_comment || dropped_depth.is_some_and(|depth| depth_of(line) > depth) {
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+        let lines = unfold(lines.map(|line| line.split(" #").next().unwrap_or(line)));
+        for line in &lines {
+            if dropped_depth.is_some_and(|depth| depth_of(line) > depth) {
                 continue;
             }
-            let line = line.split(" #").next().unwrap_or(line).trim_end();
             let first = line.trim_start().split(['=', ' ', '\t']).next().unwrap_or_default();
-            let is_item = first == "-" || first.contains("://") && !first.ends_with(':');
+            let is_item = first == "-" || is_address(first);
             let start = if is_item { depth_of(line) } else { depth_of(line) + first.len() };
             key = if is_item { key } else { first };
 
             let (name, value) = line.split_at(start);
-            let name = setting_without_secrets("", name);
+            let name = setting_without_secrets("", name).filter(|name| !has_token_in_path(name));
             let filtered = name.zip(self.text(key, value)).map(|(name, value)| name + &value);
             dropped_depth = filtered.is_none().then(|| depth_of(line));
             kept.extend(filtered);
@@ -185,25 +202,61 @@ impl Filter {
     }
 
     fn text(&mut self, key: &str, value: &str) -> Option<String> {
-        let clean = setting_without_secrets(key, value);
-        if clean.as_deref() != Some(value) {
-            self.dropped.insert(Dropped::Secret);
-        }
-        let clean = clean?;
-        let key = key.to_lowercase();
-        let is_proxy = key.trim_end_matches(':').ends_with("proxy") && key != "goproxy";
-        let is_path = clean.trim_start_matches(['=', ' ', '\t', '"', '\'']).starts_with(['/', '~']);
-        // Braces hold a variable, or a table on one line.
-        if is_proxy || is_path || clean.contains('{') {
+        let name = key.to_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
+        if name.ends_with("proxy") && name != "goproxy" {
             self.dropped.insert(Dropped::OfTheMachine);
             return None;
         }
-        if key == "url" || ["registry", "index", "goproxy"].iter().any(|it| key.contains(it)) {
+        let is_registry = name == "url" || REGISTRY_NAMES.iter().any(|it| name.ends_with(it));
+        // Bun names a registry after its scope, so any URL may be one.
+        if !is_registry && (!value.contains("://") || is_for_a_secret(key)) {
+            return self.clean(key, value);
+        }
+        let value = references::expand(value, |name| self.plain_variable(name));
+        let Some(clean) = self.clean("", &value) else {
+            self.dropped.insert(Dropped::Registry);
+            let start = value.strip_suffix(value.trim_start_matches(BEFORE_A_VALUE))?;
+            let quote = start.matches(['"', '\'']).next().unwrap_or_default();
+            return Some([start, NO_REGISTRY, quote].concat());
+        };
+        if is_registry {
             let words = clean.split(['=', ' ', '\t', '"', '\'', ',', '|']);
             self.registries.extend(words.filter_map(Endpoint::of));
         }
         Some(clean)
     }
+
+    fn clean(&mut self, key: &str, value: &str) -> Option<String> {
+        let clean = setting_without_secrets(key, value).filter(|it| !has_token_in_path(it));
+        if clean.as_deref() != Some(value) {
+            self.dropped.insert(Dropped::Secret);
+        }
+        let clean = clean?;
+        // Braces hold a variable.
+        if clean.trim_start_matches(BEFORE_A_VALUE).starts_with(['/', '~']) || clean.contains('{') {
+            self.dropped.insert(Dropped::OfTheMachine);
+            return None;
+        }
+        Some(clean)
+    }
+
+    /// The value of a variable, unless that or its name suggests a secret.
+    fn plain_variable(&self, name: &str) -> Option<String> {
+        let value = self.user.variable(name)?;
+        let is_secret = is_for_a_secret(name) || is_secret_argument(&format!("--{name}"), value);
+        (!is_secret && !value.contains(char::is_whitespace)).then(|| value.to_owned())
+    }
+}
+
+fn is_for_a_secret(name: &str) -> bool {
+    setting_without_secrets(name, "").is_none()
+}
+
+/// Whether a line's first word is a URL, and not a name such as `https://host/:_authToken`.
+fn is_address(word: &str) -> bool {
+    let before_query = word.split('?').next().unwrap_or(word);
+    let ending = before_query.rsplit(['/', ':', '@']).next().unwrap_or(word);
+    word.contains("://") && !word.ends_with(':') && !is_for_a_secret(ending)
 }
 
 /// Yarn refuses a table that has lost all its entries.
@@ -217,8 +270,4 @@ fn without_empty_tables(lines: Vec<String>) -> String {
         }
     }
     kept.into_iter().rev().map(|line| line + "\n").collect()
-}
-
-fn depth_of(line: &str) -> usize {
-    line.len() - line.trim_start().len()
 }

@@ -23,6 +23,8 @@ pub(super) struct Places {
     pub(super) providers: Option<(&'static str, Names)>,
     /// Variables that choose the model.
     pub(super) model_variables: Names,
+    /// Variables that switch it to a cloud whose credentials do not come in.
+    pub(super) cloud_switches: Names,
     pub(super) keys_that_run_code: Names,
     pub(super) files_that_run_code: Names,
     /// A folder that it fills with files named after process ids, which repeat in each sandbox.
@@ -55,6 +57,11 @@ const CLAUDE: Places = Places {
         "ANTHROPIC_DEFAULT_SONNET_MODEL",
         "CLAUDE_CODE_SUBAGENT_MODEL",
     ],
+    cloud_switches: &[
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_FOUNDRY",
+        "CLAUDE_CODE_USE_VERTEX",
+    ],
     keys_that_run_code: &["hooks", "enabledPlugins", "statusLine", "apiKeyHelper"],
     files_that_run_code: &[],
     per_sandbox: Some(".claude/sessions"),
@@ -80,6 +87,7 @@ const CODEX: Places = Places {
     ],
     providers: Some(("model_providers", &["model_provider"])),
     model_variables: &[],
+    cloud_switches: &[],
     keys_that_run_code: &["hooks", "notify", "plugins"],
     files_that_run_code: &[".codex/hooks.json"],
     per_sandbox: None,
@@ -95,6 +103,7 @@ const GEMINI: Places = Places {
     carried: &["model", "modelConfigs", "context.fileName"],
     providers: None,
     model_variables: &["GEMINI_MODEL"],
+    cloud_switches: &["GOOGLE_GENAI_USE_VERTEXAI"],
     keys_that_run_code: &["hooks"],
     files_that_run_code: &[".gemini/extensions"],
     per_sandbox: None,
@@ -122,9 +131,18 @@ const OPENCODE: Places = Places {
     ],
     // It merges its files, and the weakest can never undo what we set in another.
     settings_inside: ".config/opencode/config.json",
-    carried: &["model", "small_model", "provider", "agent", "default_agent", "command"],
+    carried: &[
+        "model",
+        "small_model",
+        "provider",
+        "agent",
+        "default_agent",
+        "command",
+        "instructions",
+    ],
     providers: Some(("provider", &["model", "small_model"])),
     model_variables: &[],
+    cloud_switches: &[],
     keys_that_run_code: &["plugin"],
     files_that_run_code: &[
         ".config/opencode/plugin",

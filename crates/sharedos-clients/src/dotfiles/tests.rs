@@ -8,6 +8,7 @@ use super::*;
 use crate::ClientHome;
 
 const TOKEN: &str = "ghp_s3cr3ts3cr3ts3cr3ts3cr3t";
+const VARIABLES: [(&str, &str); 2] = [("HOST", "h"), ("FEED_PAT", "s3cr3t")];
 
 /// A folder with `home`, `project` and the sandbox's home in it.
 struct Machine(TempDir);
@@ -30,7 +31,7 @@ impl Machine {
     fn gather(&self, client: Client) -> Dotfiles {
         let user = User {
             home: ClientHome::plain(self.at("home")),
-            variables: BTreeMap::new(),
+            variables: VARIABLES.map(|(name, value)| (name.into(), value.into())).into(),
             off_limits: vec![self.at("project")],
             is_secret: |path| path.iter().any(|name| name == ".ssh" || name == ".npmrc"),
         };
@@ -46,7 +47,7 @@ impl Machine {
         let dotfiles = self.gather(client);
         let mut snapshot = dotfiles.snapshot(&self.at("inside")).unwrap();
         let inside = Inside { snapshot: snapshot.path(), private: Path::new("/private") };
-        dotfiles.install(&snapshot, inside).unwrap();
+        dotfiles.install(&snapshot, inside, |_, _| ()).unwrap();
         snapshot.finish();
         snapshot
     }
@@ -112,7 +113,7 @@ fn package_settings_lose_their_secrets_and_the_machines_paths() {
             "registry = https://a:s3cr3t@h/npm\r\n//h/:_authToken=s3cr3t\n;_auth=s3cr3t\n\
              _password=s3cr3t\nprefix=~/g\nhttps-proxy=http://p\nignore-scripts=true\n\
              @a:registry=https://h/s3cr3ts3cr3ts3cr3t/npm\n",
-            "registry = https://a@h/npm\nignore-scripts=true\n",
+            "registry = https://a@h/npm\nignore-scripts=true\n@a:registry=https://left-out.invalid/\n",
         ),
         (
             ".yarnrc.yml",
@@ -180,4 +181,88 @@ fn what_the_user_removes_goes_and_what_was_made_inside_stays() {
     assert!(!machine.at("inside/.codex/skills/a").is_symlink());
     assert_eq!(machine.inside(".codex/skills/own/SKILL.md"), "Own");
     assert!(first.path().exists() && !abandoned.parent().unwrap().exists());
+}
+
+#[test]
+fn a_registry_that_cannot_come_in_does_not_give_way_to_the_public_one() {
+    const UUID: &str = "123e4567-e89b-12d3-a456-426614174000";
+    for (file, text, expected) in [
+        (".npmrc", "@a:registry=https://h/UUID/npm", "@a:registry=NONE\n"),
+        (".npmrc", "@a:registry=https://h/${FEED_PAT}/npm", "@a:registry=NONE\n"),
+        (".npmrc", "registry = ${UNSET}", "registry = NONE\n"),
+        (
+            ".yarnrc",
+            "\"@a:registry\" \"https://h/aB3_s3cr3t-x9Y_kk2Lm/\"",
+            "\"@a:registry\" \"NONE\"\n",
+        ),
+        (".config/go/env", "GOPROXY=https://h/UUID,direct", "GOPROXY=NONE\n"),
+        (".pip/pip.conf", "find-links =\n  https://h/UUID/", "find-links =\n  NONE\n"),
+        (
+            ".config/uv/uv.toml",
+            "[[index]]\nurl='https://h/UUID/'",
+            "index = [{ url = \"NONE\" }]\n",
+        ),
+        (".bunfig.toml", "[scopes]\na='https://h/UUID/'", "scopes = { a = \"NONE\" }\n"),
+        (
+            ".yarnrc.yml",
+            "npmScopes: {a: {token: it's, npmAuthToken: 'a,s3cr3t',\n  npmRegistryServer: https://${UNSET}/}}\nb: c",
+            "npmScopes:\n a:\n  npmRegistryServer: NONE\nb: c\n",
+        ),
+    ] {
+        let machine = Machine::with(&[(&format!("home/{file}"), &text.replace("UUID", UUID))]);
+        let dotfiles = machine.gather(Client::Codex);
+        let expected = expected.replace("NONE", "https://left-out.invalid/");
+        assert_eq!(dotfiles.files[Path::new(file)].text(), expected);
+        assert!(dotfiles.mirrors.is_empty() && dotfiles.left_out.iter().any(|it| it.is_grave));
+    }
+}
+
+#[test]
+fn a_registry_keeps_its_plain_variables_and_loses_tokens_that_are_named_by_a_url() {
+    let text = "@a:registry=https://${HOST}/npm-virtual-2024-prod\nhttps://h/:_authToken=s3cr3t\n\
+        a=b\n\"https://h/:_authToken\" \"s3cr3t\"\n//h/s3cr3ts3cr3ts3cr3t/:always-auth=true\n\
+        //registry.npmjs.org/:_auth=s3cr3t\njson={\"a\":{}, \"b\":\"s3cr3t\"}";
+    let dotfiles = Machine::with(&[("home/.npmrc", text)]).gather(Client::Codex);
+    let kept = dotfiles.files[Path::new(".npmrc")].text();
+    assert_eq!(kept, "@a:registry=https://h/npm-virtual-2024-prod\na=b\n");
+    assert!(dotfiles.mirrors.len() == 1 && dotfiles.left_out.iter().all(|it| !it.is_grave));
+}
+
+#[test]
+fn a_skill_brings_nothing_from_outside_it_and_no_npmrc_comes_unfiltered() {
+    let machine = Machine::with(&[
+        ("home/.claude/CLAUDE.md", "@~/.npmrc"),
+        ("home/.npmrc", "; s3cr3t"),
+        ("home/.claude/skills/a/.npmrc", "; s3cr3t"),
+        ("home/.claude/skills/a/SKILL.md", "A"),
+        ("home/Documents/diary", "s3cr3t"),
+    ]);
+    symlink("../../../Documents", machine.at("home/.claude/skills/a/data")).unwrap();
+    symlink("../SKILL.md", machine.at("home/.claude/skills/a/docs/same.md")).unwrap();
+    let dotfiles = machine.gather(Client::Claude);
+    let in_skill = dotfiles.files.keys().filter_map(|it| it.strip_prefix(".claude/skills/a").ok());
+    assert!(in_skill.eq(["SKILL.md", "docs/same.md"].map(Path::new)));
+    assert_eq!(dotfiles.left_out.len(), 3, "{:?}", dotfiles.left_out);
+}
+
+#[test]
+fn opencode_still_looks_for_relative_instructions_in_the_project() {
+    let settings = r#"{"instructions": ["CONTRIBUTING.md", "docs/*.md", "~/mine.md"]}"#;
+    let machine = Machine::with(&[
+        ("home/.config/opencode/opencode.json", settings),
+        ("home/mine.md", "Mine."),
+    ]);
+    let _snapshot = machine.start(Client::Opencode);
+    let inside: Value = machine.inside(".config/opencode/config.json").parse().unwrap();
+    assert_eq!(inside["instructions"], serde_json::json!(["CONTRIBUTING.md", "docs/*.md"]));
+    assert_eq!(machine.inside(".config/opencode/AGENTS.md"), "Mine.\n\nOurs.");
+}
+
+#[test]
+fn a_login_that_does_not_hold_inside_is_grave() {
+    for (login, is_grave) in [("vertex-ai", true), ("gemini-api-key", false)] {
+        let settings = serde_json::json!({ "security": { "auth": { "selectedType": login } } });
+        let machine = Machine::with(&[("home/.gemini/settings.json", &settings.to_string())]);
+        assert_eq!(machine.gather(Client::Gemini).left_out.iter().any(|it| it.is_grave), is_grave);
+    }
 }

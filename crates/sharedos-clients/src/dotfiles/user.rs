@@ -38,6 +38,14 @@ pub(super) enum Unread {
 impl User {
     /// The real path of a file or folder, if that may come in.
     pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf, Unread> {
+        self.resolve_unless(path, self.is_secret)
+    }
+
+    fn resolve_unless(
+        &self,
+        path: &Path,
+        is_secret: impl Fn(&Path) -> bool,
+    ) -> Result<PathBuf, Unread> {
         let real = fs::canonicalize(path)?;
         if leads_through(path, &self.off_limits) {
             return Err(Unread::because("it leads through the project or SharedOS's own files"));
@@ -45,10 +53,7 @@ impl User {
         if fs::canonicalize(self.home.folder()).is_ok_and(|home| home.starts_with(&real)) {
             return Err(Unread::because("it leads to your whole home"));
         }
-        // An `.npmrc` is a secret only for its tokens, which are taken out.
-        let is_npmrc = real.ends_with(".npmrc") && path.ends_with(".npmrc");
-        let judged = real.parent().filter(|_| is_npmrc).unwrap_or(&real);
-        if (self.is_secret)(judged) || real.starts_with("/proc") {
+        if is_secret(&real) || real.starts_with("/proc") {
             return Err(Unread::because("it is a place for secrets"));
         }
         Ok(real)
@@ -56,24 +61,21 @@ impl User {
 
     /// A file that holds no secret.
     pub(super) fn read(&self, path: &Path) -> Result<Contents, Unread> {
-        let contents = self.read_with_secrets(path)?;
+        let contents = Contents::of(&self.resolve(path)?)?;
         match Secret::in_unnamed_file(&contents.bytes) {
             Some(secret) => Err(Unread::because(format!("it holds {secret}"))),
             None => Ok(contents),
         }
     }
 
-    pub(super) fn read_with_secrets(&self, path: &Path) -> Result<Contents, Unread> {
-        let real = self.resolve(path)?;
-        let metadata = fs::metadata(&real)?;
-        if !metadata.is_file() {
-            return Err(Unread::because("it is not a file"));
-        }
-        if metadata.len() > MAX_FILE_BYTES {
-            return Err(Unread::because("it is over 8 MiB"));
-        }
-        let is_executable = metadata.permissions().mode() & 0o100 != 0;
-        Ok(Contents { bytes: fs::read(&real)?, is_executable })
+    /// A file of settings with its secrets, which the caller must take out.
+    pub(super) fn read_to_filter(&self, path: &Path) -> Result<Contents, Unread> {
+        // An `.npmrc` is a secret only for its tokens.
+        let is_secret = |real: &Path| {
+            let is_npmrc = real.ends_with(".npmrc") && path.ends_with(".npmrc");
+            (self.is_secret)(real.parent().filter(|_| is_npmrc).unwrap_or(real))
+        };
+        Contents::of(&self.resolve_unless(path, is_secret)?)
     }
 
     /// Where a name leads that is written in `file`.
@@ -106,6 +108,18 @@ impl fmt::Debug for User {
 }
 
 impl Contents {
+    fn of(real: &Path) -> Result<Self, Unread> {
+        let metadata = fs::metadata(real)?;
+        if !metadata.is_file() {
+            return Err(Unread::because("it is not a file"));
+        }
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(Unread::because("it is over 8 MiB"));
+        }
+        let is_executable = metadata.permissions().mode() & 0o100 != 0;
+        Ok(Self { bytes: fs::read(real)?, is_executable })
+    }
+
     pub(super) fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}').to_owned()
     }
