@@ -42,7 +42,8 @@ pub use error::Error;
 pub use finding::Finding;
 pub use home::{Home, HomeLock};
 pub use options::{
-    DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB, Finished, GitCheck, Program, SandboxOptions,
+    CallSetup, DEFAULT_MAX_PROCESSES, DEFAULT_MAX_TMP_MIB, Finished, GitCheck, Program,
+    SandboxOptions,
 };
 pub use platform::{alert, describe_machine, diagnose, diagnose_outside, run_helper_if_asked};
 pub use sandbox::Sandbox;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
 use sharedos_files::journal::{Changed, OuterRepository, Settled};
 use sharedos_kernel::Refusal;
-use sharedos_ports::{Receipt, ResourcePath, ResourceRef, Segment};
+use sharedos_ports::{AccessContext, Receipt, ResourcePath, ResourceRef, Segment};
 
 /// The default of [`SandboxOptions::max_processes`].
 pub const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
@@ -20,6 +20,10 @@ pub const DEFAULT_MAX_TMP_MIB: NonZeroU32 = NonZeroU32::new(8192).unwrap();
 /// Given the path of a `.git`, says why a process may not read the objects in it, if it may not. It is
 /// asked once for each process and repository, and may block.
 pub type GitCheck = Arc<dyn Fn(&[Segment]) -> Option<String> + Send + Sync>;
+
+/// Adds to the program of a call of `shell.run`, and may block. What it returns is kept until the
+/// program has ended.
+pub type CallSetup = Arc<dyn Fn(&mut Program, &AccessContext) -> Box<dyn Send> + Send + Sync>;
 
 /// What all the processes of one project share.
 #[derive(Clone)]
@@ -49,6 +53,8 @@ pub struct SandboxOptions {
     pub read_only: Vec<PathBuf>,
     /// What can close git to a process, whatever is granted.
     pub git_check: Option<GitCheck>,
+    /// What a command gets beyond all this when it comes as a call of the tool.
+    pub call_setup: Option<CallSetup>,
     /// Hosts and ports that no process may connect to, whatever is granted.
     pub never_dial: Vec<(String, u16)>,
     /// How many processes and threads one sandbox may have at a time; 8,192 by default. Linux does not
@@ -73,6 +79,7 @@ impl SandboxOptions {
             never_visible: Vec::new(),
             read_only: Vec::new(),
             git_check: None,
+            call_setup: None,
             never_dial: Vec::new(),
             max_processes: DEFAULT_MAX_PROCESSES,
             max_tmp_mib: DEFAULT_MAX_TMP_MIB,

@@ -135,6 +135,13 @@ async fn run(
     program.cwd = cwd.map(|cwd| under_root(root, &cwd)).transpose().map_err(not_started)?;
 
     let process = Process::for_call(&call, &command).await.map_err(HandlerError::Unchanged)?;
+    let (setup, context) = (supervisor.call_setup(), process.context().clone());
+    let set_up = tokio::task::spawn_blocking(move || {
+        let kept = setup.map(|setup| setup(&mut program, &context));
+        (program, kept)
+    });
+    let (program, _kept) =
+        set_up.await.map_err(|it| not_started(std::io::Error::from(it).into()))?;
     let started = supervisor.start_command(process, program, Streams::Piped).await;
     let timeout = Duration::from_secs(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS).into());
     Ok(converse(started.map_err(not_started)?, stdin.unwrap_or_default(), timeout).await)

@@ -38,6 +38,10 @@ impl Supervisor {
         self.0.options.project.as_ref().map(|(root, _)| root.as_path())
     }
 
+    pub(crate) fn call_setup(&self) -> Option<crate::CallSetup> {
+        self.0.options.call_setup.clone()
+    }
+
     pub(crate) fn set_relay(&self, relay: Relay) {
         *self.0.relay.lock() = Some(relay);
     }

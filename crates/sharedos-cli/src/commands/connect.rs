@@ -189,7 +189,10 @@ fn show_dotfiles(ConnectionPlan { dotfiles, .. }: &ConnectionPlan) {
         note!("These come into the sandbox, read-only and as they are at each start: {brought}.");
     }
     if !dotfiles.key_variables.is_empty() {
-        note!("Your provider's key is passed in {}.", list(&dotfiles.key_variables, ", "));
+        note!(
+            "Your provider takes its key from {}, which the client gets if its `pass_env` has it.",
+            list(&dotfiles.key_variables, ", ")
+        );
     }
     if !dotfiles.left_out.is_empty() {
         note!("These do not come in:");

@@ -17,6 +17,7 @@ pub(crate) use self::server::{ServerKernel, server_actor, server_program};
 use crate::config::{Storage, variables};
 use crate::host::Host;
 use crate::project::Project;
+use crate::setup::connect::set_up_call;
 
 /// Any other program that was started again would run its own `main`, and so start itself again.
 static IS_THIS_PROGRAM_A_HELPER: AtomicBool = AtomicBool::new(false);
@@ -66,6 +67,10 @@ impl Host {
         let configured = &self.settings().sandbox;
         let mut options = self.sandbox_options()?;
         options.env = variables(&configured.pass_env, &configured.env);
+        let rules = Arc::clone(&self.rules);
+        options.call_setup = Some(Arc::new(move |program, context| {
+            Box::new(set_up_call(&rules.settings, program, context))
+        }));
         let sandbox = Sandbox::new(options);
         self.offer_drafts_of(&sandbox);
         Ok(sandbox)

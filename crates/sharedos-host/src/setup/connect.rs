@@ -21,6 +21,7 @@ use sharedos_clients::{Client, ClientHome, Dotfiles, Restriction};
 use sharedos_ports::Address;
 
 use self::editor::ConfigEditor;
+pub(crate) use self::launch::set_up_call;
 use self::personal::PersonalEditor;
 use crate::config::{Config, Settings, Settled, TEMPLATE, without_values};
 use crate::project::personal::write_private;
@@ -129,7 +130,8 @@ pub struct ConnectionPlan {
     pub left_alone: Vec<LeftAlone>,
     /// The denials and asks in the client's settings, each with what will enforce it.
     pub restrictions: Vec<Restriction>,
-    /// What comes into the sandbox of the user's own set-up. Nothing does if it is `gateway_only`.
+    /// What comes into the sandbox of the user's own set-up. If it is `gateway_only`, that is only what
+    /// commands need, such as package settings.
     pub dotfiles: Dotfiles,
     /// The client's own files that will be changed. There are none unless it is `gateway_only`.
     pub client_files: Vec<PathBuf>,
@@ -205,8 +207,17 @@ impl Project {
             personal.keep_earlier_rules()?;
         }
         let mut dotfiles = Dotfiles::default();
-        if !gateway_only {
-            dotfiles = dotfiles::gather(settings, &[client], "")?;
+        if can_confine {
+            // With the gateway alone, commands still need the package settings.
+            dotfiles = dotfiles::gather(
+                settings,
+                if gateway_only { &[] } else { std::slice::from_ref(&client) },
+                "",
+            )?;
+            // The client's usual ones were added at first, so the owner has removed any that is missing.
+            let mut keys = Vec::from_iter(&dotfiles.key_variables);
+            keys.retain(|name| !client.key_variables().contains(&name.as_str()));
+            editor::extend_list(editor.subtable("clients", client.program())?, "pass_env", &keys);
             let hosts = dotfiles::hosts(settings, client, &dotfiles);
             personal.imported.grant(&actor, &["connect"], &hosts)?;
         }

@@ -43,7 +43,8 @@ fn the_model_is_told_only_what_is_true_for_its_actor() {
     told().expect(0, "becomes a draft").expect(0, "`escalate`").expect(0, "are hidden");
 
     let narrowed = user.config().replace(r#""@read", "@write""#, r#""@read""#);
-    user.0.put("sharedos.toml", narrowed.replace("sharedos:/escalation", "sharedos:/other"));
+    let narrowed = narrowed.replace(r#"["request"]"#, r#"["connect"]"#);
+    user.0.put("sharedos.toml", narrowed.replace("sharedos:/escalation", "net:/other.test/443"));
     user.run("trust --yes").expect(0, "");
     let notice = told().expect(0, "tell your user what and why").out;
     assert!(!notice.contains("draft") && !notice.contains("escalate"), "{notice}");
@@ -93,4 +94,65 @@ fn a_second_client_leaves_the_files_of_the_first_alone() {
         second.expect(0, "Second.");
         first.join().unwrap().expect(0, "first\nFirst.");
     });
+}
+
+#[test]
+fn a_providers_key_is_passed_only_while_pass_env_names_it() {
+    let user = User::new();
+    fs::copy(user.0.path("../home/bin/claude"), user.0.path("../home/bin/codex")).unwrap();
+    user.run("connect codex --yes").expect(0, "");
+    let provider = "model_provider = 'a'\n[model_providers.a]\nenv_key = 'WORK_TOKEN'";
+    user.0.put("../home/.codex/config.toml", provider);
+    let run = || user.run("run -- codex 'echo [$WORK_TOKEN]'");
+    run().expect(0, "[]").expect(0, "WORK_TOKEN is not passed");
+    user.run("connect codex --yes").expect(0, "\"WORK_TOKEN\"");
+    run().expect(0, "[made-up-token]");
+
+    user.0.put("../home/.codex/config.toml", provider.replace("WORK_TOKEN", "OPENAI_API_KEY"));
+    user.0.put("sharedos.toml", user.config().replace("\"OPENAI_API_KEY\"", "\"OTHER\""));
+    user.run("trust --yes").expect(0, "");
+    user.run("connect codex --yes").expect(0, "");
+    run().expect(0, "OPENAI_API_KEY is not passed");
+}
+
+#[test]
+fn a_variable_that_the_configuration_passes_comes_whole_and_without_a_warning() {
+    let user = User::new();
+    user.run("connect claude --yes").expect(0, "");
+    let run = || {
+        let mut run = user.program(BINARY);
+        run.args(["run", "--", "claude", "echo $PIP_INDEX_URL $GOPROXY"]);
+        run.env("PIP_INDEX_URL", "https://a:b@pip.test").env("GOPROXY", "https://a:b@go.test");
+        Ran::of(run.env("CLAUDE_CODE_USE_BEDROCK", "1"))
+    };
+    run().expect(0, "https://a@pip.test https://a@go.test").expect(0, "BEDROCK is left out");
+
+    let more = r#""GOPROXY", "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_API_KEY""#;
+    let config = user.config().replace("\"ANTHROPIC_API_KEY\"", more);
+    user.0.put("sharedos.toml", config + "\n[sandbox]\npass_env = 'PIP_INDEX_URL'");
+    user.run("trust --yes").expect(0, "");
+    let ran = run().expect(0, "https://a:b@pip.test https://a:b@go.test");
+    assert!(!ran.err.contains("left out"), "{}", ran.err);
+}
+
+#[test]
+fn a_tool_call_gets_the_package_settings_and_no_dangling_link() {
+    for mode in ["", "--gateway-only"] {
+        let user = User::new();
+        user.0.put("../home/.npmrc", "ignore-scripts=true");
+        user.run(&format!("connect claude --yes {mode}")).expect(0, "~/.npmrc");
+        user.run("run -- true").expect(0, "");
+        let call = r#"call shell.run '{"command": "echo [$(find ~ -xtype l)] $(cat ~/.npmrc)"}'"#;
+        user.run(call).expect(0, "[] ignore-scripts=true");
+    }
+}
+
+#[test]
+fn a_file_that_makes_way_for_the_users_is_named_with_its_new_place() {
+    let user = User::new();
+    user.run("connect claude --yes").expect(0, "");
+    user.run("run -- claude 'echo earlier >~/.npmrc'").expect(0, "");
+    user.0.put("../home/.npmrc", "a=b");
+    let ran = user.run("run -- claude 'cat ~/set-aside/*/.npmrc'").expect(0, "earlier");
+    ran.expect(0, "~/.npmrc has moved to ~/set-aside/");
 }

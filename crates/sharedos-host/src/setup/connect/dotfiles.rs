@@ -40,7 +40,19 @@ pub(super) fn gather(settings: &Settings, clients: &[Client], notice: &str) -> R
             dotfiles.leave_out(format!("${variable}"), reason);
         }
     }
+    dotfiles.left_out.retain(|left_out| {
+        let variable = left_out.what.rsplit_once('$');
+        variable.is_none_or(|(_, name)| !is_configured(settings, clients, name))
+    });
     Ok(dotfiles)
+}
+
+/// Whether the configuration sets or passes `variable`, for all commands or for one of `clients`.
+pub(super) fn is_configured(settings: &Settings, clients: &[Client], variable: &str) -> bool {
+    let of_clients =
+        clients.iter().filter_map(|it| settings.clients.get(it.program())?.pass_env.as_ref());
+    let for_all = settings.sandbox.pass_env.iter().chain(settings.sandbox.env.keys());
+    of_clients.flatten().chain(for_all).any(|name| name == variable)
 }
 
 /// The programs of the editors that come in.

@@ -171,9 +171,11 @@ pub(super) fn extend_list(table: &mut dyn TableLike, key: &str, entries: &[impl 
     if missing.is_empty() {
         return;
     }
+    // One string can stand for a list.
+    let whole = new_list(&[present, missing.clone()].concat());
     match table.get_mut(key).and_then(Item::as_array_mut) {
         Some(list) => list.extend(missing),
-        None => drop(table.insert(key, value(new_list(&missing)))),
+        None => drop(table.insert(key, value(whole))),
     }
 }
 

@@ -1,4 +1,5 @@
-//! What `run` adds for an actor that a client is connected as. No tool call and no server gets it.
+//! What `run` adds for an actor that a client is connected as. A tool call gets only the user's
+//! set-up, and a server nothing.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -7,13 +8,14 @@ use std::path::{Path, PathBuf};
 
 use sharedos_admin::text::safe;
 use sharedos_admin::{Acting, Error, Result};
-use sharedos_clients::{Client, ClientHome, Inside, KeyAnswer, Setup, Snapshot};
+use sharedos_clients::{Client, ClientHome, Dotfiles, Inside, KeyAnswer, Setup, Snapshot};
 use sharedos_kernel::Turn;
 use sharedos_ports::{AccessContext, Address, Purpose};
 use sharedos_sandbox::{Home, PRIVATE_FOLDER, Program, SNAPSHOT_FOLDER};
 
+use super::dotfiles::is_configured;
 use super::{client_folder, dotfiles, notice, real_home};
-use crate::config::{Table, search_path, variables};
+use crate::config::{Settings, Table, search_path, variables};
 use crate::host::Host;
 use crate::project::Project;
 
@@ -67,7 +69,7 @@ impl Host {
         let notice = notice::for_actor(turn).await;
         // Without its settings a client only asks more, and a shell must start to mend them.
         let snapshot = self.set_up_home(program, &clients, turn.context(), &notice);
-        let snapshot = snapshot.inspect_err(warn).ok();
+        let mut snapshot = snapshot.inspect_err(warn).ok();
         for client in clients {
             match self.keep_restrictions(client, turn.context()) {
                 // The client itself does not start without its user's denials.
@@ -75,6 +77,8 @@ impl Host {
                 kept => kept.unwrap_or_else(|error| warn(&error)),
             }
         }
+        // Until here the home is locked, so no other start sees the settings without the denials.
+        snapshot.iter_mut().for_each(Snapshot::finish);
         Ok(snapshot)
     }
 
@@ -87,26 +91,18 @@ impl Host {
     ) -> Result<Snapshot> {
         let settings = self.settings();
         let dotfiles = dotfiles::gather(settings, clients, notice)?;
-        for left_out in dotfiles.left_out.iter().filter(|it| it.is_grave) {
-            tracing::warn!("{} is left out: {}", safe(&left_out.what), safe(&left_out.reason));
+        for name in dotfiles.key_variables.iter().filter(|it| !is_configured(settings, clients, it))
+        {
+            warn(&format!(
+                "your provider's {name} is not passed; add it to the client's `pass_env`"
+            ));
         }
         let home = Home::of(&settings.homes()?, context)?;
-        let mut snapshot = dotfiles.snapshot(home.path()).map_err(Error::failed)?;
+        let snapshot = dotfiles.snapshot(home.path()).map_err(Error::failed)?;
         for &client in clients {
             self.write_home(client, context).unwrap_or_else(|error| warn(&error));
         }
-        let inside =
-            Inside { snapshot: SNAPSHOT_FOLDER.as_ref(), private: PRIVATE_FOLDER.as_ref() };
-        dotfiles.install(&snapshot, inside).unwrap_or_else(|error| warn(&error));
-        snapshot.finish();
-
-        program.snapshot = Some(snapshot.path().to_owned());
-        program.read.extend(dotfiles::editors(settings, &dotfiles));
-        program.env.extend(variables(&Vec::from_iter(dotfiles.key_variables), &BTreeMap::new()));
-        // What the project sets for its commands comes before the user's habits.
-        let habits = dotfiles.variables.into_iter();
-        let habits = habits.filter(|(name, _)| !settings.sandbox.env.contains_key(name));
-        program.env.extend(habits.map(|(name, value)| (name.into(), value.into())));
+        bring_in(settings, dotfiles, &snapshot, program);
         Ok(snapshot)
     }
 
@@ -133,6 +129,54 @@ impl Host {
             key_answer: key_answer(client, connected.and_then(|it| it.pass_env.as_deref()))?,
         };
         client.write_sandbox_settings(&setup).map_err(Error::failed)
+    }
+}
+
+/// Gives a call of `shell.run` the user's set-up, if a client is connected as its actor. Keep the
+/// result until the program has ended.
+pub(crate) fn set_up_call(
+    settings: &Settings,
+    program: &mut Program,
+    context: &AccessContext,
+) -> Option<Snapshot> {
+    let table = |client: Client| settings.clients.get(client.program());
+    let mut clients = Client::ALL.to_vec();
+    clients.retain(|&client| table(client).is_some_and(|it| it.actor == context.actor));
+    if clients.is_empty() {
+        return None;
+    }
+    // A client in the sandbox shares this home, and may be running, so its links have to stay.
+    clients.retain(|&client| table(client).is_some_and(|it| it.pass_env.is_some()));
+    let mut set_up = || -> Result<Snapshot> {
+        let dotfiles = dotfiles::gather(settings, &clients, "")?;
+        let home = Home::of(&settings.homes()?, context)?;
+        let mut snapshot = dotfiles.snapshot(home.path()).map_err(Error::failed)?;
+        bring_in(settings, dotfiles, &snapshot, program);
+        snapshot.finish();
+        Ok(snapshot)
+    };
+    set_up().inspect_err(warn).ok()
+}
+
+/// Leads the home and `program` to the `snapshot` of `dotfiles`.
+fn bring_in(settings: &Settings, dotfiles: Dotfiles, snapshot: &Snapshot, program: &mut Program) {
+    for left_out in dotfiles.left_out.iter().filter(|it| it.is_grave) {
+        warn(&format!("{} is left out: {}", left_out.what, left_out.reason));
+    }
+    let inside = Inside { snapshot: SNAPSHOT_FOLDER.as_ref(), private: PRIVATE_FOLDER.as_ref() };
+    let set_aside = |old: &Path, new: &Path| {
+        let (old, new) = (old.display(), new.display());
+        warn(&format!("in the sandbox, ~/{old} has moved to ~/{new} to make way for your set-up"));
+    };
+    dotfiles.install(snapshot, inside, set_aside).unwrap_or_else(|error| warn(&error));
+
+    program.snapshot = Some(snapshot.path().to_owned());
+    program.read.extend(dotfiles::editors(settings, &dotfiles));
+    // What the configuration sets or passes comes before the user's habits.
+    for (name, value) in dotfiles.variables {
+        if !is_configured(settings, &[], &name) && !program.env.iter().any(|(it, _)| *it == *name) {
+            program.env.push((name.into(), value.into()));
+        }
     }
 }
 
