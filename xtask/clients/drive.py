@@ -10,11 +10,12 @@ from pathlib import Path
 from cases import CaseTrial
 from clients import CLIENTS
 from denials import Denials
+from dotfiles import Dotfiles
 from project import Project
 from screens import Screen
 from trials import Confined, GatewayOnly, Trial
 
-KINDS: tuple[type[Trial], ...] = (Confined, GatewayOnly, Denials, CaseTrial, Screen)
+KINDS: tuple[type[Trial], ...] = (Confined, GatewayOnly, Denials, Dotfiles, CaseTrial, Screen)
 
 # Clients read these whatever their home is.
 MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
