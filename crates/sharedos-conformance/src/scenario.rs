@@ -165,6 +165,24 @@ pub struct Ask {
     pub on: String,
     /// Its owner, as text.
     pub owner: Option<String>,
+    /// What else it amounts to. Only `authorize` takes these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Reading>,
+    /// How many segments the path of a capability must have to meet it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named: Option<usize>,
+}
+
+/// Another reading of an [`Ask`], which the ceiling judges too.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    /// The action.
+    pub action: String,
+    /// The resource, as text.
+    pub on: String,
+    /// Whether a capability for it meets the ask too.
+    pub suffices: bool,
 }
 
 /// One thing that a runtime does.

@@ -62,8 +62,9 @@ pub use kernel::Kernel;
 pub use live::Outage;
 pub use model_name::model_name;
 pub use operations::{
-    Answer, Approval, ApprovalError, Asker, BuildError, Explanation, GateVerdict, ListedTool,
-    Process, Question, Refusal, Turn, check_tool, take_wait, text_for_model, text_of_asking,
+    Answer, Approval, ApprovalError, Asker, BuildError, CallEnd, Explanation, Foresight,
+    GateVerdict, ListedTool, OpenCall, Process, ProcessCall, Question, Refusal, RefusedCall, Turn,
+    check_tool, take_wait, text_for_model, text_of_asking,
 };
 pub use pipeline::Permit;
 pub use tally::Tally;

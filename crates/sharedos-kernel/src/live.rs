@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::labels::KnownLabels;
-pub(crate) use self::origin::Origin;
+pub(crate) use self::origin::{Origin, namespace_of};
 pub(crate) use self::reload::INTERVAL;
 use crate::decide::{Decider, Search};
 use crate::pipeline::{Basis, Ports};
@@ -87,17 +87,28 @@ impl Live {
     pub(crate) fn basis(&self) -> Result<Basis, ReasonCode> {
         let mut current = self.current.lock();
         loop {
-            if self.over.is_cancelled() || self.lapsed.is_cancelled() {
-                return Err(ReasonCode::TurnExpired);
-            } else if let Some(outage) = current.outage() {
-                return Err(outage.reason.clone());
-            } else if Instant::now() < current.good_until {
-                return Ok(current.basis.clone());
+            if let Some(basis) = self.unless_overdue(&current) {
+                return basis;
             }
             if self.loaded.wait_for(&mut current, GRACE).timed_out() {
                 current.load_outage = Some(current.outage_for(ReasonCode::AuthorityUnavailable));
                 self.announce_epoch(&current);
             }
+        }
+    }
+
+    /// As [`basis`](Self::basis), for the async runtime. A load that is overdue is an outage.
+    pub(crate) fn basis_now(&self) -> Result<Basis, ReasonCode> {
+        self.unless_overdue(&self.current.lock()).unwrap_or(Err(ReasonCode::AuthorityUnavailable))
+    }
+
+    fn unless_overdue(&self, current: &Current) -> Option<Result<Basis, ReasonCode>> {
+        if self.over.is_cancelled() || self.lapsed.is_cancelled() {
+            Some(Err(ReasonCode::TurnExpired))
+        } else if let Some(outage) = current.outage() {
+            Some(Err(outage.reason.clone()))
+        } else {
+            (Instant::now() < current.good_until).then(|| Ok(current.basis.clone()))
         }
     }
 

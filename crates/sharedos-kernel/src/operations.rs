@@ -31,7 +31,9 @@ pub(crate) use gate::record_gate;
 pub use handler::check_tool;
 pub(crate) use messages::send_tool;
 pub use namespaces::Asker;
-pub use process::{Answer, Process, Refusal};
+pub use process::{
+    Answer, CallEnd, Foresight, OpenCall, Process, ProcessCall, Refusal, RefusedCall,
+};
 pub use question::{Explanation, Question};
 pub(crate) use turn::Providers;
 pub use turn::Turn;

@@ -11,7 +11,9 @@ mod usage;
 mod view;
 
 pub use arguments::ArgumentSchema;
-pub use capability::{Capability, CapabilityRequirement, Extent, Need, Requirement, Scope};
+pub use capability::{
+    Capability, CapabilityRequirement, Extent, Need, Reading, Requirement, Scope,
+};
 pub use context::AccessContext;
 pub(crate) use context::{default_session, is_default_session};
 pub use delegation::{DelegationFault, DelegationResolver};

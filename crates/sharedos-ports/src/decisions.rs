@@ -6,7 +6,7 @@ mod labels;
 
 pub use ceiling::{
     AuthorizationRequest, HostCeiling, HostCeilingVerdict, HostPolicyDenial, LoadedPolicy, Phase,
-    PolicySource, ToolRef,
+    PolicySource, ToolRef, Via,
 };
 pub use decision::{
     AllowedDecision, AuthorizationDecision, Denial, DenialMetadata, Dependency, Reach, ReachEntry,

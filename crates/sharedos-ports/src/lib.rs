@@ -51,12 +51,12 @@ pub use self::authority::{
     AccessContext, ArgumentSchema, Budget, Capability, CapabilityFields, CapabilityGrant,
     CapabilityRequest, CapabilityRequirement, Charge, ConstraintFields, Constraints,
     DelegationFault, DelegationResolver, Draw, Extent, GrantFields, GrantSet, GrantSource,
-    GrantSourceError, Need, Requirement, Scope, Spending, Usage, UsageStore, View,
+    GrantSourceError, Need, Reading, Requirement, Scope, Spending, Usage, UsageStore, View,
 };
 pub use self::decisions::{
     AllowedDecision, AuthorizationDecision, AuthorizationRequest, Denial, DenialMetadata,
     Dependency, HostCeiling, HostCeilingVerdict, HostPolicyDenial, LabelStore, LoadedPolicy, Phase,
-    PolicySource, RaisedLabel, Reach, ReachEntry, RejectedGrant, Rejection, ToolRef,
+    PolicySource, RaisedLabel, Reach, ReachEntry, RejectedGrant, Rejection, ToolRef, Via,
 };
 pub use self::error::{InvalidValue, PortError};
 pub use self::executions::{

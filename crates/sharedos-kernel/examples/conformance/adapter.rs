@@ -145,10 +145,15 @@ fn denied(error: OperationError) -> Value {
     json!({ "status": "denied", "error": error })
 }
 
-fn requirement(Ask { action, on, owner }: Ask) -> Result<Requirement, InvalidValue> {
+fn requirement(Ask { action, on, owner, also, named }: Ask) -> Result<Requirement, InvalidValue> {
     let mut requirement = Requirement::parse(&on, &action)?;
     requirement.resource.owner = owner.as_deref().map(str::parse).transpose()?;
-    Ok(requirement)
+    for reading in also {
+        let add =
+            if reading.suffices { Requirement::or_wider } else { Requirement::also_judged_as };
+        requirement = add(requirement, reading.on.parse()?, reading.action.parse()?);
+    }
+    Ok(requirement.named_to(named.unwrap_or(0)))
 }
 
 async fn call(turn: &Turn, Call { tool, with, id }: Call) -> ToolResult {

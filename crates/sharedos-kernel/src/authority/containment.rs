@@ -97,6 +97,9 @@ pub(crate) fn contains(whole: &Capability, part: &Capability, owner: Option<&Add
         Scope::Exact => *scope == Scope::Exact && *path == whole.resource.path,
         Scope::Descendants => path.starts_with(&whole.resource.path),
     };
+    let allows = |action| {
+        (is_within_path && lists(whole, action)) || connects_for(whole, action, &part.resource)
+    };
     let is_within_view = match (&whole.view, view) {
         (None, _) => true,
         (Some(_), None) => false,
@@ -104,14 +107,30 @@ pub(crate) fn contains(whole: &Capability, part: &Capability, owner: Option<&Add
     };
     *namespace == whole.resource.namespace
         && is_same_owner
-        && is_within_path
         && is_within_view
-        && actions.iter().all(|action| lists(whole, action))
+        && actions.iter().all(allows)
 }
 
-/// Whether `capability` lists `action`, or every action. The loss of a file has to be granted by name.
+/// Whether `action` on `resource` is an HTTP request over a connection that `whole` allows.
+fn connects_for(whole: &Capability, action: &Action, resource: &ResourceRef) -> bool {
+    const REQUESTS: [&str; 6] = ["get", "post", "put", "patch", "delete", "websocket"];
+    /// That of `net:/HOST/PORT`.
+    const DEPTH: usize = 2;
+    let depth = whole.resource.path.len();
+    resource.namespace == "net"
+        && REQUESTS.contains(&action.as_str())
+        && lists(whole, &Action::literal("connect"))
+        && resource.path.starts_with(&whole.resource.path)
+        && (depth == DEPTH || (depth < DEPTH && whole.scope == Scope::Descendants))
+}
+
+/// Whether `capability` lists `action`, or every action. The loss of a file, and a port that is
+/// opened to the host, have to be granted by name.
 pub(crate) fn lists(capability: &Capability, action: &Action) -> bool {
-    let needs_naming = || *action == Action::DISCARD && capability.resource.namespace == "files";
+    let needs_naming = || {
+        let named = (capability.resource.namespace.as_str(), action.as_str());
+        matches!(named, ("files", "discard") | ("net", "listen"))
+    };
     let covers = |listed: &Action| listed == action || (*listed == Action::ANY && !needs_naming());
     capability.actions.iter().any(covers)
 }

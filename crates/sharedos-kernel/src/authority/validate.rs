@@ -3,7 +3,7 @@
 use sharedos_ports::{CapabilityGrant, InvalidValue};
 
 /// A process uses these directly, so no result would pass through a view.
-const NAMESPACES_OF_A_PROCESS: [&str; 3] = ["files", "net", "shell"];
+const NAMESPACES_OF_A_PROCESS: [&str; 5] = ["files", "net", "remotes", "secrets", "shell"];
 
 /// Fails if `grant` is [malformed](CapabilityGrant::validate), or has a view that the kernel could
 /// not apply. The kernel checks each grant that it loads, and a host should before it issues one.

@@ -25,6 +25,13 @@ trait BoundCeiling: Send + Sync {
     fn labels(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> Vec<Label>;
 
     fn uses_labels(&self) -> bool;
+
+    fn tells_apart(
+        &self,
+        part: &AuthorizationRequest<'_>,
+        whole: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> bool;
 }
 
 struct Bound<C: HostCeiling> {
@@ -52,6 +59,15 @@ impl<C: HostCeiling> BoundCeiling for Bound<C> {
 
     fn uses_labels(&self) -> bool {
         self.ceiling.uses_labels(self.policy.as_ref())
+    }
+
+    fn tells_apart(
+        &self,
+        part: &AuthorizationRequest<'_>,
+        whole: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> bool {
+        self.ceiling.tells_apart(part, whole, context, self.policy.as_ref())
     }
 }
 
@@ -168,6 +184,20 @@ impl TurnPolicy {
         faults.call(ProviderKind::Policy, || ceiling.uses_labels()).unwrap_or(true)
     }
 
+    /// Whether the ceiling could treat `part` otherwise than `whole`.
+    pub(crate) fn tells_apart(
+        &self,
+        part: &AuthorizationRequest<'_>,
+        whole: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        faults: &Faults,
+    ) -> bool {
+        let Ceiling::Ready(Narrow(ceiling)) = &self.ceiling else { return false };
+        faults
+            .call(ProviderKind::Policy, || ceiling.tells_apart(part, whole, context))
+            .unwrap_or(true)
+    }
+
     /// The labels that the ceiling gives to a request that it has allowed.
     pub(super) fn labels(
         &self,
@@ -176,7 +206,13 @@ impl TurnPolicy {
         faults: &Faults,
     ) -> Result<Vec<Label>, Reported> {
         let Ceiling::Ready(Narrow(ceiling)) = &self.ceiling else { return Ok(Vec::new()) };
-        faults.call(ProviderKind::Policy, || ceiling.labels(request, context))
+        faults.call(ProviderKind::Policy, || {
+            let mut labels = ceiling.labels(request, context);
+            for reading in request.readings {
+                labels.extend(ceiling.labels(&request.read_as(reading), context));
+            }
+            labels
+        })
     }
 
     /// The ceiling's objection, if any, to `grant` allowing `request`.
@@ -192,15 +228,42 @@ impl TurnPolicy {
             Ceiling::Unavailable => return Err(Reported),
             Ceiling::Ready(Narrow(ceiling)) => ceiling,
         };
-        let allow = AllowedDecision { matched_grant_id: grant.clone() };
-        match faults.call(ProviderKind::Policy, || ceiling.narrow(allow, request, context))? {
-            Ok(HostCeilingVerdict::Allow(kept)) if kept.matched_grant_id == *grant => Ok(None),
-            Ok(HostCeilingVerdict::Allow(_)) => Err(faults.report(
-                ProviderKind::Policy,
-                "the ceiling named another grant; return the decision that it was handed",
-            )),
-            Ok(HostCeilingVerdict::Deny(denial)) => Ok(Some(denial)),
-            Err(error) => Err(faults.report(ProviderKind::Policy, error)),
+        objection_to_any_reading(request, |request| {
+            let allow = AllowedDecision { matched_grant_id: grant.clone() };
+            match faults.call(ProviderKind::Policy, || ceiling.narrow(allow, request, context))? {
+                Ok(HostCeilingVerdict::Allow(kept)) if kept.matched_grant_id == *grant => Ok(None),
+                Ok(HostCeilingVerdict::Allow(_)) => Err(faults.report(
+                    ProviderKind::Policy,
+                    "the ceiling named another grant; return the decision that it was handed",
+                )),
+                Ok(HostCeilingVerdict::Deny(denial)) => Ok(Some(denial)),
+                Err(error) => Err(faults.report(ProviderKind::Policy, error)),
+            }
+        })
+    }
+}
+
+/// The first outright objection to a reading of `request` or, failing that, all that ask as one.
+pub(super) fn objection_to_any_reading<E>(
+    request: &AuthorizationRequest<'_>,
+    objection_to: impl Fn(&AuthorizationRequest<'_>) -> Result<Option<HostPolicyDenial>, E>,
+) -> Result<Option<HostPolicyDenial>, E> {
+    let mut objection = objection_to(request)?;
+    for reading in request.readings {
+        match (&mut objection, objection_to(&request.read_as(reading))?) {
+            (Some(outright), _) if outright.ask.is_empty() => break,
+            (Some(asking), Some(further)) if !further.ask.is_empty() => {
+                for (all, more) in
+                    [(&mut asking.ask, further.ask), (&mut asking.after, further.after)]
+                {
+                    all.extend(more);
+                    all.sort_unstable();
+                    all.dedup();
+                }
+            }
+            (_, Some(further)) => objection = Some(further),
+            (_, None) => {}
         }
     }
+    Ok(objection)
 }

@@ -7,6 +7,7 @@ use sharedos_ports::{
 
 use super::allowance::{Allowance, Match};
 use super::ceiling::TurnPolicy;
+use super::matching::{candidates, check_match, covers};
 use crate::authority::{Moment, ResolvedAuthority, check_terms};
 use crate::fault::{Faults, Reported};
 
@@ -95,7 +96,8 @@ impl<'a> Decider<'a> {
         matched: Match<'_>,
         request: &AuthorizationRequest<'_>,
     ) -> Result<(), Unusable> {
-        if let Err(fault) = self.check_chain(matched.covering) {
+        let chain = self.check_chain(matched.covering);
+        if let Err(fault) = chain.and_then(|()| self.check_ancestors(matched.covering, request)) {
             return Err(Unusable::ThisGrant(Rejection::Delegation, unsupported(fault)));
         }
         match self.objection(&matched.allowance(), request) {
@@ -108,13 +110,44 @@ impl<'a> Decider<'a> {
         }
     }
 
+    /// A grant may be derived from one for a wider action, which does not meet every requirement
+    /// that the narrower one does.
+    fn check_ancestors(
+        self,
+        grant: &CapabilityGrant,
+        request: &AuthorizationRequest<'_>,
+    ) -> Result<(), DelegationFault> {
+        let meets = |it: &CapabilityGrant| it.capabilities.iter().any(|it| covers(it, request));
+        if request.readings.is_empty()
+            || self.authority.chain(&grant.id).ancestors.iter().all(|it| meets(it))
+        {
+            Ok(())
+        } else {
+            Err(DelegationFault::CapabilityWidened)
+        }
+    }
+
+    /// The grants in force that cover `request`, whatever the policy and their limits say.
+    pub(crate) fn covering(
+        self,
+        request: AuthorizationRequest<'a>,
+    ) -> impl Iterator<Item = &'a CapabilityGrant> {
+        let is_match =
+            move |it: &_| check_match(self.authority, *it, &request, self.moment).is_ok();
+        let grants = candidates(self.authority, &request).filter(is_match).map(|(grant, _)| grant);
+        grants.filter(move |grant| self.check_chain(grant).is_ok())
+    }
+
     /// Whether a decision can depend on a call's arguments.
     pub(crate) fn reads_arguments(self) -> bool {
-        let reads = |it: &CapabilityGrant| {
-            it.constraints.arguments.is_some() || it.constraints.call.is_some()
-        };
-        let mut all = self.authority.grants().iter().flat_map(|grant| self.family(grant));
-        self.policy.reads_arguments(self.faults) || all.any(reads)
+        self.policy.reads_arguments(self.faults)
+            || self.authority.grants().iter().any(|grant| self.tests_arguments(grant))
+    }
+
+    /// Whether `grant`, or an ancestor, holds only for some arguments.
+    pub(crate) fn tests_arguments(self, grant: &'a CapabilityGrant) -> bool {
+        self.family(grant)
+            .any(|it| it.constraints.arguments.is_some() || it.constraints.call.is_some())
     }
 
     /// `grant` and its ancestors.

@@ -25,8 +25,44 @@ pub(super) fn check_match(
     request: &AuthorizationRequest<'_>,
     moment: Moment,
 ) -> Result<(), Rejection> {
+    check_covers(capability, request)?;
+    if !authority.is_ours(&capability.resource) {
+        return Err(Rejection::Owner);
+    }
+    check_terms(grant, authority.context(), moment)
+}
+
+/// Whether `capability`, wherever it lies, covers an invocation.
+pub(super) fn covers(capability: &Capability, request: &AuthorizationRequest<'_>) -> bool {
+    capability.resource.namespace == request.resource.namespace
+        && request.resource.path.starts_with(&capability.resource.path)
+        && check_covers(capability, request).is_ok()
+}
+
+/// Tests a capability on the request's path against the request, or else against a wider reading.
+fn check_covers(
+    capability: &Capability,
+    request: &AuthorizationRequest<'_>,
+) -> Result<(), Rejection> {
+    let depth = capability.resource.path.len();
+    if depth < request.least_depth {
+        return Err(Rejection::Path);
+    }
+    check_action_and_scope(capability, request).or_else(|rejection| {
+        let mut sufficing = request.wider().filter(|(_, reading)| reading.suffices);
+        let is_met = sufficing.any(|(wider, _)| {
+            depth <= wider.resource.path.len() && check_action_and_scope(capability, &wider).is_ok()
+        });
+        if is_met { Ok(()) } else { Err(rejection) }
+    })
+}
+
+fn check_action_and_scope(
+    capability: &Capability,
+    request: &AuthorizationRequest<'_>,
+) -> Result<(), Rejection> {
     let CapabilityFields { actions: _, resource, scope, view: _ } = capability.fields();
-    // The index has compared the segments, so lengths tell the rest.
+    // The segments have been compared, so lengths tell the rest.
     let held_depth = resource.path.len();
     let wanted_depth = request.resource.path.len();
     let reaches = match (scope, request.phase) {
@@ -40,10 +76,8 @@ pub(super) fn check_match(
         Err(Rejection::Action)
     } else if !reaches {
         Err(Rejection::Scope)
-    } else if !authority.is_ours(resource) {
-        Err(Rejection::Owner)
     } else {
-        check_terms(grant, authority.context(), moment)
+        Ok(())
     }
 }
 

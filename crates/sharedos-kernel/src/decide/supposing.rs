@@ -7,6 +7,7 @@ use sharedos_ports::{
     HostPolicyDenial, PortError,
 };
 
+use super::ceiling::objection_to_any_reading;
 use super::decider::Decider;
 use crate::fault::Reported;
 
@@ -19,10 +20,12 @@ pub fn objection_if_granted<C: HostCeiling>(
     request: &AuthorizationRequest<'_>,
     context: &AccessContext,
 ) -> Result<Option<HostPolicyDenial>, PortError> {
-    let allowed = AllowedDecision { matched_grant_id: SUPPOSED };
-    Ok(match ceiling.narrow(allowed, &as_granted(request, context), context, policy)? {
-        HostCeilingVerdict::Allow(_) => None,
-        HostCeilingVerdict::Deny(objection) => Some(objection),
+    objection_to_any_reading(&as_granted(request, context), |request| {
+        let allowed = AllowedDecision { matched_grant_id: SUPPOSED };
+        Ok(match ceiling.narrow(allowed, request, context, policy)? {
+            HostCeilingVerdict::Allow(_) => None,
+            HostCeilingVerdict::Deny(objection) => Some(objection),
+        })
     })
 }
 
@@ -35,6 +38,7 @@ impl Decider<'_> {
         let context = self.authority.context();
         let mut request = as_granted(request, context);
         request.agent = self.agent;
+        request.labels = self.labels.or(request.labels);
         self.policy.objection(&SUPPOSED, &request, context, self.faults)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use serde_json::Value;
 use sharedos_ports::{
     Address, AuthorizationRequest, Call, GrantId, Id, Label, Namespace, Phase, ProcessKind,
-    Requirement, ToolName, ToolRef,
+    Requirement, ToolName, ToolRef, Via,
 };
 
 use crate::pipeline::{Running, Subject};
@@ -16,7 +16,7 @@ pub(crate) struct Origin {
     id: Id,
     pub(super) tool: ToolName,
     tool_namespace: Namespace,
-    pub(super) arguments: Option<Arc<Value>>,
+    pub(crate) arguments: Option<Arc<Value>>,
     pub(super) agent: Option<Address>,
     /// What must stay allowed for the work to go on.
     pub(super) runs_under: Vec<Requirement>,
@@ -50,11 +50,16 @@ impl Origin {
 
     /// No call starts a server, and it needs no grant to go on.
     pub(crate) fn of_server() -> Self {
+        Self::without_a_call(ToolName::literal("shell.server"))
+    }
+
+    /// Work that comes through `tool`, with no arguments.
+    pub(crate) fn without_a_call(tool: ToolName) -> Self {
         Self {
             call: None,
             id: Id::random(),
-            tool: ToolName::literal("shell.server"),
-            tool_namespace: Namespace::literal("shell"),
+            tool_namespace: namespace_of(&tool),
+            tool,
             arguments: None,
             agent: None,
             runs_under: Vec::new(),
@@ -80,13 +85,27 @@ impl Origin {
     /// `wanted`, as the ceiling is asked about it.
     pub(crate) fn request<'a>(&'a self, wanted: &'a Requirement) -> AuthorizationRequest<'a> {
         let phase = Phase::Invocation { arguments: self.arguments.as_deref() };
-        let mut request = AuthorizationRequest::new(&wanted.resource, &wanted.action, phase);
-        request.extent = wanted.extent;
-        request.is_link = wanted.is_link;
-        request.is_draft = wanted.is_draft;
-        request.amount = wanted.amount;
+        let mut request = AuthorizationRequest::of(wanted, phase);
         request.tool = Some(self.tool());
         request.waives = &self.waives;
         request
     }
+
+    /// `request` of a call of `tool` that the work makes.
+    pub(crate) fn calling<'a>(
+        &'a self,
+        tool: ToolRef<'a>,
+        mut request: AuthorizationRequest<'a>,
+    ) -> AuthorizationRequest<'a> {
+        request.tool = Some(tool);
+        request.via = Some(Via { tool: self.tool(), arguments: self.arguments.as_deref() });
+        request.waives = &self.waives;
+        request
+    }
+}
+
+/// For a tool that has no definition, the start of its name.
+pub(crate) fn namespace_of(tool: &ToolName) -> Namespace {
+    let start = tool.as_str().split('.').next().and_then(|start| start.parse().ok());
+    start.unwrap_or(Namespace::literal("shell"))
 }

@@ -153,9 +153,18 @@ fn check_fits(escalation: &Escalation, approval: Approval) -> Result<(), Approva
     }
 }
 
+impl Approval {
+    /// Whether it is a kind of approval that can answer `escalation`.
+    pub fn fits(self, escalation: &Escalation) -> bool {
+        check_fits(escalation, self).is_ok()
+    }
+}
+
 fn is_for_a_host(escalation: &Escalation) -> bool {
-    escalation.is_for_a_process_grant()
-        && escalation.capabilities().iter().all(|asked| asked.resource.namespace == "net")
+    let connects = |asked: &Capability| {
+        asked.resource.namespace == "net" && asked.actions.iter().all(|it| *it == "connect")
+    };
+    escalation.is_for_a_process_grant() && escalation.capabilities().iter().all(connects)
 }
 
 async fn load(ports: &Arc<Ports>, context: AccessContext) -> Result<Basis, ApprovalError> {

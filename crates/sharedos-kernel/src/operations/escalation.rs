@@ -15,7 +15,8 @@ use sharedos_ports::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::describe::{Described, describe_refusal, describe_request};
+pub(super) use self::describe::describe_refusal;
+use self::describe::{Described, describe_request};
 use super::catalog::{Behaviour, BuildError, Catalog, CatalogTool};
 use super::turn::Turn;
 use crate::decide::Decision;
@@ -60,7 +61,8 @@ impl Turn {
         let Some(tool) = self.providers().tools.get(&ToolName::literal(ESCALATE_TOOL)) else {
             return;
         };
-        let filed = match describe_refusal(intent, waiver, &basis) {
+        let refused_tool = intent.tool.as_ref().map(|tool| &tool.name);
+        let filed = match describe_refusal(refused_tool, intent, waiver, &basis) {
             Ok(escalation) => {
                 let sink = self.state().ports.escalations.clone();
                 let filing = Filing::new(sink, Arc::clone(&tool.definition), escalation);

@@ -6,6 +6,8 @@
 mod access;
 mod answer;
 mod asking;
+mod call;
+mod holdings;
 mod ledger;
 mod upkeep;
 
@@ -25,9 +27,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::answer::Answer;
 use self::asking::{Asking, Topic};
+pub use self::call::{CallEnd, Foresight, OpenCall, ProcessCall, RefusedCall};
 pub use self::ledger::Refusal;
 use self::ledger::{AccessKind, Ledger};
-use crate::authority::lists;
 use crate::decide::{Decision, Search};
 use crate::live::{GRACE, INTERVAL, Live, Origin, Outage};
 use crate::pipeline::{Backlog, Basis, Failure, Permit, Ports, Running};
@@ -215,37 +217,6 @@ impl Process {
         request.extent = Extent::EachEntry;
         request.tool = Some(live.origin.tool());
         self.answer(|basis| Answer::of(&live.search_for(basis, request)))
-    }
-
-    /// Whether `action` on `resource` is allowed, and a capability has that very path. One on a
-    /// path above it does not count.
-    pub fn is_named(&self, action: &Action, resource: &ResourceRef) -> Answer {
-        let Some(named) = self.named_below(action, resource) else { return Answer::Unknown };
-        named.iter().any(|named| named.path == resource.path).into()
-    }
-
-    /// The paths at or below `resource` that a capability names, and on which `action` is allowed.
-    /// It is `None` if that is [unknown](Answer::Unknown).
-    pub fn named_below(&self, action: &Action, resource: &ResourceRef) -> Option<Vec<ResourceRef>> {
-        let live = &self.state.live;
-        let basis = live.basis().ok()?;
-        let mut named = Vec::new();
-        for (grant, held) in basis.authority.along(&resource.namespace, &resource.path, true) {
-            let is_candidate = held.resource.path.starts_with(&resource.path)
-                && lists(held, action)
-                && basis.authority.is_ours(&held.resource);
-            if is_candidate && live.is_usable(basis.decider(), grant) {
-                let path = held.resource.path.clone();
-                let granted = ResourceRef::new(resource.namespace.clone(), path);
-                let wanted = Requirement::new(granted, action.clone());
-                if Answer::of(&live.search(&basis, &wanted)).known()? {
-                    named.push(wanted.resource);
-                }
-            }
-        }
-        named.sort();
-        named.dedup();
-        Some(named)
     }
 
     /// Stands for the grants, the policy and the labels in force, and for the call's arguments if

@@ -25,6 +25,7 @@ pub(super) enum Route {
     Direct,
     UsualTool,
     Tool(ToolName),
+    Process { started_by: ToolName, calling: Option<ToolName> },
 }
 
 impl Question {
@@ -43,6 +44,12 @@ impl Question {
     /// through no tool.
     pub fn through_usual_tool(self) -> Self {
         Self { route: Route::UsualTool, ..self }
+    }
+
+    /// Asks as if a confined process made the request, as an access or else as a
+    /// [call](crate::ProcessCall) of the tool `calling`. The tool `started_by` need not be listed.
+    pub fn in_process(self, started_by: ToolName, calling: Option<ToolName>) -> Self {
+        Self { route: Route::Process { started_by, calling }, ..self }
     }
 
     /// Shows the ceiling these arguments. If they make a whole call of the tool, all that this call

@@ -8,9 +8,11 @@ use sharedos_ports::{
 };
 
 use super::catalog::CatalogTool;
+use super::process::ProcessCall;
 use super::question::{Explanation, Question, Route};
 use super::turn::Turn;
 use crate::decide::{Decision, discovery_of};
+use crate::live::Origin;
 use crate::pipeline::{Basis, Failure, Intent, Record, Subject};
 
 /// Who hears the answer. The actor learns no more of a hidden tool than a call would tell it.
@@ -77,6 +79,22 @@ impl Turn {
         record: &mut Record,
     ) -> Result<Explanation, Failure> {
         let mut basis = record.begin().await?;
+        if let Route::Process { started_by, calling } = question.route {
+            let mut origin = Origin::without_a_call(started_by);
+            let wanted = Vec::from_iter(question.requirement);
+            let mut call;
+            let decision;
+            if let Some(tool) = calling {
+                call = ProcessCall::new(tool, wanted);
+                call = question.arguments.into_iter().fold(call, ProcessCall::with_arguments);
+                decision = Decision::new(basis.decider(), call.requests(&origin));
+            } else {
+                origin.arguments = question.arguments.map(Arc::new);
+                decision =
+                    Decision::new(basis.decider(), wanted.iter().map(|it| origin.request(it)));
+            }
+            return Ok(explain(decision, audience, record).await);
+        }
         let to_actor = audience == Audience::Actor;
         let names_its_tool = matches!(question.route, Route::Tool(_));
         let intent = if question.route == Route::Direct {
@@ -104,20 +122,7 @@ impl Turn {
             intent
         };
 
-        let mut decision = Decision::new(basis.decider(), intent.requests());
-        if decision.draws_on_budgets() {
-            decision.count_uses().await;
-        }
-        let mut explanation = Explanation::of(note_answer(record, &decision));
-        if let (Audience::Host, Some((search, _))) = (audience, decision.denial()) {
-            explanation.rejected_grants = search.near_misses();
-        }
-        if audience == Audience::Host && explanation.decision.is_allowed() {
-            explanation.views = decision.allowances().into_iter().flat_map(|it| it.view).collect();
-            explanation.views.sort();
-            explanation.views.dedup();
-        }
-        Ok(explanation)
+        Ok(explain(Decision::new(basis.decider(), intent.requests()), audience, record).await)
     }
 
     /// What the question asks about, together with all that its call would require.
@@ -165,6 +170,26 @@ impl Turn {
     }
 }
 
+async fn explain(
+    mut decision: Decision<'_>,
+    audience: Audience,
+    record: &mut Record,
+) -> Explanation {
+    if decision.draws_on_budgets() {
+        decision.count_uses().await;
+    }
+    let mut explanation = Explanation::of(note_answer(record, &decision));
+    if let (Audience::Host, Some((search, _))) = (audience, decision.denial()) {
+        explanation.rejected_grants = search.near_misses();
+    }
+    if audience == Audience::Host && explanation.decision.is_allowed() {
+        explanation.views = decision.allowances().into_iter().flat_map(|it| it.view).collect();
+        explanation.views.sort();
+        explanation.views.dedup();
+    }
+    explanation
+}
+
 fn subject(question: &Question) -> Subject {
     let asked = question.requirement.as_ref();
     Subject {
@@ -172,6 +197,9 @@ fn subject(question: &Question) -> Subject {
         action: asked.map(|asked| asked.action.clone()),
         tool: match &question.route {
             Route::Tool(name) => Some(name.clone()),
+            Route::Process { started_by, calling } => {
+                Some(calling.as_ref().unwrap_or(started_by).clone())
+            }
             Route::Direct | Route::UsualTool => None,
         },
         ..Subject::default()

@@ -57,11 +57,7 @@ impl Intent {
     pub(crate) fn requests(&self) -> impl Iterator<Item = AuthorizationRequest<'_>> {
         let total_amount = self.total_amount();
         self.requirements.iter().map(move |requirement| {
-            let mut request = self.request(&requirement.action, &requirement.resource);
-            request.extent = requirement.extent;
-            request.is_link = requirement.is_link;
-            request.is_draft = requirement.is_draft;
-            request.amount = requirement.amount;
+            let mut request = self.completed(AuthorizationRequest::of(requirement, self.phase()));
             request.total_amount = total_amount;
             request
         })
@@ -78,8 +74,14 @@ impl Intent {
         action: &'a Action,
         resource: &'a ResourceRef,
     ) -> AuthorizationRequest<'a> {
-        let phase = Phase::Invocation { arguments: self.arguments.as_deref() };
-        let mut request = AuthorizationRequest::new(resource, action, phase);
+        self.completed(AuthorizationRequest::new(resource, action, self.phase()))
+    }
+
+    fn phase(&self) -> Phase<'_> {
+        Phase::Invocation { arguments: self.arguments.as_deref() }
+    }
+
+    fn completed<'a>(&'a self, mut request: AuthorizationRequest<'a>) -> AuthorizationRequest<'a> {
         request.tool = self.tool.as_deref().map(tool_ref);
         request.misfits = &self.misfits;
         request

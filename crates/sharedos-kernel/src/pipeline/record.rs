@@ -153,9 +153,9 @@ impl Record {
     }
 
     /// What has been noted, for an attempt that writes in batches of its own.
-    pub(crate) fn into_events(mut self) -> Vec<AuditEvent> {
+    pub(crate) fn take_events(&mut self) -> Vec<AuditEvent> {
         self.unwritten.iter_mut().for_each(abridge);
-        self.unwritten
+        std::mem::take(&mut self.unwritten)
     }
 
     /// Writes what has been noted, in one batch.

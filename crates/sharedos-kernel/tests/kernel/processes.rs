@@ -143,8 +143,9 @@ async fn only_a_capability_on_the_very_path_names_it() {
         process.named_below(&read, &parse("notes:/a")).unwrap(),
         [parse::<ResourceRef>("notes:/a/1")]
     );
-    assert_eq!(process.is_named(&read, &parse("notes:/a/1")), Answer::Yes);
-    assert_eq!(process.is_named(&read, &parse("notes:/a/2")), Answer::No);
+    let named = |note| Requirement::new(parse(note), read.clone()).named_to(2);
+    assert_eq!(process.would(&named("notes:/a/1")), Answer::Yes);
+    assert_eq!(process.would(&named("notes:/a/2")), Answer::No);
     assert_eq!(process.would_reach(&write, &parse("notes:/a")), Answer::Yes);
     assert_eq!(process.would_reach(&write, &parse("notes:/b")), Answer::No);
 }

@@ -118,13 +118,37 @@ pub struct Requirement {
     /// Whether only the actor's own draft of the resource is touched. See
     /// [`AuthorizationRequest::is_draft`](crate::AuthorizationRequest::is_draft).
     pub is_draft: bool,
+    /// What else the operation amounts to. The ceiling judges each of these too.
+    pub readings: Vec<Reading>,
+    /// Only a capability whose path has at least this many segments meets it.
+    pub least_depth: usize,
+}
+
+/// Another way to describe a [`Requirement`], as a connection is for one request over it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Reading {
+    /// What is acted on.
+    pub resource: ResourceRef,
+    /// What is done to it.
+    pub action: Action,
+    /// Whether a capability for this meets the requirement too.
+    pub suffices: bool,
 }
 
 impl Requirement {
     /// `action` on `resource` alone.
     pub fn new(resource: ResourceRef, action: Action) -> Self {
-        let (is_link, is_draft) = (false, false);
-        Self { resource, action, extent: Extent::Exact, amount: None, is_link, is_draft }
+        Self {
+            resource,
+            action,
+            extent: Extent::Exact,
+            amount: None,
+            is_link: false,
+            is_draft: false,
+            readings: Vec::new(),
+            least_depth: 0,
+        }
     }
 
     /// Parses an action on `resource` alone. Build a path that holds an agent's text with
@@ -142,6 +166,27 @@ impl Requirement {
     #[must_use]
     pub fn on_draft(self) -> Self {
         Self { is_draft: true, ..self }
+    }
+
+    /// The same, which a capability for `action` on `resource` also meets. The ceiling judges both.
+    /// The kernel ignores the capability unless `resource` is the requirement's own, or lies above it.
+    #[must_use]
+    pub fn or_wider(mut self, resource: ResourceRef, action: Action) -> Self {
+        self.readings.push(Reading { resource, action, suffices: true });
+        self
+    }
+
+    /// The same, which the ceiling also judges as `action` on `resource`. That needs no grant.
+    #[must_use]
+    pub fn also_judged_as(mut self, resource: ResourceRef, action: Action) -> Self {
+        self.readings.push(Reading { resource, action, suffices: false });
+        self
+    }
+
+    /// The same, which a capability meets only if it spells out this many segments of the path.
+    #[must_use]
+    pub fn named_to(self, least_depth: usize) -> Self {
+        Self { least_depth, ..self }
     }
 
     /// The same, spending `amount`: an integer, a float, or the text of a number. One that is

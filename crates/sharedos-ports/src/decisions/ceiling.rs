@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::decision::AllowedDecision;
-use crate::authority::{AccessContext, Extent};
+use crate::authority::{AccessContext, Extent, Reading, Requirement};
 use crate::error::PortError;
 use crate::names::{Action, Address, Amount, Label, Namespace, ResourceRef, RuleName, ToolName};
 
@@ -64,6 +64,18 @@ pub trait HostCeiling: Send + Sync {
         _policy: Option<&Self::Policy>,
     ) -> Vec<Label> {
         Vec::new()
+    }
+
+    /// Whether it could refuse or label `part`, or anything below that, and not `whole`, under any
+    /// labels. If so, a sandbox looks inside a connection and decides each request.
+    fn tells_apart(
+        &self,
+        _part: &AuthorizationRequest<'_>,
+        _whole: &AuthorizationRequest<'_>,
+        _context: &AccessContext,
+        _policy: Option<&Self::Policy>,
+    ) -> bool {
+        false
     }
 
     /// Whether it gives or reads any label under `policy`. If not, the label store is left alone.
@@ -137,6 +149,12 @@ pub struct AuthorizationRequest<'a> {
     pub is_draft: bool,
     /// The tool, if the request comes through one.
     pub tool: Option<ToolRef<'a>>,
+    /// For a call that a confined process makes, the call that started the process.
+    pub via: Option<Via<'a>>,
+    /// The other [readings](Requirement::readings). The ceiling is asked about each in its turn.
+    pub readings: &'a [Reading],
+    /// How many segments the path of a capability must have to meet it.
+    pub least_depth: usize,
     /// Whether a catalogue is being built or something is about to happen.
     pub phase: Phase<'a>,
     /// Who passed the matched grant on: the holders of its ancestors, nearest first.
@@ -167,6 +185,15 @@ pub struct ToolRef<'a> {
     pub namespace: &'a Namespace,
 }
 
+/// The call behind a confined process.
+#[derive(Debug, Clone, Copy)]
+pub struct Via<'a> {
+    /// Its tool.
+    pub tool: ToolRef<'a>,
+    /// Its arguments, if it has any.
+    pub arguments: Option<&'a Value>,
+}
+
 /// When a ceiling is asked.
 #[derive(Debug, Clone, Copy)]
 pub enum Phase<'a> {
@@ -191,6 +218,9 @@ impl<'a> AuthorizationRequest<'a> {
             is_link: false,
             is_draft: false,
             tool: None,
+            via: None,
+            readings: &[],
+            least_depth: 0,
             phase,
             delegators: &[],
             agent: None,
@@ -200,6 +230,45 @@ impl<'a> AuthorizationRequest<'a> {
             total_amount: None,
             misfits: &[],
         }
+    }
+
+    /// As [`new`](Self::new), for all that `wanted` says.
+    pub fn of(wanted: &'a Requirement, phase: Phase<'a>) -> Self {
+        let Requirement {
+            resource,
+            action,
+            extent,
+            amount,
+            is_link,
+            is_draft,
+            readings,
+            least_depth,
+        } = wanted;
+        Self {
+            extent: *extent,
+            amount: *amount,
+            is_link: *is_link,
+            is_draft: *is_draft,
+            readings,
+            least_depth: *least_depth,
+            ..Self::new(resource, action, phase)
+        }
+    }
+
+    /// The request as `reading` describes it.
+    #[must_use]
+    pub fn read_as(&self, Reading { resource, action, .. }: &'a Reading) -> Self {
+        Self { resource, action, extent: Extent::Exact, ..*self }
+    }
+
+    /// The request in each of its other readings that lies at or above its resource.
+    pub fn wider(&self) -> impl Iterator<Item = (Self, &'a Reading)> {
+        let is_above = |reading: &&Reading| {
+            reading.resource.namespace == self.resource.namespace
+                && reading.resource.owner == self.resource.owner
+                && self.resource.path.starts_with(&reading.resource.path)
+        };
+        self.readings.iter().filter(is_above).map(|reading| (self.read_as(reading), reading))
     }
 
     /// Everyone who has a hand in the request: the actor, its delegators and the running agent.

@@ -190,7 +190,8 @@ impl Id {
 }
 
 impl Action {
-    /// In a capability, every action but [`DISCARD`](Self::DISCARD) on files. In a request it is plain text.
+    /// In a capability, every action but [`DISCARD`](Self::DISCARD) on files and `listen` on hosts. In a
+    /// request it is plain text.
     pub const ANY: Self = Self::literal("*");
     /// Changing a file although what is in it cannot be kept for undo.
     pub const DISCARD: Self = Self::literal("discard");

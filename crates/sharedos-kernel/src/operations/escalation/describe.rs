@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use sharedos_ports::limits::{MAX_ACTIONS, MAX_CAPABILITIES, MAX_FILED_BYTES, MAX_REASON_CHARS};
 use sharedos_ports::{
-    Capability, Escalation, EscalationRequest, FiledCall, Label, ReasonCode, Requirement, Waiver,
-    WantedCall,
+    Capability, Escalation, EscalationRequest, FiledCall, Label, ReasonCode, Requirement, ToolName,
+    Waiver, WantedCall,
 };
 
 use super::ESCALATE_TOOL;
@@ -60,14 +60,15 @@ pub(super) async fn describe_request(
 }
 
 /// An operation that only rules which ask have refused.
-pub(super) fn describe_refusal(
+pub(in crate::operations) fn describe_refusal(
+    tool: Option<&ToolName>,
     intent: &Intent,
     waiver: Waiver,
     basis: &Basis,
 ) -> Result<Escalation, Failure> {
     let rules: Vec<_> = waiver.rules.iter().map(Label::as_str).collect();
     let reason = format!("A rule asks for approval: {}.", rules.join(", "));
-    asking_to_waive(reason, intent, waiver, basis)
+    asking_to_waive(reason, tool, intent, waiver, basis)
 }
 
 /// Decides the call without making it, and asks for what stands in its way.
@@ -79,10 +80,11 @@ async fn describe_call(
     basis: &Basis,
 ) -> Result<Escalation, Failure> {
     let intent = tool.plan(Arc::new(call.arguments.clone()), tools, basis).await?.intent;
+    let name = Some(&tool.definition.name);
     let mut decision = Decision::new(basis.decider(), intent.requests());
     decision.count_uses().await;
     if let Some(waiver) = decision.waiver() {
-        return asking_to_waive(reason.to_owned(), &intent, waiver, basis);
+        return asking_to_waive(reason.to_owned(), name, &intent, waiver, basis);
     }
     let Some((_, denial)) = decision.denial() else {
         return Err(Failure::bad_arguments("that call is allowed as it is; make it"));
@@ -94,7 +96,7 @@ async fn describe_call(
         Some(lacking) => {
             let mut escalation =
                 asking_for(reason.to_owned(), lacking.capabilities.clone(), basis)?;
-            escalation.call = Some(call_of(&intent)?);
+            escalation.call = Some(call_of(name, &intent)?);
             Ok(escalation)
         }
         None => Err(Failure::bad_arguments(format!(
@@ -118,13 +120,14 @@ fn describe_unknown(
 /// It names all that the call requires, so that an approved call needs no other grant's budget.
 fn asking_to_waive(
     reason: String,
+    tool: Option<&ToolName>,
     intent: &Intent,
     waiver: Waiver,
     basis: &Basis,
 ) -> Result<Escalation, Failure> {
     let required = intent.requirements.iter().map(Requirement::to_capability);
     let mut escalation = asking_for(reason, required, basis)?;
-    escalation.call = Some(call_of(intent)?);
+    escalation.call = Some(call_of(tool, intent)?);
     escalation.waiver = Some(waiver);
     Ok(escalation)
 }
@@ -153,9 +156,9 @@ fn too_many_needs() -> Failure {
     ))
 }
 
-fn call_of(intent: &Intent) -> Result<FiledCall, Failure> {
-    let tool = intent.tool.as_ref().map(|tool| tool.name.clone());
-    let mut call = within_limit(FiledCall::new(tool, intent.arguments.as_deref().cloned()))?;
+fn call_of(tool: Option<&ToolName>, intent: &Intent) -> Result<FiledCall, Failure> {
+    let arguments = intent.arguments.as_deref().cloned();
+    let mut call = within_limit(FiledCall::new(tool.cloned(), arguments))?;
     call.amount = intent.total_amount();
     Ok(call)
 }

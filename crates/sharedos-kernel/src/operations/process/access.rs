@@ -31,7 +31,7 @@ impl Caller for Access<'_> {
         if has_event || was_charged {
             let mut record = process.record(basis);
             drop(record.note_decision(decision, was_charged));
-            let mut events = record.into_events();
+            let mut events = record.take_events();
             for event in &mut events {
                 if let AuditKind::AuthorizationChecked(check) = &mut event.kind {
                     check.journaled = kind == AccessKind::Journaled && outcome.is_ok();
@@ -48,11 +48,7 @@ impl Caller for Access<'_> {
     }
 
     async fn raise(&mut self, marked: &[Marked<'_>]) -> Result<(), Denial> {
-        if !marked.is_empty() {
-            Box::pin(self.process.live.raise(marked)).await?;
-            marked.iter().for_each(|it| self.process.note_as_shown(&it.labels));
-        }
-        Ok(())
+        Ok(self.process.raise(marked).await?)
     }
 }
 
@@ -101,7 +97,15 @@ impl ProcessState {
             failure.source = Source::Host;
         }
         record.note_ending(AuditKind::AuthorizationChecked(Check::default()), Some(&failure));
-        self.backlog.add(record.into_events());
+        self.backlog.add(record.take_events());
+    }
+
+    pub(super) async fn raise(&self, marked: &[Marked<'_>]) -> Result<(), ReasonCode> {
+        if !marked.is_empty() {
+            Box::pin(self.live.raise(marked)).await?;
+            marked.iter().for_each(|it| self.note_as_shown(&it.labels));
+        }
+        Ok(())
     }
 
     /// The ending of the process and the result of its call bear all that it was shown.

@@ -20,6 +20,7 @@ use crate::pipeline::{Basis, mediate};
 /// A process that tries a thousand hosts must not bury the person, or use up its actor's requests.
 const MAX_MISSING_GRANTS: usize = 16;
 const MAX_SETS_OF_RULES: usize = 16;
+const MAX_CALLS_REMEMBERED: usize = 16;
 /// Each filing is on the record, whether or not the sink has room for it.
 const MAX_FILINGS: usize = 1024;
 
@@ -46,6 +47,8 @@ struct Petition {
 #[derive(Default)]
 pub(super) struct Asking {
     petitions: Mutex<Vec<Petition>>,
+    /// The requests for its latest calls.
+    calls: Mutex<Vec<Receipt>>,
     /// Told when a petition falls due.
     pub(super) due: Notify,
     /// How many filings there have been. It is held through each, so they reach the sink in order.
@@ -79,7 +82,19 @@ impl Asking {
     }
 
     pub(super) fn receipts(&self) -> Vec<Receipt> {
-        self.petitions.lock().iter().filter_map(|petition| petition.receipt.clone()).collect()
+        let petitions = self.petitions.lock();
+        let of_petitions = petitions.iter().filter_map(|petition| petition.receipt.clone());
+        of_petitions.chain(self.calls.lock().clone()).collect()
+    }
+
+    /// Notes how the request for a call stands.
+    pub(super) fn note_call(&self, receipt: &Receipt) {
+        let mut calls = self.calls.lock();
+        calls.retain(|known| known.id != receipt.id);
+        if calls.len() == MAX_CALLS_REMEMBERED {
+            calls.remove(0);
+        }
+        calls.push(receipt.clone());
     }
 
     pub(super) fn receipt_on(&self, topic: &Topic) -> Option<Receipt> {
@@ -201,17 +216,28 @@ impl ProcessState {
 
     /// Brings the receipts of pending requests up to date.
     pub(super) async fn look_up_answers(&self) {
-        let sink = self.live.ports.escalations.as_deref();
         let petitions = self.asking.petitions.lock().clone();
         for Petition { topic, receipt, .. } in petitions {
-            if let Some(Receipt { id, status: EscalationStatus::Pending, .. }) = receipt
-                && let Ok(Some(receipt)) =
-                    answer(sink, &id, &self.live.context, Duration::ZERO, &self.live.ports.faults)
-                        .await
-            {
+            if let Some(receipt) = receipt {
+                let receipt = self.answer_to(receipt, Duration::ZERO).await;
                 self.asking.update(&topic, |petition| petition.receipt = Some(receipt));
             }
         }
+        let calls = self.asking.calls.lock().clone();
+        for receipt in calls {
+            self.asking.note_call(&self.answer_to(receipt, Duration::ZERO).await);
+        }
+    }
+
+    /// How a request stands once it is answered, or when `patience` runs out.
+    pub(super) async fn answer_to(&self, request: Receipt, patience: Duration) -> Receipt {
+        if request.status != EscalationStatus::Pending {
+            return request;
+        }
+        let (ports, context) = (&self.live.ports, &self.live.context);
+        let sink = ports.escalations.as_deref();
+        let answer = answer(sink, &request.id, context, patience, &ports.faults).await;
+        answer.ok().flatten().unwrap_or(request)
     }
 
     fn describe(&self, basis: &Basis, topic: &Topic, refused: &[Requirement]) -> Escalation {
@@ -241,7 +267,7 @@ impl ProcessState {
     }
 
     /// There is none unless the actor may escalate.
-    fn filing(&self, basis: &Basis, escalation: Escalation) -> Option<Filing> {
+    pub(super) fn filing(&self, basis: &Basis, escalation: Escalation) -> Option<Filing> {
         let sink = self.live.ports.escalations.clone()?;
         let tool = Arc::new(escalate_definition().ok()?);
         let filing = Filing::new(Some(sink), tool, escalation);

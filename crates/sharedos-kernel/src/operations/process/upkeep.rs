@@ -57,7 +57,7 @@ impl ProcessState {
         let end = self.ledger.lock().end.clone();
         let mut record = self.record(&self.live.last_basis());
         record.note_ending(AuditKind::ProcessEnded(end), None);
-        self.backlog.add(record.into_events());
+        self.backlog.add(record.take_events());
         self.backlog.write_last(&self.live.ports).await;
     }
 
