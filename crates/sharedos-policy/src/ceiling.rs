@@ -45,6 +45,16 @@ impl HostCeiling for DenyCeiling {
         policy.map(|rules| rules.labels_of(request, context)).unwrap_or_default()
     }
 
+    fn tells_apart(
+        &self,
+        part: &AuthorizationRequest<'_>,
+        whole: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+        policy: Option<&DenyRules>,
+    ) -> bool {
+        policy.is_some_and(|rules| rules.tells_apart(part, whole, context))
+    }
+
     fn uses_labels(&self, policy: Option<&DenyRules>) -> bool {
         policy.is_some_and(DenyRules::uses_labels)
     }

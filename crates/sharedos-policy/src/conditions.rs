@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use sharedos_ports::{
     AccessContext, Action, Address, ArgumentSchema, AuthorizationRequest, InvalidValue, Label,
-    Namespace, Phase, PortError, ToolName,
+    Namespace, Phase, PortError, ToolName, ToolRef,
 };
 
 use crate::DenyRule;
@@ -21,6 +21,7 @@ pub(crate) struct Conditions {
     except_tools: Vec<ToolName>,
     namespaces: Option<Vec<Namespace>>,
     actions: Option<Vec<Action>>,
+    has_resources: bool,
     unless_arguments: Option<ArgumentSchema>,
 }
 
@@ -40,6 +41,7 @@ impl Conditions {
             except_tools: entries("except_tools", except_tools, literal_name)?,
             namespaces: condition("namespaces", &rule.namespaces, literal_name)?,
             actions: condition("actions", &rule.actions, action)?,
+            has_resources: rule.resources.is_some(),
             unless_arguments: rule.unless_arguments.clone().map(schema).transpose()?,
         };
         if let Some(both) = in_both(&rule.tools, except_tools) {
@@ -62,8 +64,7 @@ impl Conditions {
     }
 
     pub(crate) fn hold(&self, request: &AuthorizationRequest<'_>, context: &AccessContext) -> bool {
-        any(&self.actions, |listed| includes(listed, request))
-            && self.hold_for_any_action(request, context)
+        self.hold_for_action(request) && self.hold_for_any_action(request, context)
     }
 
     pub(crate) fn hold_for_any_action(
@@ -71,16 +72,67 @@ impl Conditions {
         request: &AuthorizationRequest<'_>,
         context: &AccessContext,
     ) -> bool {
-        let tool = request.tool;
         self.after.iter().flatten().all(|label| has_label(request, label))
             && request.parties(context).any(|party| self.applies_to(party))
-            && any(&self.tools, |listed| tool.is_some_and(|tool| tool.name == listed))
+            && self.hold_for_tool(request)
+            && !self.unless_arguments.as_ref().is_some_and(|it| self.arguments_exempt(it, request))
+    }
+
+    /// Whether they hold with some labels and arguments, and under some grant of the actor's.
+    pub(crate) fn could_hold(
+        &self,
+        request: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> bool {
+        let may_have_delegators = context.authority != context.owner;
+        self.hold_for_action(request)
+            && self.hold_for_tool(request)
+            && (may_have_delegators || request.parties(context).any(|it| self.applies_to(it)))
+    }
+
+    fn hold_for_action(&self, request: &AuthorizationRequest<'_>) -> bool {
+        // On their own, these words mean prompts and files.
+        let means_another = |listed: &Action| {
+            !self.has_resources
+                && request.resource.namespace == "net"
+                && matches!(listed.as_str(), "get" | "delete")
+        };
+        any(&self.actions, |listed| includes(listed, request) && !means_another(listed))
+    }
+
+    fn hold_for_tool(&self, request: &AuthorizationRequest<'_>) -> bool {
+        let is_for_any_tool = self.tools.is_none() && self.namespaces.is_none();
+        (is_for_any_tool || tools_of(request).any(|tool| self.means(tool)))
             && !self.exempts_tool(request)
-            && any(&self.namespaces, |listed| tool.is_some_and(|tool| tool.namespace == listed))
-            && !self
-                .unless_arguments
-                .as_ref()
-                .is_some_and(|schema| arguments_exempt(schema, request))
+    }
+
+    fn means(&self, tool: ToolRef<'_>) -> bool {
+        any(&self.tools, |listed| tool.name == listed)
+            && any(&self.namespaces, |listed| tool.namespace == listed)
+    }
+
+    /// The call of a process has its own arguments and those of its command. A schema for the one
+    /// may accept the other by accident, so it must accept those of each tool that the rule means.
+    fn arguments_exempt(
+        &self,
+        schema: &ArgumentSchema,
+        request: &AuthorizationRequest<'_>,
+    ) -> bool {
+        match (request.phase, request.tool.zip(request.via)) {
+            (Phase::Discovery, _) => true,
+            (_, None) => request.fits(schema),
+            (_, Some((tool, via))) => {
+                (!self.means(tool) || request.fits(schema))
+                    && (!self.means(via.tool) || via.arguments.is_some_and(|it| schema.accepts(it)))
+            }
+        }
+    }
+
+    /// Whether it names the request's own tool, and reads its arguments.
+    pub(crate) fn reads_arguments_of(&self, request: &AuthorizationRequest<'_>) -> bool {
+        self.reads_arguments()
+            && self.tools.is_some()
+            && request.tool.is_some_and(|it| self.means(it))
     }
 
     pub(crate) fn reads_arguments(&self) -> bool {
@@ -93,7 +145,7 @@ impl Conditions {
 
     fn exempts_tool(&self, request: &AuthorizationRequest<'_>) -> bool {
         match request.tool {
-            Some(tool) => self.except_tools.contains(tool.name),
+            Some(_) => tools_of(request).any(|tool| self.except_tools.contains(tool.name)),
             // Discovery with no tool asks whether any tool could do it, and an excepted one could.
             None => matches!(request.phase, Phase::Discovery) && !self.except_tools.is_empty(),
         }
@@ -126,8 +178,9 @@ fn schema(written: serde_json::Value) -> Result<ArgumentSchema, Fault> {
     ArgumentSchema::new(written).map_err(|error| Fault::key("unless_arguments", error.problem()))
 }
 
-fn arguments_exempt(schema: &ArgumentSchema, request: &AuthorizationRequest<'_>) -> bool {
-    matches!(request.phase, Phase::Discovery) || request.fits(schema)
+/// The request's tool, and that of the process which calls it.
+fn tools_of<'a>(request: &AuthorizationRequest<'a>) -> impl Iterator<Item = ToolRef<'a>> {
+    request.tool.into_iter().chain(request.via.map(|via| via.tool))
 }
 
 fn condition<T>(

@@ -38,6 +38,11 @@ impl Rule {
         let exempt = |it: &Exceptions| it.exempt(request, &haystack(request.resource), |_| false);
         self.exceptions.as_ref().is_some_and(exempt)
     }
+
+    /// Whether it exempts something that takes the request in, as a connection does.
+    fn exempts_the_whole(&self, request: &AuthorizationRequest<'_>) -> bool {
+        request.wider().any(|(whole, _)| whole.resource != request.resource && self.exempts(&whole))
+    }
 }
 
 impl RuleSet {
@@ -86,7 +91,27 @@ impl RuleSet {
     ) -> impl Iterator<Item = &Rule> {
         let matching =
             self.resources.matching_rules(request).filter_map(|index| self.rules.get(index));
-        matching.filter(move |rule| rule.conditions.hold(request, context))
+        matching.filter(move |rule| {
+            rule.conditions.hold(request, context) && !rule.exempts_the_whole(request)
+        })
+    }
+
+    /// Whether a rule could apply to `part` where it does not apply to `whole`.
+    pub(crate) fn tells_apart(
+        &self,
+        part: &AuthorizationRequest<'_>,
+        whole: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> bool {
+        self.resources.matching_rules(part).any(|index| {
+            let Some(rule @ Rule { conditions, .. }) = self.rules.get(index) else { return false };
+            let applies_alike = || {
+                self.resources.matching_rules(whole).any(|other| other == index)
+                    && conditions.could_hold(whole, context)
+                    && !conditions.reads_arguments_of(part)
+            };
+            conditions.could_hold(part, context) && !rule.exempts(whole) && !applies_alike()
+        })
     }
 
     /// The rules that the request would get around by making a link. Their actions do not matter,

@@ -154,6 +154,15 @@ impl DenyRules {
         !self.0.labels.rules.is_empty()
     }
 
+    pub(crate) fn tells_apart(
+        &self,
+        part: &AuthorizationRequest<'_>,
+        whole: &AuthorizationRequest<'_>,
+        context: &AccessContext,
+    ) -> bool {
+        [&self.0.deny, &self.0.labels].iter().any(|set| set.tells_apart(part, whole, context))
+    }
+
     /// The first rule that refuses outright or, failing that, every rule that asks and is not waived.
     pub(crate) fn refusal(
         &self,

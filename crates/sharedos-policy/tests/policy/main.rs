@@ -10,6 +10,7 @@ mod laws;
 mod links;
 mod lists;
 mod patterns;
+mod requests;
 mod writing;
 
 use sharedos_policy::{DenyCeiling, DenyRule, DenyRules};
