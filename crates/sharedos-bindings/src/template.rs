@@ -140,8 +140,10 @@ impl FromStr for Template {
         if namespace == FILES {
             return invalid("bind an argument that names a file with `file`");
         }
-        if matches!(namespace, "shell" | sharedos_net::NAMESPACE | "messages")
-            || namespace.starts_with("sharedos")
+        if matches!(
+            namespace,
+            "shell" | sharedos_net::NAMESPACE | sharedos_net::SECRETS | "remotes" | "messages"
+        ) || namespace.starts_with("sharedos")
         {
             return invalid("that namespace is built in; choose another");
         }

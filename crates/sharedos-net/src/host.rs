@@ -33,6 +33,20 @@ impl Host {
         }
     }
 
+    /// Whether it is known, without a look-up, not to be on the public internet.
+    pub fn is_private(&self) -> bool {
+        match self {
+            Self::Localhost => true,
+            Self::Name(_) => false,
+            Self::Address(address) => !crate::is_public(*address),
+        }
+    }
+
+    /// Whether it is known, without a look-up, to be this machine's loopback.
+    pub fn is_loopback(&self) -> bool {
+        matches!(self, Self::Address(address) if address.is_loopback()) || *self == Self::Localhost
+    }
+
     /// Its spelling in a URL, where an IPv6 address is in brackets.
     pub fn in_url(&self) -> String {
         match self {

@@ -1,4 +1,4 @@
-//! The paths of `net:/`, which are `HOST` or `HOST/PORT`.
+//! The paths of `net:/`, which are `HOST`, `HOST/PORT` or `HOST/PORT/PATH`.
 
 use std::net::IpAddr;
 use std::num::NonZeroU16;
@@ -6,8 +6,9 @@ use std::num::NonZeroU16;
 use sharedos_ports::{InvalidValue, ResourcePath};
 
 use crate::host::Host;
+use crate::url_path::SLASH;
 
-/// Fails unless a connection could have this path, or one below it.
+/// Fails unless a connection or a request could have this path, or one below it.
 pub fn check_path(path: &ResourcePath) -> Result<(), InvalidValue> {
     let segments: Vec<&str> = path.iter().map(AsRef::as_ref).collect();
     match segments.as_slice() {
@@ -17,15 +18,23 @@ pub fn check_path(path: &ResourcePath) -> Result<(), InvalidValue> {
             Err(invalid(host, format!("a host is named without a URL; write {}", suggestion(host))))
         }
         [host] => check_host(host),
-        [host, port] => check_host(host).and_then(|()| check_port(host, port)),
-        [host, ..] => Err(invalid(
-            host,
-            format!(
-                "nothing lies below a host but its ports; write {} or add /PORT",
-                suggestion(host)
-            ),
-        )),
+        [host, port, below @ ..] => {
+            check_host(host)?;
+            check_port(host, port)?;
+            below.iter().try_for_each(|segment| check_segment(host, segment))
+        }
     }
+}
+
+fn check_segment(host: &str, segment: &str) -> Result<(), InvalidValue> {
+    let problem = if segment.contains(['*', '?']) {
+        "a grant takes no pattern and no query; it covers all below its path"
+    } else if segment.replace(SLASH, "").contains(['%', ';']) {
+        "write the path decoded and without `;`; only a slash stays encoded, as %2F"
+    } else {
+        return Ok(());
+    };
+    Err(invalid(host, problem))
 }
 
 /// Fails unless `host` is in the spelling that a connection is decided with.
@@ -49,14 +58,16 @@ pub fn check_host(host: &str) -> Result<(), InvalidValue> {
     ))
 }
 
-fn check_port(host: &str, port: &str) -> Result<(), InvalidValue> {
+/// Fails unless `port`, which follows `host` in a path, is a port in its plain spelling.
+pub fn check_port(host: &str, port: &str) -> Result<(), InvalidValue> {
     if is_plain_port(port) {
         return Ok(());
     }
     Err(invalid(
         host,
         format!(
-            "{port:?} is not a port from 1 to 65535; write net:/{host}, or such as net:/{host}/443"
+            "{port:?} is not a port from 1 to 65535; write net:/{host}, or such as net:/{host}/443, \
+             and any path after the port"
         ),
     ))
 }
