@@ -25,6 +25,7 @@ mod installation;
 mod linux;
 mod options;
 mod sandbox;
+mod secret;
 pub mod shell;
 mod start;
 mod supervisor;
@@ -47,6 +48,7 @@ pub use options::{
 };
 pub use platform::{alert, describe_machine, diagnose, diagnose_outside, run_helper_if_asked};
 pub use sandbox::Sandbox;
+pub use secret::{Secret, SecretSource, SecretTerms};
 pub use worktree::{borrowed_objects, common_git_folder, outer_repository};
 
 /// The socket inside a sandbox that leads to its supervisor.
@@ -63,6 +65,9 @@ pub const PRIVATE_FOLDER: &str = "/run/sharedos/private";
 
 /// The reason with which a read is refused in a repository that a [`GitCheck`] has closed.
 pub const GIT_CLOSED: &str = "git_closed";
+
+/// The reason with which a request is refused that brings a credential of its own to a secret's host.
+pub const FOREIGN_CREDENTIAL: &str = "foreign_credential";
 
 /// The reason with which a write is refused to a file that has a hard link elsewhere.
 pub const HARD_LINK: &str = "hard_link";

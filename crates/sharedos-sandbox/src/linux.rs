@@ -31,6 +31,7 @@ mod views;
 
 pub use doctor::{diagnose, diagnose_outside};
 pub use helper::run_helper_if_asked;
+pub(crate) use net::NetworkSettings;
 pub(crate) use supervise::start;
 pub use system::describe_machine;
 pub use terminal::alert;

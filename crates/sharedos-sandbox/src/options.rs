@@ -5,12 +5,15 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::Files;
 use sharedos_files::journal::{Changed, OuterRepository, Settled};
 use sharedos_kernel::Refusal;
 use sharedos_ports::{AccessContext, Receipt, ResourcePath, ResourceRef, Segment};
+
+use crate::secret::Secret;
 
 /// The default of [`SandboxOptions::max_processes`].
 pub const DEFAULT_MAX_PROCESSES: NonZeroU32 = NonZeroU32::new(8192).unwrap();
@@ -57,6 +60,10 @@ pub struct SandboxOptions {
     pub call_setup: Option<CallSetup>,
     /// Hosts and ports that no process may connect to, whatever is granted.
     pub never_dial: Vec<(String, u16)>,
+    /// The keys that the proxy adds to requests.
+    pub secrets: Vec<Arc<Secret>>,
+    /// For how long the proxy holds a request that waits for an approval. By default it does not.
+    pub approval_wait: Duration,
     /// How many processes and threads one sandbox may have at a time; 8,192 by default. Linux does not
     /// hold the machine's root to it.
     pub max_processes: NonZeroU32,
@@ -81,6 +88,8 @@ impl SandboxOptions {
             git_check: None,
             call_setup: None,
             never_dial: Vec::new(),
+            secrets: Vec::new(),
+            approval_wait: Duration::ZERO,
             max_processes: DEFAULT_MAX_PROCESSES,
             max_tmp_mib: DEFAULT_MAX_TMP_MIB,
         }
@@ -135,6 +144,11 @@ impl Program {
             snapshot: None,
             optional_hosts: Vec::new(),
         }
+    }
+
+    /// The arguments of the call of `shell.run` that [runs](crate::Sandbox::run) it.
+    pub fn arguments(&self) -> serde_json::Value {
+        serde_json::json!({ "command": self.command_line() })
     }
 
     /// Its words as a shell would take them, for the record and for rules.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use futures_util::future::BoxFuture;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sharedos_files::journal::Drafts;
 use sharedos_kernel::{Kernel, Process, Turn};
 use sharedos_ports::{
@@ -76,7 +76,7 @@ impl Sandbox {
         turn: &Turn,
         program: Program,
     ) -> Result<Outcome<Finished>, PortError> {
-        let arguments = json!({ "command": program.command_line() });
+        let arguments = program.arguments();
         let supervisor = self.0.clone();
         let run = move |_, call| on_terminal(supervisor.clone(), program.clone(), call);
         let tool = shell::describe().build(|_: &Value| shell::requirement(), run)?;

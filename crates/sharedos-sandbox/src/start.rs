@@ -9,6 +9,7 @@ use sharedos_ports::{AccessContext, Receipt};
 use tokio::net::UnixStream;
 
 use crate::options::{Program, SandboxOptions};
+use crate::platform::NetworkSettings;
 
 /// Serves a connection from inside a sandbox.
 pub(crate) type Relay =
@@ -22,6 +23,7 @@ pub(crate) type OnDrafts = Arc<
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "nothing starts there"))]
 pub(crate) struct Start {
     pub(crate) options: Arc<SandboxOptions>,
+    pub(crate) network: Arc<NetworkSettings>,
     pub(crate) process: Process,
     pub(crate) program: Program,
     pub(crate) io: Streams,

@@ -9,7 +9,7 @@ use sharedos_kernel::Process;
 use crate::confined::Confined;
 use crate::error::Error;
 use crate::options::{Program, SandboxOptions};
-use crate::platform::{self, IdleViews};
+use crate::platform::{self, IdleViews, NetworkSettings};
 use crate::start::{OnDrafts, Relay, Start, Streams};
 
 #[derive(Clone)]
@@ -17,6 +17,7 @@ pub(crate) struct Supervisor(Arc<Shared>);
 
 struct Shared {
     options: Arc<SandboxOptions>,
+    network: Arc<NetworkSettings>,
     relay: Mutex<Option<Relay>>,
     on_drafts: Mutex<Option<OnDrafts>>,
     idle_views: Arc<IdleViews>,
@@ -27,6 +28,7 @@ impl Supervisor {
         options.never_visible.push(options.homes.clone());
         let options = Arc::new(options);
         Self(Arc::new(Shared {
+            network: Arc::new(NetworkSettings::new(&options)),
             options,
             relay: Mutex::default(),
             on_drafts: Mutex::default(),
@@ -57,11 +59,12 @@ impl Supervisor {
         mut program: Program,
         io: Streams,
     ) -> Result<Confined, Error> {
-        let Shared { options, relay, on_drafts, idle_views } = &*self.0;
+        let Shared { options, network, relay, on_drafts, idle_views } = &*self.0;
         program.env.splice(..0, options.env.iter().cloned());
         program.read.extend_from_slice(&options.read);
         let (relay, on_drafts) = (relay.lock().clone(), on_drafts.lock().clone());
-        let start = Start { options: Arc::clone(options), process, program, io, relay, on_drafts };
+        let (options, network) = (Arc::clone(options), Arc::clone(network));
+        let start = Start { options, network, process, program, io, relay, on_drafts };
         platform::start(start, Some(Arc::clone(idle_views))).await
     }
 
@@ -70,10 +73,17 @@ impl Supervisor {
         process: Process,
         mut program: Program,
     ) -> Result<Confined, Error> {
-        let options = Arc::clone(&self.0.options);
+        let (options, network) = (Arc::clone(&self.0.options), Arc::clone(&self.0.network));
         program.read.extend_from_slice(&options.read);
-        let start =
-            Start { options, process, program, io: Streams::Piped, relay: None, on_drafts: None };
+        let start = Start {
+            options,
+            network,
+            process,
+            program,
+            io: Streams::Piped,
+            relay: None,
+            on_drafts: None,
+        };
         platform::start(start, None).await
     }
 }

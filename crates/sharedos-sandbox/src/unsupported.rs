@@ -37,3 +37,11 @@ pub async fn diagnose_outside(helper: &Path, _distrusted: &[PathBuf]) -> Vec<Fin
 
 /// Returns at once, since only Linux has helpers.
 pub fn run_helper_if_asked() {}
+
+pub(crate) struct NetworkSettings;
+
+impl NetworkSettings {
+    pub(crate) fn new(_: &crate::SandboxOptions) -> Self {
+        Self
+    }
+}

@@ -81,6 +81,7 @@ async fn try_sandbox(helper: &Path, distrusted: &[PathBuf]) -> Result<(), Error>
         hidden: distrusted.to_vec(),
         mounts: None,
         git: launch::Git::default(),
+        trust: None,
         direct: Vec::new(),
         max_processes: DEFAULT_MAX_PROCESSES,
         max_tmp_mib: DEFAULT_MAX_TMP_MIB,

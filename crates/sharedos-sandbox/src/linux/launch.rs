@@ -10,6 +10,7 @@ mod child;
 mod environment;
 mod layout;
 mod machine;
+mod proxy_settings;
 #[cfg(test)]
 #[cfg(feature = "confinement")]
 pub(super) mod tests;
@@ -25,7 +26,7 @@ use tokio::net::{TcpListener, UnixListener};
 
 use self::bridges::Bridges;
 pub(super) use self::bubblewrap::help as bubblewrap_help;
-pub(crate) use self::child::{Brake, Child, Loopback};
+pub(crate) use self::child::{Brake, Child, SandboxLoopback};
 use self::layout::Layout;
 use self::machine::Machine;
 pub(super) use self::machine::user_name;
@@ -34,6 +35,7 @@ use super::git_settings::GitSettings;
 use super::helper::init::{Plan, Prepared};
 use super::mount::Mounts;
 use super::needs;
+use super::net::Trust;
 use super::rest_of_tree::RestOfTree;
 use super::terminal::Plumbing;
 use crate::start::Streams;
@@ -47,7 +49,6 @@ const HELPER: &str = "/run/sharedos/bin/sharedos";
 const HOME: &str = "/run/sharedos/home";
 
 /// A program, and all that it can see.
-#[derive(Debug)]
 pub(crate) struct Launch<'a> {
     pub(crate) helper: &'a Path,
     pub(crate) words: Vec<OsString>,
@@ -65,6 +66,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) hidden: Vec<PathBuf>,
     pub(crate) mounts: Option<&'a Mounts>,
     pub(crate) git: Git<'a>,
+    /// The authorities to trust inside, if not just the system's.
+    pub(super) trust: Option<&'a Trust>,
     /// Open folders, each to be bound as it is at a path.
     pub(crate) direct: Vec<(OwnedFd, PathBuf)>,
     pub(crate) max_processes: NonZeroU32,
@@ -89,7 +92,9 @@ pub(crate) struct Started {
     pub(crate) proxy: TcpListener,
     /// Connections to the relay's socket.
     pub(crate) relay: UnixListener,
-    pub(crate) loopback: Loopback,
+    pub(crate) loopback: SandboxLoopback,
+    /// The socket that hears refused connections there, if one could be made.
+    pub(crate) resets: Option<OwnedFd>,
 }
 
 pub(crate) async fn start(launch: Launch<'_>) -> Result<Started, Error> {
@@ -103,7 +108,7 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     check_words_and_environment(&launch)?;
     let machine = Machine::of_this_user();
     let mut layout = Layout::new(&machine, &launch)?;
-    let bridges = Bridges::build(&machine, &mut layout, &launch.home.canonicalize()?);
+    let mut bridges = Bridges::build(&machine, &mut layout, &launch.home.canonicalize()?);
     if let Some(rest) = launch.git.rest_of_tree {
         rest.make_room_for(layout.entries.keys());
     }
@@ -123,7 +128,10 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         }
     };
     let cwd = launch.cwd.unwrap_or_else(|| HOME.into());
+    bridges.links.extend(launch.trust.and_then(|_| proxy_settings::link_for_maven(&machine)));
+    launch.env.retain(|(name, value)| !proxy_settings::is_in_bundle(name, value));
     let mut env = bridges.env;
+    env.extend(proxy_settings::variables(launch.trust.is_some()));
     env.extend(environment::base(&machine, &layout, &cwd));
     if launch.git.rest_of_tree.is_some() {
         // The root is a mount of its own, at whose top git would stop looking for a repository.
@@ -147,11 +155,12 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
     let answer = blocking(move || {
         let program_ends: Vec<_> = program_ends.iter().map(OwnedFd::as_fd).collect();
         channel.send(&plan, &program_ends)?;
-        channel.receive::<Prepared>()
+        let ((), mut resets) = channel.receive()?;
+        io::Result::Ok((channel.receive::<Prepared>()?, resets.pop()))
     });
-    let mut descriptors = match answer.await {
-        Ok((Ok(()), descriptors)) => descriptors.into_iter(),
-        Ok((Err(why), _)) => {
+    let (mut descriptors, resets) = match answer.await {
+        Ok(((Ok(()), descriptors), resets)) => (descriptors.into_iter(), resets),
+        Ok(((Err(why), _), _)) => {
             let remedy = "Name a folder that exists, and that the actor may read";
             return Err(Error::Invalid(format!("cannot start in {cwd:?}: {why}. {remedy}")));
         }
@@ -173,7 +182,7 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         child.attach(streams.connect(stops, descriptors.next())?);
     }
     let loopback = child.loopback();
-    Ok(Started { child, proxy, relay, loopback })
+    Ok(Started { child, proxy, relay, loopback, resets })
 }
 
 fn check_words_and_environment(launch: &Launch<'_>) -> Result<(), Error> {

@@ -1,5 +1,7 @@
 //! The life of one confined process: setting its surroundings up, serving them, and clearing up.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::future::pending;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -17,7 +19,7 @@ use super::channel::blocking;
 use super::git_gate::GitGate;
 use super::git_settings::GitSettings;
 use super::launch::{self, Launch, Started};
-use super::net::Network;
+use super::net::{Network, NetworkSettings, Onlooker};
 use super::offering::Offering;
 use super::pause::Transient;
 use super::recorder::Recorder;
@@ -38,7 +40,7 @@ const BUS_ERROR: i32 = 128 + 7;
 /// Starts a process. A command has `idle`, from which its view of the project comes and to which that
 /// goes back. A server has a view of its own.
 pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<Confined, Error> {
-    let Start { options, process, program, io, relay, on_drafts } = start;
+    let Start { options, network, process, program, io, relay, on_drafts } = start;
     let epoch = process.epoch();
     let labels = process.session_labels().len();
     let Surroundings {
@@ -49,9 +51,11 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         direct,
         direct_folders,
         git_settings,
+        placeholders,
     } = {
-        let (options, process) = (Arc::clone(&options), process.clone());
-        blocking(move || Surroundings::prepare(&options, &process)).await?
+        let (options, network, process) =
+            (Arc::clone(&options), Arc::clone(&network), process.clone());
+        blocking(move || Surroundings::prepare(&options, &network, &process)).await?
     };
     let views = views_for(&options, &process, idle.as_deref(), sees_the_project).await?;
     let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
@@ -83,7 +87,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         helper: &options.helper,
         words: program.words,
         cwd: cwd.filter(|_| starts_in_the_project),
-        env: program.env,
+        env: [program.env, placeholders].concat(),
         home,
         snapshot: program.snapshot,
         read: program.read.into_iter().filter(is_outside_the_root).collect(),
@@ -94,6 +98,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
             borrowed: views.as_ref().map_or(&[], |views| &views.borrowed),
             rest_of_tree: views.as_ref().and_then(|views| views.rest_of_tree.as_ref()),
         },
+        trust: Some(network.trust()?),
         direct,
         max_processes: options.max_processes,
         max_tmp_mib: options.max_tmp_mib,
@@ -119,7 +124,7 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let supervision = Supervision {
         optional_hosts: program.optional_hosts,
         home_lock,
-        options,
+        network,
         process,
         views,
         idle,
@@ -143,10 +148,15 @@ struct Surroundings {
     direct: Vec<(OwnedFd, PathBuf)>,
     direct_folders: Vec<ResourcePath>,
     git_settings: GitSettings,
+    placeholders: Vec<(OsString, OsString)>,
 }
 
 impl Surroundings {
-    fn prepare(options: &SandboxOptions, process: &Process) -> Result<Self, Error> {
+    fn prepare(
+        options: &SandboxOptions,
+        network: &NetworkSettings,
+        process: &Process,
+    ) -> Result<Self, Error> {
         let home = Home::of(&options.homes, process.context())?;
         let mut surroundings = Self {
             home: home.path().to_owned(),
@@ -156,6 +166,7 @@ impl Surroundings {
             direct: Vec::new(),
             direct_folders: Vec::new(),
             git_settings: GitSettings::default(),
+            placeholders: network.placeholders_for(process),
         };
         let Some((root, _)) = &options.project else { return Ok(surroundings) };
         surroundings.sees_the_project = project::is_visible_to(process);
@@ -212,7 +223,7 @@ enum Cause {
 
 struct Supervision {
     home_lock: HomeLock,
-    options: Arc<SandboxOptions>,
+    network: Arc<NetworkSettings>,
     process: Process,
     views: Option<Arc<Views>>,
     idle: Option<Arc<IdleViews>>,
@@ -228,17 +239,17 @@ struct Supervision {
 
 impl Supervision {
     async fn run(self, started: Started, kill: CancellationToken) -> Finished {
-        let Started { mut child, proxy, relay: relay_socket, loopback } = started;
+        let Started { mut child, proxy, relay: relay_socket, loopback, resets } = started;
         let member = Member::enrol(child.brake(), Arc::clone(&self.barrier));
         let network = Network {
             barrier: Arc::clone(&self.barrier),
-            never: self.options.never_dial.clone(),
+            settings: Arc::clone(&self.network),
             optional: self.optional_hosts.clone(),
         };
-        let loopback = Arc::new(loopback);
-        let listen = move |port| {
-            let loopback = Arc::clone(&loopback);
-            Box::pin(async move { loopback.listen(port).await }) as _
+        let onlooker = Onlooker::new(self.process.clone(), Arc::clone(&self.network), resets);
+        let servers = {
+            let loopback = loopback.clone();
+            move || loopback.servers()
         };
         let relaying = relay::serve(relay_socket, self.relay.as_ref(), &self.barrier);
         let ports_are_inside = Notify::new();
@@ -264,10 +275,11 @@ impl Supervision {
             () = kill.cancelled() => (None, None),
             () = self.process.ended() => (None, Some(Cause::GrantEnded)),
             cause = self.follow_authority() => (None, Some(cause)),
-            () = network.serve(proxy, listen, || ports_are_inside.notify_one()) => (None, None),
+            () = network.serve(proxy, Arc::new(loopback), || ports_are_inside.notify_one()) => (None, None),
             _ = settling => (None, None),
             never = offering => match never {},
             never = relaying => match never {},
+            never = onlooker.follow(servers) => match never {},
         };
         self.barrier.pause.end();
         child.kill().await;
@@ -275,6 +287,7 @@ impl Supervision {
 
         let Self { process, views, idle, barrier, recorder, settler, offering, .. } = self;
         let put_away = move || {
+            onlooker.look(BTreeSet::new());
             let lost_writes = views.as_deref().map(Views::detach).unwrap_or_default();
             if let (Some(views), Some(idle)) = (views, idle) {
                 idle.keep(views);

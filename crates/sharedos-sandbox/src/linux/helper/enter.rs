@@ -1,8 +1,12 @@
 //! The stage that enters the namespaces where the views are mounted, and becomes bubblewrap.
+//!
+//! It also gives the sandbox its network. Its one message comes with the socket that hears refused
+//! connections there, if it could make one.
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 
 use nix::mount::{MsFlags, mount};
@@ -11,6 +15,8 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use rustix::process::geteuid;
 
 use super::{during, unshare_user_and_mounts};
+use crate::linux::channel::Channel;
+use crate::linux::net::make_watched_network;
 
 pub(in crate::linux) const STAGE: &str = "--sharedos-sandbox-stage=enter";
 
@@ -35,8 +41,13 @@ pub(super) fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<i
     }
 
     let bubblewrap = arguments.next().ok_or(io::ErrorKind::InvalidInput)?;
-    let error = sharedos_exec::command_at(bubblewrap.as_ref())?.args(arguments).exec();
-    Err(during("start bubblewrap")(error))
+    let mut command = sharedos_exec::command_at(bubblewrap.as_ref())?;
+    let resets = make_watched_network().ok();
+    if resets.is_none() {
+        command.arg("--unshare-net");
+    }
+    Channel::from_stdin()?.send(&(), &Vec::from_iter(resets.as_ref().map(AsFd::as_fd)))?;
+    Err(during("start bubblewrap")(command.args(arguments).exec()))
 }
 
 /// Bubblewrap binds the machine's own `/dev/null` and the like. Root owns those, and needs no

@@ -20,11 +20,13 @@ use parking_lot::Mutex;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, WaitOptions};
 use serde::{Deserialize, Serialize};
+use socket2::{Domain, Socket, Type};
 
 use super::during;
 use super::job::{self, Job};
 use crate::RELAY_SOCKET;
 use crate::linux::channel::Channel;
+use crate::linux::net::listening_ports;
 use crate::linux::seccomp;
 
 pub(in crate::linux) const STAGE: &str = "--sharedos-sandbox-stage=init";
@@ -66,16 +68,20 @@ pub(in crate::linux) enum Request {
     Start,
     /// Pass on the signal with this number.
     Signal(i32),
-    /// Listen on this port of the loopback. The answer is a [`Listening`].
+    /// Listen on this port of the loopback. The answer is a [`SocketMade`].
     Listen(u16),
+    /// Make a TCP socket that does not block. The answer is the same.
+    Socket { is_ipv6: bool },
+    /// Name the ports that are listened on.
+    Servers,
     /// Stop every process. The answer is empty.
     Suspend,
     /// Let them go on.
     Resume,
 }
 
-/// Comes with a listener, or holds the number of the error.
-pub(in crate::linux) type Listening = Result<(), i32>;
+/// Comes with a socket, or holds the number of the error.
+pub(in crate::linux) type SocketMade = Result<(), i32>;
 
 pub(super) fn run() -> io::Result<i32> {
     close_inherited_descriptors()?;
@@ -235,18 +241,29 @@ fn serve_one(channel: &Channel, program: &Mutex<Option<Job>>) -> io::Result<Requ
             // It has not started, and would have died of the signal.
             _ => process::exit(128 + number),
         },
-        Request::Listen(port) => match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
-            Ok(listener) => channel.send(&Listening::Ok(()), &[listener.as_fd()])?,
-            Err(error) => {
-                let number = error.raw_os_error().unwrap_or(Errno::IO.raw_os_error());
-                channel.send(&Listening::Err(number), &[])?;
-            }
-        },
+        Request::Listen(port) => {
+            send_socket(channel, TcpListener::bind((Ipv4Addr::LOCALHOST, port)))?
+        }
+        Request::Socket { is_ipv6 } => {
+            let domain = if is_ipv6 { Domain::IPV6 } else { Domain::IPV4 };
+            send_socket(channel, Socket::new(domain, Type::STREAM.nonblocking(), None))?;
+        }
+        Request::Servers => channel.send(&listening_ports(), &[])?,
     }
     if let Some(Some(job)) = program.try_lock_for(Duration::from_millis(100)).as_deref_mut() {
         job.hold()?;
     }
     Ok(request)
+}
+
+fn send_socket(channel: &Channel, socket: io::Result<impl AsFd>) -> io::Result<()> {
+    match socket {
+        Ok(socket) => channel.send(&SocketMade::Ok(()), &[socket.as_fd()]),
+        Err(error) => {
+            let number = error.raw_os_error().unwrap_or(Errno::IO.raw_os_error());
+            channel.send(&SocketMade::Err(number), &[])
+        }
+    }
 }
 
 /// Collects orphans until the program itself ends, and gives its status.

@@ -14,7 +14,7 @@ use rustix::process::{getegid, geteuid};
 
 use super::layout::{Layout, MountPoint};
 use super::machine::Machine;
-use super::{HELPER, HOME, Launch, OWN_FOLDER};
+use super::{HELPER, HOME, Launch, OWN_FOLDER, proxy_settings};
 use crate::linux::helper::{self, enter, init};
 use crate::linux::needs;
 use crate::{Error, PRIVATE_FOLDER, SNAPSHOT_FOLDER};
@@ -23,8 +23,8 @@ const HOST_NAME: &str = "sandbox";
 
 /// The writable folders that are kept in memory.
 const TEMPORARY_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
-/// Room for git's settings.
-const OWN_FOLDER_BYTES: u64 = 4 << 20;
+/// Room for git's settings, and for certificates.
+const OWN_FOLDER_BYTES: u64 = 8 << 20;
 
 /// A command, and the descriptors that its arguments name.
 struct Arguments {
@@ -69,7 +69,9 @@ pub(super) fn command(
     }
     arguments.command.arg(enter::THEN).arg(bubblewrap);
 
-    arguments.add(&["--unshare-all", "--unshare-user", "--hostname", HOST_NAME]);
+    // The `enter` stage sees to the network.
+    arguments.add(&["--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-cgroup-try"]);
+    arguments.add(&["--unshare-uts", "--hostname", HOST_NAME]);
     arguments.add(&["--cap-drop", "ALL", "--new-session", "--as-pid-1"]);
     arguments.add(&["--proc", "/proc", "--dev", "/dev"]);
     // Linux's own size for such a folder is half of the memory.
@@ -85,7 +87,7 @@ pub(super) fn command(
         arguments.bind("--ro-bind", &fs::canonicalize(snapshot)?, Path::new(SNAPSHOT_FOLDER));
     }
     for (path, contents) in etc_files(machine) {
-        arguments.with_contents("--file", &contents, Path::new(path))?;
+        arguments.with_contents("--file", contents.as_bytes(), Path::new(path))?;
     }
 
     for (path, entry) in &layout.entries {
@@ -93,13 +95,21 @@ pub(super) fn command(
             MountPoint::Shown => arguments.bind("--ro-bind", path, path),
             MountPoint::Link(real) => arguments.bind("--symlink", real, path),
             MountPoint::EmptyFolder => arguments.at("--tmpfs", path),
-            MountPoint::EmptyFile => arguments.with_contents("--ro-bind-data", "", path)?,
+            MountPoint::EmptyFile => arguments.with_contents("--ro-bind-data", &[], path)?,
             MountPoint::View { index, is_read_only } => {
                 if let Some(mounts) = launch.mounts {
                     let option = if *is_read_only { "--ro-bind" } else { "--bind" };
                     arguments.bind(option, &mounts.source(*index), path);
                 }
             }
+        }
+    }
+    if let Some(trust) = launch.trust {
+        for (path, contents) in proxy_settings::files(trust) {
+            arguments.with_contents("--file", contents, Path::new(path))?;
+        }
+        for bundle in trust.system_bundles.iter().filter(|bundle| layout.shows(bundle)) {
+            arguments.with_contents("--ro-bind-data", &trust.bundle, bundle)?;
         }
     }
     for (folder, path) in direct {
@@ -153,9 +163,9 @@ impl Arguments {
         self.command.arg(option).arg(number).arg(path);
     }
 
-    fn with_contents(&mut self, option: &str, contents: &str, path: &Path) -> io::Result<()> {
+    fn with_contents(&mut self, option: &str, contents: &[u8], path: &Path) -> io::Result<()> {
         let mut file = File::from(memfd_create("contents", MemfdFlags::CLOEXEC)?);
-        file.write_all(contents.as_bytes())?;
+        file.write_all(contents)?;
         file.rewind()?;
         self.with_descriptor(option, file.into(), path);
         Ok(())

@@ -1,6 +1,8 @@
 //! A running sandbox, as the supervisor holds it.
 
+use std::collections::BTreeSet;
 use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
@@ -9,13 +11,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group, pidfd_send_signal};
 use serde::de::DeserializeOwned;
+use sharedos_ports::async_trait;
 use tokio::io::AsyncReadExt;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{sleep, timeout};
 
 use crate::linux::channel::{Channel, blocking};
-use crate::linux::helper::init::{KILLED, Listening, Request};
+use crate::linux::helper::init::{KILLED, Request, SocketMade};
+use crate::linux::net::Loopback;
 use crate::linux::terminal::{Event, Terminal};
 
 /// How long a sandbox that has been ended gets to deliver its last output.
@@ -87,8 +91,8 @@ impl Child {
         Arc::clone(&self.control.channel)
     }
 
-    pub(super) fn loopback(&self) -> Loopback {
-        Loopback(Arc::clone(&self.control))
+    pub(super) fn loopback(&self) -> SandboxLoopback {
+        SandboxLoopback(Arc::clone(&self.control))
     }
 
     pub(crate) fn brake(&self) -> Brake {
@@ -223,17 +227,44 @@ impl Brake {
     }
 }
 
-/// The sandbox's own `127.0.0.1`.
+/// The sandbox's own loopback, on which its first process makes sockets for us.
 #[derive(Clone, Debug)]
-pub(crate) struct Loopback(Arc<Control>);
+pub(crate) struct SandboxLoopback(Arc<Control>);
 
-impl Loopback {
-    pub(crate) async fn listen(&self, port: u16) -> io::Result<TcpListener> {
+impl SandboxLoopback {
+    /// The ports that are listened on there. It blocks.
+    pub(crate) fn servers(&self) -> BTreeSet<u16> {
+        self.0.ask(&Request::Servers).map(|(ports, _)| ports).unwrap_or_default()
+    }
+
+    async fn socket(&self, request: Request) -> io::Result<OwnedFd> {
         let control = Arc::clone(&self.0);
         let (answer, mut descriptors) =
-            blocking(move || control.ask::<Listening>(&Request::Listen(port))).await?;
+            blocking(move || control.ask::<SocketMade>(&request)).await?;
         answer.map_err(io::Error::from_raw_os_error)?;
-        tcp_listener(descriptors.pop())
+        descriptors.pop().ok_or(io::ErrorKind::InvalidData.into())
+    }
+
+    async fn connect_to(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        let socket = self.socket(Request::Socket { is_ipv6: address.is_ipv6() }).await?;
+        let stream = TcpSocket::from_std_stream(socket.into()).connect(address).await?;
+        stream.set_nodelay(true)?;
+        Ok(stream)
+    }
+}
+
+#[async_trait]
+impl Loopback for SandboxLoopback {
+    async fn listen(&self, port: u16) -> io::Result<TcpListener> {
+        tcp_listener(Some(self.socket(Request::Listen(port)).await?))
+    }
+
+    /// A server that is given the name `localhost` may listen on either address.
+    async fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        match self.connect_to((Ipv4Addr::LOCALHOST, port).into()).await {
+            Err(_) => self.connect_to((Ipv6Addr::LOCALHOST, port).into()).await,
+            connected => connected,
+        }
     }
 }
 

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use super::layout::Layout;
 use super::machine::Machine;
 use super::{HELPER, HOME};
-use crate::linux::helper::init::PROXY_PORT;
 use crate::{GIT_SETTINGS, OWN_VARIABLES};
 
 /// Taken from the supervisor. None is a place for a secret.
@@ -44,15 +43,6 @@ pub(super) fn base(machine: &Machine, layout: &Layout, cwd: &Path) -> Vec<(OsStr
     set("LANG", "C.UTF-8".into());
     set("TERM", "dumb".into());
     set("GIT_CONFIG_SYSTEM", GIT_SETTINGS.into());
-
-    for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
-        set(name, format!("http://127.0.0.1:{PROXY_PORT}").into());
-    }
-    for name in ["NO_PROXY", "no_proxy"] {
-        set(name, "localhost,127.0.0.1,::1".into());
-    }
-    // Without it, Node's own `fetch` ignores the proxy.
-    set("NODE_USE_ENV_PROXY", "1".into());
 
     // For root, tar gives each file to its owner in the archive. The sandbox has only one user.
     if rustix::process::geteuid().is_root() {

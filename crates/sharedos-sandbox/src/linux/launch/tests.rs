@@ -77,6 +77,7 @@ fn shell_in(scratch: &Path, script: &str) -> Launch<'static> {
         hidden: Vec::new(),
         mounts: None,
         git: super::Git::default(),
+        trust: None,
         direct: Vec::new(),
         max_processes: crate::options::DEFAULT_MAX_PROCESSES,
         max_tmp_mib: crate::options::DEFAULT_MAX_TMP_MIB,

@@ -6,7 +6,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
-use super::gate::{Gate, Passage};
+use super::gate::Gate;
+use super::passage::Passage;
 use super::slots::Slots;
 use crate::linux::accept;
 
@@ -71,7 +72,8 @@ impl Client {
         });
     }
 
-    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+    /// Runs `task` until it ends or the client is closed.
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let client = self.clone();
         tokio::spawn(async move {
             client.closing.run_until_cancelled(task).await;

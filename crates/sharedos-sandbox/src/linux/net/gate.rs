@@ -3,28 +3,28 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use futures_util::future::select_ok;
 use parking_lot::Mutex;
-use sharedos_kernel::{Permit, Process};
-use sharedos_ports::{Digest, ReadWrite, Requirement};
-use tokio::net::TcpStream;
+use sharedos_kernel::{Permit, Process, ProcessCall};
+use sharedos_net::{CONNECT, Destination, Host, REQUESTS, is_public, requirement};
+use sharedos_ports::{Action, Capability, Extent, ReadWrite, Requirement, Scope, ToolName};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use super::addresses::{is_public, is_same_machine};
-use super::destination::{Destination, Host};
-use super::outside::Outside;
+use super::addresses::is_same_machine;
+use super::dial::{Stream, Traffic, Way, dial, proxy_for};
+use super::passage::{Grounds, Passage};
 use super::refusal::{self, Refusal};
+use super::settings::NetworkSettings;
 use crate::linux::barrier::Barrier;
-use crate::linux::pause::{Transient, known};
+use crate::linux::pause::{Transient, Undecided, known};
+use crate::secret::Secret;
 
-/// For deciding, resolving and dialling together.
-const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long one address is tried alone before the next is tried beside it.
-const HEAD_START: Duration = Duration::from_millis(250);
+/// For resolving and dialling together.
+pub(super) const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ADDRESSES: usize = 16;
 /// A look-up cannot be cancelled, and holds a thread even after its client has left.
 const MAX_LOOKUPS: usize = 32;
@@ -34,72 +34,209 @@ type Resolver = Box<dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync>;
 /// Opens the connections of one process. Its synchronous methods block.
 pub(super) struct Gate {
     pub(super) process: Process,
-    barrier: Arc<Barrier>,
-    stores: Vec<Destination>,
+    pub(super) barrier: Arc<Barrier>,
+    pub(super) settings: Arc<NetworkSettings>,
     /// The program's optional hosts that have not been refused yet.
     optional: Mutex<Vec<Host>>,
     resolver: Resolver,
     lookups: Arc<Semaphore>,
 }
 
-/// What an open connection was allowed as.
-#[derive(Debug, Clone)]
-pub(super) struct Passage {
-    destination: Destination,
-    address: SocketAddr,
-    /// Read before the decision, so that no change after it is missed.
-    pub(super) epoch: Digest,
+pub(super) enum Route {
+    Tunnel(Passage),
+    /// Nothing is allowed yet. Each request is decided.
+    Inside,
 }
 
 impl Gate {
     pub(super) fn new(
         barrier: Arc<Barrier>,
-        stores: &[(String, u16)],
+        settings: Arc<NetworkSettings>,
         optional: &[String],
         resolver: impl Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        // What is no host is the folder of a unix socket, whose server is on this machine.
-        let store = |(host, port): &(String, u16)| Destination {
-            host: Host::parse(host).unwrap_or(Host::Localhost),
-            port: *port,
-        };
         Arc::new(Self {
             process: barrier.process.clone(),
             barrier,
-            stores: stores.iter().map(store).collect(),
+            settings,
             optional: Mutex::new(optional.iter().flat_map(|host| Host::parse(host)).collect()),
             resolver: Box::new(resolver),
             lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
         })
     }
 
+    /// Takes a `step` that blocks, waiting out an outage.
+    pub(super) async fn decide<T: Send + 'static>(
+        self: &Arc<Self>,
+        step: impl Fn(&Self) -> Result<T, Refusal> + Send + Sync + 'static,
+    ) -> Result<T, Refusal> {
+        let step = Arc::new(step);
+        let attempt = || {
+            let (gate, step) = (Arc::clone(self), Arc::clone(&step));
+            async { spawn_blocking(move || step(&gate)).await.map_err(io::Error::from)? }
+        };
+        self.barrier.pause.retry(attempt).await
+    }
+
+    pub(super) async fn route(
+        self: &Arc<Self>,
+        destination: &Destination,
+    ) -> Result<Route, Refusal> {
+        let destination = destination.clone();
+        self.decide(move |gate| gate.route_to(&destination)).await
+    }
+
+    /// This comes before any look-up, because a name can itself carry data out.
+    pub(super) fn route_to(&self, destination: &Destination) -> Result<Route, Refusal> {
+        let epoch = self.process.epoch();
+        let wanted = Requirement::new(destination.top()?, Action::literal(CONNECT));
+        if self.settings.stores.contains(destination) {
+            return Err(self.refuse_store(&wanted));
+        }
+        if self.is_granted_in_parts(destination)? {
+            return Ok(Route::Inside);
+        }
+        // As a write, so that the connection is recorded by name and not only counted.
+        self.access(&wanted, ReadWrite::Write).map_err(|it| self.ask_about(it, destination))?;
+        if self.is_judged_in_parts(&wanted)? {
+            return Ok(Route::Inside);
+        }
+        let (destination, grounds) = (destination.clone(), Arc::new(Grounds::Tunnel));
+        Ok(Route::Tunnel(Passage { destination, wanted, grounds, way: None, epoch }))
+    }
+
+    /// Whether the actor has a secret for `destination`, or a grant of some of the requests to it.
+    fn is_granted_in_parts(&self, destination: &Destination) -> Result<bool, Refusal> {
+        let top = destination.top()?;
+        let held = self.process.capabilities_around(&top).ok_or(io::Error::from(Undecided))?;
+        let reaches = |it: &Capability| {
+            it.scope == Scope::Descendants || it.resource.path.len() >= top.path.len()
+        };
+        Ok(held.iter().any(|it| reaches(it) && is_for_requests(it))
+            || !self.usable_secrets(destination)?.is_empty())
+    }
+
+    /// Whether a rule or a label could tell one request over a connection from another.
+    fn is_judged_in_parts(&self, connection: &Requirement) -> io::Result<bool> {
+        let any_request = |action| {
+            requirement(connection.resource.clone(), Action::literal(action))
+                .with_extent(Extent::Subtree)
+        };
+        let parts = ProcessCall::new(
+            ToolName::literal(sharedos_net::TOOL),
+            REQUESTS.map(any_request).into(),
+        );
+        known(self.process.policy_tells_apart(&parts, connection))
+    }
+
+    /// Those that the actor is granted, unless their source is empty. The policy has no say in this,
+    /// or a new label would lift the limits that come with a secret.
+    pub(super) fn usable_secrets(&self, destination: &Destination) -> io::Result<Vec<&Secret>> {
+        let mut usable = Vec::new();
+        for secret in self.settings.secrets_for(destination) {
+            if known(self.process.holds(&secret.requirement()))? && secret.value() != Ok(None) {
+                usable.push(&**secret);
+            }
+        }
+        Ok(usable)
+    }
+
+    /// Dials the destination of `passage`, and notes the way in it.
     pub(super) async fn open(
         self: &Arc<Self>,
-        destination: Destination,
-    ) -> Result<(Outside, Passage), Refusal> {
-        self.barrier.pause.retry(|| self.try_to_open(destination.clone())).await
-    }
-
-    async fn try_to_open(
-        self: &Arc<Self>,
-        destination: Destination,
-    ) -> Result<(Outside, Passage), Refusal> {
-        let opening = async {
-            let lookup = self.lookups.clone().acquire_owned().await.map_err(io::Error::other)?;
-            let gate = self.clone();
-            let deciding = spawn_blocking(move || {
-                let _lookup = lookup;
-                gate.passages_to(&destination)
-            });
-            let passages = deciding.await.map_err(io::Error::from)??;
-            self.barrier.pass().await?;
-            let (stream, passage) = dial(passages).await?;
-            Ok((Outside::new(stream, Arc::clone(self), passage.clone()), passage))
+        passage: &mut Passage,
+        traffic: Traffic,
+    ) -> Result<(Box<dyn Stream>, Way), Refusal> {
+        let lookup = Arc::clone(&self.lookups).acquire_owned().await.map_err(io::Error::other)?;
+        let decided = passage.clone();
+        let find_ways = move |gate: &Self| {
+            let _lookup = &lookup;
+            gate.ways_for(&decided, traffic)
         };
-        timeout(OPENING_TIMEOUT, opening).await.map_err(io::Error::from)?
+        let ways = self.decide(find_ways).await?;
+        self.barrier.pass().await?;
+        let dialling = timeout(OPENING_TIMEOUT, dial(ways, &passage.destination, traffic));
+        let (stream, way) = dialling.await.map_err(io::Error::from)??;
+        passage.way = Some(way.clone());
+        Ok((stream, way))
     }
 
-    /// Decides an open connection again at each change of authority, and returns once it is refused.
+    /// The ways that may be taken. It is an error if all are refused.
+    pub(super) fn ways_for(
+        &self,
+        passage: &Passage,
+        traffic: Traffic,
+    ) -> Result<Vec<Way>, Refusal> {
+        let Passage { destination, wanted, .. } = passage;
+        let proxy = proxy_for(&self.settings.proxies, destination, traffic);
+        let mut addresses = match self.addresses_of(&destination.host) {
+            // Behind a proxy, public names often do not resolve.
+            Err(_) if proxy.is_some() => Vec::new(),
+            addresses => addresses?,
+        };
+        if self.is_store_among(&addresses, destination.port)? {
+            return Err(self.refuse_store(wanted));
+        }
+        addresses.truncate(MAX_ADDRESSES);
+        let addresses =
+            addresses.into_iter().map(|address| SocketAddr::new(address, destination.port));
+        let ways = match proxy {
+            Some(proxy) => vec![Way::ByProxy { proxy, addresses: addresses.collect() }],
+            None => addresses.map(Way::Direct).collect(),
+        };
+
+        let (mut open, mut closed) = (Vec::new(), Vec::new());
+        for way in ways {
+            match self.lacking_for(&way, passage)? {
+                Some(lacking) => closed.push(lacking),
+                None => open.push(way),
+            }
+        }
+        match closed.first() {
+            Some(lacking) if open.is_empty() => Err(self.refuse_unnamed(lacking)),
+            _ => Ok(open),
+        }
+    }
+
+    /// Fails unless what `passage` wants may take `way`.
+    pub(super) fn check_way(&self, way: &Way, passage: &Passage) -> Result<(), Refusal> {
+        self.lacking_for(way, passage)?.map_or(Ok(()), |lacking| Err(self.refuse_unnamed(&lacking)))
+    }
+
+    /// What a capability has yet to name before `way` is open, since it may lead to a private address.
+    fn lacking_for(&self, way: &Way, passage: &Passage) -> Result<Option<Requirement>, Refusal> {
+        let Passage { destination, wanted, .. } = passage;
+        if way.addresses().is_empty() {
+            let on_that_host = wanted.clone().named_to(1);
+            return Ok((!known(self.process.holds(&on_that_host))?).then_some(on_that_host));
+        }
+        // A request to a private host has needed such a capability already.
+        if wanted.least_depth > 0 {
+            return Ok(None);
+        }
+        for address in way.addresses().iter().filter(|address| !is_public(address.ip())) {
+            let private = match destination.host {
+                Host::Localhost => destination.clone(),
+                _ => Destination::from(*address),
+            };
+            let connection = requirement(private.top()?, Action::literal(CONNECT));
+            let path = wanted.resource.path.get(2..).unwrap_or_default();
+            let there = requirement(private.resource(path)?, wanted.action.clone())
+                .with_extent(wanted.extent);
+            if known(self.process.would(&connection))? {
+                self.access(&connection, ReadWrite::Write)?;
+            } else if there == connection
+                || known(self.process.holds(&connection))?
+                || !known(self.process.holds(&there))?
+                || known(self.process.is_against_policy(&connection))?
+            {
+                return Ok(Some(there));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Decides a passage again at each change of authority, and returns once it is refused.
     pub(super) async fn until_refused(self: &Arc<Self>, mut passage: Passage) {
         loop {
             self.process.changed_from(passage.epoch).await;
@@ -108,55 +245,50 @@ impl Gate {
         }
     }
 
-    /// Decides an open connection again, waiting out an outage.
     pub(super) async fn renew(self: Arc<Self>, passage: Passage) -> Result<Passage, Refusal> {
-        let decide = || {
-            let (gate, passage) = (Arc::clone(&self), passage.clone());
-            async {
-                spawn_blocking(move || gate.decide_again(passage)).await.map_err(io::Error::from)?
-            }
-        };
-        self.barrier.pause.retry(decide).await
+        self.decide(move |gate| gate.decide_again(&passage)).await
     }
 
-    /// The addresses of `destination` that may be dialled. It is an error if all are refused.
-    pub(super) fn passages_to(&self, destination: &Destination) -> Result<Vec<Passage>, Refusal> {
+    fn decide_again(&self, passage: &Passage) -> Result<Passage, Refusal> {
         let epoch = self.process.epoch();
-        let requirement = destination.requirement()?;
-        if self.stores.contains(destination) {
-            return Err(self.refuse_store(&requirement));
-        }
-        // This comes before the look-up, because a name can itself carry data out.
-        if let Err(refusal) = self.access(&requirement) {
-            let is_worth_asking = !refusal.is_undecided() && self.is_worth_asking_for(destination);
-            let request = is_worth_asking.then(|| self.process.ask_for(&requirement)).flatten();
-            return Err(refusal.with_request(request));
-        }
-
-        let mut addresses = self.addresses_of(&destination.host)?;
-        if self.is_store_among(&addresses, destination.port)? {
-            return Err(self.refuse_store(&requirement));
-        }
-        addresses.truncate(MAX_ADDRESSES);
-
-        let mut open = Vec::new();
-        let mut closed = Vec::new();
-        for address in addresses {
-            let address = SocketAddr::new(address, destination.port);
-            let passage = Passage { destination: destination.clone(), address, epoch };
-            match passage.to_be_named()? {
-                Some(private) if !self.is_named(&private)? => closed.push(private),
-                Some(private) => {
-                    self.access(&private)?;
-                    open.push(passage);
+        match &*passage.grounds {
+            Grounds::Tunnel => {
+                self.access(&passage.wanted, ReadWrite::Write)?;
+                if self.is_granted_in_parts(&passage.destination)?
+                    || self.is_judged_in_parts(&passage.wanted)?
+                {
+                    return Err(Refusal::Malformed(
+                        "each request to this host is decided from now on; connect again",
+                    ));
                 }
-                None => open.push(passage),
+            }
+            Grounds::Accesses(all, kind) => {
+                all.iter().try_for_each(|wanted| self.access(wanted, *kind).map(drop))?;
+            }
+            Grounds::Call { call, is_sending } => {
+                let checked = call.check(is_sending.load(Ordering::Acquire));
+                checked
+                    .map_err(|refused| Refusal::of_call(&self.process.context().actor, *refused))?;
             }
         }
-        match closed.first() {
-            Some(private) if open.is_empty() => Err(self.refuse_private(private)),
-            _ => Ok(open),
-        }
+        passage.way.iter().try_for_each(|way| self.check_way(way, passage))?;
+        Ok(Passage { epoch, ..passage.clone() })
+    }
+
+    pub(super) fn access(&self, wanted: &Requirement, kind: ReadWrite) -> Result<Permit, Refusal> {
+        let actor = &self.process.context().actor;
+        self.process
+            .access(wanted, kind)
+            .map_err(|denial| Refusal::by_kernel(actor, wanted, denial))
+    }
+
+    /// Puts what `refusal` lacked to a person, if an approval should open it.
+    pub(super) fn ask_about(&self, refusal: Refusal, destination: &Destination) -> Refusal {
+        let wanted = refusal
+            .wanted()
+            .filter(|_| !refusal.is_undecided() && self.is_worth_asking_for(destination));
+        let request = wanted.and_then(|wanted| self.process.ask_for(wanted));
+        refusal.with_request(request)
     }
 
     /// An approval names the very address, which would open a private one. So of those, only a port
@@ -174,18 +306,6 @@ impl Gate {
             && self.is_store_among(&[address], destination.port).is_ok_and(|is_store| !is_store)
     }
 
-    fn decide_again(&self, passage: Passage) -> Result<Passage, Refusal> {
-        let epoch = self.process.epoch();
-        self.access(&passage.destination.requirement()?)?;
-        if let Some(private) = passage.to_be_named()? {
-            if !self.is_named(&private)? {
-                return Err(self.refuse_private(&private));
-            }
-            self.access(&private)?;
-        }
-        Ok(Passage { epoch, ..passage })
-    }
-
     fn addresses_of(&self, host: &Host) -> io::Result<Vec<IpAddr>> {
         Ok(match host {
             Host::Localhost => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
@@ -195,8 +315,8 @@ impl Gate {
     }
 
     /// A store's name is resolved each time, since it can move. If that fails, its port is closed.
-    fn is_store_among(&self, addresses: &[IpAddr], port: u16) -> io::Result<bool> {
-        for store in self.stores.iter().filter(|store| store.port == port) {
+    pub(super) fn is_store_among(&self, addresses: &[IpAddr], port: u16) -> io::Result<bool> {
+        for store in self.settings.stores.iter().filter(|store| store.port == port) {
             for of_store in self.addresses_of(&store.host)? {
                 if addresses.iter().any(|address| is_same_machine(*address, of_store)) {
                     return Ok(true);
@@ -206,55 +326,21 @@ impl Gate {
         Ok(false)
     }
 
-    fn access(&self, requirement: &Requirement) -> Result<Permit, Refusal> {
-        // As a write, so that the connection is recorded by name and not only counted.
-        self.process.access(requirement, ReadWrite::Write).map_err(|denial| {
-            Refusal::by_kernel(&self.process.context().actor, &requirement.resource, denial)
-        })
+    fn refuse_unnamed(&self, wanted: &Requirement) -> Refusal {
+        self.process.refuse(wanted, refusal::private_address());
+        Refusal::private_address(&self.process.context().actor, wanted)
     }
 
-    fn is_named(&self, requirement: &Requirement) -> io::Result<bool> {
-        known(self.process.is_named(&requirement.action, &requirement.resource))
-    }
-
-    fn refuse_private(&self, requirement: &Requirement) -> Refusal {
-        self.process.refuse(requirement, refusal::private_address());
-        Refusal::private_address(&self.process.context().actor, &requirement.resource)
-    }
-
-    fn refuse_store(&self, requirement: &Requirement) -> Refusal {
-        self.process.refuse(requirement, refusal::store_address());
-        Refusal::store_address(&requirement.resource)
+    pub(super) fn refuse_store(&self, wanted: &Requirement) -> Refusal {
+        self.process.refuse(wanted, refusal::store_address());
+        Refusal::store_address(wanted)
     }
 }
 
-impl Passage {
-    /// What a capability must name exactly, if the address is not a public one.
-    fn to_be_named(&self) -> Result<Option<Requirement>, Refusal> {
-        if is_public(self.address.ip()) {
-            return Ok(None);
-        }
-        let requirement = match self.destination.host {
-            Host::Localhost => self.destination.requirement()?,
-            _ => Destination::from(self.address).requirement()?,
-        };
-        Ok(Some(requirement))
-    }
-}
-
-/// Takes the first address that answers, so that a broken IPv6 route costs only a moment.
-async fn dial(passages: Vec<Passage>) -> io::Result<(TcpStream, Passage)> {
-    if passages.is_empty() {
-        return Err(io::Error::other("it has no address"));
-    }
-    let attempts = passages.into_iter().zip(0..).map(|(passage, position)| {
-        Box::pin(async move {
-            sleep(HEAD_START * position).await;
-            let stream = TcpStream::connect(passage.address).await?;
-            stream.set_nodelay(true)?;
-            io::Result::Ok((stream, passage))
-        })
-    });
-    let (first, _others) = select_ok(attempts).await?;
-    Ok(first)
+/// Whether `capability` is for some requests, and not for the whole connection.
+pub(super) fn is_for_requests(capability: &Capability) -> bool {
+    let lists =
+        |action: &str| capability.actions.iter().any(|it| *it == action || *it == Action::ANY);
+    let is_below_a_port = capability.resource.path.len() > 2;
+    REQUESTS.into_iter().any(lists) && (is_below_a_port || !lists(CONNECT))
 }

@@ -8,6 +8,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::echo::Echoes;
 use super::slots::Slots;
 
 const CHUNK_BYTES: usize = 16 << 10;
@@ -21,13 +22,14 @@ pub(super) const SILENCE: Duration = Duration::from_secs(5);
 pub(super) async fn splice(
     inside: impl AsyncRead + AsyncWrite,
     outside: impl AsyncRead + AsyncWrite,
+    echoes: Echoes,
     slots: &Slots,
 ) -> io::Result<()> {
     let (from_inside, to_inside) = split(inside);
     let (from_outside, to_outside) = split(outside);
     let (activity, watched) = watch::channel(State::Open);
-    let outward = copy(from_inside, to_outside, &activity);
-    let inward = copy(from_outside, to_inside, &activity);
+    let outward = copy(from_inside, to_outside, Echoes::default(), &activity);
+    let inward = copy(from_outside, to_inside, echoes, &activity);
     tokio::select! {
         copied = try_join(outward, inward) => copied.map(drop),
         () = until_in_the_way(watched, slots) => Ok(()),
@@ -44,14 +46,17 @@ enum State {
 async fn copy(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
+    mut echoes: Echoes,
     activity: &watch::Sender<State>,
 ) -> io::Result<()> {
     let mut chunk = Vec::with_capacity(CHUNK_BYTES);
     while from.read_buf(&mut chunk).await? > 0 {
-        to.write_all(&chunk).await?;
+        to.write_all(&echoes.pass(&chunk)).await?;
+        to.flush().await?;
         chunk.clear();
         activity.send_if_modified(|state| *state == State::HalfClosed);
     }
+    to.write_all(&echoes.finish()).await?;
     activity.send_replace(State::HalfClosed);
     to.shutdown().await
 }

@@ -1,6 +1,9 @@
 //! Only servers that a test started on loopback are dialled. Other addresses are only decided.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod parts;
+
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,6 +12,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sharedos_kernel::{Kernel, Process};
+use sharedos_net::{Destination, Host, is_public};
 use sharedos_ports::{
     AccessContext, Capability, CapabilityGrant, GrantId, GrantSet, GrantSource, GrantSourceError,
     Timestamp,
@@ -20,13 +24,13 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
-use super::Network;
-use super::addresses::is_public;
-use super::destination::{Destination, Host};
-use super::gate::Gate;
-use super::proxy::MAX_HEAD_BYTES;
+use super::dial::Traffic;
+use super::gate::{Gate, Route};
+use super::inside::MAX_HEAD_BYTES;
 use super::slots::MAX_CONNECTIONS;
 use super::splice::SILENCE;
+use super::{Loopback, Network, NetworkSettings};
+use crate::SandboxOptions;
 use crate::linux::barrier::Barrier;
 
 /// Ends a test that would otherwise hang.
@@ -38,6 +42,24 @@ struct Actor {
     audit: Arc<MemoryAudit>,
     requests: Arc<MemoryEscalations>,
     is_down: Arc<AtomicBool>,
+    /// The owner's own proxy, if there is to be one.
+    proxy: &'static str,
+}
+
+/// With no loopback of its own here, a free port stands for the one inside.
+struct FreePorts(mpsc::UnboundedSender<(u16, SocketAddr)>);
+
+#[sharedos_ports::async_trait]
+impl Loopback for FreePorts {
+    async fn listen(&self, port: u16) -> io::Result<TcpListener> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        self.0.send((port, listener.local_addr()?)).unwrap();
+        Ok(listener)
+    }
+
+    async fn connect(&self, _: u16) -> io::Result<TcpStream> {
+        Err(io::ErrorKind::ConnectionRefused.into())
+    }
 }
 
 /// Grants that can be made unavailable.
@@ -66,7 +88,17 @@ impl Actor {
         let builder = Kernel::builder(Switched(grants.clone(), is_down.clone()), audit.clone());
         let kernel = builder.escalation_sink(requests.clone()).build().unwrap();
         let process = kernel.start_process(context, "test").await.unwrap();
-        Self { process, grants, audit, requests, is_down }
+        Self { process, grants, audit, requests, is_down, proxy: "" }
+    }
+
+    fn settings(&self) -> Arc<NetworkSettings> {
+        let mut options = SandboxOptions::new(std::env::temp_dir());
+        options.never_dial =
+            vec![("DB.test".to_owned(), 5432), ("/run/postgresql".to_owned(), 5433)];
+        let mut settings = NetworkSettings::new(&options);
+        settings.proxies =
+            hyper_util::client::proxy::matcher::Matcher::builder().all(self.proxy).build_lossy();
+        settings.into()
     }
 
     async fn set_outage(&self, is_down: bool) {
@@ -110,14 +142,19 @@ impl Actor {
                 "mixed.test" => &["10.0.0.5", "203.0.113.7"],
                 "inner.test" => &["::ffff:10.0.0.5"],
                 "db.test" | "alias.test" => &["203.0.113.9"],
+                "unknown.test" => return Err(io::ErrorKind::NotFound.into()),
                 _ => &["127.0.0.1"],
             };
             Ok(addresses.iter().map(|address| address.parse().unwrap()).collect())
         };
-        let stores = [("DB.test".to_owned(), 5432), ("/run/postgresql".to_owned(), 5433)];
-        let gate = Gate::new(Barrier::of_process_alone(&self.process), &stores, &[], resolver);
+        let gate =
+            Gate::new(Barrier::of_process_alone(&self.process), self.settings(), &[], resolver);
         let destination = Destination { host: Host::parse(host).unwrap(), port };
-        let decided = spawn_blocking(move || gate.passages_to(&destination)).await.unwrap();
+        let decided = spawn_blocking(move || match gate.route_to(&destination)? {
+            Route::Tunnel(passage) => gate.ways_for(&passage, Traffic::Any),
+            Route::Inside => panic!("it is not a tunnel"),
+        });
+        let decided = decided.await.unwrap();
         let asked = asked.lock().clone();
         (decided.map(|passages| passages.len()).map_err(|refusal| refusal.to_string()), asked)
     }
@@ -131,19 +168,10 @@ impl Actor {
         let proxy = listener.local_addr().unwrap();
         let (announce, brought_inside) = mpsc::unbounded_channel();
         let barrier = Barrier::with_patience(&self.process, patience, Vec::new());
-        let network = Network { barrier, never: Vec::new(), optional: Vec::new() };
-        // With no loopback of its own here, a free port stands for the one inside.
-        let listen = move |port| {
-            let announce = announce.clone();
-            Box::pin(async move {
-                let listener = TcpListener::bind("127.0.0.1:0").await?;
-                announce.send((port, listener.local_addr()?)).unwrap();
-                Ok(listener)
-            }) as _
-        };
+        let network = Network { barrier, settings: self.settings(), optional: Vec::new() };
         let (ready, is_ready) = oneshot::channel();
         let on_ready = || ready.send(()).unwrap();
-        let task = tokio::spawn(network.serve(listener, listen, on_ready));
+        let task = tokio::spawn(network.serve(listener, Arc::new(FreePorts(announce)), on_ready));
         is_ready.await.unwrap();
         Served { proxy, brought_inside, task }
     }
@@ -307,6 +335,21 @@ async fn a_private_address_needs_a_capability_that_names_it_and_its_port() {
     assert_eq!(named.decide("localhost", 80).await, (Ok(2), Vec::new()));
     assert!(named.decide("inner.test", 81).await.0.is_err());
     assert!(named.decide("loop.test", 80).await.0.is_err());
+}
+
+#[tokio::test]
+async fn the_owners_proxy_opens_no_private_address_and_no_unnamed_host_that_does_not_resolve() {
+    let proxy = "http://127.0.0.1:1";
+    let broad = Actor { proxy, ..Actor::holding(&["net:/"]).await };
+    assert_eq!(broad.decide("public.test", 443).await.0, Ok(1));
+    for host in ["inner.test", "mixed.test", "unknown.test"] {
+        assert!(broad.decide(host, 443).await.0.unwrap_err().contains("private_address"), "{host}");
+    }
+    let named = Actor { proxy, ..Actor::holding(&["net:/unknown.test"]).await };
+    assert_eq!(named.decide("unknown.test", 443).await.0, Ok(1));
+    assert!(
+        Actor::holding(&["net:/unknown.test"]).await.decide("unknown.test", 443).await.0.is_err()
+    );
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ use xtask::eventually;
 
 use super::*;
 use crate::linux::launch::prepare;
+use crate::linux::net::Loopback;
 
 /// Leaves a detached process that holds a lock on `held`, and waits.
 const HOLD_A_LOCK: &str = "setsid flock held sh -c 'touch ready; sleep 600' & sleep 600";
