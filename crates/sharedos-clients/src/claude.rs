@@ -22,6 +22,7 @@ pub(crate) const FACTS: Facts = Facts {
     ],
     hosts: &["api.anthropic.com", "claude.ai", "platform.claude.com"],
     optional_hosts: &[],
+    login_file: ".claude/.credentials.json",
     login_hint: "Set ANTHROPIC_API_KEY, or log in once with `sharedos run -- claude auth login`.",
     gateway_hint: Some(
         "Start it in this folder. In a subfolder it keeps its own tools, unless this folder is the \

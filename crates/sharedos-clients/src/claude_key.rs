@@ -29,6 +29,11 @@ impl KeyAnswer {
         Ok(Self { is_approved: !rejected.contains(&ending), ending })
     }
 
+    /// Whether the key is to be used.
+    pub fn is_approved(&self) -> bool {
+        self.is_approved
+    }
+
     /// An answer that was given inside stands. After a login there, the choice is the user's.
     pub(crate) fn record(&self, state: &JsonFile) -> Result {
         let is_in = |list| state.list(&ANSWERS, list).contains(&self.ending);

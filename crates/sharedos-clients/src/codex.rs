@@ -15,6 +15,7 @@ pub(crate) const FACTS: Facts = Facts {
     hosts: &["api.openai.com", "auth.openai.com", "chatgpt.com"],
     // For announcements.
     optional_hosts: &["raw.githubusercontent.com"],
+    login_file: ".codex/auth.json",
     login_hint: "Log in once with `sharedos run -- codex login --device-auth`. \
                  For `codex exec`, it is enough to set CODEX_API_KEY.",
     gateway_hint: Some(

@@ -6,6 +6,7 @@
 mod inline_tables;
 mod install;
 mod instructions;
+mod keys;
 mod model;
 mod packages;
 mod places;
@@ -21,6 +22,7 @@ use serde_json::Value;
 use url::Url;
 
 pub use self::install::{Inside, Snapshot};
+pub use self::keys::ModelKey;
 use self::places::Places;
 pub use self::user::User;
 use self::user::{Contents, Unread};
@@ -50,6 +52,8 @@ pub struct Dotfiles {
     pub variables: BTreeMap<String, String>,
     /// The variables from which the model's provider takes its key.
     pub key_variables: BTreeSet<String>,
+    /// By their variables, the keys that can stay outside as secrets.
+    pub model_keys: BTreeMap<String, ModelKey>,
     /// Where the model's provider is.
     pub providers: BTreeSet<Endpoint>,
     /// The registries that package managers are set to use, each after the public one of its kind.

@@ -28,6 +28,7 @@ pub(crate) const FACTS: Facts = Facts {
         "oauth2.googleapis.com",
     ],
     optional_hosts: &[],
+    login_file: ".gemini/oauth_creds.json",
     login_hint: "Set GEMINI_API_KEY, or start `sharedos run -- gemini` and log in once with /auth.",
     gateway_hint: Some(
         "Gemini CLI ignores these settings, and keeps its own tools, until you let it trust this folder.",

@@ -31,7 +31,7 @@ use std::str::FromStr;
 use sharedos_files::read_text_up_to;
 
 pub use crate::claude_key::KeyAnswer;
-pub use crate::dotfiles::{Dotfiles, Endpoint, Inside, LeftOut, Snapshot, User};
+pub use crate::dotfiles::{Dotfiles, Endpoint, Inside, LeftOut, ModelKey, Snapshot, User};
 pub use crate::error::{Error, Result};
 pub use crate::home::ClientHome;
 pub use crate::restrictions::{Conditions, Keeper, Restriction, Surroundings};
@@ -120,6 +120,8 @@ struct Facts {
     key_variables: &'static [&'static str],
     hosts: &'static [&'static str],
     optional_hosts: &'static [&'static str],
+    /// Where it keeps a login, below its home.
+    login_file: &'static str,
     login_hint: &'static str,
     gateway_hint: Option<&'static str>,
     environment: &'static [(&'static str, &'static str)],
@@ -166,6 +168,11 @@ impl Client {
     /// The hosts that it tries once at each start, whatever its settings, and can do without.
     pub fn optional_hosts(self) -> &'static [&'static str] {
         self.facts().optional_hosts
+    }
+
+    /// Whether it has been logged in, in this home.
+    pub fn has_login(self, home: &ClientHome) -> bool {
+        home.join(self.facts().login_file).is_file()
     }
 
     /// A sentence that says how to log in once inside the sandbox.

@@ -33,6 +33,7 @@ pub(crate) const FACTS: Facts = Facts {
         "openrouter.ai",
     ],
     optional_hosts: &[],
+    login_file: ".local/share/opencode/auth.json",
     login_hint: "Set your provider's key, or log in once with `sharedos run -- opencode auth login`.",
     gateway_hint: None,
     environment: &[

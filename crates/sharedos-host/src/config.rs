@@ -13,13 +13,16 @@ pub(crate) mod paths;
 mod personal;
 mod rules;
 mod sandbox;
+pub(crate) mod secrets;
 mod settings;
 mod standing;
 pub(crate) mod state;
 mod variables;
 mod vocabulary;
 
+pub(crate) use built_in::NAMESPACES_OF_THE_SANDBOX;
 pub use built_in::parse_actions;
+pub(crate) use command_line::CommandLine;
 pub(crate) use comparing::{Table, takes_nothing_away};
 pub(crate) use exposure::search_path;
 pub(crate) use parse::{Config, Environment, Settled};

@@ -9,12 +9,14 @@ use std::time::Duration;
 use sharedos_admin::{Acting, Error, ErrorKind, Result, Tenant};
 use sharedos_files::{Files, Journal};
 use sharedos_ports::{AccessContext, AuditEvent, Namespace, ToolNamespaceSettingsStore};
+use sharedos_sandbox::Secret;
 use sharedos_store::sql::Store;
 
 use crate::config::{Config, Settings, Storage};
 
 use crate::project::Project;
 use crate::project::live_rules::LiveRules;
+use crate::running::secrets;
 use crate::warning::Warning;
 
 type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;
@@ -32,6 +34,8 @@ pub struct Host {
     pub(crate) tenant: Tenant,
     pub(crate) observer: Option<Observer>,
     pub(crate) journal: Option<Journal>,
+    /// Each remembers its value, for all the sandboxes of this host.
+    pub(crate) secrets: Arc<[Arc<Secret>]>,
     /// Whether the journal has events that the store could not take.
     pub(crate) is_record_behind: Arc<AtomicBool>,
     warnings: Arc<[Warning]>,
@@ -76,6 +80,7 @@ impl Host {
             .guarded_by(move || guard.current().map(drop));
         Self {
             journal: rules.settings.journal(),
+            secrets: secrets::of_project(&rules).into(),
             is_record_behind: Arc::default(),
             rules,
             store,

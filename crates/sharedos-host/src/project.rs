@@ -161,7 +161,7 @@ impl Project {
         let config = self.read_config(self.settled().unwrap_or_default())?;
         config.check_personal_rules()?;
         config.check_standing_grants()?;
-        config.settings.check_notify(&search_path())?;
+        config.settings.check_owners_programs(&search_path())?;
         Ok(config)
     }
 

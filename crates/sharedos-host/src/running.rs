@@ -4,9 +4,11 @@ mod calls;
 pub(crate) mod check;
 mod notify;
 pub(crate) mod program;
+mod publish;
 mod record;
 mod relay;
 pub(crate) mod sandbox;
+pub(crate) mod secrets;
 mod servers;
 pub(crate) mod signals;
 

@@ -100,6 +100,12 @@ pub enum Warning {
     /// `[sandbox]` passes on this key of a client's.
     #[error("every actor's commands get {0}; remove it from `pass_env` in [sandbox]")]
     KeyPassedToAll(String),
+    /// This variable is the source of a secret, and a `pass_env` names it too.
+    #[error(
+        "{0} is a secret's source, and a `pass_env` still lets its value into the sandbox; \
+         remove it there, and grant `use` on the secret instead"
+    )]
+    SecretIsPassed(String),
     /// This client's program is not on `PATH`.
     #[error("there is no `{0}` on your PATH yet; install it before you go on")]
     ClientNotInstalled(Client),
@@ -172,7 +178,9 @@ pub enum Warning {
     )]
     NoAmountStated(Namespace),
     /// A grant on `net:` tests arguments.
-    #[error("a connection has no arguments, so none can use a grant with --if-arguments")]
+    #[error(
+        "a connection has no arguments, and nor has a `get`, so none can use a grant with --if-arguments"
+    )]
     ConnectionsHaveNoArguments,
     /// A new grant has a view, and this one of the same holder has none.
     #[error(

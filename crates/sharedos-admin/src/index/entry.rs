@@ -66,7 +66,7 @@ pub struct LogEntry {
     pub changes: Accesses,
     /// How many changes its process made in each cache and each `.git`, by the folder's path.
     pub counted_changes: BTreeMap<String, u64>,
-    /// The hosts that its process was allowed to connect to.
+    /// The hosts, requests, ports and secrets that its process was allowed.
     pub connections: Accesses,
     /// What its process was refused.
     pub refusals: Accesses,

@@ -266,7 +266,9 @@ fn add_access_of_a_process(entry: &mut LogEntry, event: &AuditEvent, is_draft: b
     }
     let created_it = |it: &Access| it.action == "create" && it.resource == access.resource;
     match access.action.as_str() {
-        "connect" => entry.connections.add(access),
+        _ if matches!(access.resource.namespace.as_str(), "net" | "secrets" | "remotes") => {
+            entry.connections.add(access);
+        }
         // The host's file is as it was.
         "create" | "replace" | "append" | "delete" if is_draft => {
             let drafted = Access { action: Action::literal("draft"), ..access };

@@ -13,7 +13,7 @@ use crate::toml_file::TomlFile;
 use crate::{Client, references};
 
 /// Providers that opencode knows by their names alone, besides those that every opencode may reach.
-const KNOWN_PROVIDERS: [(&str, &str, &str); 6] = [
+pub(super) const KNOWN_PROVIDERS: [(&str, &str, &str); 6] = [
     ("cerebras", "https://api.cerebras.ai", "CEREBRAS_API_KEY"),
     ("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
     ("groq", "https://api.groq.com", "GROQ_API_KEY"),
@@ -62,6 +62,7 @@ impl Dotfiles {
         self.brought.extend(names.iter().map(|name| format!("the setting `{name}`")));
 
         self.add_providers(places, settings, &carried);
+        self.add_model_keys(client, places.providers.unwrap_or_default().0, &carried, user);
         self.name_other_providers(places, settings, user);
         for name in places.model_variables {
             if let Some(value) = user.variable(name) {
@@ -165,7 +166,7 @@ fn for_inside(
 }
 
 /// The variable that a setting stands for, if it holds nothing else of worth.
-fn variable_in<'a>(keys: &[String], text: &'a str) -> Option<&'a str> {
+pub(super) fn variable_in<'a>(keys: &[String], text: &'a str) -> Option<&'a str> {
     let name = if keys.iter().any(|key| VARIABLE_NAMES.contains(&key.as_str())) {
         text
     } else {
@@ -175,7 +176,7 @@ fn variable_in<'a>(keys: &[String], text: &'a str) -> Option<&'a str> {
     (references::is_name(name) && setting_without_secrets("", name).is_some()).then_some(name)
 }
 
-fn is_base_url(key: &str) -> bool {
+pub(super) fn is_base_url(key: &str) -> bool {
     key.to_lowercase().replace('_', "").ends_with("baseurl")
 }
 

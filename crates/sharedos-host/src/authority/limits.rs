@@ -2,8 +2,9 @@
 
 use sharedos_admin::lookup::one_of;
 use sharedos_admin::{Error, Result};
+use sharedos_net::{CONNECT, GET, LISTEN};
 use sharedos_policy::DenyRules;
-use sharedos_ports::{Capability, Constraints};
+use sharedos_ports::{Action, Capability, Constraints};
 
 use crate::config::Settings;
 use crate::warning::Warning;
@@ -32,7 +33,11 @@ pub(super) fn unmeetable_limit(
     if constraints.max_amount.is_some() && !settings.has_amounts_in(namespace.as_str()) {
         return Some(Warning::NoAmountStated(namespace.clone()));
     }
-    if constraints.arguments.is_some() && *namespace == sharedos_net::NAMESPACE {
+    let has_none = |action: &Action| [CONNECT, LISTEN, GET].contains(&action.as_str());
+    if constraints.arguments.is_some()
+        && *namespace == sharedos_net::NAMESPACE
+        && capability.actions.iter().all(has_none)
+    {
         return Some(Warning::ConnectionsHaveNoArguments);
     }
     None

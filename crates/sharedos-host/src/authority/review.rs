@@ -73,7 +73,7 @@ fn usual_approvals(Request { escalation, .. }: &Request) -> Vec<Approval> {
         Some(Amount::UNKNOWN) => {}
         Some(amount) => approvals.push(Approval::UpTo(amount, AN_HOUR)),
     }
-    if escalation.is_for_a_process_grant() {
+    if Approval::Always.fits(escalation) {
         approvals.push(Approval::Always);
     }
     approvals

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_files::Files;
 use sharedos_kernel::{Kernel, KernelBuilder, Question, objection_if_granted};
+use sharedos_net::requirement_without_connect;
 use sharedos_policy::{DenyCeiling, DenyRules};
 use sharedos_ports::{
     AccessContext, Action, AllowedDecision, AuthorizationDecision, AuthorizationRequest,
@@ -18,6 +19,7 @@ use sharedos_ports::{
 use sharedos_sandbox::shell;
 use sharedos_store::{FixedGrants, MemoryAudit};
 
+use crate::config::NAMESPACES_OF_THE_SANDBOX;
 use crate::host::Host;
 use crate::mailbox;
 use crate::warning::Warning;
@@ -36,7 +38,7 @@ fn holding(capabilities: &[Capability], context: &AccessContext) -> KernelBuilde
 }
 
 pub(crate) fn requirements(capability: &Capability) -> impl Iterator<Item = Requirement> {
-    let on_its_resource = |action| Requirement::new(capability.resource.clone(), action);
+    let on_its_resource = |action| requirement_without_connect(capability.resource.clone(), action);
     capability.actions.iter().cloned().map(on_its_resource)
 }
 
@@ -65,8 +67,8 @@ pub(crate) fn refusing_rule(
     sandbox_tool: &ToolName,
 ) -> Option<Label> {
     let ceiling = UnconditionalRules { sandbox_tool: Some(sandbox_tool.clone()) };
-    capability.actions.iter().find_map(|action| {
-        let request = AuthorizationRequest::new(&capability.resource, action, Phase::Discovery);
+    requirements(capability).find_map(|wanted| {
+        let request = AuthorizationRequest::of(&wanted, Phase::Discovery);
         objection_if_granted(&ceiling, Some(rules), &request, context).ok()??.rule
     })
 }
@@ -138,10 +140,8 @@ impl Host {
         let Ok(rules) = self.rules.current() else { return Ok(Vec::new()) };
         let context = self.context_with_all_namespaces(acting);
         // Only a confined program connects, and an actor's are started by `shell.run`.
-        let is_for_programs = matches!(
-            capability.resource.namespace.as_str(),
-            shell::NAMESPACE | sharedos_net::NAMESPACE
-        );
+        let is_for_programs =
+            NAMESPACES_OF_THE_SANDBOX.contains(&capability.resource.namespace.as_str());
         let sandbox_tool = is_for_programs.then(|| ToolName::literal(shell::TOOL));
         let mut builder = holding(std::slice::from_ref(capability), &context).policy(
             rules,
@@ -154,7 +154,7 @@ impl Host {
             "sharedos.messaging" => builder
                 .message_transport(self.store.clone())
                 .tools([mailbox::tool(self.store.clone())?]),
-            shell::NAMESPACE | sharedos_net::NAMESPACE => builder,
+            _ if is_for_programs => builder,
             _server => builder.tools(stand_in_for_server_tool(capability)),
         };
         let turn = builder.build().map_err(Error::failed)?.open_turn(context).await;

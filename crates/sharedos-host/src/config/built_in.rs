@@ -28,11 +28,17 @@ const KERNEL_TOOLS: [[&str; 3]; 2] =
 
 /// The same for the sandbox. To rules, a command comes through `shell.run` with all that it does,
 /// and a confined server through `shell.server`, which nobody can call.
-const SANDBOX_TOOLS: [[&str; 3]; 3] = [
+const SANDBOX_TOOLS: [[&str; 3]; 5] = [
     [shell::TOOL, shell::NAMESPACE, shell::RUN],
     [shell::TOOL, sharedos_net::NAMESPACE, sharedos_net::CONNECT],
+    [shell::TOOL, sharedos_net::NAMESPACE, sharedos_net::LISTEN],
+    [shell::TOOL, sharedos_net::SECRETS, sharedos_net::USE],
     [shell::SERVER_TOOL, sharedos_net::NAMESPACE, sharedos_net::CONNECT],
 ];
+
+/// Only a confined program acts on these, and no server can have one of their names.
+pub(crate) const NAMESPACES_OF_THE_SANDBOX: [&str; 4] =
+    [shell::NAMESPACE, sharedos_net::NAMESPACE, sharedos_net::SECRETS, "remotes"];
 
 pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
     let mut all = Vec::new();
@@ -40,7 +46,9 @@ pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         let (definition, handler) = tool.into_parts();
         all.extend(declared_by(&definition, handler.least_extent()));
     }
-    let listed = KERNEL_TOOLS.into_iter().chain(SANDBOX_TOOLS);
+    let requests =
+        sharedos_net::REQUESTS.map(|it| [sharedos_net::TOOL, sharedos_net::NAMESPACE, it]);
+    let listed = KERNEL_TOOLS.into_iter().chain(SANDBOX_TOOLS).chain(requests);
     all.extend(listed.map(|[tool, namespace, action]| Declared {
         tool: tool.to_owned(),
         namespace: namespace.to_owned(),

@@ -43,6 +43,7 @@ pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings, used: &BTreeSet
         notify,
         servers,
         clients: _,
+        secrets,
         sandbox,
         undo,
     } = old;
@@ -55,6 +56,7 @@ pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings, used: &BTreeSet
         && undo.keeps_all_of(&new.undo)
         && (notify.is_none() || *notify == new.notify)
         && keeps_bindings
+        && secrets.iter().all(|(name, secret)| new.secrets.get(name) == Some(secret))
         && used.iter().all(|table| table.is_kept(old, new))
         && keeps_sandbox(sandbox, &new.sandbox)
 }

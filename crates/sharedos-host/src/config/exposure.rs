@@ -2,9 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use sharedos_admin::{Error, Result};
 
+use super::command_line::CommandLine;
+use super::secrets::Source;
 use super::settings::{ServerSettings, Settings};
 use crate::warning::Warning;
 
@@ -13,7 +16,21 @@ impl Settings {
     pub(crate) fn exposures(&self) -> Vec<Warning> {
         let unconfined = self.unconfined_servers().map(|name| Warning::Unconfined(name.to_owned()));
         let direct = self.sandbox.direct.iter().cloned().map(Warning::DirectFolder);
-        unconfined.chain(direct).collect()
+        let of_clients = self.clients.values().flat_map(|client| client.pass_env.iter().flatten());
+        let of_servers = self
+            .servers
+            .values()
+            .filter(|it| it.sandbox != Some(false))
+            .flat_map(|it| &it.pass_env);
+        let passed: Vec<_> =
+            self.sandbox.pass_env.iter().chain(of_clients).chain(of_servers).collect();
+        let still_passed = self.secrets.values().filter_map(|secret| match &secret.source {
+            Source::Variable(name) if passed.contains(&name) => {
+                Some(Warning::SecretIsPassed(name.clone()))
+            }
+            _ => None,
+        });
+        unconfined.chain(direct).chain(still_passed).collect()
     }
 
     /// Each server that takes code from a file or folder under the root, with its path.
@@ -23,23 +40,47 @@ impl Settings {
         })
     }
 
-    /// Whether a server, or the program to notify, takes code from under `area`.
+    /// Whether a server, or a program that is run for the owner, takes code from under `area`.
     pub(crate) fn starts_code_under(&self, area: &Path) -> bool {
         self.servers.values().any(|server| self.code_under(area, server).is_some())
-            || self.notify.iter().any(|line| line.file_under(area, &search_path()).is_some())
+            || self
+                .owners_programs()
+                .any(|(_, line)| line.file_under(area, &search_path()).is_some())
     }
 
-    /// Fails if an agent could rewrite the program to notify, as `search_path` finds it.
-    pub(crate) fn check_notify(&self, search_path: &OsString) -> Result {
-        let (Some(line), Some(root)) = (&self.notify, &self.root) else { return Ok(()) };
-        match line.file_under(root, search_path) {
-            Some(file) => Err(Error::invalid(format!(
-                "`notify` runs unconfined, and an agent could change {}; \
-                 move that out of the file root",
-                file.display()
-            ))),
-            None => Ok(()),
+    /// The program to notify and those that give secrets, each after its key.
+    fn owners_programs(&self) -> impl Iterator<Item = (&'static str, &CommandLine)> {
+        let sources = self.secrets.values().filter_map(|secret| match &secret.source {
+            Source::Command(line) => Some(("a secret's `command`", line)),
+            Source::Variable(_) => None,
+        });
+        self.notify.iter().map(|line| ("`notify`", line)).chain(sources)
+    }
+
+    /// Fails if an agent could rewrite one of those, as `search_path` finds it.
+    pub(crate) fn check_owners_programs(&self, search_path: &OsString) -> Result {
+        for (key, line) in self.owners_programs() {
+            if let Some(file) =
+                self.root.as_ref().and_then(|root| line.file_under(root, search_path))
+            {
+                return Err(Error::invalid(format!(
+                    "{key} runs unconfined, and an agent could change {}; \
+                     move that out of the file root",
+                    file.display()
+                )));
+            }
         }
+        Ok(())
+    }
+
+    /// A command for one of those, with the owner's variables.
+    pub(crate) fn owners_command(&self, line: &CommandLine) -> Result<Command> {
+        let programs = self.programs();
+        self.check_owners_programs(&programs.search_path())?;
+        let mut words = line.words().into_iter();
+        let mut command = programs.command_with_variables(words.next().unwrap_or_default())?;
+        command.args(words);
+        Ok(command)
     }
 
     /// Why an unconfined server is not started, if its bare name leads only to an agent's folders.

@@ -13,15 +13,16 @@ use sharedos_mcp::Gateway;
 use sharedos_policy::{DenyRule, DenyRules, LabelRule, Words};
 use sharedos_ports::limits::MAX_WAIT_SECONDS;
 use sharedos_ports::{Address, NamespaceId};
-use sharedos_sandbox::shell;
 use toml::Spanned;
 
+use super::built_in::NAMESPACES_OF_THE_SANDBOX;
 use super::clients::ClientSettings;
 use super::command_line::CommandLine;
 use super::journal::{UndoSettings, UndoTable};
 use super::personal::Personal;
 use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
+use super::secrets::SecretTable;
 use super::settings::{ServerSettings, Settings, Storage};
 use super::standing::{GrantTable, StandingGrant, standing_grants};
 use crate::config::paths::with_home;
@@ -43,6 +44,8 @@ struct Written {
     servers: BTreeMap<Spanned<String>, ServerSettings>,
     #[serde(default)]
     clients: BTreeMap<Spanned<String>, ClientSettings>,
+    #[serde(default)]
+    secrets: BTreeMap<Spanned<String>, SecretTable>,
     #[serde(default)]
     deny: Vec<Spanned<DenyRule>>,
     #[serde(default)]
@@ -173,6 +176,7 @@ impl Config {
             notify: notify.transpose()?,
             servers: BTreeMap::new(),
             clients: BTreeMap::new(),
+            secrets: BTreeMap::new(),
             sandbox: SandboxSettings::default(),
             undo: UndoSettings::default(),
             state: environment.state.clone(),
@@ -204,6 +208,12 @@ impl Config {
         for (name, client) in written.clients {
             client.check(name.get_ref()).map_err(|problem| mistake_in(&name, &problem))?;
             settings.clients.insert(name.into_inner(), client);
+        }
+        for (name, table) in written.secrets {
+            let secret = check_name("secret", name.get_ref())
+                .and_then(|()| table.resolve(folder, &settings.secrets));
+            let secret = secret.map_err(|problem| mistake_in(&name, &problem))?;
+            settings.secrets.insert(name.into_inner(), secret);
         }
         let Written { deny, label, .. } = written;
         let personal = match settled.personal {
@@ -300,13 +310,23 @@ fn storage(folder: &Path, store: &str) -> Result<Storage> {
     }
 }
 
+fn check_name(what: &str, name: &str) -> Result {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    if name.len() > 64 || !name.starts_with(char::is_alphanumeric) || !name.bytes().all(is_plain) {
+        return Err(Error::invalid(format!(
+            "name the {what} {name:?} with up to 64 letters, digits and dashes"
+        )));
+    }
+    Ok(())
+}
+
 fn check_server(
     settings: &Settings,
     name: &str,
     server: &ServerSettings,
     all_names: &[String],
 ) -> Result {
-    if matches!(name, shell::NAMESPACE | sharedos_net::NAMESPACE) {
+    if NAMESPACES_OF_THE_SANDBOX.contains(&name) {
         return Err(Error::invalid(format!(
             "the name {name:?} belongs to the sandbox; rename the server here and in the rules, \
              run `sharedos trust`, then revoke each grant on {name}:/ and issue it on the new name"

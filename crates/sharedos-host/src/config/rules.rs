@@ -120,7 +120,18 @@ impl WrittenRules<'_> {
         let (namespace, path) = pattern.split_once(":/").unwrap_or((sharedos_files::NAMESPACE, ""));
         let first_segment = path.split('/').next().filter(|it| *it != "." && is_literal(it));
         let first_segment = first_segment.map(str::to_lowercase);
-        self.settings.actions_at(&namespace.to_lowercase(), first_segment.as_deref())
+        let namespace = namespace.to_lowercase();
+        let actions = self.settings.actions_at(&namespace, first_segment.as_deref())?;
+        let mut segments = path.split('/').filter(|it| !matches!(*it, "" | "."));
+        if namespace == sharedos_net::NAMESPACE
+            && let (Some(host), Some(port)) = (segments.next(), segments.next())
+            && host != "**"
+            && is_literal(port)
+        {
+            sharedos_net::check_port(host, port)
+                .map_err(|error| Error::invalid(error.problem()))?;
+        }
+        Ok(actions)
     }
 
     /// An error that names the line of `entry` in `rule`.

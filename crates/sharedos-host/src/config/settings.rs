@@ -21,6 +21,7 @@ use super::command_line::CommandLine;
 use super::journal::UndoSettings;
 use super::personal::Values;
 use super::sandbox::SandboxSettings;
+use super::secrets::SecretSettings;
 use super::variables::{self, variables_from};
 use crate::config::state::StateFolder;
 
@@ -46,6 +47,7 @@ pub struct Settings {
     pub(crate) servers: BTreeMap<String, ServerSettings>,
     /// By the name of each one's program.
     pub(crate) clients: BTreeMap<String, ClientSettings>,
+    pub(crate) secrets: BTreeMap<String, SecretSettings>,
     pub(crate) sandbox: SandboxSettings,
     pub(crate) undo: UndoSettings,
     pub(crate) state: StateFolder,

@@ -73,6 +73,11 @@ impl StateFolder {
         Some(self.path()?.join("journals").join(project_folder_name(config_file)))
     }
 
+    /// Where each run notes the grant that publishes its ports.
+    pub(crate) fn published(&self, config_file: &Path) -> Result<PathBuf> {
+        Ok(self.required_path()?.join("published").join(project_folder_name(config_file)))
+    }
+
     /// Where the journals of all projects note branches, since two projects can share a repository.
     pub(crate) fn branches(&self) -> Option<PathBuf> {
         Some(self.path()?.join("branches"))

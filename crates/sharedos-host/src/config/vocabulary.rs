@@ -11,7 +11,7 @@ use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
 use sharedos_sandbox::shell;
 
 use super::binding::Binding;
-use super::built_in::{self, DECLARED};
+use super::built_in::{self, DECLARED, NAMESPACES_OF_THE_SANDBOX};
 use super::settings::{ServerSettings, Settings};
 use crate::warning::Warning;
 
@@ -49,7 +49,7 @@ impl Settings {
     pub(super) fn resource_namespaces(&self) -> impl Iterator<Item = &str> {
         let bound = self.templates().map(|(template, _)| template.namespace().as_str());
         let built_in =
-            ["sharedos.messaging", "sharedos", shell::NAMESPACE, sharedos_net::NAMESPACE];
+            ["sharedos.messaging", "sharedos"].into_iter().chain(NAMESPACES_OF_THE_SANDBOX);
         self.configured_namespaces().chain(built_in).chain(bound)
     }
 
@@ -87,10 +87,11 @@ impl Settings {
             _ => Ok(()),
         }
         .map_err(|error| Error::invalid(error.problem()))?;
-        if matches!(
-            namespace,
-            sharedos_files::NAMESPACE | shell::NAMESPACE | sharedos_net::NAMESPACE
-        ) {
+        if let (sharedos_net::SECRETS, Some(name)) = (namespace, first_segment) {
+            self.check_secret(name)?;
+        }
+        if namespace == sharedos_files::NAMESPACE || NAMESPACES_OF_THE_SANDBOX.contains(&namespace)
+        {
             let mut actions = built_in::actions(|declared| declared.namespace == namespace);
             // No tool declares it, which keeps it out of `@write`.
             actions.extend((namespace == sharedos_files::NAMESPACE).then_some("discard"));
@@ -107,6 +108,19 @@ impl Settings {
             branches.retain(|(segment, _)| *segment == first);
         }
         Ok(branches.into_iter().flat_map(|(_, actions)| actions).collect())
+    }
+
+    fn check_secret(&self, name: &str) -> Result {
+        if self.secrets.is_empty() {
+            return Err(Error::invalid(
+                "there is no secret yet; add it with `sharedos secret add`",
+            ));
+        }
+        // A rule's pattern comes in lower case.
+        if self.secrets.keys().any(|known| known.to_lowercase() == name) {
+            return Ok(());
+        }
+        one_of("secret", name, self.secrets.keys())
     }
 
     /// Whether some call that needs `namespace` states an amount. Only a binding makes one do so.
@@ -162,6 +176,9 @@ impl Settings {
                 .map_err(|problem| Error::invalid(format!("on {resource} {problem}")))?;
         }
 
+        if resource.namespace == sharedos_net::NAMESPACE {
+            actions.iter().try_for_each(|action| check_action_on_a_host(action, &resource.path))?;
+        }
         let looking_below = built_in::actions(|declared| declared.looks_below);
         let all_look_below = actions.iter().all(|action| looking_below.contains(&action.as_str()));
         if resource.namespace == sharedos_files::NAMESPACE
@@ -220,4 +237,18 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+fn check_action_on_a_host(action: &Action, path: &ResourcePath) -> Result {
+    let problem = match (action.as_str(), &**path) {
+        (sharedos_net::CONNECT, [_, _, _, ..]) => {
+            "`connect` is for a whole port; on a path, grant get, post, put, patch, delete or websocket"
+        }
+        (sharedos_net::LISTEN, [host, _]) if *host == "localhost" => return Ok(()),
+        (sharedos_net::LISTEN, _) => {
+            "`listen` is for one port of the loopback, such as net:/localhost/3000"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(problem))
 }

@@ -9,10 +9,12 @@ use sharedos_ports::{
     AccessContext, AuthorizationDecision, Capability, CapabilityGrant, ReasonCode, Requirement,
     Scope, ToolName,
 };
+use sharedos_sandbox::shell;
 
 use crate::authority::what_if::{server_tool_name, would_meet_any};
 use crate::host::Host;
 use crate::running::calls::is_tool_of;
+use crate::running::sandbox::server_actor;
 use crate::warning::Warning;
 
 const MAX_ENDED_GRANTS_NAMED: usize = 3;
@@ -56,7 +58,7 @@ pub struct Checked {
 impl Host {
     /// Decides what an actor would be told. Nothing is done, charged or recorded as an attempt.
     pub async fn check(&self, acting: &Acting, check: Check) -> Result<Checked> {
-        let question = self.question(check.clone())?;
+        let question = self.question(acting, check.clone())?;
         let is_concerned = |server: &str| {
             check.requirement.as_ref().is_some_and(|asked| asked.resource.namespace == server)
                 || check.tool.as_ref().is_some_and(|tool| is_tool_of(server, tool))
@@ -146,9 +148,16 @@ impl Host {
         refusals
     }
 
-    fn question(&self, Check { requirement, tool, arguments }: Check) -> Result<Question> {
+    fn question(
+        &self,
+        acting: &Acting,
+        Check { requirement, tool, arguments }: Check,
+    ) -> Result<Question> {
         let tool = tool.or_else(|| self.called_server_tool(requirement.as_ref()?));
         let question = match (requirement, tool) {
+            (Some(requirement), tool) if is_of_a_process(&requirement, tool.as_ref()) => {
+                self.question_of_a_process(acting, requirement, tool)
+            }
             (Some(requirement), Some(tool)) => Question::from(requirement).through(tool),
             (Some(requirement), None) => Question::from(requirement).through_usual_tool(),
             (None, Some(tool)) => Question::call(tool, json!({})),
@@ -158,6 +167,28 @@ impl Host {
             Some(arguments) => question.with_arguments(arguments),
             None => question,
         })
+    }
+
+    /// The question as the proxy would put it for a request that carries no secret.
+    fn question_of_a_process(
+        &self,
+        acting: &Acting,
+        asked: Requirement,
+        tool: Option<ToolName>,
+    ) -> Question {
+        let is_a_server = self
+            .settings()
+            .servers
+            .keys()
+            .any(|name| server_actor(name).is_ok_and(|it| it == acting.actor));
+        let usual = ToolName::literal(if is_a_server { shell::SERVER_TOOL } else { shell::TOOL });
+        let started_by = tool.filter(|tool| *tool != sharedos_net::TOOL).unwrap_or(usual);
+        let is_a_call = asked.action != sharedos_net::GET
+            && sharedos_net::REQUESTS.contains(&asked.action.as_str());
+        let wanted =
+            sharedos_net::requirement(asked.resource, asked.action).with_extent(asked.extent);
+        Question::from(wanted)
+            .in_process(started_by, is_a_call.then_some(ToolName::literal(sharedos_net::TOOL)))
     }
 
     /// Naming it makes the kernel say so when the server lacks or withholds it.
@@ -188,4 +219,11 @@ impl Host {
         }
         Ok(found)
     }
+}
+
+/// Whether only a confined program can ask for this, and no other `tool` is named.
+fn is_of_a_process(asked: &Requirement, tool: Option<&ToolName>) -> bool {
+    let tools = [shell::TOOL, shell::SERVER_TOOL, sharedos_net::TOOL];
+    [sharedos_net::NAMESPACE, sharedos_net::SECRETS].contains(&asked.resource.namespace.as_str())
+        && tool.is_none_or(|tool| tools.contains(&tool.as_str()))
 }

@@ -75,8 +75,7 @@ impl Host {
 
         let Some(line) = &settings.notify else { return Ok(()) };
         self.require_trust()?;
-        let programs = settings.programs();
-        settings.check_notify(&programs.search_path())?;
+        let mut command = Command::from(settings.owners_command(line)?);
         let permit = RUNNING.try_acquire().map_err(|_| Error::failed("32 are still running"))?;
 
         // A file, since a pipe would make us wait for the program to read it.
@@ -86,10 +85,7 @@ impl Host {
         input.write_all(&json)?;
         input.rewind()?;
 
-        let mut words = line.words().into_iter();
-        let program = words.next().unwrap_or_default();
-        let mut command = Command::from(programs.command_with_variables(program)?);
-        command.args(words).env("SHAREDOS_CONFIG", &settings.file);
+        command.env("SHAREDOS_CONFIG", &settings.file);
         // A `sharedos` that it starts must find the same store, even one under the root.
         for name in ["SHAREDOS_STORE", "XDG_STATE_HOME"] {
             command.envs(std::env::var_os(name).map(|value| (name, value)));

@@ -58,9 +58,35 @@ impl Host {
         words: Vec<OsString>,
         folder: Option<&Path>,
     ) -> Result<Outcome<ProgramEnd>> {
+        self.run_publishing(acting, words, folder, &[]).await
+    }
+
+    /// As [`run_program`](Self::run_program), with a grant of `listen` on each of `ports` that lasts
+    /// for this run.
+    pub async fn run_publishing(
+        &self,
+        acting: &Acting,
+        words: Vec<OsString>,
+        folder: Option<&Path>,
+        ports: &[u16],
+    ) -> Result<Outcome<ProgramEnd>> {
         let mut program = Program::new(words);
         program.cwd = folder.and_then(|folder| self.settings().under_root(folder));
+        self.withdraw_published().await;
+        let published = self.publish(acting, &program, ports).await?;
+        let outcome = self.run_on_terminal(acting, program).await;
+        if let Some(published) = published {
+            drop(published);
+            self.withdraw_published().await;
+        }
+        outcome
+    }
 
+    async fn run_on_terminal(
+        &self,
+        acting: &Acting,
+        mut program: Program,
+    ) -> Result<Outcome<ProgramEnd>> {
         // The sandbox brings the one tool that is called. Building others would only delay the start.
         let builder = self.kernel_builder().escalation_sink(self.request_sink());
         let kernel = builder.build().map_err(Error::failed)?;

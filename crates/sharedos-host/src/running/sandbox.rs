@@ -87,6 +87,8 @@ impl Host {
         options.direct = settings.sandbox.direct.clone();
         options.max_processes = settings.sandbox.max_processes.unwrap_or(options.max_processes);
         options.max_tmp_mib = settings.sandbox.max_tmp_mib.unwrap_or(options.max_tmp_mib);
+        options.secrets = self.secrets.to_vec();
+        options.approval_wait = settings.approval_wait;
         options.never_visible = settings.state_files();
         options.read_only = settings.config_files();
         let rules = Arc::clone(&self.rules);

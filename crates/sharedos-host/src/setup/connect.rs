@@ -1,14 +1,14 @@
 //! Connecting an agent client: a plan of all that it takes, which is shown before it is applied.
 
 mod dotfiles;
-mod editor;
 mod git;
 mod import;
+mod keys;
 mod label;
 mod launch;
 mod notice;
 mod personal;
-mod real_settings;
+pub(super) mod real_settings;
 mod registries;
 mod restrictions;
 
@@ -16,18 +16,17 @@ mod servers;
 
 use std::path::{Path, PathBuf};
 
-use sharedos_admin::{Error, ErrorKind, Result};
+use sharedos_admin::{Error, Result};
 use sharedos_clients::{Client, ClientHome, Dotfiles, Restriction};
 use sharedos_ports::Address;
 
-use self::editor::ConfigEditor;
 pub(crate) use self::launch::set_up_call;
 use self::personal::PersonalEditor;
-use crate::config::{Config, Settings, Settled, TEMPLATE, without_values};
-use crate::project::personal::write_private;
+use super::editor::{self, ConfigEditor};
+use crate::config::{Settings, TEMPLATE};
 use crate::project::{PersonalChange, Project};
 use crate::setup::git_history::GitFinding;
-use crate::setup::trust::{Change, without_password};
+use crate::setup::trust::without_password;
 use crate::warning::Warning;
 
 /// Which client to connect, and how.
@@ -87,6 +86,8 @@ pub enum Question {
     },
     /// Whether commands may use git in spite of these findings.
     Git(Vec<GitFinding>),
+    /// Whether the client is to use its login, and do without the key in this variable.
+    Login(String),
     /// Whether to label what these servers return as `untrusted`, and after that to ask about each
     /// call of a tool of theirs that does not claim to be read-only.
     Label(Vec<String>),
@@ -214,12 +215,10 @@ impl Project {
                 if gateway_only { &[] } else { std::slice::from_ref(&client) },
                 "",
             )?;
-            // The client's usual ones were added at first, so the owner has removed any that is missing.
-            let mut keys = Vec::from_iter(&dotfiles.key_variables);
-            keys.retain(|name| !client.key_variables().contains(&name.as_str()));
-            editor::extend_list(editor.subtable("clients", client.program())?, "pass_env", &keys);
-            let hosts = dotfiles::hosts(settings, client, &dotfiles);
-            personal.imported.grant(&actor, &["connect"], &hosts)?;
+            if !gateway_only {
+                keys::add(&mut editor, settings, client, &actor, &dotfiles, &mut ask).await?;
+            }
+            dotfiles::grant_hosts(&mut personal.imported, settings, client, &actor, &dotfiles)?;
         }
 
         let planned = self.parse_layers(editor.text(), Some(personal.text()?))?;
@@ -253,73 +252,6 @@ impl Project {
             new_personal: planned.personal.text,
             newly_labelled,
         })
-    }
-
-    /// A named file outside its own root can be used without trust. That will not do here.
-    fn trusted_config(&self) -> Result<Config> {
-        let config = self.current_config()?;
-        if !self.has_been_trusted() {
-            return Err(self.untrusted("is not trusted yet"));
-        }
-        Ok(config)
-    }
-
-    fn parse_text(&self, text: String) -> Result<Config> {
-        self.parse_layers(text, None)
-    }
-
-    /// Without a `personal` layer, it takes the one that is there.
-    fn parse_layers(&self, text: String, personal: Option<String>) -> Result<Config> {
-        let settled = Settled { personal, ..self.settled().unwrap_or_default() };
-        Config::parse(self.file(), text, &self.environment, settled)
-    }
-
-    /// Puts the `new` configuration and personal layer in the place of the trusted ones, and trusts
-    /// them. Nothing else is accepted.
-    async fn replace_config(&self, old: [&str; 2], new: [&str; 2]) -> Result<Vec<Warning>> {
-        let ([old, old_personal], [new, new_personal]) = (old, new);
-        let changed_meanwhile = || {
-            let file = self.file().display();
-            Error::invalid(format!("{file} has changed meanwhile; run `sharedos connect` again"))
-        };
-        let config = self.trusted_config()?;
-        if config.text != old || config.personal.text != old_personal {
-            return Err(changed_meanwhile());
-        }
-        // A lost store has to stop this while the file is still as it was trusted.
-        let host = self.open().await?;
-        let mut of_ended_grants = Vec::new();
-        let checked = host.standing_changes(&config, &mut of_ended_grants).await;
-        host.close().await;
-        if old == new && old_personal == new_personal {
-            return checked.map(|_| of_ended_grants);
-        }
-        if old_personal != new_personal {
-            write_private(&config.personal.file, new_personal)?;
-        }
-        if old != new {
-            real_settings::replace(self.file(), new)?;
-        }
-
-        let mut with_changed_tools = None;
-        let review = async |change| match change {
-            Change::Config(change) if change.after == without_password(new) => Ok(()),
-            Change::Personal(change) if change.after == without_values(new_personal) => Ok(()),
-            Change::Config(_) | Change::Personal(_) => Err(changed_meanwhile()),
-            // The plan warns of those that it adds, and the others were trusted before.
-            Change::ServerUnderRoot { .. } => Ok(()),
-            Change::Store(loss) => Err(self.lost_store(&loss)),
-            Change::Tools { server, .. } => {
-                with_changed_tools = Some(server);
-                Err(Error::new(ErrorKind::Untrusted, "a server's tools have changed"))
-            }
-        };
-        let trusted = self.trust(review).await;
-        match with_changed_tools {
-            // Tools are reviewed last, when the configuration counts already.
-            Some(server) => Ok(vec![Warning::ToolsAwaitTrust(server)]),
-            None => Ok(trusted?.warnings),
-        }
     }
 }
 
@@ -399,15 +331,10 @@ fn add_client(
         editor.grant(actor, &["run"], &["shell:/".to_owned()])?;
         editor.grant(actor, &["request"], &["sharedos:/escalation".to_owned()])?;
         let registries = registries::of_project(client_folder(settings));
-        editor.grant(actor, &["connect"], &over_https(&registries))?;
+        registries::grant(editor, actor, &registries)?;
     }
     // Outside the sandbox a client has its key and reaches its model by itself.
     if !gateway_only && connected.is_none_or(|client| client.pass_env.is_none()) {
-        editor::extend_list(
-            editor.subtable("clients", program)?,
-            "pass_env",
-            client.key_variables(),
-        );
         editor.grant(actor, &["connect"], &over_https(client.hosts()))?;
     }
     Ok(())
@@ -423,6 +350,9 @@ fn cautions(planned: &Settings, client: Client, moved: &[String]) -> Vec<Warning
             warnings.push(Warning::KeyPassedToAll(variable.clone()));
         }
     }
+    warnings.extend(
+        planned.exposures().into_iter().filter(|it| matches!(it, Warning::SecretIsPassed(_))),
+    );
     if launch::find_on_path(client.program()).is_none() {
         warnings.push(Warning::ClientNotInstalled(client));
     }

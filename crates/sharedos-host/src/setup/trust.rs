@@ -36,6 +36,14 @@ pub enum Change {
         /// Its program, what may be its script, or the folder in which it looks for packages.
         file: PathBuf,
     },
+    /// A configuration that was just accepted has a new or changed table that puts a credential of
+    /// the owner's to use.
+    Credential {
+        /// `secrets` or `remotes`.
+        section: &'static str,
+        /// The table's name in that section.
+        name: String,
+    },
     /// The trusted store has gone. Accepting goes on with an empty store, or the one now there.
     Store(StoreLoss),
     /// A server's tools differ from those that were trusted.
@@ -112,7 +120,11 @@ impl Project {
             warnings: Vec::new(),
         };
         if let Some(change) = self.config_change(&config)? {
+            let credentials = changed_credentials(&change.before, &change.after);
             review(Change::Config(change)).await?;
+            for change in credentials {
+                review(change).await?;
+            }
             let under_root: Vec<_> = config.settings.servers_under_root().collect();
             for (server, file) in under_root {
                 review(Change::ServerUnderRoot { server, file }).await?;
@@ -231,6 +243,22 @@ impl Project {
         }
         Ok(())
     }
+}
+
+fn changed_credentials(before: &str, after: &str) -> Vec<Change> {
+    let [before, after] =
+        [before, after].map(|text| text.parse::<toml::Table>().unwrap_or_default());
+    let mut changes = Vec::new();
+    for section in ["secrets", "remotes"] {
+        for (name, table) in
+            after.get(section).and_then(toml::Value::as_table).into_iter().flatten()
+        {
+            if before.get(section).and_then(|tables| tables.get(name)) != Some(table) {
+                changes.push(Change::Credential { section, name: name.clone() });
+            }
+        }
+    }
+    changes
 }
 
 /// The wanted servers that are up. It fails if a rule names a tool that one of them does not have.

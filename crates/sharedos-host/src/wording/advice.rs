@@ -98,6 +98,10 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
             Obstacle::BareRepository => {
                 "since git would take its folder for a repository".to_owned()
             }
+            Obstacle::ForeignCredential => {
+                "since it sent a key or a login other than the placeholder of your secret"
+                    .to_owned()
+            }
             Obstacle::Other => "as `sharedos audit --denied` explains".to_owned(),
         };
         lines.push(format!("  {}, {why}", grants::capability(&capability)));
@@ -113,6 +117,13 @@ pub fn refusals(host: &Host, acting: &Acting, refused: &[Refusal]) -> String {
     }
     if !curable.is_empty() {
         lines.push(grant_commands(host.settings(), acting, &curable));
+    }
+    let mut servers =
+        curable.iter().filter(|it| it.actions.iter().any(|it| *it == sharedos_net::LISTEN));
+    if let Some(port) = servers.find_map(|server| server.resource.path.get(1)) {
+        lines.push(format!(
+            "To reach a server inside for one run, use `sharedos run --publish {port}`."
+        ));
     }
     lines.join("\n")
 }

@@ -48,6 +48,8 @@ pub enum Obstacle {
     Repository,
     /// With this name, git would take its folder for a repository, and obey the settings in it.
     BareRepository,
+    /// The request brought a credential of its own to the host of a secret.
+    ForeignCredential,
     /// None of these does now. It may have been granted since, or be a private address or a protected file.
     Other,
 }
@@ -103,6 +105,8 @@ impl Host {
                 obstacle = Obstacle::Repository;
             } else if reason.as_str() == sharedos_sandbox::PLANTS_REPOSITORY {
                 obstacle = Obstacle::BareRepository;
+            } else if reason.as_str() == sharedos_sandbox::FOREIGN_CREDENTIAL {
+                obstacle = Obstacle::ForeignCredential;
             } else if let (Obstacle::Other, Some(rule)) = (&obstacle, rule) {
                 obstacle = if asks { Obstacle::AskingRule(rule) } else { Obstacle::Rule(rule) };
             }

@@ -195,6 +195,9 @@ impl Confinement {
                     )
                 }
                 Obstacle::HardLink => " (it has a hard link elsewhere)".to_owned(),
+                Obstacle::ForeignCredential => {
+                    " (it sent a key other than its placeholder)".to_owned()
+                }
                 Obstacle::OutsideTheRoot
                 | Obstacle::Repository
                 | Obstacle::BareRepository

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use sharedos_admin::Result;
-use sharedos_clients::{Client, Dotfiles, User};
+use sharedos_clients::{Client, Dotfiles, Endpoint, User};
 use sharedos_files::journal::file_at;
 use sharedos_policy::{ResourceSet, RuleError};
+use sharedos_ports::Address;
 
+use super::editor::ConfigEditor;
 use super::{client_folder, real_home, registries};
 use crate::config::Settings;
 
@@ -52,7 +54,8 @@ pub(super) fn is_configured(settings: &Settings, clients: &[Client], variable: &
     let of_clients =
         clients.iter().filter_map(|it| settings.clients.get(it.program())?.pass_env.as_ref());
     let for_all = settings.sandbox.pass_env.iter().chain(settings.sandbox.env.keys());
-    of_clients.flatten().chain(for_all).any(|name| name == variable)
+    let secrets = settings.secrets.values().map(|secret| &secret.terms.variable);
+    of_clients.flatten().chain(for_all).chain(secrets).any(|name| name == variable)
 }
 
 /// The programs of the editors that come in.
@@ -61,17 +64,35 @@ pub(super) fn editors(settings: &Settings, dotfiles: &Dotfiles) -> Vec<PathBuf> 
     commands.filter_map(|command| editor(settings, command)).collect()
 }
 
-/// The model's provider, and the user's registries of the kinds that the project needs.
-pub(super) fn hosts(settings: &Settings, client: Client, dotfiles: &Dotfiles) -> Vec<String> {
+/// Grants the model's provider, and the user's registries of the kinds that the project needs.
+pub(super) fn grant_hosts(
+    editor: &mut ConfigEditor,
+    settings: &Settings,
+    client: Client,
+    actor: &Address,
+    dotfiles: &Dotfiles,
+) -> Result {
     let needed = registries::of_project(client_folder(settings));
-    let mirrors = dotfiles.mirrors.iter().filter(|(public, _)| needed.contains(public));
-    let mut endpoints: Vec<_> = mirrors.map(|(_, it)| it).chain(&dotfiles.providers).collect();
     // The shared configuration has a say on these, which the owner may have narrowed.
-    let is_public = |host: &str| needed.contains(&host) || client.hosts().contains(&host);
-    endpoints.retain(|it| it.port != 443 || !is_public(&it.host));
-    endpoints.sort();
-    endpoints.dedup();
-    endpoints.iter().map(|it| format!("net:/{}/{}", it.host, it.port)).collect()
+    let is_public = |it: &Endpoint| {
+        it.port == 443
+            && (needed.contains(&it.host.as_str()) || client.hosts().contains(&it.host.as_str()))
+    };
+    let resource =
+        |it: &Endpoint| (!is_public(it)).then(|| format!("net:/{}/{}", it.host, it.port));
+    editor.grant(
+        actor,
+        &["connect"],
+        &Vec::from_iter(dotfiles.providers.iter().filter_map(resource)),
+    )?;
+    for (public, mirror) in dotfiles.mirrors.iter().filter(|(public, _)| needed.contains(public)) {
+        registries::grant_reading(
+            editor,
+            actor,
+            &Vec::from_iter(resource(mirror).map(|it| (*public, it))),
+        )?;
+    }
+    Ok(())
 }
 
 fn editor(settings: &Settings, command: &str) -> Option<PathBuf> {

@@ -93,9 +93,7 @@ impl Host {
         let dotfiles = dotfiles::gather(settings, clients, notice)?;
         for name in dotfiles.key_variables.iter().filter(|it| !is_configured(settings, clients, it))
         {
-            warn(&format!(
-                "your provider's {name} is not passed; add it to the client's `pass_env`"
-            ));
+            warn(&format!("your provider's {name} is not passed; run `sharedos connect` again"));
         }
         let home = Home::of(&settings.homes()?, context)?;
         let snapshot = dotfiles.snapshot(home.path()).map_err(Error::failed)?;
@@ -126,9 +124,22 @@ impl Host {
             gateway: vec!["sharedos".to_owned(), "mcp".to_owned()],
             moved_servers: switched_off,
             variables: Vec::new(),
-            key_answer: key_answer(client, connected.and_then(|it| it.pass_env.as_deref()))?,
+            key_answer: self.key_answer(client, connected.and_then(|it| it.pass_env.as_deref()))?,
         };
         client.write_sandbox_settings(&setup).map_err(Error::failed)
+    }
+
+    fn key_answer(&self, client: Client, passed: Option<&[String]>) -> Result<Option<KeyAnswer>> {
+        if client != Client::Claude {
+            return Ok(None);
+        }
+        let is_passed = passed.into_iter().flatten().any(|name| name == KeyAnswer::VARIABLE);
+        let secret = self.secrets.iter().find(|it| it.terms().variable == KeyAnswer::VARIABLE);
+        let key = match secret.filter(|_| !is_passed) {
+            Some(secret) => secret.placeholder().ok().flatten(),
+            None => std::env::var(KeyAnswer::VARIABLE).ok().filter(|_| is_passed),
+        };
+        key.map(|key| KeyAnswer::of_user(&real_home()?, &key).map_err(Error::invalid)).transpose()
     }
 }
 
@@ -186,16 +197,6 @@ fn is_client(program: &Program, client: Client) -> bool {
 
 fn warn(error: &impl Display) {
     tracing::warn!("{}", safe(error));
-}
-
-fn key_answer(client: Client, passed: Option<&[String]>) -> Result<Option<KeyAnswer>> {
-    let is_passed = passed.into_iter().flatten().any(|name| name == KeyAnswer::VARIABLE);
-    match std::env::var(KeyAnswer::VARIABLE) {
-        Ok(key) if client == Client::Claude && is_passed => {
-            KeyAnswer::of_user(&real_home()?, &key).map(Some).map_err(Error::invalid)
-        }
-        _ => Ok(None),
-    }
 }
 
 /// The client's program and Node's, each with its package. They are looked up at each start, so that

@@ -69,7 +69,7 @@ fn keep_copy(file: &Path, copies: &Path) -> Result {
 }
 
 /// Replaces a file, or the one that it links to, in one step. It keeps its permissions.
-pub(super) fn replace(file: &Path, text: &str) -> Result {
+pub(in crate::setup) fn replace(file: &Path, text: &str) -> Result {
     let target = file.canonicalize().unwrap_or_else(|_| file.to_owned());
     let write = || -> io::Result<()> {
         let folder = target.parent().unwrap_or(&target);

@@ -4,6 +4,19 @@
 
 use std::path::Path;
 
+use sharedos_admin::Result;
+use sharedos_ports::Address;
+
+use super::editor::ConfigEditor;
+use super::over_https;
+
+/// Packages can be published on these, so they are only read.
+const TAKE_UPLOADS: [&str; 4] =
+    ["registry.npmjs.org", "registry.yarnpkg.com", "pypi.org", "rubygems.org"];
+const SERVE_AUDITS: [&str; 2] = ["registry.npmjs.org", "registry.yarnpkg.com"];
+/// Where npm posts the versions that it has installed, to learn of their flaws.
+const AUDIT_PATH: &str = "/-/npm/v1/security";
+
 struct Registry {
     /// Files that show that a project uses it.
     manifests: &'static [&'static str],
@@ -66,4 +79,32 @@ pub(super) fn of_program(name: &str) -> Vec<&'static str> {
 fn hosts_where(is_needed: impl Fn(&Registry) -> bool) -> Vec<&'static str> {
     let needed = REGISTRIES.iter().filter(|registry| is_needed(registry));
     needed.flat_map(|registry| registry.hosts).copied().collect()
+}
+
+/// Lets `actor` install from the public registries at `hosts`, and publish nothing.
+pub(super) fn grant(editor: &mut ConfigEditor, actor: &Address, hosts: &[&str]) -> Result {
+    let (taking_uploads, others): (Vec<_>, Vec<_>) =
+        hosts.iter().partition(|host| TAKE_UPLOADS.contains(host));
+    editor.grant(actor, &["connect"], &over_https(&others))?;
+    grant_reading(
+        editor,
+        actor,
+        &Vec::from_iter(taking_uploads.iter().copied().zip(over_https(&taking_uploads))),
+    )
+}
+
+/// Grants reading on each resource, which comes after the public registry of its kind.
+pub(super) fn grant_reading(
+    editor: &mut ConfigEditor,
+    actor: &Address,
+    registries: &[(&str, String)],
+) -> Result {
+    let resources: Vec<_> = registries.iter().map(|(_, resource)| resource.clone()).collect();
+    editor.grant(actor, &["get"], &resources)?;
+    let audited = registries.iter().filter(|(kind, _)| SERVE_AUDITS.contains(kind));
+    editor.grant(
+        actor,
+        &["post"],
+        &Vec::from_iter(audited.map(|(_, resource)| format!("{resource}{AUDIT_PATH}"))),
+    )
 }

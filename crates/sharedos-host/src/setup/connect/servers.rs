@@ -4,19 +4,17 @@ use sharedos_admin::text::{list, shell_word};
 use sharedos_admin::{Error, Result};
 use sharedos_clients::{Client, FoundServer};
 use sharedos_ports::Address;
-use sharedos_sandbox::shell;
 
 use super::editor::{ConfigEditor, extend_list};
 use super::import::{Imported, Importer};
 use super::personal::PersonalEditor;
-use super::{LeftAlone, Question, client_folder, over_https, real_home};
+use super::{LeftAlone, Question, client_folder, real_home, registries};
 use crate::config::paths::with_home;
-use crate::config::{ServerSettings, Settings};
+use crate::config::{NAMESPACES_OF_THE_SANDBOX, ServerSettings, Settings};
 use crate::running::sandbox::server_actor;
 use crate::warning::Warning;
 
-const RESERVED_NAMES: [&str; 5] =
-    [sharedos_files::NAMESPACE, "messages", "sharedos", shell::NAMESPACE, sharedos_net::NAMESPACE];
+const RESERVED_NAMES: [&str; 3] = [sharedos_files::NAMESPACE, "messages", "sharedos"];
 const MAX_NAME_LENGTH: usize = 32;
 /// They reach a daemon of the machine's, through which a server could do anything.
 const CONTAINER_RUNNERS: [&str; 2] = ["docker", "podman"];
@@ -189,7 +187,7 @@ impl Mover<'_> {
             imported.write(editor.subtable("servers", name)?);
             let service = server_actor(name)?;
             if !imported.is_unconfined {
-                editor.grant(&service, &["connect"], &over_https(&imported.registries))?;
+                registries::grant(editor, &service, &imported.registries)?;
                 if imported.reads_project && self.settings.root.is_some() {
                     editor.grant(&service, &["@read"], &["files:/".to_owned()])?;
                 }
@@ -211,7 +209,7 @@ pub(super) fn plain_name(name: &str) -> String {
     let name = name.to_ascii_lowercase();
     let words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut plain = list(words.filter(|word| !word.is_empty()), "-");
-    if RESERVED_NAMES.contains(&plain.as_str()) {
+    if RESERVED_NAMES.iter().chain(&NAMESPACES_OF_THE_SANDBOX).any(|name| *name == plain) {
         plain.push_str("-server");
     }
     plain.truncate(MAX_NAME_LENGTH);
