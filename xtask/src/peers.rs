@@ -1,5 +1,5 @@
 //! Other people's software that the tests run: PostgreSQL, bubblewrap, Chromium, git's filters,
-//! and pinned packages in `target/peers`.
+//! tinyproxy, gh, and pinned packages in `target/peers`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -65,6 +65,13 @@ pub(crate) fn install_bubblewrap() {
 pub(crate) fn install_git_filters() {
     if cfg!(target_os = "linux") && ["git-lfs", "git-crypt"].into_iter().any(is_missing) {
         try_to_install_from_debian("git-lfs git-crypt");
+    }
+}
+
+/// Installs Debian's tinyproxy and GitHub's command, if one is missing and that can be done.
+pub(crate) fn install_network_peers() {
+    if cfg!(target_os = "linux") && ["tinyproxy", "gh"].into_iter().any(is_missing) {
+        try_to_install_from_debian("tinyproxy-bin gh");
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod changes;
 mod connect;
+mod secret;
 mod trail;
 
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ use sharedos_ports::{
 
 pub(crate) use self::changes::{Diff, Selectors, Undo};
 pub(crate) use self::connect::Connect;
+pub(crate) use self::secret::{AddSecret, SecretCommand};
 pub(crate) use self::trail::{Audit, Filter, Log};
 use crate::parse::{name, schema};
 
@@ -57,7 +59,16 @@ pub(crate) enum Command {
         /// Accept without asking
         #[arg(long, short)]
         yes: bool,
+        /// Also accept this new or changed secret or remote, which --yes does not; may be repeated
+        #[arg(long, value_name = "NAME")]
+        allow: Vec<String>,
     },
+    /// Add or list the keys that agents can use, and never see
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  sharedos secret add github\n  sharedos secret add npm --host registry.npmjs.org --from-env NPM_TOKEN"
+    )]
+    Secret(SecretCommand),
     #[command(flatten)]
     Manage(Manage),
     /// List the tools that an actor may use
@@ -230,7 +241,7 @@ pub(crate) struct Grant {
     /// End at this time, such as 2027-01-31T17:00:00Z
     #[arg(long, value_name = "TIME", conflicts_with = "length", value_parser = name::<Timestamp>)]
     pub(crate) until: Option<Timestamp>,
-    /// Allow only this many calls. A confined program counts as one, however much it does
+    /// Allow only this many calls. All the accesses of a confined program count as one
     #[arg(long, value_name = "N")]
     pub(crate) uses: Option<NonZeroU64>,
     /// Allow calls whose amounts add up to no more than this, such as 500 or 12.50
@@ -291,6 +302,9 @@ pub(crate) struct Call {
 pub(crate) struct Run {
     #[command(flatten)]
     pub(crate) acting: Acting,
+    /// Let this machine reach a server in the sandbox on this port; may be repeated
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) publish: Vec<u16>,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub(crate) words: Vec<OsString>,

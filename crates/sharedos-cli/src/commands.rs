@@ -16,6 +16,7 @@ mod mcp;
 mod namespaces;
 mod requests;
 mod run;
+mod secrets;
 mod serve;
 mod sessions;
 mod stats;
@@ -40,7 +41,8 @@ pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
     match command {
         Command::Connect(asked) => connect::run(&project, asked, json).await,
         Command::Init => init::run(&project, json).await,
-        Command::Trust { yes } => trust::run(&project, yes, json).await,
+        Command::Trust { yes, allow } => trust::run(&project, yes, &allow, json).await,
+        Command::Secret(command) => secrets::run(&project, command, json).await,
         Command::Check(Check { grants: Some(file), .. }) => batch::run(&file).await,
         Command::Check(check) => check::run(&project, check, json).await,
         Command::Tools(acting) => {

@@ -53,7 +53,7 @@ pub(crate) fn acting(project: &Project, asked: args::Acting) -> Result<Acting> {
     Ok(acting)
 }
 
-fn for_the_operator(error: Error) -> Failure {
+pub(crate) fn for_the_operator(error: Error) -> Failure {
     match error.kind() {
         ErrorKind::Untrusted => usage(error),
         _ => error.into(),

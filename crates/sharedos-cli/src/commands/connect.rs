@@ -58,7 +58,7 @@ async fn make_plan(project: &Project, asked: &Connect, can_ask: bool) -> Result<
             if !can_ask {
                 return Err(usage(error));
             }
-            trust::review(project, false).await?;
+            trust::review(project, false, &[]).await?;
             Ok(project.plan_connection(&wanted, ask).await?)
         }
         planned => Ok(planned?),
@@ -94,6 +94,10 @@ fn wording(question: Question) -> String {
              {command}\nRun it unconfined?"
         ),
         Question::Git(_) => "Let commands use git all the same?".to_owned(),
+        Question::Login(variable) => format!(
+            "You have both a login and the key {variable}, and the client can use only one. A key \
+             stays outside the sandbox, and a login is made and kept inside.\nUse a login, and leave the key out?"
+        ),
         Question::Label(servers) => format!(
             "What a server returns can sway an agent. Once it has heard from {}, a rule can hold \
              each call of their tools for your approval, but for those that now claim to be \
@@ -183,15 +187,17 @@ fn show_restrictions(plan: &ConnectionPlan) {
     }
 }
 
-fn show_dotfiles(ConnectionPlan { dotfiles, .. }: &ConnectionPlan) {
+fn show_dotfiles(ConnectionPlan { dotfiles, actor, .. }: &ConnectionPlan) {
     if !dotfiles.brought.is_empty() {
         let brought = safe(dotfiles.brought.join(", "));
         note!("These come into the sandbox, read-only and as they are at each start: {brought}.");
     }
-    if !dotfiles.key_variables.is_empty() {
+    let passed = dotfiles.key_variables.iter().filter(|it| !dotfiles.model_keys.contains_key(*it));
+    if let passed @ [_, ..] = Vec::from_iter(passed).as_slice() {
         note!(
-            "Your provider takes its key from {}, which the client gets if its `pass_env` has it.",
-            list(&dotfiles.key_variables, ", ")
+            "Your provider takes its key from {}, which the client gets if its `pass_env` has it. \
+             That cannot be made a secret, since its URL is not HTTPS or its header is unknown.",
+            list(passed, ", ")
         );
     }
     if !dotfiles.left_out.is_empty() {
@@ -199,6 +205,13 @@ fn show_dotfiles(ConnectionPlan { dotfiles, .. }: &ConnectionPlan) {
     }
     for left in &dotfiles.left_out {
         note!("  {}: {}", safe(&left.what), safe(&left.reason));
+    }
+    if dotfiles.left_out.iter().any(|left| left.what.starts_with("the tokens and passwords")) {
+        note!(
+            "For a private registry, add its token as a secret, and name that variable in the project's settings:\n  \
+             sharedos secret add NAME --host HOST --from-env VARIABLE --as {}",
+            safe(actor)
+        );
     }
 }
 

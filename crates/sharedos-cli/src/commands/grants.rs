@@ -55,10 +55,14 @@ pub(super) fn announce(grant: &CapabilityGrant) -> Result {
     for capability in &grant.capabilities {
         say!("  {}", wording::capability(capability));
     }
-    let serves_programs = |capability: &Capability| {
-        matches!(capability.resource.namespace.as_str(), "files" | "net" | "shell")
+    let is_an_access = |capability: &Capability| match capability.resource.namespace.as_str() {
+        "net" => capability
+            .actions
+            .iter()
+            .any(|it| matches!(it.as_str(), "connect" | "get" | "listen" | "*")),
+        namespace => matches!(namespace, "files" | "shell"),
     };
-    if grant.constraints.max_uses.is_some() && grant.capabilities.iter().any(serves_programs) {
+    if grant.constraints.max_uses.is_some() && grant.capabilities.iter().any(is_an_access) {
         say!("A confined program spends one use on all that it does under this grant.");
     }
     Ok(())

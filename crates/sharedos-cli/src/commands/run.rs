@@ -23,7 +23,7 @@ pub(super) async fn run(project: &Project, asked: Run, json: bool) -> Result {
     let host = open::to_act_as(project, &acting).await?;
     let here = std::env::current_dir().ok();
     let start = Timestamp::now();
-    let running = host.run_program(&acting, asked.words, here.as_deref());
+    let running = host.run_publishing(&acting, asked.words, here.as_deref(), &asked.publish);
     let ending = match logging::held_during(running).await {
         Ok(outcome) => {
             let offer = outcome.output().and_then(pending_offer).filter(|_| !json).cloned();

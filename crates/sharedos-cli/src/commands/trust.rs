@@ -14,9 +14,19 @@ use super::grants::announce;
 use crate::failure::{Result, Status, usage};
 use crate::show;
 
-/// Shows each change, and asks about it unless `yes`.
-pub(super) async fn review(project: &Project, yes: bool) -> Result<Trusted> {
+/// Shows each change, and asks about it unless `yes`. That covers only the credentials that are `allowed`.
+pub(super) async fn review(project: &Project, yes: bool, allowed: &[String]) -> Result<Trusted> {
     let review = async |change| {
+        if let Change::Credential { section, name } = &change {
+            if allowed.contains(name) {
+                return Ok(());
+            } else if yes {
+                return Err(usage(format!(
+                    "[{section}.{name}] is new or changed, and puts a credential of yours to use; \
+                     read it above, and add `--allow {name}` to accept it"
+                )));
+            }
+        }
         let subject = show_change(project, change);
         if yes { Ok(()) } else { confirm(&subject).await }
     };
@@ -25,8 +35,8 @@ pub(super) async fn review(project: &Project, yes: bool) -> Result<Trusted> {
     Ok(trusted)
 }
 
-pub(super) async fn run(project: &Project, yes: bool, json: bool) -> Result {
-    let trusted = review(project, yes).await?;
+pub(super) async fn run(project: &Project, yes: bool, allowed: &[String], json: bool) -> Result {
+    let trusted = review(project, yes, allowed).await?;
     let store = trusted.store.to_string();
     if json {
         let issued: Vec<_> = trusted.standing.issued.iter().map(|grant| &grant.id).collect();
@@ -71,6 +81,9 @@ fn show_change(project: &Project, change: Change) -> String {
                 safe(file.display())
             );
             format!("{server} all the same")
+        }
+        Change::Credential { section, name } => {
+            format!("[{section}.{name}] with a credential of yours")
         }
         Change::Store(loss) => {
             show::warnings([&loss]);
@@ -128,7 +141,7 @@ fn in_order(mut definitions: serde_json::Value) -> String {
     format!("{definitions:#}")
 }
 
-fn show_difference(before: &str, after: &str) {
+pub(super) fn show_difference(before: &str, after: &str) {
     let before = safe_lines(before) + "\n";
     let after = safe_lines(after) + "\n";
     let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&before, &after);

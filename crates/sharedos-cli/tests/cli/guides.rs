@@ -100,6 +100,16 @@ fn drafts() {
     follow_with_requests(&Project::empty(), &page("docs/drafts.md"));
 }
 
+#[test]
+fn the_network_and_secrets() {
+    for page in ["docs/network.md", "docs/secrets.md"].map(page) {
+        let project = Project::new(&[]);
+        follow(&project, &page, str::to_owned);
+        project.put("sharedos.toml", project.text("sharedos.toml") + &blocks(&page, "toml").concat());
+        project.ok("trust --yes --allow tracker");
+    }
+}
+
 /// Follows a page that adds its TOML to a new project, and has a server called `work-server`.
 #[cfg(feature = "peers")]
 fn follow_with_work_server(name: &str) {

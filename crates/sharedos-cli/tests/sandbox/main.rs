@@ -35,6 +35,8 @@ mod labels;
 mod lifetime;
 mod log;
 mod missing_support;
+#[cfg(feature = "peers")]
+mod network;
 mod offers;
 #[cfg(feature = "peers")]
 mod ordinary_work;
