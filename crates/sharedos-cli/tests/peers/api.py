@@ -32,7 +32,7 @@ def github(query):
         made = {"id": "P_8", "url": "https://github.com/acme/site/pull/8"}
         return {"createPullRequest": {"pullRequest": made}}
     pulls = [{"number": 7, "title": "Mend the roof", "state": "OPEN", "headRefName": "roof"}]
-    if "headRefName: $" in query:
+    if "PullRequestForBranch" in query:
         return {"repository": {"pullRequests": {"nodes": []}}}
     if "pullRequests" in query:
         return {"repository": {"pullRequests": {"totalCount": 1, "nodes": pulls}}}
@@ -121,6 +121,8 @@ class Handler(BaseHTTPRequestHandler):
             file /= "index.html"
         if "stale" in key:
             self.send(b"bad credentials", 401)
+        elif self.path.endswith("/quote"):
+            self.send(str(self.headers).encode(), 503)
         elif self.path == "/graphql" and self.command == "POST":
             self.send(json.dumps({"data": github(seen["body"])}).encode())
         elif self.path == "/echo":

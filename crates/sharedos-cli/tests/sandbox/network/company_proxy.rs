@@ -42,6 +42,15 @@ impl Company {
 }
 
 #[test]
+fn a_page_of_errors_that_quotes_the_password_loses_it() {
+    let site = Site::new(&["connect net:/api.example.test"]);
+    let mut curl = site.confined("curl -sS http://api.example.test/quote");
+    let ran = Ran::of(curl.env("http_proxy", site.fill("http://ana:pass-word@127.0.0.1:PORT")));
+    ran.expect(0, "Basic ...");
+    assert!(site.seen()[0].to_string().contains("Basic YW5hOnBhc3Mtd29yZA=="));
+}
+
+#[test]
 fn tunnels_and_plain_requests_go_through_it_and_its_password_stays_outside() {
     let company = Company::new(&["connect net:/api.example.test", "connect HOST"]);
     company
@@ -49,6 +58,7 @@ fn tunnels_and_plain_requests_go_through_it_and_its_password_stays_outside() {
         .expect(0, "servedservedserved");
     assert!(!company.site.seen()[0].to_string().contains("proxy-authorization"));
     assert!(!company.run("env").out.contains("pass"));
+    company.run("curl -sS -X TRACE http://api.example.test").expect(0, "TRACE would show");
     company.run("curl -sS http://other.example.test").expect(0, "no_matching_grant");
 
     let plain = || company.site.confined("curl -sS http://api.example.test");

@@ -181,9 +181,12 @@ fn graphql_needs_get_for_queries_and_post_on_each_mutation() {
     site.sent(&shell, &post("mutation { addStar { id } }", "graphql"));
     let both = post("mutation { addStar { id } deleteRepository { id } }", "graphql");
     site.refused(&shell, &both, "post HOST/graphql/deleteRepository");
-    for unclear in
-        [post("{", "graphql"), post("{ a }", "graphql?query=x"), post("{ a }", "graphql/addStar")]
-    {
+    for unclear in [
+        post("{", "graphql"),
+        post("{ a }", "graphql?query=x"),
+        post("{ a }", "graphql/addStar"),
+        post("{ a }", "GraphQL"),
+    ] {
         site.refused(&shell, &unclear, "would need every mutation");
     }
     site.grant("post HOST/graphql");
@@ -193,7 +196,7 @@ fn graphql_needs_get_for_queries_and_post_on_each_mutation() {
 /// Opens a WebSocket, and then passes lines both ways.
 fn websocket(site: &Site) -> Dialogue {
     site.project.put(
-        "socket.py",
+        "client.py",
         site.fill(
             r#"
 import os, socket, ssl, sys, threading
@@ -215,12 +218,26 @@ for line in sys.stdin:
 "#,
         ),
     );
-    Dialogue::start(site.confined("python3 socket.py"))
+    Dialogue::start(site.confined("python3 client.py"))
 }
 
 fn ask(socket: &Dialogue, line: &str) -> String {
     socket.say(line);
     socket.hear()
+}
+
+#[test]
+fn a_label_closes_a_websocket_under_a_rule_on_the_tool() {
+    let rules = "[[label]]\nname = 'private'\nresources = ['files:/private']\n\
+                 [[deny]]\nname = 'after'\nafter = ['private']\ntools = ['net.request']";
+    let site = Site::new(&["connect HOST"]);
+    site.project.configure(rules).expect(0, "");
+    site.project.put("private", "");
+    let socket = websocket(&site);
+    assert_eq!(
+        [socket.hear(), ask(&socket, "ping"), ask(&socket, "read")],
+        ["101", "ping", "closed"]
+    );
 }
 
 #[test]

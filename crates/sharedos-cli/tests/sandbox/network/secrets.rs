@@ -6,7 +6,7 @@ use super::*;
 fn the_key_reaches_its_host_and_is_nowhere_else() {
     let site = Site::with_secret("", &["get,post HOST"]);
     let script = format!(
-        "curl -sS {WITH_KEY} URL/a?token=in-a-query; curl -sS {WITH_KEY} -d data URL/b; echo; echo $API_TOKEN
+        "curl -sS {WITH_KEY} URL/a?token=in-a''-query; curl -sS {WITH_KEY} -d data URL/b; echo; echo $API_TOKEN
          env; cat /proc/*/environ /proc/*/cmdline 2>&1 | tr -cd '[:print:]'; grep -rs TheReal''Key ~ /run/sharedos/net /tmp || true"
     );
     let ran = Ran::of(site.confined(&script).env("RUST_LOG", "trace"))

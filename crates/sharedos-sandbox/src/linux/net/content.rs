@@ -69,6 +69,16 @@ impl Content {
         }
     }
 
+    /// Whether it is known to fit in memory.
+    pub(super) fn is_short(&self) -> bool {
+        match self {
+            Self::Streaming(body) => {
+                body.size_hint().upper().is_some_and(|size| size <= MAX_BYTES_IN_MEMORY as u64)
+            }
+            Self::Held(held) => held.bytes().is_some(),
+        }
+    }
+
     /// Whether the program can still choose some of it.
     pub(super) fn is_open(&self) -> bool {
         matches!(self, Self::Streaming(body) if !body.is_end_stream())

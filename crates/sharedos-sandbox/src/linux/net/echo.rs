@@ -6,7 +6,19 @@ use memchr::memmem;
 
 /// Filters one stream. The default lets everything through.
 #[derive(Default, Clone)]
-pub(super) struct Echoes(Vec<Echo>);
+pub(super) struct Echoes {
+    all: Vec<Echo>,
+    frames: Option<Frames>,
+}
+
+/// Where a WebSocket's stream stands. Nothing marks the end of a frame but its length.
+#[derive(Default, Clone)]
+struct Frames {
+    /// As much of the next frame's head as has come.
+    head: Vec<u8>,
+    /// How much of the present frame's payload has not.
+    left: u64,
+}
 
 #[derive(Clone)]
 struct Echo {
@@ -23,7 +35,7 @@ impl Echoes {
     /// Puts `stand_in` in the place of `secret`, whose first `public` bytes are no secret.
     pub(super) fn add(&mut self, secret: &str, public: usize, stand_in: &str) {
         if !secret.is_empty() {
-            self.0.push(Echo {
+            self.all.push(Echo {
                 secret: secret.into(),
                 public,
                 stand_in: stand_in.into(),
@@ -33,12 +45,13 @@ impl Echoes {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
-    /// For a stream of frames, whose lengths must stay true.
-    pub(super) fn keeping_lengths(mut self) -> Self {
-        for Echo { secret, stand_in, .. } in &mut self.0 {
+    /// For a WebSocket, whose frames must keep their lengths.
+    pub(super) fn in_frames(mut self) -> Self {
+        self.frames = (!self.is_empty()).then(Frames::default);
+        for Echo { secret, stand_in, .. } in &mut self.all {
             stand_in.resize(secret.len(), b'0');
         }
         self
@@ -46,14 +59,45 @@ impl Echoes {
 
     /// What can go on, now that `chunk` has come.
     pub(super) fn pass<'a>(&mut self, chunk: &'a [u8]) -> Cow<'a, [u8]> {
-        self.0.iter_mut().fold(chunk.into(), |chunk, echo| echo.pass(&chunk).into())
+        let mut passed: Cow<'_, _> =
+            self.all.iter_mut().fold(chunk.into(), |chunk, echo| echo.pass(&chunk).into());
+        if self.frames.as_mut().is_some_and(|frames| frames.ends_with(chunk)) {
+            passed.to_mut().extend(self.finish());
+        }
+        passed
     }
 
     /// What is left at the end of the stream. It is then ready for another.
     pub(super) fn finish(&mut self) -> Vec<u8> {
-        self.0.iter_mut().fold(Vec::new(), |rest, echo| {
+        self.all.iter_mut().fold(Vec::new(), |rest, echo| {
             [echo.pass(&rest), std::mem::take(&mut echo.held)].concat()
         })
+    }
+}
+
+impl Frames {
+    /// Moves on by `chunk`, and tells whether a frame ends just there.
+    fn ends_with(&mut self, mut chunk: &[u8]) -> bool {
+        loop {
+            let payload = chunk.len().min(self.left.try_into().unwrap_or(usize::MAX));
+            self.left -= payload as u64;
+            let Some((byte, rest)) = chunk.split_at(payload).1.split_first() else {
+                return self.left == 0 && self.head.is_empty();
+            };
+            chunk = rest;
+            self.head.push(*byte);
+            // A server does not mask its frames.
+            self.left = match *self.head.as_slice() {
+                [_, length @ ..126] => length.into(),
+                [_, 126, high, low] => u16::from_be_bytes([high, low]).into(),
+                [_, _, ref length @ ..] => match length.try_into() {
+                    Ok(length) => u64::from_be_bytes(length),
+                    Err(_) => continue,
+                },
+                _ => continue,
+            };
+            self.head.clear();
+        }
     }
 }
 
@@ -74,7 +118,7 @@ impl Echo {
         passed
     }
 
-    /// Only an unfinished word is held, so an event or a message is never delayed.
+    /// Only an unfinished word is held, so an event is never delayed.
     ///
     /// It is compared with the secret's public start alone. Otherwise a program could have guesses
     /// echoed, and learn the secret a letter at a time from which of them are held.

@@ -15,7 +15,7 @@ use hyper::header::{
 };
 use hyper::http::{request, response};
 use hyper::upgrade::OnUpgrade;
-use hyper::{Request, Response, StatusCode, Version};
+use hyper::{Method, Request, Response, StatusCode, Version};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use rustls::pki_types::ServerName;
@@ -128,6 +128,10 @@ impl Courier {
             None => self.connect(origin, &mut passage).await?,
         };
         gate.barrier.pass().await?;
+        // Connecting takes a while, and only the body is guarded.
+        if passage.epoch != gate.process.epoch() {
+            passage = Arc::clone(gate).renew(passage).await?;
+        }
 
         let (until_done, done) = oneshot::channel::<()>();
         self.client.carry(passage.clone(), done);
@@ -153,6 +157,7 @@ impl Courier {
         *end = CallEnd::Done;
         if connection.is_to_a_proxy() {
             check_answer(answer.status())?;
+            connection.hide_password(&answer, &mut echoes);
         }
 
         let is_switching = answer.status() == StatusCode::SWITCHING_PROTOCOLS;
@@ -178,8 +183,7 @@ impl Courier {
             if let Ok((inside, outside)) = tokio::try_join!(inside, outside) {
                 let outside = Guarded::new(TokioIo::new(outside), &client.gate, &passage);
                 drop(
-                    splice(TokioIo::new(inside), outside, echoes.keeping_lengths(), &client.slots)
-                        .await,
+                    splice(TokioIo::new(inside), outside, echoes.in_frames(), &client.slots).await,
                 );
             }
         });
@@ -232,12 +236,30 @@ impl Connection {
         !self.origin.is_tls && matches!(self.way, Way::ByProxy { .. })
     }
 
+    /// A proxy's page of errors may quote the request, as it is or in a link.
+    fn hide_password(&self, answer: &Response<Incoming>, echoes: &mut Echoes) {
+        if let Way::ByProxy { proxy, .. } = &self.way
+            && let Some(Ok(header)) = proxy.basic_auth().map(HeaderValue::to_str)
+            && answer.status() >= StatusCode::BAD_REQUEST
+            && !answer.headers().contains_key(CONTENT_ENCODING)
+        {
+            // A link escapes the signs of Base64, and leaves what is between them.
+            let parts = header.trim_start_matches("Basic ").split(['+', '/', '=']);
+            parts.filter(|part| part.len() > 3).for_each(|part| echoes.add(part, 0, "..."));
+        }
+    }
+
     /// Makes a request to a host into one to the owner's proxy, if it goes there.
     fn address(&self, head: &mut request::Parts) -> Result<(), Refusal> {
         head.version = Version::HTTP_11;
         if let Way::ByProxy { proxy, .. } = &self.way
             && self.is_to_a_proxy()
         {
+            if head.method == Method::TRACE {
+                return Err(Refusal::Malformed(
+                    "TRACE would show your user's proxy to the sandbox",
+                ));
+            }
             head.uri = format!("{}{}", self.origin, head.uri).parse().map_err(io::Error::other)?;
             head.headers.extend(proxy.basic_auth().map(|it| (PROXY_AUTHORIZATION, it.clone())));
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sharedos_kernel::{Permit, Process, ProcessCall};
+use sharedos_kernel::{Foresight, Permit, Process, ProcessCall};
 use sharedos_net::{CONNECT, Destination, Host, REQUESTS, is_public, requirement};
 use sharedos_ports::{Action, Capability, Extent, ReadWrite, Requirement, Scope, ToolName};
 use tokio::sync::Semaphore;
@@ -122,10 +122,7 @@ impl Gate {
             requirement(connection.resource.clone(), Action::literal(action))
                 .with_extent(Extent::Subtree)
         };
-        let parts = ProcessCall::new(
-            ToolName::literal(sharedos_net::TOOL),
-            REQUESTS.map(any_request).into(),
-        );
+        let parts = request_for(REQUESTS.map(any_request).into());
         known(self.process.policy_tells_apart(&parts, connection))
     }
 
@@ -147,16 +144,19 @@ impl Gate {
         passage: &mut Passage,
         traffic: Traffic,
     ) -> Result<(Box<dyn Stream>, Way), Refusal> {
-        let lookup = Arc::clone(&self.lookups).acquire_owned().await.map_err(io::Error::other)?;
-        let decided = passage.clone();
-        let find_ways = move |gate: &Self| {
-            let _lookup = &lookup;
-            gate.ways_for(&decided, traffic)
+        let opening = async {
+            let lookup =
+                Arc::clone(&self.lookups).acquire_owned().await.map_err(io::Error::other)?;
+            let decided = passage.clone();
+            let find_ways = move |gate: &Self| {
+                let _lookup = &lookup;
+                gate.ways_for(&decided, traffic)
+            };
+            let ways = self.decide(find_ways).await?;
+            self.barrier.pass().await?;
+            Ok::<_, Refusal>(dial(ways, &passage.destination, traffic).await?)
         };
-        let ways = self.decide(find_ways).await?;
-        self.barrier.pass().await?;
-        let dialling = timeout(OPENING_TIMEOUT, dial(ways, &passage.destination, traffic));
-        let (stream, way) = dialling.await.map_err(io::Error::from)??;
+        let (stream, way) = timeout(OPENING_TIMEOUT, opening).await.map_err(io::Error::from)??;
         passage.way = Some(way.clone());
         Ok((stream, way))
     }
@@ -227,7 +227,7 @@ impl Gate {
                 self.access(&connection, ReadWrite::Write)?;
             } else if there == connection
                 || known(self.process.holds(&connection))?
-                || !known(self.process.holds(&there))?
+                || !known(self.process.would_freely(&there))?
                 || known(self.process.is_against_policy(&connection))?
             {
                 return Ok(Some(there));
@@ -262,8 +262,11 @@ impl Gate {
                     ));
                 }
             }
-            Grounds::Accesses(all, kind) => {
+            Grounds::Accesses { all, kind, is_sending } => {
                 all.iter().try_for_each(|wanted| self.access(wanted, *kind).map(drop))?;
+                if is_sending.load(Ordering::Acquire) && self.foresee(all)? != Foresight::Access {
+                    return Err(Refusal::Malformed("a rule has come to bear on it; send it again"));
+                }
             }
             Grounds::Call { call, is_sending } => {
                 let checked = call.check(is_sending.load(Ordering::Acquire));
@@ -273,6 +276,11 @@ impl Gate {
         }
         passage.way.iter().try_for_each(|way| self.check_way(way, passage))?;
         Ok(Passage { epoch, ..passage.clone() })
+    }
+
+    /// How a request that changes something, and needs `all`, has to be decided.
+    pub(super) fn foresee(&self, all: &[Requirement]) -> io::Result<Foresight> {
+        Ok(self.process.foresee(&request_for(all.to_vec())).ok_or(Undecided)?)
     }
 
     pub(super) fn access(&self, wanted: &Requirement, kind: ReadWrite) -> Result<Permit, Refusal> {
@@ -335,6 +343,11 @@ impl Gate {
         self.process.refuse(wanted, refusal::store_address());
         Refusal::store_address(wanted)
     }
+}
+
+/// The call of `net.request` that needs `all`.
+pub(super) fn request_for(all: Vec<Requirement>) -> ProcessCall {
+    ProcessCall::new(ToolName::literal(sharedos_net::TOOL), all)
 }
 
 /// Whether `capability` is for some requests, and not for the whole connection.

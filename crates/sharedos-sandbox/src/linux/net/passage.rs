@@ -41,7 +41,12 @@ pub(super) struct Passage {
 pub(super) enum Grounds {
     /// `connect`, for as long as nothing calls for a look inside.
     Tunnel,
-    Accesses(Vec<Requirement>, ReadWrite),
+    Accesses {
+        all: Vec<Requirement>,
+        kind: ReadWrite,
+        /// Whether the process can still add to a request that changes something.
+        is_sending: AtomicBool,
+    },
     Call {
         call: Box<OpenCall>,
         is_sending: AtomicBool,
@@ -53,7 +58,7 @@ pub(super) struct Sending(pub(super) Arc<Grounds>);
 
 impl Drop for Sending {
     fn drop(&mut self) {
-        if let Grounds::Call { is_sending, .. } = &*self.0 {
+        if let Grounds::Accesses { is_sending, .. } | Grounds::Call { is_sending, .. } = &*self.0 {
             is_sending.store(false, Ordering::Release);
         }
     }

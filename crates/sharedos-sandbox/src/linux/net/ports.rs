@@ -165,7 +165,11 @@ fn allow_listening(gate: &Gate, port: u16) -> Result<Passage, Refusal> {
         return Err(gate.refuse_store(&wanted));
     }
     gate.access(&wanted, ReadWrite::Write)?;
-    let grounds = Arc::new(Grounds::Accesses(vec![wanted.clone()], ReadWrite::Write));
+    let grounds = Arc::new(Grounds::Accesses {
+        all: vec![wanted.clone()],
+        kind: ReadWrite::Write,
+        is_sending: false.into(),
+    });
     Ok(Passage {
         destination: Destination { host: Host::Localhost, port },
         wanted,

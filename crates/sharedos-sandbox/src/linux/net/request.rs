@@ -11,16 +11,15 @@ use hyper::http::request::Parts;
 use serde_json::{Value, json};
 use sharedos_kernel::{CallEnd, Foresight, ProcessCall};
 use sharedos_net::{Destination, GET, requirement, requirement_without_connect, segments_of};
-use sharedos_ports::{Action, Extent, ReadWrite, ReasonCode, Requirement, ToolName};
+use sharedos_ports::{Action, Extent, ReadWrite, ReasonCode, Requirement};
 
 use super::content::{Content, Held};
 use super::exchange::Origin;
-use super::gate::Gate;
+use super::gate::{Gate, request_for};
 use super::passage::{Grounds, Passage};
 use super::refusal::Refusal;
 use super::{credentials, graphql};
 use crate::FOREIGN_CREDENTIAL;
-use crate::linux::pause::Undecided;
 use crate::secret::Secret;
 
 /// Servers take these for the method or the path, in the place of those that were decided.
@@ -38,7 +37,7 @@ const TIME_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 const UNCLEAR_PATH: &str = "Its path can be read in more than one way, so it would need all of the host. \
     Write it without dot segments, `//`, `;`, backslashes or `%25`.";
 const UNCLEAR_GRAPHQL: &str = "It cannot be told what this GraphQL request does, so it would need every mutation. \
-    Send JSON with one `query`, whose mutations have no comments or block strings, and no fragment at their top.";
+    Send JSON of a stated length with one `query`, whose mutations have no comments or block strings, and no fragment at their top.";
 
 /// A request that may be sent.
 pub(super) struct Admitted {
@@ -95,7 +94,7 @@ pub(super) async fn admit(
         }
     };
 
-    let mut call = wanted.to_call();
+    let mut call = request_for(wanted.all.clone());
     if foresight == Foresight::CallWithArguments {
         let body = content.hold(&gate.settings.spool_folder).await?;
         call = call.with_arguments(arguments(origin, head, &wanted.secrets, body));
@@ -117,7 +116,7 @@ impl Wanted {
 
         let path = segments_of(head.uri.path());
         let mut endpoints = declared().filter_map(|secret| secret.terms.graphql.as_ref());
-        let endpoint = path.as_ref().and_then(|path| endpoints.find(|it| path.starts_with(it)));
+        let endpoint = path.as_ref().and_then(|path| endpoints.find(|it| may_lead_to(path, it)));
         let mut unclear = None;
         let (action, paths) = match (path, endpoint) {
             (None, _) => {
@@ -126,7 +125,7 @@ impl Wanted {
             }
             (Some(path), Some(endpoint)) if action != GET => {
                 // A path below the endpoint must not pass for the name of a mutation.
-                let is_plain = path == *endpoint && is_plain_json_post(head);
+                let is_plain = path == *endpoint && is_plain_json_post(head) && content.is_short();
                 let body = if is_plain {
                     content.hold(&gate.settings.spool_folder).await?.bytes()
                 } else {
@@ -139,7 +138,8 @@ impl Wanted {
                     }
                     None => {
                         unclear = Some(UNCLEAR_GRAPHQL);
-                        (action, vec![endpoint.clone()])
+                        let misspelt = (!path.starts_with(endpoint)).then_some(path);
+                        (action, [endpoint.clone()].into_iter().chain(misspelt).collect())
                     }
                 }
             }
@@ -181,15 +181,8 @@ impl Wanted {
         Err(Refusal::denied(&self.first, reason, remedy))
     }
 
-    fn to_call(&self) -> ProcessCall {
-        ProcessCall::new(ToolName::literal(sharedos_net::TOOL), self.all.clone())
-    }
-
     fn foresee(&self, gate: &Gate) -> io::Result<Foresight> {
-        if self.first.action == GET {
-            return Ok(Foresight::Access);
-        }
-        Ok(gate.process.foresee(&self.to_call()).ok_or(Undecided)?)
+        if self.first.action == GET { Ok(Foresight::Access) } else { gate.foresee(&self.all) }
     }
 
     fn access(&self, gate: &Gate, kind: ReadWrite) -> Result<Admitted, Refusal> {
@@ -198,7 +191,9 @@ impl Wanted {
             gate.access(wanted, kind).map_err(|refusal| self.follow_up(gate, refusal))?;
         }
         let values = self.values()?;
-        Ok(self.admitted(Grounds::Accesses(self.all.clone(), kind), epoch, values))
+        let is_sending = (self.first.action != GET).into();
+        let grounds = Grounds::Accesses { all: self.all.clone(), kind, is_sending };
+        Ok(self.admitted(grounds, epoch, values))
     }
 
     async fn call(
@@ -282,6 +277,13 @@ fn action_of(head: &Parts) -> Result<&'static str, Refusal> {
             ));
         }
     })
+}
+
+/// Whether a server that ignores case, or splits at an escaped slash, would find `endpoint` at the
+/// start of `path`.
+fn may_lead_to(path: &[String], endpoint: &[String]) -> bool {
+    let mut names = path.iter().flat_map(|segment| segment.split('/'));
+    endpoint.iter().all(|wanted| names.next().is_some_and(|it| it.eq_ignore_ascii_case(wanted)))
 }
 
 /// Whether a server can take the operation from nothing but the body, read as JSON in UTF-8.

@@ -47,7 +47,22 @@ fn a_finished_event_is_not_delayed_and_what_is_held_tells_nothing_of_the_secret(
     for guess in [b"x ghp_ab", b"x ghp_zz"] {
         assert_eq!(&*echoes().pass(guess), b"x ");
     }
-    assert_eq!(echoes().keeping_lengths().pass(SECRET.as_bytes()).len(), SECRET.len());
+}
+
+#[test]
+fn a_frame_keeps_its_length_and_is_not_held_past_its_end() {
+    let long = [&[0x81, 126, 1, 0][..], &[b'g'; 256]].concat();
+    let longer = [&[0x81, 127, 0, 0, 0, 0, 0, 1, 0, 0][..], &[b'g'; 1 << 16]].concat();
+    let with_the_secret = [&[0x81, SECRET.len() as u8], SECRET.as_bytes()].concat();
+    for size in [1, 3, 1000] {
+        let mut echoes = echoes().in_frames();
+        for frame in [b"\x81\x04ping".as_slice(), b"\x89\0", &long, &longer, &with_the_secret] {
+            let passed: Vec<u8> =
+                frame.chunks(size).flat_map(|chunk| echoes.pass(chunk).into_owned()).collect();
+            assert_eq!(passed.len(), frame.len());
+            assert_eq!(passed == frame, frame != with_the_secret);
+        }
+    }
 }
 
 #[test]
