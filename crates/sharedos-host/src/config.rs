@@ -27,7 +27,7 @@ pub(crate) use comparing::{Table, takes_nothing_away};
 pub(crate) use exposure::search_path;
 pub(crate) use parse::{Config, Environment, Settled};
 pub(crate) use personal::{PERSONAL_RULE_PREFIX, Personal, Values, without_values};
-pub(crate) use settings::ServerSettings;
+pub(crate) use settings::{ServerSettings, server_actor};
 pub use settings::{Settings, Storage};
 pub(crate) use standing::StandingGrant;
 pub(crate) use variables::variables;

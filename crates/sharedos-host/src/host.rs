@@ -16,7 +16,7 @@ use crate::config::{Config, Settings, Storage};
 
 use crate::project::Project;
 use crate::project::live_rules::LiveRules;
-use crate::running::secrets;
+use crate::project::secrets;
 use crate::warning::Warning;
 
 type Observer = Arc<dyn Fn(&AuditEvent) + Send + Sync>;

@@ -7,6 +7,7 @@ pub(crate) mod aliases;
 pub(crate) mod live_rules;
 pub(crate) mod personal;
 mod record;
+pub(crate) mod secrets;
 pub(crate) mod store;
 mod worktree;
 

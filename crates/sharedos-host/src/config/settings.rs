@@ -148,6 +148,11 @@ pub(crate) struct ServerSettings {
     pub(crate) requires: Option<BTreeMap<String, Vec<Binding>>>,
 }
 
+/// Who a confined server acts as.
+pub(crate) fn server_actor(name: &str) -> Result<Address> {
+    Ok(format!("service:{name}").parse()?)
+}
+
 /// One string with a space in it could be one argument or several.
 fn arguments<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     match Words::deserialize(from)? {

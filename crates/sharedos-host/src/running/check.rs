@@ -12,9 +12,9 @@ use sharedos_ports::{
 use sharedos_sandbox::shell;
 
 use crate::authority::what_if::{server_tool_name, would_meet_any};
+use crate::config::server_actor;
 use crate::host::Host;
 use crate::running::calls::is_tool_of;
-use crate::running::sandbox::server_actor;
 use crate::warning::Warning;
 
 const MAX_ENDED_GRANTS_NAMED: usize = 3;

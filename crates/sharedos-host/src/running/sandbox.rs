@@ -13,7 +13,7 @@ use sharedos_sandbox::{Finding, Sandbox, SandboxOptions};
 use sharedos_store::sql::Store;
 
 pub use self::refusals::{Obstacle, Refusal};
-pub(crate) use self::server::{ServerKernel, server_actor, server_program};
+pub(crate) use self::server::{ServerKernel, server_program};
 use crate::config::{Storage, variables};
 use crate::host::Host;
 use crate::project::Project;

@@ -12,9 +12,9 @@ use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
 use sharedos_store::sql::Store;
 
-use crate::config::{ServerSettings, Settings, Table};
+use crate::config::{ServerSettings, Settings, Table, server_actor};
 use crate::host::Host;
-use crate::running::sandbox::{ServerKernel, server_actor, server_program};
+use crate::running::sandbox::{ServerKernel, server_program};
 use crate::warning::Warning;
 
 impl Host {

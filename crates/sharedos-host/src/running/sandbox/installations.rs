@@ -12,8 +12,8 @@ use sharedos_ports::{
 };
 use sharedos_store::sql::Store;
 
-use super::server::{server_actor, server_program};
-use crate::config::parse_actions;
+use super::server::server_program;
+use crate::config::{parse_actions, server_actor};
 use crate::host::Host;
 
 /// The store's grants, and those on installations.

@@ -7,14 +7,14 @@ use sharedos_admin::text::{grant_command, grant_command_for, list, safe, shell_w
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Launched, Launcher, ServerProcess};
-use sharedos_ports::{Address, PortError, Purpose, ToolName, async_trait};
+use sharedos_ports::{PortError, Purpose, ToolName, async_trait};
 use sharedos_sandbox::{Confined, Program, Sandbox, shell};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 
 use super::installations::WithInstallations;
 use super::{Obstacle, Refusal};
-use crate::config::{ServerSettings, Settings};
+use crate::config::{ServerSettings, Settings, server_actor};
 use crate::host::Host;
 
 /// How often the log is told of what a running server has been refused.
@@ -38,11 +38,6 @@ impl ServerKernel {
     pub(crate) async fn settled(&self) {
         self.0.settled().await;
     }
-}
-
-/// Who a confined server acts as.
-pub(crate) fn server_actor(name: &str) -> Result<Address> {
-    Ok(format!("service:{name}").parse()?)
 }
 
 /// What to start for `server`, if it is a program and runs confined.

@@ -10,8 +10,7 @@ use super::import::{Imported, Importer};
 use super::personal::PersonalEditor;
 use super::{LeftAlone, Question, client_folder, real_home, registries};
 use crate::config::paths::with_home;
-use crate::config::{NAMESPACES_OF_THE_SANDBOX, ServerSettings, Settings};
-use crate::running::sandbox::server_actor;
+use crate::config::{NAMESPACES_OF_THE_SANDBOX, ServerSettings, Settings, server_actor};
 use crate::warning::Warning;
 
 const RESERVED_NAMES: [&str; 3] = [sharedos_files::NAMESPACE, "messages", "sharedos"];
