@@ -567,6 +567,42 @@ const BROKEN: &[(&str, Broken, &str)] = &[
         "tool-moves-mid-turn",
     ),
     (
+        "takes any wider reading as enough",
+        Broken::Step(|step| {
+            if let Step::Authorize(ask) = step {
+                ask.also.iter_mut().for_each(|reading| reading.suffices = true)
+            }
+        }),
+        "wider-requirement request-derived-from-connect",
+    ),
+    (
+        "judges one reading",
+        Broken::Step(|step| {
+            if let Step::Authorize(ask) = step {
+                ask.also.clear()
+            }
+        }),
+        "every-reading-judged",
+    ),
+    (
+        "lets a broad grant reach a place that must be named",
+        Broken::Step(|step| {
+            if let Step::Authorize(ask) = step {
+                ask.named = None
+            }
+        }),
+        "place-must-be-named",
+    ),
+    (
+        "takes `listen` for an action like any other",
+        Broken::Step(|step| {
+            if let Step::Authorize(ask) = step {
+                ask.action = ask.action.replace("listen", "connect")
+            }
+        }),
+        "listen-must-be-named",
+    ),
+    (
         "ignores owners",
         Broken::Step(|step| {
             if let Step::Resource(ask) = step {

@@ -105,7 +105,8 @@ fn the_network_and_secrets() {
     for page in ["docs/network.md", "docs/secrets.md"].map(page) {
         let project = Project::new(&[]);
         follow(&project, &page, str::to_owned);
-        project.put("sharedos.toml", project.text("sharedos.toml") + &blocks(&page, "toml").concat());
+        project
+            .put("sharedos.toml", project.text("sharedos.toml") + &blocks(&page, "toml").concat());
         project.ok("trust --yes --allow tracker");
     }
 }

@@ -16,9 +16,9 @@ fn a_grant_on_a_host_is_spelt_as_the_proxy_will_ask() {
         ("connect net:https://example.com/a", "write net:/example.com"),
         ("connect net:/example.com/https", "net:/example.com/443"),
         ("connect net:/example.com/0", "from 1 to 65535"),
-        ("connect net:/example.com/443/a", "nothing lies below a host"),
+        ("connect net:/example.com/443/a", "for a whole port"),
         ("connect net:/*.example.com", "name each host"),
-        ("read net:/example.com", "\"connect\""),
+        ("read net:/example.com", "the nearest is \"get\""),
         ("run shell:/git", "nothing lies below shell:/"),
         ("call shell:/", "\"run\""),
     ] {

@@ -75,8 +75,8 @@ fn the_client_runs_confined_with_its_settings_and_nobody_else_gets_its_key() {
     user.run("connect claude --yes").expect(0, "");
     let work = "echo $ANTHROPIC_API_KEY > notes; cat notes .env ~/.claude/settings.json";
     let ran = user.run(&format!("run -- claude '{work}'"));
-    let ran = ran.expect(1, "made-up-key").expect(1, "bypassPermissions");
-    assert!(!ran.out.contains("swordfish"));
+    let ran = ran.expect(1, "sharedos").expect(1, "bypassPermissions");
+    assert!(!ran.out.contains("swordfish") && !ran.out.contains("made-up-key"));
 
     user.run("grant agent:other run shell:/").expect(0, "");
     user.run("run --as agent:other -- sh -c 'echo [$ANTHROPIC_API_KEY]'").expect(0, "[]");

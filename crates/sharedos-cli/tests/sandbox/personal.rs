@@ -94,7 +94,11 @@ fn a_server_keeps_its_values_and_nothing_else_gets_them() {
 fn a_teammate_is_told_which_values_are_missing() {
     let (project, _) = connected();
     fs::remove_dir_all(project.path("../state")).unwrap();
-    run(&project, "trust --yes").expect(0, "needs your own ARGUMENT_5 and DATABASE");
+    let keys =
+        "--allow anthropic-api-key --allow anthropic-auth-token --allow claude-code-oauth-token";
+    run(&project, "trust --yes").expect(2, "--allow anthropic-api-key");
+    run(&project, &format!("trust --yes {keys}"))
+        .expect(0, "needs your own ARGUMENT_5 and DATABASE");
     assert_ne!(run(&project, "call db.tell {}").status, 0);
     run(&project, "connect claude --yes").expect(0, "");
     run(&project, "trust --yes").expect(0, "");

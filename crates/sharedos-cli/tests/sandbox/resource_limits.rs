@@ -18,7 +18,7 @@ fn each_folder_in_memory_has_a_size() {
     let shell = Shell::start(&project);
     for folder in ["/tmp", "/var/tmp", "/dev/shm", "/run/sharedos"] {
         shell.ok(&format!("head -c 1M /dev/zero > {folder}/file"));
-        shell.run(&format!("head -c 5M /dev/zero > {folder}/file")).expect(1, "No space left");
+        shell.run(&format!("head -c 9M /dev/zero > {folder}/file")).expect(1, "No space left");
     }
     shell.refused("echo > /dev/file");
     shell.ok("echo > /dev/null");

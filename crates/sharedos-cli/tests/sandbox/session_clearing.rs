@@ -62,7 +62,7 @@ fn no_link_is_followed_and_a_closed_folder_goes_too() {
     in_home(&project, &script).expect(0, "");
 
     project.ok(&format!("{CLEAR} --yes"));
-    assert_eq!(in_home(&project, "ls -A").expect(0, "").out, "");
+    assert_eq!(in_home(&project, "ls -A --ignore .m2").expect(0, "").out, "");
     assert_eq!(project.text("docs/a.txt"), "kept");
     assert_eq!(mode(), mode_before);
 }

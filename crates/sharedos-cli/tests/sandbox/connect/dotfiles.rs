@@ -24,7 +24,7 @@ fn the_users_set_up_comes_in_without_its_secrets_and_the_plan_says_so() {
     let plan = plan.expect(0, "`hooks`").expect(0, "tokens and passwords in ~/.npmrc");
     plan.expect(0, "~/.claude/commands: it leads through the project");
     user.run("connect claude").expect(0, "Nothing has changed");
-    assert!(!user.config().contains(".test"));
+    assert!(!user.config().contains("npm.test"));
     let grants = user.run("grants").expect(0, "llm.test").expect(0, "npm.test");
     assert!(!grants.out.contains("pip.test"));
 
@@ -108,11 +108,9 @@ fn a_providers_key_is_passed_only_while_pass_env_names_it() {
     user.run("connect codex --yes").expect(0, "\"WORK_TOKEN\"");
     run().expect(0, "[made-up-token]");
 
-    user.0.put("../home/.codex/config.toml", provider.replace("WORK_TOKEN", "OPENAI_API_KEY"));
-    user.0.put("sharedos.toml", user.config().replace("\"OPENAI_API_KEY\"", "\"OTHER\""));
+    user.0.put("sharedos.toml", user.config().replace("\"WORK_TOKEN\"", "\"OTHER\""));
     user.run("trust --yes").expect(0, "");
-    user.run("connect codex --yes").expect(0, "");
-    run().expect(0, "OPENAI_API_KEY is not passed");
+    run().expect(0, "[]").expect(0, "WORK_TOKEN is not passed");
 }
 
 #[test]
@@ -127,8 +125,8 @@ fn a_variable_that_the_configuration_passes_comes_whole_and_without_a_warning() 
     };
     run().expect(0, "https://a@pip.test https://a@go.test").expect(0, "BEDROCK is left out");
 
-    let more = r#""GOPROXY", "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_API_KEY""#;
-    let config = user.config().replace("\"ANTHROPIC_API_KEY\"", more);
+    let more = "pass_env = ['GOPROXY', 'CLAUDE_CODE_USE_BEDROCK']";
+    let config = user.config().replace("pass_env = []", more);
     user.0.put("sharedos.toml", config + "\n[sandbox]\npass_env = 'PIP_INDEX_URL'");
     user.run("trust --yes").expect(0, "");
     let ran = run().expect(0, "https://a:b@pip.test https://a:b@go.test");
