@@ -134,6 +134,10 @@ class Handler(BaseHTTPRequestHandler):
             self.send(gzip.compress(key.encode()), content_encoding="gzip")
         elif self.path == "/events":
             self.stream(self.events())
+        elif self.path in ("/until-closed", "/cut-short"):
+            length = b"content-length: 99\r\n" if self.path == "/cut-short" else b""
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n%s\r\nserved" % length)
+            self.close_connection = True
         elif self.path == "/large":
             self.stream(b"x" * (1 << 20) for _ in range(200))
         elif self.path == "/moved":

@@ -125,8 +125,8 @@ fn a_variable_that_the_configuration_passes_comes_whole_and_without_a_warning() 
     };
     run().expect(0, "https://a@pip.test https://a@go.test").expect(0, "BEDROCK is left out");
 
-    let more = "pass_env = ['GOPROXY', 'CLAUDE_CODE_USE_BEDROCK']";
-    let config = user.config().replace("pass_env = []", more);
+    let more = "pass_env = ['GOPROXY', 'CLAUDE_CODE_USE_BEDROCK', ";
+    let config = user.config().replace("pass_env = [", more);
     user.0.put("sharedos.toml", config + "\n[sandbox]\npass_env = 'PIP_INDEX_URL'");
     user.run("trust --yes").expect(0, "");
     let ran = run().expect(0, "https://a:b@pip.test https://a:b@go.test");

@@ -313,3 +313,10 @@ fn large_bodies_pass_whole_in_bounded_memory() {
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     assert!(peak.trim_end_matches("kB").trim().parse::<u32>().unwrap() < 150 << 10, "{peak}");
 }
+
+#[test]
+fn an_answer_may_end_with_its_connection_unless_it_states_a_length() {
+    let site = Site::new(&["get HOST"]);
+    site.run("curl -sS URL/until-closed").expect(0, "served");
+    assert_ne!(site.run("curl -sS URL/cut-short").status, 0);
+}

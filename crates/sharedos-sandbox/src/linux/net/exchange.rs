@@ -1,11 +1,13 @@
 //! Sending a request that has been allowed, and bringing its answer back.
 
+use std::error::Error;
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use futures_util::stream;
-use http_body_util::{BodyExt, StreamBody};
+use futures_util::{StreamExt, stream};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::{Body as _, Bytes, Frame, Incoming};
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper::ext::ReasonPhrase;
@@ -318,6 +320,22 @@ pub(super) fn remove_hop_headers(headers: &mut HeaderMap, keeps_upgrade: bool) {
     }
 }
 
+/// An answer that states no length ends with its connection. Many hosts close that without ending
+/// TLS first, which their clients accept.
+fn body_of_answer(head: &response::Parts, body: Incoming) -> Body {
+    let states = |name| head.headers.contains_key(name);
+    if states(CONTENT_LENGTH) || states(TRANSFER_ENCODING) || body.is_end_stream() {
+        return body.map_err(io::Error::other).boxed_unsync();
+    }
+    let is_closed = |error: &hyper::Error| {
+        let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+        cause.is_some_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof)
+    };
+    let frames =
+        BodyStream::new(body).take_while(move |frame| ready(!frame.as_ref().is_err_and(is_closed)));
+    StreamBody::new(frames).map_err(io::Error::other).boxed_unsync()
+}
+
 /// Takes the `echoes` out of an answer's head, and gives its body without them.
 fn without_echoes(
     head: &mut response::Parts,
@@ -325,7 +343,7 @@ fn without_echoes(
     echoes: &mut Echoes,
 ) -> Result<Body, Refusal> {
     let is_empty = body.is_end_stream();
-    let body = body.map_err(io::Error::other).boxed_unsync();
+    let body = body_of_answer(head, body);
     if echoes.is_empty() {
         return Ok(body);
     }
