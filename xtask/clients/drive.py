@@ -11,11 +11,12 @@ from cases import CaseTrial
 from clients import CLIENTS
 from denials import Denials
 from dotfiles import Dotfiles
+from keys import Keys
 from project import Project
 from screens import Screen
 from trials import Confined, GatewayOnly, Trial
 
-KINDS: tuple[type[Trial], ...] = (Confined, GatewayOnly, Denials, Dotfiles, CaseTrial, Screen)
+KINDS: tuple[type[Trial], ...] = (Confined, GatewayOnly, Denials, Dotfiles, Keys, CaseTrial, Screen)
 
 # Clients read these whatever their home is.
 MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
