@@ -25,10 +25,13 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
         eprintln!("warning: {error}");
         "srt".into()
     });
-    let fastmcp = target.join("fastmcp");
-    if let Err(error) = install_fastmcp(&fastmcp) {
-        eprintln!("warning: {error}");
+    let [fastmcp, mitmproxy] = ["fastmcp", "mitmproxy"].map(|name| target.join(name));
+    for (folder, package) in [(&fastmcp, "fastmcp==4.2.12"), (&mitmproxy, "mitmproxy==11.0.2")] {
+        if let Err(error) = install_from_pypi(folder, package) {
+            eprintln!("warning: {error}");
+        }
     }
+
     let release = |subcommand, manifest| {
         let mut command = cargo.command(subcommand);
         command
@@ -45,15 +48,17 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
         .env("RIPGREP", ripgrep)
         .env("SRT", srt)
         .env("FASTMCP_PYTHON", fastmcp.join("bin/python"))
+        .env("MITMDUMP", mitmproxy.join("bin/mitmdump"))
         .env("SCRATCH", &target);
     execute(bench.arg("--").args(options))
 }
 
-/// Installs the MCP proxy that the gateway is compared with, in a virtual environment.
-fn install_fastmcp(folder: &Path) -> io::Result<()> {
-    if !folder.join("bin/fastmcp").exists() {
+/// Installs a proxy that ours is compared with, in a virtual environment.
+fn install_from_pypi(folder: &Path, package: &str) -> io::Result<()> {
+    if !folder.join(package).exists() {
         execute(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
-        execute(Command::new(folder.join("bin/pip")).args(["install", "-q", "fastmcp==4.2.12"]))?;
+        execute(Command::new(folder.join("bin/pip")).args(["install", "-q", package]))?;
+        std::fs::write(folder.join(package), "")?;
     }
     Ok(())
 }

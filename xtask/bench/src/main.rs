@@ -9,6 +9,7 @@ mod gateway;
 mod grants;
 mod grep;
 mod http;
+mod intercept;
 mod peers;
 mod report;
 mod sandbox;
@@ -22,7 +23,7 @@ use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 13] = [
+const GROUPS: [&str; 14] = [
     "decisions",
     "store",
     "gateway",
@@ -36,6 +37,7 @@ const GROUPS: [&str; 13] = [
     "trail",
     "sandbox",
     "undo",
+    "intercept",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -65,6 +67,7 @@ async fn main() -> Result {
             "commands" => commands::measure(&mut report)?,
             "trail" => trail::measure(&mut report).await?,
             "sandbox" => sandbox::measure(&mut report)?,
+            "intercept" => intercept::measure(&mut report)?,
             "undo" => undo::measure(&mut report)?,
             _ => return Err(format!("the groups are {}", GROUPS.join(", ")).into()),
         }
