@@ -28,12 +28,22 @@ impl Drafting {
 
     /// Whether the rule lets `request` pass, because that touches only a draft.
     pub(crate) fn spares(self, request: &AuthorizationRequest<'_>) -> bool {
-        let is_in_git = || request.resource.path.iter().any(|name| folded(name.as_str()) == ".git");
-        request.is_draft
-            && match self {
-                Self::Nowhere => false,
-                Self::OutsideGit => !is_in_git(),
-                Self::Everywhere => true,
+        request.is_draft && self.reaches(request)
+    }
+
+    /// Whether the rule asks about `request` even if it otherwise refuses. A person would have been
+    /// offered the same change as a draft.
+    pub(crate) fn asks_about(self, request: &AuthorizationRequest<'_>) -> bool {
+        request.is_pushed && self.reaches(request)
+    }
+
+    fn reaches(self, request: &AuthorizationRequest<'_>) -> bool {
+        match self {
+            Self::Nowhere => false,
+            Self::OutsideGit => {
+                !request.resource.path.iter().any(|name| folded(name.as_str()) == ".git")
             }
+            Self::Everywhere => true,
+        }
     }
 }

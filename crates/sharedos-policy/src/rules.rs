@@ -184,7 +184,7 @@ impl DenyRules {
             if rule.drafting.spares(request) {
                 continue;
             }
-            if !rule.asks {
+            if !rule.asks && !rule.drafting.asks_about(request) {
                 return Some(
                     HostCeilingVerdict::deny(rule.name.clone()).after(rule.conditions.after()),
                 );

@@ -118,6 +118,9 @@ pub struct Requirement {
     /// Whether only the actor's own draft of the resource is touched. See
     /// [`AuthorizationRequest::is_draft`](crate::AuthorizationRequest::is_draft).
     pub is_draft: bool,
+    /// Whether the change is to a copy elsewhere. See
+    /// [`AuthorizationRequest::is_pushed`](crate::AuthorizationRequest::is_pushed).
+    pub is_pushed: bool,
     /// What else the operation amounts to. The ceiling judges each of these too.
     pub readings: Vec<Reading>,
     /// Only a capability whose path has at least this many segments meets it.
@@ -146,6 +149,7 @@ impl Requirement {
             amount: None,
             is_link: false,
             is_draft: false,
+            is_pushed: false,
             readings: Vec::new(),
             least_depth: 0,
         }
@@ -166,6 +170,12 @@ impl Requirement {
     #[must_use]
     pub fn on_draft(self) -> Self {
         Self { is_draft: true, ..self }
+    }
+
+    /// The same, as a part of a push.
+    #[must_use]
+    pub fn pushed(self) -> Self {
+        Self { is_pushed: true, ..self }
     }
 
     /// The same, which a capability for `action` on `resource` also meets. The ceiling judges both.

@@ -147,6 +147,9 @@ pub struct AuthorizationRequest<'a> {
     /// Whether only a draft is touched: a copy that no one but the actor sees until a person applies
     /// it. A ceiling may allow that where it refuses the resource itself.
     pub is_draft: bool,
+    /// Whether the change is to a copy of the resource elsewhere, as in a push. That can have no
+    /// draft, so a ceiling may ask a person where it would allow one.
+    pub is_pushed: bool,
     /// The tool, if the request comes through one.
     pub tool: Option<ToolRef<'a>>,
     /// For a call that a confined process makes, the call that started the process.
@@ -217,6 +220,7 @@ impl<'a> AuthorizationRequest<'a> {
             extent: Extent::Exact,
             is_link: false,
             is_draft: false,
+            is_pushed: false,
             tool: None,
             via: None,
             readings: &[],
@@ -241,6 +245,7 @@ impl<'a> AuthorizationRequest<'a> {
             amount,
             is_link,
             is_draft,
+            is_pushed,
             readings,
             least_depth,
         } = wanted;
@@ -249,6 +254,7 @@ impl<'a> AuthorizationRequest<'a> {
             amount: *amount,
             is_link: *is_link,
             is_draft: *is_draft,
+            is_pushed: *is_pushed,
             readings,
             least_depth: *least_depth,
             ..Self::new(resource, action, phase)

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use sharedos_ports::{
     Action, AuditKind, AuthorizationRequest, Denial, Draw, Ending, Escalation, EscalationStatus,
-    GrantId, Id, Label, Namespace, ReadWrite, ReasonCode, Receipt, Requirement, ResourceRef,
-    ToolName, ToolRef, Waiver,
+    GrantId, HostPolicyDenial, Id, Label, Namespace, ReadWrite, ReasonCode, Receipt, Requirement,
+    ResourceRef, ToolName, ToolRef, Waiver,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -128,6 +128,16 @@ impl Process {
             });
             is_apart.into()
         })
+    }
+
+    /// What the policy would say against each requirement of `call`, if that were granted. It is
+    /// `None` if that is [unknown](Answer::Unknown).
+    pub fn objections_to(&self, call: &ProcessCall) -> Option<Vec<Option<HostPolicyDenial>>> {
+        let live = &self.state.live;
+        let basis = live.basis().ok()?;
+        call.requests(&live.origin)
+            .map(|it| basis.decider().objection_if_granted(&it).ok())
+            .collect()
     }
 
     /// Tells, before its arguments are gathered, how `call` has to be decided. It is `None` if that
