@@ -15,6 +15,7 @@ mod address;
 mod destination;
 mod host;
 mod path;
+pub mod remotes;
 mod requirement;
 mod url_path;
 
