@@ -14,3 +14,4 @@ pub use self::client_settings::ClientSettings;
 pub use self::content::Secret;
 pub use self::git_config::{has_git_credentials, without_git_credentials};
 pub use self::settings::{has_token_in_path, setting_without_secrets};
+pub use self::urls::without_url_credentials;

@@ -128,6 +128,13 @@ impl EntryWriter {
         self.entry.lock().has_changed_refs
     }
 
+    /// Notes where the default branch of `remote` is. A protected file that git checks out from there
+    /// then counts as the owner's own version.
+    pub fn note_default_branch(&self, remote: &str, commit: &str) -> io::Result<()> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        super::git::Tips::open(journal, &self.disk)?.note_default_branch(remote, commit)
+    }
+
     pub(super) fn author(&self) -> Author {
         self.entry.lock().header.author.clone()
     }

@@ -76,7 +76,7 @@ fn holds_secret(word: &str) -> bool {
     });
     assigned.any(|(name, value)| names_secret(name) && is_literal(value))
         || tokens(word).next().is_some()
-        || urls::without_credentials(word) != word
+        || urls::without_url_credentials(word) != word
 }
 
 /// Whether `name` is that of a variable, an option or a header which is meant for a secret.

@@ -68,7 +68,7 @@ impl Shown {
         let header = section.header();
         let EventRef::SectionHeader { name, separator, subsection_name } = header else { return };
         let subsection = subsection_name.map(|it| String::from_utf8_lossy(it)).unwrap_or_default();
-        let cleaned = urls::without_credentials(&subsection);
+        let cleaned = urls::without_url_credentials(&subsection);
         if tokens(&cleaned).next().is_some() {
             self.had_credential = true;
             return;
@@ -153,8 +153,11 @@ fn cleaned_value(section: &str, name: &str, value: &str) -> Option<String> {
         return None;
     }
     let is_bare_proxy = name.ends_with("proxy") && !value.contains("://");
-    let cleaned =
-        if is_bare_proxy { urls::without_login(value) } else { urls::without_credentials(value) };
+    let cleaned = if is_bare_proxy {
+        urls::without_login(value)
+    } else {
+        urls::without_url_credentials(value)
+    };
     let lower = cleaned.to_lowercase();
     let has_secret =
         tokens(&cleaned).next().is_some() || INLINE_SECRETS.iter().any(|sign| lower.contains(sign));

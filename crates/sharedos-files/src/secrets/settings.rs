@@ -3,7 +3,7 @@
 use super::arguments::is_random;
 use super::content::Secret;
 use super::tokens::is_secret_name;
-use super::urls::without_credentials;
+use super::urls::without_url_credentials;
 
 /// The setting's `value` without the credentials of its URLs, or nothing if it may be a secret even so.
 ///
@@ -11,7 +11,7 @@ use super::urls::without_credentials;
 pub fn setting_without_secrets(name: &str, value: &str) -> Option<String> {
     let lower = name.to_lowercase();
     let has_word = ["token", "password", "secret", "authident"].iter().any(|it| lower.contains(it));
-    let value = without_credentials(value);
+    let value = without_url_credentials(value);
     let is_secret =
         has_word || is_secret_name(name) || Secret::in_unnamed_file(value.as_bytes()).is_some();
     (!is_secret).then_some(value)

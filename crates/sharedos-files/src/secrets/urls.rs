@@ -6,7 +6,7 @@ use super::tokens::{is_secret_name, tokens};
 const SHORTEST_TOKEN: usize = 20;
 
 /// `text`, with the passwords and tokens of its URLs left out.
-pub(super) fn without_credentials(text: &str) -> String {
+pub fn without_url_credentials(text: &str) -> String {
     let cleaned = text.split_inclusive(char::is_whitespace).map(|word| {
         let parts: Vec<_> = word.split("://").collect();
         let after_schemes = parts.iter().skip(1).map(|part| without_secret_query(part));

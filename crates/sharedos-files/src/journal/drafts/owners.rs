@@ -111,7 +111,9 @@ impl<'a> OwnersVersions<'a> {
         let upstreams: HashSet<_> = upstreams.lines().collect();
         events.retain(|event| match event {
             Event::OwnerLeft { branch, .. } | Event::AgentLeft { branch, .. } => {
-                branch.starts_with("refs/heads/") || upstreams.contains(branch.as_str())
+                branch.starts_with("refs/heads/")
+                    || Tips::is_default_branch(branch)
+                    || upstreams.contains(branch.as_str())
             }
             _ => true,
         });

@@ -24,6 +24,8 @@ use crate::journal::state::State;
 
 const ALL: &str = "refs";
 const BRANCHES: [&str; 2] = ["refs/heads", "refs/remotes"];
+/// Goes before a remote's name, to stand for its default branch. No ref is spelt so.
+const DEFAULT_BRANCH_OF: &str = "default:";
 /// A fetch can move thousands of refs, so all of them are not looked at for each.
 const SURVEY_STANDS: Duration = Duration::from_secs(1);
 
@@ -159,6 +161,23 @@ impl Tips {
         }
         events.retain(|event| !known.contains(event));
         self.append(events)
+    }
+
+    /// Notes that the default branch of `remote` is at `commit`, as the remote itself has said.
+    pub(in crate::journal) fn note_default_branch(
+        mut self,
+        remote: &str,
+        commit: &str,
+    ) -> io::Result<()> {
+        self.lock()?;
+        let branch = format!("{DEFAULT_BRANCH_OF}{remote}");
+        let has_moved = self.branches.get(&branch).is_none_or(|known| known != commit);
+        self.append(has_moved.then(|| Event::OwnerLeft { branch, commit: Some(commit.to_owned()) }))
+    }
+
+    /// Whether the `branch` of an event is the default branch of a remote.
+    pub(in crate::journal) fn is_default_branch(branch: &str) -> bool {
+        branch.starts_with(DEFAULT_BRANCH_OF)
     }
 
     /// Takes the lock, and reads what others have added.
