@@ -8,11 +8,13 @@
 
 mod command;
 mod git;
+mod git_settings;
 mod output;
 mod paths;
 mod programs;
 
 pub use command::{command_at, raise_descriptor_limit};
+pub use git_settings::GitSetting;
 pub use output::output_by;
 pub use paths::{find_in, leads_through};
 pub use programs::Programs;

@@ -24,6 +24,7 @@ mod installation;
 #[cfg(target_os = "linux")]
 mod linux;
 mod options;
+mod remote;
 mod sandbox;
 mod secret;
 pub mod shell;
@@ -47,6 +48,7 @@ pub use options::{
     SandboxOptions,
 };
 pub use platform::{alert, describe_machine, diagnose, diagnose_outside, run_helper_if_asked};
+pub use remote::{FetchCheck, Push, PushedRef, Remote};
 pub use sandbox::Sandbox;
 pub use secret::{Secret, SecretSource, SecretTerms};
 pub use worktree::{borrowed_objects, common_git_folder, outer_repository};

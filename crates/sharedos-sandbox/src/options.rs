@@ -13,6 +13,7 @@ use sharedos_files::journal::{Changed, OuterRepository, Settled};
 use sharedos_kernel::Refusal;
 use sharedos_ports::{AccessContext, Receipt, ResourcePath, ResourceRef, Segment};
 
+use crate::remote::Remote;
 use crate::secret::Secret;
 
 /// The default of [`SandboxOptions::max_processes`].
@@ -62,7 +63,9 @@ pub struct SandboxOptions {
     pub never_dial: Vec<(String, u16)>,
     /// The keys that the proxy adds to requests.
     pub secrets: Vec<Arc<Secret>>,
-    /// For how long the proxy holds a request that waits for an approval. By default it does not.
+    /// The git remotes that a process fetches from and pushes to, with the owner's credentials.
+    pub remotes: Vec<Remote>,
+    /// For how long a request or a push that waits for an approval is held. By default it is not.
     pub approval_wait: Duration,
     /// How many processes and threads one sandbox may have at a time; 8,192 by default. Linux does not
     /// hold the machine's root to it.
@@ -89,6 +92,7 @@ impl SandboxOptions {
             call_setup: None,
             never_dial: Vec::new(),
             secrets: Vec::new(),
+            remotes: Vec::new(),
             approval_wait: Duration::ZERO,
             max_processes: DEFAULT_MAX_PROCESSES,
             max_tmp_mib: DEFAULT_MAX_TMP_MIB,
@@ -98,6 +102,13 @@ impl SandboxOptions {
     /// The root's repository, if that lies outside it.
     pub fn outer_repository(&self) -> Option<OuterRepository> {
         crate::worktree::outer_repository(&self.project.as_ref()?.0, self.repository.as_deref())
+    }
+
+    /// Where the root's repository is, if it has one.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn git_folder(&self) -> Option<PathBuf> {
+        let in_root = || Some(self.project.as_ref()?.0.join(".git")).filter(|it| it.is_dir());
+        self.outer_repository().map(|it| it.folder).or_else(in_root)
     }
 }
 

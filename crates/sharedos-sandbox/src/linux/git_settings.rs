@@ -5,14 +5,14 @@
 
 use std::collections::BTreeSet;
 use std::env;
-use std::fmt::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sharedos_exec::leads_through;
+use sharedos_exec::{GitSetting, leads_through};
 use sharedos_files::without_git_credentials;
 
-use super::{host_git, needs};
+use super::needs;
+use crate::options::SandboxOptions;
 
 /// The keys that are passed on, in lower case. A last `*` stands for any ending.
 #[rustfmt::skip]
@@ -51,26 +51,22 @@ const MAX_HOOK_FILES: usize = 256;
 const WITHOUT_KEY: &str = "echo 'SharedOS: this file is encrypted by git-crypt, whose key is \
     hidden in the sandbox. Stage it or check it out outside the sandbox.' >&2; exit 1";
 
+pub(super) const REMOTES_FILE: &str = "/run/sharedos/gitconfig-remotes";
+
 #[derive(Debug)]
 pub(crate) struct GitSettings {
     /// In the format of git's own files.
     pub(super) text: String,
     /// The files of the machine that the settings name, which are to be shown read-only.
     pub(super) files: Vec<PathBuf>,
-}
-
-/// A value that git has on the host.
-struct Setting {
-    /// Whether it is the system's or the user's, and not the repository's.
-    is_owners: bool,
-    file: PathBuf,
-    key: String,
-    value: String,
+    /// More settings, at [`REMOTES_FILE`], which hold in the project's repository alone.
+    pub(super) of_remotes: String,
 }
 
 impl Default for GitSettings {
     fn default() -> Self {
-        let mut settings = Self { text: String::new(), files: Vec::new() };
+        let mut settings =
+            Self { text: String::new(), files: Vec::new(), of_remotes: String::new() };
         settings.set("safe.directory", "*");
         // Other worktrees cannot be seen from inside, and git would take them for deleted.
         settings.set("gc.worktreePruneExpire", "never");
@@ -82,11 +78,11 @@ impl Default for GitSettings {
 
 impl GitSettings {
     /// Those for a process in `root`. An agent may write in the `distrusted` folders. `may_read` is
-    /// asked about a path below the root. `top` is that of a work tree above the root. It blocks.
+    /// asked about a path below the root. It blocks.
     pub(super) fn of_owner(
         user_name: &str,
         root: &Path,
-        top: Option<&Path>,
+        options: &SandboxOptions,
         distrusted: &[PathBuf],
         may_read: impl Fn(&str) -> bool,
     ) -> Self {
@@ -95,12 +91,12 @@ impl GitSettings {
         inside.set("user.name", user_name);
         inside.set("user.email", &format!("{user_name}@sharedos.invalid"));
 
-        let on_host = list(root, distrusted).unwrap_or_else(|| {
+        let on_host = needs::programs(distrusted).git_settings(root).unwrap_or_else(|| {
             tracing::warn!("git cannot list its settings, so the program gets none of yours");
             Vec::new()
         });
         let owners = || on_host.iter().filter(|setting| setting.is_owners);
-        for Setting { key, value, .. } in owners().filter(|it| is_passed_on(&it.key)) {
+        for GitSetting { key, value, .. } in owners().filter(|it| is_passed_on(&it.key)) {
             inside.set(key, value);
         }
         for (key, usual_name) in PATHS {
@@ -114,10 +110,12 @@ impl GitSettings {
                 inside.set_path(key, path, distrusted);
             }
         }
-        if let (Some(top), Some(hooks)) = (top, on_host.iter().rfind(|it| it.key == HOOKS)) {
+        let top = options.outer_repository().map(|it| it.top).filter(|top| top != root);
+        if let (Some(top), Some(hooks)) = (&top, on_host.iter().rfind(|it| it.key == HOOKS)) {
             inside.show_hooks_above(&top.join(&hooks.value), top, distrusted, &may_read);
         }
         inside.require_filters(&on_host, may_read);
+        inside.route_remotes(&on_host, options);
         // An alias or a filter can have one on its command line.
         if let Some(cleaned) = without_git_credentials(inside.text.as_bytes()) {
             inside.text = String::from_utf8_lossy(&cleaned).into_owned();
@@ -126,12 +124,31 @@ impl GitSettings {
     }
 
     fn set(&mut self, key: &str, value: &str) {
-        let Some((section, rest)) = key.split_once('.') else { return };
-        let (header, name) = match rest.rsplit_once('.') {
-            Some((subsection, name)) => (format!("{section} {}", quoted(subsection)), name),
-            None => (section.to_owned(), rest),
+        self.text.push_str(&written(key, value));
+    }
+
+    /// Has git reach each of the sandbox's remotes through the helper. Its URL stays as it is, since
+    /// a program such as gh finds the repository by that.
+    fn route_remotes(&mut self, on_host: &[GitSetting], options: &SandboxOptions) {
+        for remote in &options.remotes {
+            let section = format!("remote.{}", remote.name);
+            if on_host.iter().any(|it| it.key.strip_suffix(".url") == Some(&section)) {
+                self.of_remotes.push_str(&written(&format!("{section}.vcs"), "sharedos"));
+            }
+        }
+        let Some(folder) = options.git_folder().filter(|_| !self.of_remotes.is_empty()) else {
+            return;
         };
-        let _ = writeln!(self.text, "[{header}]\n{name} = {}", quoted(value));
+        // Before each push, Git LFS would ask its own server about locks.
+        self.of_remotes.push_str(&written("lfs.locksVerify", "false"));
+        let mut pattern = String::new();
+        for character in folder.to_string_lossy().chars() {
+            pattern.extend("*?[\\".contains(character).then_some('\\'));
+            pattern.push(character);
+        }
+        for below in ["", "/worktrees/*"] {
+            self.set(&format!("includeIf.gitdir:{pattern}{below}.path"), REMOTES_FILE);
+        }
     }
 
     /// A path that is relative or leads through the project is left for the view to judge.
@@ -163,7 +180,8 @@ impl GitSettings {
         let Some(folder) = real.filter(|_| !leads_through(folder, distrusted)) else { return };
         let untracked = |more: &[&str]| {
             let arguments = [&["ls-files", "-z", "--others"], more, &["--", ":(glob)*"]].concat();
-            let printed = ask_git(&folder, distrusted, &arguments).unwrap_or_default();
+            let printed =
+                needs::programs(distrusted).git_as_owner(&folder, &arguments).unwrap_or_default();
             let printed = String::from_utf8_lossy(&printed);
             BTreeSet::from_iter(printed.split_terminator('\0').map(|name| folder.join(name)))
         };
@@ -183,7 +201,7 @@ impl GitSettings {
 
     /// If a filter fails and is not required, git stores the file as it is. One that works on the
     /// host can fail in here, for want of its program or its key.
-    fn require_filters(&mut self, on_host: &[Setting], may_read: impl Fn(&str) -> bool) {
+    fn require_filters(&mut self, on_host: &[GitSetting], may_read: impl Fn(&str) -> bool) {
         let commands = on_host.iter().filter(|setting| !setting.value.is_empty());
         let commands = commands.filter_map(|it| it.key.strip_prefix("filter.")?.rsplit_once('.'));
         let commands: BTreeSet<_> = commands.filter(|(_, kind)| *kind != "required").collect();
@@ -202,38 +220,14 @@ impl GitSettings {
     }
 }
 
-/// Asks git in the project, since users choose their settings by folder with `includeIf`.
-fn list(root: &Path, distrusted: &[PathBuf]) -> Option<Vec<Setting>> {
-    let arguments = ["config", "--list", "--includes", "--null", "--show-scope", "--show-origin"];
-    let Some(printed) = ask_git(root, distrusted, &arguments) else {
-        // A machine without git has no settings to miss.
-        return needs::programs(distrusted).find("git").is_none().then(Vec::new);
+/// One setting, in the format of git's own files.
+fn written(key: &str, value: &str) -> String {
+    let Some((section, rest)) = key.split_once('.') else { return String::new() };
+    let (header, name) = match rest.rsplit_once('.') {
+        Some((subsection, name)) => (format!("{section} {}", quoted(subsection)), name),
+        None => (section.to_owned(), rest),
     };
-    let printed = String::from_utf8_lossy(&printed);
-    let fields: Vec<_> = printed.split('\0').collect();
-    let settings = fields.as_chunks().0.iter().filter_map(|[scope, origin, setting]| {
-        let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
-        Some(Setting {
-            is_owners: matches!(*scope, "system" | "global"),
-            file: origin.strip_prefix("file:")?.into(),
-            key: key.to_owned(),
-            value: value.to_owned(),
-        })
-    });
-    Some(settings.collect())
-}
-
-fn ask_git(folder: &Path, distrusted: &[PathBuf], arguments: &[&str]) -> Option<Vec<u8>> {
-    // No others, since one such as `LD_LIBRARY_PATH` can make git load a file of the project.
-    let names = [
-        "HOME",
-        "XDG_CONFIG_HOME",
-        "GIT_CONFIG_GLOBAL",
-        "GIT_CONFIG_SYSTEM",
-        "GIT_CONFIG_NOSYSTEM",
-    ];
-    let variables = env::vars_os().filter(|(name, _)| names.iter().any(|kept| name == kept));
-    host_git::ask(folder, distrusted, arguments, variables)
+    format!("[{header}]\n{name} = {}\n", quoted(value))
 }
 
 fn is_passed_on(key: &str) -> bool {
@@ -280,4 +274,21 @@ fn git_crypt_key(filter: &str) -> Option<String> {
 fn quoted(value: &str) -> String {
     let escaped = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
     format!("\"{escaped}\"")
+}
+
+#[cfg(all(test, feature = "confinement"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_git_that_waits_on_a_fifo_is_given_up_on() {
+        let project = tempfile::tempdir().unwrap();
+        let can_list = || needs::programs(&[]).git_settings(project.path()).is_some();
+        assert!(can_list());
+
+        std::fs::create_dir(project.path().join(".git")).unwrap();
+        nix::unistd::mkfifo(&project.path().join(".git/HEAD"), nix::sys::stat::Mode::S_IRWXU)
+            .unwrap();
+        assert!(!can_list());
+    }
 }

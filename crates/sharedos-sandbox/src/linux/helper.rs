@@ -9,6 +9,8 @@ pub(super) mod init;
 mod job;
 pub(super) mod mount;
 pub(super) mod notify;
+pub(super) mod remote;
+pub(super) mod tether;
 
 use std::path::Path;
 use std::process::{Command, Output};
@@ -27,15 +29,18 @@ const FAILED: i32 = 125;
 ///
 /// Call it on the first line of `main`, before any thread is started.
 pub fn run_helper_if_asked() {
-    let mut arguments = env::args_os().skip(1);
+    let mut arguments = env::args_os();
+    let program = arguments.next().unwrap_or_default();
     let first = arguments.next().unwrap_or_default();
     let outcome = match first.to_str() {
+        _ if Path::new(&program).ends_with(remote::PROGRAM) => remote::run(&first, arguments),
         Some(mount::STAGE) => mount::run(arguments),
         Some(enter::STAGE) => enter::run(arguments),
         Some(init::STAGE) => init::run(),
         Some(echo::STAGE) => echo::run(),
         Some(job::STAGE) => Ok(0),
         Some(notify::STAGE) => notify::run(),
+        Some(tether::STAGE) => tether::run(arguments),
         _ => return,
     };
     match outcome {

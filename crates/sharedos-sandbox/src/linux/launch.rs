@@ -31,7 +31,7 @@ use self::layout::Layout;
 use self::machine::Machine;
 pub(super) use self::machine::user_name;
 use super::channel::{Channel, blocking};
-use super::git_settings::GitSettings;
+use super::git_settings::{GitSettings, REMOTES_FILE};
 use super::helper::init::{Plan, Prepared};
 use super::mount::Mounts;
 use super::needs;
@@ -92,6 +92,8 @@ pub(crate) struct Started {
     pub(crate) proxy: TcpListener,
     /// Connections to the relay's socket.
     pub(crate) relay: UnixListener,
+    /// Connections from git's helper for remotes.
+    pub(crate) remotes: UnixListener,
     pub(crate) loopback: SandboxLoopback,
     /// The socket that hears refused connections there, if one could be made.
     pub(crate) resets: Option<OwnedFd>,
@@ -144,7 +146,10 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
         words: launch.words,
         cwd: cwd.clone().into(),
         env,
-        files: vec![(GIT_SETTINGS.into(), launch.git.settings.text.into_bytes())],
+        files: vec![
+            (GIT_SETTINGS.into(), launch.git.settings.text.into_bytes()),
+            (REMOTES_FILE.into(), launch.git.settings.of_remotes.into_bytes()),
+        ],
         folders: bridges.folders,
         links: bridges.links,
         on_terminal: streams.as_ref().map_or([false; 3], Plumbing::on_terminal),
@@ -173,16 +178,21 @@ pub(crate) async fn prepare(mut launch: Launch<'_>) -> Result<Started, Error> {
 
     child.set_init(descriptors.next().ok_or(io::Error::from(io::ErrorKind::InvalidData))?);
     let proxy = child::tcp_listener(descriptors.next())?;
-    let relay = descriptors.next().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
-    let relay = std::os::unix::net::UnixListener::from(relay);
-    relay.set_nonblocking(true)?;
-    let relay = UnixListener::from_std(relay)?;
+    let relay = unix_listener(descriptors.next())?;
+    let remotes = unix_listener(descriptors.next())?;
     let stops = descriptors.next().ok_or(io::Error::from(io::ErrorKind::InvalidData))?;
     if let Some(streams) = streams {
         child.attach(streams.connect(stops, descriptors.next())?);
     }
     let loopback = child.loopback();
-    Ok(Started { child, proxy, relay, loopback, resets })
+    Ok(Started { child, proxy, relay, remotes, loopback, resets })
+}
+
+fn unix_listener(socket: Option<OwnedFd>) -> io::Result<UnixListener> {
+    let listener =
+        std::os::unix::net::UnixListener::from(socket.ok_or(io::ErrorKind::InvalidData)?);
+    listener.set_nonblocking(true)?;
+    UnixListener::from_std(listener)
 }
 
 fn check_words_and_environment(launch: &Launch<'_>) -> Result<(), Error> {

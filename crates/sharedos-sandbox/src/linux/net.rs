@@ -36,6 +36,7 @@ use self::client::Clients;
 use self::gate::Gate;
 pub(super) use self::onlooker::{Onlooker, listening_ports, make_watched_network};
 pub(super) use self::ports::Loopback;
+pub(super) use self::refusal::Refusal;
 pub(crate) use self::settings::NetworkSettings;
 pub(super) use self::trust::Trust;
 use super::barrier::Barrier;

@@ -22,6 +22,13 @@ pub(super) fn is_visible_to(process: &Process) -> bool {
     Act::ALL.into_iter().any(|act| process.would_reach(&act.action(), &root) != Answer::No)
 }
 
+/// The folders in which a process may be able to write.
+pub(super) fn agents_folders(options: &SandboxOptions) -> Vec<PathBuf> {
+    let root = options.project.as_ref().map(|(root, _)| root.clone());
+    let repository = options.outer_repository().map(|it| it.folder);
+    [root, repository, options.homes.canonicalize().ok()].into_iter().flatten().collect()
+}
+
 /// Whether the process may read the file at `path` below the root. In an outage it says no. It may block.
 pub(super) fn may_read(process: &Process, path: &str) -> bool {
     file_at(path).is_some_and(|file| process.would(&Act::Read.on(&file)) == Answer::Yes)

@@ -23,6 +23,7 @@ use super::net::{Network, NetworkSettings, Onlooker};
 use super::offering::Offering;
 use super::pause::Transient;
 use super::recorder::Recorder;
+use super::remotes::Remotes;
 use super::settler::Settler;
 use super::suspension::Member;
 use super::views::{IdleViews, Views};
@@ -121,7 +122,9 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
         settler,
         process: process.clone(),
     });
+    let entry = recorder.as_ref().map(|recorder| Arc::clone(&recorder.entry));
     let supervision = Supervision {
+        remotes: Remotes { options, barrier: Arc::clone(&barrier), entry },
         optional_hosts: program.optional_hosts,
         home_lock,
         network,
@@ -170,18 +173,10 @@ impl Surroundings {
         };
         let Some((root, _)) = &options.project else { return Ok(surroundings) };
         surroundings.sees_the_project = project::is_visible_to(process);
-        let mut distrusted = vec![root.clone()];
-        distrusted.extend(options.outer_repository().map(|it| it.folder));
-        distrusted.extend(options.homes.canonicalize());
+        let distrusted = project::agents_folders(options);
         let may_read = |path: &str| project::may_read(process, path);
-        let top = options.outer_repository().map(|it| it.top).filter(|top| top != root);
-        surroundings.git_settings = GitSettings::of_owner(
-            &launch::user_name(),
-            root,
-            top.as_deref(),
-            &distrusted,
-            may_read,
-        );
+        surroundings.git_settings =
+            GitSettings::of_owner(&launch::user_name(), root, options, &distrusted, may_read);
         let is_direct =
             |it: &&ResourcePath| project::may_use_directly(process, it).unwrap_or(false);
         for folder in options.direct.iter().filter(is_direct) {
@@ -232,6 +227,7 @@ struct Supervision {
     settler: Option<Arc<Settler>>,
     offering: Option<Offering>,
     relay: Option<Relay>,
+    remotes: Remotes,
     optional_hosts: Vec<String>,
     /// The epoch in which the surroundings were settled.
     epoch: Digest,
@@ -239,7 +235,7 @@ struct Supervision {
 
 impl Supervision {
     async fn run(self, started: Started, kill: CancellationToken) -> Finished {
-        let Started { mut child, proxy, relay: relay_socket, loopback, resets } = started;
+        let Started { mut child, proxy, relay: relay_socket, remotes, loopback, resets } = started;
         let member = Member::enrol(child.brake(), Arc::clone(&self.barrier));
         let network = Network {
             barrier: Arc::clone(&self.barrier),
@@ -279,11 +275,12 @@ impl Supervision {
             _ = settling => (None, None),
             never = offering => match never {},
             never = relaying => match never {},
+            never = Box::pin(self.remotes.serve(remotes)) => match never {},
             never = onlooker.follow(servers) => match never {},
         };
         self.barrier.pause.end();
         child.kill().await;
-        drop((member, self.home_lock));
+        drop((member, self.home_lock, self.remotes));
 
         let Self { process, views, idle, barrier, recorder, settler, offering, .. } = self;
         let put_away = move || {

@@ -22,8 +22,8 @@ use rustix::process::{DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, WaitO
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
-use super::during;
 use super::job::{self, Job};
+use super::{during, remote};
 use crate::RELAY_SOCKET;
 use crate::linux::channel::Channel;
 use crate::linux::net::listening_ports;
@@ -57,7 +57,7 @@ pub(in crate::linux) struct Plan {
 }
 
 /// The answer to a plan: why the working folder cannot be entered, or else a pidfd of this
-/// process, the proxy's listener, the relay's listener, a pipe that tells when the program stops
+/// process, the listeners of the proxy, the relay and the remotes, a pipe that tells when the program stops
 /// and, if there is a terminal, its master.
 pub(in crate::linux) type Prepared = Result<(), String>;
 
@@ -166,9 +166,11 @@ fn prepare(
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))
         .map_err(during("listen for the proxy"))?;
     let relay = UnixListener::bind(RELAY_SOCKET).map_err(during("listen for the relay"))?;
+    let remotes = UnixListener::bind(remote::SOCKET).map_err(during("listen for git"))?;
     let this_process = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty())
         .map_err(during("open a pidfd"))?;
-    let mut outgoing = vec![this_process.as_fd(), proxy.as_fd(), relay.as_fd(), stops.as_fd()];
+    let mut outgoing =
+        vec![this_process.as_fd(), proxy.as_fd(), relay.as_fd(), remotes.as_fd(), stops.as_fd()];
 
     let mut terminal = None;
     if plan.on_terminal.contains(&true) {

@@ -15,7 +15,7 @@ use rustix::process::{getegid, geteuid};
 use super::layout::{Layout, MountPoint};
 use super::machine::Machine;
 use super::{HELPER, HOME, Launch, OWN_FOLDER, proxy_settings};
-use crate::linux::helper::{self, enter, init};
+use crate::linux::helper::{self, enter, init, remote};
 use crate::linux::needs;
 use crate::{Error, PRIVATE_FOLDER, SNAPSHOT_FOLDER};
 
@@ -81,6 +81,11 @@ pub(super) fn command(
     }
     arguments.in_memory(OWN_FOLDER, OWN_FOLDER_BYTES);
     arguments.bind("--ro-bind", &helper, Path::new(HELPER));
+    arguments.bind(
+        "--symlink",
+        Path::new(HELPER),
+        &Path::new(HELPER).with_file_name(remote::PROGRAM),
+    );
     arguments.bind("--bind", &fs::canonicalize(&launch.home)?, Path::new(HOME));
     arguments.add(&["--dir", PRIVATE_FOLDER]);
     if let Some(snapshot) = &launch.snapshot {

@@ -15,7 +15,7 @@ use super::passage::Body;
 use crate::linux::pause::Transient;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(in crate::linux) enum Refusal {
     #[error("{0}")]
     Malformed(&'static str),
     #[error(transparent)]
@@ -33,7 +33,7 @@ pub(super) enum Refusal {
 }
 
 #[derive(Debug)]
-pub(super) struct Denied {
+pub(in crate::linux) struct Denied {
     wanted: Requirement,
     reason: ReasonCode,
     remedy: String,
@@ -61,7 +61,11 @@ impl Transient for Refusal {
 }
 
 impl Refusal {
-    pub(super) fn denied(wanted: &Requirement, reason: ReasonCode, remedy: String) -> Self {
+    pub(in crate::linux) fn denied(
+        wanted: &Requirement,
+        reason: ReasonCode,
+        remedy: String,
+    ) -> Self {
         Self::Denied(Box::new(Denied {
             wanted: wanted.clone(),
             reason,
@@ -70,7 +74,11 @@ impl Refusal {
         }))
     }
 
-    pub(super) fn by_kernel(actor: &Address, wanted: &Requirement, denial: Denial) -> Self {
+    pub(in crate::linux) fn by_kernel(
+        actor: &Address,
+        wanted: &Requirement,
+        denial: Denial,
+    ) -> Self {
         let (state, remedy) = match (&denial.reason, &denial.metadata.rule) {
             (reason, _) if Answer::from(&denial) == Answer::Unknown => {
                 (State::Undecided, reason.meaning().to_owned())
@@ -95,7 +103,7 @@ impl Refusal {
         }))
     }
 
-    pub(super) fn of_call(
+    pub(in crate::linux) fn of_call(
         actor: &Address,
         RefusedCall { wanted, denial, request, .. }: RefusedCall,
     ) -> Self {
@@ -117,7 +125,7 @@ impl Refusal {
     }
 
     /// Whether only rules that ask refuse it, and a person has yet to answer.
-    pub(super) fn is_pending(&self) -> bool {
+    pub(in crate::linux) fn is_pending(&self) -> bool {
         matches!(self, Self::Denied(denied) if denied.state == State::Pending)
     }
 
@@ -129,7 +137,7 @@ impl Refusal {
     }
 
     /// Tells of the request that was filed for it, if one was.
-    pub(super) fn with_request(mut self, request: Option<Receipt>) -> Self {
+    pub(in crate::linux) fn with_request(mut self, request: Option<Receipt>) -> Self {
         let (Self::Denied(denied), Some(Receipt { id, status, reason, .. })) = (&mut self, request)
         else {
             return self;

@@ -1,0 +1,27 @@
+//! Why a fetch or a push was not made, in words for the program that asked.
+
+use std::io;
+
+use sharedos_ports::InvalidValue;
+
+use crate::linux::net::Refusal;
+
+pub(super) type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Invalid(#[from] InvalidValue),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Failure {
+    pub(super) fn new(why: impl Into<String>) -> Self {
+        Self::Other(why.into())
+    }
+}
