@@ -115,6 +115,21 @@ pub enum Warning {
          `except_tools = [\"shell.run\", \"shell.server\"]` and run `sharedos trust`"
     )]
     GitStaysClosed,
+    /// The owner's git signs commits, and git in the sandbox has no key.
+    #[error(
+        "you sign your commits, but an agent's are not signed, since it could then sign anything as you; \
+         if a remote requires signatures, sign them outside the sandbox with `git rebase --force-rebase --gpg-sign`"
+    )]
+    CommitsAreNotSigned,
+    /// This remote of the repository cannot be one of the configuration's.
+    #[error("the remote {0} is left out, since it needs a plain name and a URL for SSH or HTTPS")]
+    RemoteLeftOut(String),
+    /// This remote's URL has a password or a token, which the configuration does not get.
+    #[error(
+        "the password or token in the URL of {0} is left out; put it in a credential helper, or agents \
+         cannot log in there"
+    )]
+    CredentialInRemoteUrl(String),
     /// This folder of the project is bound into the sandbox as it is.
     #[error("files:{0} is direct, so rules and the record do not see what programs do inside it")]
     DirectFolder(ResourcePath),

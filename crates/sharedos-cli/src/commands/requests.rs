@@ -11,7 +11,7 @@ use serde_json::json;
 use sharedos_host::text::safe;
 use sharedos_host::{Approval, Host, RequestReview, Warning, default_approval, wording};
 
-use self::describe::describe;
+use self::describe::{describe, patch_of_push};
 pub(super) use self::follow::follow;
 use super::diff;
 use super::grants::show_issued;
@@ -52,6 +52,10 @@ fn show_review(review: &RequestReview, lines_of_a_patch: usize) -> io::Result<()
     }
     if let more @ 1.. = lines.count() {
         say!("  and {more} more lines, which `sharedos diff --drafts` shows");
+    }
+    // It has a cap of its own, and no other command shows it.
+    for line in patch_of_push(&review.request).lines() {
+        say!("    {line}");
     }
     show_warnings(&review.warnings)
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use sharedos_admin::lookup::one_of;
 use sharedos_admin::{Error, Result};
 use sharedos_files::Files;
+use sharedos_net::remotes;
 use sharedos_ports::{Action, Extent, ReadWrite, ToolDefinition};
 use sharedos_sandbox::shell;
 
@@ -28,17 +29,18 @@ const KERNEL_TOOLS: [[&str; 3]; 2] =
 
 /// The same for the sandbox. To rules, a command comes through `shell.run` with all that it does,
 /// and a confined server through `shell.server`, which nobody can call.
-const SANDBOX_TOOLS: [[&str; 3]; 5] = [
+const SANDBOX_TOOLS: [[&str; 3]; 6] = [
     [shell::TOOL, shell::NAMESPACE, shell::RUN],
     [shell::TOOL, sharedos_net::NAMESPACE, sharedos_net::CONNECT],
     [shell::TOOL, sharedos_net::NAMESPACE, sharedos_net::LISTEN],
     [shell::TOOL, sharedos_net::SECRETS, sharedos_net::USE],
+    [shell::TOOL, remotes::NAMESPACE, remotes::FETCH],
     [shell::SERVER_TOOL, sharedos_net::NAMESPACE, sharedos_net::CONNECT],
 ];
 
 /// Only a confined program acts on these, and no server can have one of their names.
 pub(crate) const NAMESPACES_OF_THE_SANDBOX: [&str; 4] =
-    [shell::NAMESPACE, sharedos_net::NAMESPACE, sharedos_net::SECRETS, "remotes"];
+    [shell::NAMESPACE, sharedos_net::NAMESPACE, sharedos_net::SECRETS, remotes::NAMESPACE];
 
 pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
     let mut all = Vec::new();
@@ -48,7 +50,8 @@ pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
     }
     let requests =
         sharedos_net::REQUESTS.map(|it| [sharedos_net::TOOL, sharedos_net::NAMESPACE, it]);
-    let listed = KERNEL_TOOLS.into_iter().chain(SANDBOX_TOOLS).chain(requests);
+    let pushes = remotes::CHANGES.map(|it| [remotes::TOOL, remotes::NAMESPACE, it]);
+    let listed = KERNEL_TOOLS.into_iter().chain(SANDBOX_TOOLS).chain(requests).chain(pushes);
     all.extend(listed.map(|[tool, namespace, action]| Declared {
         tool: tool.to_owned(),
         namespace: namespace.to_owned(),

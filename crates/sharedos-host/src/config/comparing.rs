@@ -44,6 +44,7 @@ pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings, used: &BTreeSet
         servers,
         clients: _,
         secrets,
+        remotes,
         sandbox,
         undo,
     } = old;
@@ -57,6 +58,7 @@ pub(crate) fn takes_nothing_away(old: &Settings, new: &Settings, used: &BTreeSet
         && (notify.is_none() || *notify == new.notify)
         && keeps_bindings
         && secrets.iter().all(|(name, secret)| new.secrets.get(name) == Some(secret))
+        && remotes.iter().all(|(name, remote)| new.remotes.get(name) == Some(remote))
         && used.iter().all(|table| table.is_kept(old, new))
         && keeps_sandbox(sandbox, &new.sandbox)
 }

@@ -20,6 +20,7 @@ use super::clients::ClientSettings;
 use super::command_line::CommandLine;
 use super::journal::{UndoSettings, UndoTable};
 use super::personal::Personal;
+use super::remotes::RemoteTable;
 use super::rules::WrittenRules;
 use super::sandbox::{SandboxSettings, SandboxTable, readable_paths};
 use super::secrets::SecretTable;
@@ -46,6 +47,8 @@ struct Written {
     clients: BTreeMap<Spanned<String>, ClientSettings>,
     #[serde(default)]
     secrets: BTreeMap<Spanned<String>, SecretTable>,
+    #[serde(default)]
+    remotes: BTreeMap<Spanned<String>, RemoteTable>,
     #[serde(default)]
     deny: Vec<Spanned<DenyRule>>,
     #[serde(default)]
@@ -177,6 +180,7 @@ impl Config {
             servers: BTreeMap::new(),
             clients: BTreeMap::new(),
             secrets: BTreeMap::new(),
+            remotes: BTreeMap::new(),
             sandbox: SandboxSettings::default(),
             undo: UndoSettings::default(),
             state: environment.state.clone(),
@@ -214,6 +218,11 @@ impl Config {
                 .and_then(|()| table.resolve(folder, &settings.secrets));
             let secret = secret.map_err(|problem| mistake_in(&name, &problem))?;
             settings.secrets.insert(name.into_inner(), secret);
+        }
+        for (name, table) in written.remotes {
+            let remote = check_name("remote", name.get_ref()).and_then(|()| table.resolve());
+            let remote = remote.map_err(|problem| mistake_in(&name, &problem))?;
+            settings.remotes.insert(name.into_inner(), remote);
         }
         let Written { deny, label, .. } = written;
         let personal = match settled.personal {
@@ -310,7 +319,7 @@ fn storage(folder: &Path, store: &str) -> Result<Storage> {
     }
 }
 
-fn check_name(what: &str, name: &str) -> Result {
+pub(crate) fn check_name(what: &str, name: &str) -> Result {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     if name.len() > 64 || !name.starts_with(char::is_alphanumeric) || !name.bytes().all(is_plain) {
         return Err(Error::invalid(format!(

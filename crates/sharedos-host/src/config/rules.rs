@@ -9,6 +9,7 @@ use sharedos_policy::{DenyRule, DenyRules, LabelRule};
 use toml::Spanned;
 
 use super::settings::Settings;
+use super::vocabulary::check_kind_of_ref;
 
 /// The rules of a configuration, with the text that a mistake's line is looked up in.
 pub(super) struct WrittenRules<'a> {
@@ -123,13 +124,18 @@ impl WrittenRules<'_> {
         let namespace = namespace.to_lowercase();
         let actions = self.settings.actions_at(&namespace, first_segment.as_deref())?;
         let mut segments = path.split('/').filter(|it| !matches!(*it, "" | "."));
-        if namespace == sharedos_net::NAMESPACE
-            && let (Some(host), Some(port)) = (segments.next(), segments.next())
-            && host != "**"
-            && is_literal(port)
+        if let (Some(first), Some(second)) = (segments.next(), segments.next())
+            && first != "**"
+            && is_literal(second)
         {
-            sharedos_net::check_port(host, port)
-                .map_err(|error| Error::invalid(error.problem()))?;
+            match namespace.as_str() {
+                sharedos_net::NAMESPACE => sharedos_net::check_port(first, second)
+                    .map_err(|error| Error::invalid(error.problem()))?,
+                sharedos_net::remotes::NAMESPACE => {
+                    check_kind_of_ref(first, &second.to_lowercase())?
+                }
+                _ => {}
+            }
         }
         Ok(actions)
     }

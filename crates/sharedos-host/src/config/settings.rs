@@ -20,6 +20,7 @@ use super::clients::ClientSettings;
 use super::command_line::CommandLine;
 use super::journal::UndoSettings;
 use super::personal::Values;
+use super::remotes::RemoteSettings;
 use super::sandbox::SandboxSettings;
 use super::secrets::SecretSettings;
 use super::variables::{self, variables_from};
@@ -48,6 +49,7 @@ pub struct Settings {
     /// By the name of each one's program.
     pub(crate) clients: BTreeMap<String, ClientSettings>,
     pub(crate) secrets: BTreeMap<String, SecretSettings>,
+    pub(crate) remotes: BTreeMap<String, RemoteSettings>,
     pub(crate) sandbox: SandboxSettings,
     pub(crate) undo: UndoSettings,
     pub(crate) state: StateFolder,

@@ -52,6 +52,12 @@ impl StateFolder {
         Ok(self.required_path()?.join("git").join(project_folder_name(config_file)))
     }
 
+    /// Where the mirror of a remote is. With another URL it gets a new one.
+    pub(crate) fn mirror(&self, config_file: &Path, name: &str, url: &str) -> Result<PathBuf> {
+        let all = self.required_path()?.join("mirrors").join(project_folder_name(config_file));
+        Ok(all.join(format!("{name}-{:.12}", Digest::of_bytes(url).to_string())))
+    }
+
     pub(crate) fn personal_layer(&self, config_file: &Path) -> Option<PathBuf> {
         let project = project_folder_name(config_file);
         Some(self.path()?.join("personal").join(project).join("personal.toml"))

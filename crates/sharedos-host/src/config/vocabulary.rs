@@ -1,12 +1,14 @@
 //! The names that mean something to this host. A grant or rule that uses any other would silently
 //! do nothing, so it is refused with the nearest spelling.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use sharedos_admin::lookup::one_of;
 use sharedos_admin::text::list;
 use sharedos_admin::{Error, Result};
 use sharedos_mcp::Template;
+use sharedos_net::remotes;
 use sharedos_ports::{Action, Capability, ResourcePath, ResourceRef, Scope};
 use sharedos_sandbox::shell;
 
@@ -87,8 +89,14 @@ impl Settings {
             _ => Ok(()),
         }
         .map_err(|error| Error::invalid(error.problem()))?;
-        if let (sharedos_net::SECRETS, Some(name)) = (namespace, first_segment) {
-            self.check_secret(name)?;
+        match (namespace, first_segment) {
+            (sharedos_net::SECRETS, Some(name)) => {
+                check_is_among("secret", name, &self.secrets, "sharedos secret add")?;
+            }
+            (remotes::NAMESPACE, Some(name)) => {
+                check_is_among("remote", name, &self.remotes, "sharedos connect")?;
+            }
+            _ => {}
         }
         if namespace == sharedos_files::NAMESPACE || NAMESPACES_OF_THE_SANDBOX.contains(&namespace)
         {
@@ -108,19 +116,6 @@ impl Settings {
             branches.retain(|(segment, _)| *segment == first);
         }
         Ok(branches.into_iter().flat_map(|(_, actions)| actions).collect())
-    }
-
-    fn check_secret(&self, name: &str) -> Result {
-        if self.secrets.is_empty() {
-            return Err(Error::invalid(
-                "there is no secret yet; add it with `sharedos secret add`",
-            ));
-        }
-        // A rule's pattern comes in lower case.
-        if self.secrets.keys().any(|known| known.to_lowercase() == name) {
-            return Ok(());
-        }
-        one_of("secret", name, self.secrets.keys())
     }
 
     /// Whether some call that needs `namespace` states an amount. Only a binding makes one do so.
@@ -178,6 +173,15 @@ impl Settings {
 
         if resource.namespace == sharedos_net::NAMESPACE {
             actions.iter().try_for_each(|action| check_action_on_a_host(action, &resource.path))?;
+        }
+        if let (remotes::NAMESPACE, [remote, kind, ..]) =
+            (resource.namespace.as_str(), &*resource.path)
+        {
+            check_kind_of_ref(remote.as_str(), kind.as_str())?;
+            if actions.iter().any(|action| *action == remotes::FETCH) {
+                let problem = format!("`fetch` is for a whole remote, so write remotes:/{remote}");
+                return Err(Error::invalid(problem));
+            }
         }
         let looking_below = built_in::actions(|declared| declared.looks_below);
         let all_look_below = actions.iter().all(|action| looking_below.contains(&action.as_str()));
@@ -237,6 +241,33 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// Fails unless one of the `tables` has this `name`. `command` adds one.
+fn check_is_among<T>(
+    what: &str,
+    name: &str,
+    tables: &BTreeMap<String, T>,
+    command: &str,
+) -> Result {
+    if tables.is_empty() {
+        return Err(Error::invalid(format!("there is no {what} yet; add it with `{command}`")));
+    }
+    // A rule's pattern comes in lower case.
+    if tables.keys().any(|known| known.to_lowercase() == name) {
+        return Ok(());
+    }
+    one_of(what, name, tables.keys())
+}
+
+/// Fails unless `kind` can follow the name of `remote` in a path.
+pub(super) fn check_kind_of_ref(remote: &str, kind: &str) -> Result {
+    if remotes::KINDS.contains(&kind) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "write a branch as remotes:/{remote}/heads/BRANCH, and a tag as remotes:/{remote}/tags/TAG"
+    )))
 }
 
 fn check_action_on_a_host(action: &Action, path: &ResourcePath) -> Result {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use sharedos_admin::{Acting, Error, Result};
 use sharedos_kernel::{Explanation, Question, Turn};
+use sharedos_net::remotes;
 use sharedos_ports::{
     AccessContext, AuthorizationDecision, Capability, CapabilityGrant, ReasonCode, Requirement,
     Scope, ToolName,
@@ -17,6 +18,8 @@ use crate::host::Host;
 use crate::running::calls::is_tool_of;
 use crate::warning::Warning;
 
+/// The tools in whose names a process makes calls.
+const CALLS: [&str; 2] = [sharedos_net::TOOL, remotes::TOOL];
 const MAX_ENDED_GRANTS_NAMED: usize = 3;
 
 /// What to decide. It needs a requirement, a tool, or both.
@@ -156,7 +159,7 @@ impl Host {
         let tool = tool.or_else(|| self.called_server_tool(requirement.as_ref()?));
         let question = match (requirement, tool) {
             (Some(requirement), tool) if is_of_a_process(&requirement, tool.as_ref()) => {
-                self.question_of_a_process(acting, requirement, tool)
+                self.question_of_a_process(acting, requirement, tool)?
             }
             (Some(requirement), Some(tool)) => Question::from(requirement).through(tool),
             (Some(requirement), None) => Question::from(requirement).through_usual_tool(),
@@ -169,26 +172,34 @@ impl Host {
         })
     }
 
-    /// The question as the proxy would put it for a request that carries no secret.
+    /// The question as the sandbox would put it for a fetch, a push, or a request that carries no secret.
     fn question_of_a_process(
         &self,
         acting: &Acting,
         asked: Requirement,
         tool: Option<ToolName>,
-    ) -> Question {
+    ) -> Result<Question> {
         let is_a_server = self
             .settings()
             .servers
             .keys()
             .any(|name| server_actor(name).is_ok_and(|it| it == acting.actor));
         let usual = ToolName::literal(if is_a_server { shell::SERVER_TOOL } else { shell::TOOL });
-        let started_by = tool.filter(|tool| *tool != sharedos_net::TOOL).unwrap_or(usual);
-        let is_a_call = asked.action != sharedos_net::GET
-            && sharedos_net::REQUESTS.contains(&asked.action.as_str());
-        let wanted =
-            sharedos_net::requirement(asked.resource, asked.action).with_extent(asked.extent);
-        Question::from(wanted)
-            .in_process(started_by, is_a_call.then_some(ToolName::literal(sharedos_net::TOOL)))
+        let started_by = tool.filter(|tool| !CALLS.contains(&tool.as_str())).unwrap_or(usual);
+        let Requirement { resource, action, extent, .. } = asked;
+        let (wanted, call) = if resource.namespace == remotes::NAMESPACE {
+            let call = (action != remotes::FETCH).then_some(remotes::TOOL);
+            match resource.path.first().and_then(|it| self.settings().remotes.get(it.as_str())) {
+                Some(remote) => (remote.url.requirement(resource, action)?, call),
+                None => (Requirement::new(resource, action), call),
+            }
+        } else {
+            let is_a_call =
+                action != sharedos_net::GET && sharedos_net::REQUESTS.contains(&action.as_str());
+            (sharedos_net::requirement(resource, action), is_a_call.then_some(sharedos_net::TOOL))
+        };
+        Ok(Question::from(wanted.with_extent(extent))
+            .in_process(started_by, call.map(ToolName::literal)))
     }
 
     /// Naming it makes the kernel say so when the server lacks or withholds it.
@@ -223,7 +234,8 @@ impl Host {
 
 /// Whether only a confined program can ask for this, and no other `tool` is named.
 fn is_of_a_process(asked: &Requirement, tool: Option<&ToolName>) -> bool {
-    let tools = [shell::TOOL, shell::SERVER_TOOL, sharedos_net::TOOL];
-    [sharedos_net::NAMESPACE, sharedos_net::SECRETS].contains(&asked.resource.namespace.as_str())
+    let tools = [[shell::TOOL, shell::SERVER_TOOL], CALLS].concat();
+    [sharedos_net::NAMESPACE, sharedos_net::SECRETS, remotes::NAMESPACE]
+        .contains(&asked.resource.namespace.as_str())
         && tool.is_none_or(|tool| tools.contains(&tool.as_str()))
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use sharedos_admin::{Error, Result};
-use sharedos_sandbox::{Finding, Sandbox, SandboxOptions};
+use sharedos_sandbox::{Finding, Remote, Sandbox, SandboxOptions};
 use sharedos_store::sql::Store;
 
 pub use self::refusals::{Obstacle, Refusal};
@@ -88,6 +88,7 @@ impl Host {
         options.max_processes = settings.sandbox.max_processes.unwrap_or(options.max_processes);
         options.max_tmp_mib = settings.sandbox.max_tmp_mib.unwrap_or(options.max_tmp_mib);
         options.secrets = self.secrets.to_vec();
+        options.remotes = self.remotes()?;
         options.approval_wait = settings.approval_wait;
         options.never_visible = settings.state_files();
         options.read_only = settings.config_files();
@@ -97,5 +98,22 @@ impl Host {
             options.never_dial = Store::postgres_addresses(url)?;
         }
         Ok(options)
+    }
+
+    fn remotes(&self) -> Result<Vec<Remote>> {
+        let settings = self.settings();
+        let mut remotes = Vec::new();
+        for (name, table) in &settings.remotes {
+            let folder =
+                settings.state.mirror(&settings.main_file, name, &table.url.to_string())?;
+            let mut remote = Remote::new(name.parse()?, table.url.clone(), folder);
+            (remote.timeout, remote.max_push_mib) = (table.timeout, table.max_push_mib);
+            let rules = Arc::clone(&self.rules);
+            remote.check = Some(Arc::new(move |mirror, ids| {
+                rules.secrets_in_mirror(mirror, ids).map_err(|error| error.to_string())
+            }));
+            remotes.push(remote);
+        }
+        Ok(remotes)
     }
 }

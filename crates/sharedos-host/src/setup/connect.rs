@@ -10,8 +10,8 @@ mod notice;
 mod personal;
 pub(super) mod real_settings;
 mod registries;
+mod remotes;
 mod restrictions;
-
 mod servers;
 
 use std::path::{Path, PathBuf};
@@ -186,6 +186,10 @@ impl Project {
             git::open(self, &mut editor, &mut warnings, &mut ask).await?;
         }
         add_client(&mut editor, settings, client, &actor, gateway_only)?;
+        if can_confine {
+            let settings = self.parse_text(editor.text())?.settings;
+            remotes::add(&mut editor, &settings, (&actor, is_first_time), &mut warnings)?;
+        }
 
         let mover = servers::Mover { settings, client, actor: &actor, can_confine };
         let servers::Outcome { moved, left_alone } =

@@ -3,6 +3,7 @@
 mod examination;
 mod git;
 mod memory;
+mod mirror;
 mod news;
 mod object_files;
 mod reader;

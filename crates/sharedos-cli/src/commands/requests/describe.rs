@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sharedos_host::text::{list as joined, safe, safe_json, shell_word};
-use sharedos_host::{Request, RequestReview, wording};
+use sharedos_host::{Push, PushedRef, Request, RequestReview, wording};
 use sharedos_ports::FiledCall;
 
 use crate::show::BOLD;
@@ -22,7 +22,10 @@ pub(super) fn describe(RequestReview { request, labels, .. }: &RequestReview) ->
         shell_word(&asker.purpose),
         wording::time(escalation.requested_at)
     )];
-    lines.extend(escalation.call.iter().flat_map(describe_call));
+    match Push::of(escalation) {
+        Some(push) => lines.extend(describe_push(&push)),
+        None => lines.extend(escalation.call.iter().flat_map(describe_call)),
+    }
     for capability in escalation.capabilities() {
         lines.push(format!("  asks     {}", wording::capability(capability)));
     }
@@ -58,4 +61,28 @@ fn describe_call(call: &FiledCall) -> Vec<String> {
         lines.push(format!("  amount   {amount}"));
     }
     lines
+}
+
+fn describe_push(Push { remote, url, refs, .. }: &Push) -> Vec<String> {
+    let mut lines = vec![format!("  to       {}, at {}", safe(remote), safe(url))];
+    for PushedRef { name, action, old, new, commits, dropped, is_cut, .. } in refs {
+        let [old, new] = [old, new].map(|id| safe(id.as_deref().unwrap_or("nothing")));
+        lines.push(format!("  {:<8} {}, from {old:.12} to {new:.12}", safe(action), safe(name)));
+        for (word, commits) in [("adds", commits), ("drops", dropped)] {
+            for (id, rest) in commits.iter().filter_map(|line| line.split_once(' ')) {
+                lines.push(format!("    {word:<6} {:.12} {}", safe(id), safe(rest)));
+            }
+        }
+        if *is_cut {
+            lines.push(format!("    It is too long to show in full. See `git --no-replace-objects log -p {new:.12}`."));
+        }
+    }
+    lines
+}
+
+/// The patch of the push that `request` is for, which is safe to print.
+pub(super) fn patch_of_push(request: &Request) -> String {
+    let refs = Push::of(&request.escalation).map(|push| push.refs).unwrap_or_default();
+    let lines = refs.iter().flat_map(|pushed| pushed.diff.lines());
+    lines.map(|line| safe(line.replace('\t', "    ")) + "\n").collect()
 }

@@ -73,7 +73,7 @@ impl Examiner {
 }
 
 impl Repository {
-    fn new(git_folder: PathBuf, on_host: PathBuf, work_tree: PathBuf) -> Self {
+    pub(super) fn new(git_folder: PathBuf, on_host: PathBuf, work_tree: PathBuf) -> Self {
         Self { git_folder, object_folders: vec![on_host.join("objects")], on_host, work_tree }
     }
 
