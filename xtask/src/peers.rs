@@ -1,5 +1,5 @@
 //! Other people's software that the tests run: PostgreSQL, bubblewrap, Chromium, git's filters,
-//! tinyproxy, gh, and pinned packages in `target/peers`.
+//! tinyproxy, gh, OpenSSH, and pinned packages in `target/peers`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -75,6 +75,14 @@ pub(crate) fn install_network_peers() {
     }
 }
 
+/// Installs Debian's OpenSSH, if it is missing and that can be done. The machine's own server stays off.
+pub(crate) fn install_ssh() {
+    if cfg!(target_os = "linux") && !Path::new("/usr/sbin/sshd").exists() {
+        try_as_root("mkdir -p /etc/ssh && touch /etc/ssh/sshd_not_to_be_run");
+        try_to_install_from_debian("openssh-server openssh-client");
+    }
+}
+
 /// Installs Debian's Chromium, if it is missing and that can be done.
 pub(crate) fn install_chromium() {
     if is_missing("chromium") {
@@ -86,13 +94,17 @@ fn is_missing(program: &str) -> bool {
     Command::new(program).arg("--version").output().is_err()
 }
 
-/// Tries as this user, and then through `sudo`. The caller finds out for itself whether it worked.
+/// The caller finds out for itself whether it worked.
 pub(crate) fn try_to_install_from_debian(packages: &str) {
-    let script = format!(
+    try_as_root(&format!(
         "export DEBIAN_FRONTEND=noninteractive; exec >&2; \
          apt-get update -q && apt-get install -qy --no-install-recommends {packages}"
-    );
-    if execute(Command::new("sh").args(["-c", &script])).is_err() {
-        drop(execute(Command::new("sudo").args(["-n", "sh", "-c", &script])));
+    ));
+}
+
+/// Tries as this user, and then through `sudo`.
+fn try_as_root(script: &str) {
+    if execute(Command::new("sh").args(["-c", script])).is_err() {
+        drop(execute(Command::new("sudo").args(["-n", "sh", "-c", script])));
     }
 }

@@ -11,6 +11,7 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     peers::install_bubblewrap();
     peers::install_git_filters();
     peers::install_network_peers();
+    peers::install_ssh();
     peers::install_chromium();
 
     // Naming no target is what keeps the doctests in: `--all-targets` leaves them out.

@@ -43,6 +43,8 @@ mod ordinary_work;
 mod personal;
 #[cfg(feature = "peers")]
 mod relay;
+#[cfg(feature = "peers")]
+mod remotes;
 mod resource_limits;
 #[cfg(feature = "peers")]
 mod revocation;
