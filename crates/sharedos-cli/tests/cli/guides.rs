@@ -111,6 +111,15 @@ fn the_network_and_secrets() {
     }
 }
 
+#[cfg(all(target_os = "linux", feature = "confinement"))]
+#[test]
+fn fetching_and_pushing() {
+    let (project, page) = (Project::empty(), page("docs/remotes.md"));
+    follow(&project, &page, str::to_owned);
+    project.put("sharedos.toml", project.text("sharedos.toml") + &blocks(&page, "toml").concat());
+    project.ok("trust --yes --allow upstream");
+}
+
 /// Follows a page that adds its TOML to a new project, and has a server called `work-server`.
 #[cfg(feature = "peers")]
 fn follow_with_work_server(name: &str) {
