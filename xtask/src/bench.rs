@@ -20,6 +20,7 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
         eprintln!("warning: {error}");
     }
     peers::install_bubblewrap();
+    peers::install_ssh();
     // Only one group needs it, and that fails without it.
     let srt = install_sandbox_runtime(&target.join("srt")).unwrap_or_else(|error| {
         eprintln!("warning: {error}");

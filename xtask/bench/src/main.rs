@@ -11,6 +11,7 @@ mod grep;
 mod http;
 mod intercept;
 mod peers;
+mod remotes;
 mod report;
 mod sandbox;
 mod store;
@@ -23,7 +24,7 @@ use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 14] = [
+const GROUPS: [&str; 15] = [
     "decisions",
     "store",
     "gateway",
@@ -38,6 +39,7 @@ const GROUPS: [&str; 14] = [
     "sandbox",
     "undo",
     "intercept",
+    "remotes",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -68,6 +70,7 @@ async fn main() -> Result {
             "trail" => trail::measure(&mut report).await?,
             "sandbox" => sandbox::measure(&mut report)?,
             "intercept" => intercept::measure(&mut report)?,
+            "remotes" => remotes::measure(&mut report)?,
             "undo" => undo::measure(&mut report)?,
             _ => return Err(format!("the groups are {}", GROUPS.join(", ")).into()),
         }

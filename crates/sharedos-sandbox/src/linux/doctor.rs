@@ -94,7 +94,7 @@ async fn try_sandbox(helper: &Path, distrusted: &[PathBuf]) -> Result<(), Error>
         }
         Err(error) => Err(error),
     };
-    fs::remove_dir(&home)?;
+    fs::remove_dir_all(&home)?;
     match status? {
         0 => Ok(()),
         status => Err(io::Error::other(format!("`sh` ended with status {status}")).into()),
