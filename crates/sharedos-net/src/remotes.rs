@@ -54,12 +54,8 @@ impl RemoteUrl {
         };
         let host = authority.rsplit('@').next()?;
         let destination = Destination::parse(host, Some(port))?;
-        let is_loopback = match destination.host {
-            Host::Address(address) => address.is_loopback(),
-            _ => destination.host == Host::Localhost,
-        };
         let path = path.trim_matches('/');
-        let is_sound = (port != 80 || is_loopback)
+        let is_sound = (port != 80 || destination.host.is_loopback())
             && !path.is_empty()
             && !text.contains(char::is_control)
             && !authority.contains(['/', '\\', '?', '#', ' '])

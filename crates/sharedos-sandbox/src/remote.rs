@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sharedos_net::remotes::{RemoteUrl, TOOL};
 use sharedos_ports::{Escalation, Segment};
 
-/// Given a mirror and the ids of some objects in it, says which of those no process may read, each
+/// Given a bare repository and the ids of some objects in it, says which of those no process may read, each
 /// with the reason. It may block.
 pub type FetchCheck =
     Arc<dyn Fn(&Path, &[String]) -> Result<BTreeMap<String, String>, String> + Send + Sync>;
@@ -80,7 +80,7 @@ pub struct PushedRef {
     pub old: Option<String>,
     /// The id that it gets, unless it is deleted.
     pub new: Option<String>,
-    /// A line for each commit that it gains and the default branch lacks, newest first.
+    /// A line for each commit that it gains, newest first. For a new ref, the default branch's are left out.
     pub commits: Vec<String>,
     /// The same for the commits that it loses.
     pub dropped: Vec<String>,

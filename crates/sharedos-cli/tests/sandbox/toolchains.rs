@@ -83,5 +83,5 @@ fn a_python_that_uv_downloads_has_one_path_on_both_sides() {
 fn a_machine_with_pnpm_passes_the_doctors_trial() {
     let project = Project::new(CODER);
     install(&project, ".npm-global/bin/pnpm", "true");
-    outside(&project, "sharedos doctor").expect(0, "ok       user namespaces");
+    as_the_user(&project, project.command("doctor")).expect(0, "ok       user namespaces");
 }

@@ -11,6 +11,7 @@ mod git;
 mod mirror;
 mod push;
 mod quarantine;
+mod release;
 mod summary;
 mod transport;
 mod update;

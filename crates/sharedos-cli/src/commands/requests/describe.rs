@@ -74,7 +74,8 @@ fn describe_push(Push { remote, url, refs, .. }: &Push) -> Vec<String> {
             }
         }
         if *is_cut {
-            lines.push(format!("    It is too long to show in full. See `git --no-replace-objects log -p {new:.12}`."));
+            lines.push(format!("    It is too long to show in full. The project's copy, which the agent can change, is \
+                 shown by `git --no-replace-objects log -p --text {new}`."));
         }
     }
     lines
@@ -83,6 +84,8 @@ fn describe_push(Push { remote, url, refs, .. }: &Push) -> Vec<String> {
 /// The patch of the push that `request` is for, which is safe to print.
 pub(super) fn patch_of_push(request: &Request) -> String {
     let refs = Push::of(&request.escalation).map(|push| push.refs).unwrap_or_default();
-    let lines = refs.iter().flat_map(|pushed| pushed.diff.lines());
+    let headed = |it: &PushedRef| format!("=== {}\n{}", it.name, it.diff);
+    let patches: Vec<_> = refs.iter().filter(|it| !it.diff.is_empty()).map(headed).collect();
+    let lines = patches.iter().flat_map(|patch| patch.lines());
     lines.map(|line| safe(line.replace('\t', "    ")) + "\n").collect()
 }

@@ -158,3 +158,12 @@ fn each_push_spends_a_use() {
     assert_ne!(forge.remote_id("agent/a"), "");
     assert_eq!(forge.remote_id("agent/b"), "");
 }
+
+#[test]
+fn a_tag_that_is_named_like_the_commit_does_not_take_its_place() {
+    let forge = Forge::over_https();
+    forge.grant(FREE_BRANCHES);
+    let id = forge.inside("commit src/b; git rev-parse HEAD").out;
+    forge.colleague(&format!("commit {WORKFLOW} theirs; git push -q origin HEAD:refs/tags/{id}"));
+    forge.pushes("git fetch -q --tags; git push origin HEAD:agent/x", "agent/x");
+}

@@ -40,7 +40,7 @@ fn a_passphrase_is_not_asked_for_on_the_owners_terminal() {
 #[test]
 fn what_a_failing_helper_prints_stays_outside() {
     let forge = Forge::over_https();
-    forge.outside(&format!("git config --global credential.helper '!f() {{ echo {PASSWORD}; echo {PASSWORD} >&2; }}; f'"));
+    forge.outside(&format!("git config --global credential.helper '!f() {{ echo {PASSWORD}; echo fatal: {PASSWORD} >&2; }}; f'"));
     let ran = forge.refuses("git fetch", "could not read Username");
     assert!(!ran.err.contains(PASSWORD) && !forge.project.ok("audit --json").contains(PASSWORD));
 }

@@ -76,7 +76,7 @@ fn a_supervisor_that_is_killed_in_mid_push_leaves_nothing_in_the_way() {
     // As if a fetch had been killed too.
     forge.outside(
         "touch $FORGE/go-on; rm $FORGE/site.git/hooks/pre-receive; cd ../state/sharedos/mirrors/*/*
-         echo > lock; touch mirror.git/packed-refs.lock mirror.git/refs/remote/HEAD.lock",
+         echo > lock; touch mirror.git/packed-refs.lock incoming.git/packed-refs.lock",
     );
     forge.colleague("commit src/c; git push -q");
     forge.pushes("git fetch; git push origin HEAD:agent/x", "agent/x");
@@ -91,6 +91,6 @@ fn a_revocation_ends_a_push() {
     forge.outside(HOLD);
     let pushing = forge.start("commit src/b; git push origin HEAD:agent/x");
     forge.project.ok(&format!("revoke {grant}"));
-    end_of(pushing).expect(1, REFUSED);
+    end_of(pushing).expect(1, "is refused").expect(1, "may have arrived");
     forge.outside("touch $FORGE/go-on");
 }

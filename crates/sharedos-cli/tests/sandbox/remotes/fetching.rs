@@ -16,6 +16,7 @@ fn a_fetch_follows_the_remotes_branches_and_tags() {
     forge.colleague("git push -q origin :a; git push -q origin main:a/b");
     let ran = forge.inside("git fetch -q --prune; git branch -r --format='%(refname:lstrip=3)'");
     assert_eq!((ran.out.as_str(), ran.err.contains("mirror")), ("HEAD\na/b\nmain\n", false));
+    forge.inside("git ls-remote --symref origin").expect(0, "ref: refs/heads/main\tHEAD");
     forge
         .inside("git worktree add -q tree; cd tree; git ls-remote origin")
         .expect(0, "refs/tags/v1");
@@ -32,7 +33,9 @@ fn the_mirror_starts_from_the_objects_on_the_disk() {
         "src/a\n"
     );
     assert_eq!(
-        forge.outside("find ../state/sharedos/mirrors -name alternates -o -type f -links +1"),
+        forge.outside(
+            "find ../state/sharedos/mirrors/*/*/mirror.git -name alternates -o -type f -links +1"
+        ),
         ""
     );
 }
@@ -63,10 +66,14 @@ fn a_ref_that_brings_a_secret_is_withheld_until_the_owner_lets_it_in() {
     let ran = forge.inside("git fetch -q; git show origin/main:.env.local; git ls-remote origin");
     let ran = ran.expect(0, "refs/heads/leaky is withheld").expect(0, "DEBUG=1");
     assert!(!ran.out.contains(leaky.trim()));
-    for wanted in [leaky.trim(), "refs/remote/refs/heads/leaky"] {
+    for wanted in [leaky.trim(), "leaky"] {
         forge.refuses(&format!("git fetch origin {wanted}"), "is withheld");
     }
     forge.refuses(&format!("git cat-file -t {leaky}"), "fatal");
+
+    // No push can build on it, since the mirror does not have it.
+    forge
+        .outside(&format!("! git -C ../state/sharedos/mirrors/*/*/mirror.git cat-file -e {leaky}"));
 
     forge.outside("git fetch -q");
     forge.sharedos("doctor --accept-git").expect(0, "");
@@ -86,4 +93,13 @@ fn a_fetch_needs_to_read_the_repository() {
     forge.refuses(&clone, "read on files:/.git/objects is refused (git_closed)");
     forge.edit(r#"except_tools = ["shell.run", "shell.server"]"#, "");
     forge.refuses(&clone, "The rule git forbids");
+}
+
+#[test]
+fn a_partial_clone_fetches_what_it_lacks() {
+    let forge = Forge::serving_https();
+    forge.outside("remote config uploadpack.allowFilter true");
+    forge.colleague("git switch -qc other; commit src/b lazy; git push -q origin other");
+    let forge = forge.clone_with("--filter=blob:none").connected();
+    forge.inside("git show origin/other:src/b").expect(0, "lazy");
 }

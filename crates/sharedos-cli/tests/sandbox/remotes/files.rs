@@ -106,3 +106,14 @@ fn a_root_that_is_a_subfolder_pushes_nothing_outside_it() {
     run(&format!("cd ..; {}", push_planted("100644", "beside"))).expect(1, "outside the root");
     run(&format!("{HELPERS}commit b; git push origin HEAD:agent/x")).expect(0, "[new branch]");
 }
+
+#[test]
+fn a_large_diff_on_another_ref_does_not_hide_a_protected_file() {
+    let forge = with_free_branches();
+    let script = format!(
+        "{PLANT}planted=$(plant 100644 {WORKFLOW}); seq 100000 > z; commit z
+         git push origin HEAD:agent/a $planted:refs/heads/agent/b"
+    );
+    forge.refuses(&script, "automation");
+    forge.sharedos("requests").expect(0, "=== refs/heads/agent/b").expect(0, "+planted");
+}

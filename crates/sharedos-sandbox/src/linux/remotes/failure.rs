@@ -16,6 +16,12 @@ pub(super) enum Failure {
     Invalid(#[from] InvalidValue),
     #[error(transparent)]
     Io(#[from] io::Error),
+    /// The remote has answered that it does not take the push.
+    #[error("{0}")]
+    Rejected(String),
+    /// The real push had begun, and has no answer.
+    #[error("{0}\nThe push had begun, so fetch to see whether it has arrived.")]
+    CutOff(Box<Self>),
     #[error("{0}")]
     Other(String),
 }

@@ -1,9 +1,7 @@
-//! A fetch: decide it, refresh the mirror, examine what is new, and let git serve the rest.
+//! A fetch: decide it, refresh the mirror, and let git serve that.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sharedos_files::journal::file_at;
@@ -11,8 +9,8 @@ use sharedos_net::remotes::FETCH;
 use sharedos_ports::{ReadWrite, ReasonCode, Requirement};
 
 use super::client::{Client, Voice, has_left};
-use super::failure::{Failure, Result};
-use super::mirror::{HEAD, Mirror, OF_REMOTE, Refreshed, Refs, SEED};
+use super::failure::Result;
+use super::mirror::{DEFAULT, Mirror, Refreshed, SEED};
 use super::{Remotes, requirement};
 use crate::GIT_CLOSED;
 use crate::linux::barrier::Barrier;
@@ -22,7 +20,7 @@ use crate::linux::pause::Transient;
 use crate::linux::view::Act;
 
 const TIME_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
-const MAX_WITHHELD_TOLD: usize = 10;
+const FOR_PARTIAL_CLONES: [&str; 2] = ["uploadpack.allowFilter", "uploadpack.allowAnySHA1InWant"];
 
 impl Remotes {
     pub(super) async fn fetch(&self, mirror: &Mirror<'_>, client: &mut Client) -> Result {
@@ -54,30 +52,11 @@ impl Remotes {
     }
 
     async fn prepare(&self, mirror: &Mirror<'_>, voice: &mut Voice) -> Result {
-        let Refreshed { lock, of_remote, mut examined, .. } = mirror.refresh(voice).await?;
-        let mut moved = of_remote.clone();
-        moved.retain(|name, id| examined.get(name) != Some(id));
-        let withheld = withheld_among(mirror, &moved).await?;
-        moved.retain(|_, id| !withheld.contains_key(id));
-        let gone = examined.extract_if(.., |name, _| name != HEAD && !of_remote.contains_key(name));
-        release(mirror, &gone.collect(), &moved).await?;
+        let Refreshed { lock, mut refs, .. } = mirror.refresh(voice).await?;
         lock.release()?;
-
-        if let (Some(entry), Some(commit)) = (&self.entry, moved.get(HEAD).or(examined.get(HEAD))) {
-            let (entry, name, commit) =
-                (Arc::clone(entry), mirror.remote.name.clone(), commit.clone());
+        if let Some((entry, commit)) = self.entry.clone().zip(refs.remove(DEFAULT)) {
+            let name = mirror.remote.name.clone();
             blocking(move || entry.note_default_branch(name.as_str(), &commit)).await?;
-        }
-        let named = of_remote.iter().filter(|(name, _)| *name != HEAD);
-        let named: Vec<_> =
-            named.filter_map(|(name, id)| Some((name, withheld.get(id)?))).collect();
-        for (name, why) in named.iter().take(MAX_WITHHELD_TOLD) {
-            voice.tell(&format!("what is new on {name} is withheld: {why}")).await?;
-        }
-        if !named.is_empty() {
-            let remedy =
-                "to let it in, your user can run `git fetch` and `sharedos doctor --accept-git`";
-            voice.tell(&format!("{remedy} outside the sandbox")).await?;
         }
         Ok(())
     }
@@ -106,62 +85,11 @@ fn access(barrier: &Barrier, wanted: &Requirement) -> Result<(), Refusal> {
     Err(refusal.with_request(request))
 }
 
-/// The ids among `moved` that bring what no process may read, each with the reason.
-async fn withheld_among(mirror: &Mirror<'_>, moved: &Refs) -> Result<BTreeMap<String, String>> {
-    let mut withheld = BTreeMap::new();
-    let Some(check) = mirror.remote.check.clone().filter(|_| !moved.is_empty()) else {
-        return Ok(withheld);
-    };
-    let tips = BTreeSet::from_iter(moved.values());
-    let (folder, objects) = (mirror.git.folder.clone(), new_objects(mirror, &tips).await?);
-    let findings = blocking(move || io::Result::Ok(check(&folder, &objects))).await?;
-    let findings =
-        findings.map_err(|why| Failure::new(format!("what is new cannot be examined: {why}")))?;
-    for tip in tips.into_iter().filter(|_| !findings.is_empty()) {
-        let objects = new_objects(mirror, &BTreeSet::from([tip])).await?;
-        let finding = objects.iter().find_map(|id| findings.get(id));
-        withheld.extend(finding.map(|why| (tip.clone(), why.clone())));
-    }
-    Ok(withheld)
-}
-
-async fn new_objects(mirror: &Mirror<'_>, tips: &BTreeSet<&String>) -> Result<Vec<String>> {
-    let input: String = tips.iter().flat_map(|tip| [tip, "\n"]).collect();
-    let seed = format!("--glob={SEED}");
-    let arguments = [
-        "rev-list",
-        "--objects",
-        "--no-object-names",
-        "--stdin",
-        "--not",
-        "--branches",
-        "--tags",
-        &seed,
-    ];
-    let listing = mirror.git.output(&arguments, input.as_bytes()).await?;
-    Ok(String::from_utf8_lossy(&listing).lines().map(str::to_owned).collect())
-}
-
-/// Changes what a fetch is shown.
-async fn release(mirror: &Mirror<'_>, gone: &Refs, moved: &Refs) -> Result {
-    let deletions: String = gone.keys().map(|name| format!("delete {name}\n")).collect();
-    let updates: String = moved.iter().map(|(name, id)| format!("update {name} {id}\n")).collect();
-    // In one transaction, `a` could not give way to `a/b`.
-    for commands in [deletions, updates].iter().filter(|it| !it.is_empty()) {
-        mirror.git.output(&["update-ref", "--no-deref", "--stdin"], commands.as_bytes()).await?;
-    }
-    if !moved.is_empty() {
-        mirror.git.text(&["pack-refs", "--all"]).await?;
-        mirror.git.text(&["-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]).await?;
-    }
-    Ok(())
-}
-
-/// It speaks the protocol's first version, in which a client can ask only for the refs that it is shown.
 async fn serve(mirror: &Mirror<'_>, client: &Client) -> io::Result<()> {
-    let [of_remote, seed] = [OF_REMOTE, SEED].map(|refs| format!("uploadpack.hideRefs={refs}"));
-    let mut git =
-        mirror.git.command(&["-c", &of_remote, "-c", &seed, "upload-pack", "--strict"])?;
-    git.arg(&mirror.git.folder).stdin(client.hand_over()?).stdout(client.hand_over()?);
-    git.stderr(Stdio::null()).status().await.map(drop)
+    let hidden = [DEFAULT, SEED].map(|refs| format!("uploadpack.hideRefs={refs}"));
+    let settings = hidden.iter().map(String::as_str).chain(FOR_PARTIAL_CLONES);
+    let mut git = mirror.git.command(&Vec::from_iter(settings.flat_map(|it| ["-c", it])))?;
+    git.args(["upload-pack", "--strict"]).arg(&mirror.git.folder);
+    git.stdin(client.hand_over()?).stdout(client.hand_over()?).stderr(Stdio::null());
+    git.status().await.map(drop)
 }

@@ -1,7 +1,8 @@
 //! The private bare copy of a remote.
 //!
-//! What the remote has is under `refs/remote`. Only after it has been examined does a ref get its usual
-//! name, which is all that a fetch is shown. `refs/seed` has what came from the project at the start.
+//! What the remote sends goes to a second repository, which borrows the mirror's objects. Only what has
+//! been [examined](super::release) moves on to the mirror, so nothing that a process talks to has a
+//! withheld object. `refs/seed` has what came from the project at the start.
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -13,25 +14,26 @@ use std::time::Duration;
 use super::client::Voice;
 use super::failure::Result;
 use super::git::Git;
+use super::release::release;
 use super::transport::Transport;
 use crate::linux::needs;
 use crate::linux::project::agents_folders;
 use crate::options::SandboxOptions;
 use crate::remote::Remote;
 
-pub(super) const OF_REMOTE: &str = "refs/remote";
 pub(super) const SEED: &str = "refs/seed";
-/// The name that stands for the default branch.
-pub(super) const HEAD: &str = "HEAD";
+/// Has the commit of the default branch, in both repositories.
+pub(super) const DEFAULT: &str = "refs/default/HEAD";
+
+/// From a folder of objects two levels below the remote's own folder.
+pub(super) const BORROW_FROM_MIRROR: &str = "../../mirror.git/objects\n";
 
 const FETCH: [&str; 5] =
     ["fetch", "--progress", "--no-tags", "--no-auto-gc", "--no-write-fetch-head"];
 /// With its star, the last is no error for a remote that is empty.
-const REFSPECS: [&str; 3] = [
-    "+refs/heads/*:refs/remote/refs/heads/*",
-    "+refs/tags/*:refs/remote/refs/tags/*",
-    "+HEAD*:refs/remote/HEAD*",
-];
+const REFSPECS: [&str; 3] =
+    ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD*:refs/default/HEAD*"];
+const INIT: [&str; 4] = ["init", "--bare", "--template=", "--initial-branch=unborn/unborn"];
 const TIME_BETWEEN_TRIES: Duration = Duration::from_millis(20);
 
 /// Ids by the names of their refs.
@@ -41,15 +43,16 @@ pub(super) struct Mirror<'a> {
     pub(super) remote: &'a Remote,
     pub(super) options: &'a SandboxOptions,
     pub(super) git: Git,
+    /// Has all that the remote has.
+    pub(super) incoming: Git,
 }
 
 /// A mirror that has just been brought up to date, and that no other process may change.
 pub(super) struct Refreshed<'a> {
     pub(super) lock: Lock,
     pub(super) transport: Transport<'a>,
-    /// Both have [`HEAD`] too.
-    pub(super) of_remote: Refs,
-    pub(super) examined: Refs,
+    /// With [`DEFAULT`], and without what is withheld.
+    pub(super) refs: Refs,
 }
 
 /// Its file is empty unless it is held, or its last holder was cut off.
@@ -59,7 +62,8 @@ impl<'a> Mirror<'a> {
     pub(super) fn of(remote: &'a Remote, options: &'a SandboxOptions) -> Self {
         let programs = needs::programs(&agents_folders(options));
         let git = Git { programs, folder: remote.folder.join("mirror.git"), quarantine: None };
-        Self { remote, options, git }
+        let incoming = Git { folder: remote.folder.join("incoming.git"), ..git.clone() };
+        Self { remote, options, git, incoming }
     }
 
     pub(super) async fn refresh(&self, voice: &mut Voice) -> Result<Refreshed<'a>> {
@@ -70,21 +74,9 @@ impl<'a> Mirror<'a> {
         }
         let url = self.remote.url.to_string();
         let arguments = [&FETCH[..], &["--prune", "--", &url], &REFSPECS].concat();
-        transport.run(&self.git, &arguments, voice).await?;
-
-        let listing = self.git.text(&["for-each-ref", "--format=%(refname) %(objectname)"]).await?;
-        let (mut of_remote, mut examined) = (Refs::new(), Refs::new());
-        for (name, id) in listing.lines().filter_map(|line| line.rsplit_once(' ')) {
-            match name.strip_prefix(OF_REMOTE).and_then(|name| name.strip_prefix('/')) {
-                // Git could not be told a name that is not UTF-8.
-                _ if name.starts_with(SEED) || name.contains(char::REPLACEMENT_CHARACTER) => None,
-                Some(name) => of_remote.insert(name.to_owned(), id.to_owned()),
-                None => examined.insert(name.to_owned(), id.to_owned()),
-            };
-        }
-        let head = fs::read_to_string(self.git.folder.join(HEAD))?;
-        examined.extend((!head.starts_with("ref:")).then(|| (HEAD.into(), head.trim().into())));
-        Ok(Refreshed { lock, transport, of_remote, examined })
+        transport.run(&self.incoming, &arguments, voice).await?;
+        let refs = release(self, voice).await?;
+        Ok(Refreshed { lock, transport, refs })
     }
 
     async fn lock(&self) -> Result<Lock> {
@@ -97,6 +89,7 @@ impl<'a> Mirror<'a> {
         }
         if file.metadata()?.len() > 0 && self.git.folder.exists() {
             remove_leftovers(&self.git.folder)?;
+            remove_leftovers(&self.incoming.folder)?;
         }
         file.set_len(1)?;
         Ok(Lock(file))
@@ -111,10 +104,11 @@ impl<'a> Mirror<'a> {
             .await?;
         let unfinished =
             Git { folder: self.remote.folder.join("unfinished.git"), ..self.git.clone() };
-        drop(fs::remove_dir_all(&unfinished.folder));
-        unfinished
-            .text(&["init", "--bare", "--template=", "--initial-branch=unborn/unborn"])
-            .await?;
+        for git in [&unfinished, &self.incoming] {
+            drop(fs::remove_dir_all(&git.folder));
+            git.text(&INIT).await?;
+        }
+        fs::write(self.incoming.folder.join("objects/info/alternates"), BORROW_FROM_MIRROR)?;
         if let Some(project) = self.options.git_folder() {
             let (project, refspec) =
                 (project.to_string_lossy(), format!("+refs/remotes/{name}/*:{SEED}/*"));

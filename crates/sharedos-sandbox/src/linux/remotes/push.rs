@@ -15,9 +15,9 @@ use sharedos_ports::{Action, ReadWrite, ReasonCode, Requirement, ToolName};
 use super::client::{Client, FLUSH, Voice, has_left, packet};
 use super::failure::{Failure, Result};
 use super::git::Git;
-use super::mirror::{HEAD, Mirror, Refreshed, Refs};
+use super::mirror::{DEFAULT, Mirror, Refreshed, Refs};
 use super::quarantine::Quarantine;
-use super::summary::{MAX_DIFF_BYTES, summarise};
+use super::summary::summarise;
 use super::transport::Transport;
 use super::update::{Change, Command, NO_ID, Update};
 use super::{Remotes, requirement};
@@ -48,7 +48,7 @@ impl Remotes {
         let remote = mirror.remote;
         let (any_push, connection) = (requirement(remote, &[], PUSH)?, remote.url.connection()?);
         self.decide(move |barrier| check_could_push(barrier, &any_push, &connection)).await?;
-        let Refreshed { lock, transport, of_remote, .. } = tokio::select! {
+        let Refreshed { lock, transport, refs: of_remote } = tokio::select! {
             refreshed = mirror.refresh(&mut client.voice) => refreshed?,
             failure = has_left(&mut client.input) => return Err(failure),
         };
@@ -68,6 +68,7 @@ impl Remotes {
         let line = |Command { name, .. }: &Command| match outcome {
             Ok(()) => format!("ok {name}\n"),
             Err(Failure::Refused(_)) => format!("ng {name} refused by SharedOS\n"),
+            Err(Failure::CutOff(_)) => format!("ng {name} cut off, and may have arrived\n"),
             Err(_) => format!("ng {name} not pushed\n"),
         };
         let lines: Vec<_> = pushing.commands.iter().map(line).collect();
@@ -97,37 +98,42 @@ impl Remotes {
             failure = self.until_refused(epoch, check) => Err(failure),
         };
         call.end(if outcome.is_ok() { CallEnd::Done } else { CallEnd::Failed }).await;
-        outcome
+        outcome.map_err(|failure| match failure {
+            Failure::Rejected(_) => failure,
+            _ => Failure::CutOff(failure.into()),
+        })
     }
 
     /// The call needs each ref's action, and each change to a file that a rule objects to.
     async fn call_for(&self, pushing: &Pushing<'_>) -> Result<ProcessCall> {
         let Pushing { remote, quarantine: Quarantine { git, .. }, of_remote, commands, .. } =
             pushing;
-        let (mut of_refs, mut of_files, mut refs) = (Vec::new(), Vec::new(), Vec::new());
-        let mut room = MAX_DIFF_BYTES;
+        let (mut of_refs, mut of_files, mut updates) = (Vec::new(), Vec::new(), Vec::new());
         for command in commands {
             let segments = command.segments()?;
-            let update = Update::of(command, of_remote, git).await?;
+            let mut update = Update::of(command, of_remote, git).await?;
             let wanted = requirement(remote, &segments, update.action)?;
             self.check_within_root(&update, &wanted, git).await?;
             of_refs.push(wanted);
 
             let mut protected = Vec::new();
-            for (change, wanted) in self.objected_among(&update.changes).await? {
-                protected.push(change.path.as_path());
-                if !of_files.contains(&wanted) {
-                    of_files.push(wanted);
+            for some in std::mem::take(&mut update.changes).chunks(MAX_PROTECTED) {
+                for (change, wanted) in self.objected_among(some).await? {
+                    protected.push(change.path.clone());
+                    if !of_files.contains(&wanted) {
+                        of_files.push(wanted);
+                    }
                 }
-                if of_files.len() > MAX_PROTECTED {
+                if of_files.len().max(protected.len()) > MAX_PROTECTED {
                     return Err(Failure::new(format!(
                         "the rules object to more than {MAX_PROTECTED} of its files; push it in parts"
                     )));
                 }
             }
             protected.truncate(MAX_CAPABILITIES);
-            refs.push(summarise(&update, &protected, git, &mut room).await?);
+            updates.push((update, protected));
         }
+        let refs = summarise(&updates, git).await?;
         let push = Push { remote: remote.name.to_string(), url: remote.url.to_string(), refs };
         let arguments = serde_json::to_value(push).map_err(io::Error::from)?;
         Ok(push_that_needs([of_refs, of_files].concat()).with_arguments(arguments))
@@ -214,7 +220,9 @@ impl Pushing<'_> {
         for Command { name, old, new } in &self.commands {
             leases
                 .push(format!("--force-with-lease={name}:{}", old.as_deref().unwrap_or_default()));
-            refspecs.push(format!("{}:{name}", new.as_deref().unwrap_or_default()));
+            // Git would take a bare id for a ref's name first, and anyone can name a tag so.
+            let source = new.as_ref().map(|id| format!("{id}^{{object}}")).unwrap_or_default();
+            refspecs.push(format!("{source}:{name}"));
         }
         let url = self.remote.url.to_string();
         let mut arguments = vec!["push", "--progress", "--porcelain"];
@@ -251,7 +259,7 @@ fn check_could_push(
 }
 
 fn advertisement(of_remote: &Refs) -> Vec<u8> {
-    let refs = of_remote.iter().filter(|(name, _)| *name != HEAD);
+    let refs = of_remote.iter().filter(|(name, _)| *name != DEFAULT);
     let mut lines = refs.map(|(name, id)| format!("{id} {name}"));
     let first = lines.next().unwrap_or_else(|| format!("{NO_ID} capabilities^{{}}"));
     let lines = [format!("{first}\0{CAPABILITIES}")].into_iter().chain(lines);

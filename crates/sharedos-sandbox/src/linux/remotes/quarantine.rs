@@ -8,7 +8,7 @@ use tokio::io::AsyncRead;
 
 use super::failure::{Failure, Result};
 use super::git::Git;
-use super::mirror::{Lock, Mirror, OF_REMOTE};
+use super::mirror::{BORROW_FROM_MIRROR, Lock, Mirror};
 use crate::remote::Remote;
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -35,7 +35,7 @@ impl Quarantine {
         let held = File::open(&folder)?;
         held.try_lock()?;
         fs::create_dir(folder.path().join("info"))?;
-        fs::write(folder.path().join("info/alternates"), "../../mirror.git/objects\n")?;
+        fs::write(folder.path().join("info/alternates"), BORROW_FROM_MIRROR)?;
         let git = Git { quarantine: Some(folder.path().to_owned()), ..mirror.git.clone() };
         Ok(Self { git, _folder: folder, _held: held })
     }
@@ -62,11 +62,13 @@ impl Quarantine {
 
     /// Fails unless all of the history of `tips` is here, and it brings no pointer of Git LFS.
     pub(super) async fn check_history(&self, tips: &[&str]) -> Result {
-        let known = format!("--glob={OF_REMOTE}");
         let small_files = ["--objects", "--filter=object:type=blob", "--filter=blob:limit=1024"];
         let listing = self
             .git
-            .text(&[&["rev-list"], &small_files[..], tips, &["--not", &known]].concat())
+            .text(
+                &[&["rev-list"], &small_files[..], tips, &["--not", "--branches", "--tags"]]
+                    .concat(),
+            )
             .await?;
         let files = listing.lines().filter(|line| line.contains(' '));
         let files: String = files.flat_map(|line| [line, "\n"]).collect();

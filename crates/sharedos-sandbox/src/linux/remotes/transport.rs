@@ -28,10 +28,12 @@ const VARIABLES: [&str; 5] = ["GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_", 
 const NO_PROMPTS: [(&str, &str); 3] =
     [("GIT_TERMINAL_PROMPT", "0"), ("SSH_ASKPASS_REQUIRE", "never"), ("GCM_INTERACTIVE", "never")];
 
-/// The starts of the lines that tell of a failure and may be shown. Any other line could be a
-/// credential helper's, and quote what it knows.
+/// The starts of the lines that tell of a failure and may be shown. A warning can quote
+/// what a credential helper has answered.
 const COMPLAINTS: [&str; 6] =
     ["fatal: ", "error: failed", "ERROR: ", "ssh: ", "Host key verification failed", "!\t"];
+const FAILED_LOGINS: [&str; 4] =
+    ["Permission denied", "Host key", "could not read", "Authentication failed"];
 const MAX_COMPLAINTS: usize = 20;
 const MAX_LINE_BYTES: usize = 4 << 10;
 
@@ -134,9 +136,9 @@ impl<'a> Transport<'a> {
         command.envs(NO_PROMPTS).envs(git.variables());
         // Unlike an argument, a variable is not shown to the machine's other users.
         command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
-        for (number, GitSetting { key, value, .. }) in self.settings.iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{number}"), key);
-            command.env(format!("GIT_CONFIG_VALUE_{number}"), value);
+        for (number, setting) in self.settings.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{number}"), &setting.key);
+            command.env(format!("GIT_CONFIG_VALUE_{number}"), silenced(setting));
         }
         command.arg(tether::STAGE).arg(git.programs.find("git").ok_or(io::ErrorKind::NotFound)?);
         Ok(command)
@@ -144,20 +146,38 @@ impl<'a> Transport<'a> {
 
     fn explain(&self, complaints: &str) -> Failure {
         let Remote { name, url, .. } = self.remote;
-        let advice = if complaints.contains("(stale info)") {
-            format!(
-                "{name} has moved since the push was judged, so nothing was pushed. Fetch, and push again"
-            )
-        } else if complaints.contains("[remote rejected]") {
-            format!("{name} itself has refused the push")
-        } else {
-            format!(
-                "Git cannot ask for a password or a passphrase here, or whether to trust a host. Your \
-                 user can load their key with `ssh-add` or set a credential helper, and try \
-                 `git ls-remote {url}` outside the sandbox"
-            )
+        let mentions = |words: &[&str]| words.iter().any(|word| complaints.contains(word));
+        let failed = format!("git has failed outside the sandbox:\n{complaints}");
+        if mentions(&["(stale info)"]) {
+            return Failure::Rejected(format!(
+                "{name} has moved since the push was judged, so nothing was pushed. Fetch, and push again."
+            ));
+        }
+        if mentions(&["[remote rejected]"]) {
+            return Failure::Rejected(format!("{failed}\n{name} itself has refused the push."));
+        }
+        let about_logins = match mentions(&FAILED_LOGINS) {
+            true => {
+                "Git cannot ask for a password or a passphrase here, or whether to trust a host, so a \
+                     key must be loaded with `ssh-add`, or a credential helper be set. "
+            }
+            false => "",
         };
-        Failure::new(format!("git has failed outside the sandbox:\n{complaints}\n{advice}."))
+        Failure::new(format!(
+            "{failed}\n{about_logins}Your user can try `git ls-remote {url}` outside the sandbox."
+        ))
+    }
+}
+
+/// The setting's value, in which a credential helper has no standard error. It could quote what it knows.
+fn silenced(GitSetting { key, value, .. }: &GitSetting) -> String {
+    let is_a_helper =
+        key.starts_with("credential.") && key.ends_with(".helper") && !value.is_empty();
+    match value.strip_prefix('!') {
+        _ if !is_a_helper => value.clone(),
+        Some(script) => format!("!exec 2>/dev/null; {script}"),
+        None if value.starts_with('/') => format!("!exec 2>/dev/null; {value}"),
+        None => format!("!exec 2>/dev/null; git credential-{value}"),
     }
 }
 

@@ -9,7 +9,7 @@ use sharedos_net::remotes::{DELETE, FORCE, KINDS, PUSH};
 
 use super::failure::{Failure, Result};
 use super::git::Git;
-use super::mirror::{HEAD, Refs};
+use super::mirror::{DEFAULT, Refs};
 use crate::linux::view::Act;
 
 /// Stands for a ref that does not exist.
@@ -78,7 +78,7 @@ impl<'a> Update<'a> {
                 "the remote does not have {name} where git takes it to be"
             )));
         }
-        let default = of_remote.get(HEAD).map(String::as_str);
+        let default = of_remote.get(DEFAULT).map(String::as_str);
         let start = old.as_deref().or(default).unwrap_or(EMPTY_TREE);
         let mut update = Self {
             command,
