@@ -60,7 +60,11 @@ fn with_branches(report: &mut Report, branches: usize) -> Result<f64> {
         let script = format!("for _ in $(seq {TIMES}); do {script}; done");
         let [ours, native] = in_turns(3, [&mut || confined(&script), &mut || natively(&script)])?;
         report.figure(&format!("{what}, {branches} branches"), ours / TIMES as f64, "ms");
-        report.figure("The same, natively", native / TIMES as f64, "ms");
+        report.figure(
+            &format!("{what}, {branches} branches, natively"),
+            native / TIMES as f64,
+            "ms",
+        );
         Ok(ours / native)
     };
     let fetch = compare("A fetch with nothing new", "git fetch -q")?;
