@@ -1,5 +1,6 @@
 //! Serving a kernel to MCP clients.
 
+mod batch;
 mod holding;
 #[cfg(feature = "http")]
 mod http_service;
@@ -11,6 +12,7 @@ mod request;
 mod requester;
 #[cfg(feature = "upstream")]
 mod resources;
+mod revisions;
 mod rounds;
 mod streams;
 mod tools;

@@ -13,7 +13,9 @@ mod repair;
 use serde_json::{Value, json};
 
 pub(crate) use self::lines::{Line, Lines};
-pub(crate) use self::message::{Message, RpcError, answer, notification, request, salvaged_id};
+pub(crate) use self::message::{
+    Message, RpcError, answer, batch, notification, request, salvaged_id,
+};
 #[cfg(feature = "upstream")]
 pub(crate) use self::repair::repaired;
 
@@ -21,8 +23,11 @@ pub(crate) use self::repair::repaired;
 pub(crate) const STATELESS: &str = "2026-07-28";
 /// The latest revision that begins with `initialize`.
 pub(crate) const LAST_WITH_HANDSHAKE: &str = "2025-11-25";
+/// The one revision that has batches.
+pub(crate) const WITH_BATCHES: &str = "2025-03-26";
+/// As dates, they compare as text.
 pub(crate) const REVISIONS: [&str; 5] =
-    [STATELESS, LAST_WITH_HANDSHAKE, "2025-06-18", "2025-03-26", "2024-11-05"];
+    [STATELESS, LAST_WITH_HANDSHAKE, "2025-06-18", WITH_BATCHES, "2024-11-05"];
 
 // Keys of `_meta`.
 pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";

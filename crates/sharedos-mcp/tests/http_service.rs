@@ -1,7 +1,8 @@
 //! What the gateway's tower service lets in.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
 use http::{Request, StatusCode};
+use http_body_util::BodyExt;
 use serde_json::json;
 use sharedos_kernel::Kernel;
 use sharedos_mcp::{Gateway, HttpService};
@@ -63,4 +64,43 @@ async fn a_web_page_is_refused_unless_the_server_does_the_checking() {
 async fn a_body_past_the_limit_is_refused() {
     let oversized = listing("localhost").map(|body| body + &" ".repeat(MAX_MESSAGE_BYTES));
     assert_eq!(status(&service(), oversized).await, StatusCode::PAYLOAD_TOO_LARGE);
+}
+
+fn in_revision(revision: &str, body: serde_json::Value) -> Request<String> {
+    let mut request = listing("localhost").map(|_| body.to_string());
+    request.headers_mut().insert("mcp-protocol-version", revision.parse().unwrap());
+    request
+}
+
+#[tokio::test]
+async fn a_batch_is_answered_in_the_one_revision_that_has_them() {
+    let batch = json!([{ "id": 1, "method": "ping" }, { "method": "notifications/x" }, { "id": 2, "method": "x" }]);
+    let answer = service().call(in_revision("2025-03-26", batch.clone())).await.unwrap();
+    let answers: serde_json::Value =
+        serde_json::from_slice(&answer.collect().await.unwrap().to_bytes()).unwrap();
+    assert_eq!((&answers[0]["result"], &answers[1]["error"]["code"]), (&json!({}), &json!(-32601)));
+
+    let notices = json!([{ "method": "notifications/x" }]);
+    assert_eq!(status(&service(), in_revision("2025-03-26", notices)).await, StatusCode::ACCEPTED);
+    assert_eq!(status(&service(), in_revision("2025-06-18", batch)).await, StatusCode::BAD_REQUEST);
+}
+
+#[tokio::test]
+async fn each_error_of_the_stateless_revision_has_its_status() {
+    let version = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28" });
+    let mut whole = version.clone();
+    whole["io.modelcontextprotocol/clientCapabilities"] = json!({});
+    for (method, meta, expected) in [
+        ("tools/list", &whole, StatusCode::OK),
+        ("tools/list", &version, StatusCode::BAD_REQUEST),
+        ("tools/list", &json!({}), StatusCode::BAD_REQUEST),
+        ("ping", &whole, StatusCode::NOT_FOUND),
+    ] {
+        let mut request = in_revision(
+            "2026-07-28",
+            json!({ "id": 1, "method": method, "params": { "_meta": meta } }),
+        );
+        request.headers_mut().insert("mcp-method", method.parse().unwrap());
+        assert_eq!(status(&service(), request).await, expected, "{method} {meta}");
+    }
 }

@@ -17,6 +17,7 @@ use http_body::{Body, Frame};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited, StreamBody};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use sharedos_kernel::{GateVerdict, Turn};
 use sharedos_ports::limits::MAX_MESSAGE_BYTES;
 use sharedos_ports::{Label, OperationError, ReasonCode, ToolName};
@@ -26,15 +27,20 @@ use tokio_util::task::AbortOnDropHandle;
 use tower_service::Service;
 
 use super::Gateway;
+use super::batch::Answers;
 use super::outlet::{Outgoing, Outlet};
-use super::request::{Request, check_version, read_object};
+use super::request::{Request, check_version, known_revision, read_object};
 use crate::keys;
 use crate::site::check_site;
-use crate::wire::{self, Message, RpcError, STATELESS, VERSION_KEY, headers, salvaged_id};
+use crate::wire::{
+    self, Message, RpcError, STATELESS, VERSION_KEY, WITH_BATCHES, headers, salvaged_id,
+};
 
 /// How long a client, and any proxy before it, is left without a byte.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
+/// Why a message is no request that can be served, after its id.
+type Unreadable = (Value, RpcError);
 type Answer = Response<BoxBody<Bytes, Infallible>>;
 
 /// A [`Gateway`] that speaks Streamable HTTP. Clones are cheap.
@@ -115,22 +121,30 @@ impl HttpService {
             Err(_) => return plain(StatusCode::BAD_REQUEST, "The body was cut short."),
         };
 
-        let (id, method, params) = match Message::parse(&text) {
-            Ok(Message::Request { id, method, params }) => (id, method, read_object(params)),
-            Ok(_) => return plain(StatusCode::ACCEPTED, ""),
-            Err(error) => return bad_request(&salvaged_id(&text).unwrap_or_default(), error),
+        // A client of that revision sends no header for it.
+        let has_batches = stated_revision(&head).is_none_or(|it| it == WITH_BATCHES);
+        let (outlet, notices) = Outlet::new();
+        let gateway = self.gateway.clone();
+        if let Some(batch) = has_batches.then(|| wire::batch(&text)).flatten() {
+            let read =
+                |text: &&RawValue| read_request(text.get().as_bytes(), &head, &outlet).transpose();
+            let requests: Vec<_> = match batch {
+                Ok(messages) => messages.iter().filter_map(read).collect(),
+                Err(error) => return bad_request(&Value::Null, error),
+            };
+            return answer(Box::pin(respond_to_batch(gateway, requests)), notices).await;
+        }
+        let request = match read_request(&text, &head, &outlet) {
+            Ok(Some(request)) => request,
+            Ok(None) => return plain(StatusCode::ACCEPTED, ""),
+            Err((id, error)) => return bad_request(&id, error),
         };
         drop(text);
-        let (outlet, notices) = Outlet::new();
-        let mut request = match params {
-            Ok((params, _)) => Request::new(id, method, params, outlet),
-            Err(error) => return bad_request(&id, error),
+        let work = async move {
+            let outcome = gateway.respond(&request).await;
+            (status_of(&outcome, &request), wire::answer(&request.id, outcome))
         };
-        if let Err(error) = check_headers(&head, &request) {
-            return bad_request(&request.id, error);
-        }
-        request.extensions.insert(head);
-        self.answer(Arc::new(request), notices).await
+        answer(Box::pin(work), notices).await
     }
 
     fn refusal_of(&self, head: &Parts) -> Option<Answer> {
@@ -147,30 +161,62 @@ impl HttpService {
         let is_json = kind.is_some_and(|kind| kind.starts_with(b"application/json"));
         (!is_json).then(|| plain(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send application/json."))
     }
+}
 
-    /// The answer is plain JSON, unless there is a notice or a long wait before it.
-    async fn answer(
-        &self,
-        request: Arc<Request>,
-        mut notices: mpsc::UnboundedReceiver<Outgoing>,
-    ) -> Answer {
-        let (gateway, asked) = (self.gateway.clone(), Arc::clone(&request));
-        let mut work = Box::pin(async move { gateway.respond(&asked).await });
-        let first = tokio::select! {
-            outcome = &mut work => Ok(outcome),
-            notice = notices.recv() => Err(notice),
-            () = sleep(LONGEST_SILENCE) => Err(None),
-        };
-        let (first, work): (_, BoxFuture<'static, _>) = match first {
-            Ok(outcome) if notices.is_empty() => {
-                return json(status_of(&outcome, &request), wire::answer(&request.id, outcome));
-            }
-            Ok(outcome) => (None, Box::pin(async { outcome })),
-            Err(notice) => (notice, work),
-        };
-        let answer = async move { wire::answer(&request.id, work.await) };
-        event_stream(first, notices, AbortOnDropHandle::new(tokio::spawn(answer)))
+/// There is none for a notification or an answer.
+fn read_request(
+    text: &[u8],
+    head: &Parts,
+    outlet: &Outlet,
+) -> Result<Option<Arc<Request>>, Unreadable> {
+    let message =
+        Message::parse(text).map_err(|error| (salvaged_id(text).unwrap_or_default(), error))?;
+    let Message::Request { id, method, params } = message else { return Ok(None) };
+    let (params, _) = read_object(params).map_err(|error| (id.clone(), error))?;
+    let mut request = Request::new(id, method, params, outlet.clone());
+    check_headers(head, &request)
+        .and_then(|()| request.check_meta())
+        .map_err(|error| (request.id.clone(), error))?;
+    request.agreed = stated_revision(head).and_then(known_revision).filter(|it| *it != STATELESS);
+    request.extensions.insert(head.clone());
+    Ok(Some(Arc::new(request)))
+}
+
+/// One at a time, since a server counts the batch as one request of its caller's.
+async fn respond_to_batch(
+    gateway: Gateway,
+    requests: Vec<Result<Arc<Request>, Unreadable>>,
+) -> (StatusCode, String) {
+    let mut answers = Answers::default();
+    for request in requests {
+        match request {
+            Ok(request) => answers.add(&request.id, gateway.respond(&request).await),
+            Err((id, error)) => answers.add(&id, Err(error)),
+        }
     }
+    answers.into_text().map_or((StatusCode::ACCEPTED, String::new()), |text| (StatusCode::OK, text))
+}
+
+/// The answer is plain JSON, unless there is a notice or a long wait before it.
+async fn answer(
+    mut work: BoxFuture<'static, (StatusCode, String)>,
+    mut notices: mpsc::UnboundedReceiver<Outgoing>,
+) -> Answer {
+    let first = tokio::select! {
+        done = &mut work => Ok(done),
+        Some(notice) = notices.recv() => Err(Some(notice)),
+        () = sleep(LONGEST_SILENCE) => Err(None),
+    };
+    let (first, work): (_, BoxFuture<'static, _>) = match first {
+        Ok((status, text)) if notices.is_empty() => return json(status, text),
+        Ok(done) => (None, Box::pin(async { done })),
+        Err(notice) => (notice, work),
+    };
+    event_stream(first, notices, AbortOnDropHandle::new(tokio::spawn(async { work.await.1 })))
+}
+
+fn stated_revision(head: &Parts) -> Option<&str> {
+    head.headers.get(headers::VERSION).map(|it| it.to_str().unwrap_or_default())
 }
 
 fn is_from_our_site(head: &Parts, hosts: &[String]) -> bool {
@@ -181,10 +227,12 @@ fn is_from_our_site(head: &Parts, hosts: &[String]) -> bool {
 }
 
 fn check_headers(head: &Parts, request: &Request) -> Result<(), RpcError> {
-    let stated = head.headers.get(headers::VERSION).map(|it| it.to_str().unwrap_or_default());
+    let stated = stated_revision(head);
     let version = request.meta(VERSION_KEY).and_then(Value::as_str);
-    if version.is_some() || (stated == Some(STATELESS) && request.method != "initialize") {
+    if version.is_some() {
         headers::check(&head.headers, &[(headers::VERSION, version.map(String::from))])?;
+    } else if stated == Some(STATELESS) && request.method != "initialize" {
+        return Err(RpcError::invalid_params(format!("`_meta` lacks {VERSION_KEY}")));
     }
     stated.map_or(Ok(()), |stated| check_version(&stated.into()))?;
     let mut mirrors = headers::of_request(&request.method, &request.params);
@@ -196,6 +244,7 @@ fn check_headers(head: &Parts, request: &Request) -> Result<(), RpcError> {
 fn status_of(outcome: &Result<String, RpcError>, request: &Request) -> StatusCode {
     match outcome.as_ref().err().map(|error| error.code) {
         Some(RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION) => StatusCode::BAD_REQUEST,
+        Some(RpcError::MISSING_CAPABILITY) if request.is_stateless() => StatusCode::BAD_REQUEST,
         Some(RpcError::METHOD_NOT_FOUND) if request.is_stateless() => StatusCode::NOT_FOUND,
         _ => StatusCode::OK,
     }

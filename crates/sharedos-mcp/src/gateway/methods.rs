@@ -5,13 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Gateway;
-use super::request::{Request, check_version};
+use super::request::{Request, known_revision};
+use super::revisions::fit_error;
 #[cfg(feature = "upstream")]
 use crate::upstream::Kind;
-use crate::wire::{
-    self, CAPABILITIES_KEY, LAST_WITH_HANDSHAKE, REVISIONS, RpcError, SERVER_INFO_KEY, STATELESS,
-    VERSION_KEY,
-};
+use crate::wire::{self, LAST_WITH_HANDSHAKE, REVISIONS, RpcError, SERVER_INFO_KEY, STATELESS};
 
 pub(super) fn capabilities() -> Value {
     let tools = json!({ "listChanged": true });
@@ -24,17 +22,19 @@ pub(super) fn capabilities() -> Value {
 impl Gateway {
     /// The JSON of the request's result. Dropping the future cancels the request.
     pub(super) async fn respond(&self, request: &Arc<Request>) -> Result<String, RpcError> {
-        request.meta(VERSION_KEY).map_or(Ok(()), check_version)?;
-        if request.is_stateless() && !request.meta(CAPABILITIES_KEY).is_some_and(Value::is_object) {
-            return Err(RpcError::invalid_params(format!("`_meta` lacks {CAPABILITIES_KEY}")));
-        }
-        let result = self.dispatch(request).await?;
+        request.check_meta()?;
+        let result =
+            self.dispatch(request).await.map_err(|error| fit_error(error, request.revision()))?;
         let is_complete = result.get("resultType").is_none();
         let mut text = match result {
             // A server's own result, which was never parsed.
             Value::String(verbatim) => verbatim,
             result => result.to_string(),
         };
+        #[cfg(feature = "upstream")]
+        if request.is_a_call() {
+            text = super::revisions::fit_result(text, request.revision());
+        }
         if is_complete && (request.is_stateless() || request.method == "server/discover") {
             mark_complete(&mut text, &request.method);
         }
@@ -43,6 +43,9 @@ impl Gateway {
 
     async fn dispatch(&self, request: &Arc<Request>) -> Result<Value, RpcError> {
         let listed = match request.method.as_str() {
+            "ping" | "initialize" if request.is_stateless() => {
+                return Err(RpcError::no_such_method());
+            }
             "ping" => return Ok(json!({})),
             "initialize" => return self.initialize(request).await,
             "server/discover" => return Ok(self.discover(request).await),
@@ -62,12 +65,14 @@ impl Gateway {
 
     async fn initialize(&self, request: &Request) -> Result<Value, RpcError> {
         let wanted: String = request.param("protocolVersion")?;
-        let is_spoken = wanted != STATELESS && REVISIONS.contains(&wanted.as_str());
+        let agreed =
+            known_revision(&wanted).filter(|it| *it != STATELESS).unwrap_or(LAST_WITH_HANDSHAKE);
         if let Some(session) = &request.session {
             *session.capabilities.lock() = request.param("capabilities")?;
+            *session.revision.lock() = Some(agreed);
         }
         let result = json!({
-            "protocolVersion": if is_spoken { &wanted } else { LAST_WITH_HANDSHAKE },
+            "protocolVersion": agreed,
             "capabilities": capabilities(),
             "serverInfo": wire::implementation(),
         });

@@ -14,13 +14,17 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::outlet::Outlet;
 use crate::Extensions;
-use crate::wire::{self, CAPABILITIES_KEY, REVISIONS, RpcError, STATELESS, VERSION_KEY};
+use crate::wire::{
+    self, CAPABILITIES_KEY, LAST_WITH_HANDSHAKE, REVISIONS, RpcError, STATELESS, VERSION_KEY,
+};
 
 pub(super) struct Request {
     pub(super) id: Value,
     pub(super) method: String,
     pub(super) params: Object,
     pub(super) extensions: Extensions,
+    /// The revision that its session has agreed on, or that its header names.
+    pub(super) agreed: Option<&'static str>,
     /// Where its progress and other notices go.
     pub(super) outlet: Outlet,
     /// The session that it came in, if its transport keeps one.
@@ -35,6 +39,7 @@ pub(super) struct Request {
 #[derive(Default)]
 pub(super) struct ClientSession {
     pub(super) capabilities: Mutex<Value>,
+    pub(super) revision: Mutex<Option<&'static str>>,
     /// What the client has been asked, by id.
     unanswered: Mutex<HashMap<String, oneshot::Sender<Value>>>,
 }
@@ -60,6 +65,7 @@ impl Request {
             params,
             extensions,
             outlet,
+            agreed: None,
             session: None,
             slot: Mutex::default(),
             room: None,
@@ -79,6 +85,21 @@ impl Request {
 
     pub(super) fn is_stateless(&self) -> bool {
         self.meta(VERSION_KEY).is_some_and(|version| version == STATELESS)
+    }
+
+    /// A client that has named none is taken to know all that came before the stateless one.
+    pub(super) fn revision(&self) -> &'static str {
+        let stated = self.meta(VERSION_KEY).and_then(Value::as_str).and_then(known_revision);
+        stated.or(self.agreed).unwrap_or(LAST_WITH_HANDSHAKE)
+    }
+
+    /// Fails if its `_meta` lacks what its revision requires.
+    pub(super) fn check_meta(&self) -> Result<(), RpcError> {
+        self.meta(VERSION_KEY).map_or(Ok(()), check_version)?;
+        if self.is_stateless() && !self.meta(CAPABILITIES_KEY).is_some_and(Value::is_object) {
+            return Err(RpcError::invalid_params(format!("`_meta` lacks {CAPABILITIES_KEY}")));
+        }
+        Ok(())
     }
 
     /// Whether it runs something, and so may take long and give a large result.
@@ -102,6 +123,10 @@ impl Request {
                 .collect(),
         )
     }
+}
+
+pub(super) fn known_revision(name: &str) -> Option<&'static str> {
+    REVISIONS.into_iter().find(|known| *known == name)
 }
 
 pub(super) fn check_version(version: &Value) -> Result<(), RpcError> {

@@ -10,6 +10,7 @@ use sharedos_ports::{Progress, Requester, async_trait};
 use tokio::sync::{mpsc, oneshot};
 
 use super::request::Request;
+use super::revisions::fit_question;
 use crate::{keys, wire};
 
 /// The keys of W3C's trace context, each with the most bytes that its standard asks to be passed on.
@@ -86,8 +87,12 @@ impl Requester for Client {
         Some(&self.notes)
     }
 
-    async fn answer(&self, questions: Value) -> Option<Value> {
-        self.notes.get(keys::ELICITATION)?;
+    async fn answer(&self, mut questions: Value) -> Option<Value> {
+        let (capability, revision) =
+            (self.notes.get(keys::ELICITATION)?, self.request().revision());
+        for question in questions.as_object_mut()?.values_mut() {
+            fit_question(question.get_mut("params")?, capability, revision).then_some(())?;
+        }
         let (answers, answered) = oneshot::channel();
         self.rounds.send(Round { questions, answers }).await.ok()?;
         answered.await.ok()

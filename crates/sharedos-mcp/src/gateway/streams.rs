@@ -5,18 +5,20 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::Gateway;
+use super::batch::Answers;
 use super::outlet::{Outgoing, Outlet};
 use super::request::{ClientSession, Request, read_object};
 use super::rounds::Suspended;
 use crate::Extensions;
-use crate::wire::{self, Line, Lines, Message, RpcError, salvaged_id};
+use crate::wire::{self, Line, Lines, Message, RpcError, WITH_BATCHES, salvaged_id};
 
 /// Further calls wait their turn. One that waits for approval does not count.
 const MAX_CALLS_AT_WORK: usize = 64;
@@ -83,6 +85,46 @@ async fn write_each(
     Ok(())
 }
 
+/// Where the answer to a request goes.
+enum Reply {
+    Alone(Outlet),
+    In(Arc<Batch>),
+}
+
+/// It is sent once the last of its requests is answered or cancelled, and so lets go of it.
+struct Batch {
+    answers: Mutex<Answers>,
+    outlet: Outlet,
+}
+
+impl Reply {
+    /// `slot` is kept until an answer that goes alone has been written.
+    fn send(
+        &self,
+        id: &Value,
+        outcome: Result<String, RpcError>,
+        slot: Option<OwnedSemaphorePermit>,
+    ) {
+        match self {
+            Self::Alone(outlet) => outlet.send_holding(wire::answer(id, outcome), slot),
+            Self::In(batch) => batch.answers.lock().add(id, outcome),
+        }
+    }
+
+    /// Answers a message that could not be read.
+    fn refuse(&self, text: &[u8], error: RpcError) {
+        self.send(&salvaged_id(text).unwrap_or_default(), Err(error), None);
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        if let Some(text) = std::mem::take(self.answers.get_mut()).into_text() {
+            self.outlet.send(text);
+        }
+    }
+}
+
 struct Connection {
     gateway: Gateway,
     outlet: Outlet,
@@ -118,35 +160,52 @@ impl Connection {
     }
 
     async fn take(&mut self, line: Line) {
-        let (text, message) = match &line {
+        let reply = Reply::Alone(self.outlet.clone());
+        let text = match &line {
             Line::Whole(text) if text.trim_ascii().is_empty() => return,
-            Line::Whole(text) => (text, Message::parse(text)),
-            Line::TooLong(ends) => (ends, Err(RpcError::invalid_request("send at most 16 MiB"))),
+            Line::Whole(text) => text,
+            Line::TooLong(ends) => {
+                return reply.refuse(ends, RpcError::invalid_request("send at most 16 MiB"));
+            }
         };
-        match message {
-            Ok(Message::Request { id, method, params }) => self.start(id, method, params).await,
+        let has_batches = *self.session.revision.lock() == Some(WITH_BATCHES);
+        match has_batches.then(|| wire::batch(text)).flatten() {
+            None => self.take_one(text, reply).await,
+            Some(Err(error)) => reply.refuse(b"", error),
+            Some(Ok(messages)) => {
+                let batch =
+                    Arc::new(Batch { answers: Mutex::default(), outlet: self.outlet.clone() });
+                for message in messages {
+                    self.take_one(message.get().as_bytes(), Reply::In(Arc::clone(&batch))).await;
+                }
+            }
+        }
+    }
+
+    async fn take_one(&mut self, text: &[u8], reply: Reply) {
+        match Message::parse(text) {
+            Ok(Message::Request { id, method, params }) => {
+                self.start(id, method, params, reply).await
+            }
             Ok(Message::Notification { method, params }) => {
                 self.handle_notification(&method, params)
             }
             Ok(Message::Answer { id, outcome }) => self.session.take_answer(&id, outcome.ok()),
-            Err(error) => self.refuse(&salvaged_id(text).unwrap_or_default(), error),
+            Err(error) => reply.refuse(text, error),
         }
     }
 
-    fn refuse(&self, id: &Value, error: RpcError) {
-        self.outlet.send(wire::answer(id, Err::<Value, _>(error)));
-    }
-
-    async fn start(&mut self, id: Value, method: String, params: Option<&RawValue>) {
+    async fn start(&mut self, id: Value, method: String, params: Option<&RawValue>, reply: Reply) {
         let (params, weight) = match read_object(params) {
             Ok(read) => read,
-            Err(error) => return self.refuse(&id, error),
+            Err(error) => return reply.send(&id, Err(error), None),
         };
         let weight = weight.clamp(LEAST_WEIGHT, ROOM_BYTES) as u32;
         let room = Arc::clone(&self.room).acquire_many_owned(weight).await;
 
         let mut request = Request::new(id.clone(), method, params, self.outlet.clone());
         request.session = Some(Arc::clone(&self.session));
+        request.agreed = *self.session.revision.lock();
         request.room = room.ok();
         let request = Arc::new(request);
         let (gateway, at_work) = (self.gateway.clone(), Arc::clone(&self.at_work));
@@ -162,7 +221,7 @@ impl Connection {
                     Err(RpcError::new(RpcError::INTERNAL_ERROR, format!("It ran, but {problem}.")));
             }
             let slot = request.slot.lock().take();
-            request.outlet.send_holding(wire::answer(&request.id, outcome), slot);
+            reply.send(&request.id, outcome, slot);
             request.id.clone()
         });
         self.open.insert(id, task);

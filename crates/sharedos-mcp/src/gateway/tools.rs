@@ -11,6 +11,7 @@ use sharedos_ports::{Escalation, OperationError, Outcome, ToolDefinition};
 use super::Gateway;
 use super::request::Request;
 use super::requester::Client;
+use super::revisions::fit_tool;
 use crate::keys;
 use crate::listed::given_definition;
 use crate::wire::RpcError;
@@ -53,7 +54,9 @@ impl Gateway {
         #[cfg(feature = "upstream")]
         self.servers.settle().await;
         let tools = self.turn(&request.extensions).await?.list_tools().await?;
-        Ok(json!({ "tools": tools.iter().map(published).collect::<Vec<_>>() }))
+        let mut tools: Vec<_> = tools.iter().map(published).collect();
+        tools.iter_mut().for_each(|tool| fit_tool(tool, request.revision()));
+        Ok(json!({ "tools": tools }))
     }
 
     /// A refusal is a result, so that the model reads it.

@@ -43,6 +43,26 @@ pub(crate) fn of_arguments(schema: &Value, arguments: Option<&Value>) -> Vec<Mir
     mirrors
 }
 
+/// Fails if `schema` has an `x-mcp-header` that no header could stand for.
+#[cfg(feature = "upstream")]
+pub(crate) fn check_marks(schema: &Value, taken: &mut Vec<HeaderName>) -> Result<(), String> {
+    for (name, property) in
+        schema.get("properties").and_then(Value::as_object).into_iter().flatten()
+    {
+        if let Some(mark) = property.get("x-mcp-header") {
+            let kind = property.get("type").and_then(Value::as_str);
+            let is_plain = kind.is_none_or(|kind| ["string", "integer", "boolean"].contains(&kind));
+            let header = mark.as_str().and_then(|mark| mark.parse().ok());
+            let header = header.filter(|header| is_plain && !taken.contains(header)).ok_or_else(|| {
+                format!("the `x-mcp-header` of {name:?} needs a name of its own, and a string, an integer or a boolean")
+            })?;
+            taken.push(header);
+        }
+        check_marks(property, taken)?;
+    }
+    Ok(())
+}
+
 fn as_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use sharedos_ports::json::AmbiguousKey;
 
 const MAX_ID_BYTES: usize = 256;
+const MAX_BATCHED: usize = 64;
 
 pub(crate) enum Message<'a> {
     Request {
@@ -41,7 +42,9 @@ impl<'a> Message<'a> {
     pub(crate) fn parse(text: &'a [u8]) -> Result<Self, RpcError> {
         let text = without_byte_order_mark(text);
         if text.trim_ascii_start().starts_with(b"[") {
-            return Err(RpcError::invalid_request("send one message at a time, and no batch"));
+            return Err(RpcError::invalid_request(
+                "only the revision 2025-03-26 has batches; send one message at a time",
+            ));
         }
         let Envelope { id, method, params, result, error } =
             serde_json::from_slice(text).map_err(unreadable)?;
@@ -57,6 +60,21 @@ impl<'a> Message<'a> {
             _ => Err(RpcError::invalid_request("the message has no method, result or error")),
         }
     }
+}
+
+/// The messages of `text`, if it is a batch.
+pub(crate) fn batch(text: &[u8]) -> Option<Result<Vec<&RawValue>, RpcError>> {
+    let text = without_byte_order_mark(text).trim_ascii_start();
+    if !text.starts_with(b"[") {
+        return None;
+    }
+    let size = || RpcError::invalid_request(format!("a batch has 1 to {MAX_BATCHED} messages"));
+    // Counted first, since a list of zeros takes eight times the room of its text.
+    Some(match serde_json::from_slice::<Vec<IgnoredAny>>(text).map(|all| all.len()) {
+        Ok(1..=MAX_BATCHED) => serde_json::from_slice(text).map_err(unreadable),
+        Ok(_) => Err(size()),
+        Err(error) => Err(unreadable(error)),
+    })
 }
 
 fn unreadable(error: serde_json::Error) -> RpcError {
@@ -129,8 +147,17 @@ impl RpcError {
     pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
     pub(crate) const INVALID_PARAMS: i64 = -32602;
     pub(crate) const INTERNAL_ERROR: i64 = -32603;
-    #[cfg(feature = "http")]
+    /// Before the stateless revision, which has no such code.
+    pub(crate) const RESOURCE_NOT_FOUND: i64 = -32002;
+    /// By this a server of 2025-11-25 sends a person to a URL.
+    pub(crate) const URL_ELICITATION_REQUIRED: i64 = -32042;
+    #[cfg(any(feature = "http", feature = "upstream"))]
     pub(crate) const HEADER_MISMATCH: i64 = -32020;
+    #[cfg(feature = "http")]
+    pub(crate) const MISSING_CAPABILITY: i64 = -32021;
+    #[cfg(feature = "upstream")]
+    pub(crate) const ABOUT_ONE_HOP: [i64; 3] =
+        [Self::HEADER_MISMATCH, Self::UNSUPPORTED_VERSION, Self::METHOD_NOT_FOUND];
     pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 
     pub(crate) fn new(code: i64, message: impl Display) -> Self {
