@@ -51,6 +51,6 @@ pub use sharedos_bindings::{Template, ToolBinding};
 pub use site::{OtherSite, check_site};
 #[cfg(feature = "upstream")]
 pub use upstream::{
-    Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess, ServerStatus,
-    Servers, Withheld,
+    Authorizer, Endpoint, Launched, Launcher, Pins, Server, ServerOptions, ServerProcess,
+    ServerStatus, Servers, Withheld, client_builder, with_causes,
 };

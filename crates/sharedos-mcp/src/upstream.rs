@@ -1,5 +1,6 @@
 //! Other MCP servers, as tools and resources of a kernel.
 
+mod authorizer;
 mod catalog;
 mod definition;
 mod handshake;
@@ -41,13 +42,16 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::authorizer::Authorizer;
 use self::catalog::Catalog;
 use self::definition::INSTRUCTIONS;
+pub use self::http::{client_builder, with_causes};
 use self::links::Links;
 use self::offer::Offer;
 use self::relay::Relay;
 pub(crate) use self::relayed::COMPLETE;
 use self::relayed::Resources;
+pub(crate) use self::result::{Fields, MAX_PARSED_VALUES};
 use self::state::ServerState;
 pub use self::withheld::Withheld;
 
@@ -88,6 +92,12 @@ pub struct ServerStatus {
     /// Why it is not running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trouble: Option<String>,
+    /// The command by which a person logs in to it, if it needs that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub login: Option<String>,
+    /// Whether it has answered, and in a way that the gateway cannot work with.
+    #[serde(skip)]
+    pub is_incompatible: bool,
     /// The tools that can be granted.
     pub tools: Vec<String>,
     /// The others, each with the reason. `(instructions)`, or a list such as `(prompts)`, may be too.
@@ -142,9 +152,17 @@ impl Server {
         let is_offered =
             |name: &&String| *name != INSTRUCTIONS && !catalog.withheld.contains_key(*name);
         let tools = catalog.offer.definitions.keys().filter(is_offered).cloned().collect();
+        let ServerState { is_incompatible, awaited_login, .. } = self.state.borrow().clone();
+        let login = self
+            .options
+            .authorizer
+            .as_ref()
+            .filter(|it| awaited_login.is_some() || it.is_login_due());
         ServerStatus {
             name: self.name().clone(),
             trouble,
+            login: login.map(|authorizer| authorizer.login_command()),
+            is_incompatible,
             tools,
             withheld: catalog.withheld.clone(),
             definitions: catalog.offer.definitions.clone(),
@@ -185,7 +203,10 @@ impl Server {
     /// Its pinned tools, for a client that lists only once. A call waits for the server, and goes
     /// ahead only if the tool then is what was pinned.
     async fn catalog_while_starting(&self) -> Result<Arc<Catalog>, PortError> {
-        if self.state.borrow().trouble.is_some() {
+        // One that needs a login keeps its tools, so that a call can be told of that.
+        let is_down =
+            |state: &ServerState| state.trouble.is_some() && state.awaited_login.is_none();
+        if is_down(&self.state.borrow()) {
             return Ok(Arc::default());
         }
         let mut cached = self.catalog.lock().await;

@@ -9,10 +9,13 @@ use tokio::time::timeout;
 
 use super::inbox::Failure;
 use super::session::{Session, Transport};
-use crate::wire::{self, LAST_WITH_HANDSHAKE, REVISIONS, STATELESS};
+use crate::wire::{self, LAST_WITH_HANDSHAKE, REVISIONS, RpcError, STATELESS};
 
 /// After this long a server may be one that ignores `server/discover`, and is sent `initialize` too.
 const DISCOVERY_WAIT: Duration = Duration::from_secs(1);
+
+const OLD_SSE: &str = "it speaks the old HTTP with SSE, which the gateway does not; \
+    use its URL for Streamable HTTP, which often ends in /mcp";
 
 /// How a connection begins.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +46,7 @@ impl Handshake {
         let may_hurry = self == Self::Hurried && matches!(session.transport, Transport::Pipes(_));
         let max_wait = if may_hurry { DISCOVERY_WAIT } else { Duration::MAX };
         match timeout(max_wait, &mut discovery).await {
-            Ok(Some(negotiated)) => Ok(negotiated),
+            Ok(Some(negotiated)) => negotiated,
             Ok(None) => initialize(session).await,
             Err(_) => {
                 let mut initializing = pin!(initialize(session));
@@ -51,7 +54,7 @@ impl Handshake {
                     biased;
                     Some(negotiated) = &mut discovery => match timeout(DISCOVERY_WAIT, initializing).await {
                         Ok(Ok(_)) => Ok(Negotiated::Twice),
-                        _ => Ok(negotiated),
+                        _ => negotiated,
                     },
                     negotiated = &mut initializing => negotiated,
                 }
@@ -61,10 +64,23 @@ impl Handshake {
 }
 
 /// `None` if the server does not speak the stateless revision.
-async fn discover(session: Session) -> Option<Negotiated> {
-    let introduction = session.request("server/discover", Object::new()).await.ok()?;
+async fn discover(session: Session) -> Option<Result<Negotiated, Failure>> {
+    let mut outcome = session.request("server/discover", Object::new()).await;
+    // While a server is being upgraded, one instance can refuse the revision and still list it.
+    if let Err(Failure::Refused(RpcError { data: Some(data), .. })) = &outcome
+        && data
+            .get("supported")
+            .and_then(Value::as_array)
+            .is_some_and(|it| it.contains(&json!(STATELESS)))
+    {
+        outcome = session.request("server/discover", Object::new()).await;
+    }
+    let introduction = match outcome {
+        Ok(introduction) => introduction,
+        Err(failure) => return failure.bars_every_request().then_some(Err(failure)),
+    };
     let is_spoken = introduction.get("supportedVersions")?.as_array()?.contains(&json!(STATELESS));
-    is_spoken.then_some(Negotiated::Ready(session, introduction))
+    is_spoken.then_some(Ok(Negotiated::Ready(session, introduction)))
 }
 
 async fn initialize(session: Session) -> Result<Negotiated, Failure> {
@@ -75,7 +91,14 @@ async fn initialize(session: Session) -> Result<Negotiated, Failure> {
         ("clientInfo", wire::implementation()),
     ];
     let params = params.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-    let introduction = session.request("initialize", params).await?;
+    let introduction = match (session.request("initialize", params).await, &session.transport) {
+        (Err(Failure::Status { status, .. }), Transport::Http(http, _))
+            if status.is_client_error() && http.speaks_old_sse().await =>
+        {
+            return Err(Failure::Unusable(OLD_SSE.to_owned()));
+        }
+        (introduction, _) => introduction?,
+    };
     let chosen = introduction.get("protocolVersion").and_then(Value::as_str);
     if let Transport::Http(http, _) = &session.transport {
         let known = REVISIONS.into_iter().find(|known| chosen == Some(known));

@@ -2,10 +2,13 @@
 
 mod client;
 mod events;
+mod standing;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::Mutex;
 use reqwest::{Client, RequestBuilder, Response};
@@ -15,8 +18,10 @@ use sharedos_ports::limits::MAX_JSON_VALUES;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use self::client::{client, with_causes};
-use self::events::{Resumption, read_each, start_of};
+use self::client::client;
+pub use self::client::{client_builder, with_causes};
+use self::events::{Resumption, opens_with_an_endpoint, read_each, start_of};
+pub(super) use self::standing::Standing;
 use super::inbox::{Failure, Inbox, parse};
 use crate::wire::headers::{self, Mirror};
 use crate::wire::{self, Message, RpcError};
@@ -32,6 +37,8 @@ pub(super) struct Http {
     url: String,
     /// What each request carries: the operator's headers, and those that the handshake settles.
     headers: Mutex<HeaderMap>,
+    standing: Arc<Standing>,
+    has_served: AtomicBool,
 }
 
 impl Http {
@@ -39,6 +46,7 @@ impl Http {
         url: &str,
         token: Option<&str>,
         configured: &[(String, String)],
+        standing: Arc<Standing>,
     ) -> Result<Self, PortError> {
         let bearer = token.map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
         let mut headers = HeaderMap::new();
@@ -49,7 +57,13 @@ impl Http {
             headers.insert(name.trim().parse::<HeaderName>().map_err(|_| unfit())?, value);
         }
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        Ok(Self { client: client(url)?, url: url.to_owned(), headers: Mutex::new(headers) })
+        Ok(Self {
+            client: client(url)?,
+            url: url.to_owned(),
+            headers: Mutex::new(headers),
+            standing,
+            has_served: AtomicBool::new(false),
+        })
     }
 
     pub(super) fn agree_on(&self, revision: &'static str) {
@@ -74,12 +88,23 @@ impl Http {
         self.send(request.body(message)).await
     }
 
-    /// Gives the response, whatever its status.
+    /// Gives the response, unless that asks for a login or a pause. After a 401 it is sent once more,
+    /// if there is a new token.
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
-        let response = request.send().await.map_err(|error| match error.is_connect() {
-            true => Failure::NotSent(with_causes(&error)),
-            false => Failure::Lost(with_causes(&error)),
-        })?;
+        self.standing.check_quiet()?;
+        let (token, again) = (self.standing.token().await, request.try_clone());
+        let mut response = send_with(request, token.as_deref()).await?;
+        // A server that has needed no login, and names none, passes on what its tool has met.
+        let is_passed_on =
+            token.is_none() && self.has_served.load(Ordering::Relaxed) && is_bare_401(&response);
+        if is_passed_on {
+            return Ok(response);
+        }
+        if let Some((again, token)) = again.zip(self.standing.renewed(&response, token).await?) {
+            response = send_with(again, Some(&token)).await?;
+        }
+        self.standing.check(&response).await?;
+        self.has_served.fetch_or(response.status().is_success(), Ordering::Relaxed);
         if response.status().is_success()
             && let Some(session) = response.headers().get(SESSION)
         {
@@ -143,8 +168,8 @@ impl Http {
         loop {
             let read =
                 read_each(response, &mut resumption, |line| inbox.take(line, Some(id))).await;
-            // A server with sessions may close a stream, for its client to take it up again.
-            if !inbox.is_waiting_for(id) || resumption.last_event.is_none() || !self.has_session() {
+            // A server may close a stream, for its client to take it up again.
+            if !inbox.is_waiting_for(id) || resumption.last_event.is_none() {
                 let why = read.err().map(|error| with_causes(&error));
                 return Failure::Lost(why.unwrap_or("its response held no answer".to_owned()));
             }
@@ -165,7 +190,15 @@ impl Http {
         if let Some(last_event) = last_event {
             request = request.header("last-event-id", last_event);
         }
-        successful(self.send(request).await?).await
+        // A server that offers no stream may say so with 401, which must not pass for a lost login.
+        self.standing.check_quiet()?;
+        successful(send_with(request, self.standing.token().await.as_deref()).await?).await
+    }
+
+    /// Whether the server speaks HTTP with SSE, which came before Streamable HTTP.
+    pub(super) async fn speaks_old_sse(&self) -> bool {
+        let look = async { opens_with_an_endpoint(self.open_stream(None).await.ok()?).await.ok() };
+        timeout(NOTICE_TIMEOUT, look).await == Ok(Some(true))
     }
 
     /// Before the stateless revision, a server tells of changes on a stream of its own, if it has one.
@@ -193,9 +226,24 @@ impl Http {
     /// Lets the server forget its session, if it keeps one.
     pub(super) async fn end_session(&self) {
         if self.has_session() {
-            drop(timeout(Duration::from_millis(500), self.request(Method::DELETE).send()).await);
+            drop(
+                timeout(Duration::from_millis(500), self.send(self.request(Method::DELETE))).await,
+            );
         }
     }
+}
+
+async fn send_with(request: RequestBuilder, token: Option<&str>) -> Result<Response, Failure> {
+    let request = token.into_iter().fold(request, RequestBuilder::bearer_auth);
+    request.send().await.map_err(|error| match error.is_connect() {
+        true => Failure::NotSent(with_causes(&error)),
+        false => Failure::Lost(with_causes(&error)),
+    })
+}
+
+fn is_bare_401(response: &Response) -> bool {
+    response.status() == StatusCode::UNAUTHORIZED
+        && !response.headers().contains_key(WWW_AUTHENTICATE)
 }
 
 /// For a session that has expired the specification says 404, and many servers say 400.

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -32,6 +33,17 @@ pub(super) enum Failure {
     /// The server cannot have acted on it, so it may be sent in a new session.
     #[error("its session has expired")]
     Expired,
+    /// With the command that a person has to run.
+    #[error("it answered 401, and needs a login; run `{0}`")]
+    LoginRequired(String),
+    #[error("it needs a wider scope than its login has; run `{0}`")]
+    ScopeRequired(String),
+    /// The text is for the host alone.
+    #[error("its login cannot be renewed now: {0}")]
+    NotRenewed(String),
+    /// The server has asked for a pause, of which this much is left.
+    #[error("it has asked to be left alone for {} more seconds", left.as_secs_f64().ceil())]
+    Throttled { left: Duration, was_sent: bool },
     /// An error of HTTP. The body is for the host alone.
     #[error("it answered {status}: {body}")]
     Status { status: StatusCode, body: String },
@@ -41,6 +53,13 @@ pub(super) enum Failure {
     /// The text is our own, so anyone may be told.
     #[error("{0}")]
     Unusable(String),
+}
+
+impl Failure {
+    /// Whether the server would answer any other request in the same way.
+    pub(super) fn bars_every_request(&self) -> bool {
+        matches!(self, Self::LoginRequired(_) | Self::NotRenewed(_) | Self::Throttled { .. })
+    }
 }
 
 /// What a server tells of a request before it answers.
@@ -187,7 +206,16 @@ impl Inbox {
             Line::Whole(text) => repaired(text),
             Line::TooLong(ends) => return self.take_unreadable(&ends, stream, "is over 16 MiB"),
         };
-        match Message::parse(&text) {
+        match wire::batch(&text) {
+            Some(Ok(messages)) => {
+                messages.iter().for_each(|it| self.take_one(it.get().as_bytes(), stream))
+            }
+            _ => self.take_one(&text, stream),
+        }
+    }
+
+    fn take_one(&self, text: &[u8], stream: Option<u64>) {
+        match Message::parse(text) {
             Ok(Message::Answer { id, outcome }) => {
                 let outcome = outcome.map(ToOwned::to_owned).map_err(|error| {
                     let unusable = |why: PortError| Failure::Unusable(why.to_string());
@@ -201,7 +229,7 @@ impl Inbox {
                 self.take_request(id, &method, params, stream)
             }
             Ok(Message::Notification { method, params }) => self.take_notice(&method, params),
-            Err(_) => self.take_unreadable(&text, stream, "is not well-formed JSON-RPC"),
+            Err(_) => self.take_unreadable(text, stream, "is not well-formed JSON-RPC"),
         }
     }
 

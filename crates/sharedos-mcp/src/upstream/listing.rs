@@ -6,8 +6,9 @@ use sharedos_ports::json::{Object, weigh};
 use super::definition::{INSTRUCTIONS, as_offered, local_name};
 use super::inbox::Failure;
 use super::offer::{Kind, Offer};
-use super::session::{MAX_LISTED_VALUES, Session};
+use super::session::{MAX_LISTED_VALUES, Session, Transport};
 use super::withheld::Withheld;
+use crate::wire::headers::check_marks;
 
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 1000;
@@ -24,7 +25,7 @@ pub(super) async fn read_offer(session: &Session, introduction: &Value) -> Resul
     let mut offer = Offer::default();
     if has("tools") {
         for tool in all_pages(session, "tools/list", "tools", MAX_TOOLS).await? {
-            add_tool(&mut offer, tool);
+            add_tool(&mut offer, tool, session);
         }
     }
     offer.has_resources = has("resources");
@@ -47,7 +48,7 @@ pub(super) async fn read_offer(session: &Session, introduction: &Value) -> Resul
     Ok(offer)
 }
 
-fn add_tool(offer: &mut Offer, tool: Value) {
+fn add_tool(offer: &mut Offer, tool: Value, session: &Session) {
     let name = local_name(tool.get("name").and_then(Value::as_str).unwrap_or("(unnamed)"));
     let is_taken = offer.definitions.contains_key(&name) || offer.unsound.contains_key(&name);
     if is_taken {
@@ -55,7 +56,10 @@ fn add_tool(offer: &mut Offer, tool: Value) {
         offer.unsound.insert(name, "two tools have this name".to_owned());
         return;
     }
-    match as_offered(tool) {
+    let sends_headers = session.is_stateless && matches!(session.transport, Transport::Http(..));
+    let schema = tool.get("inputSchema").filter(|_| sends_headers);
+    let marks = schema.map_or(Ok(()), |schema| check_marks(schema, &mut Vec::new()));
+    match marks.and_then(|()| as_offered(tool)) {
         Ok(tool) => _ = offer.definitions.insert(name, tool),
         Err(problem) => _ = offer.unsound.insert(name, problem),
     }

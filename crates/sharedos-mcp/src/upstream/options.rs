@@ -11,6 +11,7 @@ use sharedos_bindings::{Bindings, ToolBinding};
 use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, PathResolver, PortError, async_trait};
 
+use super::authorizer::Authorizer;
 use super::launcher::Launcher;
 
 /// Where a server is.
@@ -79,6 +80,7 @@ pub struct ServerOptions {
     pub(super) name: Namespace,
     pub(super) endpoint: Endpoint,
     pub(super) headers: Vec<(String, String)>,
+    pub(super) authorizer: Option<Arc<dyn Authorizer>>,
     /// The tools that it may offer, each with its bindings.
     pub(super) bindings: Option<BTreeMap<String, Vec<ToolBinding>>>,
     pub(super) paths: Option<Arc<dyn PathResolver>>,
@@ -94,6 +96,7 @@ impl ServerOptions {
             name,
             endpoint,
             headers: Vec::new(),
+            authorizer: None,
             bindings: None,
             paths: None,
             pins: Box::new(std::sync::OnceLock::new()),
@@ -105,6 +108,11 @@ impl ServerOptions {
     /// Names and values of headers, for each request to an [`Endpoint::Url`].
     pub fn headers(self, headers: impl IntoIterator<Item = (String, String)>) -> Self {
         Self { headers: headers.into_iter().collect(), ..self }
+    }
+
+    /// What gives the tokens for an [`Endpoint::Url`] that has none of its own.
+    pub fn authorizer(self, authorizer: impl Authorizer + 'static) -> Self {
+        Self { authorizer: Some(Arc::new(authorizer)), ..self }
     }
 
     /// Offers only the tools in `table`, and holds each call to the grants and rules on what its

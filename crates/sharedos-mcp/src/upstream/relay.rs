@@ -25,8 +25,6 @@ const RESTART_TIMEOUT: Duration = Duration::from_secs(3);
 /// Progress puts off a call's timeout, but not beyond this many times that in all.
 const MAX_TIMEOUTS: u32 = 12;
 const MAX_ROUNDS: usize = 32;
-/// The error by which a server of 2025-11-25 sends a person to a URL.
-const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 fn error(code: &'static str, message: impl Into<String>) -> OperationError {
     OperationError::new(ReasonCode::custom(code), message)
@@ -48,6 +46,46 @@ fn unusable(why: impl std::fmt::Display) -> HandlerError {
 fn unavailable() -> HandlerError {
     let message = "The server is down or has changed, so nothing was sent. Try again later.";
     HandlerError::Unchanged(error("server_unavailable", message))
+}
+
+/// What the caller is told of a request that has no answer. No status proves that nothing ran, so one
+/// that has been sent keeps its use.
+fn in_words(failure: Failure) -> HandlerError {
+    let needs = |code, lacking: &str, command: String| {
+        let message = format!(
+            "The server needs {lacking}. Ask your user to run `{command}`, and then try again."
+        );
+        HandlerError::Failed(error(code, message))
+    };
+    match failure {
+        Failure::LoginRequired(command) => needs("login_required", "a login", command),
+        Failure::ScopeRequired(command) => {
+            needs("scope_required", "a wider scope for this", command)
+        }
+        Failure::NotRenewed(_) => HandlerError::Failed(error(
+            "server_unavailable",
+            "The server's login cannot be renewed at the moment. Try again later.",
+        )),
+        Failure::Throttled { left, was_sent } => {
+            let seconds = left.as_secs_f64().ceil();
+            let message =
+                format!("The server has asked for a pause. Try again in {seconds} seconds.");
+            let failed = HandlerError::Failed(error("rate_limited", message));
+            if was_sent { failed } else { before_sending(failed) }
+        }
+        Failure::NotSent(_) => unavailable(),
+        Failure::Unusable(why) => unusable(why),
+        Failure::Status { status, .. } => unusable(format_args!("it answered {status}")),
+        _ => unusable("the connection was lost"),
+    }
+}
+
+/// The server has been sent nothing, so nothing has changed.
+pub(super) fn before_sending(error: HandlerError) -> HandlerError {
+    match error {
+        HandlerError::Failed(error) => HandlerError::Unchanged(error),
+        other => other,
+    }
 }
 
 /// What is sent for one call.
@@ -87,9 +125,17 @@ impl Relay {
         &self,
         is_as_expected: impl Fn(&ServerState) -> bool,
     ) -> Result<Session, HandlerError> {
+        let barred = |state: &ServerState| {
+            state.awaited_login.as_ref().filter(|it| !it.has_come()).map(|it| it.failure.clone())
+        };
         let mut state = self.state.clone();
-        let state = timeout(RESTART_TIMEOUT, state.wait_for(ServerState::is_up)).await;
-        let state = state.ok().and_then(Result::ok).filter(|state| is_as_expected(state));
+        let state =
+            timeout(RESTART_TIMEOUT, state.wait_for(|it| it.is_up() || barred(it).is_some())).await;
+        let state = state.ok().and_then(Result::ok);
+        if let Some(failure) = state.as_deref().and_then(barred) {
+            return Err(before_sending(in_words(failure)));
+        }
+        let state = state.filter(|state| is_as_expected(state));
         state.and_then(|state| state.session.clone()).ok_or_else(unavailable)
     }
 
@@ -134,22 +180,23 @@ impl Relay {
                 Err(Stop::Failed(failure)) => failure,
             };
             tracing::debug!(error = ?without_keys(&failure.to_string()), "a call got no answer");
-            session.inbox.mark_stale();
-            return Err(match failure {
-                Failure::NotSent(_) => unavailable(),
-                Failure::Unusable(why) => unusable(why),
-                Failure::Status { status, .. } => unusable(format_args!("it answered {status}")),
-                _ => unusable("the connection was lost"),
-            });
+            if !matches!(failure, Failure::Throttled { .. } | Failure::ScopeRequired(_)) {
+                session.inbox.mark_stale();
+            }
+            return Err(in_words(failure));
         }
         Err(unavailable())
     }
 
     /// The server's own error, without what is the gateway's to say.
     fn refusal(&self, mut own: RpcError, call: &CallContext) -> HandlerError {
-        if own.code == URL_ELICITATION_REQUIRED && !self.may_ask(call) {
+        if own.code == RpcError::URL_ELICITATION_REQUIRED && !self.may_ask(call) {
             let message = "The server asked for input, which may not be relayed.";
             return HandlerError::Failed(error("input_required", message));
+        }
+        // To a client, these would be about its own request to the gateway.
+        if RpcError::ABOUT_ONE_HOP.contains(&own.code) {
+            own.code = RpcError::INTERNAL_ERROR;
         }
         if let Some(Value::Object(data)) = &mut own.data {
             data.retain(|key, _| !key.starts_with("sharedos/"));

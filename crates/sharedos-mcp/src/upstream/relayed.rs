@@ -12,7 +12,7 @@ use sharedos_ports::{
 
 use super::definition::pinned_form_of;
 use super::offer::Kind;
-use super::relay::{Relay, UpstreamRequest};
+use super::relay::{Relay, UpstreamRequest, before_sending};
 use super::result::Fields;
 use super::state::ServerState;
 
@@ -21,14 +21,6 @@ pub(crate) const COMPLETE: &str = "complete";
 
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Object {
     fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
-}
-
-/// The server has been sent nothing, so nothing has changed.
-fn before_sending(error: HandlerError) -> HandlerError {
-    match error {
-        HandlerError::Failed(error) => HandlerError::Unchanged(error),
-        other => other,
-    }
 }
 
 #[derive(Clone)]

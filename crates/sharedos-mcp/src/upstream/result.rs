@@ -14,13 +14,13 @@ use crate::wire::SERVER_INFO_KEY;
 
 const MAX_FIELDS: usize = 256;
 /// For a caller who needs a result as a `Value`, and for a view.
-pub(super) const MAX_PARSED_VALUES: usize = 2_000_000;
+pub(crate) const MAX_PARSED_VALUES: usize = 2_000_000;
 
 /// The fields of an object, in order, each as it was written.
-pub(super) struct Fields<'a>(Vec<(String, &'a RawValue)>);
+pub(crate) struct Fields<'a>(Vec<(String, &'a RawValue)>);
 
 impl<'a> Fields<'a> {
-    pub(super) fn of(text: &'a str) -> Result<Self, PortError> {
+    pub(crate) fn of(text: &'a str) -> Result<Self, PortError> {
         let problem = |_| format!("its result is not an object of at most {MAX_FIELDS} fields");
         let fields: Self = serde_json::from_str(text).map_err(problem)?;
         // The client could take another of the two for the one that counts.
@@ -31,7 +31,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    pub(super) fn text_of(&self, key: &str) -> Option<&'a str> {
+    pub(crate) fn text_of(&self, key: &str) -> Option<&'a str> {
         self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.get())
     }
 

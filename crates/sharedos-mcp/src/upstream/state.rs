@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use super::authorizer::Authorizer;
+use super::inbox::Failure;
 use super::offer::Offer;
 use super::session::Session;
 
@@ -15,10 +17,36 @@ pub(super) struct ServerState {
     /// Grows with each change to the offer.
     pub(super) generation: u64,
     pub(super) trouble: Option<String>,
+    /// Whether the trouble is an answer of the server's, which it would give again.
+    pub(super) is_incompatible: bool,
+    /// Set while it is down for want of a login.
+    pub(super) awaited_login: Option<AwaitedLogin>,
     /// Whether its lists are about to be read again.
     pub(super) stale: bool,
     /// Whether they are being read for that reason.
     pub(super) rereading: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct AwaitedLogin {
+    pub(super) failure: Failure,
+    authorizer: Arc<dyn Authorizer>,
+    rejected: Option<String>,
+}
+
+impl AwaitedLogin {
+    /// There is none unless a login would cure `failure`.
+    pub(super) fn after(failure: &Failure, authorizer: &Arc<dyn Authorizer>) -> Option<Self> {
+        matches!(failure, Failure::LoginRequired(_) | Failure::ScopeRequired(_)).then(|| Self {
+            failure: failure.clone(),
+            authorizer: Arc::clone(authorizer),
+            rejected: authorizer.stored_token(),
+        })
+    }
+
+    pub(super) fn has_come(&self) -> bool {
+        self.authorizer.stored_token().is_some_and(|token| Some(token) != self.rejected)
+    }
 }
 
 impl ServerState {

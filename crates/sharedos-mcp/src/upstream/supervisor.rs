@@ -14,14 +14,14 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::handshake::{Handshake, Negotiated};
-use super::http::Http;
+use super::http::{Http, Standing};
 use super::inbox::{Failure, Inbox};
 use super::launcher::Launched;
 use super::listing::read_offer;
 use super::options::{Endpoint, ServerOptions};
 use super::process::{self, Process};
 use super::session::{Session, Transport};
-use super::state::{ServerState, mark_stale};
+use super::state::{AwaitedLogin, ServerState, mark_stale};
 use super::{pipes, redact};
 
 /// How long a server may take to start and list what it has.
@@ -34,6 +34,9 @@ const REREAD_INTERVAL: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
+/// A server that needs a login is tried again after this long, even if nobody has logged in.
+const LONGEST_WAIT_FOR_LOGIN: Duration = Duration::from_mins(5);
+
 pub(super) fn spawn(
     options: Arc<ServerOptions>,
     stop: CancellationToken,
@@ -43,7 +46,9 @@ pub(super) fn spawn(
     thread.spawn(move || {
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(supervise(&options, &state, &stop));
+            let standing = Arc::new(Standing::new(options.authorizer.clone()));
+            runtime.block_on(supervise(&options, &standing, &state, &stop));
+            runtime.block_on(standing.settle());
             runtime.shutdown_background();
             Ok::<_, PortError>(())
         };
@@ -59,8 +64,8 @@ pub(super) fn spawn(
 }
 
 /// One attempt to have the server running, with what must be ended after it.
-#[derive(Default)]
 struct Attempt {
+    standing: Arc<Standing>,
     process: Option<Process>,
     session: Option<Session>,
     carrying: Option<JoinHandle<()>>,
@@ -74,6 +79,7 @@ enum Restart {
 
 async fn supervise(
     options: &ServerOptions,
+    standing: &Arc<Standing>,
     state: &watch::Sender<ServerState>,
     stop: &CancellationToken,
 ) {
@@ -86,7 +92,12 @@ async fn supervise(
             continue;
         }
         let began = Instant::now();
-        let mut attempt = Attempt::default();
+        let mut attempt = Attempt {
+            standing: Arc::clone(standing),
+            process: None,
+            session: None,
+            carrying: None,
+        };
         let ended = stop.run_until_cancelled(attempt.run_once(options, state, handshake)).await;
         let was_up = state.borrow().session.is_some();
         state.send_modify(|state| {
@@ -108,7 +119,8 @@ async fn supervise(
             }
         };
 
-        if !was_up {
+        let failure = error.downcast_ref::<Failure>();
+        if !was_up && !failure.is_some_and(Failure::bars_every_request) {
             let has_tried_both = handshake == Handshake::Initialize;
             handshake = if has_tried_both { Handshake::Hurried } else { Handshake::Initialize };
             // A quick failure is no trouble until both have been tried.
@@ -121,12 +133,40 @@ async fn supervise(
         // may hold what a view hides.
         let logged = describe_failure(options, &error, if was_up { &[] } else { &clues });
         tracing::warn!(server = %options.name, trouble = ?logged, "an MCP server is down");
-        state.send_modify(|state| state.trouble = Some(trouble));
+        let login = failure.zip(options.authorizer.as_ref());
+        let login =
+            login.and_then(|(failure, authorizer)| AwaitedLogin::after(failure, authorizer));
+        state.send_modify(|state| {
+            state.trouble = Some(trouble);
+            state.is_incompatible = !was_up && failure.is_some_and(is_lasting);
+            state.awaited_login = login.clone();
+        });
+        if let Some(login) = login {
+            let polling = async {
+                while !login.has_come() {
+                    sleep(FIRST_PAUSE).await;
+                }
+            };
+            stop.run_until_cancelled(timeout(LONGEST_WAIT_FOR_LOGIN, polling)).await;
+            continue;
+        }
         if was_up && began.elapsed() > LONGEST_PAUSE {
             pause = FIRST_PAUSE;
         }
-        stop.run_until_cancelled(sleep(pause)).await;
+        let wait = if let Some(Failure::Throttled { left, .. }) = failure {
+            pause.max(*left)
+        } else {
+            pause
+        };
+        stop.run_until_cancelled(sleep(wait)).await;
         pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+fn is_lasting(failure: &Failure) -> bool {
+    match failure {
+        Failure::Status { status, .. } => !status.is_server_error(),
+        _ => matches!(failure, Failure::Refused(_) | Failure::Unusable(_)),
     }
 }
 
@@ -137,7 +177,8 @@ fn describe_failure(options: &ServerOptions, error: &PortError, clues: &[String]
     }
     let text = redact::without_keys(&text);
     let Endpoint::Url { url, token } = &options.endpoint else { return text };
-    let secrets = options.headers.iter().map(|(_, value)| value).chain(token);
+    let stored = options.authorizer.as_ref().and_then(|it| it.stored_token());
+    let secrets = options.headers.iter().map(|(_, value)| value).chain(token).chain(&stored);
     redact::without_path_and_query(redact::without(text, secrets), url)
 }
 
@@ -164,7 +205,7 @@ impl Attempt {
             let offer = offer.map_err(late)??;
             state.send_modify(|state| {
                 state.session = Some(session.clone());
-                state.trouble = None;
+                (state.trouble, state.is_incompatible, state.awaited_login) = (None, false, None);
                 state.take_offer(offer);
             });
             let listening = async {
@@ -204,7 +245,12 @@ impl Attempt {
                 self.adopt(launcher.launch().await?, replies, &inbox)?
             }
             Endpoint::Url { url, token } => {
-                let http = Arc::new(Http::new(url, token.as_deref(), &options.headers)?);
+                let http = Arc::new(Http::new(
+                    url,
+                    token.as_deref(),
+                    &options.headers,
+                    Arc::clone(&self.standing),
+                )?);
                 let sending = Arc::clone(&http);
                 self.carrying = Some(tokio::spawn(async move { sending.send_each(replies).await }));
                 Transport::Http(http, Handle::current())
@@ -271,6 +317,8 @@ async fn keep_current(
             Ok(Ok(offer)) => state.send_modify(|state| state.take_offer(offer)),
             // The attempt is about to hear why.
             _ if session.inbox.has_ended() => {}
+            // The session is still good, and another would only add to the requests.
+            Ok(Err(Failure::Throttled { .. })) => {}
             // It may only be busy, and a restart would lose the calls that are running.
             _ if session.inbox.has_calls() => {
                 state.send_modify(|state| state.stale |= state.rereading);

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::redirect::{Action, Attempt, Policy};
-use reqwest::{Client, StatusCode, Url};
+use reqwest::{Client, ClientBuilder, StatusCode, Url};
 use sharedos_ports::PortError;
 
 const MAX_REDIRECTS: usize = 10;
@@ -12,28 +12,33 @@ const MAX_REDIRECTS: usize = 10;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) fn client(url: &str) -> Result<Client, PortError> {
-    // A program that wants another provider installs its own first.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
-    drop(rustls::crypto::ring::default_provider().install_default());
-
-    let url = Url::parse(url)?;
-    let mut client =
-        Client::builder().pool_idle_timeout(IDLE_TIMEOUT).redirect(Policy::custom(redirect));
-    if !may_use_proxy(&url) {
-        client = client.no_proxy();
-    }
-    if url.scheme() == "http" {
-        // No certificate will be checked, so a machine that has none will do.
-        client = client.tls_certs_only([]);
-    }
+    let client = client_builder(&Url::parse(url)?);
+    let client = client.pool_idle_timeout(IDLE_TIMEOUT).redirect(Policy::custom(redirect));
     client.build().map_err(|error| {
         let causes = with_causes(&error);
         format!("{causes}; install the system's CA certificates, or set SSL_CERT_FILE").into()
     })
 }
 
-/// reqwest's own words say only that something failed.
-pub(super) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+/// The start of a client for `url` alone, which uses the owner's proxy only where that is safe.
+pub fn client_builder(url: &Url) -> ClientBuilder {
+    // A program that wants another provider installs its own first.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
+    drop(rustls::crypto::ring::default_provider().install_default());
+
+    let mut client = Client::builder();
+    if !may_use_proxy(url) {
+        client = client.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // No certificate will be checked, so a machine that has none will do.
+        client = client.tls_certs_only([]);
+    }
+    client
+}
+
+/// An error and its causes, since reqwest's own words say only that something failed.
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

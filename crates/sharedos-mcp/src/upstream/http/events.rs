@@ -21,11 +21,38 @@ pub(super) struct Resumption {
 }
 
 fn body_of(response: Response) -> impl AsyncBufRead + Unpin {
-    let chunks = stream::try_unfold(response, |mut response| async {
-        let chunk = response.chunk().await.map_err(io::Error::other)?;
-        Ok::<_, io::Error>(chunk.map(|chunk| (chunk, response)))
-    });
+    let chunks =
+        stream::try_unfold((response, false), |(mut response, follows_return)| async move {
+            let Some(chunk) = response.chunk().await.map_err(io::Error::other)? else {
+                return io::Result::Ok(None);
+            };
+            let ends_with_return = chunk.last().map_or(follows_return, |byte| *byte == b'\r');
+            let chunk = if follows_return || chunk.contains(&b'\r') {
+                with_line_feeds(&chunk, follows_return).into()
+            } else {
+                chunk
+            };
+            Ok(Some((chunk, (response, ends_with_return))))
+        });
     StreamReader::new(Box::pin(chunks))
+}
+
+/// A line of an event stream can end with CR, LF or both. To JSON they are all white space.
+fn with_line_feeds(chunk: &[u8], follows_return: bool) -> Vec<u8> {
+    let before = [if follows_return { &b'\r' } else { &b' ' }].into_iter().chain(chunk);
+    let kept = chunk.iter().zip(before).filter(|pair| *pair != (&b'\n', &b'\r'));
+    kept.map(|(byte, _)| if *byte == b'\r' { b'\n' } else { *byte }).collect()
+}
+
+/// Whether the first event of a stream is `endpoint`.
+pub(super) async fn opens_with_an_endpoint(response: Response) -> io::Result<bool> {
+    let mut lines = Lines(body_of(response).take(4 << 10));
+    while let Some(Line::Whole(line)) = lines.next().await? {
+        if let Some(name) = line.strip_prefix(b"event:") {
+            return Ok(name.trim_ascii() == b"endpoint");
+        }
+    }
+    Ok(false)
 }
 
 pub(super) async fn start_of(response: Response, bytes: usize) -> io::Result<Vec<u8>> {
@@ -51,7 +78,7 @@ pub(super) async fn read_each(
     }
 
     let mut lines = Lines(body_of(response));
-    let mut data = Vec::new();
+    let (mut data, mut id) = (Vec::new(), resumption.last_event.clone());
     while let Some(line) = lines.next().await? {
         let Line::Whole(line) = line else {
             take(line);
@@ -62,12 +89,14 @@ pub(super) async fn read_each(
         let text_of = |value: &[u8]| str::from_utf8(value.trim_ascii()).ok().map(String::from);
         if line.is_empty() {
             take(within_limit(std::mem::take(&mut data)));
+            // Only now, or an event that was cut short would be skipped.
+            resumption.last_event.clone_from(&id);
         } else if let Some(more) = line.strip_prefix(b"data:") {
             if data.len() <= MAX_MESSAGE_BYTES {
                 data.extend_from_slice(more);
             }
-        } else if let Some(id) = line.strip_prefix(b"id:") {
-            resumption.last_event = text_of(id).and_then(|id| id.parse().ok());
+        } else if let Some(value) = line.strip_prefix(b"id:") {
+            id = text_of(value).filter(|it| !it.is_empty()).and_then(|it| it.parse().ok());
         } else if let Some(milliseconds) = line.strip_prefix(b"retry:") {
             let pause = text_of(milliseconds).and_then(|it| it.parse().ok());
             resumption.pause = pause.map(Duration::from_millis);
