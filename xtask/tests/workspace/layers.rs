@@ -29,6 +29,9 @@ fn may_use(user: &str, used: &str) -> bool {
                     | "sharedos-net"
             )
         }
+        "sharedos-login" => {
+            matches!(used, "sharedos-ports" | "sharedos-files" | "sharedos-net" | "sharedos-mcp")
+        }
         "sharedos-admin" => matches!(
             used,
             "sharedos-ports" | "sharedos-kernel" | "sharedos-store" | "sharedos-files"
