@@ -185,6 +185,19 @@ pub(crate) enum Manage {
     },
     /// Show the state of each MCP server, and why any tool is withheld
     Servers,
+    /// Log in to an MCP server that is reached by URL
+    Login {
+        /// The server's name in the configuration
+        server: String,
+        /// Print the URL to visit, and open no browser
+        #[arg(long)]
+        no_open: bool,
+    },
+    /// Forget the login to an MCP server, and have it revoked
+    Logout {
+        /// The server's name in the configuration
+        server: String,
+    },
     /// Create, list or revoke the bearer tokens for `serve`
     #[command(
         subcommand,

@@ -12,6 +12,7 @@ mod doctor;
 mod grants;
 mod init;
 mod log;
+mod login;
 mod mcp;
 mod namespaces;
 mod requests;
@@ -83,6 +84,7 @@ fn could_widen_authority(command: &Manage) -> bool {
         Manage::Grant(_)
             | Manage::Grants { import: Some(_), .. }
             | Manage::Approve(_)
+            | Manage::Login { .. }
             | Manage::Sessions { command: Some(SessionCommand::Clear { .. }), .. }
             | Manage::Token(TokenCommand::Create { .. })
             | Manage::Namespaces { switch: Some(Switch::Enable { .. }) }
@@ -96,6 +98,8 @@ async fn manage(host: &Host, command: Manage, json: bool) -> Result {
         Manage::Grants { all, .. } => grants::list(host, all, json).await,
         Manage::Revoke { ids, actor } => grants::revoke(host, &ids, actor, json).await,
         Manage::Servers => mcp::servers(host, json).await,
+        Manage::Login { server, no_open } => login::log_in(host, &server, no_open, json).await,
+        Manage::Logout { server } => login::log_out(host, &server, json).await,
         Manage::Token(command) => tokens::run(host, command, json).await,
         Manage::Requests { follow: false } => requests::list(host, json).await,
         Manage::Requests { follow: true } => requests::follow(host, json).await,

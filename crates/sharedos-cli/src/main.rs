@@ -5,6 +5,7 @@
 mod show;
 
 mod args;
+mod browser;
 mod commands;
 mod failure;
 mod inside;

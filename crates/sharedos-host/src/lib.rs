@@ -59,5 +59,6 @@ pub use sharedos_admin::*;
 pub use sharedos_clients::{Client, Keeper, Restriction};
 pub use sharedos_exec::{Programs, raise_descriptor_limit};
 pub use sharedos_files::journal;
+pub use sharedos_login::{Begun, LoggedOut, PendingLogin};
 pub use sharedos_sandbox::{Finding, Push, PushedRef, RELAY_SOCKET, describe_machine};
 pub use warning::Warning;

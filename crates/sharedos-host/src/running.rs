@@ -2,6 +2,7 @@
 
 mod calls;
 pub(crate) mod check;
+pub(crate) mod logins;
 mod notify;
 pub(crate) mod program;
 mod publish;
@@ -65,6 +66,12 @@ impl Host {
     /// Starts every server, and tells how each is doing.
     pub async fn server_statuses(&self) -> Result<Vec<ServerStatus>> {
         self.statuses_of(|_| true).await
+    }
+
+    /// Starts one server, and tells how it is doing.
+    pub async fn server_status(&self, server: &str) -> Result<ServerStatus> {
+        let status = self.statuses_of(|name| name == server).await?.pop();
+        status.ok_or_else(|| Error::invalid(format!("there is no server {server:?}")))
     }
 
     pub(crate) async fn statuses_of(

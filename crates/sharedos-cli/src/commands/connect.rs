@@ -7,7 +7,7 @@ use sharedos_host::text::{list, safe, safe_lines};
 use sharedos_host::{ConnectionPlan, ErrorKind, Keeper, NewConnection, Project, Question};
 use similar::TextDiff;
 
-use super::{init, trust};
+use super::{init, login, trust};
 use crate::args::Connect;
 use crate::failure::{Result, Status, usage};
 use crate::show;
@@ -22,6 +22,7 @@ pub(super) async fn run(project: &Project, asked: Connect, json: bool) -> Result
             confirm(&plan, can_ask).await?;
         }
         show::warnings(plan.apply().await?);
+        offer_logins(project, &plan, can_ask && !asked.yes && !json).await?;
     }
     if json {
         return Ok(show::json(&summary(&plan, asked.dry_run))?);
@@ -43,6 +44,27 @@ pub(super) async fn run(project: &Project, asked: Connect, json: bool) -> Result
     } else {
         say!("{name} is connected as {actor}. Start it with:\n");
         say!("  sharedos run -- {program}\n\n{}", plan.client.login_hint());
+    }
+    Ok(())
+}
+
+/// The connection stands whatever comes of a login.
+async fn offer_logins(project: &Project, plan: &ConnectionPlan, can_ask: bool) -> Result {
+    let mut chosen = Vec::new();
+    // All are asked first, since a login leaves a reader on standard input.
+    for server in &plan.needing_login {
+        if can_ask && show::confirm(&format!("Log in to {server} now?")).await? {
+            chosen.push(server);
+        } else {
+            note!("Before {server} can be used, run `sharedos login {server}`.");
+        }
+    }
+    for server in chosen {
+        let host = crate::open::to_widen(project).await?;
+        if let Err(failure) = login::log_in(&host, server, false, false).await {
+            failure.report();
+        }
+        host.close().await;
     }
     Ok(())
 }
@@ -139,6 +161,12 @@ fn show_plan(plan: &ConnectionPlan) {
     }
     if !plan.moved.is_empty() {
         note!("These servers go behind the gateway, and are started: {}.", list(&plan.moved, ", "));
+    }
+    if !plan.needing_login.is_empty() {
+        note!(
+            "These need a login of their own, since the client's is not taken over: {}.",
+            list(&plan.needing_login, ", ")
+        );
     }
     for left in &plan.left_alone {
         note!("The server {} is left alone: {}.", safe(&left.server), safe(&left.reason));
@@ -246,6 +274,7 @@ fn summary(plan: &ConnectionPlan, is_dry_run: bool) -> serde_json::Value {
         "changed": !plan.changes_nothing(),
         "repositoryAbove": plan.repository_above,
         "moved": plan.moved,
+        "needingLogin": plan.needing_login,
         "leftAlone": left_alone.collect::<Vec<_>>(),
         "restrictions": restrictions.collect::<Vec<_>>(),
         "broughtIn": plan.dotfiles.brought,

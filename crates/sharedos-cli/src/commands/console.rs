@@ -1,13 +1,10 @@
 //! `sharedos console`
 
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::Stdio;
-
 use serde_json::json;
-use sharedos_host::{Host, Programs, Project, stop_signal};
+use sharedos_host::{Host, Project, stop_signal};
 use sharedos_server::{BindError, Console, Listener, Options};
 
+use crate::browser::open_browser;
 use crate::failure::{Result, Status, usage};
 use crate::show;
 
@@ -42,22 +39,5 @@ async fn serve(host: Host, listener: Listener, no_open: bool, json: bool) -> Res
         note!("No browser was opened ({error}), so paste the link into one.");
     }
     console.serve_until(stop).await;
-    Ok(())
-}
-
-/// Hands the link to the first of this system's openers that is installed outside the project.
-fn open_browser(programs: &Programs, link: &str) -> io::Result<()> {
-    #[expect(clippy::disallowed_methods, reason = "these are only read, and never started")]
-    let openers = open::commands(link);
-    let opener = openers.iter().find(|opener| programs.find(opener.get_program()).is_some());
-    let opener = opener.ok_or_else(|| io::Error::other("no program to open one is installed"))?;
-
-    let mut command = programs.command_with_variables(opener.get_program())?;
-    command.args(opener.get_args());
-    command.envs(opener.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    // In a group of its own, a browser outlives the Ctrl-C that ends the console.
-    command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let mut child = command.spawn()?;
-    std::thread::Builder::new().spawn(move || child.wait())?;
     Ok(())
 }

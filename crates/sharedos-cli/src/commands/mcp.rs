@@ -89,9 +89,11 @@ pub(super) async fn servers(host: &Host, json: bool) -> Result {
 }
 
 fn row(status: &ServerStatus) -> [String; 4] {
-    let state = match &status.trouble {
-        Some(trouble) => format!("down: {trouble}"),
-        None => "up".to_owned(),
+    let state = match (&status.login, &status.trouble) {
+        (Some(command), Some(_)) => format!("needs a login: {command}"),
+        (Some(command), None) => format!("up, and some calls need a login: {command}"),
+        (None, Some(trouble)) => format!("down: {trouble}"),
+        (None, None) => "up".to_owned(),
     };
     let name = status.name.to_string();
     [name, status.tools.len().to_string(), status.withheld.len().to_string(), state]

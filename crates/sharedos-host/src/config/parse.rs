@@ -365,8 +365,25 @@ fn check_server(
     if !is_one_or_the_other {
         return Err(Error::invalid(
             "a server has a `command` (with args, env, pass_env, sandbox, read) \
-             or an http(s) `url` (with token_env, headers)",
+             or an http(s) `url` (with token_env, headers, oauth)",
         ));
+    }
+
+    if let Some(oauth) = &server.oauth {
+        if !server.may_log_in() {
+            return Err(Error::invalid(
+                "`oauth` is for a server with a `url`, and with no `token_env` or header `authorization`",
+            ));
+        }
+        if oauth
+            .client_secret_env
+            .as_ref()
+            .is_some_and(|name| !references::is_name(name) || oauth.client_id.is_none())
+        {
+            return Err(Error::invalid(
+                "`client_secret_env` takes the name of a variable, and needs a `client_id`",
+            ));
+        }
     }
 
     let is_the_gateways = |header: &&String| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -146,8 +147,20 @@ pub(crate) struct ServerSettings {
     pub(crate) token_env: Option<String>,
     #[serde(default)]
     pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) oauth: Option<OAuthTable>,
     pub(crate) timeout: Option<String>,
     pub(crate) requires: Option<BTreeMap<String, Vec<Binding>>>,
+}
+
+/// How to log in to a server, where that cannot be found out.
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OAuthTable {
+    pub(crate) client_id: Option<String>,
+    pub(crate) client_secret_env: Option<String>,
+    #[serde(default, deserialize_with = "Words::optional")]
+    pub(crate) scopes: Option<Vec<String>>,
+    pub(crate) callback_port: Option<NonZeroU16>,
 }
 
 /// Who a confined server acts as.
@@ -208,11 +221,26 @@ impl ServerSettings {
         variables
     }
 
+    /// The value that a header or a key of its table gets for the variable `name`.
+    pub(crate) fn value_of(&self, name: &str) -> Option<String> {
+        match self.values.contains_key(name) {
+            true => Some(self.with_values(&format!("${{{name}}}"))),
+            false => std::env::var(name).ok(),
+        }
+    }
+
+    /// Whether it is reached by URL, and the configuration gives it no credential in the place of a login.
+    pub(crate) fn may_log_in(&self) -> bool {
+        let is_credential = |header: &String| header.trim().eq_ignore_ascii_case("authorization");
+        self.url.is_some() && self.token_env.is_none() && !self.headers.keys().any(is_credential)
+    }
+
     /// The user's variables whose values are sent to its URL.
     pub(crate) fn sent_variables(&self) -> impl Iterator<Item = &str> {
         let texts = self.headers.values().chain(self.values.values());
         let texts = texts.filter(|_| self.url.is_some());
-        let named = self.token_env.as_deref().into_iter();
+        let secret = self.oauth.as_ref().and_then(|oauth| oauth.client_secret_env.as_deref());
+        let named = self.token_env.as_deref().into_iter().chain(secret);
         let all = named.chain(texts.flat_map(|text| references::names(text)));
         all.filter(|name| !self.values.contains_key(*name))
     }

@@ -52,6 +52,11 @@ impl StateFolder {
         Ok(self.required_path()?.join("git").join(project_folder_name(config_file)))
     }
 
+    /// Where the tokens for a project's servers are.
+    pub(crate) fn logins(&self, config_file: &Path) -> Result<PathBuf> {
+        Ok(self.required_path()?.join("logins").join(project_folder_name(config_file)))
+    }
+
     /// Where the mirror of a remote is. With another URL it gets a new one.
     pub(crate) fn mirror(&self, config_file: &Path, name: &str, url: &str) -> Result<PathBuf> {
         let all = self.required_path()?.join("mirrors").join(project_folder_name(config_file));

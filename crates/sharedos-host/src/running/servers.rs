@@ -6,7 +6,6 @@ use std::sync::Arc;
 use sharedos_admin::Result;
 use sharedos_admin::input::parse_duration;
 use sharedos_admin::text::list;
-use sharedos_clients::references;
 use sharedos_mcp::{Endpoint, Pins, Server, ServerOptions, Servers};
 use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
@@ -14,6 +13,7 @@ use sharedos_store::sql::Store;
 
 use crate::config::{ServerSettings, Settings, Table, server_actor};
 use crate::host::Host;
+use crate::running::logins::options_for_url;
 use crate::running::sandbox::{ServerKernel, server_program};
 use crate::warning::Warning;
 
@@ -66,31 +66,25 @@ impl Host {
         name: &str,
         server: &ServerSettings,
     ) -> Result<ServerOptions> {
-        let value_of = |name: &str| match server.values.contains_key(name) {
-            true => Some(server.with_values(&format!("${{{name}}}"))),
-            false => std::env::var(name).ok(),
-        };
-        let token = server.token_env.as_deref().and_then(value_of);
-        let unset = server.sent_variables().find(|variable| value_of(variable).is_none());
+        let unset = server.sent_variables().find(|variable| server.value_of(variable).is_none());
         let unset = unset.map(|variable| format!("{variable} is not set"));
         let unset = self.missing_values(name, server).or(unset);
-        let headers = server.headers.iter();
-        let headers =
-            headers.map(|(name, value)| (name.clone(), references::expand(value, value_of)));
+        let Settings { state, main_file, .. } = self.settings();
         let folder = self.settings().folder().to_owned();
-        let endpoint = match (server_program(self.settings(), server), server.command_line(&folder))
+        let options = match (server_program(self.settings(), server), server.command_line(&folder))
         {
             (Some(program), _) => {
-                Endpoint::Launcher(self.confining_launcher(kernel, name, program)?)
+                let launcher = self.confining_launcher(kernel, name, program)?;
+                ServerOptions::new(name.parse()?, Endpoint::Launcher(launcher))
             }
             (None, Some(line)) => {
                 let env = server.unconfined_variables(&self.settings().programs());
-                Endpoint::Command { words: line.words(), env, folder }
+                ServerOptions::new(
+                    name.parse()?,
+                    Endpoint::Command { words: line.words(), env, folder },
+                )
             }
-            (None, None) => Endpoint::Url {
-                url: server.with_values(server.url.as_deref().unwrap_or_default()),
-                token,
-            },
+            (None, None) => options_for_url(name, server, state.logins(main_file).ok().as_deref())?,
         };
 
         let rules = Arc::clone(&self.rules);
@@ -101,11 +95,7 @@ impl Host {
             Err(trouble) => Some(trouble.to_string()),
         };
         let pins = StoredPins { store: self.store.clone(), tenant: self.settings().tenant.clone() };
-        let mut options = ServerOptions::new(name.parse()?, endpoint)
-            .headers(headers)
-            .pins(pins)
-            .unless(hindrance);
-
+        let mut options = options.pins(pins).unless(hindrance);
         if let Some(timeout) = &server.timeout {
             options = options.timeout(parse_duration(timeout)?);
         }

@@ -2,6 +2,7 @@
 
 mod dotfiles;
 mod git;
+mod greeting;
 mod import;
 mod keys;
 mod label;
@@ -103,7 +104,8 @@ pub struct LeftAlone {
     pub reason: String,
 }
 
-/// All that connecting a client will do. Making it changes nothing, and starts no server.
+/// All that connecting a client will do. Making it changes nothing and starts no program, but greets the URL
+/// of each server that would move.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ConnectionPlan {
@@ -127,7 +129,9 @@ pub struct ConnectionPlan {
     pub repository_above: Option<PathBuf>,
     /// The servers that go behind the gateway now, by their names in the configuration.
     pub moved: Vec<String>,
-    /// Those that do not.
+    /// Those of them that work only after a [login](crate::Host::begin_login).
+    pub needing_login: Vec<String>,
+    /// The servers that do not move.
     pub left_alone: Vec<LeftAlone>,
     /// The denials and asks in the client's settings, each with what will enforce it.
     pub restrictions: Vec<Restriction>,
@@ -192,7 +196,7 @@ impl Project {
         }
 
         let mover = servers::Mover { settings, client, actor: &actor, can_confine };
-        let servers::Outcome { moved, left_alone } =
+        let servers::Outcome { moved, needing_login, left_alone } =
             mover.move_all(&mut editor, &mut personal, &mut warnings, &mut ask).await?;
 
         let mut newly_labelled = Vec::new();
@@ -243,6 +247,7 @@ impl Project {
             personal: PersonalChange::between(&config.personal.text, &planned.personal),
             repository_above,
             moved,
+            needing_login,
             left_alone,
             restrictions,
             dotfiles,
@@ -290,6 +295,13 @@ impl ConnectionPlan {
         }
         // Many servers need no grant, and the plan has given those that it knows of.
         warnings.retain(|warning| !matches!(warning, Warning::ServerWithoutGrants(_)));
+        // The plan has said that these need a login.
+        warnings.retain(|warning| match warning {
+            Warning::ToolsNotChecked { server, .. } => {
+                !self.needing_login.iter().any(|it| *server == it.as_str())
+            }
+            _ => true,
+        });
 
         let host = project.open().await?;
         let written = if self.gateway_only {

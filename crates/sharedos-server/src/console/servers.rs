@@ -61,7 +61,7 @@ fn server(shared: &Shared, status: &ServerStatus) -> Markup {
     html! {
         tr {
             td.who { b { (name) } }
-            td.tight { @if status.trouble.is_some() { span.tag.bad { "down" } } @else { span.tag.good { "up" } } }
+            td.tight { @if status.login.is_some() { span.tag.warn { "needs a login" } } @else if status.trouble.is_some() { span.tag.bad { "down" } } @else { span.tag.good { "up" } } }
             td.tight {
                 @if settings.unconfined_servers().any(|it| it == name) {
                     span.tag.warn { "unconfined" }
@@ -73,8 +73,12 @@ fn server(shared: &Shared, status: &ServerStatus) -> Markup {
             }
             td.wide {
                 @match &status.trouble {
+                    Some(_) if status.login.is_some() => {}
                     Some(trouble) => (text(trouble)),
                     None => { (status.tools.len()) " on offer" }
+                }
+                @if let Some(command) = &status.login {
+                    div { "Log in with " code { (command) } "." }
                 }
                 @for (tool, reason) in &status.withheld {
                     div { span.tag.warn { "withheld" } " " (code(tool)) " " span.faint { (text(reason)) } }

@@ -6,6 +6,7 @@ use sharedos_clients::{Client, FoundServer};
 use sharedos_ports::Address;
 
 use super::editor::{ConfigEditor, extend_list};
+use super::greeting::{Greeting, greet};
 use super::import::{Imported, Importer};
 use super::personal::PersonalEditor;
 use super::{LeftAlone, Question, client_folder, real_home, registries};
@@ -28,6 +29,7 @@ pub(super) struct Mover<'a> {
 #[derive(Default)]
 pub(super) struct Outcome {
     pub(super) moved: Vec<String>,
+    pub(super) needing_login: Vec<String>,
     pub(super) left_alone: Vec<LeftAlone>,
 }
 
@@ -65,6 +67,17 @@ impl Mover<'_> {
             if let Some(reason) = self.objection(&found, &name, &imported, ask).await? {
                 outcome.left_alone.push(LeftAlone { server: found.name, reason });
                 continue;
+            }
+
+            if !self.settings.servers.contains_key(&name) {
+                match greet(&name, &imported).await? {
+                    Greeting::NoObjection => {}
+                    Greeting::NeedsLogin => outcome.needing_login.push(name.clone()),
+                    Greeting::CannotBeServed(reason) => {
+                        outcome.left_alone.push(LeftAlone { server: found.name, reason });
+                        continue;
+                    }
+                }
             }
 
             self.add(editor, &name, &imported)?;
