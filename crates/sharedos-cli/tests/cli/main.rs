@@ -28,6 +28,8 @@ mod labels;
 mod limits;
 mod log;
 #[cfg(feature = "peers")]
+mod logins;
+#[cfg(feature = "peers")]
 mod mcp_passthrough;
 mod notifications;
 #[cfg(feature = "peers")]
@@ -50,6 +52,7 @@ mod server_faults;
 mod serving;
 mod standing_grants;
 mod stores;
+mod streamable_http;
 mod subfolders;
 mod undo_settings;
 #[cfg(feature = "peers")]

@@ -101,9 +101,10 @@ fn a_call_that_ran_is_not_repeated_or_given_back_whatever_its_status() {
     project.ok("revoke --actor agent:a");
     project.ok("grant agent:a call far:/ --uses 100");
     let mut client = Client::new(&project);
-    let statuses = [302, 303, 400, 401, 403, 404, 405, 413, 429, 500, 503];
+    let statuses = [302, 303, 400, 401, 403, 404, 405, 413, 500, 503, 429];
     for status in statuses {
-        assert_eq!(client.code("far__meet", json!({ "status": status })), "server_failed");
+        let code = if status == 429 { "rate_limited" } else { "server_failed" };
+        assert_eq!(client.code("far__meet", json!({ "status": status })), code);
     }
     assert_eq!(remote.calls.lock().unwrap().len(), statuses.len());
     assert_eq!(*remote.session.lock().unwrap(), 2, "one for `trust`, and one for the client");
