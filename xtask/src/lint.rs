@@ -4,7 +4,7 @@ use std::io;
 use std::process::Command;
 
 use crate::cargo::{Cargo, execute, root};
-use crate::{clients, fuzz, peers};
+use crate::{clients, fuzz, interop, peers};
 
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     let everything = ["--workspace", "--all-features"];
@@ -23,7 +23,13 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     )?;
     let from_npm = |name| Command::new(tools.join("node_modules/.bin").join(name));
     let page_script = root().join("crates/sharedos-server/src/console/assets/console.js");
-    execute(from_npm("oxlint").arg("--deny-warnings").arg(&scripts).arg(&page_script))?;
+    execute(
+        from_npm("oxlint")
+            .arg("--deny-warnings")
+            .arg(&scripts)
+            .arg(&page_script)
+            .arg(root().join(interop::SOURCES)),
+    )?;
     let strictly = ["--allowJs", "--checkJs", "--noEmit", "--strict", "--target", "es2022"];
     execute(from_npm("tsc").args(strictly).arg(&page_script))?;
     execute(cargo.command("clippy").args(everything).args(["--all-targets", "--", "-Dwarnings"]))?;

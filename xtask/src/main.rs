@@ -8,6 +8,7 @@ mod codegen;
 mod confinement;
 mod conformance;
 mod fuzz;
+mod interop;
 mod lint;
 mod peers;
 mod screenshot;
@@ -26,6 +27,7 @@ Tasks:
   conformance        Run the matrix; add --row ID, --json, or --command PROGRAM to test another kernel
   bench [GROUP...]   Measure against the peers; add --json for the ratios alone
   clients [NAME...]  Drive Claude Code, Codex, Gemini CLI and opencode with a scripted model
+  interop            Run the client scenarios of MCP's conformance suite; add --scenario NAME for one
   fuzz [TARGET...]   Fuzz each parser for a minute; add -max_total_time=SECONDS for longer
   screenshot         Take the README's picture of the console
   codegen [--check]  Write the generated files, or fail if one is stale
@@ -53,6 +55,7 @@ fn main() -> ExitCode {
         ["conformance", options @ ..] => conformance::run(&cargo, options),
         ["bench", options @ ..] => bench::run(&cargo, options),
         ["clients", options @ ..] => clients::run(&cargo, options),
+        ["interop", options @ ..] => interop::run(&cargo, options),
         ["fuzz", words @ ..] => fuzz::run(words),
         ["screenshot"] => screenshot::run(&cargo),
         ["codegen"] => codegen::run(&cargo, false),
