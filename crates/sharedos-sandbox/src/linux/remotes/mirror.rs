@@ -69,7 +69,7 @@ impl<'a> Mirror<'a> {
     pub(super) async fn refresh(&self, voice: &mut Voice) -> Result<Refreshed<'a>> {
         let (lock, transport) =
             tokio::try_join!(self.lock(), Transport::to(self.remote, self.options, &self.git))?;
-        if !self.git.folder.exists() {
+        if !self.exists() {
             self.make(&transport, voice).await?;
         }
         let url = self.remote.url.to_string();
@@ -77,6 +77,10 @@ impl<'a> Mirror<'a> {
         transport.run(&self.incoming, &arguments, voice).await?;
         let refs = release(self, voice).await?;
         Ok(Refreshed { lock, transport, refs })
+    }
+
+    fn exists(&self) -> bool {
+        self.git.folder.exists() && self.incoming.folder.exists()
     }
 
     async fn lock(&self) -> Result<Lock> {
@@ -87,7 +91,7 @@ impl<'a> Mirror<'a> {
             let TryLockError::WouldBlock = error else { return Err(io::Error::from(error).into()) };
             tokio::time::sleep(TIME_BETWEEN_TRIES).await;
         }
-        if file.metadata()?.len() > 0 && self.git.folder.exists() {
+        if file.metadata()?.len() > 0 && self.exists() {
             remove_leftovers(&self.git.folder)?;
             remove_leftovers(&self.incoming.folder)?;
         }
@@ -104,6 +108,7 @@ impl<'a> Mirror<'a> {
             .await?;
         let unfinished =
             Git { folder: self.remote.folder.join("unfinished.git"), ..self.git.clone() };
+        drop(fs::remove_dir_all(&self.git.folder));
         for git in [&unfinished, &self.incoming] {
             drop(fs::remove_dir_all(&git.folder));
             git.text(&INIT).await?;

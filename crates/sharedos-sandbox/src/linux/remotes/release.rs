@@ -22,7 +22,7 @@ pub(super) async fn release(mirror: &Mirror<'_>, voice: &mut Voice) -> Result<Re
     moved.retain(|name, id| refs.get(name) != Some(id));
     // In one transaction, `a` could not give way to `a/b`.
     change_refs(&mirror.git, gone.keys().map(|name| format!("delete {name}\n"))).await?;
-    if moved.is_empty() {
+    if moved.is_empty() && gone.is_empty() {
         return Ok(refs);
     }
 
