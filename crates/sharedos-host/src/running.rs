@@ -2,7 +2,7 @@
 
 mod calls;
 pub(crate) mod check;
-pub(crate) mod logins;
+mod logins;
 mod notify;
 pub(crate) mod program;
 mod publish;

@@ -11,9 +11,8 @@ use sharedos_ports::json::Object;
 use sharedos_ports::{Namespace, NamespaceId, PortError, async_trait};
 use sharedos_store::sql::Store;
 
-use crate::config::{ServerSettings, Settings, Table, server_actor};
+use crate::config::{ServerSettings, Settings, Table, options_for_url, server_actor};
 use crate::host::Host;
-use crate::running::logins::options_for_url;
 use crate::running::sandbox::{ServerKernel, server_program};
 use crate::warning::Warning;
 

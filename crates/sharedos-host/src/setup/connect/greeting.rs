@@ -5,11 +5,10 @@ use std::time::Duration;
 use sharedos_admin::{Error, Result};
 use sharedos_mcp::{Server, Servers};
 use tokio::time::timeout;
+use toml_edit::DocumentMut;
 
-use super::editor::ConfigEditor;
 use super::import::Imported;
-use crate::config::ServerSettings;
-use crate::running::logins::{login_of, options_for_url};
+use crate::config::{ServerSettings, login_of, options_for_url};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -24,10 +23,10 @@ pub(super) enum Greeting {
 /// It keeps no token, and pins nothing.
 pub(super) async fn greet(name: &str, imported: &Imported) -> Result<Greeting> {
     let Some(url) = &imported.url else { return Ok(Greeting::NoObjection) };
-    let mut table = ConfigEditor::of("")?;
-    imported.write(table.table("server")?);
-    let text = table.text().replacen("[server]", "", 1);
-    let mut settings: ServerSettings = toml::from_str(&text).map_err(Error::invalid)?;
+    let mut table = DocumentMut::new();
+    imported.write(table.as_table_mut());
+    let mut settings: ServerSettings =
+        toml::from_str(&table.to_string()).map_err(Error::invalid)?;
     settings.values.clone_from(&imported.values);
     if settings.sent_variables().any(|variable| settings.value_of(variable).is_none()) {
         return Ok(Greeting::NoObjection);
