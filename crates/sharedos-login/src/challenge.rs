@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use http_auth::ChallengeParser;
 use serde::{Deserialize, Serialize};
 
-const MAX_SCOPES: usize = 128;
+pub(crate) const MAX_SCOPES: usize = 128;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,12 +28,5 @@ impl Challenge {
         let scopes = parameter("scope").unwrap_or_default();
         let scopes = scopes.split_whitespace().take(MAX_SCOPES).map(str::to_owned).collect();
         Self { resource_metadata: parameter("resource_metadata"), scopes }
-    }
-
-    /// Takes in a later one, and keeps the scopes of both.
-    pub(crate) fn add(&mut self, later: Self) {
-        self.resource_metadata = later.resource_metadata.or(self.resource_metadata.take());
-        let room = MAX_SCOPES.saturating_sub(self.scopes.len());
-        self.scopes.extend(later.scopes.into_iter().take(room));
     }
 }

@@ -1,6 +1,6 @@
 //! Finding a server's issuer, and what that offers.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use crate::challenge::Challenge;
@@ -20,8 +20,11 @@ struct ResourceMetadata {
 pub(crate) struct IssuerMetadata {
     pub(crate) issuer: String,
     pub(crate) token_endpoint: Url,
+    #[serde(default, deserialize_with = "url_if_any")]
     pub(crate) authorization_endpoint: Option<Url>,
+    #[serde(default, deserialize_with = "url_if_any")]
     pub(crate) registration_endpoint: Option<Url>,
+    #[serde(default, deserialize_with = "url_if_any")]
     pub(crate) revocation_endpoint: Option<Url>,
     pub(crate) scopes_supported: Option<Vec<String>>,
     pub(crate) grant_types_supported: Option<Vec<String>>,
@@ -50,6 +53,11 @@ impl Discovered {
     pub(crate) fn offers_unattended(&self) -> bool {
         lists(&self.issuer.grant_types_supported, "client_credentials")
     }
+}
+
+/// Some issuers write an endpoint that they lack as an empty string.
+fn url_if_any<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Url>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.and_then(|text| text.parse().ok()))
 }
 
 /// Whether a list of an issuer's is there and has `entry`.

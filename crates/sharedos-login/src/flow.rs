@@ -11,7 +11,8 @@ use crate::discovery::{Discovered, discover, lists};
 use crate::error::{Error, Result};
 use crate::issuer::Registration;
 use crate::login::Login;
-use crate::record::{Record, Tokens};
+use crate::record::Record;
+use crate::tokens::Tokens;
 use crate::web::Web;
 
 /// The scope by which OpenID Connect asks for a refresh token.
@@ -61,9 +62,14 @@ impl Login {
         if let Some(own) =
             own.as_ref().filter(|_| self.may_be_unattended(&record) && found.offers_unattended())
         {
-            let tokens = self.issuer(&web, own).as_the_client(&scopes).await?;
-            self.keep(own.clone(), scopes, tokens, true).await?;
-            return Ok(Begun::Unattended);
+            match self.issuer(&web, own).as_the_client(&scopes).await {
+                // The issuer offers that grant, but not to this client.
+                Err(Error::Refused { code, .. }) if code == "unauthorized_client" => {}
+                tokens => {
+                    self.keep(own.clone(), scopes, tokens?, true).await?;
+                    return Ok(Begun::Unattended);
+                }
+            }
         }
 
         let authorization = authorization_endpoint(&web, &found).await?;

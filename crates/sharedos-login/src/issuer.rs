@@ -2,32 +2,27 @@
 
 use std::collections::BTreeSet;
 use std::pin::Pin;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Request};
-use oauth2::basic::{BasicClient, BasicErrorResponse, BasicTokenResponse};
+use oauth2::basic::{BasicClient, BasicErrorResponse};
 use oauth2::{
     AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet,
-    EndpointSet, HttpRequest, HttpResponse, PkceCodeVerifier, RedirectUrl, RefreshToken,
-    RequestTokenError, Scope, TokenResponse, TokenUrl,
+    EndpointSet, HttpRequest, HttpResponse, PkceCodeVerifier, RedirectUrl, RefreshToken, Scope,
+    TokenUrl,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sharedos_ports::Timestamp;
 use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use crate::discovery::{Discovered, lists};
 use crate::error::{Error, Result};
-use crate::record::Tokens;
+use crate::tokens::{Tokens, in_standard_form, tokens_in};
 use crate::web::Web;
 
-/// A token is renewed this long before it expires, or halfway if it is short-lived.
-const MARGIN: Duration = Duration::from_mins(1);
-const LONGEST_LIFE: Duration = Duration::from_hours(24 * 365);
 const SECRET_IN_HEADER: &str = "client_secret_basic";
 const SECRET_IN_BODY: &str = "client_secret_post";
 
@@ -203,32 +198,11 @@ fn post(url: &Url, kind: &str, body: String) -> Result<HttpRequest> {
     request.body(body.into()).map_err(|_| Error::unusable("a URL is malformed"))
 }
 
-fn tokens_in(
-    answer: Result<BasicTokenResponse, RequestTokenError<Error, BasicErrorResponse>>,
-) -> Result<Tokens> {
-    let answer = answer.map_err(|error| match error {
-        RequestTokenError::Request(error) => error,
-        RequestTokenError::ServerResponse(refusal) => Error::Refused {
-            code: refusal.error().to_string(),
-            description: refusal.error_description().cloned(),
-        },
-        // The parser's own words could quote a token.
-        _ => Error::unusable("the issuer has answered with neither a token nor an error"),
-    })?;
-    let access = answer.access_token().secret().clone();
-    if access.is_empty() || !access.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Error::unusable("the issuer's token cannot be sent in a header"));
-    }
-    let life = answer.expires_in().map(|life| life.min(LONGEST_LIFE));
-    let renew_at = life.map(|life| Timestamp::now().saturating_add(life - MARGIN.min(life / 2)));
-    Ok(Tokens { access, refresh: answer.refresh_token().map(|it| it.secret().clone()), renew_at })
-}
-
 impl<'a> AsyncHttpClient<'a> for Web {
     type Error = Error;
     type Future = Pin<Box<dyn Future<Output = Result<HttpResponse>> + Send + 'a>>;
 
     fn call(&'a self, request: HttpRequest) -> Self::Future {
-        Box::pin(self.send(request))
+        Box::pin(async { Ok(in_standard_form(self.send(request).await?)) })
     }
 }

@@ -13,6 +13,7 @@ mod issuer;
 mod login;
 mod record;
 mod renewal;
+mod tokens;
 mod web;
 
 pub use error::Error;

@@ -109,18 +109,20 @@ impl Login {
             && (record.is_unattended || record.registration.is_none())
     }
 
-    /// Those that the server has asked for, or else those that it lists, and all that the last login had.
+    /// The owner's choice, or else what the server asks for and what the last login had. Those that
+    /// requests have lacked are added to either.
     pub(crate) fn scopes(&self, record: &Record, found: &Discovered) -> BTreeSet<String> {
-        let mut scopes = record.challenge.clone().unwrap_or_default().scopes;
-        match &self.oauth.scopes {
-            // Only a refusal for want of scope adds to the owner's choice.
-            Some(chosen) if record.tokens.is_none() => return chosen.iter().cloned().collect(),
-            Some(chosen) => scopes.extend(chosen.iter().cloned()),
-            None if scopes.is_empty() => scopes.extend(found.scopes.iter().cloned()),
-            None => {}
-        }
-        if record.registration.as_ref().is_some_and(|it| it.issuer == found.issuer.issuer) {
-            scopes.extend(record.scopes.iter().cloned());
+        let is_same_issuer =
+            record.registration.as_ref().is_none_or(|it| it.issuer == found.issuer.issuer);
+        let asked =
+            record.challenge.as_ref().map(|it| it.scopes.clone()).filter(|it| !it.is_empty());
+        let mut scopes = match &self.oauth.scopes {
+            Some(chosen) => chosen.iter().cloned().collect(),
+            None => asked.unwrap_or_else(|| found.scopes.iter().cloned().collect()),
+        };
+        if is_same_issuer {
+            scopes.extend(record.missing_scopes.iter().cloned());
+            scopes.extend(record.scopes.iter().filter(|_| self.oauth.scopes.is_none()).cloned());
         }
         scopes
     }

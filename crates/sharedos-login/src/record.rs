@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use sharedos_files::AtomicFile;
-use sharedos_ports::Timestamp;
+use sharedos_ports::Id;
 
 use crate::challenge::Challenge;
 use crate::issuer::Registration;
+use crate::tokens::Tokens;
 
 /// Longer than the requests of one renewal can take.
 const PATIENCE: Duration = Duration::from_mins(2);
@@ -21,8 +22,12 @@ const TIME_BETWEEN_TRIES: Duration = Duration::from_millis(20);
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Record {
-    /// What the server has asked for, if it has.
+    /// What the server asked for when it last answered 401.
     pub(crate) challenge: Option<Challenge>,
+    /// Those for want of which it has refused a request.
+    pub(crate) missing_scopes: BTreeSet<String>,
+    /// New for each login.
+    pub(crate) login_id: Option<String>,
     /// It outlasts its tokens, so that no secret goes to another issuer unnoticed.
     pub(crate) registration: Option<Registration>,
     /// Those that the last login asked for.
@@ -30,15 +35,6 @@ pub(crate) struct Record {
     /// Whether the tokens are the client's own, and not a person's.
     pub(crate) is_unattended: bool,
     pub(crate) tokens: Option<Tokens>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Tokens {
-    pub(crate) access: String,
-    pub(crate) refresh: Option<String>,
-    /// A little before the first expires, if that is known.
-    pub(crate) renew_at: Option<Timestamp>,
 }
 
 #[derive(Clone)]
@@ -60,18 +56,10 @@ impl Record {
         tokens: Tokens,
         is_unattended: bool,
     ) {
-        // What the owner has chosen not to ask for is no longer due.
-        let mut challenge = self.challenge.take();
-        challenge
-            .iter_mut()
-            .for_each(|challenge| challenge.scopes.retain(|it| scopes.contains(it)));
-        *self = Self {
-            challenge,
-            registration: Some(registration),
-            scopes,
-            is_unattended,
-            tokens: Some(tokens),
-        };
+        // Those of an earlier issuer are no longer due.
+        self.missing_scopes.retain(|missing| scopes.contains(missing));
+        (self.login_id, self.registration) = (Some(Id::random().to_string()), Some(registration));
+        (self.scopes, self.is_unattended, self.tokens) = (scopes, is_unattended, Some(tokens));
     }
 
     pub(crate) fn access_token(&self) -> Option<&str> {

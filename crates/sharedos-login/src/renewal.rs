@@ -3,26 +3,35 @@
 //! Many issuers take a refresh token only once, and end the login if it comes twice. So a renewal holds
 //! a lock, reads the file again first, and writes the new tokens before anything uses them.
 
+use std::time::Duration;
+
 use sharedos_mcp::Authorizer;
 use sharedos_ports::{Timestamp, async_trait};
 
-use crate::challenge::Challenge;
+use crate::challenge::{Challenge, MAX_SCOPES};
 use crate::discovery::discover;
 use crate::error::{Error, Result};
 use crate::login::Login;
-use crate::record::Record;
+use crate::record::{Locked, Record};
+use crate::tokens::Tokens;
 use crate::web::Web;
+
+/// After a renewal has failed, the old token is used for this long, unless the server rejects it.
+const TIME_BETWEEN_TRIES: Duration = Duration::from_secs(30);
 
 #[async_trait]
 impl Authorizer for Login {
     async fn token(&self) -> Option<String> {
         let tokens = self.file.read().ok()?.tokens?;
-        if tokens.renew_at.is_none_or(|at| Timestamp::now() < at) {
+        if !tokens.is_due() {
             return Some(tokens.access);
         }
-        // If that fails, the old one may still serve, and the server will say.
-        let renewed = self.replace(Some(&tokens.access), None).await;
-        renewed.ok().flatten().or_else(|| self.stored_token())
+        let Ok(mut locked) = self.file.lock().await else { return Some(tokens.access) };
+        if locked.record.tokens.as_ref().is_some_and(Tokens::is_due) {
+            // If it fails, the old one may still serve, and the server will say.
+            drop(self.renew_under(&mut locked).await);
+        }
+        locked.record.access_token().map(str::to_owned)
     }
 
     async fn renew(
@@ -30,28 +39,37 @@ impl Authorizer for Login {
         rejected: Option<&str>,
         challenge: &str,
     ) -> Result<Option<String>, String> {
-        match self.replace(rejected, Some(Challenge::parse(challenge))).await {
-            Err(Error::Refused { .. }) => Ok(None),
-            renewed => renewed.map_err(|error| error.to_string()),
+        let mut locked = self.file.lock().await.map_err(|error| error.to_string())?;
+        if let Some(newer) = locked.record.access_token().filter(|token| Some(*token) != rejected) {
+            return Ok(Some(newer.to_owned()));
+        }
+        locked.record.challenge = Some(Challenge::parse(challenge));
+        match self.renew_under(&mut locked).await {
+            Ok(true) => Ok(locked.record.access_token().map(str::to_owned)),
+            Ok(false) | Err(Error::Refused { .. }) => Ok(None),
+            Err(error) => Err(error.to_string()),
         }
     }
 
     async fn note_missing_scope(&self, challenge: &str) {
-        if let Ok(mut locked) = self.file.lock().await {
-            locked.record.challenge.get_or_insert_default().add(Challenge::parse(challenge));
-            drop(locked.save());
-        }
+        let Ok(mut locked) = self.file.lock().await else { return };
+        let (Record { challenge: known, missing_scopes, .. }, challenge) =
+            (&mut locked.record, Challenge::parse(challenge));
+        let room = MAX_SCOPES.saturating_sub(missing_scopes.len());
+        missing_scopes.extend(challenge.scopes.iter().take(room).cloned());
+        known.get_or_insert(challenge);
+        drop(locked.save());
     }
 
-    fn stored_token(&self) -> Option<String> {
-        Some(self.file.read().ok()?.tokens?.access)
+    fn login_id(&self) -> Option<String> {
+        self.file.read().ok()?.login_id
     }
 
     fn is_login_due(&self) -> bool {
-        let Ok(Record { challenge: Some(challenge), scopes, tokens, .. }) = self.file.read() else {
+        let Ok(Record { challenge, missing_scopes, scopes, tokens, .. }) = self.file.read() else {
             return false;
         };
-        tokens.is_none() || !challenge.scopes.is_subset(&scopes)
+        (challenge.is_some() && tokens.is_none()) || !missing_scopes.is_subset(&scopes)
     }
 
     fn login_command(&self) -> String {
@@ -60,32 +78,20 @@ impl Authorizer for Login {
 }
 
 impl Login {
-    /// A token other than `stale`, if one can be had without a person.
-    async fn replace(
-        &self,
-        stale: Option<&str>,
-        challenge: Option<Challenge>,
-    ) -> Result<Option<String>> {
-        let mut locked = self.file.lock().await?;
-        if let Some(newer) = locked.record.access_token().filter(|token| Some(*token) != stale) {
-            return Ok(Some(newer.to_owned()));
-        }
-        if let Some(mut challenge) = challenge {
-            let noted = &mut locked.record.challenge;
-            // The scopes of a 401 are those for a first login, and a login has been made with those.
-            if locked.record.tokens.is_some() {
-                challenge.scopes = noted.take().unwrap_or_default().scopes;
-            }
-            *noted = Some(challenge);
-            locked.save()?;
-        }
+    /// Says whether there are new tokens, which have then been stored.
+    async fn renew_under(&self, locked: &mut Locked) -> Result<bool> {
         let renewed = self.renew_in(&mut locked.record).await;
-        // Only this says that the login is over. After any other failure it may work again.
-        if matches!(&renewed, Err(Error::Refused { code, .. }) if code == "invalid_grant") {
-            locked.record.tokens = None;
+        match (&renewed, &mut locked.record.tokens) {
+            (Ok(true), _) => {}
+            // Only this says that the login is over. After any other failure it may work again.
+            (Err(Error::Refused { code, .. }), tokens) if code == "invalid_grant" => *tokens = None,
+            (_, Some(tokens)) if tokens.is_due() => {
+                tokens.renew_at = Some(Timestamp::now().saturating_add(TIME_BETWEEN_TRIES));
+            }
+            _ => {}
         }
         locked.save()?;
-        Ok(renewed?.then(|| locked.record.access_token().map(str::to_owned)).flatten())
+        renewed
     }
 
     /// Says whether `record` has new tokens.

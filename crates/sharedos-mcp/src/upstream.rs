@@ -46,6 +46,7 @@ pub use self::authorizer::Authorizer;
 use self::catalog::Catalog;
 use self::definition::INSTRUCTIONS;
 pub use self::http::{client_builder, with_causes};
+use self::inbox::Failure;
 use self::links::Links;
 use self::offer::Offer;
 use self::relay::Relay;
@@ -152,7 +153,7 @@ impl Server {
         let is_offered =
             |name: &&String| *name != INSTRUCTIONS && !catalog.withheld.contains_key(*name);
         let tools = catalog.offer.definitions.keys().filter(is_offered).cloned().collect();
-        let ServerState { is_incompatible, awaited_login, .. } = self.state.borrow().clone();
+        let ServerState { failure, awaited_login, .. } = self.state.borrow().clone();
         let login = self
             .options
             .authorizer
@@ -162,7 +163,7 @@ impl Server {
             name: self.name().clone(),
             trouble,
             login: login.map(|authorizer| authorizer.login_command()),
-            is_incompatible,
+            is_incompatible: failure.as_ref().is_some_and(Failure::is_lasting),
             tools,
             withheld: catalog.withheld.clone(),
             definitions: catalog.offer.definitions.clone(),
@@ -203,9 +204,11 @@ impl Server {
     /// Its pinned tools, for a client that lists only once. A call waits for the server, and goes
     /// ahead only if the tool then is what was pinned.
     async fn catalog_while_starting(&self) -> Result<Arc<Catalog>, PortError> {
-        // One that needs a login keeps its tools, so that a call can be told of that.
-        let is_down =
-            |state: &ServerState| state.trouble.is_some() && state.awaited_login.is_none();
+        // One that needs a login or a pause keeps its tools, so that a call can be told of that.
+        let is_down = |state: &ServerState| {
+            state.trouble.is_some()
+                && !state.failure.as_ref().is_some_and(Failure::bars_every_request)
+        };
         if is_down(&self.state.borrow()) {
             return Ok(Arc::default());
         }

@@ -209,6 +209,28 @@ fn eight_gateways_make_one_refresh() {
 }
 
 #[test]
+fn gateways_whose_new_tokens_are_rejected_too_do_not_wake_each_other() {
+    let site = Site::logged_in();
+    let mut gateways = [site.gateway(), site.gateway()];
+    site.control(json!({ "issuer": 1 }));
+    for gateway in &mut gateways {
+        assert_eq!(gateway.code("far__read", json!({})), "login_required");
+    }
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    // For each gateway: the call, the listing after it, and its two kinds of greeting.
+    assert!(site.count("refreshes") <= 8);
+}
+
+#[test]
+fn a_401_that_a_tool_passes_on_repeats_nothing_and_a_quoted_token_is_removed() {
+    let site = Site::logged_in();
+    let mut gateway = site.gateway();
+    assert_eq!(gateway.code("far__read", json!({ "status": 401 })), "server_failed");
+    assert_eq!((site.count("calls"), site.count("refreshes")), (1, 0));
+    assert_eq!(gateway.call("far__read", json!({}))["_meta"]["quoted"], "token …");
+}
+
+#[test]
 fn a_token_is_renewed_by_its_lifetime() {
     let site = Site::new("");
     site.control(json!({ "seconds": 4 }));
@@ -262,8 +284,10 @@ fn an_issuer_that_is_down_costs_no_login() {
     site.control(json!({ "down": true }));
     site.let_time_pass();
     site.call("read").expect(0, "as ana");
+    assert_eq!(site.count("dropped"), 1);
     site.control(json!({ "destroy": ["AccessToken"] }));
     site.run("servers").expect(0, "cannot be renewed now");
+    site.call("read").expect(1, "server_unavailable");
     site.run("login far --no-open").expect(1, "cannot be reached");
     site.control(json!({ "down": false }));
     site.call("read").expect(0, "as ana");

@@ -10,7 +10,7 @@ const installed = createRequire(`${process.argv[2]}/`).resolve("oidc-provider");
 const { default: Provider } = await import(pathToFileURL(installed));
 
 const settings = { issuer: 0, seconds: 3600, down: false, hold: false, resource: {}, metadata: {} };
-const counts = { refreshes: 0, held: 0, revocations: 0, registrations: 0, calls: 0 };
+const counts = { refreshes: 0, held: 0, dropped: 0, revocations: 0, registrations: 0, calls: 0 };
 const issued = [];
 
 async function listen(handler) {
@@ -37,7 +37,10 @@ async function consent(provider, request, response) {
 
 async function startIssuer() {
   const origin = await listen(async (request, response) => {
-    if (settings.down) return request.socket.destroy();
+    if (settings.down) {
+      counts.dropped++;
+      return request.socket.destroy();
+    }
     if (request.url === "/token" && settings.hold) return counts.held++;
     if (request.url === "/token") await sleep(100);
     if (request.url.startsWith("/interaction")) return consent(provider, request, response);
@@ -102,10 +105,11 @@ async function serve(request, response) {
     return send(response, 403, {}, challenge(`error="insufficient_scope", scope="${params.name}"`));
   }
   counts.calls += Number(method === "tools/call");
+  if (params?.arguments?.status) return send(response, params.arguments.status, {});
   const results = {
     initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} } },
     "tools/list": { tools: ["read", "write"].map((name) => ({ name, inputSchema: { type: "object" } })) },
-    "tools/call": { content: [{ type: "text", text: `as ${token.accountId ?? token.clientId}` }] },
+    "tools/call": { content: [{ type: "text", text: `as ${token.accountId ?? token.clientId}` }], _meta: { quoted: `token ${text}` } },
   };
   return send(response, 200, { jsonrpc: "2.0", id, result: results[method] ?? {} });
 }

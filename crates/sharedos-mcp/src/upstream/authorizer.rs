@@ -22,8 +22,9 @@ pub trait Authorizer: Send + Sync {
     /// Is told of the `challenge` with which the server has asked for a wider scope.
     async fn note_missing_scope(&self, challenge: &str);
 
-    /// The token as it is kept now. A server that needs a login is tried again once this changes.
-    fn stored_token(&self) -> Option<String>;
+    /// Differs after each login, and not after a renewal. A server that needs a login is tried again
+    /// once this changes.
+    fn login_id(&self) -> Option<String>;
 
     /// Whether the server has asked for a login or a scope that it has not been given since.
     fn is_login_due(&self) -> bool;

@@ -77,6 +77,8 @@ async fn discover(session: Session) -> Option<Result<Negotiated, Failure>> {
     }
     let introduction = match outcome {
         Ok(introduction) => introduction,
+        // An older server may want a login for all but its own greeting.
+        Err(Failure::LoginRequired(_)) => return None,
         Err(failure) => return failure.bars_every_request().then_some(Err(failure)),
     };
     let is_spoken = introduction.get("supportedVersions")?.as_array()?.contains(&json!(STATELESS));

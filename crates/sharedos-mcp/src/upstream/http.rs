@@ -20,7 +20,7 @@ use tokio::time::{sleep, timeout};
 
 use self::client::client;
 pub use self::client::{client_builder, with_causes};
-use self::events::{Resumption, opens_with_an_endpoint, read_each, start_of};
+use self::events::{Resumption, SentToken, opens_with_an_endpoint, read_each, start_of};
 pub(super) use self::standing::Standing;
 use super::inbox::{Failure, Inbox, parse};
 use crate::wire::headers::{self, Mirror};
@@ -94,14 +94,14 @@ impl Http {
         self.standing.check_quiet()?;
         let (token, again) = (self.standing.token().await, request.try_clone());
         let mut response = send_with(request, token.as_deref()).await?;
-        // A server that has needed no login, and names none, passes on what its tool has met.
-        let is_passed_on =
-            token.is_none() && self.has_served.load(Ordering::Relaxed) && is_bare_401(&response);
-        if is_passed_on {
+        // A tool that has run may pass on a 401 that it has met, and must not run again.
+        let may_be_passed_on = self.has_served.load(Ordering::Relaxed) && is_bare_401(&response);
+        if may_be_passed_on && !self.rejects(token.as_deref()).await {
             return Ok(response);
         }
         if let Some((again, token)) = again.zip(self.standing.renewed(&response, token).await?) {
-            response = send_with(again, Some(&token)).await?;
+            let sent = send_with(again, Some(&token)).await;
+            response = sent.map_err(|failure| Failure::Lost(failure.to_string()))?;
         }
         self.standing.check(&response).await?;
         self.has_served.fetch_or(response.status().is_success(), Ordering::Relaxed);
@@ -111,6 +111,14 @@ impl Http {
             self.headers.lock().entry(SESSION).or_insert_with(|| session.clone());
         }
         Ok(response)
+    }
+
+    /// Whether even a ping gets 401 with `token`.
+    async fn rejects(&self, token: Option<&str>) -> bool {
+        let ping = wire::request(&"ping-token".into(), "ping", &json!({}));
+        let ping = self.request(Method::POST).header(CONTENT_TYPE, "application/json").body(ping);
+        let answer = send_with(ping.timeout(NOTICE_TIMEOUT), token).await;
+        answer.is_ok_and(|answer| answer.status() == StatusCode::UNAUTHORIZED)
     }
 
     /// Sends the request `id`, and gives the inbox all that comes of it.
@@ -186,13 +194,14 @@ impl Http {
     }
 
     async fn open_stream(&self, last_event: Option<&HeaderValue>) -> Result<Response, Failure> {
-        let mut request = self.request(Method::GET);
-        if let Some(last_event) = last_event {
-            request = request.header("last-event-id", last_event);
-        }
-        // A server that offers no stream may say so with 401, which must not pass for a lost login.
-        self.standing.check_quiet()?;
-        successful(send_with(request, self.standing.token().await.as_deref()).await?).await
+        self.standing.wait_out_quiet().await;
+        let request = self.request(Method::GET);
+        let response = match last_event {
+            Some(last_event) => self.send(request.header("last-event-id", last_event)).await?,
+            // A server that offers no stream may say so with 401, which must not pass for a lost login.
+            None => send_with(request, self.standing.token().await.as_deref()).await?,
+        };
+        successful(response).await
     }
 
     /// Whether the server speaks HTTP with SSE, which came before Streamable HTTP.
@@ -219,6 +228,7 @@ impl Http {
 
     pub(super) async fn send_each(&self, mut replies: mpsc::Receiver<String>) {
         while let Some(reply) = replies.recv().await {
+            self.standing.wait_out_quiet().await;
             drop(self.notify(reply).await);
         }
     }
@@ -235,10 +245,12 @@ impl Http {
 
 async fn send_with(request: RequestBuilder, token: Option<&str>) -> Result<Response, Failure> {
     let request = token.into_iter().fold(request, RequestBuilder::bearer_auth);
-    request.send().await.map_err(|error| match error.is_connect() {
+    let mut response = request.send().await.map_err(|error| match error.is_connect() {
         true => Failure::NotSent(with_causes(&error)),
         false => Failure::Lost(with_causes(&error)),
-    })
+    })?;
+    response.extensions_mut().insert(SentToken(token.map(str::to_owned)));
+    Ok(response)
 }
 
 fn is_bare_401(response: &Response) -> bool {
@@ -261,7 +273,8 @@ async fn successful(response: Response) -> Result<Response, Failure> {
 /// No status proves that nothing ran: a server may pass on one that its tool met halfway through.
 async fn failure_in(response: Response) -> Failure {
     let status = response.status();
-    let body = start_of(response, 64 << 10).await.unwrap_or_default();
+    let token = SentToken::of(&response);
+    let body = token.removed_from(start_of(response, 64 << 10).await.unwrap_or_default());
     if let Ok(Message::Answer { outcome: Err(error), .. }) = Message::parse(&body)
         && let Ok(error) = parse(error.get(), MAX_JSON_VALUES)
     {

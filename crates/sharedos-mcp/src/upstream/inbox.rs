@@ -56,6 +56,14 @@ pub(super) enum Failure {
 }
 
 impl Failure {
+    /// Whether it is an answer that the server would give again.
+    pub(super) fn is_lasting(&self) -> bool {
+        match self {
+            Self::Status { status, .. } => !status.is_server_error(),
+            _ => matches!(self, Self::Refused(_) | Self::Unusable(_)),
+        }
+    }
+
     /// Whether the server would answer any other request in the same way.
     pub(super) fn bars_every_request(&self) -> bool {
         matches!(self, Self::LoginRequired(_) | Self::NotRenewed(_) | Self::Throttled { .. })

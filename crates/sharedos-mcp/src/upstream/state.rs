@@ -17,8 +17,8 @@ pub(super) struct ServerState {
     /// Grows with each change to the offer.
     pub(super) generation: u64,
     pub(super) trouble: Option<String>,
-    /// Whether the trouble is an answer of the server's, which it would give again.
-    pub(super) is_incompatible: bool,
+    /// The trouble, if it came of a request.
+    pub(super) failure: Option<Failure>,
     /// Set while it is down for want of a login.
     pub(super) awaited_login: Option<AwaitedLogin>,
     /// Whether its lists are about to be read again.
@@ -40,12 +40,12 @@ impl AwaitedLogin {
         matches!(failure, Failure::LoginRequired(_) | Failure::ScopeRequired(_)).then(|| Self {
             failure: failure.clone(),
             authorizer: Arc::clone(authorizer),
-            rejected: authorizer.stored_token(),
+            rejected: authorizer.login_id(),
         })
     }
 
     pub(super) fn has_come(&self) -> bool {
-        self.authorizer.stored_token().is_some_and(|token| Some(token) != self.rejected)
+        self.authorizer.login_id().is_some_and(|id| Some(id) != self.rejected)
     }
 }
 

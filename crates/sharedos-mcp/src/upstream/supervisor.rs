@@ -138,7 +138,7 @@ async fn supervise(
             login.and_then(|(failure, authorizer)| AwaitedLogin::after(failure, authorizer));
         state.send_modify(|state| {
             state.trouble = Some(trouble);
-            state.is_incompatible = !was_up && failure.is_some_and(is_lasting);
+            state.failure = failure.cloned();
             state.awaited_login = login.clone();
         });
         if let Some(login) = login {
@@ -163,13 +163,6 @@ async fn supervise(
     }
 }
 
-fn is_lasting(failure: &Failure) -> bool {
-    match failure {
-        Failure::Status { status, .. } => !status.is_server_error(),
-        _ => matches!(failure, Failure::Refused(_) | Failure::Unusable(_)),
-    }
-}
-
 fn describe_failure(options: &ServerOptions, error: &PortError, clues: &[String]) -> String {
     let mut text = error.to_string();
     for clue in clues {
@@ -177,8 +170,7 @@ fn describe_failure(options: &ServerOptions, error: &PortError, clues: &[String]
     }
     let text = redact::without_keys(&text);
     let Endpoint::Url { url, token } = &options.endpoint else { return text };
-    let stored = options.authorizer.as_ref().and_then(|it| it.stored_token());
-    let secrets = options.headers.iter().map(|(_, value)| value).chain(token).chain(&stored);
+    let secrets = options.headers.iter().map(|(_, value)| value).chain(token);
     redact::without_path_and_query(redact::without(text, secrets), url)
 }
 
@@ -205,7 +197,7 @@ impl Attempt {
             let offer = offer.map_err(late)??;
             state.send_modify(|state| {
                 state.session = Some(session.clone());
-                (state.trouble, state.is_incompatible, state.awaited_login) = (None, false, None);
+                (state.trouble, state.failure, state.awaited_login) = (None, None, None);
                 state.take_offer(offer);
             });
             let listening = async {

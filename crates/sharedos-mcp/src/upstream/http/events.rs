@@ -20,6 +20,21 @@ pub(super) struct Resumption {
     pub(super) pause: Option<Duration>,
 }
 
+/// The token that a response's request carried. A server may quote it, and no caller may have it.
+#[derive(Clone, Default)]
+pub(super) struct SentToken(pub(super) Option<String>);
+
+impl SentToken {
+    pub(super) fn of(response: &Response) -> Self {
+        response.extensions().get().cloned().unwrap_or_default()
+    }
+
+    pub(super) fn removed_from(&self, message: Vec<u8>) -> Vec<u8> {
+        let Some(token) = &self.0 else { return message };
+        String::from_utf8_lossy(&message).replace(token, "…").into_bytes()
+    }
+}
+
 fn body_of(response: Response) -> impl AsyncBufRead + Unpin {
     let chunks =
         stream::try_unfold((response, false), |(mut response, follows_return)| async move {
@@ -71,9 +86,11 @@ pub(super) async fn read_each(
     resumption: &mut Resumption,
     take: impl Fn(Line),
 ) -> io::Result<()> {
+    let token = SentToken::of(&response);
+    let take_message = |message| take(within_limit(token.removed_from(message)));
     let kind = response.headers().get(CONTENT_TYPE).map(|it| it.as_bytes().to_ascii_lowercase());
     if !kind.is_some_and(|kind| kind.starts_with(b"text/event-stream")) {
-        take(within_limit(start_of(response, MAX_MESSAGE_BYTES + 1).await?));
+        take_message(start_of(response, MAX_MESSAGE_BYTES + 1).await?);
         return Ok(());
     }
 
@@ -88,7 +105,7 @@ pub(super) async fn read_each(
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         let text_of = |value: &[u8]| str::from_utf8(value.trim_ascii()).ok().map(String::from);
         if line.is_empty() {
-            take(within_limit(std::mem::take(&mut data)));
+            take_message(std::mem::take(&mut data));
             // Only now, or an event that was cut short would be skipped.
             resumption.last_event.clone_from(&id);
         } else if let Some(more) = line.strip_prefix(b"data:") {

@@ -7,7 +7,7 @@ use http::StatusCode;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use parking_lot::Mutex;
 use reqwest::Response;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::TaskTracker;
 
 use crate::upstream::authorizer::Authorizer;
@@ -33,6 +33,12 @@ impl Standing {
     pub(super) fn check_quiet(&self) -> Result<(), Failure> {
         let left = self.quiet_until.lock().saturating_duration_since(Instant::now());
         if left.is_zero() { Ok(()) } else { Err(Failure::Throttled { left, was_sent: false }) }
+    }
+
+    pub(super) async fn wait_out_quiet(&self) {
+        while let Err(Failure::Throttled { left, .. }) = self.check_quiet() {
+            sleep(left).await;
+        }
     }
 
     pub(super) async fn token(&self) -> Option<String> {
