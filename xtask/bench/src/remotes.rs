@@ -55,13 +55,13 @@ fn with_branches(report: &mut Report, branches: usize) -> Result<f64> {
         3,
         [&mut || natively("rm -rf ../sharedos/mirrors").and(confined("git fetch -q"))],
     )?;
-    report.figure(&format!("The first fetch, {branches} branches"), first, "ms");
+    report.figure(format!("The first fetch, {branches} branches"), first, "ms");
     let mut compare = |what: &str, script: &str| -> Result<f64> {
         let script = format!("for _ in $(seq {TIMES}); do {script}; done");
         let [ours, native] = in_turns(3, [&mut || confined(&script), &mut || natively(&script)])?;
-        report.figure(&format!("{what}, {branches} branches"), ours / TIMES as f64, "ms");
+        report.figure(format!("{what}, {branches} branches"), ours / TIMES as f64, "ms");
         report.figure(
-            &format!("{what}, {branches} branches, natively"),
+            format!("{what}, {branches} branches, natively"),
             native / TIMES as f64,
             "ms",
         );
