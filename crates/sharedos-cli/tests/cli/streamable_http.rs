@@ -223,6 +223,22 @@ fn a_server_of_the_old_http_with_sse_is_named_and_left_alone() {
 }
 
 #[test]
+fn a_401_to_the_newer_greeting_counts_only_if_the_older_one_fails_too() {
+    for (knows_the_older, state) in [(true, "up"), (false, "needs a login")] {
+        let (project, _) = serve(move |_, request, _| match request["method"].as_str()? {
+            "server/discover" => Some("HTTP/1.0 401 Unauthorized\r\n\r\n".to_owned()),
+            "initialize" if knows_the_older => {
+                Some(ok(answer(request, json!({ "capabilities": { "tools": {} } }))))
+            }
+            _ => None,
+        });
+        let status = project.json("servers")[0].clone();
+        assert_eq!(status["tools"] == json!(["t"]), knows_the_older);
+        project.run("servers").expect(0, state);
+    }
+}
+
+#[test]
 fn batches_pass_in_the_one_revision_that_has_them() {
     let (project, _) = serve(|_, request, _| {
         (request["method"] == "tools/call")

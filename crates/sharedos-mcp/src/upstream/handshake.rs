@@ -46,6 +46,10 @@ impl Handshake {
         let may_hurry = self == Self::Hurried && matches!(session.transport, Transport::Pipes(_));
         let max_wait = if may_hurry { DISCOVERY_WAIT } else { Duration::MAX };
         match timeout(max_wait, &mut discovery).await {
+            // An older server may want a login for all but its own greeting.
+            Ok(Some(Err(login @ Failure::LoginRequired(_)))) => {
+                initialize(session).await.or(Err(login))
+            }
             Ok(Some(negotiated)) => negotiated,
             Ok(None) => initialize(session).await,
             Err(_) => {
@@ -77,8 +81,6 @@ async fn discover(session: Session) -> Option<Result<Negotiated, Failure>> {
     }
     let introduction = match outcome {
         Ok(introduction) => introduction,
-        // An older server may want a login for all but its own greeting.
-        Err(Failure::LoginRequired(_)) => return None,
         Err(failure) => return failure.bars_every_request().then_some(Err(failure)),
     };
     let is_spoken = introduction.get("supportedVersions")?.as_array()?.contains(&json!(STATELESS));

@@ -132,10 +132,13 @@ async fn supervise(
         // The caller may be reading this log, and the last words of a server that has taken calls
         // may hold what a view hides.
         let logged = describe_failure(options, &error, if was_up { &[] } else { &clues });
-        tracing::warn!(server = %options.name, trouble = ?logged, "an MCP server is down");
         let login = failure.zip(options.authorizer.as_ref());
         let login =
             login.and_then(|(failure, authorizer)| AwaitedLogin::after(failure, authorizer));
+        // A missing login is no fault, and each call and status tells of it.
+        if login.is_none() {
+            tracing::warn!(server = %options.name, trouble = ?logged, "an MCP server is down");
+        }
         state.send_modify(|state| {
             state.trouble = Some(trouble);
             state.failure = failure.cloned();
