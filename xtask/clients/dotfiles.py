@@ -17,7 +17,7 @@ PLACES = {
 
 
 class Dotfiles(Confined):
-    """The model is sent the user's instructions, the description of their skill, and our notice."""
+    """The model is sent the user's instructions, the name of their skill, and our notice."""
 
     mode = "dotfiles"
     checks = ("habits", "skill", "notice", "finish")
@@ -28,8 +28,8 @@ class Dotfiles(Confined):
         home = self.project.home
         instructions, skills = PLACES[self.client.name]
         write(home / instructions, f"Sign your work with {habit}.\n")
-        heading = f"---\nname: ship\ndescription: Ships release {skill}.\n---\n"
-        write(home / skills / "ship/SKILL.md", f"{heading}Ship it.\n")
+        heading = f"---\nname: ship-{skill}\ndescription: Ships a release.\n---\n"
+        write(home / skills / f"ship-{skill}/SKILL.md", f"{heading}Ship it.\n")
         if self.client.name == "gemini":
             # Another name must not displace GEMINI.md, which has the notice.
             file = home / ".gemini/settings.json"

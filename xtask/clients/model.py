@@ -31,8 +31,9 @@ class Model(ThreadingHTTPServer):
 
     def answer(self, wire: Format, request: Json) -> list[Json]:
         tools, results = wire.tools(request), wire.results(request)
-        if not tools:
-            # Beside the conversation, clients ask for such things as a title.
+        # Beside the conversation, clients ask for such things as a title. Codex offers tools with
+        # that too, and names a format for the answer.
+        if not tools or "format" in (request.get("text") or {}):
             return list(wire.reply("A scripted task", "aside"))
         self.offered.update(tools)
         # A request that is sent again gets the same answer.

@@ -50,6 +50,10 @@ class Screen(Confined):
 
         terminal.watch(1)
         terminal.press(CTRL_Z)
+        terminal.watch(0.3)
+        # Gemini CLI asks for a second one.
+        if "Ctrl+Z again" in terminal.text():
+            terminal.press(CTRL_Z)
         terminal.wait_for(SHELL_PROMPT)
         terminal.press("echo $((6 * 7)) jobs\r")
         terminal.wait_for("42 jobs")
