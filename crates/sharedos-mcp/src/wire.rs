@@ -29,6 +29,10 @@ pub(crate) const WITH_BATCHES: &str = "2025-03-26";
 pub(crate) const REVISIONS: [&str; 5] =
     [STATELESS, LAST_WITH_HANDSHAKE, "2025-06-18", WITH_BATCHES, "2024-11-05"];
 
+pub(crate) fn known_revision(name: &str) -> Option<&'static str> {
+    REVISIONS.into_iter().find(|known| *known == name)
+}
+
 // Keys of `_meta`.
 pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";

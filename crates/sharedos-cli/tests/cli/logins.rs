@@ -136,9 +136,7 @@ impl Site {
 }
 
 fn end_of(child: Child) -> Ran {
-    let output = child.wait_with_output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { status: output.status.code().unwrap(), out, err }
+    child.wait_with_output().unwrap().into()
 }
 
 #[test]

@@ -214,7 +214,5 @@ impl Forge {
 }
 
 fn end_of(child: std::process::Child) -> Ran {
-    let output = child.wait_with_output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { status: output.status.code().unwrap(), out, err }
+    child.wait_with_output().unwrap().into()
 }

@@ -245,6 +245,11 @@ impl ServerSettings {
         all.filter(|name| !self.values.contains_key(*name))
     }
 
+    /// The first of [`sent_variables`](Self::sent_variables) that has no value.
+    pub(crate) fn unset_variable(&self) -> Option<&str> {
+        self.sent_variables().find(|variable| self.value_of(variable).is_none())
+    }
+
     /// Its program and arguments, if it has a `command`. `folder` is the configuration's.
     pub(crate) fn command_line(&self, folder: &Path) -> Option<CommandLine> {
         let args = self.args.iter().map(|word| self.with_values(word)).collect();

@@ -12,8 +12,7 @@ impl Host {
     pub async fn begin_login(&self, server: &str) -> Result<Begun> {
         self.require_trust()?;
         let (login, settings) = self.login_to(server)?;
-        if let Some(variable) = settings.sent_variables().find(|it| settings.value_of(it).is_none())
-        {
+        if let Some(variable) = settings.unset_variable() {
             return Err(Error::invalid(format!("{variable} is not set, and {server} needs it")));
         }
         // Only its answer to a request says where its issuer is, and which scopes it wants.

@@ -65,8 +65,7 @@ impl Host {
         name: &str,
         server: &ServerSettings,
     ) -> Result<ServerOptions> {
-        let unset = server.sent_variables().find(|variable| server.value_of(variable).is_none());
-        let unset = unset.map(|variable| format!("{variable} is not set"));
+        let unset = server.unset_variable().map(|variable| format!("{variable} is not set"));
         let unset = self.missing_values(name, server).or(unset);
         let Settings { state, main_file, .. } = self.settings();
         let folder = self.settings().folder().to_owned();

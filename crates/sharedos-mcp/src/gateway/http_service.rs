@@ -29,11 +29,12 @@ use tower_service::Service;
 use super::Gateway;
 use super::batch::Answers;
 use super::outlet::{Outgoing, Outlet};
-use super::request::{Request, check_version, known_revision, read_object};
+use super::request::{Request, check_version, read_object};
 use crate::keys;
 use crate::site::check_site;
 use crate::wire::{
-    self, Message, RpcError, STATELESS, VERSION_KEY, WITH_BATCHES, headers, salvaged_id,
+    self, Message, RpcError, STATELESS, VERSION_KEY, WITH_BATCHES, headers, known_revision,
+    salvaged_id,
 };
 
 /// How long a client, and any proxy before it, is left without a byte.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Gateway;
-use super::request::{Request, known_revision};
+use super::request::Request;
 use super::revisions::fit_error;
 #[cfg(feature = "upstream")]
 use crate::upstream::Kind;
-use crate::wire::{self, LAST_WITH_HANDSHAKE, REVISIONS, RpcError, SERVER_INFO_KEY, STATELESS};
+use crate::wire::{
+    self, LAST_WITH_HANDSHAKE, REVISIONS, RpcError, SERVER_INFO_KEY, STATELESS, known_revision,
+};
 
 pub(super) fn capabilities() -> Value {
     let tools = json!({ "listChanged": true });

@@ -89,7 +89,7 @@ impl Request {
 
     /// A client that has named none is taken to know all that came before the stateless one.
     pub(super) fn revision(&self) -> &'static str {
-        let stated = self.meta(VERSION_KEY).and_then(Value::as_str).and_then(known_revision);
+        let stated = self.meta(VERSION_KEY).and_then(Value::as_str).and_then(wire::known_revision);
         stated.or(self.agreed).unwrap_or(LAST_WITH_HANDSHAKE)
     }
 
@@ -123,10 +123,6 @@ impl Request {
                 .collect(),
         )
     }
-}
-
-pub(super) fn known_revision(name: &str) -> Option<&'static str> {
-    REVISIONS.into_iter().find(|known| *known == name)
 }
 
 pub(super) fn check_version(version: &Value) -> Result<(), RpcError> {

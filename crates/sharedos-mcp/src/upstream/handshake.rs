@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::inbox::Failure;
 use super::session::{Session, Transport};
-use crate::wire::{self, LAST_WITH_HANDSHAKE, REVISIONS, RpcError, STATELESS};
+use crate::wire::{self, LAST_WITH_HANDSHAKE, RpcError, STATELESS};
 
 /// After this long a server may be one that ignores `server/discover`, and is sent `initialize` too.
 const DISCOVERY_WAIT: Duration = Duration::from_secs(1);
@@ -105,8 +105,7 @@ async fn initialize(session: Session) -> Result<Negotiated, Failure> {
     };
     let chosen = introduction.get("protocolVersion").and_then(Value::as_str);
     if let Transport::Http(http, _) = &session.transport {
-        let known = REVISIONS.into_iter().find(|known| chosen == Some(known));
-        http.agree_on(known.unwrap_or(LAST_WITH_HANDSHAKE));
+        http.agree_on(chosen.and_then(wire::known_revision).unwrap_or(LAST_WITH_HANDSHAKE));
     }
     session.notify("notifications/initialized").await?;
     Ok(Negotiated::Ready(session, introduction))

@@ -136,9 +136,10 @@ impl GitSettings {
                 self.of_remotes.push_str(&written(&format!("{section}.vcs"), "sharedos"));
             }
         }
-        let Some(folder) = options.git_folder().filter(|_| !self.of_remotes.is_empty()) else {
+        if self.of_remotes.is_empty() {
             return;
-        };
+        }
+        let Some(folder) = options.git_folder() else { return };
         // Before each push, Git LFS would ask its own server about locks.
         self.of_remotes.push_str(&written("lfs.locksVerify", "false"));
         let mut pattern = String::new();

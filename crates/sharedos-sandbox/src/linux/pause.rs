@@ -3,10 +3,12 @@
 //! The kernel refuses at once, and records that. The sandbox keeps the refusal from the program and
 //! asks again.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use sharedos_kernel::{Answer, Process};
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 /// How long an outage is waited out, from its start.
@@ -78,6 +80,22 @@ impl Pause {
             }
         }
         outcome
+    }
+
+    /// As [`retry`](Self::retry), for a `step` that blocks: each attempt is made off the runtime.
+    pub(super) async fn retry_spawned<T: Send + 'static, E>(
+        &self,
+        step: impl Fn() -> Result<T, E> + Send + Sync + 'static,
+    ) -> Result<T, E>
+    where
+        E: Transient + From<io::Error> + Send + 'static,
+    {
+        let step = Arc::new(step);
+        let attempt = || {
+            let step = Arc::clone(&step);
+            async { spawn_blocking(move || step()).await.map_err(io::Error::from)? }
+        };
+        self.retry(attempt).await
     }
 
     /// As [`retry`](Self::retry), on this thread and after a first attempt that was undecided. It

@@ -17,7 +17,6 @@ mod transport;
 mod update;
 
 use std::convert::Infallible;
-use std::io;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -26,7 +25,6 @@ use sharedos_files::journal::EntryWriter;
 use sharedos_net::remotes::NAMESPACE;
 use sharedos_ports::{Action, Digest, Namespace, Requirement, ResourcePath, ResourceRef};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::task::spawn_blocking;
 
 use self::client::Client;
 use self::failure::{Failure, Result};
@@ -98,12 +96,8 @@ impl Remotes {
         &self,
         step: impl Fn(&Barrier) -> Result<T, Refusal> + Send + Sync + 'static,
     ) -> Result<T, Refusal> {
-        let step = Arc::new(step);
-        let attempt = || {
-            let (barrier, step) = (Arc::clone(&self.barrier), Arc::clone(&step));
-            async { spawn_blocking(move || step(&barrier)).await.map_err(io::Error::from)? }
-        };
-        self.barrier.pause.retry(attempt).await
+        let barrier = Arc::clone(&self.barrier);
+        self.barrier.pause.retry_spawned(move || step(&barrier)).await
     }
 
     /// Makes `check` at each change of authority since `epoch`, and returns once it refuses.

@@ -28,7 +28,7 @@ pub(super) async fn greet(name: &str, imported: &Imported) -> Result<Greeting> {
     let mut settings: ServerSettings =
         toml::from_str(&table.to_string()).map_err(Error::invalid)?;
     settings.values.clone_from(&imported.values);
-    if settings.sent_variables().any(|variable| settings.value_of(variable).is_none()) {
+    if settings.unset_variable().is_some() {
         return Ok(Greeting::NoObjection);
     }
 

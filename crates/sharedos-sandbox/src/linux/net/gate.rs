@@ -11,7 +11,6 @@ use sharedos_kernel::{Foresight, Permit, Process, ProcessCall};
 use sharedos_net::{CONNECT, Destination, Host, REQUESTS, is_public, requirement};
 use sharedos_ports::{Action, Capability, Extent, ReadWrite, Requirement, Scope, ToolName};
 use tokio::sync::Semaphore;
-use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::addresses::is_same_machine;
@@ -70,12 +69,8 @@ impl Gate {
         self: &Arc<Self>,
         step: impl Fn(&Self) -> Result<T, Refusal> + Send + Sync + 'static,
     ) -> Result<T, Refusal> {
-        let step = Arc::new(step);
-        let attempt = || {
-            let (gate, step) = (Arc::clone(self), Arc::clone(&step));
-            async { spawn_blocking(move || step(&gate)).await.map_err(io::Error::from)? }
-        };
-        self.barrier.pause.retry(attempt).await
+        let gate = Arc::clone(self);
+        self.barrier.pause.retry_spawned(move || step(&gate)).await
     }
 
     pub(super) async fn route(
