@@ -2,6 +2,7 @@
 
 mod changes;
 mod connect;
+mod embedded;
 mod secret;
 mod trail;
 
@@ -19,6 +20,7 @@ use sharedos_ports::{
 
 pub(crate) use self::changes::{Diff, Selectors, Undo};
 pub(crate) use self::connect::Connect;
+pub(crate) use self::embedded::Embedded;
 pub(crate) use self::secret::{AddSecret, SecretCommand};
 pub(crate) use self::trail::{Audit, Filter, Log};
 use crate::parse::{name, schema};
@@ -40,6 +42,8 @@ pub(crate) struct Cli {
     /// The configuration [default: the nearest sharedos.toml, here or above]
     #[arg(long, global = true, env = "SHAREDOS_CONFIG", value_name = "FILE", display_order = 100)]
     pub(crate) config: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) embedded: Embedded,
     /// Print JSON
     #[arg(long, global = true, display_order = 100)]
     pub(crate) json: bool,

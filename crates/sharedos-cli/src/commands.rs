@@ -26,19 +26,14 @@ mod trust;
 mod undo;
 
 use clap::CommandFactory;
-use sharedos_host::{Host, Project};
+use sharedos_host::Host;
 
 use crate::args::{Audit, Check, Cli, Command, Manage, SessionCommand, Switch, TokenCommand};
 use crate::failure::Result;
-use crate::open;
+use crate::{locate, open};
 
-pub(crate) async fn run(Cli { config, json, command }: Cli) -> Result {
-    let project = match config {
-        Some(file) => Project::at(file)?,
-        None if matches!(command, Command::Init) => Project::in_working_directory()?,
-        None => Project::nearest()?,
-    };
-    let project = project.catching_signals();
+pub(crate) async fn run(Cli { config, embedded, json, command }: Cli) -> Result {
+    let project = locate::project(config.as_deref(), embedded, &command)?.catching_signals();
     match command {
         Command::Connect(asked) => connect::run(&project, asked, json).await,
         Command::Init => init::run(&project, json).await,

@@ -9,6 +9,7 @@ mod browser;
 mod commands;
 mod failure;
 mod inside;
+mod locate;
 mod logging;
 mod malloc;
 mod open;

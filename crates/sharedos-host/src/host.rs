@@ -44,6 +44,10 @@ pub struct Host {
 impl Project {
     /// Opens the project, if its configuration is sound and trusted as it stands.
     pub async fn open(&self) -> Result<Host> {
+        if let Some(embedded) = &self.embedded {
+            let (store, config) = embedded.open(&self.environment).await?;
+            return Ok(Host::new(LiveRules::new(self.clone(), config, true), store));
+        }
         self.open_with(self.current_config()?, true).await
     }
 
@@ -51,6 +55,9 @@ impl Project {
     /// so that revoking and auditing go on. It then goes by the settings that were last trusted,
     /// and also returns what is wrong with the file.
     pub async fn open_as_last_trusted(&self) -> Result<(Host, Option<Error>)> {
+        if self.is_embedded() {
+            return Ok((self.open().await?, None));
+        }
         let trouble = match self.current_config() {
             Ok(config) => return Ok((self.open_with(config, true).await?, None)),
             Err(trouble) => trouble,

@@ -4,6 +4,7 @@
 //! other tools can change it. So where they could, it counts only as the operator last accepted it.
 
 pub(crate) mod aliases;
+mod embedded;
 pub(crate) mod live_rules;
 pub(crate) mod personal;
 mod record;
@@ -17,6 +18,7 @@ use sharedos_admin::text::shell_word;
 use sharedos_admin::{Error, ErrorKind, Result};
 use sharedos_ports::Address;
 
+use self::embedded::Embedded;
 pub use self::personal::PersonalChange;
 pub use self::record::AbandonedStore;
 pub(crate) use self::record::is_same_but_for_layout;
@@ -26,7 +28,8 @@ use sharedos_files::read_text;
 
 pub(crate) const USUAL_NAME: &str = "sharedos.toml";
 
-/// Where a configuration is. Its file need not exist yet.
+/// Where a configuration is. Its file need not exist yet, and [an embedder's
+/// tenant](Self::of_tenant) has none.
 ///
 /// As for the command, `SHAREDOS_STORE` overrides the store that the configuration names.
 #[derive(Clone)]
@@ -40,6 +43,8 @@ pub struct Project {
     pub(crate) catches_signals: bool,
     /// The program that sets a sandbox up, if not this one.
     pub(crate) helper: Option<PathBuf>,
+    /// What stands in place of the file, whose path is then empty.
+    pub(crate) embedded: Option<Embedded>,
 }
 
 impl Project {
@@ -54,8 +59,7 @@ impl Project {
             (Some(folder), Some(name)) => folder.join(name),
             _ => as_given.clone(),
         };
-        let store_override =
-            std::env::var("SHAREDOS_STORE").ok().filter(|store| !store.trim().is_empty());
+        let store_override = store_from_environment();
         let environment = Environment { state: StateFolder::from_environment(), store_override };
         Ok(Self {
             file,
@@ -64,6 +68,7 @@ impl Project {
             environment,
             catches_signals: false,
             helper: None,
+            embedded: None,
         })
     }
 
@@ -173,6 +178,7 @@ impl Project {
     }
 
     fn read_config(&self, settled: Settled) -> Result<Config> {
+        self.require_file()?;
         if !self.file.exists() {
             return Err(Error::invalid(format!(
                 "there is no {}; run `sharedos init`, or name one with --config",
@@ -206,6 +212,10 @@ impl Project {
             format!("{} {state}; review it with `{}`", self.file.display(), self.trust_command());
         Error::new(ErrorKind::Untrusted, message)
     }
+}
+
+fn store_from_environment() -> Option<String> {
+    std::env::var("SHAREDOS_STORE").ok().filter(|store| !store.trim().is_empty())
 }
 
 fn nearest_file() -> Option<PathBuf> {

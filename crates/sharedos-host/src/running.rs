@@ -115,6 +115,7 @@ impl Host {
     }
 
     async fn start_with(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Running> {
+        self.project().require_file()?;
         let sandbox = self.has_sandbox().then(|| self.sandbox_for_commands()).transpose()?;
         let builder = self
             .kernel_builder()

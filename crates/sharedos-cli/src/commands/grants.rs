@@ -109,8 +109,8 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
     for record in &records {
         if let Err(damage) = &record.grant {
             let holder = safe(&record.subject);
-            let id = shell_word(&record.id);
-            note!("warning: {}; free {holder} with `sharedos revoke {id}`", safe(damage));
+            let revoke = host.project().command(&format!("revoke {}", shell_word(&record.id)));
+            note!("warning: {}; free {holder} with `{revoke}`", safe(damage));
         }
     }
     if json {
@@ -118,7 +118,10 @@ pub(super) async fn list(host: &Host, ended_too: bool, json: bool) -> Result {
         return Ok(show::json(&exported)?);
     }
     let header = ["ID", "HOLDER", "FROM", "ALLOWS", "USES LEFT", "AMOUNT LEFT", "BOUNDS"];
-    let if_empty = "No grants. Issue one with `sharedos grant`.";
+    let if_empty = match host.project().is_embedded() {
+        true => "No grants.",
+        false => "No grants. Issue one with `sharedos grant`.",
+    };
     Ok(show::table(header, records.iter().filter_map(row), if_empty)?)
 }
 

@@ -6,14 +6,14 @@ use std::process::{Command, Stdio};
 
 use crate::project::*;
 
-struct Console {
+pub(crate) struct Console {
     _process: Running,
-    address: String,
+    pub(crate) address: String,
     entrance: String,
 }
 
 impl Console {
-    fn start(mut command: Command) -> Self {
+    pub(crate) fn start(mut command: Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let link = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (address, ticket) = link.strip_prefix("http://").unwrap().split_once('/').unwrap();
@@ -21,7 +21,7 @@ impl Console {
     }
 
     /// The whole response.
-    fn ask(&self, route: &str, headers: &[&str], body: &str) -> String {
+    pub(crate) fn ask(&self, route: &str, headers: &[&str], body: &str) -> String {
         let mut lines =
             vec![format!("{route} HTTP/1.0"), format!("content-length: {}", body.len())];
         lines.push("content-type: application/x-www-form-urlencoded".to_owned());
@@ -35,7 +35,7 @@ impl Console {
     }
 
     /// Follows the link, and returns the prefix and the header that sends the cookie.
-    fn enter(&self) -> (String, String) {
+    pub(crate) fn enter(&self) -> (String, String) {
         let welcome = self.ask(&format!("GET {}", self.entrance), &[], "");
         assert!(welcome.contains("HttpOnly; SameSite=Strict"), "{welcome}");
         let between = |start, end| welcome.split_once(start).unwrap().1.split_once(end).unwrap().0;

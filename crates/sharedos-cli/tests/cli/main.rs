@@ -15,6 +15,7 @@ mod durability;
 mod echo_server;
 #[cfg(feature = "peers")]
 mod elicitation;
+mod embedded;
 mod exact_calls;
 mod gateway;
 #[cfg(feature = "peers")]

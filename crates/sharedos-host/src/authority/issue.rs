@@ -21,6 +21,7 @@ pub struct Issued {
 impl Host {
     /// Issues a grant, unless it names something that does not exist here.
     pub async fn grant(&self, new: NewGrant) -> Result<Issued> {
+        self.project().require_file()?;
         self.require_trust()?;
         let mut warnings = Vec::new();
         let grant = self.check_grant(&new, &mut warnings).await?;
@@ -33,6 +34,7 @@ impl Host {
     /// As [`Tenant::import`](crate::Tenant::import), unless a grant names something that does not exist
     /// here.
     pub async fn import(&self, grants: &[CapabilityGrant]) -> Result<Vec<GrantRecord>> {
+        self.project().require_file()?;
         self.tenant.import(grants, |capability| self.settings().check_capability(capability)).await
     }
 

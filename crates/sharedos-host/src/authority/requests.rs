@@ -8,6 +8,7 @@ use sharedos_ports::{Capability, Scope};
 use sharedos_store::sql::Request;
 
 use super::Issued;
+use super::views::share_an_action;
 use crate::host::Host;
 use crate::warning::Warning;
 
@@ -43,7 +44,10 @@ impl Host {
         acting.session = Some(identity.session.clone());
         let is_for_one_call = escalation.call.is_some() && approval == Approval::Once;
         for capability in escalation.capabilities() {
-            if let Err(problem) = self.settings().check_capability(capability) {
+            // Only an embedder knows its own names.
+            if !self.project().is_embedded()
+                && let Err(problem) = self.settings().check_capability(capability)
+            {
                 warnings.push(Warning::MisleadingCapability(problem.to_string()));
             }
             if !is_for_one_call {
@@ -72,7 +76,7 @@ impl Host {
     }
 
     /// Grants exactly what a request asks for, and only for its purpose. `id` is as for
-    /// [`request`](crate::Tenant::request). Show the [warnings](Self::approval_warnings) first. A
+    /// [`request`](sharedos_admin::Owner::request). Show the [warnings](Self::approval_warnings) first. A
     /// request that offers drafts is answered by [`apply_drafts`](Self::apply_drafts) instead.
     pub async fn approve(&self, id: &str, approval: Approval) -> Result<Issued> {
         self.require_trust()?;
@@ -93,7 +97,7 @@ impl Host {
             return Err(Error::invalid("the request offers drafts, and asks for no grant"));
         }
         let warnings = self.approval_warnings(request, approval).await?;
-        if self.needs_an_amount(request) && !matches!(approval, Approval::UpTo(..)) {
+        if self.needs_an_amount(request).await? && !matches!(approval, Approval::UpTo(..)) {
             return Err(Error::invalid(
                 "the request names no call, so nothing would bound what is spent; \
                  give --for and --amount, or reject it and have the agent ask with `call`",
@@ -106,10 +110,19 @@ impl Host {
 
     /// Whether `request` asks for something that spends amounts, without naming a call that would
     /// say how much. Only [`Approval::UpTo`] can answer it.
-    pub(crate) fn needs_an_amount(&self, Request { escalation, .. }: &Request) -> bool {
-        escalation.call.is_none()
-            && !escalation.from_process
-            && escalation.capabilities().iter().any(|it| self.settings().reaches_an_amount(it))
+    pub(crate) async fn needs_an_amount(&self, request: &Request) -> Result<bool> {
+        let (escalation, asked) = (&request.escalation, request.escalation.capabilities());
+        if escalation.call.is_some() || escalation.from_process {
+            return Ok(false);
+        }
+        if !self.project().is_embedded() {
+            return Ok(asked.iter().any(|it| self.settings().reaches_an_amount(it)));
+        }
+        // An embedder's bindings are not known, but its grants show which actions have amounts.
+        let grants = self.grants().await?.into_iter().flat_map(|record| record.grant);
+        let mut bounded =
+            grants.filter(|it| it.constraints.max_amount.is_some()).flat_map(|it| it.capabilities);
+        Ok(bounded.any(|held| asked.iter().any(|it| share_an_action(it, &held))))
     }
 }
 

@@ -12,6 +12,7 @@ use sharedos_ports::{Amount, Digest, RaisedLabel};
 use sharedos_store::sql::Request;
 
 use crate::host::Host;
+use crate::project::Project;
 use crate::warning::Warning;
 
 const AN_HOUR: Duration = Duration::from_hours(1);
@@ -35,13 +36,14 @@ pub struct RequestReview {
     pub approvals: Vec<Approval>,
     /// Whether only an approval with an amount of the person's choosing can answer it.
     pub needs_an_amount: bool,
+    project: Project,
 }
 
 impl Host {
     /// Gathers what bears on the answer to `request`.
     pub async fn review(&self, request: Request) -> Result<RequestReview> {
         let asker = &request.identity;
-        let needs_an_amount = self.needs_an_amount(&request);
+        let needs_an_amount = self.needs_an_amount(&request).await?;
         let (drafts, warnings) = match request.escalation.drafts {
             Some(_) => self.review_drafts(&request).await,
             None => (Vec::new(), self.request_warnings(&request).await?),
@@ -56,6 +58,7 @@ impl Host {
             approvals: if needs_an_amount { Vec::new() } else { usual_approvals(&request) },
             needs_an_amount,
             request,
+            project: self.project().clone(),
         })
     }
 }
@@ -88,7 +91,7 @@ impl RequestReview {
     /// Each command that can answer it, after a word for what that does.
     pub fn commands(&self) -> Vec<(&'static str, String)> {
         let id = shell_word(short_id(self.request.escalation.id.as_str()));
-        let approve = format!("sharedos approve {id}");
+        let approve = format!("approve {id}");
         let mut commands = Vec::new();
         if self.request.escalation.drafts.is_some() {
             commands.push(("apply", approve.clone()));
@@ -106,8 +109,8 @@ impl RequestReview {
                 _ => ("an hour", format!("{approve} --for 1h")),
             });
         }
-        commands.push(("no", format!("sharedos reject {id}")));
-        commands
+        commands.push(("no", format!("reject {id}")));
+        commands.into_iter().map(|(what, words)| (what, self.project.command(&words))).collect()
     }
 }
 

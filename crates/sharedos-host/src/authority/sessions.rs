@@ -41,6 +41,8 @@ impl Host {
     /// Call it only once the agent has forgotten what it was shown. It fails, and changes nothing,
     /// if the session has nothing to clear or a confined program still runs in it.
     pub async fn clear_session(&self, actor: &Address, id: &Id) -> Result<Cleared> {
+        // Only the embedder knows where its sessions' homes are.
+        self.project().require_file()?;
         self.require_trust()?;
         let sessions = self.sessions(Some(actor)).await?;
         let has_labels = sessions.iter().any(|session| session.id == *id);

@@ -88,7 +88,7 @@ fn overlap(one: &Capability, other: &Capability) -> bool {
 }
 
 /// Whether both list the same action in the same namespace.
-fn share_an_action(one: &Capability, other: &Capability) -> bool {
+pub(super) fn share_an_action(one: &Capability, other: &Capability) -> bool {
     let has_all = |capability: &Capability| capability.actions.contains(&Action::ANY);
     let is_shared = |action| other.actions.contains(action);
     one.resource.namespace == other.resource.namespace

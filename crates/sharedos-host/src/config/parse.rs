@@ -135,8 +135,8 @@ impl Config {
             .default_store
             .unwrap_or_else(|| DefaultStore::choose(main_folder, written.store.as_deref()));
         let store = match (&environment.store_override, &written.store) {
-            (Some(store), _) => storage(&std::env::current_dir()?, store),
-            (None, Some(store)) => storage(main_folder, store),
+            (Some(store), _) => Storage::parse(&std::env::current_dir()?, store),
+            (None, Some(store)) => Storage::parse(main_folder, store),
             (None, None) => Ok(Storage::File(default_store.path(&main_file, &environment.state)?)),
         };
         let store = store.map_err(|problem| {
@@ -311,11 +311,14 @@ fn real_folder(folder: &Path, path: &str) -> Result<PathBuf> {
     Ok(relative_to(folder, path)?.join(".").canonicalize()?)
 }
 
-fn storage(folder: &Path, store: &str) -> Result<Storage> {
-    match store.trim().split_once("://") {
-        Some(("postgres" | "postgresql", _)) => Ok(Storage::Url(store.trim().to_owned())),
-        Some(_) => Err(Error::invalid("write the path of a file, or a postgres:// URL")),
-        None => relative_to(folder, store).map(Storage::File),
+impl Storage {
+    /// A URL, or a path from `folder`.
+    pub(crate) fn parse(folder: &Path, store: &str) -> Result<Self> {
+        match store.trim().split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Url(store.trim().to_owned())),
+            Some(_) => Err(Error::invalid("write the path of a file, or a postgres:// URL")),
+            None => relative_to(folder, store).map(Self::File),
+        }
     }
 }
 

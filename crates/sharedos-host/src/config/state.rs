@@ -17,6 +17,8 @@ const STORE_IN_PROJECT: &str = ".sharedos/state.db";
 pub(crate) struct StateFolder(Option<PathBuf>);
 
 impl StateFolder {
+    pub(crate) const NONE: Self = Self(None);
+
     pub(crate) fn at(folder: PathBuf) -> Self {
         Self(Some(folder))
     }

@@ -60,6 +60,9 @@ impl LiveRules {
     }
 
     fn as_written(&self) -> Result<DenyRules> {
+        if self.project.is_embedded() {
+            return DenyRules::new([]).map_err(Error::failed);
+        }
         let text = read_text(self.project.file()).ok();
         let personal = Personal::read(&self.settings.state, &self.settings.main_file).ok();
         let records = self.project.bytes_of_records(&self.settings.main_file);

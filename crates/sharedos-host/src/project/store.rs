@@ -77,11 +77,7 @@ impl Project {
         if known_id.is_none() && !self.was_trusted_without_id(storage) {
             return open_or_create(storage).await.map(Found::Expected);
         }
-        let opened = match storage {
-            Storage::File(path) => Store::existing_sqlite(path).await,
-            Storage::Url(url) => Store::existing_postgres(url).await,
-        };
-        let store = match opened {
+        let store = match open_existing(storage).await {
             Ok(store) => store,
             Err(StoreError::Missing) => {
                 return Ok(Found::Lost(StoreLoss::Missing(storage.clone())));
@@ -141,6 +137,13 @@ pub(crate) async fn open_or_create(storage: &Storage) -> Result<Store> {
     opened.map_err(|error| not_opened(storage, &error))
 }
 
+pub(super) async fn open_existing(storage: &Storage) -> Result<Store, StoreError> {
+    match storage {
+        Storage::File(path) => Store::existing_sqlite(path).await,
+        Storage::Url(url) => Store::existing_postgres(url).await,
+    }
+}
+
 fn id_file_name(storage: &Storage) -> String {
     let digest = match storage {
         Storage::File(path) => digest_of_path(&path.components().collect::<PathBuf>()),
@@ -168,7 +171,7 @@ fn has_lost_its_log(path: &Path) -> bool {
     beside("-shm").exists() && log_size == 0
 }
 
-fn not_opened(storage: &Storage, error: &StoreError) -> Error {
+pub(super) fn not_opened(storage: &Storage, error: &StoreError) -> Error {
     let kind = match error {
         StoreError::Newer(_) => ErrorKind::StoreTooNew,
         _ => ErrorKind::StoreUnavailable,

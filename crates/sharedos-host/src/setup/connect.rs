@@ -165,6 +165,7 @@ impl Project {
         wanted: &NewConnection,
         mut ask: impl AsyncFnMut(Question) -> bool,
     ) -> Result<ConnectionPlan> {
+        self.require_file()?;
         let client = wanted.client;
         let initialises = self.file().symlink_metadata().is_err();
         let config = if initialises {

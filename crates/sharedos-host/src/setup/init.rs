@@ -46,6 +46,7 @@ impl Project {
         &self,
         open_git: impl FnOnce(Vec<GitFinding>) -> Answer,
     ) -> Result<Initialised> {
+        self.require_file()?;
         let with_git_open = TEMPLATE.replace(GIT_SEAL, "");
         let mut file = self.create_file()?;
         file.write_all(TEMPLATE.as_bytes())?;

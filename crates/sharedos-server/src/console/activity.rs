@@ -9,7 +9,7 @@ use sharedos_host::{Accesses, EventFilter, Host, LogEntry, LogPage, Result, word
 use sharedos_ports::AuditOutcome;
 
 use super::fields::Fields;
-use super::page::{Context, empty, problem, table};
+use super::page::{Context, command, empty, problem, table};
 use super::text::{code, text, time};
 
 const PAGE_LENGTH: usize = 50;
@@ -26,7 +26,7 @@ pub(super) async fn list(State(shared): Context, asked: Fields) -> Response {
     let found = async {
         shared.host.log_page(&filter(&asked)?, asked.optional("before")?, PAGE_LENGTH).await
     };
-    let entries = found.await.map_or_else(problem, |page| entries(&page, &asked));
+    let entries = found.await.map_or_else(problem, |page| entries(&shared.host, &page, &asked));
     let body = html! {
         div.heading {
             h1 { "Activity" }
@@ -66,9 +66,13 @@ fn filter(asked: &Fields) -> Result<EventFilter> {
     Ok(filter)
 }
 
-fn entries(page: &LogPage, asked: &Fields) -> Markup {
+fn entries(host: &Host, page: &LogPage, asked: &Fields) -> Markup {
     if page.entries.is_empty() && asked.is_empty() {
-        let next = html! { "Start an agent, as with " code { "sharedos run -- claude" } ", and each call shows here." };
+        let next = html! {
+            "Start an agent"
+            @if !host.project().is_embedded() { ", as with " code { "sharedos run -- claude" } }
+            ", and each call shows here."
+        };
         return empty("Nothing has been done yet.", next);
     }
     if page.entries.is_empty() {
@@ -151,18 +155,18 @@ async fn details(host: &Host, asked: &Fields) -> Result<Markup> {
                     }
                 }
             }
-            (accesses("Resources", &entry.resources))
-            (accesses("Files that it changed", &entry.changes))
+            (accesses(host, "Resources", &entry.resources))
+            (accesses(host, "Files that it changed", &entry.changes))
             @for (folder, count) in &entry.counted_changes {
                 p.faint { (text(wording::counted_changes(folder, *count))) }
             }
-            (accesses("Connections", &entry.connections))
-            (accesses("What it was refused", &entry.refusals))
+            (accesses(host, "Connections", &entry.connections))
+            (accesses(host, "What it was refused", &entry.refusals))
         }
     })
 }
 
-fn accesses(title: &str, accesses: &Accesses) -> Markup {
+fn accesses(host: &Host, title: &str, accesses: &Accesses) -> Markup {
     html! {
         @if accesses.count() > 0 {
             h2 { (title) }
@@ -175,7 +179,7 @@ fn accesses(title: &str, accesses: &Accesses) -> Markup {
                     }
                 }
                 @if accesses.more > 0 {
-                    li.faint { "There are " (accesses.more) " more, which " code { "sharedos audit" } " lists." }
+                    li.faint { "There are " (accesses.more) " more, which " (command(host, "audit")) " lists." }
                 }
             }
         }

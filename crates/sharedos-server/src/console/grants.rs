@@ -11,7 +11,7 @@ use sharedos_ports::{Address, Capability, GrantId, Scope, Timestamp};
 
 use super::asking;
 use super::fields::{Fields, hidden};
-use super::page::{Context, Done, confirmed, empty, table};
+use super::page::{Context, Done, command, confirmed, empty, table};
 use super::text::{code, sentence, text};
 
 const MAX_ROWS: usize = 200;
@@ -25,10 +25,14 @@ async fn grants(host: &Host, asked: &Fields) -> Result<Markup> {
     let mut records = host.grants().await?;
     records.retain(|record| asked.has("ended") || !(record.ended || record.spent_for_good));
     let tree = as_tree(&records, holder.as_ref());
-    let question = asking::panel(host, asked).await;
+    // Issuing and asking need the names and the rules, which an embedder keeps to itself.
+    let is_embedded = host.project().is_embedded();
     Ok(html! {
         h1 { "Grants" }
-        div.panels { (issuing_panel(asked)) (question) (stopping_panel()) }
+        div.panels {
+            @if !is_embedded { (issuing_panel(asked)) (asking::panel(host, asked).await) }
+            (stopping_panel())
+        }
         form.fields.filters role="search" {
             (asked.input("holder", "Holder", "agent:coder"))
             (asked.checkbox("ended", "Also those that have ended"))
@@ -36,13 +40,18 @@ async fn grants(host: &Host, asked: &Fields) -> Result<Markup> {
         }
         @if tree.is_empty() {
             (empty("No grant is in force here.", html! {
-                "An agent can do nothing without one. Issue one above, or run " code { "sharedos connect claude" } "."
+                "An agent can do nothing without one. "
+                @if is_embedded {
+                    "The program that keeps this store issues them."
+                } @else {
+                    "Issue one above, or run " code { "sharedos connect claude" } "."
+                }
             }))
         } @else {
             @let rows = html! { @for (depth, record) in tree.iter().take(MAX_ROWS) { (row(*depth, record)) } };
             (table(&["Holder", "Allows", "Left", "Bounds", "Id", "Act"], rows))
             @if tree.len() > MAX_ROWS {
-                p.faint { "These are " (MAX_ROWS) " of " (tree.len()) ". Name a holder, or list all with " code { "sharedos grants" } "." }
+                p.faint { "These are " (MAX_ROWS) " of " (tree.len()) ". Name a holder, or list all with " (command(host, "grants")) "." }
             }
         }
     })

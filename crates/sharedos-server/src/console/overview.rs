@@ -4,12 +4,12 @@ use axum::extract::State;
 use axum::response::{Redirect, Response};
 use maud::{Markup, html};
 use sharedos_host::text::list;
-use sharedos_host::{EventFilter, Result, Statistics, wording};
+use sharedos_host::{EventFilter, Host, Result, Statistics, wording};
 use sharedos_ports::Timestamp;
 
 use super::chart::{Period, chart};
 use super::fields::Fields;
-use super::page::{Context, Shared, loading, problem, table};
+use super::page::{Context, Shared, command, loading, problem, table};
 use super::text::{code, text, time};
 
 const MAX_ROWS: usize = 50;
@@ -39,7 +39,7 @@ async fn overview(shared: &Shared, period: Period) -> Result<Markup> {
             (chart(period, now, &statistics))
             div.columns {
                 section { h2 { "Rules that overrode grants" } (overrides(&statistics)) }
-                section { h2 { "Grants unused in the last " (period.name) } (unused(&statistics)) }
+                section { h2 { "Grants unused in the last " (period.name) } (unused(&shared.host, &statistics)) }
             }
         }
         h2 { "The audit chain" }
@@ -61,7 +61,7 @@ fn overrides(Statistics { tally, .. }: &Statistics) -> Markup {
     table(&["Rule", "Grant", "Times"], rows)
 }
 
-fn unused(Statistics { unused_grants, .. }: &Statistics) -> Markup {
+fn unused(host: &Host, Statistics { unused_grants, .. }: &Statistics) -> Markup {
     if unused_grants.is_empty() {
         return html! { p.faint { "No live grant is unused." } };
     }
@@ -76,7 +76,7 @@ fn unused(Statistics { unused_grants, .. }: &Statistics) -> Markup {
     html! {
         (table(&["Holder", "Allows"], rows))
         @if unused_grants.len() > MAX_ROWS {
-            p.faint { code { "sharedos audit stats" } " lists all " (unused_grants.len()) "." }
+            p.faint { (command(host, "audit stats")) " lists all " (unused_grants.len()) "." }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What every page has around it, and the pieces that several use.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -8,22 +9,13 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
 use parking_lot::Mutex;
 use serde_json::json;
-use sharedos_host::{ErrorKind, Host, Result, Verified, Warning};
+use sharedos_host::{ErrorKind, Host, Result, Settings, Verified, Warning};
 use sharedos_mcp::ServerStatus;
 use sharedos_ports::Digest;
 
 use super::fields::Fields;
 use super::slow::Slow;
-use super::text::{sentence, text};
-
-/// The address and the name of each.
-const TABS: [(&str, &str); 5] = [
-    ("requests", "Requests"),
-    ("activity", "Activity"),
-    ("overview", "Overview"),
-    ("grants", "Grants"),
-    ("servers", "Servers and sessions"),
-];
+use super::text::{code, sentence, text};
 
 pub(super) type Context = State<Arc<Shared>>;
 
@@ -68,6 +60,27 @@ impl Shared {
         (status, Html(self.frame(tab, waiting, notice, &body).into_string())).into_response()
     }
 
+    /// The address and the name of each.
+    fn tabs(&self) -> [(&'static str, &'static str); 5] {
+        let is_embedded = self.host.project().is_embedded();
+        [
+            ("requests", "Requests"),
+            ("activity", "Activity"),
+            ("overview", "Overview"),
+            ("grants", "Grants"),
+            ("servers", if is_embedded { "Sessions" } else { "Servers and sessions" }),
+        ]
+    }
+
+    /// The name of the project's folder, or an embedder's tenant with its owner.
+    fn subject(&self) -> String {
+        let Settings { file, tenant, owner, .. } = self.host.settings();
+        if self.host.project().is_embedded() {
+            return format!("{tenant} · {owner}");
+        }
+        file.parent().and_then(Path::file_name).unwrap_or_default().display().to_string()
+    }
+
     fn frame(
         &self,
         tab: &str,
@@ -75,9 +88,8 @@ impl Shared {
         notice: Option<Result<Done>>,
         body: &Markup,
     ) -> Markup {
-        let name = TABS.iter().find(|(address, _)| *address == tab).map_or("", |(_, name)| name);
-        let file = &self.host.settings().file;
-        let project = file.parent().and_then(|folder| folder.file_name()).unwrap_or_default();
+        let tabs = self.tabs();
+        let name = tabs.iter().find(|(address, _)| *address == tab).map_or("", |(_, name)| name);
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -91,9 +103,9 @@ impl Shared {
                 }
                 body {
                     header {
-                        p.brand { img src="icon.svg" alt=""; b { "SharedOS" } span { (text(project.display())) } }
+                        p.brand { img src="icon.svg" alt=""; b { "SharedOS" } span { (text(self.subject())) } }
                         nav aria-label="Pages" {
-                            @for (address, name) in TABS {
+                            @for (address, name) in tabs {
                                 a href=(address) aria-current=[(address == tab).then_some("page")] {
                                     @match name.split_once(' ') {
                                         Some((first, rest)) => { (first) span.roomy { " " (rest) } }
@@ -107,7 +119,7 @@ impl Shared {
                     main {
                         p #offline .notice.bad role="alert" hidden {
                             "The console does not answer, so this page is out of date. If you have stopped it, run "
-                            code { "sharedos console" } " and follow the new link."
+                            (command(&self.host, "console")) " and follow the new link."
                         }
                         @if let Err(trouble) = self.host.require_trust() {
                             p.notice.warn { b { "Agents are refused, and nothing can be granted. " } (sentence(trouble)) }
@@ -134,6 +146,11 @@ pub(super) async fn pulse(State(shared): Context) -> Response {
     let ids: Vec<_> = requests.iter().map(|request| &request.escalation.id).collect();
     let version = Digest::of_bytes(json!([last_event, ids]).to_string());
     axum::Json(json!({ "waiting": requests.len(), "version": version })).into_response()
+}
+
+/// A command to type, which works on what the console shows.
+pub(super) fn command(host: &Host, words: &str) -> Markup {
+    code(host.project().command(words))
 }
 
 pub(super) fn problem(error: sharedos_host::Error) -> Markup {

@@ -20,6 +20,9 @@ pub(super) async fn list(State(shared): Context, asked: Fields) -> Response {
 
 async fn servers_and_sessions(shared: &Shared) -> Result<Markup> {
     let sessions = shared.host.sessions(None).await?;
+    if shared.host.project().is_embedded() {
+        return Ok(sessions_of_an_embedder(&sessions));
+    }
     let without_grants = shared.host.servers_without_grants().await?;
     Ok(html! {
         h1 { "Servers and sessions" }
@@ -32,10 +35,26 @@ async fn servers_and_sessions(shared: &Shared) -> Result<Markup> {
                     "A " code { "[[label]]" } " in the configuration marks a session once it has been shown something."
                 }))
             } @else {
-                (table(&["Actor", "Session", "Labels", "Act"], html! { @for it in &sessions { (session(it)) } }))
+                (table(&["Actor", "Session", "Labels", "Act"], html! { @for it in &sessions { (session(it, true)) } }))
             }
         }
     })
+}
+
+/// An embedder starts its own servers, and only it can empty a session's home.
+fn sessions_of_an_embedder(sessions: &[Session]) -> Markup {
+    html! {
+        h1 { "Sessions with labels" }
+        div #sessions data-live {
+            @if sessions.is_empty() {
+                (empty("No session has a label.", html! {
+                    "The program that keeps this store can mark a session once it has been shown something."
+                }))
+            } @else {
+                (table(&["Actor", "Session", "Labels"], html! { @for it in sessions { (session(it, false)) } }))
+            }
+        }
+    }
 }
 
 fn servers(shared: &Shared) -> Markup {
@@ -91,7 +110,7 @@ fn server(shared: &Shared, status: &ServerStatus) -> Markup {
     }
 }
 
-fn session(session: &Session) -> Markup {
+fn session(session: &Session, can_clear: bool) -> Markup {
     let fields = html! { (hidden("actor", &session.actor)) (hidden("session", &session.id)) };
     html! {
         tr {
@@ -102,7 +121,7 @@ fn session(session: &Session) -> Markup {
                     div { (label(raised)) }
                 }
             }
-            td.tight { (confirmed("Clear", "clear", CLEARING, fields)) }
+            @if can_clear { td.tight { (confirmed("Clear", "clear", CLEARING, fields)) } }
         }
     }
 }
