@@ -11,7 +11,7 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 use serde_json::Value;
 
-pub use self::exact::has_only_finite_numbers;
+pub use self::exact::{has_only_finite_numbers, respell_whole_numbers};
 pub use self::keys::{AmbiguousKey, check_keys, is_same_key_in_any_case};
 pub use self::size::{TooLarge, weigh};
 use crate::limits::MAX_JSON_DEPTH;

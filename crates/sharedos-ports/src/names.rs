@@ -7,6 +7,7 @@ mod code;
 mod digest;
 mod name;
 mod period;
+mod random;
 mod resource;
 mod time;
 
@@ -19,5 +20,6 @@ pub use name::{
     ToolName,
 };
 pub use period::Period;
+pub(crate) use random::random_bytes;
 pub use resource::{ResourcePath, ResourceRef};
 pub use time::{Clock, Timestamp};

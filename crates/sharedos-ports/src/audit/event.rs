@@ -16,7 +16,7 @@ use crate::error::{InvalidValue, PortError};
 use crate::json::ProtocolVersion;
 use crate::names::{
     Action, Address, Digest, GrantId, Id, NamespaceId, Purpose, ReasonCode, ResourceRef, Timestamp,
-    ToolName,
+    ToolName, random_bytes,
 };
 
 /// Keeps the record.
@@ -122,7 +122,7 @@ impl AuditEvent {
     ) -> Self {
         Self {
             version: ProtocolVersion::V1,
-            id: EventId(Uuid::new_v4()),
+            id: EventId(uuid::Builder::from_random_bytes(random_bytes()).into_uuid()),
             kind,
             outcome,
             at,

@@ -71,6 +71,31 @@ fn as_exact_float(number: &Number) -> Option<f64> {
     (Decimal::parse(&format!("{float:e}"))? == written).then_some(float)
 }
 
+/// Writes each whole number that fits 64 bits as an integer, so that `900.0` and `900` are one call.
+pub fn respell_whole_numbers(value: &mut Value) {
+    match value {
+        Value::Number(number) => {
+            if let Some(integer) = as_integer(number) {
+                *number = integer;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(respell_whole_numbers),
+        Value::Object(object) => object.values_mut().for_each(respell_whole_numbers),
+        _ => {}
+    }
+}
+
+/// The integer that `number` is another spelling of. It goes by the digits, which no float has rounded.
+fn as_integer(number: &Number) -> Option<Number> {
+    if number.is_u64() {
+        return None;
+    }
+    let Decimal { is_negative, digits, exponent } = Decimal::parse(&number.to_string())?;
+    let digits = if digits.is_empty() { 0 } else { digits.parse::<u64>().ok()? };
+    let size = digits.checked_mul(10_u64.checked_pow(exponent.try_into().ok()?)?)?;
+    if is_negative { 0_i64.checked_sub_unsigned(size).map(Number::from) } else { Some(size.into()) }
+}
+
 fn is_inexact(number: &Number) -> bool {
     !number.is_u64() && !number.is_i64() && as_exact_float(number).is_none()
 }

@@ -183,9 +183,7 @@ pub type RuleName = ShortName;
 impl Id {
     /// A new id of 22 hexadecimal digits, which nobody can guess and which needs no allocation.
     pub fn random() -> Self {
-        // The bytes of a UUID that are wholly random.
-        let [a, b, c, d, e, f, _, _, _, g, h, i, j, k, ..] = uuid::Uuid::new_v4().into_bytes();
-        Self(SmolStr::new(hex(&[a, b, c, d, e, f, g, h, i, j, k], &mut [0; 22])))
+        Self(SmolStr::new(hex(&super::random_bytes::<11>(), &mut [0; 22])))
     }
 }
 
