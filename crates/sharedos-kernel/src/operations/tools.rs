@@ -1,23 +1,63 @@
 //! Calling a tool.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use serde_json::Value;
 use sharedos_ports::{
-    Id, Progress, ReadWrite, ReasonCode, Requester, Tool, ToolCall, ToolName, ToolResult,
+    AuditKind, Check, Id, Outcome, Progress, ReadWrite, ReasonCode, Requester, Tool, ToolCall,
+    ToolName, ToolResult,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::catalog::{BuildError, CatalogTool};
 use super::escalation::wait_asked_for;
 use super::turn::Turn;
+use crate::decide::Decision;
 use crate::pipeline::{
-    Basis, Failure, Kind, Operation, Plan, ReplayRequest, Stamp, Subject, into_outcome,
+    Basis, Failure, Kind, Operation, Plan, Record, ReplayRequest, Stamp, Subject, into_outcome,
 };
 
 impl Turn {
     /// Calls a tool under a new id. This is the entry point for a call that a model asked for.
     pub async fn call(&self, tool: ToolName, arguments: Value) -> ToolResult {
         self.invoke(Invocation::new(self, tool, arguments)).await
+    }
+
+    /// As [`call`](Self::call), ending `interrupted` once `cancel` resolves. Unlike dropping the
+    /// future, that leaves the caller to wait for the record and to take the result.
+    pub async fn call_until(
+        &self,
+        tool: ToolName,
+        arguments: Value,
+        cancel: impl Future<Output = ()>,
+    ) -> ToolResult {
+        let token = CancellationToken::new();
+        let mut call = pin!(self.invoke_until(Invocation::new(self, tool, arguments), &token));
+        tokio::select! {
+            biased;
+            () = cancel => token.cancel(),
+            result = &mut call => return result,
+        }
+        call.await
+    }
+
+    /// Decides a call and records the decision, but charges and runs nothing. A refusal is the one
+    /// that the call would get, and is put to a person as the call's would be.
+    ///
+    /// An allow is no leave to act. The call is decided again when it is made.
+    pub async fn prepare(&self, tool: ToolName, arguments: Value) -> Outcome<()> {
+        let invocation = Invocation::new(self, tool.clone(), arguments);
+        let subject = Subject { tool: Some(tool), ..Subject::default() };
+        let decided = self.with_record(subject, |mut record| async move {
+            let decided = invocation.rehearse(&mut record).await;
+            record.disclose(decided).await
+        });
+        let mut decided = decided.await;
+        if let Err(failure) = &mut decided {
+            self.ask_if_approvable(failure).await;
+        }
+        into_outcome(decided)
     }
 
     /// As [`call`](Self::call), passing the handler's progress reports to `listener`.
@@ -52,12 +92,16 @@ impl Turn {
     }
 
     async fn invoke(&self, invocation: Invocation) -> ToolResult {
+        self.invoke_until(invocation, &CancellationToken::new()).await
+    }
+
+    async fn invoke_until(&self, invocation: Invocation, cancel: &CancellationToken) -> ToolResult {
         let call_id = invocation.id.clone();
         let tool = invocation.tool.clone();
         let wait = wait_asked_for(&tool, &invocation.arguments);
-        let mut ended = self.attempt(invocation).await;
+        let mut ended = self.attempt_until(invocation, cancel.clone()).await;
         if let (Some(seconds), Ok(escalation)) = (wait, &mut ended.result) {
-            Box::pin(self.wait_for_answer(escalation, seconds)).await;
+            cancel.run_until_cancelled(Box::pin(self.wait_for_answer(escalation, seconds))).await;
         }
         let outcome = into_outcome(ended.result);
         ToolResult { call_id, tool, completed_at: ended.at, outcome, metadata: None }
@@ -95,6 +139,26 @@ impl Invocation {
             stamp: None,
             unlisted: None,
         }
+    }
+
+    /// Decides the call without charging it, and notes that as the answer to a question.
+    async fn rehearse(self, record: &mut Record) -> Result<(), Failure> {
+        let planned = async {
+            let mut basis = record.begin().await?;
+            let intent = self.plan(&basis).await?.intent;
+            basis.catch_up()?;
+            Ok((basis, intent))
+        };
+        let (basis, intent) = planned.await.inspect_err(|failure| {
+            record.note_ending(AuditKind::AuthorizationChecked(Check::default()), Some(failure));
+        })?;
+        let mut decision = Decision::new(basis.decider(), intent.requests());
+        decision.count_uses().await;
+        record.note_answer(&decision).map(drop).map_err(|denial| {
+            let mut failure = Failure::refused(&denial);
+            failure.approvable = decision.waiver().map(|waiver| (intent.clone(), waiver));
+            failure
+        })
     }
 }
 

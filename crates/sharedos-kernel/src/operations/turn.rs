@@ -108,12 +108,16 @@ impl Turn {
         cancel: CancellationToken,
     ) -> Ended {
         let mut ended = mediate(self.state(), operation, cancel).await;
-        if let Err(failure) = &mut ended.result
-            && let Some((intent, waiver)) = failure.approvable.take()
-        {
-            Box::pin(self.ask_about(&mut failure.error, &intent, waiver)).await;
+        if let Err(failure) = &mut ended.result {
+            self.ask_if_approvable(failure).await;
         }
         ended
+    }
+
+    pub(super) async fn ask_if_approvable(&self, failure: &mut Failure) {
+        if let Some((intent, waiver)) = failure.approvable.take() {
+            Box::pin(self.ask_about(&mut failure.error, &intent, waiver)).await;
+        }
     }
 
     /// Providers are asked at most once, so the turn keeps the catalogue that it published.

@@ -33,6 +33,7 @@ impl Provider {
             HandlerError::Failed(error) | HandlerError::Unchanged(error) => {
                 return Failure::failed(error);
             }
+            HandlerError::Interrupted => return Failure::interrupted(),
             HandlerError::Internal(error) => faults.report(self.kind, error),
             _ => faults.report(self.kind, "it reported a refusal that the ceiling did not make"),
         };

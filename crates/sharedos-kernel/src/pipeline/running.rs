@@ -175,6 +175,10 @@ impl Call for Running {
         &self.intent.requirements
     }
 
+    fn is_under_view(&self) -> bool {
+        !self.release.views.is_empty()
+    }
+
     fn allows(&self, action: &Action, entry: &ResourceRef) -> bool {
         if !self.guard(action, entry, 0) {
             return false;

@@ -71,6 +71,9 @@ pub trait Call: Any + Send + Sync {
     /// What the operation was authorized for.
     fn requirements(&self) -> &[Requirement];
 
+    /// Whether a grant's view applies, so that the caller will get only some fields of the output.
+    fn is_under_view(&self) -> bool;
+
     /// The guard: whether `action` may be done to `entry`. That is so when one of the operation's
     /// requirements covers the entry and the ceiling keeps the allow for it.
     ///

@@ -22,6 +22,9 @@ pub enum HandlerError {
     /// The caller gets `host_policy_denied`, and it is settled as [`Unchanged`](Self::Unchanged) is.
     #[error("an entry that the operation needs was refused")]
     EntryRefused,
+    /// The work was cancelled, and has stopped. Part of it may have been done.
+    #[error("the work was cancelled")]
+    Interrupted,
     /// Anything else. The caller learns only that the operation failed.
     #[error(transparent)]
     Internal(PortError),
