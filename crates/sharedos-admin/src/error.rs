@@ -14,10 +14,11 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 /// The message can quote files, agents and servers. Pass it through
 /// [`safe_lines`](crate::text::safe_lines) before it reaches a terminal.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{message}")]
+#[error("{message}{for_the_command}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    for_the_command: &'static str,
     refusal: Option<Box<OperationError>>,
 }
 
@@ -51,6 +52,17 @@ impl Error {
         self.kind
     }
 
+    /// The message without the remedy that only a user of the command could follow, such as an option.
+    pub fn problem(&self) -> &str {
+        &self.message
+    }
+
+    /// Ends the message with a `remedy` that names the command or its options.
+    #[must_use]
+    pub fn for_the_command(self, remedy: &'static str) -> Self {
+        Self { for_the_command: remedy, ..self }
+    }
+
     /// The kernel's own refusal, if that is what this error is.
     pub fn refusal(&self) -> Option<&OperationError> {
         self.refusal.as_deref()
@@ -58,7 +70,7 @@ impl Error {
 
     /// An error of this `kind`.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), refusal: None }
+        Self { kind, message: message.to_string(), for_the_command: "", refusal: None }
     }
 
     /// An error for input that is wrong.
@@ -75,7 +87,8 @@ impl Error {
     pub fn refused(refusal: OperationError) -> Self {
         let is_outage = refusal.code.is_infrastructure();
         let kind = if is_outage { ErrorKind::FailedClosed } else { ErrorKind::Denied };
-        Self { kind, message: format!("denied {refusal}"), refusal: Some(Box::new(refusal)) }
+        let error = Self::new(kind, format!("denied {refusal}"));
+        Self { refusal: Some(Box::new(refusal)), ..error }
     }
 
     /// A mistake that begins at the byte `offset` of `text`, which was read from `file`.

@@ -1,12 +1,16 @@
 //! Reading what people type, and what their editors save.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use sharedos_files::read_text;
-use sharedos_ports::{AuditOutcome, Period, ResourcePath, ResourceRef, Timestamp};
+use sharedos_files::{Files, read_text};
+use sharedos_ports::{
+    Action, AuditOutcome, Period, ReadWrite, ResourcePath, ResourceRef, Timestamp,
+};
 
 use crate::error::{Error, Result};
+use crate::lookup::one_of;
 
 /// The JSON in a file of up to 16 MiB, which may start with a byte order mark.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
@@ -73,4 +77,39 @@ pub fn parse_arguments(text: &str) -> Result<serde_json::Value> {
             Error::invalid(format!("in the arguments, {error}"))
         }
     })
+}
+
+/// The actions of a comma list, in which `@read` stands for those that only look at files and
+/// `@write` for those that change them.
+pub fn parse_actions(list: &str) -> Result<Vec<Action>> {
+    let mut actions = Vec::new();
+    for word in list.split(',').map(str::trim) {
+        let named = if word.starts_with('@') {
+            group_of_actions(word)?
+        } else {
+            vec![Action::new(word).map_err(Error::invalid)?]
+        };
+        for action in named {
+            if !actions.contains(&action) {
+                actions.push(action);
+            }
+        }
+    }
+    Ok(actions)
+}
+
+fn group_of_actions(name: &str) -> Result<Vec<Action>> {
+    /// Each action of the file tools, and whether its tool only looks.
+    static DECLARED: LazyLock<Vec<(Action, bool)>> = LazyLock::new(|| {
+        let mut all = Vec::new();
+        for tool in Files::per_context(|_| Err("only the definitions are read".into())).tools() {
+            let only_looks = tool.definition().read_write == ReadWrite::Read;
+            all.extend(tool.definition().declared().map(|it| (it.action.clone(), only_looks)));
+        }
+        all
+    });
+    one_of("group of actions", name, ["@read", "@write"])?;
+    let is_reading = |action: &Action| DECLARED.contains(&(action.clone(), true));
+    let all = DECLARED.iter().map(|(action, _)| action.clone());
+    Ok(all.filter(|action| is_reading(action) == (name == "@read")).collect())
 }

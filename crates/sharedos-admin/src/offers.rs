@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use sharedos_files::journal::file_at;
 use sharedos_ports::{
-    Action, AuditEvent, AuditKind, AuditOutcome, AuditSink, CapabilityRequest, DraftOffer, Ending,
-    Id, Identity, Requirement, Source,
+    AuditEvent, AuditKind, AuditOutcome, AuditSink, DraftOffer, Ending, Id, Identity, Source,
 };
 use sharedos_store::sql::Request;
 
@@ -35,29 +33,6 @@ impl Tenant {
             self.store.withdraw(ids).await?;
         }
         Ok(())
-    }
-
-    /// `request`, with those of its drafts that `is_wanted` as the authority that it asks for. Only
-    /// the record has them in this form, so that no approval can turn them into a grant.
-    pub(crate) fn for_the_record(
-        &self,
-        request: &Request,
-        is_wanted: impl Fn(&str) -> bool,
-    ) -> Request {
-        let mut request = request.clone();
-        let Some(offer) = &request.escalation.drafts else { return request };
-        let capabilities =
-            offer.changes().filter(|(_, path)| is_wanted(path)).filter_map(|(action, path)| {
-                Some(Requirement::new(file_at(path)?, Action::literal(action)).to_capability())
-            });
-        let asked = CapabilityRequest::new(
-            request.escalation.id.clone(),
-            &self.context_of(&request.identity),
-            capabilities.collect(),
-            request.escalation.requested_at,
-        );
-        request.escalation.requested_authority = Some(Arc::new(asked));
-        request
     }
 
     /// Records that `request` is about to be filed. No kernel does, since the actor need not ask.

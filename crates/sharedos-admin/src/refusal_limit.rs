@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sharedos_ports::{
-    Address, AuditEvent, AuditKind, AuditOutcome, AuditSink, Id, Label, ReasonCode,
+    Address, AuditEvent, AuditKind, AuditOutcome, AuditSink, Id, Identity, Label, NamespaceId,
+    ReasonCode,
 };
 use sharedos_store::sql::Store;
 
@@ -19,6 +20,7 @@ const COUNT_INTERVAL: Duration = Duration::from_secs(1);
 /// Refusals that one event can stand for. A flood of one sort so hides none of another.
 #[derive(PartialEq, Eq, Hash)]
 struct RefusalKey {
+    tenant: NamespaceId,
     actor: Address,
     session: Id,
     reason: Option<ReasonCode>,
@@ -28,7 +30,7 @@ struct RefusalKey {
 #[derive(Default)]
 struct State {
     /// How many events each actor had left, and when.
-    allowances: HashMap<Address, (f64, Instant)>,
+    allowances: HashMap<(NamespaceId, Address), (f64, Instant)>,
     /// The ending of the first of each sort, which counts the rest.
     unwritten: HashMap<RefusalKey, AuditEvent>,
 }
@@ -50,7 +52,7 @@ impl RefusalLimit {
     pub(crate) fn absorb(self: &Arc<Self>, events: &[AuditEvent]) -> bool {
         let Some(ending) = ending_of_a_refusal(events) else { return false };
         let mut state = self.state.lock();
-        if state.spend(&ending.identity.actor, events.len()) {
+        if state.spend(&ending.identity, events.len()) {
             return false;
         }
         if state.unwritten.is_empty() {
@@ -86,9 +88,10 @@ impl RefusalLimit {
 }
 
 impl State {
-    fn spend(&mut self, actor: &Address, events: usize) -> bool {
+    fn spend(&mut self, identity: &Identity, events: usize) -> bool {
         let now = Instant::now();
-        let (left, since) = self.allowances.entry(actor.clone()).or_insert((BURST_EVENTS, now));
+        let actor = (identity.namespace_id.clone(), identity.actor.clone());
+        let (left, since) = self.allowances.entry(actor).or_insert((BURST_EVENTS, now));
         *left = BURST_EVENTS.min(*left + (now - *since).as_secs_f64() * EVENTS_A_SECOND);
         *since = now;
         let has_enough = *left >= events as f64;
@@ -100,6 +103,7 @@ impl State {
 
     fn count(&mut self, ending: AuditEvent) {
         let key = RefusalKey {
+            tenant: ending.identity.namespace_id.clone(),
             actor: ending.identity.actor.clone(),
             session: ending.identity.session.clone(),
             reason: ending.cause.clone().or_else(|| ending.reason.clone()),

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sharedos_files::journal::file_at;
 use sharedos_kernel::{Approval, ApprovalError, Kernel};
 use sharedos_ports::limits::MAX_REASON_CHARS;
-use sharedos_ports::{CapabilityGrant, Digest};
+use sharedos_ports::{Action, CapabilityGrant, CapabilityRequest, Digest, Requirement};
 use sharedos_store::sql::Request;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::lookup::by_prefix;
-use crate::tenant::Tenant;
+use crate::owner::Owner;
 
 const TIME_FOR_A_PROCESS: Duration = Duration::from_hours(1);
 
@@ -24,7 +25,7 @@ pub fn fingerprint(request: &Request) -> Digest {
     Digest::of_bytes(serde_json::json!(request).to_string())
 }
 
-impl Tenant {
+impl Owner {
     /// The requests that wait for the owner's answer.
     pub async fn requests(&self) -> Result<Vec<Request>> {
         let mut requests = self.store.requests(&self.id).await?;
@@ -100,6 +101,29 @@ impl Tenant {
         Ok(self.store.reject(&request, reason, &self.operator()).await?)
     }
 
+    /// `request`, with those of its drafts that `is_wanted` as the authority that it asks for. Only
+    /// the record has them in this form, so that no approval can turn them into a grant.
+    pub(crate) fn for_the_record(
+        &self,
+        request: &Request,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Request {
+        let mut request = request.clone();
+        let Some(offer) = &request.escalation.drafts else { return request };
+        let capabilities =
+            offer.changes().filter(|(_, path)| is_wanted(path)).filter_map(|(action, path)| {
+                Some(Requirement::new(file_at(path)?, Action::literal(action)).to_capability())
+            });
+        let asked = CapabilityRequest::new(
+            request.escalation.id.clone(),
+            &self.context_of(&request.identity),
+            capabilities.collect(),
+            request.escalation.requested_at,
+        );
+        request.escalation.requested_authority = Some(Arc::new(asked));
+        request
+    }
+
     /// Grants what a pending request asks for. `request` must have been read from this tenant, and
     /// `kernel` must decide by its grants.
     pub async fn approve(
@@ -110,8 +134,14 @@ impl Tenant {
     ) -> Result<CapabilityGrant> {
         self.check_guard()?;
         let grant = self.prepare_approval(kernel, request, approval).await?;
-        self.store.approve(request, grant.clone(), &self.operator()).await?;
+        self.approve_with(request, grant.clone()).await?;
         Ok(grant)
+    }
+
+    /// Answers `request` with the `grant` that [`prepare_approval`](Self::prepare_approval) gave for it.
+    pub async fn approve_with(&self, request: &Request, grant: CapabilityGrant) -> Result {
+        self.check_guard()?;
+        Ok(self.store.approve(request, grant, &self.operator()).await?)
     }
 
     /// The grant that [`approve`](Self::approve) would issue. Nothing is granted.
@@ -152,5 +182,5 @@ fn with_remedy(error: ApprovalError) -> Error {
         ApprovalError::Unavailable(_) => (ErrorKind::FailedClosed, ""),
         _ => (ErrorKind::Invalid, ""),
     };
-    Error::new(kind, format!("{error}{remedy}"))
+    Error::new(kind, error).for_the_command(remedy)
 }

@@ -23,7 +23,6 @@ mod variables;
 mod vocabulary;
 
 pub(crate) use built_in::NAMESPACES_OF_THE_SANDBOX;
-pub use built_in::parse_actions;
 pub(crate) use command_line::CommandLine;
 pub(crate) use comparing::{Table, takes_nothing_away};
 pub(crate) use endpoints::{login_of, options_for_url};
@@ -32,6 +31,7 @@ pub(crate) use parse::{Config, Environment, Settled, check_name};
 pub(crate) use personal::{PERSONAL_RULE_PREFIX, Personal, Values, without_values};
 pub(crate) use settings::{ServerSettings, server_actor};
 pub use settings::{Settings, Storage};
+pub use sharedos_admin::input::parse_actions;
 pub(crate) use standing::StandingGrant;
 pub(crate) use variables::variables;
 

@@ -4,6 +4,7 @@
 //! The exceptions are an operation's ending, and what [`Store::sharing_syncs`] names.
 
 mod audit;
+mod authority;
 mod chain;
 mod db;
 mod error;
@@ -13,7 +14,9 @@ mod labels;
 mod late;
 mod mailbox;
 mod maintenance;
+mod memory;
 mod migrate;
+mod operator;
 mod pins;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -23,6 +26,7 @@ mod settings;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod summaries;
+mod tenants;
 mod tokens;
 mod unconfirmed;
 mod usage;
@@ -30,17 +34,16 @@ mod writer;
 
 use std::sync::Arc;
 
+pub use authority::AuthorityStore;
 pub use chain::{Entry, Head, Verifier};
 pub use error::StoreError;
 pub use grants::StoredGrant;
 pub use import::ImportedGrant;
 pub use labels::Session;
 pub use mailbox::Mail;
+pub use memory::MemoryStore;
+pub use operator::Operator;
 pub use requests::Request;
-use sharedos_ports::{
-    AccessContext, Address, AuditEvent, AuditKind, AuditOutcome, Change, Identity, NamespaceId,
-    Purpose, Source,
-};
 pub use summaries::Summary;
 pub use tokens::Token;
 
@@ -120,40 +123,7 @@ impl Store {
         drop(self.writer.pool.sync());
         self.readers.close().await;
         self.writer.pool.close().await;
-    }
-}
-
-/// The person who changes a store, as its audit events name them.
-#[derive(Debug, Clone)]
-pub struct Operator {
-    /// Their login name.
-    pub login: String,
-    /// The tenant that they manage.
-    pub namespace_id: NamespaceId,
-    /// Whom they act for.
-    pub owner: Address,
-}
-
-impl Operator {
-    /// The event of a change that concerns what `actor` holds from `authority`.
-    fn event(
-        &self,
-        kind: impl FnOnce(Change) -> AuditKind,
-        actor: &Address,
-        authority: &Address,
-    ) -> AuditEvent {
-        let purpose = Purpose::literal("administration");
-        let mut context = AccessContext::new(
-            self.namespace_id.clone(),
-            actor.clone(),
-            self.owner.clone(),
-            purpose,
-        );
-        context.authority = authority.clone();
-        let identity = Arc::new(Identity::from(&context));
-        let kind = kind(Change::new(self.login.clone()));
-        let mut event = AuditEvent::new(kind, AuditOutcome::Succeeded, context.now, identity);
-        event.source = Some(Source::Host);
-        event
+        // This one fails, but only once a write that began meanwhile has given up its connection.
+        drop(self.writer.write(|_| Box::pin(async { Ok(()) })).await);
     }
 }

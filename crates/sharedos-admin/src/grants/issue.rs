@@ -1,10 +1,13 @@
 //! Issuing one grant.
 
 use sharedos_ports::{Address, Capability, CapabilityGrant, Constraints, Id, Timestamp};
+use sharedos_store::IssueError;
+use sharedos_store::sql::StoreError;
 
+use super::records::GrantRecord;
 use crate::error::{Error, Result};
 use crate::lookup::by_prefix;
-use crate::tenant::Tenant;
+use crate::owner::Owner;
 
 /// A grant to issue.
 #[derive(Debug, Clone)]
@@ -33,13 +36,30 @@ impl NewGrant {
     }
 }
 
-impl Tenant {
+impl Owner {
     /// Issues a grant, and returns it.
     pub async fn grant(&self, new: NewGrant) -> Result<CapabilityGrant> {
         self.check_guard()?;
         let grant = self.prepare_grant(new).await?;
-        self.store.issue(vec![grant.clone()], &self.operator()).await?;
+        self.store.issue(grant.clone(), &self.operator()).await?;
         Ok(grant)
+    }
+
+    /// Issues a grant that names its own id, unless that has been used. Either way it returns how the
+    /// grant of that id now stands, so that any number of processes can ask for it at once.
+    pub async fn issue_once(&self, grant: CapabilityGrant) -> Result<GrantRecord> {
+        self.check_guard()?;
+        let id = grant.id.clone();
+        if let Some(known) = self.grant_record(&id).await? {
+            return Ok(known);
+        }
+        match self.store.issue(grant, &self.operator()).await {
+            Ok(()) | Err(StoreError::Issue(IssueError::IdTaken(_))) => {}
+            Err(StoreError::Issue(refusal)) => return Err(Error::invalid(refusal)),
+            Err(error) => return Err(error.into()),
+        }
+        let issued = self.grant_record(&id).await?;
+        issued.ok_or_else(|| Error::failed(format!("the grant {id} was issued, and is gone")))
     }
 
     /// The grant that `new` would be. Nothing is stored.

@@ -12,6 +12,7 @@ use sharedos_store::sql::StoredGrant;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::lookup::{by_prefix, one_of};
+use crate::owner::Owner;
 use crate::tenant::Tenant;
 use crate::text::{shell_word, short_id};
 
@@ -166,11 +167,29 @@ fn is_an_end(lapse: Option<Lapse>) -> bool {
     )
 }
 
-impl Tenant {
+impl Owner {
     /// Every grant of the tenant, ended or not, oldest first.
     pub async fn grants(&self) -> Result<Vec<GrantRecord>> {
         let stored = self.store.grants(&self.id).await?;
         Ok(records_of(&stored, &self.owner))
+    }
+
+    /// The grant with exactly this id. It reads no other grants but those that this one rests on.
+    pub async fn grant_record(&self, id: &GrantId) -> Result<Option<GrantRecord>> {
+        let mut related = Vec::<StoredGrant>::new();
+        let mut wanted = vec![id.clone()];
+        while let Some(id) = wanted.pop() {
+            if related.iter().all(|known| known.id != id)
+                && let Some(stored) = self.store.grant(&self.id, &id).await?
+            {
+                if let Ok(grant) = &stored.grant {
+                    wanted.extend(grant.parent_grant_id.clone());
+                    wanted.extend(grant.constraints.rests_on.iter().flatten().cloned());
+                }
+                related.push(stored);
+            }
+        }
+        Ok(records_of(&related, &self.owner).into_iter().next())
     }
 
     /// Ends the grant whose id is or starts with `id`, and all that was derived from it.
@@ -189,7 +208,9 @@ impl Tenant {
         }
         Ok(self.store.revoke(found, &self.operator()).await?)
     }
+}
 
+impl Tenant {
     /// Ends every grant that `holder` has, and returns those that had not been revoked yet. It also
     /// withdraws the requests that offer its drafts.
     pub async fn revoke_all_of(&self, holder: &Address) -> Result<Vec<GrantId>> {

@@ -17,6 +17,7 @@ use sharedos_store::sql::{ImportedGrant, StoredGrant};
 use super::records::{GrantRecord, delegation_of, records_of};
 
 use crate::error::{Error, Result};
+use crate::owner::Owner;
 use crate::tenant::Tenant;
 
 /// The fewest uses that the grant or any ancestor has left.
@@ -129,7 +130,7 @@ fn spent_to_leave(grant: &CapabilityGrant, uses_left: Option<u64>) -> Spending {
 }
 
 /// Checks that `grant` speaks of this tenant and its owner.
-fn check_tenant(grant: &CapabilityGrant, Tenant { id: tenant, owner, .. }: &Tenant) -> Result {
+fn check_tenant(grant: &CapabilityGrant, Owner { id: tenant, owner, .. }: &Owner) -> Result {
     if grant.namespace_id != *tenant {
         return Err(Error::invalid(format!(
             "it has the namespaceId {:?}; make it {tenant:?}, or set `tenant` in the configuration",

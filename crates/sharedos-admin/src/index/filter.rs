@@ -133,6 +133,11 @@ impl Mark {
 }
 
 impl EventFilter {
+    /// Whether `event` is one of the tenant's that are wanted.
+    pub fn passes(&self, tenant: &NamespaceId, event: &AuditEvent) -> bool {
+        self.is_about(tenant, &event.identity) && self.wants(event)
+    }
+
     /// Whether it takes in what is done under `identity`.
     pub(crate) fn is_about(&self, tenant: &NamespaceId, identity: &Identity) -> bool {
         identity.namespace_id == *tenant

@@ -49,7 +49,7 @@ impl Events {
         };
         while let Some(entry) = reader.next().await? {
             let event = entry.event()?;
-            if filter.is_about(&tenant.id, &event.identity) && filter.wants(&event) {
+            if filter.passes(&tenant.id, &event) {
                 return Ok(Some(event));
             }
         }

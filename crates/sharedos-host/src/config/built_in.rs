@@ -2,11 +2,9 @@
 
 use std::sync::LazyLock;
 
-use sharedos_admin::lookup::one_of;
-use sharedos_admin::{Error, Result};
 use sharedos_files::Files;
 use sharedos_net::remotes;
-use sharedos_ports::{Action, Extent, ReadWrite, ToolDefinition};
+use sharedos_ports::{Extent, ToolDefinition};
 use sharedos_sandbox::shell;
 
 use crate::mailbox;
@@ -17,7 +15,6 @@ pub(super) struct Declared {
     /// The namespace of the resources that it acts on.
     pub(super) namespace: String,
     pub(super) action: String,
-    is_read_only: bool,
     /// Whether every call reaches below its path.
     pub(super) looks_below: bool,
 }
@@ -56,7 +53,6 @@ pub(super) static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         tool: tool.to_owned(),
         namespace: namespace.to_owned(),
         action: action.to_owned(),
-        is_read_only: false,
         looks_below: false,
     }));
     // Building the kernel reports an invalid definition.
@@ -71,7 +67,6 @@ fn declared_by(tool: &ToolDefinition, least_extent: Extent) -> impl Iterator<Ite
         tool: tool.name.to_string(),
         namespace: capability.resource.namespace.to_string(),
         action: capability.action.to_string(),
-        is_read_only: tool.read_write == ReadWrite::Read,
         looks_below: least_extent != Extent::Exact,
     })
 }
@@ -85,33 +80,4 @@ pub(super) fn actions(wanted: impl Fn(&Declared) -> bool) -> Vec<&'static str> {
         }
     }
     actions
-}
-
-fn group_of_actions(name: &str) -> Result<Vec<&'static str>> {
-    one_of("group of actions", name, ["@read", "@write"])?;
-    let reading = actions(|declared| {
-        declared.namespace == sharedos_files::NAMESPACE && declared.is_read_only
-    });
-    if name == "@read" {
-        return Ok(reading);
-    }
-    let mut writing = actions(|declared| declared.namespace == sharedos_files::NAMESPACE);
-    writing.retain(|action| !reading.contains(action));
-    Ok(writing)
-}
-
-/// The actions of a comma list, in which `@read` stands for those that only look at files and
-/// `@write` for those that change them.
-pub fn parse_actions(list: &str) -> Result<Vec<Action>> {
-    let mut actions = Vec::new();
-    for word in list.split(',').map(str::trim) {
-        let names = if word.starts_with('@') { group_of_actions(word)? } else { vec![word] };
-        for name in names {
-            let action = Action::new(name).map_err(Error::invalid)?;
-            if !actions.contains(&action) {
-                actions.push(action);
-            }
-        }
-    }
-    Ok(actions)
 }

@@ -6,15 +6,13 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sharedos_admin::input::{parse_duration, parse_period, parse_resource};
+use sharedos_admin::input::{parse_actions, parse_duration, parse_period, parse_resource};
 use sharedos_admin::{Error, Result};
 use sharedos_policy::Words;
 use sharedos_ports::{
     Address, Amount, ArgumentSchema, Capability, Constraints, Digest, Scope, Timestamp, View,
 };
 use toml::Spanned;
-
-use super::built_in::parse_actions;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

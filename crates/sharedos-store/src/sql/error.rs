@@ -46,6 +46,10 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    pub(super) fn not_pending(request: &sharedos_ports::Id) -> Self {
+        Self::Refused(format!("the request {request} has expired or been answered already"))
+    }
+
     pub(super) fn unavailable(error: impl Into<sharedos_ports::PortError>) -> Self {
         Self::Unavailable(error.into().into())
     }

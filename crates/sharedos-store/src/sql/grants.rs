@@ -6,9 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sharedos_ports::limits::MAX_RESOLVED_GRANTS;
 use sharedos_ports::{
-    AccessContext, Address, AuditEvent, AuditKind, CapabilityGrant, Change, DelegationResolver,
-    GrantId, GrantSet, GrantSource, GrantSourceError, NamespaceId, PortError, Spending, Timestamp,
-    async_trait,
+    AccessContext, Address, CapabilityGrant, DelegationResolver, GrantId, GrantSet, GrantSource,
+    GrantSourceError, NamespaceId, PortError, Spending, Timestamp, async_trait,
 };
 
 use super::db::{Row, Value, only, values};
@@ -90,6 +89,29 @@ fn ancestor(row: &Row) -> Result<CapabilityGrant> {
     Ok(grant)
 }
 
+/// Selects the rows that [`stored`] reads, among the grants of the tenant `$1`.
+macro_rules! select_stored {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, subject, grants.body, ends_at, COALESCE(spending.body, '') \
+            FROM grants LEFT JOIN spending ON spending.namespace = grants.namespace AND grant_id = id \
+            WHERE grants.namespace = $1 ",
+            $rest
+        )
+    };
+}
+
+fn stored(row: &Row) -> Result<StoredGrant> {
+    Ok(StoredGrant {
+        id: row.parse(0)?,
+        subject: row.parse(1)?,
+        grant: row.json(2),
+        ended: row.int(3)? <= jiff::Timestamp::now().as_microsecond(),
+        revoked: is_revoked(row, 3)?,
+        spent: if row.text(4)?.is_empty() { Spending::default() } else { row.json(4)? },
+    })
+}
+
 fn held_at(scope: &GrantScope, now: Timestamp) -> Vec<Value> {
     values![&scope.namespace, &scope.subject, &scope.issuer, now]
 }
@@ -114,23 +136,19 @@ impl Store {
 
     /// Every grant of a tenant, oldest first.
     pub async fn grants(&self, namespace: &NamespaceId) -> Result<Vec<StoredGrant>> {
-        let sql = "SELECT id, subject, grants.body, ends_at, COALESCE(spending.body, '') \
-            FROM grants LEFT JOIN spending ON spending.namespace = grants.namespace AND grant_id = id \
-            WHERE grants.namespace = $1 ORDER BY seq";
-        let now = jiff::Timestamp::now().as_microsecond();
-        let stored = |row: Row| {
-            let grant = row.json::<CapabilityGrant>(2);
-            let ended = row.int(3)? <= now;
-            Ok(StoredGrant {
-                id: row.parse(0)?,
-                subject: row.parse(1)?,
-                grant,
-                ended,
-                revoked: is_revoked(&row, 3)?,
-                spent: if row.text(4)?.is_empty() { Spending::default() } else { row.json(4)? },
-            })
-        };
-        self.readers.query(sql, values![namespace]).await?.into_iter().map(stored).collect()
+        let sql = select_stored!("ORDER BY seq");
+        self.readers.query(sql, values![namespace]).await?.iter().map(stored).collect()
+    }
+
+    /// One grant of a tenant, ended or not.
+    pub async fn grant(
+        &self,
+        namespace: &NamespaceId,
+        id: &GrantId,
+    ) -> Result<Option<StoredGrant>> {
+        let rows =
+            self.readers.query(select_stored!("AND id = $2"), values![namespace, id]).await?;
+        rows.first().map(stored).transpose()
     }
 
     /// The ids of a tenant's grants that start with `prefix`, oldest first.
@@ -160,19 +178,6 @@ impl Store {
         self.loaded.put(scope, revision, &set);
         Ok(set)
     }
-}
-
-fn issued_event(grant: &CapabilityGrant, by: &Operator) -> AuditEvent {
-    let mut recorded = grant.clone();
-    recorded.metadata = None;
-    let kind = |mut change: Change| {
-        change.grant = Some(Box::new(recorded));
-        AuditKind::GrantIssued(change)
-    };
-    let by = Operator { namespace_id: grant.namespace_id.clone(), ..by.clone() };
-    let mut event = by.event(kind, &grant.subject, &grant.issuer);
-    event.grant_id = Some(grant.id.clone());
-    event
 }
 
 impl Batch {
@@ -219,7 +224,7 @@ impl Batch {
                 end_of(grant),
                 Value::json(grant)?
             ]);
-            self.record(&issued_event(grant, by))?;
+            self.record(&by.issued(grant))?;
         }
         self.transaction.insert("grants", 7, rows).await
     }
@@ -247,9 +252,7 @@ impl Batch {
             let sql = "UPDATE grants SET ends_at = $3, body = $4 WHERE namespace = $1 AND id = $2";
             self.query(sql, values![&by.namespace_id, &id, REVOKED, body]).await?;
             let address = |column| row.parse(column).unwrap_or_else(|_| by.owner.clone());
-            let mut event = by.event(AuditKind::GrantRevoked, &address(0), &address(1));
-            event.grant_id = Some(id.clone());
-            self.record(&event)?;
+            self.record(&by.revoked(&id, &address(0), &address(1)))?;
             revoked.push(id);
         }
         Ok(revoked)

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{
-    AccessContext, AuditKind, AuditOutcome, CapabilityGrant, Escalation, EscalationSink,
-    HandlerError, Id, Identity, NamespaceId, PortError, Receipt, Timestamp, async_trait,
+    AccessContext, CapabilityGrant, Escalation, EscalationSink, HandlerError, Id, Identity,
+    NamespaceId, PortError, Receipt, Timestamp, async_trait,
 };
 
 use self::rows::{filed_of, request_of, select_filed};
@@ -177,15 +177,7 @@ impl Store {
     ) -> Result<()> {
         let id = request.escalation.id.clone();
         let by = by.clone();
-        let mut event = by.event(AuditKind::EscalationResolved, &by.owner, &by.owner);
-        event.outcome = match answer {
-            Answer::Approved => AuditOutcome::Allowed,
-            Answer::Rejected(_) => AuditOutcome::Denied,
-        };
-        event.identity = request.identity.clone().into();
-        event.operation_id = Some(id.clone());
-        event.grant_id = grant.as_ref().map(|grant| grant.id.clone());
-        event.requested_authority = request.escalation.requested_authority.clone();
+        let event = by.resolved(request, &answer, grant.as_ref());
 
         let wanted = values![&by.namespace_id, &request.identity.actor, &id];
         let resolved = self.writer.write(|batch| {
@@ -198,8 +190,7 @@ impl Store {
                 let on_topic = filed_of(&batch.query(sql, wanted).await?)?;
                 let asked = on_topic.iter().find(|it| *it.id() == id && it.is_pending(now));
                 let Some(asked) = asked else {
-                    let problem = format!("the request {id} has expired or been answered already");
-                    return Err(StoreError::Refused(problem));
+                    return Err(StoreError::not_pending(&id));
                 };
                 batch.issue(Vec::from_iter(grant), &by).await?;
                 for other in on_topic.iter().filter(|other| asked.settles(other, &answer, now)) {
