@@ -14,6 +14,7 @@ use sharedos_ports::{
 
 use crate::argument::{items, items_mut, refuse};
 use crate::binding::{Target, ToolBinding};
+use crate::format::Format;
 use crate::template::FILES;
 
 /// The bindings of one tool.
@@ -66,6 +67,12 @@ impl Bindings {
     /// The arguments that they read.
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.bindings.iter().flat_map(ToolBinding::arguments)
+    }
+
+    /// The arguments that a tool may get in another spelling: addresses, URLs and paths.
+    pub fn rewritten_arguments(&self) -> impl Iterator<Item = &str> {
+        let naming = self.bindings.iter().flat_map(ToolBinding::naming_arguments);
+        naming.filter(|(_, format)| *format != Some(Format::Name)).map(|(argument, _)| argument)
     }
 
     /// What the tool must declare that every call needs.

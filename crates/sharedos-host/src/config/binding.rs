@@ -8,20 +8,9 @@ use sharedos_ports::Action;
 
 use super::settings::Settings;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
-    action: String,
-    file: Option<String>,
-    resource: Option<String>,
-    amount: Option<String>,
-    #[serde(default)]
-    optional: bool,
-}
-
 /// What a tool does, and to which of its arguments.
 #[derive(Clone, PartialEq, Deserialize)]
-#[serde(try_from = "Written")]
+#[serde(from = "ToolBinding")]
 pub(crate) struct Binding {
     pub(super) action: Action,
     /// None for a binding to files.
@@ -30,28 +19,14 @@ pub(crate) struct Binding {
     pub(crate) for_gateway: ToolBinding,
 }
 
-impl TryFrom<Written> for Binding {
-    type Error = Error;
-
-    fn try_from(written: Written) -> Result<Self> {
-        let action: Action = written.action.trim().parse()?;
-        if action == Action::ANY {
-            return Err(Error::invalid("a binding names one action, such as \"send\""));
+impl From<ToolBinding> for Binding {
+    fn from(binding: ToolBinding) -> Self {
+        Self {
+            action: binding.action().clone(),
+            template: binding.template().cloned(),
+            has_amount: binding.has_amount(),
+            for_gateway: binding,
         }
-        let template = written.resource.map(|text| text.trim().parse::<Template>()).transpose()?;
-        let mut for_gateway = match (written.file, &template) {
-            (Some(argument), None) => ToolBinding::file(action.clone(), argument),
-            (None, Some(template)) => ToolBinding::resource(action.clone(), template.clone()),
-            _ => return Err(Error::invalid("a binding has either a `file` or a `resource`")),
-        };
-        let has_amount = written.amount.is_some();
-        if let Some(argument) = written.amount {
-            for_gateway = for_gateway.amount(argument.trim());
-        }
-        if written.optional {
-            for_gateway = for_gateway.optional();
-        }
-        Ok(Self { action, template, has_amount, for_gateway })
     }
 }
 
