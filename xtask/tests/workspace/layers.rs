@@ -37,6 +37,11 @@ fn may_use(user: &str, used: &str) -> bool {
             "sharedos-ports" | "sharedos-kernel" | "sharedos-store" | "sharedos-files"
         ),
         "sharedos-clients" => matches!(used, "sharedos-ports" | "sharedos-files" | "sharedos-exec"),
+        "sharedos-embed" => !matches!(
+            used,
+            "sharedos-host" | "sharedos-mcp" | "sharedos-server" | "sharedos-cli" | "xtask"
+        ),
+        "sharedos-node" | "sharedos-python" => used == "sharedos-embed",
         "sharedos-host" => !matches!(used, "sharedos-server" | "sharedos-cli" | "xtask"),
         "sharedos-server" => !matches!(used, "sharedos-cli" | "xtask"),
         "sharedos-cli" | "xtask" => used != "xtask",
