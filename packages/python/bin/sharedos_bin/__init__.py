@@ -1,0 +1,1 @@
+"""Holds the `sharedos` command, which the package `sharedos` finds here."""

@@ -1,0 +1,5 @@
+"""`python -m sharedos` is the `sharedos` command."""
+
+from ._command import main
+
+main()
