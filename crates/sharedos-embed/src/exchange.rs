@@ -76,7 +76,8 @@ impl Port {
 }
 
 /// The program's ceiling, which is called within a step. It gets a request and a context, and gives
-/// `true`, `false` or `{"rule": NAME, "ask": BOOL}`. Anything else fails closed.
+/// `true`, `false` or `{"rule": NAMES, "ask": BOOL}`, with one name or a list. Anything else fails
+/// closed.
 pub type Ceiling = Rc<dyn Fn(Value, Value) -> Result<Value, String>>;
 
 /// How a function or a port ended.

@@ -49,7 +49,8 @@ class Attempt:
 class Refuse:
     """A ceiling's refusal in the name of a `rule`. With `ask`, a person may approve the call."""
 
-    rule: str
+    rule: str | Sequence[str]
+    """If several rules ask, name them all. The call runs once each that is named has been waived."""
     ask: bool = False
 
 

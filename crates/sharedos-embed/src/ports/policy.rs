@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use sharedos_kernel::KernelBuilder;
-use sharedos_policy::{DenyCeiling, DenyRules};
+use sharedos_policy::{DenyCeiling, DenyRules, Words};
 use sharedos_ports::{
     AccessContext, AllowedDecision, AuthorizationRequest, HostCeiling, HostCeilingVerdict,
     HostPolicyDenial, Label, LoadedPolicy, Phase, PolicySource, PortError, RuleName, async_trait,
@@ -29,7 +29,7 @@ pub(crate) struct Policies {
 enum Verdict {
     Allows(bool),
     Refuses {
-        rule: RuleName,
+        rule: Words,
         #[serde(default)]
         ask: bool,
     },
@@ -86,21 +86,26 @@ impl HostCeiling for Policies {
 
         let ceiling = Exchange::current_ceiling()?;
         let verdict = ceiling(shown::attempt(request, &allow, context), shown::context(context))?;
-        Ok(match Verdict::deserialize(verdict)? {
-            Verdict::Allows(true) => by_rules,
-            Verdict::Allows(false) => HostCeilingVerdict::Deny(HostPolicyDenial::default()),
-            Verdict::Refuses { rule, ask: false } => HostCeilingVerdict::deny(rule),
-            // A rule that asks hides no tool, and yields to an approval.
-            Verdict::Refuses { rule, ask: true }
-                if matches!(request.phase, Phase::Discovery) || request.waives.contains(&rule) =>
-            {
-                by_rules
+        let (rules, ask) = match Verdict::deserialize(verdict)? {
+            Verdict::Allows(true) => return Ok(by_rules),
+            Verdict::Allows(false) => {
+                return Ok(HostCeilingVerdict::Deny(HostPolicyDenial::default()));
             }
-            Verdict::Refuses { rule, ask: true } => {
-                asking.ask.push(rule);
-                HostCeilingVerdict::ask(asking.ask).after(&asking.after)
-            }
-        })
+            Verdict::Refuses { rule, ask } => (rule, ask),
+        };
+        let rules = rules.as_slice().iter().map(|name| name.parse());
+        let mut rules = rules.collect::<Result<Vec<RuleName>, _>>()?;
+        let first = rules.first().ok_or("the ceiling's refusal names no rule")?;
+        if !ask {
+            return Ok(HostCeilingVerdict::deny(first.clone()));
+        }
+        // A rule that asks hides no tool, and yields to an approval.
+        rules.retain(|rule| !request.waives.contains(rule));
+        if rules.is_empty() || matches!(request.phase, Phase::Discovery) {
+            return Ok(by_rules);
+        }
+        asking.ask.extend(rules);
+        Ok(HostCeilingVerdict::ask(asking.ask).after(&asking.after))
     }
 
     fn labels(
