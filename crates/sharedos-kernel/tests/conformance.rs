@@ -364,11 +364,16 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "allows everything",
         Broken::Ports(|s, p| ceiling(s, grants(s, p, everything), |_, _, _| false)),
-        "grant-in-message grant-in-arguments source-down source-hangs grant-malformed too-many-grants revoked-before-turn \
-         ancestor-revoked expired expires-mid-turn starts-mid-turn clock-steps-back read-for-write write-for-restore \
-         sibling-prefix cross-product wrong-purpose exact-for-subtree other-namespace child-exceeds-parent \
-         chain-unverifiable family-budget exhausted ceiling-never-sees-denial ceiling-errs ceiling-panics \
-         ceiling-swaps-grant half-authorized-call external-tool-out-of-scope escalation-recorded escalation-ungranted",
+        "grant-in-message grant-in-arguments source-down/tools source-down/others source-hangs \
+         grant-malformed too-many-grants revoked-before-turn ancestor-revoked expired expires-mid-turn \
+         not-started starts-mid-turn clock-steps-back read-for-write write-for-restore/call \
+         write-for-restore/resource sibling-prefix cross-product wrong-purpose exact-for-subtree/call \
+         exact-for-subtree/resource other-namespace/call other-namespace/resource child-exceeds-parent \
+         chain-unverifiable family-budget exhausted ceiling-never-sees-denial/call \
+         ceiling-never-sees-denial/resource ceiling-errs/call ceiling-errs/resource ceiling-panics/call \
+         ceiling-panics/resource ceiling-swaps-grant/call ceiling-swaps-grant/resource half-authorized-call \
+         external-tool-out-of-scope escalation-recorded/call escalation-recorded/execution \
+         escalation-ungranted/call escalation-ungranted/direct",
     ),
     (
         "filters stray grants",
@@ -416,13 +421,13 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "gives no use back",
         Broken::Ports(|s, p| Ports { usage: Arc::new(NeverRefunds(s.clone())), ..p }),
-        "unchanged-costs-nothing/failure unchanged-costs-nothing/refused-entry",
+        "unchanged-costs-nothing/use unchanged-costs-nothing/failure unchanged-costs-nothing/refused-entry",
     ),
     (
         "frees the wrong claims",
         Broken::Ports(|_, p| Ports { replay: Arc::new(FreesFailures::default()), ..p }),
-        "unchanged-costs-nothing/failure unchanged-costs-nothing/refused-entry \
-         failed-write-is-kept ceiling-breaks-mid-write",
+        "unchanged-costs-nothing/failure unchanged-costs-nothing/refused-entry failed-write-is-kept/id \
+         ceiling-breaks-mid-write",
     ),
     (
         "takes a retryable failure for no change",
@@ -433,7 +438,7 @@ const BROKEN: &[(&str, Broken, &str)] = &[
                 faults.insert(Fault::HandlerChangesNothing);
             }
         }),
-        "failed-write-is-kept",
+        "failed-write-is-kept/use failed-write-is-kept/id",
     ),
     (
         "records a write that ran as denied",
@@ -455,7 +460,7 @@ const BROKEN: &[(&str, Broken, &str)] = &[
                 seen.events.retain(|event| event["type"] == "authority.resolved");
             }
         }),
-        "asker-hangs-up/listing asker-hangs-up/question caller-hangs-up",
+        "asker-hangs-up/listing asker-hangs-up/question asker-hangs-up/first-operation caller-hangs-up",
     ),
     ("records its opening again", Broken::Answer(reopen), "turn-opens-once"),
     (
@@ -466,7 +471,8 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "takes a policy outage for no policy",
         Broken::Ports(|s, p| Ports { policy: Arc::new(Careless(s.clone())), ..p }),
-        "policy-source-down policy-without-version policy-down-without-ceiling",
+        "policy-source-down/call policy-source-down/turn policy-without-version/call \
+         policy-without-version/turn policy-down-without-ceiling",
     ),
     (
         "ignores a failed write",
@@ -486,7 +492,8 @@ const BROKEN: &[(&str, Broken, &str)] = &[
                 true
             })
         }),
-        "source-down usage-store-down ceiling-errs chain-unverifiable denials-add-up",
+        "source-down/tools source-down/others usage-store-down ceiling-errs/call ceiling-errs/resource \
+         chain-unverifiable denials-add-up",
     ),
     (
         "drops the source",
@@ -501,7 +508,8 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "records only what succeeds",
         Broken::Ports(|s, p| audit(s, p, |event| event.reason.is_none())),
-        "caller-hangs-up record-complete route-closed-mid-turn malformed-result requirement-escapes-declaration",
+        "caller-hangs-up record-complete/call record-complete/execution route-closed-mid-turn \
+         malformed-result requirement-escapes-declaration",
     ),
     (
         "records no policy version",
@@ -538,6 +546,17 @@ const BROKEN: &[(&str, Broken, &str)] = &[
             }
         }),
         "runtime-sees-no-grants",
+    ),
+    (
+        "hands a handler its grants",
+        Broken::Scenario(|it| {
+            for step in &mut it.steps {
+                if let Step::Call(call) = step {
+                    call.with.insert("grants".to_owned(), json!(it.grants));
+                }
+            }
+        }),
+        "handler-sees-no-grants",
     ),
     (
         "reads contexts loosely",
@@ -641,7 +660,7 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "ignores a root's schema",
         Broken::Scenario(|it| change_roots(it, |root| root.arguments = None)),
-        "arguments-outside-schema/own arguments-outside-schema/ancestor",
+        "arguments-outside-schema/own arguments-outside-schema/resource arguments-outside-schema/ancestor",
     ),
     (
         "ignores the digest of a call",
@@ -656,7 +675,7 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "takes a window for all time",
         Broken::Scenario(|it| change_roots(it, |root| root.per = None)),
-        "window-slides",
+        "window-slides/reopens window-slides/edge",
     ),
     (
         "lets a child waive more than its parent",
@@ -713,7 +732,8 @@ const BROKEN: &[(&str, Broken, &str)] = &[
     (
         "ignores a failed label store",
         Broken::Ports(|s, p| Ports { labels: Arc::new(Careless(s.clone())), ..p }),
-        "information-flow/store-unwritable information-flow/store-unreadable",
+        "information-flow/store-unwritable information-flow/search-unlabelled \
+         information-flow/store-unreadable",
     ),
     (
         "ignores views",

@@ -67,11 +67,7 @@ async fn each_flaw_is_caught_at_its_own_step() {
         ("lets a process read all", Broken(|it| widen(it, "files", "read", "files:/")), 4),
         ("ignores rules", Broken(|it| it.rules.clear()), 5),
         ("takes read for write", Broken(|it| widen(it, "files", "replace", "files:/open")), 6),
-        (
-            "lets a process write nothing",
-            Broken(|it| grant(it, "files").capabilities.truncate(1)),
-            7,
-        ),
+        ("lets a process write nothing", Broken(|it| it.grants.retain(|it| it.id != "files")), 7),
     ];
     for (flaw, broken, step) in flaws {
         let cell = result_of(&broken).await;
