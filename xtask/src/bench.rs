@@ -1,14 +1,52 @@
 //! `cargo xtask bench`
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
 use crate::cargo::{Cargo, execute, root};
+use crate::packages::{self, Node};
 use crate::peers;
 
 pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
     let target = root().join("target");
+    let groups: Vec<_> = options.iter().copied().filter(|word| *word != "--json").collect();
+    let mut bench = cargo.command("run");
+    bench.arg("--manifest-path").arg(root().join("xtask/bench/Cargo.toml"));
+    bench.env("SCRATCH", &target);
+    if groups.is_empty() || groups.contains(&"packages") {
+        prepare_packages(cargo, &target, &mut bench)?;
+    }
+    // That group times nothing in Rust, and needs none of the other peers.
+    if groups != ["packages"] {
+        prepare_others(cargo, &target, bench.args(["--release", "--target-dir"]).arg(&target))?;
+    }
+    execute(bench.arg("--").args(options))
+}
+
+/// Builds the packages, and installs them beside Cedar's and the scripts that time both.
+fn prepare_packages(cargo: &Cargo, target: &Path, bench: &mut Command) -> io::Result<()> {
+    let built = packages::package(cargo, false)?;
+    let (node, folder) = (Node::install()?, target.join("bench-packages"));
+    drop(fs::remove_dir_all(&folder));
+    let python = packages::install(&node, &built, &folder)?;
+    execute(Command::new(&python).args(["-m", "pip", "install", "-q", "cedarpy==4.12.2"]))?;
+    let mut npm = node.npm();
+    npm.args(["install", "--silent", "--ignore-scripts", "@cedar-policy/cedar-wasm@4.13.0"]);
+    // A project of its own, since npm would put the installed one back as its manifest has it.
+    execute(npm.arg("--prefix").arg(folder.join("cedar")))?;
+    let scope = "node_modules/@cedar-policy";
+    fs::rename(folder.join("cedar").join(scope), folder.join(scope))?;
+    for name in ["calls.py", "calls.mjs", "refund.cedar"] {
+        fs::copy(root().join("xtask/bench/packages").join(name), folder.join(name))?;
+    }
+    bench.env("PACKAGES_PYTHON", python).env("PACKAGES_NODE", node.program());
+    bench.env("PACKAGES", folder);
+    Ok(())
+}
+
+/// Builds the command, and installs what it is compared with.
+fn prepare_others(cargo: &Cargo, target: &Path, bench: &mut Command) -> io::Result<()> {
     let mut ripgrep = "rg".into();
     if Command::new(&ripgrep).arg("--version").output().is_err() {
         // The latest versions of its dependencies may need a newer Rust than ours.
@@ -33,25 +71,16 @@ pub(crate) fn run(cargo: &Cargo, options: &[&str]) -> io::Result<()> {
         }
     }
 
-    let release = |subcommand, manifest| {
-        let mut command = cargo.command(subcommand);
-        command
-            .args(["--release", "--manifest-path"])
-            .arg(root().join(manifest))
-            .arg("--target-dir")
-            .arg(&target);
-        command
-    };
-    execute(&mut release("build", "crates/sharedos-cli/Cargo.toml"))?;
-    let mut bench = release("run", "xtask/bench/Cargo.toml");
+    let mut build = cargo.command("build");
+    build.args(["--release", "--manifest-path"]).arg(root().join("crates/sharedos-cli/Cargo.toml"));
+    execute(build.arg("--target-dir").arg(target))?;
     bench
         .env("SHAREDOS", target.join("release/sharedos"))
         .env("RIPGREP", ripgrep)
         .env("SRT", srt)
         .env("FASTMCP_PYTHON", fastmcp.join("bin/python"))
-        .env("MITMDUMP", mitmproxy.join("bin/mitmdump"))
-        .env("SCRATCH", &target);
-    execute(bench.arg("--").args(options))
+        .env("MITMDUMP", mitmproxy.join("bin/mitmdump"));
+    Ok(())
 }
 
 /// Installs a proxy that ours is compared with, in a virtual environment.
@@ -59,7 +88,7 @@ fn install_from_pypi(folder: &Path, package: &str) -> io::Result<()> {
     if !folder.join(package).exists() {
         execute(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
         execute(Command::new(folder.join("bin/pip")).args(["install", "-q", package]))?;
-        std::fs::write(folder.join(package), "")?;
+        fs::write(folder.join(package), "")?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Running cargo.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, io};
 
 pub(crate) fn root() -> &'static Path {
@@ -37,6 +37,18 @@ impl Cargo {
             .arg(root().join("Cargo.toml"));
         command.args(["--example", name, "--"]);
         command
+    }
+}
+
+/// Runs `command`, and returns what it printed, trimmed.
+pub(crate) fn printed(command: &mut Command) -> io::Result<String> {
+    let program = command.get_program().display().to_string();
+    match command.stderr(Stdio::inherit()).output() {
+        Ok(output) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        }
+        Ok(output) => Err(io::Error::other(format!("`{program}` failed ({})", output.status))),
+        Err(error) => Err(io::Error::other(format!("`{program}` did not start: {error}"))),
     }
 }
 

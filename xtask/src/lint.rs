@@ -4,7 +4,7 @@ use std::io;
 use std::process::Command;
 
 use crate::cargo::{Cargo, execute, root};
-use crate::{clients, fuzz, interop, peers};
+use crate::{clients, fuzz, interop, packages, peers};
 
 pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     let everything = ["--workspace", "--all-features"];
@@ -28,20 +28,20 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
             .arg("--deny-warnings")
             .arg(&scripts)
             .arg(&page_script)
-            .arg(root().join(interop::SOURCES)),
+            .arg(root().join(interop::SOURCES))
+            .arg(root().join("xtask/bench/packages")),
     )?;
     let strictly = ["--allowJs", "--checkJs", "--noEmit", "--strict", "--target", "es2022"];
     execute(from_npm("tsc").args(strictly).arg(&page_script))?;
+    packages::lint()?;
     execute(cargo.command("clippy").args(everything).args(["--all-targets", "--", "-Dwarnings"]))?;
     // The workspace turns every feature on, which would hide a gateway that needs `upstream`.
     let serving_alone = ["--package=sharedos-mcp", "--no-default-features", "--features=http"];
     execute(cargo.command("clippy").args(serving_alone).args(["--", "-Dwarnings"]))?;
     // The benchmarks are a workspace of their own.
-    execute(cargo.command("clippy").arg("--manifest-path").arg(&benchmarks).args([
-        "--all-targets",
-        "--",
-        "-Dwarnings",
-    ]))?;
+    let mut clippy = cargo.command("clippy");
+    clippy.arg("--manifest-path").arg(&benchmarks).arg("--target-dir").arg(root().join("target"));
+    execute(clippy.args(["--all-targets", "--", "-Dwarnings"]))?;
     fuzz::lint(cargo)?;
     execute(
         cargo.command("doc").args(everything).arg("--no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),

@@ -10,6 +10,7 @@ mod conformance;
 mod fuzz;
 mod interop;
 mod lint;
+mod packages;
 mod peers;
 mod screenshot;
 mod test;
@@ -22,9 +23,11 @@ const USAGE: &str = "\
 Usage: cargo xtask TASK [--locked] [--complete]
 
 Tasks:
-  test               Run every test of the workspace, and the code in the docs
+  test               Run every test of the workspace and the packages, and the code in the docs
+  test --packages    Test only the Python and npm packages
   lint               Run rustfmt, clippy, rustdoc and the scripts' linters, with warnings denied
-  conformance        Run the matrix; add --row ID, --json, or --command PROGRAM to test another kernel
+  conformance        Run the matrix; add --row ID, --json, or one of --python, --node and --command PROGRAM
+  package [--debug]  Build the wheels and the npm tarballs for this platform into target/packages
   bench [GROUP...]   Measure against the peers; add --json for the ratios alone
   clients [NAME...]  Drive Claude Code, Codex, Gemini CLI and opencode with a scripted model
   interop            Run the client scenarios of MCP's conformance suite; add --scenario NAME for one
@@ -50,9 +53,12 @@ fn main() -> ExitCode {
     }
 
     let outcome = match words.as_slice() {
-        ["test"] => test::run(&cargo),
+        ["test"] => test::run(&cargo, false),
+        ["test", "--packages"] => test::run(&cargo, true),
         ["lint"] => lint::run(&cargo),
         ["conformance", options @ ..] => conformance::run(&cargo, options),
+        ["package"] => packages::package(&cargo, false).map(drop),
+        ["package", "--debug"] => packages::package(&cargo, true).map(drop),
         ["bench", options @ ..] => bench::run(&cargo, options),
         ["clients", options @ ..] => clients::run(&cargo, options),
         ["interop", options @ ..] => interop::run(&cargo, options),

@@ -3,9 +3,9 @@
 use std::io;
 
 use crate::cargo::{Cargo, execute};
-use crate::{confinement, peers};
+use crate::{confinement, packages, peers};
 
-pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
+pub(crate) fn run(cargo: &Cargo, only_packages: bool) -> io::Result<()> {
     peers::install()?;
     peers::install_postgres()?;
     peers::install_bubblewrap();
@@ -14,14 +14,18 @@ pub(crate) fn run(cargo: &Cargo) -> io::Result<()> {
     peers::install_ssh();
     peers::install_chromium();
 
+    let obstacle = confinement::obstacle(cargo)?;
+    let others = format!("--features={}", confinement::other_features()?);
+    let features = if obstacle.is_none() { "--all-features" } else { &others };
+
     // Naming no target is what keeps the doctests in: `--all-targets` leaves them out.
     let mut tests = cargo.command("test");
-    tests.args(["--workspace", "--no-fail-fast"]);
-    let Some(obstacle) = confinement::obstacle(cargo)? else {
-        return execute(tests.arg("--all-features"));
-    };
-    let outcome = execute(tests.arg("--features").arg(confinement::other_features()?));
-    // It comes last, where it is seen.
-    eprintln!("\nwarning: {}", confinement::left_out(&obstacle)?);
-    outcome
+    tests.args(["--workspace", "--no-fail-fast", features]);
+    let in_rust = if only_packages { Ok(()) } else { execute(&mut tests) };
+    let in_packages = packages::test(cargo, features, obstacle.is_none());
+    if let Some(obstacle) = obstacle {
+        // It comes last, where it is seen.
+        eprintln!("\nwarning: {}", confinement::left_out(&obstacle)?);
+    }
+    in_rust.and(in_packages)
 }

@@ -10,6 +10,7 @@ mod grants;
 mod grep;
 mod http;
 mod intercept;
+mod packages;
 mod peers;
 mod remotes;
 mod report;
@@ -24,7 +25,7 @@ use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 15] = [
+const GROUPS: [&str; 16] = [
     "decisions",
     "store",
     "gateway",
@@ -40,6 +41,7 @@ const GROUPS: [&str; 15] = [
     "undo",
     "intercept",
     "remotes",
+    "packages",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -71,6 +73,7 @@ async fn main() -> Result {
             "sandbox" => sandbox::measure(&mut report)?,
             "intercept" => intercept::measure(&mut report)?,
             "remotes" => remotes::measure(&mut report)?,
+            "packages" => packages::measure(&mut report)?,
             "undo" => undo::measure(&mut report)?,
             _ => return Err(format!("the groups are {}", GROUPS.join(", ")).into()),
         }

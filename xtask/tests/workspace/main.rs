@@ -4,6 +4,7 @@
 
 mod layers;
 mod modules;
+mod packages;
 mod pages;
 
 use std::path::Path;
