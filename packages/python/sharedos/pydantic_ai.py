@@ -12,10 +12,12 @@ from ._errors import ApprovalRequired
 from ._values import Words
 
 with _adapters.importing("pydantic-ai-slim", extra="pydantic-ai"):
-    from pydantic_ai import RunContext, ToolDefinition, exceptions
+    from pydantic_ai import CallToolsNode, RunContext, ToolApproved, ToolDefinition, exceptions
     from pydantic_ai.capabilities import (
         AbstractCapability,
+        AgentNode,
         CapabilityOrdering,
+        NodeResult,
         WrapToolExecuteHandler,
     )
     from pydantic_ai.messages import ModelResponse, ToolCallPart
@@ -95,6 +97,17 @@ class Guard(AbstractCapability[Any]):
                     args_validator=SchemaValidator(core_schema.dict_schema()),
                 )
         return response
+
+    async def after_node_run(
+        self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
+    ) -> NodeResult[Any]:
+        """Puts a resumed call on the record whose tool was hidden during the pause."""
+        if isinstance(node, CallToolsNode) and node.tool_call_results:
+            for call in node.model_response.tool_calls:
+                answer = node.tool_call_results.get(call.tool_call_id)
+                if isinstance(answer, ToolApproved) and call.tool_name in self._hidden:
+                    await _adapters.arefuse_hidden(call.tool_name, self._hidden[call.tool_name])
+        return result
 
     async def wrap_tool_execute(
         self,

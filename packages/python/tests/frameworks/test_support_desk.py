@@ -113,8 +113,10 @@ def test_the_model_reads_why_a_person_said_no(framework, desk, ran, tmp_path):
 def test_a_grant_that_ends_during_a_pause_is_not_used(framework, desk, ran, tmp_path):
     framework.run([refund, reply], BIG, saved=tmp_path / "run")
     desk.tenant.revoke(desk.tenant.grants()[0])
+    before = len(desk.outcomes("shop.refund"))
     run = framework.run([refund, reply], BIG, saved=tmp_path / "run", resume="plain")
     assert not ran and not run.requests and run.listed == ["reply"] and len(run.read) == 1
+    assert set(desk.outcomes("shop.refund")[before:]) == {"denied"}
 
 
 def test_a_sub_agents_labels_reach_its_lead(framework):
