@@ -109,5 +109,5 @@ pub(crate) fn node_adapter(cargo: &Cargo) -> io::Result<[PathBuf; 2]> {
     let node = Node::install()?;
     node.link(&Native::debug(cargo, "--all-features")?)?;
     node.run("build")?;
-    Ok([node.program(), node::sources().join("conformance/adapter.js")])
+    Ok([node.program(), node::sources().join("conformance/adapter.mjs")])
 }
