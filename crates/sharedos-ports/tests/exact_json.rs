@@ -57,3 +57,12 @@ fn a_wide_integer_is_read_within_a_tagged_enum() {
     let read: ToolResult = json::from_value(result.clone()).unwrap();
     assert_eq!(serde_json::to_value(read).unwrap(), result);
 }
+
+#[test]
+fn only_whole_numbers_are_respelt() {
+    let written = r#"[900.0, 9e2, -0.0, -9.00, {"a": [1.2345678901234568e18]}, 0.5, 1e20, "9.0"]"#;
+    let mut value: Value = json::parse(written.as_bytes()).unwrap();
+    json::respell_whole_numbers(&mut value);
+    let plain = r#"[900, 900, 0, -9, {"a": [1234567890123456800]}, 0.5, 1e20, "9.0"]"#;
+    assert_eq!(value, json::parse::<Value>(plain.as_bytes()).unwrap());
+}

@@ -4,4 +4,5 @@
 mod clock_skew;
 mod fixture;
 mod grant_import;
+mod tenants;
 mod trail_index;

@@ -300,3 +300,29 @@ async fn the_record_names_an_approval_whose_grant_has_ended() {
     let misses = &desk.world.last("authorization.checked")["metadata"]["rejectedGrants"];
     assert_eq!(misses[0], json!({ "grantId": approval.id, "reason": "unsupported" }));
 }
+
+#[tokio::test]
+async fn preparing_a_call_files_it_but_runs_and_charges_nothing() {
+    let once = may_pay(json!({ "maxUses": 1 }));
+    let desk = Desk::new([once.clone()]);
+    let prepare = async |call| said(&desk.turn().await.prepare(parse("notes.pay"), call).await);
+    assert_eq!(prepare(paying(10)).await, "ok");
+    assert_eq!(desk.world.last("authorization.checked")["consumed"], false);
+    assert_eq!(prepare(json!([])).await, "failed invalid_tool_arguments");
+
+    assert_eq!(prepare(paying(60)).await, ASKS);
+    desk.approve(Approval::Once).await;
+    assert_eq!(prepare(paying(60)).await, "ok");
+    assert_eq!(desk.world.spent(once.id.as_str()).await, 0);
+    assert_eq!(desk.pay(&paying(60)).await, "ok");
+}
+
+#[tokio::test]
+async fn a_call_that_is_cancelled_before_it_begins_gets_its_use_back() {
+    let desk = Desk::new([may_pay(json!({ "maxUses": 1 }))]);
+    let turn = desk.turn().await;
+    let cancelled = turn.call_until(parse("notes.pay"), paying(10), async {}).await;
+    assert_eq!(said(&cancelled.outcome), "failed interrupted");
+    let left_alone = turn.call_until(parse("notes.pay"), paying(10), std::future::pending()).await;
+    assert_eq!(said(&left_alone.outcome), "ok");
+}
