@@ -56,6 +56,13 @@ impl Error {
         Self::new(ErrorKind::Invalid, message)
     }
 
+    /// An error for a call's arguments that a model could have written.
+    pub fn unfit_arguments(message: impl Display) -> Self {
+        let mut error = Self::invalid(message);
+        error.0.code = Some(ReasonCode::InvalidToolArguments);
+        error
+    }
+
     pub(crate) fn unavailable(message: impl Display) -> Self {
         let mut error = Self::new(ErrorKind::Unavailable, message);
         // The cause may name a path or a server.

@@ -116,11 +116,9 @@ impl Resources {
 }
 
 /// Closes every store and ends every thread, unless an operation is under way. They come back at
-/// their next use. Call it before the process forks, and before it exits. It blocks.
+/// their next use. Call it before the process forks, and before it exits. It blocks,
+/// and no other thread may fork meanwhile.
 pub fn release_process() {
-    // A second thread that is about to fork must not go on while this one is closing.
-    static RELEASING: Mutex<()> = Mutex::new(());
-    let _releasing = RELEASING.lock();
     let is_idle =
         |process: &mut Arc<Process>| !process.is_inherited() && Arc::strong_count(process) == 1;
     let Some(process) = CURRENT.lock().take_if(is_idle).and_then(Arc::into_inner) else { return };

@@ -49,7 +49,10 @@ struct Written {
 struct WantedCall {
     /// Its own name, or the one that a model is shown.
     tool: String,
+    #[serde(default)]
     arguments: Value,
+    /// In place of the arguments, why the program could not read what the model wrote.
+    problem: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -96,7 +99,7 @@ impl Session {
     /// | Method | Input | Returns |
     /// |---|---|---|
     /// | `tools` | Nothing | Those that the actor may use |
-    /// | `call`, `prepare`, `explain` | `tool`, `arguments` | The result for a model, or the explanation |
+    /// | `call`, `prepare`, `explain` | `tool`, and `arguments` or the `problem` with them | The result for a model, or the explanation |
     /// | `shell` | The arguments of `shell.run` | Its output |
     /// | `wait` | A request's `id`, and perhaps `seconds` | Its `id`, `status` and `reason` |
     /// | `delegate` | As for a tenant's `grant` | Null |
@@ -157,7 +160,7 @@ impl Acting {
     /// A turn in which to make `call`, with the tool and the arguments that it means.
     async fn resolve(
         &self,
-        WantedCall { tool, mut arguments }: WantedCall,
+        WantedCall { tool, mut arguments, .. }: WantedCall,
     ) -> (Turn, ToolName, Value) {
         let turn = self.full_turn().await;
         let tool = match tool.parse() {
@@ -211,13 +214,15 @@ impl Acting {
         Ok(tools.iter().map(shown::tool).collect())
     }
 
-    async fn call(self: Arc<Self>, exchange: Arc<Exchange>, call: WantedCall) -> Result<Value> {
+    async fn call(self: Arc<Self>, exchange: Arc<Exchange>, mut call: WantedCall) -> Result<Value> {
+        let problem = call.problem.take();
         let (turn, tool, arguments) = self.resolve(call).await;
         let outcome = turn.call_until(tool, arguments, exchange.cancel.cancelled()).await.outcome;
-        Ok(for_a_model(&turn, outcome).await)
+        Ok(for_a_model(&turn, outcome, problem).await)
     }
 
-    async fn prepare(self: Arc<Self>, _: Arc<Exchange>, call: WantedCall) -> Result<Value> {
+    async fn prepare(self: Arc<Self>, _: Arc<Exchange>, mut call: WantedCall) -> Result<Value> {
+        let problem = call.problem.take();
         let (turn, tool, arguments) = self.resolve(call).await;
         let outcome = match turn.prepare(tool, arguments).await {
             Outcome::Succeeded { output: () } => {
@@ -226,12 +231,15 @@ impl Acting {
             Outcome::Denied { error } => Outcome::Denied { error },
             Outcome::Failed { error } => Outcome::Failed { error },
         };
-        Ok(for_a_model(&turn, outcome).await)
+        Ok(for_a_model(&turn, outcome, problem).await)
     }
 
-    async fn explain(self: Arc<Self>, _: Arc<Exchange>, call: WantedCall) -> Result<Value> {
+    async fn explain(self: Arc<Self>, _: Arc<Exchange>, mut call: WantedCall) -> Result<Value> {
+        let problem = call.problem.take();
         let (turn, tool, arguments) = self.resolve(call).await;
-        Ok(shown::explanation(&turn.explain(Question::call(tool, arguments)).await))
+        let mut explanation = turn.explain(Question::call(tool, arguments)).await;
+        explanation.problem = explanation.problem.map(|own| problem.unwrap_or(own));
+        Ok(shown::explanation(&explanation))
     }
 
     async fn wait(
@@ -261,7 +269,10 @@ impl Acting {
     }
 }
 
-async fn for_a_model(turn: &Turn, outcome: Outcome) -> Value {
+async fn for_a_model(turn: &Turn, mut outcome: Outcome, problem: Option<String>) -> Value {
+    if let (Outcome::Failed { error }, Some(problem)) = (&mut outcome, problem) {
+        error.message = problem;
+    }
     let text = turn.text_for_model(&outcome).await;
     let error = Error::of_outcome(&outcome, &text);
     let mut result = json!({ "text": text, "error": error });

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sharedos_admin::input::{parse_duration, parse_outcome, parse_past_time};
-use sharedos_admin::{Approval, EventFilter, default_approval};
+use sharedos_admin::{Approval, EventFilter, Owner, Request, default_approval};
 use sharedos_policy::DenyRule;
-use sharedos_ports::{Address, Amount, Id, Namespace, NamespaceId, ToolName};
+use sharedos_ports::{Address, Amount, GrantId, Id, Namespace, NamespaceId, ToolName};
 use sharedos_sandbox::shell;
 use sharedos_store::sql::MemoryStore;
 
@@ -136,17 +136,27 @@ async fn grants(scope: Arc<Scope>, Listing { all }: Listing) -> Result<Value> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Revocation {
-    id: String,
+    id: GrantId,
 }
 
 async fn revoke(scope: Arc<Scope>, Revocation { id }: Revocation) -> Result<Value> {
-    let revoked = scope.administer(|owner| async move { Ok(owner.revoke(&id).await?) }).await?;
-    Ok((!revoked.is_empty()).into())
+    let revoked = scope.administer(|owner| async move {
+        // The command also takes the start of an id. From a program that would be another's id.
+        let known = owner.grant_record(&id).await?;
+        known.ok_or_else(|| Error::invalid(format!("no grant has the id {id:?}")))?;
+        Ok(owner.revoke(id.as_str()).await?)
+    });
+    Ok((!revoked.await?.is_empty()).into())
 }
 
 async fn requests(scope: Arc<Scope>, _: Value) -> Result<Value> {
     let requests = scope.administer(|owner| async move { Ok(owner.requests().await?) }).await?;
     Ok(requests.iter().map(shown::request).collect())
+}
+
+async fn pending(owner: &Owner, id: &str) -> Result<Request> {
+    let request = Some(owner.request(id).await?).filter(|request| request.escalation.id == id);
+    request.ok_or_else(|| Error::invalid(format!("no pending request has the id {id:?}")))
 }
 
 #[derive(Deserialize)]
@@ -163,7 +173,7 @@ async fn approve(scope: Arc<Scope>, Yes { id, by, length, amount }: Yes) -> Resu
     let by: Address = by.trim().parse()?;
     let (owner, request) = scope
         .administer(|owner| async move {
-            let request = owner.request(&id).await?;
+            let request = pending(&owner, &id).await?;
             Ok((owner, request))
         })
         .await?;
@@ -201,9 +211,10 @@ struct No {
 async fn reject(scope: Arc<Scope>, No { id, by, reason }: No) -> Result<Value> {
     let by = by.map_or_else(|| Ok(scope.owner.clone()), |by| by.trim().parse::<Address>())?;
     let rejected = scope.administer(move |owner| async move {
-        Ok(owner.represented_by(by.to_string()).reject_because(&id, &reason).await?)
+        let request = pending(&owner, &id).await?;
+        Ok(owner.represented_by(by.to_string()).reject_exactly(&request, &reason).await?)
     });
-    rejected.await.map(|_| Value::Null)
+    rejected.await.map(|()| Value::Null)
 }
 
 #[derive(Deserialize)]

@@ -60,6 +60,7 @@ impl Terms {
             capabilities.push(capability);
         }
         capabilities.sort();
+        capabilities.dedup();
         Ok(capabilities)
     }
 

@@ -9,7 +9,7 @@ use sharedos_kernel::{Delegation, DeriveError, derive_grant};
 use sharedos_ports::{CapabilityGrant, Digest, OperationError, ReasonCode};
 
 use super::Acting;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::exchange::Exchange;
 use crate::terms::Terms;
 
@@ -22,6 +22,12 @@ impl Acting {
     pub(super) async fn delegate(self: Arc<Self>, _: Arc<Exchange>, terms: Terms) -> Result<Value> {
         if terms.id.is_some() {
             return Err(Error::invalid("a delegation has no `id`; remove it"));
+        }
+        // The part would pass for the owner's own grant, and its holder for no delegate.
+        if self.context.actor == self.context.owner {
+            return Err(Error::invalid(
+                "the owner's session cannot delegate; issue a grant instead",
+            ));
         }
         let (holder, length) = (terms.holder()?, terms.length()?);
         let mut constraints = terms.constraints()?;
@@ -64,7 +70,10 @@ impl Acting {
             }
             Ok(())
         });
-        issuing.await
+        issuing.await.map_err(|error| match error.kind() {
+            ErrorKind::Invalid => error.with_note("Delegations end sooner with a shorter `for`."),
+            _ => error,
+        })
     }
 }
 
