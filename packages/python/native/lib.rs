@@ -1,6 +1,7 @@
 //! The native module of the Python package `sharedos`. It converts types, and decides nothing.
 
 mod bell;
+mod callbacks;
 mod operation;
 mod values;
 
@@ -89,7 +90,8 @@ fn release_process(py: Python<'_>) {
 mod _native {
     #[pymodule_export]
     use super::{
-        Kernel, Operation, Session, Tenant, Tool, bell::Bell, check_need, release_process,
+        Kernel, Operation, Session, Tenant, Tool, bell::Bell, callbacks::stop_callbacks,
+        check_need, release_process,
     };
 
     #[pymodule_export]

@@ -1,16 +1,17 @@
 //! An operation, whose steps Python gets as tuples that start with their kind.
 
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sharedos_embed::{Answer, Ceiling, Failure, Run, Step, Ticket};
 
 use crate::bell::Bell;
-use crate::values::{Purpose, exception, from_json, raise, to_json};
+use crate::callbacks::call_back;
+use crate::values::{Purpose, from_json, raise, to_json};
 
 /// How long Ctrl-C may go unnoticed while a thread waits.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -29,16 +30,20 @@ impl Operation {
         to_tuple(py, self.0.step(ceiling.map(as_ceiling)))
     }
 
-    /// The next step that is not `pending`. Other threads run while it waits.
+    /// The next step that is not `pending`, unless `patience` seconds pass. Other threads run meanwhile.
     fn block<'py>(
         &self,
         py: Python<'py>,
         ceiling: Option<Py<PyAny>>,
+        patience: Option<f64>,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let ceiling = ceiling.map(as_ceiling);
+        let limit = patience.map(|seconds| (Instant::now(), seconds));
+        let has_time =
+            || limit.is_none_or(|(began, seconds)| began.elapsed().as_secs_f64() < seconds);
         loop {
             match self.0.step(ceiling.clone()) {
-                Step::Pending => py.detach(|| self.0.wait(SIGNAL_INTERVAL)),
+                Step::Pending if has_time() => py.detach(|| self.0.wait(SIGNAL_INTERVAL)),
                 step => return to_tuple(py, step),
             };
             py.check_signals()?;
@@ -90,7 +95,10 @@ fn as_ceiling(function: Py<PyAny>) -> Ceiling {
                 function.bind(py).call1((from_json(py, &request)?, from_json(py, &context)?))?;
             to_json(&verdict, Purpose::Input)
         };
-        Python::attach(|py| call(py).map_err(|error| error.to_string()))
+        // Wording the error runs Python's code too.
+        let answer =
+            Python::attach(|py| call_back(|| Ok(call(py).map_err(|error| error.to_string()))));
+        answer.unwrap_or_else(|_| Err("the interpreter is exiting".to_owned()))
     })
 }
 
@@ -108,6 +116,8 @@ fn to_tuple(py: Python<'_>, step: Step) -> PyResult<Bound<'_, PyTuple>> {
         Step::Report(port, message) => (intern!(py, "report"), port, message).into_pyobject(py),
         Step::Return(value) => (intern!(py, "return"), from_json(py, &value)?).into_pyobject(py),
         Step::Own => (intern!(py, "own"),).into_pyobject(py),
-        Step::Raise(error) => (intern!(py, "raise"), exception(py, &error)?).into_pyobject(py),
+        Step::Raise(error) => {
+            (intern!(py, "raise"), from_json(py, &json!(error))?).into_pyobject(py)
+        }
     }
 }

@@ -6,6 +6,8 @@ use pyo3::{IntoPyObjectExt, intern};
 use serde_json::{Map, Number, Value, json};
 use sharedos_embed::{Error, MAX_JSON_DEPTH, MAX_JSON_VALUES};
 
+use crate::callbacks::call_back;
+
 /// What a value is converted for.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -16,12 +18,12 @@ pub(crate) enum Purpose {
 }
 
 /// An error as the package's own exception.
-pub(crate) fn exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Bound<'py, PyAny>> {
-    py.import("sharedos._errors")?.call_method1("from_native", (from_json(py, &json!(error))?,))
-}
-
 pub(crate) fn raise(error: Error) -> PyErr {
-    Python::attach(|py| exception(py, &error).map_or_else(|failed| failed, PyErr::from_value))
+    let exception = |py: Python<'_>| {
+        let shown = from_json(py, &json!(error))?;
+        Ok(PyErr::from_value(py.import("sharedos._errors")?.call_method1("from_native", (shown,))?))
+    };
+    Python::attach(|py| call_back(|| exception(py))).unwrap_or_else(|failed| failed)
 }
 
 pub(crate) fn to_json(value: &Bound<'_, PyAny>, purpose: Purpose) -> PyResult<Value> {
@@ -29,10 +31,16 @@ pub(crate) fn to_json(value: &Bound<'_, PyAny>, purpose: Purpose) -> PyResult<Va
     let room = if purpose == Purpose::Input { MAX_JSON_VALUES } else { 16 * MAX_JSON_VALUES };
     Converter { purpose, room }.convert(value, MAX_JSON_DEPTH).map_err(|refusal| match refusal {
         Refusal::Raised(error) => error,
-        Refusal::Unfit { path, problem } => {
+        Refusal::Unfit { path, problem, is_of_type } => {
             let steps: Vec<_> = path.iter().rev().take(8).map(String::as_str).collect();
             let place = if steps.is_empty() { "the value".to_owned() } else { steps.join(".") };
-            raise(Error::invalid(format!("{place} {problem}")))
+            let problem = format!("{place} {problem}");
+            // `json.loads` gives no other types, but it does give NaN and half a surrogate pair.
+            raise(if is_of_type {
+                Error::invalid(problem)
+            } else {
+                Error::unfit_arguments(problem)
+            })
         }
     })
 }
@@ -49,6 +57,7 @@ enum Refusal {
     Unfit {
         path: Vec<String>,
         problem: String,
+        is_of_type: bool,
     },
 }
 
@@ -60,7 +69,11 @@ impl From<PyErr> for Refusal {
 
 impl Refusal {
     fn unfit(problem: impl Into<String>) -> Self {
-        Self::Unfit { path: Vec::new(), problem: problem.into() }
+        Self::Unfit { path: Vec::new(), problem: problem.into(), is_of_type: false }
+    }
+
+    fn of_type(problem: impl Into<String>) -> Self {
+        Self::Unfit { path: Vec::new(), problem: problem.into(), is_of_type: true }
     }
 
     fn within(mut self, key: impl ToString) -> Self {
@@ -113,9 +126,9 @@ impl Converter {
         for (key, item) in dict {
             let key = match key.cast::<PyString>() {
                 Ok(key) => text_of(key)?.to_owned(),
-                Err(_) if self.purpose == Purpose::Output => key.str()?.to_string(),
+                Err(_) if self.purpose == Purpose::Output => call_back(|| key.str())?.to_string(),
                 Err(_) => {
-                    return Err(Refusal::unfit("has a key that is not a str; convert it to one"));
+                    return Err(Refusal::of_type("has a key that is not a str; convert it to one"));
                 }
             };
             let item = self.convert(&item, levels).map_err(|refusal| refusal.within(&key))?;
@@ -133,14 +146,15 @@ impl Converter {
     /// A decimal, or what the package can make plainer, such as an enum or a dataclass.
     fn other(&mut self, value: &Bound<'_, PyAny>, levels: usize) -> Result<Value, Refusal> {
         let py = value.py();
-        let values = py.import(intern!(py, "sharedos._values"))?;
-        if value.is_instance(&values.getattr(intern!(py, "Decimal"))?)? {
+        let values = call_back(|| py.import(intern!(py, "sharedos._values")))?;
+        if value.get_type().is_subclass(&values.getattr(intern!(py, "Decimal"))?)? {
             return number(Ok(value.clone()));
         }
-        let plainer = values
-            .call_method1(intern!(py, "plainer"), (value, self.purpose == Purpose::Output))?;
+        let is_output = self.purpose == Purpose::Output;
+        let plainer =
+            call_back(|| values.call_method1(intern!(py, "plainer"), (value, is_output)))?;
         if plainer.is(py.NotImplemented()) {
-            return Err(Refusal::unfit(format!(
+            return Err(Refusal::of_type(format!(
                 "is of the type {}, which JSON cannot hold; convert it to text, a number, a list or a dict",
                 value.get_type().name()?
             )));

@@ -4,7 +4,8 @@ Guard a function with `tool`, give it to a `Kernel`, and call it within a tenant
 runs only under a grant, and only once the decision is on the record.
 """
 
-from ._context import Call, current_call
+from . import _process
+from ._context import Call, current_call, current_session
 from ._errors import (
     ApprovalRequired,
     Denied,
@@ -29,12 +30,14 @@ from ._records import (
     ToolInfo,
 )
 from ._rules import Label, Need, Rule, at_most
-from ._session import Session, current_session
+from ._session import Session
 from ._shell import ashell, shell
 from ._tenant import Tenant
 from ._tool import tool
 
 __version__ = VERSION
+
+_process.watch()
 
 __all__ = [
     "Answer",

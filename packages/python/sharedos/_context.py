@@ -1,25 +1,20 @@
-"""The session and the call that the running code belongs to."""
+"""The call that the running code belongs to."""
 
 from __future__ import annotations
 
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from ._blocks import current_session
 from ._errors import NoSession
 
 if TYPE_CHECKING:
     from ._session import Session
 
 
-class Entered(NamedTuple):
-    """A `with` block. Each context has its own chain, so tasks can enter one session at once."""
+__all__ = ["Call", "current_call", "current_session", "running"]
 
-    session: Session
-    outer: Entered | None
-
-
-entered: ContextVar[Entered | None] = ContextVar("sharedos.session", default=None)
 running: ContextVar[tuple[str, str, Session] | None] = ContextVar("sharedos.call", default=None)
 
 
@@ -49,14 +44,3 @@ def current_call() -> Call:
     if call is None:
         raise NoSession("no tool is running here; call `current_call()` inside a tool's function")
     return Call(*call)
-
-
-def current_session() -> Session:
-    """The session of the innermost `with` block."""
-    block = entered.get()
-    if block is None:
-        raise NoSession(
-            "there is no session here; call tools inside `with tenant.session(actor, id):`, and "
-            "start a thread with `contextvars.copy_context().run` to take the session along"
-        )
-    return block.session

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 import inspect
+import types
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _native
 from ._annotations import Schema, annotation_of, revive, schema_of
-from ._errors import Invalid
+from ._errors import UNFIT, Invalid
 
 ATTRIBUTE = "__sharedos_tool__"
 
@@ -34,13 +35,16 @@ class Definition:
         named = [it for it in parameters if it.name != self._rest]
         self._names = frozenset(it.name for it in named)
         self._positional = [it.name for it in named if it.kind is it.POSITIONAL_OR_KEYWORD]
-        self._receiver = [name for name in self._positional[:1] if name in ("self", "cls")]
+        scopes = getattr(function, "__qualname__", "").split(".")[:-1]
+        is_method = inspect.isfunction(function) and scopes[-1:] not in ([], ["<locals>"])
+        self._receiver = [it for it in self._positional[:1] if is_method and it in ("self", "cls")]
         self.ignored = frozenset([*ignore, *self._receiver])
         self._decided = [it for it in named if it.name not in self.ignored]
         self._types = {it.name: annotation_of(it, function) for it in self._decided}
 
     def _check(self, parameters: list[inspect.Parameter], ignore: Iterable[str]) -> None:
-        if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
+        innermost = inspect.unwrap(self.function)
+        if inspect.isgeneratorfunction(innermost) or inspect.isasyncgenfunction(innermost):
             raise self.mistake("a generator would run after its call had ended; return a list")
         for parameter in parameters:
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
@@ -89,16 +93,25 @@ class Definition:
                 try:
                     values[name] = copy.deepcopy(value)
                 except Exception as error:
-                    raise self.mistake(f"{name!r} is no plain data: {error}") from None
+                    mistake = self.mistake(f"{name!r} is no plain data: {error}")
+                    mistake.code = UNFIT if isinstance(error, RecursionError) else None
+                    raise mistake from None
         return values
 
     def from_model(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """A model's arguments as the function takes them, with the defaults."""
-        if supplied := self.ignored.intersection(arguments):
-            raise ValueError(f"it takes no argument {min(supplied)!r}")
         values = {it.name: it.default for it in self._decided if it.default is not it.empty}
-        for name, value in arguments.items():
-            values[name] = revive(self._types.get(name, Any), value)
+        try:
+            if supplied := self.ignored.intersection(arguments):
+                raise ValueError(f"it takes no argument {min(supplied)!r}")
+            for name, value in arguments.items():
+                values[name] = revive(self._types.get(name, Any), value)
+        except Exception as cause:
+            # A validator's ValueError is written for whoever sent the value.
+            is_for_the_model = isinstance(cause, ValueError | TypeError)
+            error = Invalid(str(cause) if is_for_the_model else "the arguments cannot be read")
+            error.code = UNFIT
+            raise error from cause
         return self._with_copies(values)
 
     def decided(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -107,10 +120,18 @@ class Definition:
             return values
         return {name: value for name, value in values.items() if name not in self.ignored}
 
-    def function_of(self, guarded: object) -> Callable[..., Any]:
-        """The function behind `guarded`, bound to the same object if that is a method."""
-        if self._receiver and inspect.ismethod(guarded):
-            bound: Callable[..., Any] = self.function.__get__(guarded.__self__)
+    def for_a_model(self, guarded: object, may_await: bool) -> Callable[..., Any]:
+        """The function behind `guarded`, if it can be called with a model's arguments alone."""
+        if self.is_async and not may_await:
+            raise self.mistake("it is async, so call it with `acall`")
+        if getattr(guarded, "__wrapped__", None) is not self.function:
+            raise self.mistake("`call` would skip the decorator above `@tool`; move that below it")
+        is_bound = bool(self._receiver) and inspect.ismethod(guarded)
+        for name in self.ignored.difference(self._receiver if is_bound else ()):
+            if self.signature.parameters[name].default is inspect.Parameter.empty:
+                raise self.mistake(f"`call` has no value for {name!r}; give it a default")
+        if is_bound and inspect.ismethod(guarded):
+            bound: Callable[..., Any] = types.MethodType(self.function, guarded.__self__)
             return bound
         return self.function
 

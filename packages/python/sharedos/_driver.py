@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
-import os
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable, iscoroutine
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._context import running
-from ._errors import Error, Invalid, ToolFailed, Unavailable
+from ._errors import Error, Invalid, ToolFailed, Unavailable, from_native
 from ._ports import Attempt, Context, Ports, written_grants
 from ._records import read
 
@@ -25,7 +23,7 @@ Step = tuple[Any, ...]
 control_exceptions: list[type[BaseException]] = []
 """What a framework raises to pause a run. It is recorded as an interruption, and passes unchanged."""
 
-_under_way: set[Driver] = set()
+under_way: set[Driver] = set()
 
 
 class Body:
@@ -69,7 +67,7 @@ class Driver:
 
     def run(self) -> Any:
         """Blocks until the operation has ended."""
-        _under_way.add(self)
+        under_way.add(self)
         try:
             last = self._step_to_the_end()
         except BaseException as error:
@@ -78,13 +76,13 @@ class Driver:
             last = self._step_to_the_end()
         finally:
             self._operation.abandon()
-            _under_way.discard(self)
+            under_way.discard(self)
         return self._conclude(last)
 
-    def _step_to_the_end(self) -> Step:
+    def _step_to_the_end(self, patience: float | None = None) -> Step:
         ceiling = None if self._ports.ceiling is None else self._ask_ceiling
         while True:
-            step = self._operation.block(ceiling)
+            step = self._operation.block(ceiling, patience)
             if step[0] == "run":
                 self._call_function(step)
             elif step[0] == "ask":
@@ -97,12 +95,12 @@ class Driver:
     async def arun(self) -> Any:
         """As `run`, in an event loop. The function runs in the caller's own task."""
         ports_at_work: list[asyncio.Future[None]] = []
-        _under_way.add(self)
+        under_way.add(self)
         try:
             last = await self._astep_to_the_end(ports_at_work)
         finally:
             self._operation.abandon()
-            _under_way.discard(self)
+            under_way.discard(self)
             for port in ports_at_work:
                 port.cancel()
         return self._conclude(last)
@@ -145,9 +143,10 @@ class Driver:
             return self._result
         if last[0] == "return":
             return last[1]
-        if isinstance(last[1], Unavailable):
-            raise last[1] from self._cause
-        raise last[1]
+        error = from_native(last[1])
+        if isinstance(error, Unavailable):
+            raise error from self._cause
+        raise error
 
     def _start_function(self, step: Step) -> Any:
         """Calls the function, whose result may have to be awaited."""
@@ -200,7 +199,10 @@ class Driver:
             self._operation.answer(step[1], result if self._leaves_as_json(step) else None)
         except Exception as error:
             self._report("tool", f"the tool has run, and its result cannot be used: {error}", error)
-            self._operation.fail(step[1], None, "invalid_tool_result", False)
+            text = (
+                "The tool has run, but its result cannot be shown. Do not call it again for that."
+            )
+            self._operation.fail(step[1], text, "invalid_tool_result", False)
 
     def _raised(self, step: Step, error: BaseException) -> None:
         self._error = error
@@ -209,7 +211,10 @@ class Driver:
             self._operation.interrupt(step[1])
             return
         if isinstance(error, ToolFailed | Invalid):
-            unchanged = isinstance(error, ToolFailed) and error.unchanged
+            unchanged = False
+            if isinstance(error, ToolFailed):
+                unchanged = error.unchanged and not error._is_claimed
+                error._is_claimed = True
             with contextlib.suppress(Error, TypeError, UnicodeError):
                 self._operation.fail(step[1], error.text, error.code, unchanged)
                 return
@@ -277,22 +282,12 @@ class Driver:
         error.__cause__ = cause
         self._ports.report(error)
 
-    def end_at_exit(self) -> None:
+    def end_at_exit(self, patience: float) -> None:
         """Records the operation as interrupted, since its thread or task will never go on."""
         self._escape(SystemExit())
-        self._step_to_the_end()
+        self._step_to_the_end(patience)
 
 
 def _discard(awaitable: object) -> None:
     if iscoroutine(awaitable):
         awaitable.close()
-
-
-@atexit.register
-def _finish_the_record() -> None:
-    for driver in list(_under_way):
-        driver.end_at_exit()
-    _native.release_process()
-
-
-os.register_at_fork(before=_native.release_process, after_in_child=_under_way.clear)

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+UNFIT = "invalid_tool_arguments"
+"""The code of an `Invalid` that a model could have caused, as opposed to the program."""
+
 
 @dataclass(frozen=True, slots=True)
 class Permission:
@@ -79,6 +82,8 @@ class ToolFailed(Error):
         super().__init__(message)
         self.code = code
         self.unchanged = unchanged
+        # The promise is one tool's. It says nothing of a tool that called that one.
+        self._is_claimed = False
 
 
 _KINDS = {

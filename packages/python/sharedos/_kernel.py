@@ -80,7 +80,7 @@ class Kernel:
                 raise Invalid(f"{guarded!r} is not guarded; give a function that has `@tool` on it")
             if definition.native is not None:
                 natives.append(definition.native)
-                known = definition, definition.function_of(guarded)
+                known = definition, guarded
                 self._functions.setdefault(definition.native.model_name, known)
                 self._functions[definition.name] = known
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from datetime import datetime, timezone
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
@@ -16,16 +16,9 @@ __all__ = ["Permission"]
 _Record = TypeVar("_Record")
 
 
-def _instant(text: str) -> datetime:
-    # Before Python 3.11, `fromisoformat` takes neither a Z nor nanoseconds.
-    seconds, _, fraction = text.removesuffix("Z").partition(".")
-    microsecond = int(fraction[:6].ljust(6, "0"))
-    return datetime.fromisoformat(seconds).replace(microsecond=microsecond, tzinfo=timezone.utc)
-
-
 # By the annotation of a field.
 _READERS: dict[str, Callable[[Any], object]] = {
-    "datetime": _instant,
+    "datetime": datetime.fromisoformat,
     "Decimal": Decimal,
     "Error": from_native,
     "tuple[str, ...]": tuple,

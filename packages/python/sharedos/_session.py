@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Unpack
 
-from . import _native
-from ._context import Entered, current_session, entered
+from . import _blocks, _native
 from ._definition import definition_of
 from ._driver import Body, Driver
-from ._errors import Invalid, ToolFailed
+from ._errors import UNFIT, Invalid
 from ._records import Answer, Explanation, Result, ShellOutput, ToolInfo, read
 from ._terms import Bounds
 from ._values import Words, options
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from ._tenant import Tenant
-
-__all__ = ["Session", "current_session"]
 
 
 class Session:
@@ -184,44 +180,44 @@ class Session:
             )
         arguments = {} if arguments is None else arguments
         known = self.tenant.kernel._functions.get(name)
-        if known is None or not isinstance(arguments, Mapping):
-            if named is not None and isinstance(arguments, Mapping):
-                # Such as `shell`, whose direct call leaves out what is not given.
-                arguments = options(**arguments)
-            return self._start(method, {"tool": name, "arguments": arguments})
-
-        definition, function = known
-        if definition.is_async and not may_await:
-            raise definition.mistake("it is async, so call it with `acall`")
         try:
-            values = decided = definition.from_model(arguments)
-        except (TypeError, ValueError) as error:
-            # The attempt belongs on the record. If the kernel allows it, it fails and costs nothing.
-            decided, values = dict(arguments), {"problem": str(error)}
-            function = _refuse_arguments
-        body = Body(definition.name, function, values, self, is_for_a_model=True)
-        return self._start(method, {"tool": definition.name, "arguments": decided}, body)
+            if known is None or not isinstance(arguments, Mapping):
+                if named is not None and isinstance(arguments, Mapping):
+                    # Such as `shell`, whose direct call leaves out what is not given.
+                    arguments = options(**arguments)
+                return self._start(method, {"tool": name, "arguments": arguments})
+
+            definition, guarded = known
+            if named not in (None, definition):
+                raise definition.mistake(
+                    "the kernel has another function by that name; give it this one"
+                )
+            body = None
+            values = definition.from_model(arguments)
+            if method == "call":
+                function = definition.for_a_model(guarded if named is None else tool, may_await)
+                body = Body(definition.name, function, values, self, is_for_a_model=True)
+            return self._start(method, {"tool": definition.name, "arguments": values}, body)
+        except Invalid as error:
+            if error.code != UNFIT:
+                raise
+            # A model wrote that, so it is told, and the attempt belongs on the record.
+            return self._start(method, {"tool": name, "problem": error.text})
 
     def __enter__(self) -> Session:
-        entered.set(Entered(self, entered.get()))
+        _blocks.enter(self, sys._getframe(1))
         return self
 
     def __exit__(self, *_: object) -> None:
-        # A generator can be closed in another context than the one that it entered.
-        block = entered.get()
-        if block is not None and block.session is self:
-            entered.set(block.outer)
+        _blocks.leave(self, sys._getframe(1))
 
     async def __aenter__(self) -> Session:
-        return self.__enter__()
+        _blocks.enter(self, sys._getframe(1))
+        return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.__exit__()
+        _blocks.leave(self, sys._getframe(1))
 
     def __repr__(self) -> str:
         via = "" if self.via is None else f" via {self.via}"
         return f"<Session {self.id} of {self.actor}{via}, in {self.tenant.id}>"
-
-
-def _refuse_arguments(problem: str, **_: object) -> NoReturn:
-    raise ToolFailed(problem, code="invalid_tool_arguments", unchanged=True)

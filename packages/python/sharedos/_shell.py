@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._context import current_session
+from ._blocks import current_session, in_callers_session
 from ._definition import ATTRIBUTE, Definition
 
 
@@ -23,6 +23,7 @@ def shell(
     return output
 
 
+@in_callers_session
 async def ashell(
     command: str, cwd: str | None = None, stdin: str | None = None, timeout: int | None = None
 ) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from . import _native
 from ._driver import Driver
@@ -13,8 +13,6 @@ from ._terms import Bounds
 from ._values import Amount, Duration, Words, options
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from ._kernel import Kernel
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
 from . import _native
-from ._context import current_session
+from ._blocks import current_session, in_callers_session
 from ._definition import ATTRIBUTE, Definition
 from ._driver import Body, Driver
 from ._errors import Invalid
 from ._rules import Need, written
+from ._session import Session
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -64,19 +65,20 @@ def tool(
             }
         )
 
-        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Driver:
-            session = current_session()
+        def begin(session: Session, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Driver:
             values = definition.bind(args, kwargs)
             operation = session._native.invoke(native, definition.decided(values))
             return Driver(operation, session._ports, Body(name, function, values, session))
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            return begin(args, kwargs).run()
+            return begin(current_session(), args, kwargs).run()
 
         async def aguarded(*args: Any, **kwargs: Any) -> Any:
-            return await begin(args, kwargs).arun()
+            return await begin(current_session(), args, kwargs).arun()
 
-        wrapper = functools.wraps(function)(aguarded if definition.is_async else guarded)
+        wrapper = functools.wraps(function)(
+            in_callers_session(aguarded) if definition.is_async else guarded
+        )
         setattr(wrapper, ATTRIBUTE, definition)
         return cast(_Function, wrapper)
 

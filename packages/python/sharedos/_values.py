@@ -30,17 +30,40 @@ def plainer(value: Any, is_output: bool) -> object:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(type(value), "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, round_trip=not is_output)
+        return value.model_dump(mode="json", by_alias=True) if is_output else _fields_of(value)
     if not is_output:
         return NotImplemented
+    return list(value) if isinstance(value, Set) else _as_text(value)
 
+
+def _fields_of(model: Any) -> object:
+    """What a Pydantic model really holds. Its own dump may mask a field, or leave it out."""
+    if getattr(model, "__pydantic_root_model__", False):
+        return _with_text(model.root)
+    fields = dict(model.model_extra or {})
+    for name, field in type(model).model_fields.items():
+        alias = field.validation_alias
+        fields[alias if isinstance(alias, str) else name] = getattr(model, name)
+    return _with_text(fields)
+
+
+def _with_text(value: Any) -> object:
+    """A model's schema takes these as text, and Pydantic reads them back."""
+    if isinstance(value, dict):
+        return {key: _with_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_text(item) for item in value]
+    text = _as_text(value)
+    return value if text is NotImplemented else text
+
+
+def _as_text(value: object) -> object:
     from uuid import UUID
 
     if isinstance(value, date | time):
         return value.isoformat()
-    if isinstance(value, UUID | os.PathLike):
-        return str(value)
-    return list(value) if isinstance(value, Set) else NotImplemented
+    is_url = hasattr(value, "unicode_string")
+    return str(value) if is_url or isinstance(value, UUID | os.PathLike) else NotImplemented
 
 
 def options(**given: object) -> dict[str, object]:

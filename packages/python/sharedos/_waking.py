@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakKeyDictionary, ref
 
 from . import _native
 
@@ -15,8 +15,7 @@ class _Listener:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.bell = _native.Bell()
         self.numbers = itertools.count()
-        # Weak, since a future leads to its loop, which must be free to go.
-        self.waiting: WeakValueDictionary[int, asyncio.Future[None]] = WeakValueDictionary()
+        self.waiting: dict[int, asyncio.Future[None]] = {}
         loop.add_reader(self.bell.fileno(), self.wake)
 
     def wake(self) -> None:
@@ -26,15 +25,17 @@ class _Listener:
                 future.set_result(None)
 
 
-_listeners: WeakKeyDictionary[asyncio.AbstractEventLoop, _Listener] = WeakKeyDictionary()
+# A loop keeps its listener alive, and that keeps the tasks that wait.
+_listeners: WeakKeyDictionary[asyncio.AbstractEventLoop, ref[_Listener]] = WeakKeyDictionary()
 
 
 def woken(operation: _native.Operation) -> asyncio.Future[None]:
     """A future that is done once `operation` has another step."""
     loop = asyncio.get_running_loop()
-    listener = _listeners.get(loop)
+    listener = _listeners[loop]() if loop in _listeners else None
     if listener is None:
-        listener = _listeners[loop] = _Listener(loop)
+        listener = _Listener(loop)
+        _listeners[loop] = ref(listener)
     number = next(listener.numbers)
     future = listener.waiting[number] = loop.create_future()
     operation.when_woken(listener.bell, number)

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -42,6 +42,8 @@ def test_a_grant_allows_until_it_is_revoked(acme, session):
         refund("1002", 20)
     assert refused.value.needs == (Permission(("refund",), "orders:/1002", exact=True),)
 
+    with pytest.raises(Invalid, match="no grant has the id"):
+        acme.revoke(grant.id[:-1])
     assert acme.revoke(grant) is True
     assert acme.revoke(grant.id) is False
     with pytest.raises(Denied):
@@ -53,7 +55,7 @@ def test_a_grant_allows_until_it_is_revoked(acme, session):
 def test_the_same_grant_again_adds_no_budget_and_a_new_id_does(acme, session):
     first = acme.grant("agent:desk", "refund", "orders:/", amount=30, per=timedelta(days=1))
     refund("1001", 20)
-    again = acme.grant("agent:desk", ["refund"], "orders:", amount=30.0, per="24h")
+    again = acme.grant("agent:desk", ["refund"], ["orders:", "orders:/"], amount=30.0, per="24h")
     assert (again.id, again.amount_left) == (first.id, Decimal(10))
     with pytest.raises(Denied) as refused:
         refund("1001", 20)
@@ -74,7 +76,7 @@ def test_a_revoked_grant_does_not_come_back_at_the_next_start(acme, session, cap
 
 
 def test_a_grant_counts_only_within_its_time_and_purpose(acme):
-    past = datetime.now(timezone.utc) - timedelta(hours=1)
+    past = datetime.now(UTC) - timedelta(hours=1)
     acme.grant("agent:desk", "refund", "orders:/1", until=past)
     acme.grant("agent:desk", "refund", "orders:/2", for_="1h", purpose="support")
     support = acme.session("agent:desk", "t", purpose="support")
@@ -120,7 +122,7 @@ def test_a_rejection_reaches_the_model_and_ends_the_asking(acme, session):
 
 def test_an_approval_for_a_while_needs_an_amount(acme, session):
     asked = ask(acme, 60)
-    with pytest.raises(Invalid, match="how much may be spent in that time$"):
+    with pytest.raises(Invalid, match=r"how much may be spent in that time$"):
         acme.approve(asked.request_id, by="human:ana", for_="1h")
     acme.approve(asked.request_id, by="human:ana", for_="1h", amount=130)
     refund("1001", 60), refund("1001", 70)

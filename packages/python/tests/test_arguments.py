@@ -1,6 +1,7 @@
 """What a function may take, and that it gets what was decided."""
 
 import enum
+import functools
 import inspect
 import json
 import subprocess
@@ -57,9 +58,49 @@ def test_what_json_cannot_hold_is_invalid_and_never_runs(make):
     acme, session = desk(take)
     with session, pytest.raises(Invalid, match="value"):
         take(make())
-    with pytest.raises(Invalid):
-        session.call(take, {"value": make()})
     assert endings(acme) == []
+
+
+@pytest.mark.parametrize("written", ["NaN", "1e999", '"\\ud83d"', "[" * 900 + "]" * 900])
+def test_what_a_model_can_write_is_refused_on_the_record_and_not_raised(written):
+    acme, session = desk(take)
+    arguments = {"value": json.loads(written)}
+    for result in session.call(take, arguments), session.prepare(take, arguments):
+        assert isinstance(result.error, Invalid) and "value" in result.text
+    assert endings(acme) == [("failed", "invalid_tool_arguments")]
+    with pytest.raises(Invalid, match="type bytes"):
+        session.call(take, {"value": b""})
+
+
+def test_every_field_of_a_model_is_decided_and_so_is_a_parameter_named_cls():
+    class Payment(pydantic.BaseModel):
+        to: str = pydantic.Field(exclude=True)
+        due: list[datetime]
+
+    class Login(pydantic.BaseModel):
+        password: pydantic.SecretStr
+
+    @tool("job.pay")
+    def pay(cls: str, what: Payment | Login): ...
+
+    acme, session = desk(pay, rules=[Rule("ask", ask=True, tools="job.pay")])
+    acme.grant("agent:desk", "request", "sharedos:/escalation")
+    written = {"cls": "first", "what": {"to": "ana", "due": ["2027-01-04T00:00:00"]}}
+    session.call(pay, written)
+    assert [request.arguments for request in acme.requests()] == [written]
+    with session, pytest.raises(Invalid, match="SecretStr"):
+        pay("first", Login(password="1"))
+
+
+def test_a_models_call_runs_the_very_function_that_was_named_or_none():
+    @functools.wraps(take)
+    def redacting(value):
+        return take(value) and "redacted"
+
+    with pytest.raises(Invalid, match="skip the decorator"):
+        desk(redacting)[1].call("job.take", {"value": 1})
+    with pytest.raises(Invalid, match="another function"):
+        desk(define())[1].call(define(), {"order": "1"})
 
 
 def define(**options):
@@ -201,6 +242,7 @@ def test_a_method_is_a_tool_too():
     with session:
         counter.add(1)
     session.call("job.add", {"step": 2})
+    session.call(Counter().add, {"step": 4})
     assert counter.count == 3
 
 

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 from shop import BIG, desk, refund
 
-from sharedos import ApprovalRequired, Denied, Label, Need, Rule, ToolFailed, tool
+from sharedos import ApprovalRequired, Denied, Invalid, Label, Need, Rule, ToolFailed, tool
 
 
 @dataclass
@@ -91,6 +91,8 @@ def test_a_delegate_has_only_its_part_in_its_own_conversation(office):
 
     with pytest.raises(Denied, match="delegable"):
         helper.delegate("agent:intern", "refund", "orders:/1")
+    with pytest.raises(Invalid, match="issue a grant instead"):
+        office.session("human:ana", "t").delegate("agent:helper", "refund", "orders:/1")
     office.revoke(parent)
     assert not helper.call(refund, {"order": "1"}).ok
 

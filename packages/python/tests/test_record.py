@@ -31,7 +31,7 @@ def test_the_function_runs_after_its_decision_in_the_callers_thread_and_context(
         assert look() == (threading.current_thread(), "mine", "agent:desk", tenant_id)
     with pytest.raises(NoSession):
         current_call()
-    with pytest.raises(NoSession, match="with tenant.session"):
+    with pytest.raises(NoSession, match=r"with tenant\.session"):
         look()
 
 
@@ -86,6 +86,54 @@ def test_a_tool_that_changed_nothing_gets_its_use_back():
     texts = [session.call(fail, {"unchanged": it}).text for it in (True, False, False)]
     assert texts[:2] == ["busy: Try later."] * 2
     assert texts[2].startswith("grant_exhausted")
+
+
+def test_an_inner_tools_promise_gives_the_outer_one_nothing_back():
+    @tool("job.mail")
+    def mail():
+        raise ToolFailed("Try later.", unchanged=True)
+
+    @tool("once.pay")
+    def pay():
+        mail()
+
+    acme, session = desk(pay, mail)
+    acme.grant("agent:desk", "call", "once:/tools/pay", uses=1)
+    assert [session.call(pay).error.code for _ in range(2)] == [
+        "tool_execution_failed",
+        "grant_exhausted",
+    ]
+
+
+def test_daemon_threads_in_mid_call_do_not_spoil_the_exit(python):
+    source = """
+        import dataclasses, threading
+        from sharedos import Kernel, tool
+
+        @dataclasses.dataclass
+        class Line:
+            number: int
+
+        @tool("job.take")
+        def take(line: Line): ...
+
+        acme = Kernel(tools=[take], ceiling=lambda *_: False).tenant("acme", owner="human:ana")
+        acme.grant("agent:desk", "call", "job:/tools")
+        calls = threading.Semaphore(0)
+
+        def work():
+            while True:
+                acme.session("agent:desk", "t").call(take, {"line": {"number": 1}})
+                calls.release()
+
+        for _ in range(8):
+            threading.Thread(target=work, daemon=True).start()
+        for _ in range(50):
+            calls.acquire()
+    """
+    for _ in range(4):
+        program = python(source)
+        assert (program.communicate()[1], program.returncode) == ("", 0)
 
 
 @pytest.mark.parametrize("finishes", [False, True])
