@@ -70,6 +70,7 @@ class Driver {
   #hasStarted = false;
   #isCancelled = false;
   #isExiting = false;
+  #isInCeiling = false;
   /** What the handler returned or threw. */
   #own: unknown;
   #hasThrown = false;
@@ -234,6 +235,7 @@ class Driver {
 
   #askCeiling(question: string): string {
     let answer: Json;
+    this.#isInCeiling = true;
     try {
       const [attempt, context] = readList<[Attempt, Context]>(question);
       const { ceiling } = this.#ports;
@@ -247,6 +249,7 @@ class Driver {
       this.#cause = error;
       answer = { problem: describe(error) };
     }
+    this.#isInCeiling = false;
     return write(answer);
   }
 
@@ -266,7 +269,8 @@ class Driver {
 
   /** Steps on for a moment without the event loop, and leaves `underWay` if that ends it. */
   stepAtExit(): void {
-    if (this.#advance()[0] === "pending") stepper.wait(this.#operation, 1);
+    // If its own ceiling is what exits, the step that called that will never end.
+    if (!this.#isInCeiling && this.#advance()[0] === "pending") stepper.wait(this.#operation, 1);
     else this.#release();
   }
 }

@@ -48,3 +48,8 @@ test("Ctrl-C is watched only while a store is open, and a call adds no listener"
   await kernel.close();
   assert.equal(process.listenerCount("SIGINT"), before);
 });
+
+test("a worker thread can be terminated at any point", async (t) => {
+  const { status, err } = await node([pathOf("programs/terminating.js"), STORES.SQLite(t)]).ended;
+  assert.deepEqual([status, err], [0, ""]);
+});
