@@ -124,16 +124,16 @@ class Definition:
         """The function behind `guarded`, if it can be called with a model's arguments alone."""
         if self.is_async and not may_await:
             raise self.mistake("it is async, so call it with `acall`")
-        if getattr(guarded, "__wrapped__", None) is not self.function:
+        if self.function is not getattr(guarded, "__wrapped__", None):
             raise self.mistake("`call` would skip the decorator above `@tool`; move that below it")
         is_bound = bool(self._receiver) and inspect.ismethod(guarded)
         for name in self.ignored.difference(self._receiver if is_bound else ()):
             if self.signature.parameters[name].default is inspect.Parameter.empty:
                 raise self.mistake(f"`call` has no value for {name!r}; give it a default")
+        function: Callable[..., Any] = self.function
         if is_bound and inspect.ismethod(guarded):
-            bound: Callable[..., Any] = types.MethodType(self.function, guarded.__self__)
-            return bound
-        return self.function
+            return types.MethodType(function, guarded.__self__)
+        return function
 
 
 def definition_of(function: object) -> Definition | None:
