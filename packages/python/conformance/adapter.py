@@ -14,7 +14,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import asdict, dataclass, field
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, cast
 
@@ -149,7 +149,7 @@ class Stage:
         self.seen = Seen()
         self.start = datetime.fromisoformat(self.context["now"].replace("Z", "+00:00"))
         self.clock = self.start
-        self.step_began = datetime.now(timezone.utc)
+        self.step_began = datetime.now(UTC)
         self.handler_hangs = False
         self.waiting = asyncio.Event()
 
@@ -328,7 +328,7 @@ class Player:
 
     async def observe(self, step: Json) -> Json:
         stage = self.stage
-        stage.step_began = datetime.now(timezone.utc)
+        stage.step_began = datetime.now(UTC)
         stage.seen = Seen()
         filed, kept = len(self.tenant.requests()), len(self.stored_events())
         result = await self.take(step)
