@@ -1,5 +1,6 @@
 /** Takes an operation of the kernel's step by step, and runs the program's code between the steps. */
 
+import { types } from "node:util";
 import { current } from "./context.js";
 import {
   describe,
@@ -38,6 +39,11 @@ export interface Body {
   session: Session;
   isForAModel: boolean;
 }
+
+const UNUSABLE = "The tool has run, but its result cannot be shown. Do not call it again for that.";
+
+/** `unchanged` speaks for the handler that threw it first, and not for a tool that called that one. */
+const claimed = new WeakSet<Error>();
 
 export const underWay = new Set<Driver>();
 
@@ -101,8 +107,12 @@ class Driver {
           await woken(this.#operation);
         } else if (step[0] === "run") {
           try {
-            const result = this.#startHandler(step);
-            this.#returned(step, isThenable(result) ? await result : result);
+            const started = this.#startHandler(step);
+            const result = isThenable(started) ? await started : started;
+            if (types.isGeneratorObject(result)) {
+              throw new Invalid("a generator would run after its call had ended; return an array");
+            }
+            this.#returned(step, result);
           } catch (error) {
             this.#threw(step, error);
           }
@@ -155,7 +165,11 @@ class Driver {
     if (this.#body === undefined) throw new Invalid("this operation has no handler to run");
     const { tool, handler, input, options, session } = this.#body;
     const call = { id, tool, actor: session.actor, tenant: session.tenant.id, session };
-    return current.run({ session, call }, handler, Object.assign(input, rewritten), options);
+    return current.run({ session, call }, () => {
+      const result = handler(Object.assign(input, rewritten), options);
+      // A query builder does its work in `then`, which must run in this session too.
+      return isThenable(result) ? Promise.resolve(result) : result;
+    });
   }
 
   /** Whether the caller gets what the kernel releases, and not the handler's own ending. */
@@ -170,7 +184,7 @@ class Driver {
       stepper.answer(this.#operation, step[1], shown);
     } catch (error) {
       const problem = `the tool has run, and its result cannot be used: ${describe(error)}`;
-      this.#fail(step[1], { code: "invalid_tool_result" });
+      this.#fail(step[1], { message: UNUSABLE, code: "invalid_tool_result" });
       this.#report("tool", problem, error);
     }
   }
@@ -185,7 +199,8 @@ class Driver {
         return;
       }
       if (error instanceof ToolFailed || error instanceof Invalid) {
-        const unchanged = error instanceof ToolFailed && error.unchanged;
+        const unchanged = error instanceof ToolFailed && error.unchanged && !claimed.has(error);
+        claimed.add(error);
         this.#fail(step[1], { message: describe(error.text), code: error.code, unchanged });
         return;
       }

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { getEventListeners, once } from "node:events";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { currentCall, NoSession, ToolFailed, Unavailable } from "sharedos";
+import { currentCall, NoSession, ToolFailed, tool, Unavailable } from "sharedos";
 import { amountLeft, endings, gate, SMALL, STORES, shop } from "./shop.js";
 
 for (const [kind, store] of Object.entries({ memory: () => undefined, ...STORES })) {
@@ -91,6 +91,30 @@ test("a model reads only a ToolFailed, and an unchanged one costs nothing", asyn
     assert.doesNotMatch((await session.call("shop.refund", SMALL)).text, /hunter2/);
   }
   assert.equal(told[0].message, "password=hunter2");
+});
+
+test("an inner tool's `unchanged` gives the outer one nothing back", async () => {
+  const failure = new ToolFailed("No mail was sent.", { unchanged: true });
+  const notify = tool({ name: "mail.notify" }, () => Promise.reject(failure));
+  const { call, tenant } = await shop({ tools: [notify], handler: () => notify() });
+  await tenant.grant("agent:desk", "call", "mail:/", { uses: 1 });
+  await assert.rejects(call(), failure);
+  const { usesLeft } = (await tenant.grants()).at(-1);
+  assert.deepEqual([await amountLeft(tenant), usesLeft], ["480", 1]);
+});
+
+test("a model is told that the tool has run when its result is unusable", async () => {
+  const { session } = await shop({ handler: () => Number.NaN, onError() {} });
+  assert.match((await session.call("shop.refund", SMALL)).text, /The tool has run/);
+});
+
+test("a handler that returns a generator has failed", async () => {
+  async function* later() {}
+  for (const handler of [() => later(), async () => later()]) {
+    const { call, tenant } = await shop({ handler });
+    await assert.rejects(call(), { name: "Invalid", message: /generator/ });
+    assert.deepEqual(await endings(tenant), ["failed"]);
+  }
 });
 
 test("an abort before the handler cancels through the kernel", async () => {
