@@ -44,6 +44,8 @@ export interface Guarded<Given extends Tools> {
   toolApproval: (options: {
     toolCall: { toolName: string; input: unknown };
   }) => Promise<ToolApprovalStatus>;
+  /** Repairs nothing. It puts a call of a hidden tool on the record, which the SDK then turns down. */
+  repairToolCall: (options: { toolCall: { toolName: string } }) => Promise<null>;
 }
 
 /**
@@ -94,6 +96,12 @@ export function guard<Given extends Tools>(options: GuardOptions<Given>): Guarde
       if (run !== undefined) return pauseIfAsked(session(), run, input);
       if (isUnguarded.has(toolName)) return undefined;
       return { type: "denied", reason: `The tool ${toolName} is not guarded.` };
+    },
+
+    async repairToolCall({ toolCall: { toolName } }) {
+      const run = guarded.get(toolName);
+      if (run !== undefined) await session().recordIfHidden(run.name);
+      return null;
     },
   };
 }

@@ -9,7 +9,10 @@ export type Json = null | boolean | number | bigint | string | Json[] | JsonObje
 /** The arguments of a call. */
 export type JsonObject = { [key: string]: Json };
 
-const { MAX_DEPTH, MAX_VALUES } = native;
+const { MAX_VALUES } = native;
+
+/** A model's call holds its arguments one level down. */
+const MAX_DEPTH = native.MAX_DEPTH - 1;
 
 /** One long text that a list holds many times is small until it is written out. */
 const MAX_CHARACTERS = 2 ** 28;

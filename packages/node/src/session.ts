@@ -1,13 +1,21 @@
 /** One conversation of one agent. */
 
-import { inspect } from "node:util";
+import { inspect, types } from "node:util";
 import { current } from "./context.js";
 import { type Definition, definitionOf } from "./definition.js";
 import { type Body, drive } from "./driver.js";
-import { Invalid, readError, type ShownError, ToolFailed } from "./errors.js";
+import {
+  describe,
+  Invalid,
+  readError,
+  type ShownError,
+  ToolFailed,
+  Unavailable,
+} from "./errors.js";
 import { copyInput, type Json, type JsonObject, write } from "./json.js";
 import type { NativeSession } from "./native.js";
 import { expectObject, table } from "./options.js";
+import { report } from "./ports.js";
 import {
   type Answer,
   type Explanation,
@@ -59,12 +67,23 @@ export class Session {
     this.#native = native;
   }
 
-  /** Calls `work`, in which and in all that it starts, guarded functions act for this session. */
+  /**
+   * Calls `work`, in which and in all that it starts, guarded functions act for this session. If it
+   * returns a generator, so does that, whoever iterates it.
+   */
   within<T>(work: () => T): T {
     if (typeof work !== "function") {
       throw new Invalid("`within` takes a function, as in `session.within(() => refund(…))`");
     }
-    return current.run({ session: this, call: current.getStore()?.call }, work);
+    const here = { session: this, call: current.getStore()?.call };
+    const result = current.run(here, work);
+    if (types.isGeneratorObject(result)) {
+      for (const name of ["next", "return", "throw"] as const) {
+        const step = result[name].bind(result);
+        result[name] = (given?: unknown) => current.run(here, step, given);
+      }
+    }
+    return result;
   }
 
   /** The tools that the actor may use, in order of name. */
@@ -142,6 +161,13 @@ export class Session {
     return read(await this.#start("shell", copyInput(input), options));
   }
 
+  /** @internal Has the kernel refuse a call of a tool that is not listed. */
+  async recordIfHidden(tool: string): Promise<void> {
+    if ((await this.tools()).some(({ name }) => name === tool)) return;
+    // With these arguments nothing can run, even if the tool has just been granted.
+    await this.#start("call", { tool, arguments: null });
+  }
+
   /** @internal A call that the program makes itself. */
   invoke(
     { name, native, handler }: Required<Pick<Definition, "name" | "native" | "handler">>,
@@ -179,18 +205,26 @@ export class Session {
     let [input, handler]: [Json, Body["handler"] | undefined] = [null, known?.handler];
     let problem: Invalid | undefined;
     try {
-      input = await validate(known?.input, given);
-    } catch (error) {
-      if (!(error instanceof Invalid)) throw error;
+      input = await this.within(() => validate(known?.input, given));
+    } catch (thrown) {
+      const error = thrown instanceof Invalid ? thrown : this.#unreadable(name, thrown);
       // The attempt belongs on the record. With no arguments it costs nothing, and asks nobody.
       problem = error;
       handler = () => {
         throw new ToolFailed(error.text, { code: "invalid_tool_arguments", unchanged: true });
       };
     }
-    const call = { tool: copyInput(known?.name ?? name), arguments: input };
+    const call = { tool: known?.name ?? name.toWellFormed(), arguments: input };
     const body = known && handler && this.#body(known.name, handler, input ?? {}, options, true);
     return { shown: await this.#start(method, call, options, body), problem };
+  }
+
+  /** A model's arguments have made a validator throw. Its error is not for the model. */
+  #unreadable(tool: string, cause: unknown): Invalid {
+    const error = new Unavailable(`the \`input\` of ${tool} threw ${describe(cause)}`, { cause });
+    error.port = "tool";
+    report(this.tenant.kernel.ports, error);
+    return new Invalid("the arguments cannot be read; check them against the schema", { cause });
   }
 
   #body(

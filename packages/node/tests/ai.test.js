@@ -39,7 +39,21 @@ test("the model is shown what it may use, and reads a denial", async () => {
   assert.doesNotMatch(denied, /sharedos\.escalate/);
   assert.match(invalid, /^order: /);
   assert.match(hidden, /unavailable tool/);
-  assert.deepEqual(await endings(tenant), ["succeeded", "denied"]);
+  assert.deepEqual(await endings(tenant), ["succeeded", "denied", "denied"]);
+});
+
+test("a call of a hidden tool is on the record, also if none is listed", async () => {
+  for (const start of [generateText, streamText]) {
+    const { tenant, refund } = await shop();
+    const guarded = guard({ tools: { refund }, session: tenant.session("agent:guest", "t") });
+    const result = await start({ model: scripted(["refund", SMALL]), prompt: "Help.", ...guarded });
+    await result.text;
+    const events = await tenant.events({ actor: "agent:guest", outcome: "denied" });
+    assert.deepEqual(
+      [events.at(-1)?.tool, events.at(-1)?.code],
+      ["shop.refund", "tool_unavailable"],
+    );
+  }
 });
 
 test("a stream and an agent act for the current session, and not without one", async () => {

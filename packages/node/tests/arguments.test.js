@@ -45,6 +45,7 @@ test("what JSON cannot hold is refused before any validator meets it", async () 
     ["\ud800", /surrogate/],
     [{ "\udc00": 1 }, /surrogate/],
     [cycle, /holds itself/],
+    [nested(126), /levels deep/],
     [nested(100_000), /levels deep/],
     [nested(60, (inner) => [inner, inner]), /limit on values/],
     [endless(), /limit on values/],
@@ -60,12 +61,23 @@ test("what JSON cannot hold is refused before any validator meets it", async () 
 });
 
 test("the kernel checks a plain schema, and takes the deepest value", async () => {
-  const { call, runs } = await shop();
+  const { call, runs, session } = await shop();
   for (const given of [null, 5, "text", [], { order: 5, total: 1 }]) {
     await assert.rejects(call(given), Invalid);
   }
   assert.deepEqual(runs, []);
-  await call({ ...SMALL, note: nested(126) });
+  await call({ ...SMALL, note: nested(125) });
+  assert.ok((await session.call("shop.refund", { ...SMALL, note: nested(125) })).ok);
+});
+
+test("a validator that throws and a broken name give a result, and are on the record", async () => {
+  const told = [];
+  const input = z.object({ order: z.string().refine(() => assert.fail("hunter2")) });
+  const { session, tenant } = await shop({ input, onError: (error) => told.push(error.message) });
+  assert.match((await session.call("shop.refund", SMALL)).text, /^the arguments cannot be read/);
+  assert.ok((await session.call("\ud800", SMALL)).error instanceof Denied);
+  assert.deepEqual(await endings(tenant), ["failed", "denied"]);
+  assert.match(told.join(), /shop\.refund threw .*hunter2/);
 });
 
 test("the handler gets a copy of plain data, each property read once", async () => {
