@@ -14,7 +14,7 @@ from . import _adapters
 from ._context import current_session
 from ._definition import Definition, definition_of
 from ._errors import ApprovalRequired, Invalid
-from ._records import Result, read
+from ._records import Explanation, Result, read
 from ._values import Words, options
 
 with _adapters.importing("openai-agents", extra="openai-agents"):
@@ -204,17 +204,20 @@ def _validated(tool: FunctionTool, written: str) -> dict[str, Any] | None:
 
 
 async def _ask(tool: FunctionTool, written: str) -> str | None:
-    """Prepares the call, and gives the id of its request while that is open."""
+    """Prepares the call if a rule asks, and gives the id of its request while that is open."""
     guard, arguments = definition_of(_function_of(tool)), _validated(tool, written)
     if guard is None or arguments is None:
         return None
     if guard.native is None:
         arguments = options(**arguments)
     session = current_session()
+    # Not `aexplain` and `aprepare`, which would convert the arguments a second time.
+    call = {"tool": guard.name, "arguments": arguments}
     try:
-        # Not `aprepare`, which would convert the arguments a second time.
-        preparing = session._start("prepare", {"tool": guard.name, "arguments": arguments})
-        error = read(Result, await preparing.arun()).error
+        if not read(Explanation, await session._start("explain", call).arun()).asks:
+            # It goes on to its function, so that it is decided and recorded once.
+            return None
+        error = read(Result, await session._start("prepare", call).arun()).error
     except _adapters.FOR_THE_MODEL:
         # The call itself is refused in the same way, and the model reads that.
         return None

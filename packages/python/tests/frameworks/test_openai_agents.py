@@ -108,4 +108,4 @@ def test_a_method_is_a_tool():
     desk.tenant.grant("agent:desk", "call", "desk:/")
     with desk.session:
         assert run([till.count], [("count", {})]).read == ["drawer 1"]
-    assert desk.outcomes("desk.count") == ["allowed", "allowed", "succeeded"]
+    assert desk.outcomes("desk.count") == ["allowed", "succeeded"]

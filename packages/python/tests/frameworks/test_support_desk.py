@@ -200,3 +200,9 @@ def test_a_run_resumes_in_another_process_after_an_approval(framework, ran, tmp_
         )
         assert resumed.stdout == "['refunded 900.0'] [] 1\n"
         assert desk.outcomes("shop.refund").count("succeeded") == 1 and not ran
+
+
+def test_each_call_is_decided_once(framework, desk):
+    calls = [("refund", {"order": order, "total": 1}) for order in ("1001", "1002")]
+    framework.run([refund], calls)
+    assert desk.outcomes("shop.refund") == ["allowed", "succeeded", "denied", "denied"]
