@@ -1,8 +1,12 @@
 // Prints as JSON the `times` of the npm package and Cedar's in µs, or its `memory` in MB.
 
 import { readFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import { Denied, Kernel, atMost, tool } from "sharedos";
 import { z } from "zod";
+
+// Node.js 22 aborts when it deoptimises a function into which it has inlined a call of Cedar's WebAssembly.
+setFlagsFromString("--no-turbo-inline-js-wasm-calls");
 
 const ROUNDS = 7;
 const LINES = Array.from({ length: 2000 }, (_, n) => ({
