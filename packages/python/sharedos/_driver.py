@@ -49,6 +49,9 @@ class Body:
 class Driver:
     """One operation on its way."""
 
+    # From then on the ports of daemon threads fail, which is nobody's fault.
+    is_exiting = False
+
     # What the function returned or raised.
     _result: Any = None
     _error: BaseException | None = None
@@ -277,6 +280,8 @@ class Driver:
             self._escape(error)
 
     def _report(self, port: str, message: str, cause: Exception | None) -> None:
+        if Driver.is_exiting:
+            return
         error = Unavailable(message)
         error.port = port
         error.__cause__ = cause

@@ -6,7 +6,7 @@ import threading
 import time
 
 from . import _native
-from ._driver import under_way
+from ._driver import Driver, under_way
 
 # Longer than the kernel waits for a store.
 _SECONDS_TO_FINISH = 6
@@ -30,6 +30,7 @@ def _at_exit() -> None:
     deadline = time.monotonic() + _SECONDS_TO_FINISH
     for driver in list(under_way):
         driver.end_at_exit(max(0, deadline - time.monotonic()))
+    Driver.is_exiting = True
     _native.stop_callbacks()
     with _releasing:
         _native.release_process()
