@@ -2,7 +2,9 @@
 //!
 //! None of it needs a trusted configuration, since that may be what an agent has broken.
 
+pub mod comparison;
 mod git;
+mod order;
 mod protected_commits;
 
 use std::io;

@@ -38,7 +38,7 @@ mod warning;
 pub mod wording;
 
 pub use authority::{Cleared, Issued, RequestReview, StandingChanges};
-pub use changes::{Commit, Commits, ProtectedCommit};
+pub use changes::{Commit, Commits, ProtectedCommit, comparison};
 pub use config::{Settings, Storage, parse_actions};
 pub use drafts::{Rejected, SessionDrafts};
 pub use host::Host;

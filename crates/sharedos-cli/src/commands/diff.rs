@@ -1,10 +1,8 @@
 //! `sharedos diff`
 
 mod binary;
-mod comparison;
 mod drafts;
 mod files;
-mod order;
 mod patch;
 mod printer;
 
@@ -14,7 +12,7 @@ use anstyle::Style;
 use serde_json::{Value, json};
 use sharedos_host::journal::{Diff, FileDiff, Selection};
 use sharedos_host::text::safe;
-use sharedos_host::{Commits, Host, ProtectedCommit, wording};
+use sharedos_host::{Commits, Host, ProtectedCommit, comparison, wording};
 
 use self::files::{file_as_json, write_files};
 use self::printer::{NOTE, Printer};
@@ -32,7 +30,7 @@ pub(super) async fn run(host: &Host, options: args::Diff, json: bool) -> Result 
     let mut diff = host.diff(&selection).await?;
     let protected = host.protected_commits(&diff).await?;
     let commits = host.commits_in(&diff).await?;
-    diff.files.sort_by_cached_key(order::rank);
+    diff.files.sort_by_cached_key(comparison::rank);
     if json {
         return Ok(show::json(&as_json(&diff, &commits, &protected))?);
     }

@@ -1,8 +1,7 @@
 //! Git's form for a binary file in a patch.
 
 use miniz_oxide::deflate::compress_to_vec_zlib;
-
-use super::comparison::Blob;
+use sharedos_host::comparison::Blob;
 
 const DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";

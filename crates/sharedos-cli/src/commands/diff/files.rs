@@ -4,16 +4,36 @@ use std::io;
 
 use anstyle::Style;
 use serde_json::{Value, json};
+use sharedos_host::comparison::{
+    Lines, MAX_TEXT_BYTES, Omission, TIME_FOR_A_FILE, bytes_of, is_text, read_both, status,
+};
 use sharedos_host::journal::{FileDiff, Version};
 use sharedos_host::text::shell_word;
 use unicode_width::UnicodeWidthStr;
 
-use super::comparison::{Size, status};
 use super::patch;
 use super::printer::{ADDED, Printer, REMOVED};
 use crate::commands::changes::count;
 
 const WIDEST_NAME_COLUMN: usize = 60;
+
+/// How much of a file has changed.
+enum Size {
+    Lines { added: usize, removed: usize },
+    Binary,
+}
+
+impl Size {
+    fn of(file: &FileDiff) -> Result<Self, Omission> {
+        let sides = read_both(file, MAX_TEXT_BYTES)?;
+        let [old, new] = sides.each_ref().map(|side| bytes_of(side.as_ref()));
+        if !(is_text(old) && is_text(new)) {
+            return Ok(Self::Binary);
+        }
+        let (added, removed) = Lines::compare(old, new, TIME_FOR_A_FILE).counts();
+        Ok(Self::Lines { added, removed })
+    }
+}
 
 /// Writes an empty line, and then the patch or, with `stat`, only its sizes.
 pub(super) fn write_files(

@@ -4,16 +4,17 @@ use std::fmt::Write;
 use std::io;
 
 use anstyle::Style;
+use sharedos_host::comparison::{
+    self, Blob, Hunk, LINK, Lines, MAX_TEXT_BYTES, Sign, TIME_FOR_A_FILE, bytes_of, read_both,
+    status,
+};
 use sharedos_host::journal::FileDiff;
 use sharedos_host::text::{is_hidden, shell_word};
-use similar::{DiffOp, DiffTag, group_diff_ops};
 
 use super::binary;
-use super::comparison::{Blob, LINK, Lines, MAX_TEXT_BYTES, bytes_of, read_both, status};
 use super::printer::{ADDED, NOTE, Printer, RANGE, REMOVED};
 use crate::show::{self, BOLD};
 
-const LINES_OF_CONTEXT: usize = 3;
 /// A larger file is left out of a patch.
 const MAX_BINARY_BYTES: u64 = 64 << 20;
 
@@ -82,21 +83,17 @@ fn write_change(
     if bytes_of(old) == bytes_of(new) {
         return Ok(());
     }
-    let lines = match is_text {
-        true => Some(Lines::of_any(bytes_of(old), bytes_of(new))),
-        false => Lines::of(bytes_of(old), bytes_of(new)),
-    };
-    let Some(lines) = lines else {
+    if !(is_text || [old, new].into_iter().map(bytes_of).all(comparison::is_text)) {
         return write_binary(printer, old, new);
-    };
+    }
     // A tab marks the end of a name that has a space.
     let end = if path.contains(' ') { "\t" } else { "" };
     for (mark, blob, name) in [("---", old, old_name), ("+++", new, new_name)] {
         let name = blob.map_or("/dev/null".to_owned(), |_| name + end);
         printer.line(BOLD, &format!("{mark} {name}"))?;
     }
-    let hunks = group_diff_ops(lines.steps.clone(), LINES_OF_CONTEXT);
-    hunks.iter().try_for_each(|steps| write_hunk(printer, &lines, steps))
+    let lines = Lines::compare(bytes_of(old), bytes_of(new), TIME_FOR_A_FILE);
+    lines.hunks().try_for_each(|hunk| write_hunk(printer, &hunk))
 }
 
 fn write_binary(
@@ -114,27 +111,16 @@ fn write_binary(
     [new, old].into_iter().try_for_each(|it| printer.line(BOLD, &binary::literal(bytes_of(it))))
 }
 
-fn write_hunk(printer: &mut Printer<'_>, lines: &Lines<'_>, steps: &[DiffOp]) -> io::Result<()> {
-    // Only a hunk at the top of a file begins without context.
-    let (old_start, new_start) = match steps.first() {
-        Some(DiffOp::Equal { old_index, new_index, .. }) => (*old_index, *new_index),
-        _ => (0, 0),
-    };
-    let old = range(old_start, steps.iter().map(|step| step.old_range().len()).sum());
-    let new = range(new_start, steps.iter().map(|step| step.new_range().len()).sum());
+fn write_hunk(printer: &mut Printer<'_>, hunk: &Hunk<'_>) -> io::Result<()> {
+    let all_but = |other| hunk.lines.iter().filter(|(sign, _)| *sign != other).count();
+    let old = range(hunk.old_start, all_but(Sign::Added));
+    let new = range(hunk.new_start, all_but(Sign::Removed));
     printer.line(RANGE, &format!("@@ -{old} +{new} @@"))?;
-    for step in steps {
-        let mut write = |style, sign, lines: Option<&[&[u8]]>| {
-            lines.into_iter().flatten().try_for_each(|line| printer.content(style, sign, line))
-        };
-        if step.tag() == DiffTag::Equal {
-            write(Style::new(), ' ', lines.old.get(step.old_range()))?;
-        } else {
-            write(REMOVED, '-', lines.old.get(step.old_range()))?;
-            write(ADDED, '+', lines.new.get(step.new_range()))?;
-        }
-    }
-    Ok(())
+    hunk.lines.iter().try_for_each(|(sign, line)| match sign {
+        Sign::Kept => printer.content(Style::new(), ' ', line),
+        Sign::Removed => printer.content(REMOVED, '-', line),
+        Sign::Added => printer.content(ADDED, '+', line),
+    })
 }
 
 fn range(start: usize, length: usize) -> String {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use sharedos_host::journal::{FileDiff, Version};
+use sharedos_files::journal::{FileDiff, Version};
 
 use super::comparison::{SNIFFED_BYTES, is_binary};
 
@@ -14,15 +14,22 @@ const GENERATED_FOLDERS: [&str; 5] = ["build", "coverage", "dist", "generated", 
 const GENERATED_MARKS: [&str; 2] = ["@generated", "DO NOT EDIT"];
 const MARKED_LINES: usize = 5;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Rank {
+/// What kind of file it is. The kinds that a person is likelier to read sort first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Rank {
+    /// Text that someone wrote.
     Written,
+    /// A package manager's list of versions.
     LockFile,
+    /// The output of a build or a generator.
     Generated,
+    /// No text.
     Binary,
 }
 
-pub(super) fn rank(file: &FileDiff) -> Rank {
+/// Judges by the file's name and its first bytes.
+pub fn rank(file: &FileDiff) -> Rank {
     // By what it was, so that an agent cannot move a file down by marking it.
     let start = start_of(if file.before.exists() { &file.before } else { &file.after });
     let text = String::from_utf8_lossy(&start);
