@@ -58,6 +58,11 @@ impl Login {
         Ok(Self { server, oauth, file: RecordFile(folder.join(name)), command })
     }
 
+    /// Whether tokens are kept. The server may still turn them down.
+    pub fn is_kept(&self) -> bool {
+        self.file.read().is_ok_and(|record| record.tokens.is_some())
+    }
+
     /// Forgets the tokens and the issuer, and then asks that to revoke them.
     pub async fn log_out(&self) -> Result<LoggedOut> {
         let mut locked = self.file.lock().await?;

@@ -1,6 +1,6 @@
 //! Issuing one grant.
 
-use sharedos_ports::{Address, Capability, CapabilityGrant, Constraints, Id, Timestamp};
+use sharedos_ports::{Address, Capability, CapabilityGrant, Constraints, GrantId, Id, Timestamp};
 use sharedos_store::IssueError;
 use sharedos_store::sql::StoreError;
 
@@ -22,6 +22,8 @@ pub struct NewGrant {
     /// The id, or the start of the id, of a grant to derive it from. It is then issued in the name
     /// of that grant's holder.
     pub parent: Option<String>,
+    /// Its id, if that is not to be made up. A store takes each id once.
+    pub id: Option<GrantId>,
 }
 
 impl NewGrant {
@@ -32,6 +34,7 @@ impl NewGrant {
             capabilities: vec![capability],
             constraints: Constraints::default(),
             parent: None,
+            id: None,
         }
     }
 }
@@ -64,9 +67,10 @@ impl Owner {
 
     /// The grant that `new` would be. Nothing is stored.
     pub async fn prepare_grant(&self, new: NewGrant) -> Result<CapabilityGrant> {
-        let NewGrant { subject, capabilities, constraints, parent } = new;
+        let NewGrant { subject, capabilities, constraints, parent, id } = new;
         check_window(&constraints)?;
         let mut grant = self.grant_from_owner(subject, capabilities)?;
+        grant.id = id.unwrap_or(grant.id);
         grant.constraints = constraints;
         sharedos_kernel::validate_grant(&grant).map_err(Error::invalid)?;
         let Some(parent) = parent else { return Ok(grant) };

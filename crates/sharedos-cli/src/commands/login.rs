@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sharedos_host::text::{list, safe};
-use sharedos_host::{Begun, Host, LoggedOut, PendingLogin, stop_signal};
+use sharedos_host::{Begun, Host, LoggedOut, PendingLogin, stop_signal, wording};
 use tokio::sync::{Mutex, mpsc};
 
 use super::requests::drafts::can_ask;
@@ -98,15 +98,9 @@ pub(super) async fn log_out(host: &Host, server: &str, json: bool) -> Result {
             &json!({ "loggedOut": server, "revoked": matches!(outcome, LoggedOut::Revoked) }),
         )?);
     }
-    match outcome {
-        LoggedOut::WasNotLoggedIn => say!("You were not logged in to {server}."),
-        LoggedOut::Revoked => say!("Logged out of {server}, whose issuer has revoked the login."),
-        LoggedOut::Forgotten(error) => {
-            say!(
-                "Logged out of {server}. Its issuer has not revoked the login, which you can do in your account there."
-            );
-            show::warnings(error);
-        }
+    say!("{}", wording::logged_out(server, &outcome));
+    if let LoggedOut::Forgotten(error) = outcome {
+        show::warnings(error);
     }
     Ok(())
 }

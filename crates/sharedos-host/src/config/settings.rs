@@ -57,6 +57,16 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The names of all the servers.
+    pub fn servers(&self) -> impl Iterator<Item = &str> {
+        self.servers.keys().map(String::as_str)
+    }
+
+    /// The name and the URL of each git remote. No URL holds a credential.
+    pub fn remotes(&self) -> impl Iterator<Item = (&str, String)> {
+        self.remotes.iter().map(|(name, remote)| (name.as_str(), remote.url.to_string()))
+    }
+
     /// The servers whose programs run as the user, with no sandbox around them.
     pub fn unconfined_servers(&self) -> impl Iterator<Item = &str> {
         let unconfined = self.servers.iter().filter(|(_, server)| server.sandbox == Some(false));

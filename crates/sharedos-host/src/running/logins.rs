@@ -23,6 +23,12 @@ impl Host {
             .map_err(|error| Error::failed(format!("cannot log in to {server}: {error}")))
     }
 
+    /// Each server that takes a login, and whether one is kept for it. No server is asked.
+    pub fn logins(&self) -> Result<Vec<(&str, bool)>> {
+        let servers = self.settings().servers.iter().filter(|(_, server)| server.may_log_in());
+        servers.map(|(name, _)| Ok((name.as_str(), self.login_to(name)?.0.is_kept()))).collect()
+    }
+
     /// Ends the login to `server`, also for the gateways that are running.
     pub async fn log_out(&self, server: &str) -> Result<LoggedOut> {
         self.login_to(server)?.0.log_out().await.map_err(Error::failed)
