@@ -34,6 +34,12 @@ impl Console {
         std::io::read_to_string(stream).unwrap()
     }
 
+    /// The page to which `response` to a post leads, with its notice.
+    pub(crate) fn follow(&self, response: &str, prefix: &str, cookie: &str) -> String {
+        let location = response.lines().find_map(|line| line.strip_prefix("location: ")).unwrap();
+        self.ask(&format!("GET {prefix}{location}"), &[cookie], "")
+    }
+
     /// Follows the link, and returns the prefix and the header that sends the cookie.
     pub(crate) fn enter(&self) -> (String, String) {
         let welcome = self.ask(&format!("GET {}", self.entrance), &[], "");
@@ -170,16 +176,35 @@ fn it_listens_on_loopback_alone() {
     Project::new(&[]).run("console --no-open --listen 0.0.0.0:0").expect(2, "loopback alone");
 }
 
-#[test]
+/// Runs the jobs in `tests/peers/console/SCRIPT`, whose last one checks that no script failed.
 #[cfg(feature = "peers")]
-fn each_page_does_its_job_in_chromium() {
+pub(crate) fn in_chromium(script: &str, store: &str) {
     let project = Project::empty();
     let mut node = project.program("node");
-    node.arg(crate::peers::script("console/jobs.mjs"));
+    node.arg(crate::peers::script(&format!("console/{script}")));
     node.env("SHAREDOS", BINARY).env("PEERS", crate::peers::installed(""));
+    node.env("SHAREDOS_STORE", store);
     if cfg!(feature = "confinement") {
         node.env("CONFINES", "1");
     }
     let ran = Ran::of(&mut node);
     assert!(ran.status == 0 && ran.out.contains("no script failed"), "{}{}", ran.out, ran.err);
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn each_page_does_its_job_in_chromium() {
+    in_chromium("jobs.mjs", "");
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn each_page_does_its_job_in_chromium_on_postgres() {
+    in_chromium("jobs.mjs", &xtask::postgres::Cluster::new().unwrap().url());
+}
+
+#[test]
+#[cfg(feature = "peers")]
+fn open_pages_stay_true_in_chromium() {
+    in_chromium("open_pages.mjs", "");
 }

@@ -9,12 +9,17 @@ use axum::extract::rejection::FormRejection;
 use axum::extract::{FromRequest, Request};
 use maud::{Markup, html};
 use sharedos_host::{Error, Result};
+use sharedos_ports::Digest;
+
+use super::text::known_label;
 
 #[derive(Clone, Default)]
 pub(super) struct Fields {
     values: BTreeMap<String, String>,
     /// Whether the script asks, to bring a page up to date.
     pub(super) is_refresh: bool,
+    /// The key of what the page is to tell of an act.
+    pub(super) notice: Option<String>,
 }
 
 impl<S: Sync + Send> FromRequest<S> for Fields {
@@ -25,7 +30,8 @@ impl<S: Sync + Send> FromRequest<S> for Fields {
         let Form(mut values) =
             Form::<BTreeMap<String, String>>::from_request(request, state).await?;
         values.retain(|_, value| !value.trim().is_empty());
-        Ok(Self { values, is_refresh })
+        let notice = values.remove("notice");
+        Ok(Self { values, is_refresh, notice })
     }
 }
 
@@ -49,7 +55,7 @@ impl Fields {
         parse: impl Fn(&str) -> Result<T, E>,
     ) -> Result<Option<T>> {
         let parsed = self.has(name).then(|| parse(self.text(name))).transpose();
-        parsed.map_err(|problem| Error::invalid(format!("in “{name}”: {problem}")))
+        parsed.map_err(|problem| Error::invalid(format!("in “{}”: {problem}", label_of(name))))
     }
 
     pub(super) fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
@@ -57,7 +63,7 @@ impl Fields {
     }
 
     pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
-        self.optional(name)?.ok_or_else(|| Error::invalid(format!("fill in “{name}”")))
+        self.optional(name)?.ok_or_else(|| Error::invalid(format!("fill in “{}”", label_of(name))))
     }
 
     #[must_use]
@@ -66,9 +72,37 @@ impl Fields {
         self
     }
 
+    #[must_use]
+    pub(super) fn with_all(mut self, more: Self) -> Self {
+        self.values.extend(more.values);
+        self
+    }
+
     /// The address of `page` with these fields.
     pub(super) fn link_to(&self, page: &str) -> String {
-        format!("{page}?{}", serde_urlencoded::to_string(&self.values).unwrap_or_default())
+        format!("{page}?{}", self.query())
+    }
+
+    fn query(&self) -> String {
+        serde_urlencoded::to_string(&self.values).unwrap_or_default()
+    }
+
+    /// The same for equal forms alone.
+    pub(super) fn digest(&self) -> Digest {
+        Digest::of_bytes(self.query())
+    }
+
+    /// A hidden field by which a form leads [back](Self::back) to the page that has these `names`.
+    pub(super) fn way_back(&self, names: &[&str]) -> Markup {
+        let mut kept = self.clone();
+        kept.values.retain(|name, _| names.contains(&name.as_str()));
+        hidden("back", kept.query())
+    }
+
+    /// The fields of the page that this form was on.
+    pub(super) fn back(&self) -> Self {
+        let values = serde_urlencoded::from_str(self.text("back")).unwrap_or_default();
+        Self { values, ..Self::default() }
     }
 
     /// A labelled box that holds what was typed, or else shows `example`.
@@ -99,6 +133,12 @@ impl Fields {
     pub(super) fn checkbox(&self, name: &str, label: &str) -> Markup {
         html! { label.check { input type="checkbox" name=(name) checked[self.has(name)]; (label) } }
     }
+}
+
+fn label_of(name: &str) -> String {
+    let mut label = known_label(name).unwrap_or(name).to_owned();
+    label.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    label
 }
 
 pub(super) fn hidden(name: &str, value: impl Display) -> Markup {

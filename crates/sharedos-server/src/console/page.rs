@@ -1,5 +1,6 @@
 //! What every page has around it, and the pieces that several use.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,38 +8,41 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
-use parking_lot::Mutex;
-use serde_json::json;
-use sharedos_host::{ErrorKind, Host, Result, Settings, Verified, Warning};
+use sharedos_host::{ErrorKind, Host, Result, SecretStatus, Settings, Verified, Warning, wording};
 use sharedos_mcp::ServerStatus;
-use sharedos_ports::Digest;
+use sharedos_ports::{Digest, Timestamp};
 
 use super::fields::Fields;
+pub(super) use super::notices::Done;
+use super::notices::Notices;
+use super::pulse::Pulse;
 use super::slow::Slow;
-use super::text::{code, sentence, text};
+use super::text::{code, message, sentence, text};
 
 pub(super) type Context = State<Arc<Shared>>;
 
 pub(super) struct Shared {
     pub(super) host: Host,
     pub(super) chain: Slow<Verified>,
-    pub(super) servers: Slow<Vec<ServerStatus>>,
-    /// How the last act went, for the page that follows it.
-    notice: Mutex<Option<Result<Done>>>,
+    /// Each is tried alone, so that one which hangs hides no other.
+    pub(super) servers: BTreeMap<String, Slow<ServerStatus>>,
+    pub(super) secrets: Slow<Vec<SecretStatus>>,
+    notices: Notices,
 }
-
-/// What an act did, and what to know of that.
-pub(super) struct Done(pub(super) String, pub(super) Vec<Warning>);
 
 impl Shared {
     pub(super) fn new(host: Host) -> Arc<Self> {
-        Arc::new(Self { host, chain: Slow::new(), servers: Slow::new(), notice: Mutex::default() })
+        let servers =
+            host.settings().servers().map(|name| (name.to_owned(), Slow::default())).collect();
+        let (chain, secrets, notices) = Default::default();
+        Arc::new(Self { host, chain, servers, secrets, notices })
     }
 
-    /// Leads to `page`, which tells how the act went. Loading that again does nothing again.
+    /// Leads to `page`, which tells how the act went. No other tab is told, and loading that page
+    /// again does nothing again.
     pub(super) fn after(&self, act: Result<Done>, page: &str) -> Redirect {
-        *self.notice.lock() = Some(act);
-        Redirect::to(page)
+        let separator = if page.contains('?') { '&' } else { '?' };
+        Redirect::to(&format!("{page}{separator}notice={}", self.notices.keep(act)))
     }
 
     pub(super) async fn page(&self, tab: &str, asked: &Fields, body: Result<Markup>) -> Response {
@@ -50,26 +54,32 @@ impl Shared {
         };
         let body = body.unwrap_or_else(|error| {
             html! {
-                h1 { "This page cannot be shown" }
+                // The script loads the page anew once an outage is over.
+                h1 id=[status.is_server_error().then_some("outage")] { "This page cannot be shown" }
                 (problem(error))
                 p { a href=(tab) { "Try again" } ", or look at the terminal that runs the console." }
             }
         });
-        let notice = if asked.is_refresh { None } else { self.notice.lock().take() };
-        let waiting = self.host.requests().await.map_or(0, |requests| requests.len());
-        (status, Html(self.frame(tab, waiting, notice, &body).into_string())).into_response()
+        let notice = asked.notice.as_ref().filter(|_| !asked.is_refresh);
+        let notice = notice.and_then(|key| self.notices.take(key));
+        let pulse = Pulse::of(&self.host).await;
+        (status, Html(self.frame(tab, &pulse, notice, &body).into_string())).into_response()
     }
 
     /// The address and the name of each.
-    fn tabs(&self) -> [(&'static str, &'static str); 5] {
-        let is_embedded = self.host.project().is_embedded();
-        [
+    fn tabs(&self) -> Vec<(&'static str, &'static str)> {
+        let mut tabs = vec![
             ("requests", "Requests"),
             ("activity", "Activity"),
             ("overview", "Overview"),
             ("grants", "Grants"),
-            ("servers", if is_embedded { "Sessions" } else { "Servers and sessions" }),
-        ]
+        ];
+        if self.host.project().is_embedded() {
+            tabs.push(("servers", "Sessions"));
+        } else {
+            tabs.extend([("servers", "Servers and sessions"), ("network", "Network")]);
+        }
+        tabs
     }
 
     /// The name of the project's folder, or an embedder's tenant with its owner.
@@ -84,11 +94,11 @@ impl Shared {
     fn frame(
         &self,
         tab: &str,
-        waiting: usize,
+        Pulse { waiting, banners, .. }: &Pulse,
         notice: Option<Result<Done>>,
         body: &Markup,
     ) -> Markup {
-        let tabs = self.tabs();
+        let (tabs, waiting) = (self.tabs(), *waiting);
         let name = tabs.iter().find(|(address, _)| *address == tab).map_or("", |(_, name)| name);
         html! {
             (DOCTYPE)
@@ -118,16 +128,16 @@ impl Shared {
                     }
                     main {
                         p #offline .notice.bad role="alert" hidden {
-                            "The console does not answer, so this page is out of date. If you have stopped it, run "
-                            (command(&self.host, "console")) " and follow the new link."
+                            "The console does not answer, so this page is out of date. If it is suspended, resume it. "
+                            "If you have stopped it, run " (command(&self.host, "console")) " and follow the new link."
                         }
-                        @if let Err(trouble) = self.host.require_trust() {
-                            p.notice.warn { b { "Agents are refused, and nothing can be granted. " } (sentence(trouble)) }
-                        }
-                        @match notice {
-                            Some(Ok(Done(what, noted))) => { p.notice.good role="status" { (text(what)) } (warnings(&noted)) }
-                            Some(Err(error)) => (problem(error)),
-                            None => {}
+                        (banners)
+                        div #notice {
+                            @match notice {
+                                Some(Ok(Done(what, noted))) => { p.notice.good role="status" { (message(what)) } (warnings(&noted)) }
+                                Some(Err(error)) => (problem(error)),
+                                None => {}
+                            }
                         }
                         (body)
                     }
@@ -137,15 +147,8 @@ impl Shared {
     }
 }
 
-/// What the script asks each second. While `version` stays the same, no page has changed.
 pub(super) async fn pulse(State(shared): Context) -> Response {
-    let host = &shared.host;
-    let (Ok(requests), Ok(last_event)) = (host.requests().await, host.last_event().await) else {
-        return StatusCode::SERVICE_UNAVAILABLE.into_response();
-    };
-    let ids: Vec<_> = requests.iter().map(|request| &request.escalation.id).collect();
-    let version = Digest::of_bytes(json!([last_event, ids]).to_string());
-    axum::Json(json!({ "waiting": requests.len(), "version": version })).into_response()
+    axum::Json(Pulse::of(&shared.host).await.into_json()).into_response()
 }
 
 /// A command to type, which works on what the console shows.
@@ -158,7 +161,7 @@ pub(super) fn problem(error: sharedos_host::Error) -> Markup {
 }
 
 pub(super) fn warnings(warnings: &[Warning]) -> Markup {
-    html! { @for warning in warnings { p.notice.warn { span.sentence { (text(warning)) } } } }
+    html! { @for warning in warnings { p.notice.warn { (sentence(warning)) } } }
 }
 
 /// What stands in place of a list that has nothing in it.
@@ -171,6 +174,11 @@ pub(super) fn loading(what: &str) -> Markup {
     html! { p.loading aria-busy="true" { (what) } }
 }
 
+/// Has the script ask for the page again at that time, though nothing may have been done.
+pub(super) fn stale_at(at: Timestamp) -> Markup {
+    html! { span hidden data-stale-at=(wording::time(at)) {} }
+}
+
 pub(super) fn table(columns: &[&str], rows: Markup) -> Markup {
     html! {
         table {
@@ -180,15 +188,26 @@ pub(super) fn table(columns: &[&str], rows: Markup) -> Markup {
     }
 }
 
-/// A form for an act that cannot be undone, which opens to say what it will do.
-pub(super) fn confirmed(verb: &str, action: &str, consequence: &str, fields: Markup) -> Markup {
+/// A button for an act that cannot be undone, which first says what it will do to `object`.
+///
+/// The browser keeps one popover open at a time, and closes it on Escape or a click elsewhere.
+pub(super) fn confirmed(
+    verb: &str,
+    object: &str,
+    action: &str,
+    consequence: &str,
+    fields: Markup,
+) -> Markup {
+    let id = format!("confirm-{:.16}", Digest::of_bytes(format!("{action} {}", fields.0)));
     html! {
-        details.confirm {
-            summary { (verb) }
-            form method="post" action=(action) {
-                (fields)
-                p { (consequence) }
+        button.confirm type="button" popovertarget=(id) { (verb) }
+        form id=(id) popover method="post" action=(action) {
+            (fields)
+            p { b { (verb) " " (text(object)) "?" } }
+            p { (consequence) }
+            div.inline {
                 button.danger { "Yes, " (verb.to_lowercase()) }
+                button type="button" popovertarget=(id) popovertargetaction="hide" autofocus { "Cancel" }
             }
         }
     }

@@ -9,6 +9,7 @@ use sharedos_ports::{Address, Id};
 
 use super::fields::{Fields, hidden};
 use super::page::{Context, Done, Shared, confirmed, empty, loading, problem, table, warnings};
+use super::slow::Slow;
 use super::text::{code, label, text, time};
 
 const CLEARING: &str = "Its labels go, and so does all in its home in the sandbox, with any login. \
@@ -58,59 +59,63 @@ fn sessions_of_an_embedder(sessions: &[Session]) -> Markup {
 }
 
 fn servers(shared: &Shared) -> Markup {
-    let host = shared.host.clone();
-    let (at, statuses) = match shared.servers.get(async move { host.server_statuses().await }) {
-        None => return loading("Starting each server, to see how it does."),
-        Some((_, Ok(statuses))) if statuses.is_empty() => {
-            let next = html! { "Add one to the configuration as " code { "[servers.NAME]" } ", and run " code { "sharedos trust" } "." };
-            return empty("No server is configured.", next);
+    if shared.servers.is_empty() {
+        let next = html! { "Add one to the configuration as " code { "[servers.NAME]" } ", and run " code { "sharedos trust" } "." };
+        return empty("No server is configured.", next);
+    }
+    let rows = html! {
+        @for (name, status) in &shared.servers {
+            @let (host, own_name) = (shared.host.clone(), name.clone());
+            tr {
+                td.who { b { (name) } }
+                @match status.get(async move { host.server_status(&own_name).await }) {
+                    None => td colspan="4" { (loading("Starting it, to see how it does.")) },
+                    Some((_, Err(error))) => td colspan="4" { (problem(error)) },
+                    Some((at, Ok(status))) => { (server(shared, &status)) td.tight.faint { (time(at)) } }
+                }
+            }
         }
-        Some(finished) => finished,
     };
-    let rows = |statuses: Vec<_>| html! { @for status in &statuses { (server(shared, status)) } };
-    let columns = ["Server", "State", "Confinement", "Tools"];
     html! {
-        (statuses.map_or_else(problem, |statuses| table(&columns, rows(statuses))))
-        form.inline method="post" action="start" { button { "Try them again" } span.faint { "Tried at " (time(at)) } }
+        (table(&["Server", "State", "Confinement", "Tools", "Tried at"], rows))
+        form.inline method="post" action="start" { button { "Try them again" } }
     }
 }
 
 fn server(shared: &Shared, status: &ServerStatus) -> Markup {
     let (name, settings) = (status.name.as_str(), shared.host.settings());
     html! {
-        tr {
-            td.who { b { (name) } }
-            td.tight { @if status.login.is_some() { span.tag.warn { "needs a login" } } @else if status.trouble.is_some() { span.tag.bad { "down" } } @else { span.tag.good { "up" } } }
-            td.tight {
-                @if settings.unconfined_servers().any(|it| it == name) {
-                    span.tag.warn { "unconfined" }
-                } @else if settings.remote_servers().any(|it| it == name) {
-                    "Reached by URL"
-                } @else {
-                    "Confined as " code { "service:" (name) }
-                }
+        td.tight { @if status.login.is_some() { span.tag.warn { "needs a login" } } @else if status.trouble.is_some() { span.tag.bad { "down" } } @else { span.tag.good { "up" } } }
+        td.tight {
+            @if settings.unconfined_servers().any(|it| it == name) {
+                span.tag.warn { "unconfined" }
+            } @else if settings.remote_servers().any(|it| it == name) {
+                "Reached by URL"
+            } @else {
+                "Confined as " code { "service:" (name) }
             }
-            td.wide {
-                @match &status.trouble {
-                    Some(_) if status.login.is_some() => {}
-                    Some(trouble) => (text(trouble)),
-                    None => { (status.tools.len()) " on offer" }
-                }
-                @if let Some(command) = &status.login {
-                    div { "Log in with " code { (command) } "." }
-                }
-                @for (tool, reason) in &status.withheld {
-                    div { span.tag.warn { "withheld" } " " (code(tool)) " " span.faint { (text(reason)) } }
-                }
-                @if status.withheld.values().any(Withheld::awaits_trust) {
-                    div { "Review the changes with " code { "sharedos trust" } "." }
-                }
+        }
+        td.wide {
+            @match &status.trouble {
+                Some(_) if status.login.is_some() => {}
+                Some(trouble) => (text(trouble)),
+                None => { (status.tools.len()) " on offer" }
+            }
+            @if let Some(command) = &status.login {
+                div { "Log in with " code { (command) } "." }
+            }
+            @for (tool, reason) in &status.withheld {
+                div { span.tag.warn { "withheld" } " " (code(tool)) " " span.faint { (text(reason)) } }
+            }
+            @if status.withheld.values().any(Withheld::awaits_trust) {
+                div { "Review the changes with " code { "sharedos trust" } "." }
             }
         }
     }
 }
 
 fn session(session: &Session, can_clear: bool) -> Markup {
+    let name = format!("the session {} of {}", session.id, session.actor);
     let fields = html! { (hidden("actor", &session.actor)) (hidden("session", &session.id)) };
     html! {
         tr {
@@ -121,13 +126,13 @@ fn session(session: &Session, can_clear: bool) -> Markup {
                     div { (label(raised)) }
                 }
             }
-            @if can_clear { td.tight { (confirmed("Clear", "clear", CLEARING, fields)) } }
+            @if can_clear { td.tight { (confirmed("Clear", &name, "clear", CLEARING, fields)) } }
         }
     }
 }
 
 pub(super) async fn start_again(State(shared): Context) -> Redirect {
-    shared.servers.forget();
+    shared.servers.values().for_each(Slow::forget);
     Redirect::to("servers")
 }
 

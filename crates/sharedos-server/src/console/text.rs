@@ -7,6 +7,12 @@ use sharedos_host::text::is_hidden;
 use sharedos_host::wording;
 use sharedos_ports::{RaisedLabel, Timestamp};
 
+/// A message that starts with any other word may start with a name, which must keep its spelling.
+const OPENING_WORDS: [&str; 20] = [
+    "a", "an", "cannot", "fill", "give", "if", "in", "it", "its", "more", "no", "nobody",
+    "nothing", "only", "that", "the", "there", "this", "write", "your",
+];
+
 /// The template escapes it. This also spells out each invisible character, other than a line break,
 /// and marks it so that it cannot be confused with the same spelling typed out.
 pub(super) fn text(written: impl Display) -> Markup {
@@ -31,18 +37,66 @@ pub(super) fn time(at: Timestamp) -> Markup {
     html! { time datetime=(utc) title=(utc) { (utc) } }
 }
 
-/// A message of the host's, which sets commands between backticks.
+/// A message of the host's, which sets commands between backticks and gives times in UTC.
 pub(super) fn message(written: impl Display) -> Markup {
     html! {
         @for (index, piece) in written.to_string().split('`').enumerate() {
-            @if index % 2 == 0 { (text(piece)) } @else { (code(piece)) }
+            @if index % 2 == 0 { (prose(piece)) } @else { (code(piece)) }
         }
     }
 }
 
-/// The same, with a capital letter.
+fn prose(written: &str) -> Markup {
+    html! {
+        @for piece in written.split_inclusive(' ') {
+            @let word = piece.trim_end_matches([' ', ',', '.', ';', ':', ')']);
+            @match word.parse().ok().filter(|_| word.ends_with('Z')) {
+                Some(at) => { (time(at)) (piece.trim_start_matches(word)) }
+                None => (text(piece)),
+            }
+        }
+    }
+}
+
+/// An error or a warning of the host's. An option of the command is named as the forms have it.
 pub(super) fn sentence(written: impl Display) -> Markup {
-    html! { span.sentence { (message(written)) } }
+    let written = written.to_string();
+    let pieces = written.split('`').enumerate().map(|(index, piece)| match index % 2 {
+        0 => piece.split_inclusive(' ').map(field_for_option).collect(),
+        _ => piece.to_owned(),
+    });
+    let mut sentence = pieces.collect::<Vec<_>>().join("`");
+    if sentence.split(' ').next().is_some_and(|first| OPENING_WORDS.contains(&first))
+        && let Some(initial) = sentence.get_mut(..1)
+    {
+        initial.make_ascii_uppercase();
+    }
+    message(sentence)
+}
+
+fn field_for_option(piece: &str) -> String {
+    let word = piece.trim_end_matches([' ', ',', '.', ';']);
+    match word.strip_prefix("--").and_then(known_label) {
+        Some(label) => piece.replacen(word, &format!("“{label}”"), 1),
+        None => piece.to_owned(),
+    }
+}
+
+/// The label of the field `name`, where its name with a capital would not do, or is an option's.
+pub(super) fn known_label(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "amount" => "Amount",
+        "delegable" => "Links to pass it on",
+        "for" => "For how long",
+        "from" => "Derived from",
+        "on" => "On the resource",
+        "per" => "Per",
+        "tool" => "Tool",
+        "uses" => "Uses",
+        "view" => "Only the fields",
+        "waive" => "Waives the rule",
+        _ => return None,
+    })
 }
 
 /// A session's label, with what raised it.

@@ -5,7 +5,7 @@ import { after, before, test } from "node:test";
 
 import { load, Project } from "./harness.mjs";
 
-const PAGES = ["requests", "activity", "entry?sequence=1", "overview", "grants?panel=issue", "servers"];
+const PAGES = ["requests", "activity", "entry?sequence=1", "overview", "grants?panel=issue", "servers", "network"];
 const project = new Project();
 const complaints = [];
 let page;
@@ -131,6 +131,7 @@ test("a second answer is told so, and grants nothing", async () => {
   await go("requests");
   await shows("does not answer");
   project.ok(`reject ${waiting().at(-1).id}`);
+  await read();
   await card("twice.yml").getByRole("button", { name: "Approve once" }).click();
   await shows("has been answered already");
   assert.equal(create().status, 3);
@@ -196,7 +197,7 @@ test("grants are a tree, and can be issued, asked about and revoked", async () =
   await shows('the nearest is "read"');
   assert.ok(!mayRead());
   await fill(page, { Actions: "read", "For how long": "1h" }, "Issue");
-  await shows("to agent:new.");
+  await shows("to agent:new, until");
   assert.ok(mayRead());
 
   await page.getByText("May this actor do that?").click();
@@ -219,7 +220,7 @@ test("servers show their state, and a session can be cleared, on the record", as
   await go("servers");
   await shows("unconfined");
   await shows("not_in_requires");
-  await page.getByText("Clear", { exact: true }).click();
+  await page.getByRole("button", { name: "Clear", exact: true }).click();
   await page.getByRole("button", { name: "Yes, clear" }).click();
   await shows("No session has a label");
   for (const act of ["approved", "rejected", "granted", "revoked", "cleared"]) assert.ok(project.ok("log").includes(act), act);
@@ -230,7 +231,7 @@ test("while the configuration is untrusted it says so, and issues nothing", asyn
   await go("grants?panel=issue&to=agent:late&actions=read&on=files:/");
   await shows("Agents are refused");
   await page.getByRole("button", { name: "Issue" }).click();
-  await page.getByRole("alert").getByText("sharedos trust").waitFor();
+  await page.locator("#notice").getByText("sharedos trust").waitFor();
   assert.ok(!project.ok("grants").includes("agent:late"));
 });
 
