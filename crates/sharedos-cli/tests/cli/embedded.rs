@@ -137,8 +137,8 @@ fn the_console_answers_one_tenant(shop: &Shop) {
     let get = |page: &str| console.ask(&format!("GET {prefix}{page}"), &[&cookie], "");
     let own = format!("origin: http://{}", console.address);
     let post = |act: &str, form: &str| {
-        console.ask(&format!("POST {prefix}{act}"), &[&cookie, &own], form);
-        get("requests")
+        let posted = console.ask(&format!("POST {prefix}{act}"), &[&cookie, &own], form);
+        console.follow(&posted, &prefix, &cookie)
     };
 
     for page in ["requests", "activity", "overview", "grants", "servers"] {

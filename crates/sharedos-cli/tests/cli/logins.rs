@@ -383,3 +383,19 @@ fn a_mistake_is_named_and_the_guides_tables_are_sound() {
         .expect(0, "Trusted");
     site.run("login trakcer").expect(2, "tracker");
 }
+
+#[test]
+fn the_console_shows_a_login_and_ends_it() {
+    let site = Site::logged_in();
+    let console = crate::console::Console::start(site.command("console --no-open"));
+    let (prefix, cookie) = console.enter();
+    let page = |name| console.ask(&format!("GET {prefix}{name}"), &[&cookie], "");
+    assert!(page("network").contains("logged in"));
+
+    let own = format!("origin: http://{}", console.address);
+    let posted = console.ask(&format!("POST {prefix}logout"), &[&cookie, &own], "server=far");
+    let shown = console.follow(&posted, &prefix, &cookie);
+    assert!(shown.contains("Logged out of far") && shown.contains("sharedos login far"), "{shown}");
+    site.call("read").expect(1, "sharedos login far");
+    eventually!(page("servers").contains("needs a login"));
+}
