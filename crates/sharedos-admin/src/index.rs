@@ -8,6 +8,7 @@ pub(crate) mod counts;
 pub(crate) mod entry;
 pub(crate) mod filter;
 pub(crate) mod fold;
+pub(crate) mod operations;
 pub(crate) mod reader;
 pub(crate) mod selection;
 pub(crate) mod summaries;

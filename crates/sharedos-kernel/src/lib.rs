@@ -67,4 +67,4 @@ pub use operations::{
     check_tool, take_wait, text_for_model, text_of_asking,
 };
 pub use pipeline::Permit;
-pub use tally::Tally;
+pub use tally::{Outcomes, Tally};

@@ -1,17 +1,22 @@
 //! Counting what was allowed and refused.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use sharedos_ports::{AuditEvent, AuditKind, AuditOutcome, GrantId, ReasonCode, RuleName, Source};
+use sharedos_ports::{
+    Address, AuditEvent, AuditKind, AuditOutcome, GrantId, Id, ProcessEnd, ProcessKind, ReasonCode,
+    RuleName, Source,
+};
 
-/// The operations in some audit events, each counted once. Collect events into one, or
-/// [`add`](Self::add) them in any order.
+/// The operations in some audit events, and what their processes were refused, each counted once.
+///
+/// Collect events into one, oldest first. They can also be [added](Self::add) in any order, but a
+/// call that ran a process then needs its outcome from [`Outcomes`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Tally {
     /// Operations that succeeded, and questions that were answered yes.
     pub allowed: u64,
-    /// Operations that were malformed, went wrong or were cut off.
+    /// Operations that were malformed, went wrong or were cut off, or whose process did not exit with 0.
     pub failed: u64,
     /// Requests put to a person. They are not denials.
     pub escalations: u64,
@@ -24,19 +29,25 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Counts `event` if it is the one that tells how an operation ended.
+    /// Counts `event` if it is the one that tells how an operation ended, or a process's refusal.
     pub fn add(&mut self, event: &AuditEvent) {
-        let denied = event.outcome == AuditOutcome::Denied;
+        self.add_as(event, event.outcome);
+    }
+
+    fn add_as(&mut self, event: &AuditEvent, outcome: AuditOutcome) {
+        let denied = outcome == AuditOutcome::Denied;
         let counts = match &event.kind {
             // What a gate lets through goes on to be decided by the kernel.
             AuditKind::AuthorizationChecked(_) if event.source == Some(Source::Host) => denied,
+            // A process goes on after a refusal, so no ending tells of it.
+            AuditKind::AuthorizationChecked(_) if event.process.is_some() => denied,
             AuditKind::AuthorizationChecked(_) => event.operation_id.is_none(),
             AuditKind::ToolCatalogListed(_) | AuditKind::ResourceCatalogListed(_) => denied,
             AuditKind::NamespacesUpdated(_) => true,
             kind => kind.ending().is_some_and(|ending| !ending.echo),
         };
         let count = 1 + u64::from(event.omitted.unwrap_or(0));
-        match event.outcome {
+        match outcome {
             _ if !counts => {}
             AuditOutcome::Allowed | AuditOutcome::Succeeded => self.allowed += 1,
             AuditOutcome::Failed | AuditOutcome::Interrupted => self.failed += count,
@@ -77,8 +88,50 @@ impl Tally {
 
 impl<'a> FromIterator<&'a AuditEvent> for Tally {
     fn from_iter<I: IntoIterator<Item = &'a AuditEvent>>(events: I) -> Self {
-        let mut tally = Self::default();
-        events.into_iter().for_each(|event| tally.add(event));
+        let (mut tally, mut outcomes) = (Self::default(), Outcomes::default());
+        events.into_iter().for_each(|event| tally.add_as(event, outcomes.of(event)));
         tally
+    }
+}
+
+/// Judges each call that ran a process by how that process ended.
+///
+/// Such a call succeeds on the record whenever it can report an exit status, whatever that is.
+#[derive(Debug, Default)]
+pub struct Outcomes {
+    /// By the actor, trace and operation of each call whose process has ended before it.
+    ended: HashMap<(Address, Id, Option<Id>), AuditOutcome>,
+}
+
+impl Outcomes {
+    /// The outcome to count for `event`. Show it the events oldest first.
+    pub fn of(&mut self, event: &AuditEvent) -> AuditOutcome {
+        let identity = &event.identity;
+        let call =
+            || (identity.actor.clone(), identity.trace_id.clone(), event.operation_id.clone());
+        match &event.kind {
+            AuditKind::ProcessEnded(end) if event.process == Some(ProcessKind::Call) => {
+                self.ended.insert(call(), Self::of_process(end, ProcessKind::Call));
+            }
+            AuditKind::ToolInvoked(_) if !self.ended.is_empty() => {
+                let of_process = self.ended.remove(&call());
+                if event.outcome == AuditOutcome::Succeeded {
+                    return of_process.unwrap_or(event.outcome);
+                }
+            }
+            _ => {}
+        }
+        event.outcome
+    }
+
+    /// What the `end` of a process amounts to.
+    pub fn of_process(end: &ProcessEnd, kind: ProcessKind) -> AuditOutcome {
+        match end.exit_code {
+            Some(0) => AuditOutcome::Succeeded,
+            Some(_) => AuditOutcome::Failed,
+            // A server runs until it is no longer needed, and is then killed.
+            None if kind == ProcessKind::Standalone => AuditOutcome::Succeeded,
+            None => AuditOutcome::Interrupted,
+        }
     }
 }

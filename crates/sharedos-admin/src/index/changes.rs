@@ -16,8 +16,7 @@ pub(crate) fn listed_in(event: &AuditEvent) -> Vec<Access> {
         [(DELETE, &changes.deleted), (REPLACE, &changes.replaced), (CREATE, &changes.created)];
     let mut accesses = Vec::new();
     for (action, paths) in lists {
-        let access =
-            |resource| Access { action: action.clone(), resource, reason: None, rule: None };
+        let access = |resource| Access::new(action.clone(), resource);
         accesses.extend(paths.iter().filter_map(|path| file_at(path)).map(access));
     }
     accesses.sort_by(|a, b| a.resource.cmp(&b.resource));

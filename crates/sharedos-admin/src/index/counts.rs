@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
-use sharedos_kernel::Tally;
-use sharedos_ports::{
-    Address, AuditEvent, AuditKind, AuditOutcome, GrantId, Id, Label, NamespaceId, ReasonCode,
-    Timestamp,
-};
+use sharedos_kernel::{Outcomes, Tally};
+use sharedos_ports::{Address, AuditEvent, GrantId, Id, Label, NamespaceId, ReasonCode, Timestamp};
+
+use super::fold::{grant_used_in, process_of};
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct CountKey {
@@ -32,9 +31,18 @@ pub(crate) struct Counter {
     /// In the order of their first events, so that the same events give the same text.
     counts: Vec<Count>,
     positions: HashMap<CountKey, usize>,
+    outcomes: Outcomes,
 }
 
 impl Counter {
+    /// `event` as it is to be counted. Each ending of a process must pass through here, counted or
+    /// not, since it decides the outcome of its call.
+    pub(crate) fn judge(&mut self, mut event: AuditEvent) -> AuditEvent {
+        event.process = process_of(&event);
+        event.outcome = self.outcomes.of(&event);
+        event
+    }
+
     pub(crate) fn add(&mut self, event: &AuditEvent) {
         let whose = CountKey {
             tenant: event.identity.namespace_id.clone(),
@@ -49,10 +57,7 @@ impl Counter {
         });
         let Some(count) = self.counts.get_mut(position) else { return };
         count.tally.add(event);
-        let is_decision = matches!(event.kind, AuditKind::AuthorizationChecked(_));
-        if is_decision && event.outcome == AuditOutcome::Allowed {
-            count.used.extend(event.grant_id.clone());
-        }
+        count.used.extend(grant_used_in(event).cloned());
     }
 
     pub(crate) fn finish(self) -> Vec<Count> {

@@ -42,7 +42,8 @@ pub struct LogEntry {
     pub command: Option<String>,
     /// What it acted on, was refused, or asked for.
     pub resources: Accesses,
-    /// How it ended. There is none if it is still running or its ending was lost.
+    /// How it ended. There is none if it is still running or its ending was lost. A command has
+    /// failed if it exited with other than 0, and was interrupted if it was killed.
     pub outcome: Option<AuditOutcome>,
     /// Why it did not succeed: the true cause, where the caller was told less.
     pub reason: Option<ReasonCode>,
@@ -122,6 +123,7 @@ pub struct Accesses {
 
 /// One action on one resource.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Access {
     /// What was done, or tried.
@@ -134,6 +136,9 @@ pub struct Access {
     /// The rule that refused it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<RuleName>,
+    /// The grant that the rule overrode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant_id: Option<GrantId>,
 }
 
 impl LogEntry {
@@ -210,12 +215,18 @@ impl Accesses {
 }
 
 impl Access {
+    pub(crate) fn new(action: Action, resource: ResourceRef) -> Self {
+        Self { action, resource, reason: None, rule: None, grant_id: None }
+    }
+
     pub(crate) fn decided_in(event: &AuditEvent) -> Option<Self> {
+        let is_overridden = event.reason == Some(ReasonCode::HostPolicyDenied);
         Some(Self {
             action: event.action.clone()?,
             resource: event.resource.clone()?,
             reason: event.reason.clone(),
             rule: event.kind.rule().cloned(),
+            grant_id: event.grant_id.clone().filter(|_| is_overridden),
         })
     }
 }

@@ -1,10 +1,11 @@
 //! Folding events, oldest first, into the entries of the log.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
+use sharedos_kernel::Outcomes;
 use sharedos_ports::{
-    Action, AuditEvent, AuditKind, AuditOutcome, Change, Id, Label, ProcessKind, ResourceRef,
-    Source,
+    Action, AuditEvent, AuditKind, AuditOutcome, Change, GrantId, Id, Label, ProcessKind,
+    ResourceRef, Source,
 };
 
 use super::changes;
@@ -23,6 +24,10 @@ pub(crate) struct Operation {
     pub(crate) asks_for: Option<Id>,
     /// Resources that its process met. The entry itself lists no reads, and only so many changes.
     pub(crate) met: Vec<ResourceRef>,
+    /// The grants that allowed it, or its process, anything.
+    pub(crate) used: BTreeSet<GrantId>,
+    /// How its process ended, which is known before its call ends.
+    pub(crate) outcome_of_process: Option<AuditOutcome>,
     trace: Id,
 }
 
@@ -129,8 +134,15 @@ impl Operation {
             lacks_its_start,
             asks_for: None,
             met: Vec::new(),
+            used: BTreeSet::new(),
+            outcome_of_process: None,
             trace: event.identity.trace_id.clone(),
         }
+    }
+
+    /// Whether its id could tie it to events that were not folded, which may change its outcome.
+    pub(crate) fn is_fragment(&self) -> bool {
+        self.lacks_its_start && self.entry.operation_id.is_some()
     }
 
     fn is_operation_of(&self, event: &AuditEvent) -> bool {
@@ -147,6 +159,7 @@ impl Operation {
         entry.last_sequence = sequence;
         entry.last_at = if event.late { entry.last_at.max(event.at) } else { event.at };
         add_labels(&mut entry.labels, event.kind.labels());
+        self.used.extend(grant_used_in(event).cloned());
         match &event.kind {
             AuditKind::AuthorizationChecked(check) if is_access_of_a_process(event) => {
                 entry.kind = LogKind::Command;
@@ -178,6 +191,7 @@ impl Operation {
             AuditKind::ProcessEnded(end) => {
                 entry.kind = LogKind::Command;
                 entry.exit_code = end.exit_code;
+                self.outcome_of_process = process_of(event).map(|it| Outcomes::of_process(end, it));
                 add_labels(&mut entry.labels, &end.labels);
             }
             AuditKind::EscalationRequested(_) => {
@@ -239,14 +253,15 @@ impl Operation {
             for action in &capability.actions {
                 let action = action.clone();
                 let resource = capability.resource.clone();
-                self.entry.resources.add(Access { action, resource, reason: None, rule: None });
+                self.entry.resources.add(Access::new(action, resource));
             }
         }
     }
 
     fn apply_ending(&mut self, event: &AuditEvent) {
         let entry = &mut self.entry;
-        entry.outcome = Some(event.outcome);
+        let has_succeeded = event.outcome == AuditOutcome::Succeeded;
+        entry.outcome = self.outcome_of_process.filter(|_| has_succeeded).or(Some(event.outcome));
         entry.reason = event.cause.clone().or_else(|| event.reason.clone());
         entry.rule = event.kind.rule().cloned();
         entry.grant_id.clone_from(&event.grant_id);
@@ -283,6 +298,11 @@ fn add_access_of_a_process(entry: &mut LogEntry, event: &AuditEvent, is_draft: b
     }
 }
 
+pub(crate) fn grant_used_in(event: &AuditEvent) -> Option<&GrantId> {
+    let is_decision = matches!(event.kind, AuditKind::AuthorizationChecked(_));
+    event.grant_id.as_ref().filter(|_| is_decision && event.outcome == AuditOutcome::Allowed)
+}
+
 pub(crate) fn is_within(resource: &ResourceRef, top: &ResourceRef) -> bool {
     resource.namespace == top.namespace && resource.path.starts_with(&top.path)
 }
@@ -307,7 +327,7 @@ fn is_access_of_a_process(event: &AuditEvent) -> bool {
     event.resource.is_some() && process_of(event).is_some()
 }
 
-fn process_of(event: &AuditEvent) -> Option<ProcessKind> {
+pub(crate) fn process_of(event: &AuditEvent) -> Option<ProcessKind> {
     event.process.or_else(|| process_of_older_event(event))
 }
 

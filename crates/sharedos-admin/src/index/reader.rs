@@ -35,6 +35,11 @@ impl Reader {
         Self { store: store.clone(), spans, page: Vec::new().into_iter(), last_read: 0 }
     }
 
+    /// Skips the events up to the number `last_read`.
+    pub(crate) fn after(self, last_read: i64) -> Self {
+        Self { last_read, ..self }
+    }
+
     /// After `None`, a last span that reaches past the end of the trail can give more later.
     pub(crate) async fn next(&mut self) -> Result<Option<Entry>> {
         loop {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sharedos_ports::Id;
+use sharedos_ports::{Id, Timestamp};
 
 use super::filter::EventFilter;
 use super::reader::Span;
@@ -32,6 +32,22 @@ impl Group<'_> {
     pub(crate) fn is_open(&self) -> bool {
         self.0.last().is_some_and(|part| part.is_open)
     }
+
+    pub(crate) fn lacks_its_start(&self) -> bool {
+        self.0.first().is_some_and(|part| part.lacks_its_start)
+    }
+
+    pub(crate) fn has_entries(&self) -> bool {
+        self.0.iter().any(|part| part.has_entries)
+    }
+
+    pub(crate) fn earliest(&self) -> Timestamp {
+        self.0.iter().map(|part| part.earliest).min().unwrap_or(Timestamp::MAX)
+    }
+
+    pub(crate) fn latest(&self) -> Timestamp {
+        self.0.iter().map(|part| part.latest).max().unwrap_or(Timestamp::MIN)
+    }
 }
 
 impl Contents {
@@ -48,12 +64,10 @@ impl Contents {
         groups.extend(long.into_values().map(Group));
 
         let marks = filter.marks();
-        groups.retain(|Group(parts)| {
-            let is_in_any = |mark| parts.iter().any(|part| part.marks.binary_search(mark).is_ok());
-            let earliest = parts.iter().map(|part| part.earliest).min();
-            let latest = parts.iter().map(|part| part.latest).max();
-            marks.iter().all(is_in_any)
-                && earliest.zip(latest).is_some_and(|(from, to)| filter.overlaps(from, to))
+        groups.retain(|group| {
+            let is_in_any =
+                |mark| group.0.iter().any(|part| part.marks.binary_search(mark).is_ok());
+            marks.iter().all(is_in_any) && filter.overlaps(group.earliest(), group.latest())
         });
         groups
     }

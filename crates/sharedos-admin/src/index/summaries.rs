@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use sharedos_store::sql::Store;
 use tokio::sync::Mutex;
 
+use super::operations::LongFolds;
 use super::reader::Reader;
-use super::summary::{Part, STRETCH, Stretch, surroundings};
+use super::summary::{Part, STRETCH, Stretch, is_current, parse, surroundings};
 use crate::error::{Error, Result};
 
 /// The parts of the whole trail at one moment.
@@ -40,12 +41,13 @@ pub(crate) struct Summariser {
     known: Mutex<BTreeMap<i64, Arc<[Part]>>>,
     recorded_here: AtomicI64,
     catching_up: Mutex<()>,
+    pub(super) long_folds: Mutex<LongFolds>,
 }
 
 impl Summariser {
     pub(crate) fn new(store: Store) -> Arc<Self> {
-        let (known, recorded_here, catching_up) = Default::default();
-        Arc::new(Self { store, known, recorded_here, catching_up })
+        let (known, recorded_here, catching_up, long_folds) = Default::default();
+        Arc::new(Self { store, known, recorded_here, catching_up, long_folds })
     }
 
     /// Is told of each commit of this process, and now and then summarises in the background.
@@ -81,7 +83,7 @@ impl Summariser {
         let is_missing = |start: &i64| contents.is_complete(*start) && !known.contains_key(start);
         if let Some(first_missing) = contents.starts().find(is_missing) {
             for (start, text) in self.store.summarised_contents(first_missing).await? {
-                if let Ok(parts) = serde_json::from_str::<Vec<Part>>(&text) {
+                if let Some(parts) = parse::<Part>(&text) {
                     known.insert(start, parts.into());
                 }
             }
@@ -110,10 +112,16 @@ impl Summariser {
         let mut first_false = None;
         for (start, contents) in contents.into_iter().filter(|it| bounds.is_complete(it.0)) {
             let true_one = self.compute(start, bounds.head).await?.to_summary(start)?;
-            if true_one.contents != contents || Some(&true_one.counts) != counts.get(&start) {
+            let counts = counts.get(&start).map_or("", String::as_str);
+            let texts = [(contents.as_str(), &true_one.contents), (counts, &true_one.counts)];
+            // No reader believes a text of another format, so it has hidden nothing.
+            if texts.iter().any(|(stored, true_one)| is_current(stored) && stored != true_one) {
                 self.store.keep_summary(true_one).await?;
                 self.known.lock().await.clear();
+                *self.long_folds.lock().await = LongFolds::default();
                 first_false.get_or_insert(start);
+            } else if !texts.iter().all(|(stored, _)| is_current(stored)) {
+                drop(self.store.keep_summary(true_one).await);
             }
         }
         match first_false {

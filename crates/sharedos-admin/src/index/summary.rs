@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sharedos_ports::{Id, Timestamp};
 use sharedos_store::sql::{Entry, Summary};
@@ -18,6 +19,19 @@ pub(crate) const STRETCH: i64 = 2048;
 const BLOCK: i64 = 256;
 /// An operation that is spread over this many events is long, and gets parts of its own.
 const LONG: i64 = 2 * BLOCK;
+/// Begins each stored text. Change it whenever the same events would give another summary, so that
+/// older ones are made anew and not taken for forgeries.
+const FORMAT: &str = "2:";
+
+/// What a stored text says, unless it is damaged or of another format.
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Option<Vec<T>> {
+    serde_json::from_str(text.strip_prefix(FORMAT)?).ok()
+}
+
+/// Whether a reader might believe a stored text.
+pub(crate) fn is_current(text: &str) -> bool {
+    text.starts_with(FORMAT)
+}
 
 /// The events from which the stretch after `start` is worked out. They reach past both of its
 /// ends, so that a short operation which crosses one is seen whole.
@@ -40,6 +54,11 @@ pub(crate) struct Part {
     /// Whether that operation has yet to end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_open: bool,
+    /// Whether that operation began before the events that the stretch sees.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) lacks_its_start: bool,
+    /// Whether it has an entry of the log. A block within a large command has none.
+    pub(crate) has_entries: bool,
 }
 
 /// A stretch, worked out from its events.
@@ -58,11 +77,14 @@ impl Stretch {
         for entry in entries {
             let (sequence, event) = (entry.sequence, entry.event()?);
             if parts.own.contains(&sequence) {
-                counter.add(&event);
                 parts.block_of(sequence).add(sequence, sequence, &Facts::from(&event));
             }
             if let Some(operation) = fold.add(sequence, &event) {
                 parts.add_operation(&operation);
+            }
+            let event = counter.judge(event);
+            if parts.own.contains(&sequence) {
+                counter.add(&event);
             }
         }
         fold.open.iter().for_each(|operation| parts.add_operation(operation));
@@ -72,8 +94,9 @@ impl Stretch {
     }
 
     pub(crate) fn to_summary(&self, start: i64) -> Result<Summary> {
-        let contents = serde_json::to_string(&self.parts)?;
-        Ok(Summary { start, contents, counts: serde_json::to_string(&self.counts)? })
+        let contents = format!("{FORMAT}{}", serde_json::to_string(&self.parts)?);
+        let counts = format!("{FORMAT}{}", serde_json::to_string(&self.counts)?);
+        Ok(Summary { start, contents, counts })
     }
 }
 
@@ -98,13 +121,14 @@ impl Parts {
         let is_long = operation.lacks_its_start || is_open || last - first >= LONG;
         if is_long && entry.operation_id.is_some() {
             let mut alone = PartBuilder::default();
-            alone.add(first, last, &Facts::from(operation));
+            alone.add_entry(operation);
+            let lacks_its_start = operation.lacks_its_start;
             let operation = entry.operation_id.clone();
-            self.long.push(Part { operation, is_open, ..alone.into_part() });
+            self.long.push(Part { operation, is_open, lacks_its_start, ..alone.into_part() });
         } else if self.own.contains(&first) || entry.command.is_some() {
             // The stretch before may have taken a command's decision for part of an older command
             // with the same id, and so have left it to this one.
-            self.block_of(first.max(*self.own.start())).add(first, last, &Facts::from(operation));
+            self.block_of(first.max(*self.own.start())).add_entry(operation);
         }
     }
 }
@@ -115,12 +139,20 @@ struct PartBuilder {
     earliest: Timestamp,
     latest: Timestamp,
     marks: HashSet<Mark>,
+    has_entries: bool,
 }
 
 impl Default for PartBuilder {
     fn default() -> Self {
         let (earliest, latest) = (Timestamp::MAX, Timestamp::MIN);
-        Self { first: i64::MAX, last: i64::MIN, earliest, latest, marks: HashSet::new() }
+        Self {
+            first: i64::MAX,
+            last: i64::MIN,
+            earliest,
+            latest,
+            marks: HashSet::new(),
+            has_entries: false,
+        }
     }
 }
 
@@ -133,10 +165,27 @@ impl PartBuilder {
         self.marks.extend(facts.marks());
     }
 
+    fn add_entry(&mut self, operation: &Operation) {
+        self.add(operation.entry.sequence, operation.entry.last_sequence, &Facts::from(operation));
+        // The stretch that sees the call end may not see its process end.
+        self.marks.extend(operation.outcome_of_process.map(Mark::Outcome));
+        self.has_entries = true;
+    }
+
     fn into_part(self) -> Part {
-        let Self { first, last, earliest, latest, marks } = self;
+        let Self { first, last, earliest, latest, marks, has_entries } = self;
         let mut marks: Vec<_> = marks.iter().map(Mark::number).collect();
         marks.sort_unstable();
-        Part { first, last, earliest, latest, marks, operation: None, is_open: false }
+        Part {
+            first,
+            last,
+            earliest,
+            latest,
+            marks,
+            operation: None,
+            is_open: false,
+            lacks_its_start: false,
+            has_entries,
+        }
     }
 }

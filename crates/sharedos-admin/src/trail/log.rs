@@ -65,6 +65,7 @@ impl Log {
             if self.filter.is_about(&self.tenant.id, &event.identity)
                 && let Some(operation) = self.fold.add(stored.sequence, &event)
                 && self.filter.wants(&operation)
+                && !self.may_have_another_outcome(&operation)
             {
                 return self.tenant.finish_entry(operation, &mut self.waiting).await.map(Some);
             }
@@ -80,6 +81,13 @@ impl Log {
         let is_new = move |at: Timestamp| now.saturating_sub(grace) < at && at <= now;
         let open = self.fold.open.iter().filter(|operation| self.filter.wants(*operation));
         open.map(|operation| &operation.entry).filter(move |entry| !is_new(entry.at))
+    }
+
+    /// A call's ending can be read without that of its process, if the index did not select it.
+    fn may_have_another_outcome(&self, operation: &Operation) -> bool {
+        self.filter.outcome.is_some()
+            && operation.is_fragment()
+            && !operation.entry.operation_id.as_ref().is_some_and(|id| self.long.contains(id))
     }
 
     /// Drops open operations that the index did not select, since their endings may be skipped.

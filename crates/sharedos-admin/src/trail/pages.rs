@@ -7,8 +7,6 @@ use crate::error::Result;
 use crate::index::entry::LogEntry;
 use crate::index::filter::EventFilter;
 use crate::index::fold::Operation;
-use crate::index::reader::Reader;
-use crate::index::selection::Group;
 use crate::tenant::Tenant;
 
 /// Some entries of the log, the one that was last heard of first.
@@ -77,36 +75,5 @@ impl Tenant {
             }
         }
         Ok(None)
-    }
-
-    /// What ends in a block, or the long operation of a group, if `filter` wants it.
-    async fn operations_in(
-        &self,
-        group: &Group<'_>,
-        filter: &EventFilter,
-    ) -> Result<Vec<Operation>> {
-        let prefilter = match group.operation() {
-            Some(operation) => serde_json::to_string(operation)?,
-            None => filter.prefilter(),
-        };
-        let mut reader = Reader::of(&self.store, group.spans());
-        let mut fold = filter.fold();
-        let mut operations = Vec::new();
-        while let Some(stored) = reader.next().await? {
-            if !stored.text.contains(&prefilter) {
-                continue;
-            }
-            let event = stored.event()?;
-            let is_of_the_group =
-                group.operation().is_none_or(|own| event.operation_id.as_ref() == Some(own));
-            if is_of_the_group && filter.is_about(&self.id, &event.identity) {
-                operations.extend(fold.add(stored.sequence, &event));
-            }
-        }
-        if group.operation().is_some() {
-            operations.extend(fold.open);
-        }
-        operations.retain(|operation| filter.wants(operation));
-        Ok(operations)
     }
 }

@@ -4,5 +4,6 @@
 mod clock_skew;
 mod fixture;
 mod grant_import;
+mod large_commands;
 mod tenants;
 mod trail_index;

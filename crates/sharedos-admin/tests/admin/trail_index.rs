@@ -182,7 +182,7 @@ async fn a_filter_skips_what_the_index_rules_out_and_verifying_finds_a_false_ind
     let all = denials(&tenant).await;
     tenant.verify(None, |_, _| {}).await.unwrap();
 
-    tenant.tamper("UPDATE summaries SET contents = '[]'");
+    tenant.tamper("UPDATE summaries SET contents = '2:[]'");
     let tenant = tenant.reopened();
     assert!(denials(&tenant).await.len() < all.len());
     let error = tenant.verify(None, |_, _| {}).await.unwrap_err().to_string();
@@ -214,6 +214,8 @@ async fn log_of_a_process(tool: &str, process: Option<ProcessKind>, in_a_call: b
         event
     };
     let check = || AuditKind::AuthorizationChecked(Check::default());
+    let mut end = ProcessEnd::default();
+    end.exit_code = Some(0);
     let mut events = vec![
         event(
             AuditKind::ProcessStarted(ProcessStart::default()),
@@ -222,7 +224,7 @@ async fn log_of_a_process(tool: &str, process: Option<ProcessKind>, in_a_call: b
             process,
         ),
         event(check(), AuditOutcome::Allowed, "files:/new", process),
-        event(AuditKind::ProcessEnded(ProcessEnd::default()), AuditOutcome::Succeeded, "", process),
+        event(AuditKind::ProcessEnded(end), AuditOutcome::Succeeded, "", process),
     ];
     if in_a_call {
         events.insert(0, event(check(), AuditOutcome::Allowed, "shell:/", None));

@@ -89,14 +89,25 @@ impl ProcessState {
         {
             return;
         }
-        let mut record = self.record(&self.live.last_basis());
+        let basis = self.live.last_basis();
+        let mut record = self.record(&basis);
         record.subject.resource = Some(wanted.resource.clone());
         record.subject.action = Some(wanted.action.clone());
         let mut failure = Failure::denied(reason);
         if matches!(failure.error.code, ReasonCode::Other(_)) {
             failure.source = Source::Host;
         }
-        record.note_ending(AuditKind::AuthorizationChecked(Check::default()), Some(&failure));
+        let mut check = Check::default();
+        // If a rule refuses it too, the record names the rule and the grant, as it would for a call.
+        if failure.error.code == ReasonCode::HostPolicyDenied
+            && let Some(denial) = self.denial_of(&basis, wanted)
+            && denial.reason == ReasonCode::HostPolicyDenied
+            && denial.metadata.ask.is_empty()
+        {
+            failure.grant_id.clone_from(&denial.matched_grant_id);
+            check.denial = denial.metadata.clone();
+        }
+        record.note_ending(AuditKind::AuthorizationChecked(check), Some(&failure));
         self.backlog.add(record.take_events());
     }
 
