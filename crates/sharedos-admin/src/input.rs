@@ -4,13 +4,19 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use jiff::civil::{Date, Time};
 use sharedos_files::{Files, read_text};
+use sharedos_kernel::model_name;
 use sharedos_ports::{
-    Action, AuditOutcome, Period, ReadWrite, ResourcePath, ResourceRef, Timestamp,
+    Action, AuditOutcome, Period, ReadWrite, ResourcePath, ResourceRef, ShortName, Timestamp,
+    ToolName,
 };
 
 use crate::error::{Error, Result};
 use crate::lookup::one_of;
+
+/// Of the hash that ends some names for models, with the mark before it.
+const HASH_LENGTH: usize = 18;
 
 /// The JSON in a file of up to 16 MiB, which may start with a byte order mark.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
@@ -42,15 +48,65 @@ pub fn length_of_time(text: &str) -> Option<Duration> {
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
-/// An instant, or a length of time before now.
+/// An instant, a length of time before now, or a time of today, a date or both in the local zone.
+/// A date by itself stands for its start.
 pub fn parse_past_time(text: &str) -> Result<Timestamp> {
+    let text = text.trim();
+    // First, since `08:10:00` would also pass for a length of time.
+    if let Some(local) = local_time(text) {
+        return Ok(local);
+    }
     match parse_duration(text) {
         Ok(ago) => Ok(Timestamp::now().saturating_sub(ago)),
-        Err(_) => text
-            .trim()
-            .parse()
-            .map_err(|error| Error::invalid(format!("{error}, or a length of time such as 2h"))),
+        Err(_) => text.parse().map_err(|_| {
+            Error::invalid(
+                "write a length of time such as 2h, or a time such as 08:10, 2026-06-01, \
+                 \"2026-06-01 08:10\" or 2026-06-01T08:10:00Z",
+            )
+        }),
     }
+}
+
+fn local_time(text: &str) -> Option<Timestamp> {
+    // By exact formats, since jiff's own would take an offset and ignore it.
+    let clock = |text| ["%H:%M", "%H:%M:%S"].iter().find_map(|it| Time::strptime(it, text).ok());
+    // A year of two digits would be taken for one of the first century.
+    let date = |text| Date::strptime("%Y-%m-%d", text).ok().filter(|date| date.year() >= 1000);
+    let now = jiff::ZonedDateTime::now();
+    let (date, time) = match text.split_once([' ', 'T', 't']) {
+        Some((day, time)) => (date(day)?, clock(time.trim_start())?),
+        None if text.contains(':') => (now.date(), clock(text)?),
+        None => (date(text)?, Time::midnight()),
+    };
+    Some(now.time_zone().to_timestamp(date.to_datetime(time)).ok()?.into())
+}
+
+/// A tool, by its own name or by the one that an agent sees: `files.read`, `files_read` or
+/// `mcp__sharedos__files_read`. After `=`, a name is taken as it is.
+pub fn parse_tool(text: &str) -> Result<ToolName> {
+    let text = text.trim();
+    let own = text.strip_prefix('=').map(str::to_owned).or_else(|| own_name(text));
+    own.as_deref().unwrap_or(text).parse().map_err(Error::invalid)
+}
+
+/// The name of the tool that a model is shown as `shown`.
+fn own_name(shown: &str) -> Option<String> {
+    let after_prefix = shown.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+    let shown = after_prefix.map_or(shown, |(_, name)| name);
+    // A name that could be read back in two ways ends in a hash, which tells the right guess.
+    let without_hash = shown.get(..shown.len().saturating_sub(HASH_LENGTH)).unwrap_or_default();
+    let mut guesses = Vec::new();
+    for stem in [shown, without_hash] {
+        guesses.push((stem.to_owned(), "host"));
+        for (separator, source) in [("__", "mcp"), ("_", "host")] {
+            for (at, _) in stem.match_indices(separator) {
+                let (namespace, rest) = (stem.get(..at)?, stem.get(at + separator.len()..)?);
+                guesses.push((format!("{namespace}.{rest}"), source));
+            }
+        }
+    }
+    let fits = |name: &str, source| model_name(name, &ShortName::literal(source)) == shown;
+    guesses.into_iter().find(|(name, source)| fits(name, source)).map(|(name, _)| name)
 }
 
 /// The length of a grant's window, such as `1d`.

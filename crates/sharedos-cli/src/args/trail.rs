@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use sharedos_host::EventFilter;
-use sharedos_host::input::{parse_outcome, parse_past_time, parse_resource};
+use sharedos_host::input::{parse_outcome, parse_past_time, parse_resource, parse_tool};
 use sharedos_ports::{Address, AuditOutcome, Digest, Id, ResourceRef, Timestamp, ToolName};
 
 use crate::parse::name;
 
 #[derive(Args)]
 pub(crate) struct Filter {
-    /// Only from this time, or this long ago
+    /// Only from this time, such as 08:10 or 2026-06-01, or this long ago
     #[arg(long, value_name = "TIME", value_parser = parse_past_time)]
     since: Option<Timestamp>,
     /// Only from before this time, or from longer ago than this
@@ -23,8 +23,8 @@ pub(crate) struct Filter {
     /// Only this session's
     #[arg(long, value_name = "ID", value_parser = name::<Id>)]
     session: Option<Id>,
-    /// Only this tool's
-    #[arg(long, value_name = "TOOL", value_parser = name::<ToolName>)]
+    /// Only this tool's, such as files.read or mcp__sharedos__files_read
+    #[arg(long, value_name = "TOOL", value_parser = parse_tool)]
     tool: Option<ToolName>,
     /// Only what concerns this resource, or one below it
     #[arg(long, value_name = "RESOURCE", value_parser = parse_resource)]
