@@ -15,9 +15,12 @@ use serde::Serialize;
 use sharedos_admin::text::safe;
 use sharedos_admin::{Acting, Error, ErrorKind, Result};
 use sharedos_files::Journal;
-use sharedos_files::journal::{Author, Diff, RefDiff, Selection, UndoPlan, Undone, is_object_id};
+use sharedos_files::journal::{
+    Author, Diff, Left, Obstacle, RefDiff, Selection, UndoPlan, Undone, is_object_id,
+};
 use sharedos_ports::{
-    AuditEvent, AuditKind, AuditOutcome, Id, Identity, Purpose, Source, Timestamp, UndoStart,
+    AuditEvent, AuditKind, AuditOutcome, Digest, Id, Identity, Purpose, Source, Timestamp,
+    UndoStart,
 };
 
 pub use self::git::Commit;
@@ -145,6 +148,20 @@ impl Host {
             )),
         }
     }
+}
+
+/// The same for two plans only if they would do the same to the same versions of the same files.
+/// It is for comparing within one process.
+pub fn digest_of_plan(plan: &UndoPlan) -> Digest {
+    let UndoPlan { entries, resumes, restores, left, drafts, .. } = plan;
+    let ids = Vec::from_iter(entries.iter().map(|entry| &entry.id));
+    // Unlike its JSON, a restore's `Debug` has what was found at its path.
+    Digest::of_bytes(format!("{:?}", (ids, resumes, restores, left, drafts)))
+}
+
+/// Whether a forced undo would restore any of `left`.
+pub fn yields_to_force(left: &[Left]) -> bool {
+    left.iter().any(|it| matches!(it.obstacle, Obstacle::ChangedSince | Obstacle::BranchMoved))
 }
 
 /// The arguments with which `git rev-list` finds what `moved` has gained since `start`.

@@ -11,12 +11,11 @@ use std::io;
 use anstyle::Style;
 use serde_json::{Value, json};
 use sharedos_host::journal::{Diff, FileDiff, Selection};
-use sharedos_host::text::safe;
 use sharedos_host::{Commits, Host, ProtectedCommit, comparison, wording};
 
 use self::files::{file_as_json, write_files};
 use self::printer::{NOTE, Printer};
-use super::changes::{self, NOTHING_FITS, at_most, count};
+use super::changes::{self, NOTHING_FITS};
 use crate::failure::Result;
 use crate::{args, pager, show};
 
@@ -75,32 +74,12 @@ pub(super) fn patch_to_read(files: &[FileDiff]) -> io::Result<String> {
 
 /// All that a patch cannot say. No line begins with words that an agent chose.
 fn summary(diff: &Diff, commits: &[Option<Commits>]) -> Vec<String> {
-    let entries = diff.entries.iter().map(|entry| format!("Entry {}", changes::entry_line(entry)));
-    let mut lines = at_most(LINES_OF_A_LIST, entries);
-
-    let mut refs: Vec<_> = diff.refs.iter().zip(commits).collect();
-    refs.sort_by_key(|(_, commits)| commits.is_none());
-    for (moved, commits) in refs.iter().take(LINES_OF_A_LIST) {
-        let (from, to) = (moved.before.as_deref(), moved.after.as_deref());
-        lines.push(format!("Moved {}", changes::ref_move(&moved.name, from, to)));
-        let Some(Commits { listed, has_more, .. }) = commits else { continue };
-        for commit in listed {
-            let id = changes::short_object_id(&commit.id);
-            lines.push(format!("    commit {} {}", safe(id), safe(&commit.subject)));
-        }
-        lines.extend(has_more.then(|| "    and earlier commits".to_owned()));
-    }
-    if let more @ 1.. = refs.len().saturating_sub(LINES_OF_A_LIST) {
-        lines.push(format!("Moved {}", count(more, "more ref")));
-    }
-
-    if !diff.staged.is_empty() {
-        lines.push(format!("Changed git's index for {}", count(diff.staged.len(), "path")));
-    }
-    let in_git = diff.git.iter().map(|(folder, files)| wording::counted_changes(folder, *files));
-    lines.extend(at_most(LINES_OF_A_LIST, in_git.map(|it| format!("Not shown: {it}"))));
-    lines.extend(at_most(LINES_OF_A_LIST, changes::skipped_lines(&diff.skipped)));
-    lines
+    let lines = [
+        wording::entries(&diff.entries, LINES_OF_A_LIST),
+        wording::moved_refs(diff, commits, LINES_OF_A_LIST),
+        wording::unlisted(diff, LINES_OF_A_LIST),
+    ];
+    lines.into_iter().flatten().map(changes::printed).collect()
 }
 
 fn as_json(diff: &Diff, commits: &[Option<Commits>], protected: &[ProtectedCommit]) -> Value {

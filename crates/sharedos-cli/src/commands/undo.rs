@@ -1,16 +1,14 @@
 //! `sharedos undo`
 
-mod plan;
-
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use sharedos_host::journal::{Left, Obstacle, UndoPlan, Undone};
+use sharedos_host::journal::{Left, UndoPlan, Undone};
 use sharedos_host::text::{list, shell_word};
-use sharedos_host::{Host, stop_signal};
+use sharedos_host::{Host, stop_signal, wording, yields_to_force};
 
-use super::changes::{self, NOTHING_FITS, count};
+use super::changes::{self, NOTHING_FITS, printed};
 use crate::args::{Selectors, Undo};
 use crate::failure::{Result, Status, usage};
 use crate::show;
@@ -23,11 +21,11 @@ pub(super) async fn run(host: &Host, options: Undo, json: bool) -> Result {
     let Undo { selectors, dry_run, force, yes } = options;
     let plan = host.plan_undo(&changes::selection(host, &selectors)?, force).await?;
     let with_force = force_command(&plan, &selectors);
-    let advice = |left: &[Left]| left.iter().any(yields_to_force).then_some(&with_force);
+    let advice = |left: &[Left]| yields_to_force(left).then_some(&with_force);
     let is_to_be_done = !dry_run && !plan.is_empty();
 
     let most = if dry_run { usize::MAX } else { LINES_OF_A_LIST };
-    let text = list(plan::lines(&plan, most), "\n");
+    let text = list(wording::undo_plan(&plan, most).into_iter().map(printed), "\n");
     match (json, plan.entries.is_empty()) {
         (false, true) => say!("{NOTHING_FITS}"),
         (false, false) => say!("{text}"),
@@ -41,17 +39,15 @@ pub(super) async fn run(host: &Host, options: Undo, json: bool) -> Result {
     if json {
         show::json(&json!({ "plan": planned, "undone": undone, "forceCommand": advice(&left) }))?;
     } else {
-        undone.iter().try_for_each(tell_of)?;
+        for line in undone.iter().flat_map(|undone| wording::undone(undone, LINES_OF_A_LIST)) {
+            say!("{}", printed(line));
+        }
         if let Some(command) = advice(&left) {
             say!("To restore what stays too, over the later changes, run `{command}`.");
         }
     }
-    match undone {
-        Some(Undone { is_finished: false, .. }) => Err(Status::Failed
-            .saying("the undo ran out of space; free some, and run `sharedos undo` to finish it")),
-        Some(undone) if !undone.left.is_empty() => {
-            Err(Status::Failed.saying("not all that was planned could be restored"))
-        }
+    match undone.as_ref().map(wording::undo_failure) {
+        Some(Some(failure)) => Err(Status::Failed.saying(failure)),
         None if !dry_run && !left.is_empty() => Err(Status::Failed.saying("nothing was undone")),
         _ => Ok(()),
     }
@@ -72,33 +68,6 @@ async fn carry_out(host: &Host, plan: UndoPlan, yes: bool) -> Result<Undone> {
         undone = host.undo(plan, move |done| progress.report(done)) => Ok(undone?),
         () = stop => Err(Status::Failed.saying("interrupted; run `sharedos undo` to finish")),
     }
-}
-
-fn tell_of(undone: &Undone) -> io::Result<()> {
-    if !undone.left.is_empty() {
-        say!("Not restored after all:\n{}", list(plan::left(&undone.left, LINES_OF_A_LIST), "\n"));
-    }
-    match &undone.id {
-        Some(id) if undone.is_finished => {
-            let done = match undone.left.len() {
-                0 => "Undone".to_owned(),
-                left => format!("Undone but for {}", count(left, "change")),
-            };
-            say!("{done}. To take this back, run `sharedos undo {}`.", shell_word(id));
-        }
-        None if undone.is_finished && undone.left.is_empty() => say!("Undone."),
-        _ => {}
-    }
-    for id in undone.set_aside.iter().map(shell_word) {
-        say!(
-            "To write the drafts that were set aside to your own files, run `sharedos undo {id}`."
-        );
-    }
-    Ok(())
-}
-
-fn yields_to_force(left: &Left) -> bool {
-    matches!(left.obstacle, Obstacle::ChangedSince | Obstacle::BranchMoved)
 }
 
 /// The command that forces the same undo, even once this one has become the latest entry.

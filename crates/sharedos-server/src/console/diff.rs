@@ -16,13 +16,6 @@ const MAX_LINES_SHOWN: usize = 5000;
 const TIME_TO_COMPARE: Duration = Duration::from_millis(100);
 const NO_LINE_BREAK: &str = "No line break at the end of the file";
 
-/// The whole change, under the file's name. There is none if either side is no UTF-8 text, cannot be
-/// read or has over 2 MiB, or if the change has over 5,000 lines or 256 KiB. It blocks.
-pub(super) fn file(file: &FileDiff) -> Option<Markup> {
-    let Shown { heading, lines } = Shown::of(file).ok()?;
-    Some(html! { div.diff { div.name { (heading) } (lines) } })
-}
-
 /// The two parts of a file's diff.
 pub(super) struct Shown {
     pub(super) heading: Markup,
@@ -30,7 +23,8 @@ pub(super) struct Shown {
 }
 
 impl Shown {
-    /// The error says why the lines cannot be shown.
+    /// The whole change, or why it cannot be shown: a side is no UTF-8 text, cannot be read or has
+    /// over 2 MiB, or the change has over 5,000 lines or 256 KiB. It blocks.
     pub(super) fn of(file: &FileDiff) -> Result<Self, String> {
         let sides = read_both(file, MAX_BYTES_READ).map_err(|omission| omission.to_string())?;
         let is_readable = |bytes| is_text(bytes) && str::from_utf8(bytes).is_ok();

@@ -1,39 +1,66 @@
-//! The plan of an undo, in words.
+//! The plan of an undo, and how it went.
 
-use sharedos_host::journal::{Action, Key, Left, Obstacle, Restore, UndoPlan};
-use sharedos_host::text::{safe, shell_word};
+use sharedos_admin::text::{safe, shell_word};
+use sharedos_files::journal::{Action, Key, Left, Obstacle, Restore, UndoPlan, Undone};
 
-use crate::commands::changes::{self, at_most, count};
-use crate::show::BOLD;
+use super::changes::{Line, at_most, count, entries, ref_move, skipped};
 
 /// No list has more than `most` lines. If there is such a limit, git's own files are only counted.
-pub(super) fn lines(plan: &UndoPlan, most: usize) -> Vec<String> {
-    let mut lines = Vec::from_iter(surprise(plan).map(|it| format!("{BOLD}{it}{BOLD:#}")));
-    let entries = plan.entries.iter().map(|entry| format!("Entry {}", changes::entry_line(entry)));
-    lines.extend(at_most(most, entries));
+pub fn undo_plan(plan: &UndoPlan, most: usize) -> Vec<Line> {
+    let mut lines = Vec::from_iter(surprise(plan).map(|it| Line::Surprise(it.to_owned())));
+    lines.extend(entries(&plan.entries, most));
     if plan.entries.iter().any(|entry| entry.is_running) {
-        lines.push("What is still running can change these files again.".to_owned());
+        lines.push(Line::Remark("What is still running can change these files again.".to_owned()));
     }
 
     if !plan.restores.is_empty() {
-        lines.push("Goes back:".to_owned());
+        lines.push(Line::Heading("Goes back".to_owned()));
         lines.extend(restores(&plan.restores, most));
     } else if plan.left.is_empty() && plan.drafts.is_empty() {
-        lines.push("All that can go back is as it was.".to_owned());
+        lines.push(Line::Remark("All that can go back is as it was.".to_owned()));
     }
     if !plan.drafts.is_empty() {
-        lines.push("Drafts that are set aside:".to_owned());
-        lines.extend(at_most(
-            most,
-            plan.drafts.iter().map(|path| format!("    {}", shell_word(path))),
-        ));
+        lines.push(Line::Heading("Drafts that are set aside".to_owned()));
+        lines.extend(at_most(most, plan.drafts.iter().map(shell_word).map(Line::Item)));
     }
-    if !plan.left.is_empty() {
-        lines.push("Stays as it is:".to_owned());
-        lines.extend(left(&plan.left, most));
-    }
-    lines.extend(at_most(most, changes::skipped_lines(&plan.skipped)));
+    lines.extend(left("Stays as it is", &plan.left, most));
+    lines.extend(skipped(&plan.skipped, most));
     lines
+}
+
+/// What was planned and not done, and how to take the undo back. Commands stand between backticks.
+pub fn undone(undone: &Undone, most: usize) -> Vec<Line> {
+    let mut lines = left("Not restored after all", &undone.left, most);
+    match &undone.id {
+        Some(id) if undone.is_finished => {
+            let done = match undone.left.len() {
+                0 => "Undone".to_owned(),
+                left => format!("Undone but for {}", count(left, "change")),
+            };
+            let id = shell_word(id);
+            lines.push(Line::Remark(format!(
+                "{done}. To take this back, run `sharedos undo {id}`."
+            )));
+        }
+        None if undone.is_finished && undone.left.is_empty() => {
+            lines.push(Line::Remark("Undone.".to_owned()));
+        }
+        _ => {}
+    }
+    for id in undone.set_aside.iter().map(shell_word) {
+        lines.push(Line::Remark(format!(
+            "To write the drafts that were set aside to your own files, run `sharedos undo {id}`."
+        )));
+    }
+    lines
+}
+
+/// Why the undo counts as failed, if it does.
+pub fn undo_failure(undone: &Undone) -> Option<&'static str> {
+    if !undone.is_finished {
+        return Some("the undo ran out of space; free some, and run `sharedos undo` to finish it");
+    }
+    (!undone.left.is_empty()).then_some("not all that was planned could be restored")
 }
 
 /// What someone who types `undo` a second time may not expect.
@@ -54,7 +81,7 @@ fn surprise(plan: &UndoPlan) -> Option<&'static str> {
     }
 }
 
-fn restores(restores: &[Restore], most: usize) -> Vec<String> {
+fn restores(restores: &[Restore], most: usize) -> Vec<Line> {
     let (mut files, mut folders, mut refs, mut in_git) = (vec![], vec![], vec![], vec![]);
     for restore in restores {
         match &restore.key {
@@ -72,19 +99,19 @@ fn restores(restores: &[Restore], most: usize) -> Vec<String> {
     }
     let staged = in_git.iter().filter(|it| matches!(it.key, Key::Staged(_))).count();
     if staged > 0 {
-        lines.push(format!("    restore  git's index for {}", count(staged, "path")));
+        lines.push(Line::Item(format!("restore  git's index for {}", count(staged, "path"))));
     }
     if let own @ 1.. = in_git.len() - staged {
-        lines.push(format!("    restore  {} in .git", count(own, "path")));
+        lines.push(Line::Item(format!("restore  {} in .git", count(own, "path"))));
     }
     lines
 }
 
-fn restore_line(restore: &Restore) -> String {
+fn restore_line(restore: &Restore) -> Line {
     let (verb, what) = match (&restore.key, restore.action) {
         (Key::Ref(name), _) => {
             let (from, to) = restore.values();
-            ("move", changes::ref_move(name, from, to))
+            ("move", ref_move(name, from, to))
         }
         (key, Action::Recreate) => ("restore", name_of(key)),
         (key, Action::Revert) => ("revert", name_of(key)),
@@ -92,14 +119,17 @@ fn restore_line(restore: &Restore) -> String {
     };
     let slash = if restore.is_folder { "/" } else { "" };
     let how_far = if restore.is_partial { "  only as far as someone else's change" } else { "" };
-    format!("    {verb:<7}  {what}{slash}{how_far}")
+    Line::Item(format!("{verb:<7}  {what}{slash}{how_far}"))
 }
 
 /// The files that a person works on come first.
-pub(super) fn left(left: &[Left], most: usize) -> Vec<String> {
+fn left(heading: &str, left: &[Left], most: usize) -> Vec<Line> {
     let mut left = Vec::from_iter(left);
     left.sort_by_key(|left| left.key.in_work_tree().is_none());
-    at_most(most, left.iter().map(|it| format!("    {}  {}", name_of(&it.key), why(&it.obstacle))))
+    let item = |it: &Left| Line::Item(format!("{}  {}", name_of(&it.key), why(&it.obstacle)));
+    let mut lines = Vec::from_iter((!left.is_empty()).then(|| Line::Heading(heading.to_owned())));
+    lines.extend(at_most(most, left.into_iter().map(item)));
+    lines
 }
 
 fn why(obstacle: &Obstacle) -> String {
