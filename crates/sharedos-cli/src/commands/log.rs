@@ -109,8 +109,8 @@ fn line_of(access: &Access) -> String {
     if let Some(reason) = &access.reason {
         line = format!("{RED}refused{RED:#} {line}  {}", shell_word(reason));
     }
-    if let Some(rule) = &access.rule {
-        line.push_str(&format!(", rule {}", shell_word(rule)));
+    if let Some(overriding) = wording::overriding(access) {
+        line.push_str(&format!(", {overriding}"));
     }
     format!("    {line}")
 }

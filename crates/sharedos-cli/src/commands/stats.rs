@@ -18,6 +18,9 @@ pub(super) async fn run(host: &Host, filter: EventFilter, json: bool) -> Result 
     if json {
         return Ok(show_json(&statistics)?);
     }
+    if let Some(end) = statistics.archived_before {
+        say!("Events from before {} are archived, and are not counted.\n", wording::time(end));
+    }
     show_outcomes(&statistics.tally)?;
     say!("");
     show_overrides(&statistics.tally)?;
@@ -25,12 +28,14 @@ pub(super) async fn run(host: &Host, filter: EventFilter, json: bool) -> Result 
     Ok(show_unused(&statistics)?)
 }
 
-fn show_json(Statistics { tally, unused_grants, .. }: &Statistics) -> io::Result<()> {
+fn show_json(statistics: &Statistics) -> io::Result<()> {
+    let Statistics { tally, unused_grants, unknown_grants, archived_before, .. } = statistics;
     let mut overrides = Vec::new();
     for ((rule, grant), count) in &tally.overrides {
         overrides.push(json!({ "rule": rule, "grantId": grant, "count": count }));
     }
-    let unused: BTreeSet<_> = unused_grants.iter().map(|record| &record.id).collect();
+    let [unused, unknown] = [unused_grants, unknown_grants]
+        .map(|grants| BTreeSet::from_iter(grants.iter().map(|record| &record.id)));
     show::json(&json!({
         "allowed": tally.allowed,
         "failed": tally.failed,
@@ -39,6 +44,8 @@ fn show_json(Statistics { tally, unused_grants, .. }: &Statistics) -> io::Result
         "policy": tally.policy,
         "overrides": overrides,
         "unusedGrants": unused,
+        "unknownGrants": unknown,
+        "archivedBefore": archived_before,
     }))
 }
 
@@ -77,5 +84,12 @@ fn show_unused(statistics: &Statistics) -> io::Result<()> {
         ]);
     }
     let title = if statistics.covers_all_time { "NEVER USED" } else { "UNUSED IN THIS PERIOD" };
-    show::table([title, "HOLDER", "ALLOWS"], rows, "No grant is unused.")
+    let unknown = statistics.unknown_grants.len();
+    let if_none =
+        if unknown == 0 { "No grant is unused." } else { "No grant is known to be unused." };
+    show::table([title, "HOLDER", "ALLOWS"], rows, if_none)?;
+    if unknown > 0 {
+        say!("{}", wording::unknown_grants(unknown));
+    }
+    Ok(())
 }

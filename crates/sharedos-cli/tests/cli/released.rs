@@ -120,6 +120,7 @@ async fn is_whole(
 ) {
     let project = &released.project;
     shows_what_the_release_showed(released);
+    is_counted_anew(released);
     server_is_held_to_its_pin(released);
     grants_and_spending_hold(project);
     requests_stand_as_they_did(project);
@@ -163,7 +164,6 @@ fn shows_what_the_release_showed(released: &Released) {
     for (command, name) in [
         ("audit verify", "verify.json"),
         ("audit verify ../archive.jsonl", "archive.json"),
-        ("audit stats", "stats.json"),
         ("grants --all", "grants.json"),
         ("requests", "requests.json"),
         ("token list", "tokens.json"),
@@ -172,8 +172,22 @@ fn shows_what_the_release_showed(released: &Released) {
         let (now, then) = (released.project.json(command), released.printed(name).parse().unwrap());
         assert!(includes(&now, &then), "{command} gives {now:#}, and gave {then:#}");
     }
-    // This event is found through the stored index.
+    // This event is found through the index.
     released.project.run("audit --resource files:/2000").expect(0, "agent:filler");
+}
+
+/// The release counted no refusal of a command, took one that exited with 2 for allowed, and called
+/// grants unused that are older than its archive.
+fn is_counted_anew(released: &Released) {
+    let now = released.project.json("audit stats");
+    let mut then: Value = released.printed("stats.json").parse().unwrap();
+    then["policy"]["no_matching_grant"] = json!(3100);
+    (then["allowed"], then["failed"]) = (json!(9), json!(1));
+    let unknown = now["unknownGrants"].as_array().unwrap();
+    then["unusedGrants"].as_array_mut().unwrap().retain(|grant| !unknown.contains(grant));
+    assert_eq!(unknown.len(), 3);
+    assert!(includes(&now, &then), "{now:#} should have {then:#}");
+    released.project.ok("audit verify");
 }
 
 /// A later release may add fields.

@@ -309,7 +309,7 @@ pub(crate) fn archives(project: &Project) {
 fn an_archive_verifies_by_itself_and_a_deletion_cannot_pass_for_one() {
     let project = Project::new(&["read files:/"; 3]);
     archives(&project);
-    project.run("audit stats").expect(0, "UNUSED IN THIS PERIOD");
+    project.run("audit stats").expect(0, "3 grants are not judged");
     let text = project.text("old.jsonl");
     let lines: Vec<_> = text.lines().collect();
     let first = &serde_json::from_str::<Value>(lines[1]).unwrap()["event"];

@@ -83,6 +83,21 @@ pub fn access(access: &Access) -> String {
     format!("{} {}", shell_word(&access.action), shell_word(&access.resource))
 }
 
+/// Such as "rule secrets overrode grant 81d2e6b4", for an access that a rule refused.
+pub fn overriding(access: &Access) -> Option<String> {
+    let rule = access.rule.as_ref().map(|rule| format!("rule {}", shell_word(rule)));
+    let Some(grant) = &access.grant_id else { return rule };
+    Some(format!("{} overrode grant {}", rule.as_deref().unwrap_or("the policy"), id(grant)))
+}
+
+/// Why `count` grants are not called unused.
+pub fn unknown_grants(count: usize) -> String {
+    match count {
+        1 => "1 grant is not judged, since an archive may tell of its use.".to_owned(),
+        _ => format!("{count} grants are not judged, since an archive may tell of their use."),
+    }
+}
+
 /// Such as "30 changes in node_modules".
 pub fn counted_changes(folder: &str, count: u64) -> String {
     format!("{count} {} in {}", if count == 1 { "change" } else { "changes" }, shell_word(folder))
@@ -96,7 +111,8 @@ pub fn ending(entry: &LogEntry) -> Option<String> {
     let reason = list(entry.reason.iter().map(shell_word), "");
     let mut parts = vec![match (entry.outcome, entry.exit_code) {
         (None, _) => "running, or its ending was lost".to_owned(),
-        (Some(AuditOutcome::Succeeded), Some(code)) => format!("exit {code}"),
+        (Some(_), Some(code)) if reason.is_empty() => format!("exit {code}"),
+        (Some(AuditOutcome::Interrupted), None) if reason.is_empty() => "killed".to_owned(),
         (Some(AuditOutcome::Succeeded), None) if entry.kind == LogKind::Command => "ended".into(),
         (Some(AuditOutcome::Succeeded), None) => "ok".to_owned(),
         (Some(AuditOutcome::Escalated), _) => "put to the owner".to_owned(),

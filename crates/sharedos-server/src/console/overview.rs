@@ -1,15 +1,16 @@
 //! Outcomes, the grants that are overridden or unused, and the chain.
 
 use axum::extract::State;
-use axum::response::{Redirect, Response};
+use axum::response::Response;
 use maud::{Markup, html};
 use sharedos_host::text::list;
 use sharedos_host::{EventFilter, Host, Result, Statistics, wording};
 use sharedos_ports::Timestamp;
 
+use super::chain::chain;
 use super::chart::{Period, chart};
 use super::fields::Fields;
-use super::page::{Context, Shared, command, loading, problem, table};
+use super::page::{Context, Shared, command, table};
 use super::text::{code, text, time};
 
 const MAX_ROWS: usize = 50;
@@ -36,10 +37,19 @@ async fn overview(shared: &Shared, period: Period) -> Result<Markup> {
             }
         }
         div #figures data-live {
+            @if let Some(end) = statistics.archived_before {
+                p.notice.info { "Events from before " (time(end)) " are archived, and are not counted." }
+            }
             (chart(period, now, &statistics))
             div.columns {
                 section { h2 { "Rules that overrode grants" } (overrides(&statistics)) }
-                section { h2 { "Grants unused in the last " (period.name) } (unused(&shared.host, &statistics)) }
+                section {
+                    h2 { "Grants unused in the last " (period.name) }
+                    (unused(&shared.host, &statistics))
+                    @if !statistics.unknown_grants.is_empty() {
+                        p.faint { (wording::unknown_grants(statistics.unknown_grants.len())) }
+                    }
+                }
             }
         }
         h2 { "The audit chain" }
@@ -61,9 +71,10 @@ fn overrides(Statistics { tally, .. }: &Statistics) -> Markup {
     table(&["Rule", "Grant", "Times"], rows)
 }
 
-fn unused(host: &Host, Statistics { unused_grants, .. }: &Statistics) -> Markup {
+fn unused(host: &Host, Statistics { unused_grants, unknown_grants, .. }: &Statistics) -> Markup {
     if unused_grants.is_empty() {
-        return html! { p.faint { "No live grant is unused." } };
+        let known = if unknown_grants.is_empty() { "" } else { "known to be " };
+        return html! { p.faint { "No live grant is " (known) "unused." } };
     }
     let rows = html! {
         @for grant in unused_grants.iter().take(MAX_ROWS).flat_map(|record| &record.grant) {
@@ -79,27 +90,4 @@ fn unused(host: &Host, Statistics { unused_grants, .. }: &Statistics) -> Markup 
             p.faint { (command(host, "audit stats")) " lists all " (unused_grants.len()) "." }
         }
     }
-}
-
-fn chain(shared: &Shared) -> Markup {
-    let host = shared.host.clone();
-    let Some((at, verified)) = shared.chain.get(async move { host.verify(None, |_, _| {}).await })
-    else {
-        return loading("Checking each event. A long trail takes some seconds.");
-    };
-    html! {
-        @match verified {
-            Ok(verified) => p {
-                span.tag.good { "verified" } " The chain holds up to event " (verified.head.sequence)
-                ". Keep its head elsewhere, to show later that nothing was rewritten: " (code(verified.head.hash))
-            },
-            Err(error) => (problem(error)),
-        }
-        form.inline method="post" action="verify" { button { "Check again" } span.faint { "Checked at " (time(at)) } }
-    }
-}
-
-pub(super) async fn verify_again(State(shared): Context) -> Redirect {
-    shared.chain.forget();
-    Redirect::to("overview")
 }
