@@ -51,7 +51,7 @@ impl Owner {
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
-    text.split_once(start).expect(text).1.split_once(end).unwrap().0
+    text.split_once(start).unwrap().1.split_once(end).unwrap().0
 }
 
 #[track_caller]
