@@ -128,8 +128,12 @@ impl Filed {
 
     /// Rejected drafts are gone, and later ones must not go unseen.
     fn bars_its_topic(&self, now: Timestamp) -> bool {
+        // Earlier releases stored the rejection of a host with no end.
+        let has_lapsed = self.escalation.is_for_a_process_grant()
+            && self.answered_at.is_some_and(|at| at.saturating_add(QUIET_AFTER_REJECTION) <= now);
         self.escalation.status == EscalationStatus::Rejected
             && now < self.holds_until
+            && !has_lapsed
             && self.escalation.drafts.is_none()
     }
 
@@ -188,11 +192,7 @@ impl Filed {
             Answer::Rejected(reason) => {
                 self.escalation.status = EscalationStatus::Rejected;
                 self.escalation.answer = reason.clone();
-                self.holds_until = if self.escalation.is_for_a_process_grant() {
-                    Timestamp::MAX
-                } else {
-                    now.saturating_add(QUIET_AFTER_REJECTION)
-                };
+                self.holds_until = now.saturating_add(QUIET_AFTER_REJECTION);
             }
         }
     }

@@ -258,9 +258,15 @@ impl Process {
     /// holds up to 64 resources. If the actor may escalate, that is filed in the background, within
     /// a second and before the process's ending.
     pub fn ask_to_waive(&self, wanted: &Requirement) {
+        self.ask_to_waive_after(wanted, wanted);
+    }
+
+    /// As [`ask_to_waive`](Self::ask_to_waive), for more than the access that was `tried` and refused.
+    /// The person is shown both.
+    pub fn ask_to_waive_after(&self, tried: &Requirement, wanted: &Requirement) {
         let rules = self.rules_that_ask(wanted);
         if !rules.is_empty() {
-            self.state.asking.note(Topic::Rules(rules), wanted);
+            self.state.asking.note(Topic::Rules(rules), tried, wanted);
         }
     }
 
@@ -270,7 +276,7 @@ impl Process {
     /// if the process has asked for 16 other grants.
     pub fn ask_for(&self, wanted: &Requirement) -> Option<Receipt> {
         let topic = self.state.topic_of(&self.state.live.basis().ok()?, wanted)?;
-        self.state.asking.note(topic.clone(), wanted);
+        self.state.asking.note(topic.clone(), wanted, wanted);
         self.state.runtime.block_on(self.state.file_what_is_due());
         self.state.asking.receipt_on(&topic)
     }

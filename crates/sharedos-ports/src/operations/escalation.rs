@@ -97,6 +97,12 @@ pub struct Escalation {
     /// Whether a confined process asks, which cannot be allowed something just once.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_process: bool,
+    /// The command line of the process that filed it, up to the first 1,024 bytes. Escape it to show it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// The first accesses that this process was refused. It may ask for more, to finish the job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tried: Vec<Capability>,
     /// How it stands. A sink is always handed a pending one.
     pub status: EscalationStatus,
     /// What the person said in rejecting it.
@@ -156,6 +162,8 @@ impl Escalation {
             waiver: None,
             drafts: None,
             from_process: false,
+            command: None,
+            tried: Vec::new(),
             status: EscalationStatus::Pending,
             answer: None,
         }

@@ -132,6 +132,7 @@ async fn requests_live_alike_in_sqlite() {
     let file = File::new();
     let desk = Desk::sqlite(&file).await;
     requests_live(&desk).await;
+    a_request_is_awaited_only_while_its_asker_waits(&desk).await;
     requests_end(&desk).await;
 }
 
@@ -142,6 +143,7 @@ async fn requests_live_alike_in_postgres() {
     let open = async || Store::postgres(&cluster.url()).await.unwrap();
     let desk = Desk::Sql(open().await, open().await);
     requests_live(&desk).await;
+    a_request_is_awaited_only_while_its_asker_waits(&desk).await;
     requests_end(&desk).await;
 }
 
@@ -242,6 +244,24 @@ async fn pending_requests_are_bounded(desk: &Desk) {
     assert!(desk.ask(&asker, large(4)).await.is_some());
 }
 
+async fn a_request_is_awaited_only_while_its_asker_waits(desk: &Desk) {
+    let Desk::Sql(store, _) = desk else { return };
+    let asker = new_asker();
+    let id = desk.ask(&asker, for_call("a")).await.unwrap().id;
+    let request = find(store, &asker, &id).await.unwrap();
+    for _ in 0..2 {
+        assert!(!store.is_awaited(&request).await.unwrap());
+        let seen = async {
+            while !store.is_awaited(&request).await.unwrap() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        let seen = tokio::time::timeout(Duration::from_secs(20), seen);
+        let (waited, seen) = tokio::join!(store.wait(&id, &asker, Duration::from_secs(2)), seen);
+        assert!(waited.is_ok() && seen.is_ok());
+    }
+}
+
 async fn requests_end(desk: &Desk) {
     let Desk::Sql(store, _) = desk else { return };
     let asker = new_asker();
@@ -254,8 +274,8 @@ async fn requests_end(desk: &Desk) {
 
     for (days, expected) in [
         (6, [Some(Pending), Some(Rejected), Some(Rejected)]),
-        (8, [Some(Expired), None, Some(Rejected)]),
-        (15, [None, None, Some(Rejected)]),
+        (8, [Some(Expired), None, None]),
+        (15, [None, None, None]),
     ] {
         store.prune(asker.now.saturating_add(Duration::from_hours(24 * days))).await.unwrap();
         let statuses = [&unanswered, &call, &host].map(|id| desk.status(&asker, id));
@@ -264,8 +284,28 @@ async fn requests_end(desk: &Desk) {
             assert!(store.reject(&shown, None, &operator_of(&asker)).await.is_err());
         }
     }
-    let other_purpose = AccessContext { purpose: Purpose::literal("other"), ..asker };
-    assert_eq!(desk.ask(&other_purpose, for_host("a.example")).await.unwrap().id, host);
+}
+
+#[tokio::test]
+async fn a_host_is_rejected_for_an_hour_even_if_an_earlier_release_stored_no_end() {
+    for holds_until in ["holds_until - 5 * 60000000", "253402207200000000"] {
+        let file = File::new();
+        let desk = Desk::sqlite(&file).await;
+        let asker = new_asker();
+        let host = desk.ask(&asker, for_host("a.example")).await.unwrap().id;
+        desk.reject(&asker, &host, "no").await;
+        let asker = AccessContext { purpose: Purpose::literal("other"), ..asker };
+
+        file.tamper(
+            "UPDATE requests SET resolved_at = resolved_at - 55 * 60000000, \
+            holds_until = holds_until - 55 * 60000000",
+        );
+        assert_eq!(desk.ask(&asker, for_host("a.example")).await.unwrap().id, host);
+        file.tamper(&format!(
+            "UPDATE requests SET resolved_at = resolved_at - 5 * 60000000, holds_until = {holds_until}"
+        ));
+        assert_eq!(desk.ask(&asker, for_host("a.example")).await.unwrap().status, Pending);
+    }
 }
 
 #[tokio::test]

@@ -6,8 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sharedos_ports::limits::MAX_CAPABILITIES;
 use sharedos_ports::{
-    Capability, Denial, Escalation, EscalationStatus, Id, Label, ReasonCode, Receipt, Requirement,
-    Waiver,
+    AuditKind, Capability, Denial, Escalation, EscalationStatus, Id, Label, ReasonCode, Receipt,
+    Requirement, Timestamp, Waiver,
 };
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -23,6 +23,9 @@ const MAX_SETS_OF_RULES: usize = 16;
 const MAX_CALLS_REMEMBERED: usize = 16;
 /// Each filing is on the record, whether or not the sink has room for it.
 const MAX_FILINGS: usize = 1024;
+const MAX_TRIED: usize = 8;
+/// Only the sink knows when a rejection lapses, so a rejected request is put to it again this often.
+const TIME_BETWEEN_REFILINGS: Duration = Duration::from_mins(5);
 
 /// What one request is about.
 #[derive(Clone, PartialEq)]
@@ -37,10 +40,12 @@ pub(super) enum Topic {
 struct Petition {
     topic: Topic,
     wanted: Vec<Requirement>,
+    /// The refused accesses that led to it.
+    tried: Vec<Requirement>,
     /// Whether the process has been refused since this was last looked at.
     is_due: bool,
-    /// The id of the authority that was last asked for.
-    asked: Option<Id>,
+    /// The id of the authority that was last asked for, and when.
+    asked: Option<(Id, Timestamp)>,
     receipt: Option<Receipt>,
 }
 
@@ -57,7 +62,7 @@ pub(super) struct Asking {
 
 impl Asking {
     /// Adds `wanted` to the request on `topic`, as far as there is room. Nothing is filed yet.
-    pub(super) fn note(&self, topic: Topic, wanted: &Requirement) {
+    pub(super) fn note(&self, topic: Topic, tried: &Requirement, wanted: &Requirement) {
         let mut petitions = self.petitions.lock();
         if !petitions.iter().any(|petition| petition.topic == topic)
             && has_room_for(&topic, &petitions)
@@ -66,13 +71,14 @@ impl Asking {
             petitions.push(Petition {
                 topic,
                 wanted: vec![],
+                tried: vec![],
                 is_due: true,
                 asked: None,
                 receipt: None,
             });
         }
         if let Some(petition) = petitions.iter_mut().find(|petition| petition.topic == topic) {
-            petition.add(wanted);
+            petition.add(tried, wanted);
             petition.is_due = true;
         } else if let Some(petition) = petitions.last_mut() {
             // That has the answers looked up, and an approval makes room for the next attempt.
@@ -132,7 +138,10 @@ fn has_room_for(topic: &Topic, petitions: &[Petition]) -> bool {
 }
 
 impl Petition {
-    fn add(&mut self, wanted: &Requirement) {
+    fn add(&mut self, tried: &Requirement, wanted: &Requirement) {
+        if self.tried.len() < MAX_TRIED && !self.tried.contains(tried) {
+            self.tried.push(tried.clone());
+        }
         if self.wanted.contains(wanted) {
             return;
         }
@@ -185,29 +194,44 @@ impl ProcessState {
         self.look_up_answers().await;
         let Some(basis) = self.live.fresh_basis().await else { return };
 
-        for Petition { topic, wanted, asked, .. } in due {
+        for Petition { topic, wanted, tried, asked, .. } in due {
             let is_settled = |it: &Requirement| self.topic_of(&basis, it).as_ref() != Some(&topic);
             let (settled, refused): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_settled);
-            self.asking
-                .update(&topic, |petition| petition.wanted.retain(|it| !settled.contains(it)));
+            let (done, tried): (Vec<_>, Vec<_>) = tried.into_iter().partition(is_settled);
+            self.asking.update(&topic, |petition| {
+                petition.wanted.retain(|it| !settled.contains(it));
+                petition.tried.retain(|it| !done.contains(it));
+            });
 
-            let escalation = self.describe(&basis, &topic, &refused);
+            let mut escalation = self.describe(&basis, &topic, &refused);
+            escalation.tried = tried.iter().map(Requirement::to_capability).collect();
             let Some(wanted_now) = escalation.requested_authority.as_ref().map(|it| it.id.clone())
             else {
                 continue;
             };
-            let stands = self.asking.receipt_on(&topic).is_some_and(|receipt| {
-                matches!(receipt.status, EscalationStatus::Pending | EscalationStatus::Rejected)
-            });
-            if (stands && asked.as_ref() == Some(&wanted_now)) || *filings >= MAX_FILINGS {
+            let now = escalation.requested_at;
+            let last_filed = asked.filter(|(id, _)| *id == wanted_now).map(|(_, at)| at);
+            let status = self.asking.receipt_on(&topic).map(|receipt| receipt.status);
+            let is_refiling = match status.zip(last_filed) {
+                Some((EscalationStatus::Pending, _)) => continue,
+                Some((EscalationStatus::Rejected, at)) => {
+                    if now.saturating_duration_since(at) < TIME_BETWEEN_REFILINGS {
+                        continue;
+                    }
+                    true
+                }
+                _ => false,
+            };
+            if *filings >= MAX_FILINGS {
                 continue;
             }
             let Some(filing) = self.filing(&basis, escalation) else { continue };
-            *filings += 1;
+            // Refilings are bounded by their pace, and must not use up a long run's filings.
+            *filings += usize::from(!is_refiling);
             let ended = mediate(&basis.turn, filing, CancellationToken::new()).await;
             if let Ok(filed) = ended.into_typed::<Escalation>() {
                 self.asking.update(&topic, |petition| {
-                    petition.asked = Some(wanted_now);
+                    petition.asked = Some((wanted_now, now));
                     petition.receipt = Some(filed.receipt());
                 });
             }
@@ -267,7 +291,10 @@ impl ProcessState {
     }
 
     /// There is none unless the actor may escalate.
-    pub(super) fn filing(&self, basis: &Basis, escalation: Escalation) -> Option<Filing> {
+    pub(super) fn filing(&self, basis: &Basis, mut escalation: Escalation) -> Option<Filing> {
+        if let AuditKind::ProcessStarted(start) = &self.started.kind {
+            escalation.command = Some(start.command.clone());
+        }
         let sink = self.live.ports.escalations.clone()?;
         let tool = Arc::new(escalate_definition().ok()?);
         let filing = Filing::new(Some(sink), tool, escalation);

@@ -36,7 +36,7 @@ impl Judge {
         for step in steps.chain((act == Act::CreateLink).then_some(act)) {
             let wanted = step.on(&widest.resource).with_extent(widest.extent);
             if is_asked_alike(&wanted) {
-                process.ask_to_waive(&wanted);
+                process.ask_to_waive_after(&act.on(resource), &wanted);
             }
         }
     }
