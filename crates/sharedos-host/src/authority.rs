@@ -12,6 +12,6 @@ mod views;
 pub(crate) mod what_if;
 
 pub use issue::Issued;
-pub use review::RequestReview;
+pub use review::{OfferedAnswer, RequestReview};
 pub use sessions::Cleared;
 pub use standing::StandingChanges;

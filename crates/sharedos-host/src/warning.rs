@@ -169,6 +169,9 @@ pub enum Warning {
         "it names no call, so an approval allows any call within what it asks, whatever it says"
     )]
     NoCallNamed,
+    /// An approval only allows a call, and nothing holds this one any longer.
+    #[error("the agent is not waiting for this answer, so it must send the call again")]
+    NotAwaited,
     /// An approved command takes the waiver of this rule with it.
     #[error("the rule {0} is also lifted for the files and hosts that this command uses")]
     LiftedForTheCommand(Label),

@@ -9,7 +9,9 @@ use std::io::{self, IsTerminal};
 
 use serde_json::json;
 use sharedos_host::text::safe;
-use sharedos_host::{Approval, Host, RequestReview, Warning, default_approval, wording};
+use sharedos_host::{
+    Approval, Host, OfferedAnswer, Request, RequestReview, Warning, default_approval, wording,
+};
 
 use self::describe::{describe, patch_of_push};
 pub(super) use self::follow::follow;
@@ -38,6 +40,7 @@ pub(super) async fn list(host: &Host, json: bool) -> Result {
             say!("");
         }
         show_review(review, LINES_OF_A_PATCH)?;
+        show_waiting(host, review).await?;
         show_commands(review)?;
     }
     Ok(())
@@ -68,9 +71,22 @@ fn show_warnings(warnings: &[Warning]) -> io::Result<()> {
 }
 
 fn show_commands(review: &RequestReview) -> io::Result<()> {
-    for (label, command) in review.commands() {
-        say!("  {label:<8} {command}");
+    for OfferedAnswer { label, command, reach, .. } in review.answers() {
+        say!("  {label:<8} {command}\n           {}", safe(reach));
     }
+    Ok(())
+}
+
+async fn show_waiting(host: &Host, RequestReview { request, .. }: &RequestReview) -> Result {
+    if let Some(words) = wording::waiting(request, host.is_awaited(request).await?) {
+        say!("  note     {words}");
+    }
+    Ok(())
+}
+
+fn show_rejected(request: &Request) -> io::Result<()> {
+    let reach = safe(wording::reach_of_rejection(request));
+    say!("Rejected {}. {reach}", wording::id(&request.escalation.id));
     Ok(())
 }
 
@@ -103,7 +119,7 @@ pub(super) async fn approve(host: &Host, options: Approve, json: bool) -> Result
     }
 
     let mut issued = host.approve_exactly(&request, approval).await?;
-    issued.warnings.clear();
+    issued.warnings.retain(|warning| matches!(warning, Warning::NotAwaited));
     show_issued(&issued, json)
 }
 
@@ -116,7 +132,7 @@ pub(super) async fn reject(host: &Host, id: &str, reason: Option<&str>, json: bo
     if json {
         show::json(&json!({ "rejected": request.escalation.id }))?;
     } else {
-        say!("Rejected {}.", wording::id(&request.escalation.id));
+        show_rejected(&request)?;
     }
     Ok(())
 }

@@ -118,7 +118,8 @@ fn the_commands_answer_one_tenant(shop: &Shop) {
     for verb in ["approve", "reject"] {
         shop.run("acme", &format!("{verb} {theirs}")).expect(1, "no pending request");
     }
-    assert_eq!(shop.run("acme", &format!("approve {ours}")).expect(0, "Granted").err, "");
+    let Ran { err, .. } = shop.run("acme", &format!("approve {ours}")).expect(0, "Granted");
+    assert!(err.contains("must send the call again") && err.lines().count() == 1, "{err}");
     assert!(shop.refunds(&shop.acme, "order-a") && !shop.refunds(&shop.acme, "order-a"));
     shop.run("globex", &format!("reject {theirs}")).expect(0, "Rejected");
     assert!(!shop.refunds(&shop.globex, "order-g"));

@@ -1,5 +1,6 @@
 //! Secrets, requests and ports, against a server on loopback that has an authority of the test's own.
 
+mod cards;
 mod company_proxy;
 mod ports;
 mod requests;

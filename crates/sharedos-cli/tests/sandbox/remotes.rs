@@ -2,6 +2,7 @@
 
 mod actions;
 mod approvals;
+mod cards;
 mod credentials;
 mod faults;
 mod fetching;

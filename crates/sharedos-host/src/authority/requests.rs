@@ -1,10 +1,12 @@
 //! Approving agents' requests, and what to know first.
 
+use std::time::Duration;
+
 use sharedos_admin::{Acting, Error, Result, default_approval, fingerprint};
 use sharedos_kernel::Approval;
 use sharedos_sandbox::shell;
 
-use sharedos_ports::{Capability, Scope};
+use sharedos_ports::{Capability, Scope, Timestamp};
 use sharedos_store::sql::Request;
 
 use super::Issued;
@@ -12,7 +14,31 @@ use super::views::share_an_action;
 use crate::host::Host;
 use crate::warning::Warning;
 
+/// An agent begins to wait only after its request is filed.
+const TIME_TO_BEGIN_WAITING: Duration = Duration::from_secs(1);
+const TIME_BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+
 impl Host {
+    /// Whether the agent still waits to make the call that `request` names. If not, it must send the
+    /// call again after an approval. It is `None` if there is no call to approve.
+    ///
+    /// For a request that has only just been filed, this can take a second.
+    pub async fn is_awaited(&self, request: &Request) -> Result<Option<bool>> {
+        let escalation = &request.escalation;
+        if escalation.call.is_none() || escalation.capabilities().is_empty() {
+            return Ok(None);
+        }
+        // The clock of the instance that filed it may be ahead.
+        let filed_at = escalation.requested_at.min(Timestamp::now());
+        while !self.store.is_awaited(request).await? {
+            if filed_at.saturating_add(TIME_TO_BEGIN_WAITING) <= Timestamp::now() {
+                return Ok(Some(false));
+            }
+            tokio::time::sleep(TIME_BETWEEN_LOOKS).await;
+        }
+        Ok(Some(true))
+    }
+
     /// What the operator should know of a request before giving it the [`default_approval`].
     pub async fn request_warnings(&self, request: &Request) -> Result<Vec<Warning>> {
         self.approval_warnings(request, default_approval(request)).await
@@ -96,7 +122,7 @@ impl Host {
         if request.escalation.drafts.is_some() {
             return Err(Error::invalid("the request offers drafts, and asks for no grant"));
         }
-        let warnings = self.approval_warnings(request, approval).await?;
+        let mut warnings = self.approval_warnings(request, approval).await?;
         if self.needs_an_amount(request).await? && !matches!(approval, Approval::UpTo(..)) {
             return Err(Error::invalid(
                 "the request names no call, so nothing would bound what is spent; \
@@ -104,6 +130,10 @@ impl Host {
             ));
         }
         let kernel = self.kernel_builder().build().map_err(Error::failed)?;
+        // Before the approval, which ends the wait.
+        if self.is_awaited(request).await? == Some(false) {
+            warnings.push(Warning::NotAwaited);
+        }
         let grant = self.tenant.approve(&kernel, request, approval).await?;
         Ok(Issued { grant, warnings })
     }

@@ -14,6 +14,7 @@ use sharedos_store::sql::Request;
 use crate::host::Host;
 use crate::project::Project;
 use crate::warning::Warning;
+use crate::wording;
 
 const AN_HOUR: Duration = Duration::from_hours(1);
 
@@ -90,28 +91,57 @@ impl RequestReview {
 
     /// Each command that can answer it, after a word for what that does.
     pub fn commands(&self) -> Vec<(&'static str, String)> {
+        self.answers().into_iter().map(|it| (it.label, it.command)).collect()
+    }
+
+    /// Each usual answer, with its command and how far it reaches.
+    pub fn answers(&self) -> Vec<OfferedAnswer> {
         let id = shell_word(short_id(self.request.escalation.id.as_str()));
         let approve = format!("approve {id}");
-        let mut commands = Vec::new();
+        let offer = |label, words: &str, reach| OfferedAnswer {
+            label,
+            command: self.project.command(words),
+            reach,
+        };
+        let reach = |approval| wording::reach_of_approval(&self.request, approval);
+        let mut answers = Vec::new();
         if self.request.escalation.drafts.is_some() {
-            commands.push(("apply", approve.clone()));
+            answers.push(offer("apply", &approve, wording::REACH_OF_APPLYING.to_owned()));
         }
         if self.needs_an_amount {
-            commands.push(("an hour", format!("{approve} --for 1h --amount AMOUNT")));
+            let words = format!("{approve} --for 1h --amount AMOUNT");
+            answers.push(offer("an hour", &words, reach(Approval::UpTo(Amount::ZERO, AN_HOUR))));
         }
         for approval in &self.approvals {
-            commands.push(match approval {
+            let (label, words) = match approval {
                 Approval::Once => ("once", approve.clone()),
                 Approval::UpTo(most, _) => {
                     ("an hour", format!("{approve} --for 1h --amount {most}"))
                 }
                 Approval::Always => ("always", format!("{approve} --always")),
                 _ => ("an hour", format!("{approve} --for 1h")),
-            });
+            };
+            answers.push(offer(label, &words, reach(*approval)));
         }
-        commands.push(("no", format!("reject {id}")));
-        commands.into_iter().map(|(what, words)| (what, self.project.command(&words))).collect()
+        answers.push(offer(
+            "no",
+            &format!("reject {id}"),
+            wording::reach_of_rejection(&self.request),
+        ));
+        answers
     }
+}
+
+/// One way to answer a request.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct OfferedAnswer {
+    /// A word or two for it, such as "once".
+    pub label: &'static str,
+    /// The command that gives it.
+    pub command: String,
+    /// What it allows or holds back, in which sessions and for which purposes. It quotes the agent's names.
+    pub reach: String,
 }
 
 impl Serialize for RequestReview {

@@ -1,56 +1,68 @@
 //! The part of a request's card that is about drafts.
 
-use std::io::Read;
+use std::sync::Arc;
 
 use maud::{Markup, html};
 use sharedos_host::journal::FileDiff;
-use sharedos_host::{RequestReview, wording};
+use sharedos_host::{Error, RequestReview, Result, wording};
 
+use super::diff::{self, Shown};
 use super::text::{code, message, text};
 
-/// For all the files of one card.
-const MAX_BYTES_SHOWN: u64 = 256 << 10;
+/// Once the diffs of one card come to this much markup, the other files are only named.
+const MAX_MARKUP_BYTES: usize = 2 << 20;
 
-/// What each file would hold. There is none unless all of it can be shown, and then no one may approve
-/// the drafts from the card.
-pub(super) fn contents(review: &RequestReview) -> Option<Markup> {
-    let bytes: u64 = review.drafts.iter().filter_map(|file| file.after.size()).sum();
-    if review.drafts.is_empty() || bytes > MAX_BYTES_SHOWN {
-        return None;
+/// What applying the drafts of a request would change.
+pub(super) struct Diffs {
+    files: Vec<Markup>,
+    /// If not, no one may apply them from the card.
+    pub(super) is_whole: bool,
+}
+
+impl Diffs {
+    pub(super) async fn of(review: &RequestReview) -> Result<Self> {
+        let drafts = Arc::clone(&review.drafts);
+        tokio::task::spawn_blocking(move || Self::compare(&drafts)).await.map_err(Error::failed)
     }
-    let contents: Vec<_> = review.drafts.iter().map(content).collect::<Option<_>>()?;
-    Some(html! {
-        @for (file, content) in review.drafts.iter().zip(contents) {
-            dd { dl.arguments { dt { (code(file.path.escape_debug())) } dd { (content) } } }
+
+    fn compare(drafts: &[FileDiff]) -> Self {
+        let mut diffs = Self { files: Vec::new(), is_whole: !drafts.is_empty() };
+        let mut bytes = 0;
+        for file in drafts {
+            let shown = match bytes {
+                ..MAX_MARKUP_BYTES => Shown::of(file),
+                _ => Err("the card is full".to_owned()),
+            };
+            // The heading of a deletion says all that it does.
+            diffs.is_whole &= shown.is_ok() || !file.after.exists();
+            let Shown { heading, lines } = shown.unwrap_or_else(|why| Shown {
+                heading: diff::heading(file),
+                lines: html! { div.remark { "Its lines are left out: " (text(why)) "." } },
+            });
+            bytes += lines.0.len();
+            diffs.files.push(html! { div.diff { div.name { (heading) } (lines) } });
         }
-    })
-}
-
-fn content(FileDiff { after, .. }: &FileDiff) -> Option<Markup> {
-    if let Some(target) = after.link_target() {
-        return Some(html! { span.faint { "would be a link to " } (code(target.to_str()?)) });
+        diffs
     }
-    let Some(mode) = after.mode() else { return Some(html! { span.faint { "would be deleted" } }) };
-    let mut lines = String::new();
-    after.content().ok()??.read_to_string(&mut lines).ok()?;
-    Some(html! {
-        div.faint { "would have the mode " (format!("{mode:o}")) " and hold" }
-        code.string { (text(lines)) }
-    })
-}
 
-/// `contents` are [those](contents) of the same review.
-pub(super) fn rows(review: &RequestReview, contents: Option<&Markup>) -> Markup {
-    let escalation = &review.request.escalation;
-    html! {
-        @if let Some(offer) = &escalation.drafts {
-            dt { "Folder" } dd { (code(&offer.root)) }
-            dt { "Drafts" }
-            @match contents {
-                Some(contents) => (contents),
-                None => {
+    /// `review` is the one that they are [of](Self::of).
+    pub(super) fn rows(&self, review: &RequestReview) -> Markup {
+        let escalation = &review.request.escalation;
+        html! {
+            @if let Some(offer) = &escalation.drafts {
+                dt { "Folder" } dd { (code(&offer.root)) }
+                dt { "Drafts" }
+                @for file in &self.files { dd { (file) } }
+                @if self.files.is_empty() {
                     @for (action, path) in offer.changes() { dd { (action) " " (code(path.escape_debug())) } }
-                    dd { "They cannot be shown here. " (message(wording::how_to_answer(&escalation.id))) }
+                }
+                @if !self.is_whole {
+                    dd {
+                        p.notice.warn {
+                            "They cannot be shown whole, so they cannot be applied here. "
+                            (message(wording::how_to_answer(&escalation.id)))
+                        }
+                    }
                 }
             }
         }

@@ -10,7 +10,8 @@ use crate::show::BOLD;
 /// Who asks for what, on several lines.
 pub(super) fn describe(RequestReview { request, labels, .. }: &RequestReview) -> String {
     let Request { identity: asker, escalation, .. } = request;
-    let process = if escalation.from_process { "a process of " } else { "" };
+    let is_a_process = escalation.from_process || escalation.command.is_some();
+    let process = if is_a_process { "a process of " } else { "" };
     let mut who = format!("{process}{}", safe(&asker.actor));
     if asker.authority != asker.owner {
         who.push_str(&format!(" via {}", safe(&asker.authority)));
@@ -22,6 +23,10 @@ pub(super) fn describe(RequestReview { request, labels, .. }: &RequestReview) ->
         shell_word(&asker.purpose),
         wording::time(escalation.requested_at)
     )];
+    lines.extend(wording::command(request).map(|line| format!("  command  {}", safe(line))));
+    for access in &escalation.tried {
+        lines.push(format!("  tried    {}", wording::capability(access)));
+    }
     match Push::of(escalation) {
         Some(push) => lines.extend(describe_push(&push)),
         None => lines.extend(escalation.call.iter().flat_map(describe_call)),

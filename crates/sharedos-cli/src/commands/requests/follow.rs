@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 
-use sharedos_host::text::list;
-use sharedos_host::{Approval, Host, RequestReview, stop_signal, wording};
+use sharedos_host::text::{list, safe};
+use sharedos_host::{Approval, Host, RequestReview, Warning, stop_signal};
 use sharedos_ports::Id;
 
 use super::keyboard::Keyboard;
-use super::{drafts, show_commands, show_review, show_warnings};
+use super::{drafts, show_commands, show_rejected, show_review, show_waiting, show_warnings};
 use crate::commands::audit::TIME_BETWEEN_POLLS;
 use crate::commands::changes::count;
 use crate::commands::grants::announce;
@@ -56,6 +56,7 @@ async fn show_as_they_come(host: &Host, mut keyboard: Option<Keyboard>, json: bo
         }
         say!("");
         show_review(&review, usize::MAX)?;
+        show_waiting(host, &review).await?;
         match &mut keyboard {
             Some(keyboard) => take_answer(host, keyboard, &review).await?,
             None => show_commands(&review)?,
@@ -67,6 +68,10 @@ async fn take_answer(host: &Host, keyboard: &mut Keyboard, review: &RequestRevie
     let id = &review.request.escalation.id;
     if review.needs_an_amount {
         show_commands(review)?;
+    } else {
+        for answer in review.answers() {
+            say!("  {:<8} {}", answer.label, safe(answer.reach));
+        }
     }
     let mut choice = choose(host, keyboard, id, &offers(review)).await?;
     if let Choice::Approve(approval) = choice
@@ -86,14 +91,17 @@ async fn take_answer(host: &Host, keyboard: &mut Keyboard, review: &RequestRevie
             }
             return Ok(());
         }
-        Choice::Approve(how) => host.approve_exactly(request, how).await.map(|it| Some(it.grant)),
+        Choice::Approve(how) => host.approve_exactly(request, how).await.map(Some),
         Choice::Reject => host.reject_exactly(request, "").await.map(|()| None),
         Choice::Skip => return Ok(()),
         Choice::Quit => return Err(Status::Done.silently()),
     };
     match answered {
-        Ok(Some(grant)) => announce(&grant)?,
-        Ok(None) => say!("Rejected {}.", wording::id(id)),
+        Ok(Some(issued)) => {
+            announce(&issued.grant)?;
+            show::warnings(issued.warnings.iter().filter(|it| matches!(it, Warning::NotAwaited)));
+        }
+        Ok(None) => show_rejected(request)?,
         Err(error) => show::warnings([error]),
     }
     Ok(())
