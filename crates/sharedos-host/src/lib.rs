@@ -37,8 +37,8 @@ mod setup;
 mod warning;
 pub mod wording;
 
-pub use authority::{Cleared, Issued, RequestReview, StandingChanges};
-pub use changes::{Commit, Commits, ProtectedCommit, comparison};
+pub use authority::{Cleared, Issued, OfferedAnswer, RequestReview, StandingChanges};
+pub use changes::{Commit, Commits, ProtectedCommit, comparison, digest_of_plan, yields_to_force};
 pub use config::{Settings, Storage, parse_actions};
 pub use drafts::{Rejected, SessionDrafts};
 pub use host::Host;

@@ -3,13 +3,21 @@
 //! They can quote agents, so pass them through [`safe_lines`](crate::text::safe_lines).
 
 mod advice;
+mod changes;
 mod decision;
 mod drafts;
 mod grants;
 mod log;
+mod logins;
+mod requests;
+mod undo;
 
 pub use advice::{advice, changed, refusals};
+pub use changes::{Line, count, entries, moved_refs, unlisted};
 pub use decision::reasons;
 pub use drafts::{applied, how_to_answer, protected_commits, rejected, settled};
 pub use grants::{bounds, capabilities, capability, id, origin, time};
-pub use log::{access, counted_changes, ending, what, who};
+pub use log::{access, counted_changes, ending, overriding, unknown_grants, what, who};
+pub use logins::logged_out;
+pub use requests::{REACH_OF_APPLYING, command, reach_of_approval, reach_of_rejection, waiting};
+pub use undo::{undo_failure, undo_plan, undone};

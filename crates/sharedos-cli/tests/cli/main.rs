@@ -3,6 +3,8 @@
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod bindings;
+mod card_reader;
+mod cards;
 mod changes;
 mod checks_and_refusals;
 mod client;
@@ -16,6 +18,7 @@ mod echo_server;
 #[cfg(feature = "peers")]
 mod elicitation;
 mod embedded;
+mod entries;
 mod exact_calls;
 mod gateway;
 #[cfg(feature = "peers")]
@@ -33,6 +36,7 @@ mod logins;
 #[cfg(feature = "peers")]
 mod mcp_passthrough;
 mod notifications;
+mod overview;
 #[cfg(feature = "peers")]
 mod peers;
 mod planted_programs;

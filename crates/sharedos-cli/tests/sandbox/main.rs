@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice)]
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
+#[path = "../cli/card_reader.rs"]
+mod card_reader;
 #[allow(dead_code, reason = "shared with the tests of the other commands")]
 #[path = "../cli/client.rs"]
 mod client;
@@ -16,6 +18,7 @@ mod alerts;
 mod aliases;
 mod approvals;
 mod bare_repositories;
+mod cards;
 #[cfg(feature = "peers")]
 mod connect;
 mod direct;
@@ -52,6 +55,7 @@ mod secrets;
 mod session_clearing;
 mod settling;
 mod shell;
+mod statistics;
 mod terminal;
 #[cfg(feature = "peers")]
 mod toolchains;
