@@ -132,7 +132,10 @@ fn is_addressed_to(request: &Request<Incoming>, origin: &Origin) -> bool {
 pub(super) fn prepare(head: &mut Parts, keeps_upgrade: bool) -> Result<(), Refusal> {
     let host = head.headers.get(HOST).cloned();
     remove_hop_headers(&mut head.headers, keeps_upgrade);
-    head.headers.extend(host.map(|host| (HOST, host)));
+    // `Connection` may have named it. Strict servers refuse a request that has it twice.
+    if let Some(host) = host {
+        head.headers.insert(HOST, host);
+    }
     let target = match head.uri.query() {
         Some(query) => format!("{}?{query}", head.uri.path()),
         None => head.uri.path().to_owned(),
@@ -187,5 +190,21 @@ impl Conversation {
         let remedy =
             format!("The name in TLS and the header Host must both be those of {destination}.");
         Ok(Refusal::denied(&wanted, reason, remedy))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_host_gets_its_name_exactly_once() {
+        for connection in ["keep-alive", "host"] {
+            let request =
+                Request::get("/").header(HOST, "a.example").header("connection", connection);
+            let (mut head, ()) = request.body(()).unwrap().into_parts();
+            assert!(prepare(&mut head, false).is_ok());
+            assert_eq!(Vec::from_iter(head.headers.get_all(HOST)), ["a.example"], "{connection}");
+        }
     }
 }
