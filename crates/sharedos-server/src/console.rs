@@ -2,18 +2,26 @@
 
 mod activity;
 mod asking;
+mod chain;
+mod changes;
 mod chart;
+mod diff;
 mod door;
 mod drafts;
+mod entry;
 mod fields;
 mod grants;
+mod network;
+mod notices;
 mod overview;
 mod page;
 mod peer;
+mod pulse;
 mod requests;
 mod servers;
 mod slow;
 mod text;
+mod undo;
 
 use std::sync::Arc;
 
@@ -26,6 +34,13 @@ use sharedos_host::{Error, Host, Result};
 use self::door::Door;
 use self::page::Shared;
 use crate::listen::Listener;
+
+const STYLES: &str = concat!(
+    include_str!("console/assets/console.css"),
+    include_str!("console/assets/chart.css"),
+    include_str!("console/assets/diff.css"),
+    include_str!("console/assets/requests.css"),
+);
 
 /// The pages on which the owner answers requests, watches agents and manages grants.
 #[derive(Debug)]
@@ -69,9 +84,10 @@ fn pages() -> Router<Arc<Shared>> {
         .route("/approve", post(requests::approve))
         .route("/reject", post(requests::reject))
         .route("/activity", get(activity::list))
-        .route("/entry", get(activity::entry))
+        .route("/entry", entry::route())
+        .route("/undo", undo::route())
         .route("/overview", get(overview::show))
-        .route("/verify", post(overview::verify_again))
+        .route("/verify", post(chain::verify_again))
         .route("/grants", get(grants::list))
         .route("/grant", post(grants::issue))
         .route("/revoke", post(grants::revoke))
@@ -79,8 +95,11 @@ fn pages() -> Router<Arc<Shared>> {
         .route("/servers", get(servers::list))
         .route("/start", post(servers::start_again))
         .route("/clear", post(servers::clear_session))
+        .route("/network", get(network::show))
+        .route("/ask", post(network::ask_sources_again))
+        .route("/logout", post(network::log_out))
         .route("/pulse", get(page::pulse))
-        .route("/console.css", asset("text/css", include_str!("console/assets/console.css")))
+        .route("/console.css", asset("text/css", STYLES))
         .route("/console.js", asset("text/javascript", include_str!("console/assets/console.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("console/assets/icon.svg")))
 }

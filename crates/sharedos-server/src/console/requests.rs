@@ -4,22 +4,25 @@ mod answers;
 mod call;
 mod lines;
 
+use std::time::Duration;
+
 use axum::extract::State;
 use axum::response::{Redirect, Response};
 use maud::{Markup, html};
 use sharedos_host::input::parse_duration;
 use sharedos_host::text::list as joined;
 use sharedos_host::{Approval, Host, Issued, Request, RequestReview, Result, Warning, wording};
-use sharedos_ports::Amount;
+use sharedos_ports::{Amount, Timestamp};
 
 use self::answers::answers;
 use self::call::Call;
 use self::lines::lines;
 use super::drafts::Diffs;
 use super::fields::Fields;
-use super::page::{Context, Done, empty, warnings};
+use super::page::{Context, Done, empty, stale_at, warnings};
 use super::text::{code, label, text, time};
 
+const WAITING_IS_RECHECKED: Duration = Duration::from_secs(3);
 const MAX_SHOWN: usize = 20;
 
 pub(super) async fn list(State(shared): Context, asked: Fields) -> Response {
@@ -111,6 +114,8 @@ fn card(review: &RequestReview, diffs: &Diffs, is_awaited: Option<bool>) -> Mark
             @if let Some(words) = wording::waiting(&review.request, is_awaited) {
                 div id={ "waiting-" (id) } data-live {
                     p.faint.live[is_awaited == Some(true)] { (words) }
+                    // No event tells when an agent stops waiting, or starts again.
+                    (stale_at(Timestamp::now().saturating_add(WAITING_IS_RECHECKED)))
                 }
             }
             (answers(review, diffs.is_whole))

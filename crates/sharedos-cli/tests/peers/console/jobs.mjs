@@ -170,7 +170,8 @@ if (process.env.CONFINES) {
     project.ok("run --as agent:claude -- touch made");
     await go("activity?tool=shell.run");
     await page.getByRole("link", { name: "touch made" }).click();
-    await shows("create files:/made");
+    await shows("What it changed");
+    await page.locator("summary", { hasText: "made" }).waitFor();
   });
 }
 
