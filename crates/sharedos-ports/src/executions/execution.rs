@@ -104,6 +104,7 @@ pub struct ExecutionResult {
 /// The five ways in which an execution ends.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "status", rename_all = "lowercase")]
+#[allow(clippy::large_enum_variant, reason = "a turn has one outcome, so its size costs nothing")]
 pub enum ExecutionOutcome {
     /// The runtime finished.
     Succeeded {
