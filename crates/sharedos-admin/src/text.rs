@@ -66,6 +66,11 @@ pub fn shell_word(text: impl Display) -> String {
     shlex::try_quote(&text).map(String::from).unwrap_or_default()
 }
 
+/// `text` for a message that sets commands between backticks, with its own spelled out.
+pub fn no_backticks(text: impl Display) -> String {
+    text.to_string().replace('`', "\\u{60}")
+}
+
 /// The command that grants `actions` on `resource` and all below it, safe to paste.
 pub fn grant_command(holder: impl Display, actions: &str, resource: impl Display) -> String {
     format!(

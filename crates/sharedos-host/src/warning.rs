@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use sharedos_admin::Error;
-use sharedos_admin::text::{grant_command, list, shell_word, short_id};
+use sharedos_admin::text::{grant_command, list, no_backticks, shell_word, short_id};
 use sharedos_clients::Client;
 use sharedos_files::journal::Unapplied;
 use sharedos_ports::{Action, Address, GrantId, Label, Namespace, ResourcePath, ResourceRef, View};
@@ -143,10 +143,10 @@ pub enum Warning {
     #[error("{0}")]
     DraftsNotShown(Error),
     /// The session no longer has at this path what its request offers.
-    #[error("the agent has changed its draft of {0:?} since; an approval applies what is shown")]
+    #[error("the agent has changed its draft of {} since; an approval applies what is shown", quoted(.0))]
     DraftHasChanged(String),
     /// The draft at this path cannot be written to the host.
-    #[error("{path:?} {}", match .reason {
+    #[error("{} {}", quoted(.path), match .reason {
         Unapplied::ChangedSince => "has been changed since it was drafted, and stays as it is".into(),
         Unapplied::Hidden => "holds what the agent may not read, and is never replaced".into(),
         Unapplied::NotShown => "is too large to show, so it is applied only if you name it, as in `sharedos approve ID -- PATH`".into(),
@@ -159,7 +159,7 @@ pub enum Warning {
         reason: Unapplied,
     },
     /// A command is writing the rejected draft at this path.
-    #[error("a command is still writing its draft of {0:?}, which will be offered again")]
+    #[error("a command is still writing its draft of {}, which will be offered again", quoted(.0))]
     DraftInUse(String),
     /// Rejected drafts could not be taken out of git's index.
     #[error("the drafts may still be staged, so look at `git status`: {0}")]
@@ -274,4 +274,9 @@ impl From<(String, Unapplied)> for Warning {
     fn from((path, reason): (String, Unapplied)) -> Self {
         Self::DraftUnapplied { path, reason }
     }
+}
+
+/// A path that an agent chose.
+fn quoted(path: &str) -> String {
+    no_backticks(format_args!("{path:?}"))
 }

@@ -1,6 +1,6 @@
 //! Drafts, and commits that hold changes to protected files.
 
-use sharedos_admin::text::{list, safe, shell_word};
+use sharedos_admin::text::{list, no_backticks, safe, shell_word};
 use sharedos_files::journal::{Applied, Settled, Standing};
 use sharedos_ports::Id;
 
@@ -86,7 +86,7 @@ pub fn protected_commits(commits: &[ProtectedCommit]) -> Vec<String> {
         let (id, subject) = (safe(format_args!("{:.10}", commit.id)), &commit.subject);
         format!(
             "The commit {id} {} changes the protected {}.",
-            safe(format_args!("{subject:?}")),
+            no_backticks(safe(format_args!("{subject:?}"))),
             paths(changed)
         )
     };
@@ -101,7 +101,7 @@ pub fn protected_commits(commits: &[ProtectedCommit]) -> Vec<String> {
 }
 
 fn paths(all: &[String]) -> String {
-    let named = list(all.iter().take(MAX_PATHS_NAMED).map(shell_word), ", ");
+    let named = no_backticks(list(all.iter().take(MAX_PATHS_NAMED).map(shell_word), ", "));
     match all.len().saturating_sub(MAX_PATHS_NAMED) {
         0 if all.is_empty() => "nothing".to_owned(),
         0 => named,

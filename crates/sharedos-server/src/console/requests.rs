@@ -10,7 +10,7 @@ use axum::extract::State;
 use axum::response::{Redirect, Response};
 use maud::{Markup, html};
 use sharedos_host::input::parse_duration;
-use sharedos_host::text::list as joined;
+use sharedos_host::text::{list as joined, no_backticks};
 use sharedos_host::{Approval, Host, Issued, Request, RequestReview, Result, Warning, wording};
 use sharedos_ports::{Amount, Timestamp};
 
@@ -145,7 +145,8 @@ pub(super) async fn approve(State(shared): Context, form: Fields) -> Redirect {
         warnings.retain(|warning| matches!(warning, Warning::NotAwaited));
         let (allows, bounds) = (wording::capabilities(&grant), wording::bounds(&grant));
         let sessions = if grant.constraints.session.is_none() { ", in every session" } else { "" };
-        Ok(Done(format!("Approved for {}: {allows}, {bounds}{sessions}.", grant.subject), warnings))
+        let words = format!("Approved for {}: {allows}, {bounds}{sessions}.", grant.subject);
+        Ok(Done(no_backticks(words), warnings))
     };
     shared.after(act.await, "requests")
 }
