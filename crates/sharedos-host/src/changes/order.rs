@@ -31,7 +31,8 @@ pub enum Rank {
 /// Judges by the file's name and its first bytes.
 pub fn rank(file: &FileDiff) -> Rank {
     // By what it was, so that an agent cannot move a file down by marking it.
-    let start = start_of(if file.before.exists() { &file.before } else { &file.after });
+    let is_new = !file.before.exists();
+    let start = start_of(if is_new { &file.after } else { &file.before });
     let text = String::from_utf8_lossy(&start);
     let ends_with_any = |endings: &[&str]| endings.iter().any(|it| file.path.ends_with(it));
     let is_marked = |line: &str| GENERATED_MARKS.iter().any(|mark| line.contains(mark));
@@ -41,7 +42,7 @@ pub fn rank(file: &FileDiff) -> Rank {
         Rank::LockFile
     } else if ends_with_any(&GENERATED_ENDINGS)
         || file.path.rsplit('/').skip(1).any(|folder| GENERATED_FOLDERS.contains(&folder))
-        || text.lines().take(MARKED_LINES).any(is_marked)
+        || (!is_new && text.lines().take(MARKED_LINES).any(is_marked))
     {
         Rank::Generated
     } else {

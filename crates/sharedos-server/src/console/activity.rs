@@ -9,7 +9,7 @@ use sharedos_ports::AuditOutcome;
 
 use super::fields::Fields;
 use super::page::{Context, empty, problem, table};
-use super::text::{code, text, time};
+use super::text::{code, prose, text, time};
 
 const PAGE_LENGTH: usize = 50;
 /// The fields that choose what is listed. An entry's pages carry them, for the way back.
@@ -90,7 +90,7 @@ fn entries(host: &Host, page: &LogPage, asked: &Fields) -> Markup {
                 td.tight { (outcome(entry)) }
                 td.who { (text(wording::who(entry))) }
                 td.wide {
-                    a.plain href=(asked.clone().with("sequence", entry.sequence).link_to("entry")) { (code(wording::what(entry))) }
+                    a.plain href=(asked.clone().with("sequence", entry.sequence).link_to("entry")) { (what(entry)) }
                     @for (accesses, noun) in [(&entry.refusals, "refused"), (&entry.changes, "changed")] {
                         @if accesses.count() > 0 { " " span.tag { (accesses.count()) " " (noun) } }
                     }
@@ -104,6 +104,16 @@ fn entries(host: &Host, page: &LogPage, asked: &Fields) -> Markup {
         @if let Some(before) = page.older {
             p.more { a href=(asked.clone().with("before", before).link_to("activity")) { "Older entries" } }
         }
+    }
+}
+
+pub(super) fn what(entry: &LogEntry) -> Markup {
+    let words = wording::what(entry);
+    // A time in an agent's command stays as it was written.
+    if entry.issued.is_some() {
+        html! { code { (prose(&words)) } }
+    } else {
+        code(words)
     }
 }
 

@@ -42,6 +42,12 @@ pub(super) async fn of(host: &Host, entry: &LogEntry, asked: &Fields) -> Markup 
     } else {
         match kept(host, entry, asked).await {
             Ok(changes) => return changes,
+            Err(error) if error.kind() == ErrorKind::NotFound && has_only_drafts(entry) => html! {
+                p.notice {
+                    "It only made drafts, which changed none of your files. They wait in "
+                    a href="requests" { "Requests" } " until you answer, and applying them makes an entry of its own."
+                }
+            },
             Err(error) if error.kind() == ErrorKind::NotFound => html! {
                 p.notice {
                     "Its changes are not kept, so they can be neither shown nor undone. "
@@ -65,6 +71,11 @@ pub(super) async fn of(host: &Host, entry: &LogEntry, asked: &Fields) -> Markup 
             p.faint { "and changes in " (wording::count(more, "more folder")) }
         }
     }
+}
+
+fn has_only_drafts(entry: &LogEntry) -> bool {
+    let changes = &entry.changes.listed;
+    !changes.is_empty() && changes.iter().all(|change| change.action.as_str() == "draft")
 }
 
 async fn kept(host: &Host, entry: &LogEntry, asked: &Fields) -> Result<Markup> {
@@ -107,9 +118,13 @@ async fn kept(host: &Host, entry: &LogEntry, asked: &Fields) -> Result<Markup> {
 /// Those that a person wrote come first, and the others are folded. `whole` is the command that
 /// prints them all. It blocks.
 fn files(all: Vec<FileDiff>, asked: &Fields, whole: &Markup) -> Markup {
-    let mut ranked: Vec<_> = all.into_iter().map(|file| (rank(&file), file)).collect();
+    let started = Instant::now();
+    // Ranking opens each file, so it too stops in time.
+    let is_in_time = || started.elapsed() < TIME_FOR_ALL_FILES / 2;
+    let ranked = |file| (if is_in_time() { rank(&file) } else { Rank::Written }, file);
+    let mut ranked: Vec<_> = all.into_iter().map(ranked).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
-    let (started, mut shown, mut rest) = (Instant::now(), html! {}, ranked.iter());
+    let (mut shown, mut rest) = (html! {}, ranked.iter());
     for (rank, file) in rest.by_ref().take(MAX_FILES_COMPARED) {
         shown.0.push_str(&folded(file, *rank == Rank::Written || asked.has("path"), whole).0);
         if shown.0.len() > MAX_BYTES_OF_MARKUP || started.elapsed() > TIME_FOR_ALL_FILES {

@@ -12,7 +12,7 @@ use sharedos_host::text::list as joined;
 use sharedos_host::{Accesses, Host, LogEntry, Result, wording};
 use sharedos_ports::Digest;
 
-use super::activity::{FILTERS, outcome};
+use super::activity::{FILTERS, outcome, what};
 use super::changes;
 use super::fields::Fields;
 use super::page::{Context, Shared, command, empty};
@@ -80,7 +80,7 @@ async fn card(host: &Host, entry: &LogEntry) -> Result<Markup> {
     let record = records.iter().find(|record| Some(&record.id) == entry.grant_id.as_ref());
     Ok(html! {
         div.card {
-            div.title { h2 { (outcome(entry)) " " (code(wording::what(entry))) } }
+            div.title { h2 { (outcome(entry)) " " (what(entry)) } }
             dl {
                 dt { "Who" } dd { (text(wording::who(entry))) }
                 dt { "When" } dd { (time(entry.at)) " to " (time(entry.last_at)) }

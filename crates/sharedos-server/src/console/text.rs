@@ -46,7 +46,8 @@ pub(super) fn message(written: impl Display) -> Markup {
     }
 }
 
-fn prose(written: &str) -> Markup {
+/// Words of the host's, with the times among them in the reader's zone.
+pub(super) fn prose(written: &str) -> Markup {
     html! {
         @for piece in written.split_inclusive(' ') {
             @let word = piece.trim_end_matches([' ', ',', '.', ';', ':', ')']);

@@ -102,12 +102,15 @@ fn paths_start_from_the_current_folder_and_stay_in_the_root() {
 fn lock_files_and_generated_files_come_last() {
     let project = project();
     write(&project, "Cargo.lock", "");
-    write(&project, "api.rs", "// @generated\n");
+    project.put("api.rs", "// @generated\n");
+    write(&project, "api.rs", "// @generated\nfn call() {}\n");
+    write(&project, "new.rs", "// @generated\n");
     write(&project, "dist/app.js", "");
     write(&project, "src/main.rs", "");
     project.put("was-written.rs", "");
     write(&project, "was-written.rs", "// @generated\n");
-    let expected = ["src/main.rs", "was-written.rs", "Cargo.lock", "api.rs", "dist/app.js"];
+    let expected =
+        ["new.rs", "src/main.rs", "was-written.rs", "Cargo.lock", "api.rs", "dist/app.js"];
     assert_eq!(paths_in(&project.json("diff --since 1h")), expected);
 }
 
