@@ -80,7 +80,7 @@ impl Console {
 
 fn pages() -> Router<Arc<Shared>> {
     Router::new()
-        .route("/requests", get(requests::list))
+        .route("/requests", requests::route())
         .route("/approve", post(requests::approve))
         .route("/reject", post(requests::reject))
         .route("/activity", get(activity::list))

@@ -1,6 +1,7 @@
 //! The part of a request's card that is about drafts.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use maud::{Markup, html};
 use sharedos_host::journal::FileDiff;
@@ -11,6 +12,8 @@ use super::text::{code, message, text};
 
 /// Once the diffs of one card come to this much markup, the other files are only named.
 const MAX_MARKUP_BYTES: usize = 2 << 20;
+/// So they are after this long, on a card that cannot be shown whole anyway.
+const TIME_FOR_A_PARTIAL_CARD: Duration = Duration::from_secs(1);
 
 /// What applying the drafts of a request would change.
 pub(super) struct Diffs {
@@ -27,10 +30,11 @@ impl Diffs {
 
     fn compare(drafts: &[FileDiff]) -> Self {
         let mut diffs = Self { files: Vec::new(), is_whole: !drafts.is_empty() };
-        let mut bytes = 0;
+        let (started, mut bytes) = (Instant::now(), 0);
         for file in drafts {
+            let is_in_time = diffs.is_whole || started.elapsed() < TIME_FOR_A_PARTIAL_CARD;
             let shown = match bytes {
-                ..MAX_MARKUP_BYTES => Shown::of(file),
+                ..MAX_MARKUP_BYTES if is_in_time => Shown::of(file),
                 _ => Err("the card is full".to_owned()),
             };
             // The heading of a deletion says all that it does.

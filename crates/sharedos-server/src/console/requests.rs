@@ -4,40 +4,68 @@ mod answers;
 mod call;
 mod lines;
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::response::{Redirect, Response};
+use axum::routing::{MethodRouter, get};
 use maud::{Markup, html};
+use parking_lot::Mutex;
 use sharedos_host::input::parse_duration;
 use sharedos_host::text::{list as joined, no_backticks};
 use sharedos_host::{Approval, Host, Issued, Request, RequestReview, Result, Warning, wording};
-use sharedos_ports::{Amount, Timestamp};
+use sharedos_ports::{Amount, Digest, Timestamp};
 
 use self::answers::answers;
 use self::call::Call;
 use self::lines::lines;
 use super::drafts::Diffs;
 use super::fields::Fields;
-use super::page::{Context, Done, empty, stale_at, warnings};
+use super::page::{Context, Done, Shared, empty, stale_at, warnings};
 use super::text::{code, label, text, time};
 
 const WAITING_IS_RECHECKED: Duration = Duration::from_secs(3);
 const MAX_SHOWN: usize = 20;
 
-pub(super) async fn list(State(shared): Context, asked: Fields) -> Response {
-    shared.page("requests", &asked, waiting(&shared.host).await).await
+/// The diffs of the cards that were shown last, by their fingerprints. An open page keeps the cards
+/// that it has, so a refresh need not compare their files again.
+type LastDiffs = Arc<Mutex<HashMap<Digest, Arc<Diffs>>>>;
+
+pub(super) fn route() -> MethodRouter<Arc<Shared>> {
+    get(list).layer(Extension(LastDiffs::default()))
 }
 
-async fn waiting(host: &Host) -> Result<Markup> {
+async fn list(
+    State(shared): Context,
+    Extension(last): Extension<LastDiffs>,
+    asked: Fields,
+) -> Response {
+    if !asked.is_refresh {
+        last.lock().clear();
+    }
+    shared.page("requests", &asked, waiting(&shared.host, &last).await).await
+}
+
+async fn waiting(host: &Host, last: &LastDiffs) -> Result<Markup> {
     let requests = host.requests().await?;
     let more = requests.len().saturating_sub(MAX_SHOWN);
-    let mut cards = Vec::new();
+    let (mut cards, mut shown) = (Vec::new(), HashMap::new());
     for request in requests.into_iter().take(MAX_SHOWN) {
         let is_awaited = host.is_awaited(&request).await?;
         let review = host.review(request).await?;
-        cards.push(card(&review, &Diffs::of(&review).await?, is_awaited));
+        let fingerprint = review.fingerprint();
+        let known = last.lock().get(&fingerprint).cloned();
+        let diffs = match known {
+            Some(diffs) => diffs,
+            None => Arc::new(Diffs::of(&review).await?),
+        };
+        cards.push(card(&review, &diffs, is_awaited));
+        shown.insert(fingerprint, diffs);
     }
+    *last.lock() = shown;
     Ok(html! {
         div.heading {
             h1 { "Requests" }
@@ -82,7 +110,7 @@ fn card(review: &RequestReview, diffs: &Diffs, is_awaited: Option<bool>) -> Mark
                     dt { "Command" } dd { (lines("command", &command)) }
                 }
                 @if !escalation.tried.is_empty() {
-                    dt { "It tried" }
+                    dt { "First tried" }
                     @for access in &escalation.tried { dd { (code(wording::capability(access))) } }
                 }
                 @if let Some(shown) = &shown { (shown.rows()) }
@@ -110,7 +138,7 @@ fn card(review: &RequestReview, diffs: &Diffs, is_awaited: Option<bool>) -> Mark
                     dt { "It says" } dd { (lines("said", &escalation.reason)) }
                 }
             }
-            (warnings(&review.warnings))
+            div id={ "warnings-" (id) } data-live { (warnings(&review.warnings)) }
             @if let Some(words) = wording::waiting(&review.request, is_awaited) {
                 div id={ "waiting-" (id) } data-live {
                     p.faint.live[is_awaited == Some(true)] { (words) }

@@ -130,7 +130,7 @@ async function refresh() {
 }
 
 function isDue() {
-  const marks = [...document.querySelectorAll("[data-stale-at]")];
+  const marks = [...document.querySelectorAll("[data-stale-at]:not(.gone *)")];
   const times = marks.map((mark) => Date.parse(mark.getAttribute("data-stale-at") ?? ""));
   const hasPassed = [...times, refreshedAt + LONGEST_UNREFRESHED_MS].some((time) => time <= Date.now());
   return hasPassed || document.querySelector("[aria-busy]") !== null;
