@@ -161,6 +161,34 @@ fn drafts_are_answered(store: &str) {
 
 #[test]
 #[cfg(feature = "confinement")]
+fn a_draft_is_called_one_and_its_name_is_no_command() {
+    let project = Project::new(&[]);
+    project.run("grant agent:a run shell:/").expect(0, "");
+    project.run("grant agent:a @read,@write files:/").expect(0, "");
+    project.put(".github/workflows/ci.yml", "");
+    project.put("draft.sh", "echo > '.github/workflows/now run `this`'");
+    project.run("run --as agent:a -- sh draft.sh").expect(0, "");
+    let console = Console::start(project.command("console --no-open"));
+    let (prefix, cookie) = console.enter();
+    let get = |page: &str| console.ask(&format!("GET {prefix}{page}"), &[&cookie], "");
+    let between = |text: &str, start: &str, end: char| {
+        text.split_once(start).unwrap().1.split_once(end).unwrap().0.trim().to_owned()
+    };
+
+    let sequence = between(&get("activity?tool=shell.run"), "sequence=", '"');
+    let entry = get(&format!("entry?sequence={sequence}"));
+    assert!(entry.contains("It only made drafts") && !entry.contains("expired"), "{entry}");
+
+    let shown = format!("shown={}", between(&get("requests"), "id=\"request-", '"'));
+    let own = format!("origin: http://{}", console.address);
+    let answer = console.ask(&format!("POST {prefix}approve"), &[&cookie, &own], &shown);
+    let notice = get(&between(&answer, "location: ", '\n'));
+    assert!(notice.contains("<code>sharedos undo "), "{notice}");
+    assert!(notice.contains(r"now run \u{60}this\u{60}"), "{notice}");
+}
+
+#[test]
+#[cfg(feature = "confinement")]
 fn drafts_are_answered_on_sqlite() {
     drafts_are_answered("");
 }
