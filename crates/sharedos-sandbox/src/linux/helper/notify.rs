@@ -25,6 +25,7 @@ pub(in crate::linux) const MAX_WRITE_BYTES: u32 = 1 << 20;
 // From `linux/fuse.h`. The FUSE library sends notices only for a session that it serves.
 const NOTIFY_INVAL_INODE: i32 = 2;
 const NOTIFY_INVAL_ENTRY: i32 = 3;
+const NOTIFY_STORE: i32 = 4;
 /// Spares a working folder that turns out to be there still. Linux ignores it before 6.2.
 const EXPIRE_ONLY: u32 = 1;
 
@@ -59,6 +60,15 @@ pub(in crate::linux) fn expire_attributes(mut device: &File, node: u64) -> io::R
     let no_pages = (-1_i64).cast_unsigned();
     let body = [node, no_pages, 0].map(u64::to_ne_bytes);
     device.write(&message(NOTIFY_INVAL_INODE, 0, body.as_flattened())).map(drop)
+}
+
+/// Gives the operating system the whole `content` of `node`, to cache. This notice waits for pages
+/// that are being read, so any thread may send it only if the node has never been open.
+pub(in crate::linux) fn store(mut device: &File, node: u64, content: &[u8]) -> io::Result<()> {
+    let [node, offset] = [node, 0].map(u64::to_ne_bytes);
+    let [size, padding] = [content.len() as u32, 0].map(u32::to_ne_bytes);
+    let body = [&node[..], &offset, &size, &padding, content].concat();
+    device.write(&message(NOTIFY_STORE, 0, &body)).map(drop)
 }
 
 /// A reply to `request` with an error as its `code`, or a notice if `request` is zero.

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, IoSlice, Read};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
@@ -16,10 +17,12 @@ use super::disk::HostFile;
 use super::git_files::GitFile;
 use super::judge::Act;
 use super::lookup::Lookup;
+use super::nodes::Stamp;
 use super::overlay::Layer;
 use super::sight::Seen;
 use super::state::State;
 use super::tree::{Dentry, Found, Thread};
+use crate::linux::helper::notify;
 
 /// An open descriptor, and how the operating system is to treat it.
 pub(super) struct Opened {
@@ -41,6 +44,9 @@ pub(super) enum Position {
 /// opened for appending is appended to where it really ends.
 const PASSED_ON: OFlags =
     OFlags::RWMODE.union(OFlags::SYNC).union(OFlags::TRUNC).union(OFlags::APPEND);
+
+/// The sizes of the files that are sent before they are read.
+const SMALL: RangeInclusive<u64> = 1..=64 * 1024;
 
 impl State {
     /// Finds the file that `thread` means to open. It fails with `ESTALE` if that has to be drafted.
@@ -165,8 +171,15 @@ impl State {
         flags: OFlags,
         room: Room,
     ) -> io::Result<Opened> {
+        let writes = flags.intersects(OFlags::RWMODE);
+        if let Some(stamp) = self.tree.nodes.get_mut(number)?.unopened.take()
+            && !writes
+        {
+            // If this fails, the operating system asks for the content as it is read.
+            let _ = self.send_ahead(number, &file, stamp);
+        }
         let mut descriptor = Descriptor::new(number, Content::File(Arc::new(file)), room);
-        descriptor.writes = flags.intersects(OFlags::RWMODE);
+        descriptor.writes = writes;
         descriptor.draft_lock = draft_lock;
         // A flush only drops record locks. A reader's can wait for the release, which saves a round
         // trip for each file that is read.
@@ -174,6 +187,21 @@ impl State {
         let opened = self.add_descriptor(descriptor, flags)?;
         self.tree.nodes.get_mut(number)?.descriptors.push(opened.handle);
         Ok(opened)
+    }
+
+    /// Caches a small file at its first open, which saves the round trips of reading it. It must
+    /// still have `stamp`, since the operating system would pad it to the size that it knows.
+    fn send_ahead(&mut self, number: INodeNo, file: &File, stamp: Stamp) -> io::Result<()> {
+        let node = self.tree.nodes.get(number)?;
+        let size = node.attributes.size;
+        if self.tree.nodes.reliable_stamp(node) != Some(stamp) || !SMALL.contains(&size) {
+            return Ok(());
+        }
+        let mut content = vec![0; size as usize];
+        file.read_exact_at(&mut content, 0)?;
+        notify::store(&self.device, number.0, &content)?;
+        self.tree.nodes.get_mut(number)?.cached = Some(stamp);
+        Ok(())
     }
 
     /// The operating system drops what it has cached of the node, unless that is known to be right.

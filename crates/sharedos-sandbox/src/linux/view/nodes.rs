@@ -79,6 +79,8 @@ pub(super) struct Node {
     pub(super) is_unheard: bool,
     /// The content that the cached pages or the cached listing are known to be of.
     pub(super) cached: Option<Stamp>,
+    /// The file as the operating system first heard of it, until it is opened.
+    pub(super) unopened: Option<Stamp>,
     /// Keeps others out of a file that is shared memory, for as long as it is open.
     pub(super) claim: Option<Arc<File>>,
     pub(super) children: HashMap<Segment, INodeNo>,
@@ -100,6 +102,8 @@ impl Node {
             is_outdated: false,
             is_unheard: false,
             cached: None,
+            // With earlier lookups, it may still have another file by this number.
+            unopened: (lookups == 0).then(|| Stamp::of(&attributes)),
             claim: None,
             children: HashMap::default(),
             watch: None,

@@ -30,7 +30,7 @@ pub(super) struct State {
     pub(super) entry: Option<Arc<EntryWriter>>,
     pub(super) tracked: TrackedFiles,
     pub(super) direct: Vec<ResourcePath>,
-    device: Arc<File>,
+    pub(super) device: Arc<File>,
     pub(super) echoes: Echoes,
     /// The nodes that changed while the operating system was still taking in their lookup.
     pub(super) unannounced: HashSet<INodeNo>,
