@@ -8,6 +8,7 @@
 //! each change. A stale cache can therefore show an old `stat` for a moment. It can never allow
 //! anything, or make an open get the wrong file or old content.
 
+mod burst;
 mod changes;
 mod client_files;
 mod contents;

@@ -21,6 +21,7 @@ use nix::libc::F_UNLCK;
 use parking_lot::Mutex;
 use rustix::fs::{FallocateFlags, OFlags};
 
+use super::burst::Burst;
 use super::changes::NewAttributes;
 use super::contents::{Opened, Position};
 use super::descriptors::Listed;
@@ -38,11 +39,13 @@ pub(super) struct Protocol {
     state: Arc<Mutex<State>>,
     watcher: Arc<Watcher>,
     locks: Locks,
+    burst: Burst,
 }
 
 impl Protocol {
     pub(super) fn new(state: Arc<Mutex<State>>, watcher: Arc<Watcher>) -> Self {
-        Self { state, watcher, locks: Locks::default() }
+        let burst = Burst::new(Arc::clone(&state.lock().device));
+        Self { state, watcher, locks: Locks::default(), burst }
     }
 
     fn serve<T, Reply: Send + 'static>(
@@ -53,6 +56,7 @@ impl Protocol {
         act: impl FnMut(&mut State) -> io::Result<T> + Send + 'static,
     ) {
         waiting::serve(&self.state, Thread(request.pid()), act, |outcome| send(reply, outcome));
+        self.burst.linger();
     }
 
     /// Whether the request only repeats an edit of the host's, and so must change nothing.
@@ -391,7 +395,8 @@ impl Filesystem for Protocol {
         // The bytes are copied only for a write that has to wait.
         let written = self.state.lock().write(handle, position, bytes);
         if !written.as_ref().is_err_and(waiting::has_to_wait) {
-            return send(reply, written);
+            send(reply, written);
+            return self.burst.linger();
         }
         let bytes = bytes.to_vec();
         self.serve(request, reply, send, move |state| state.write(handle, position, &bytes));
@@ -423,6 +428,7 @@ impl Filesystem for Protocol {
     ) {
         self.locks.drop_owner(node, owner);
         reply.ok();
+        self.burst.linger();
     }
 
     fn release(
@@ -438,6 +444,7 @@ impl Filesystem for Protocol {
         self.locks.drop_descriptor(handle);
         self.state.lock().close(handle);
         reply.ok();
+        self.burst.linger();
     }
 
     fn fsync(
@@ -481,6 +488,7 @@ impl Filesystem for Protocol {
     ) {
         self.state.lock().close(handle);
         reply.ok();
+        self.burst.linger();
     }
 
     fn fsyncdir(
