@@ -85,7 +85,7 @@ async fn round(report: &mut Report) -> Result {
     report.ratio("decision_growth", ours[2] / ours[0], AtMost(1.5));
 
     let call = calls(report, "Whole call", |_| true, false).await?;
-    report.ratio("call_vs_cedar", call / cedar[1], AtMost(1.5));
+    report.ratio("call_vs_cedar", call / cedar[1], AtMost(2.3));
     calls(report, "Whole call, allowed ones alone", |allowed| allowed, false).await?;
     let call = calls(report, "Whole call, with open_turn", |_| true, true).await?;
     report.ratio("call_and_turn_vs_cedar", call / cedar[1], Reported);

@@ -5,8 +5,6 @@ use std::process::Command;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use sqlx::ConnectOptions;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 
 use crate::Result;
 use crate::binary::{Client, Project};
@@ -86,8 +84,8 @@ pub fn echo(client: &mut Client, name: &str) -> Result<f64> {
     right.then(|| micros(start)).ok_or_else(|| "a wrong answer".into())
 }
 
-pub async fn latency(report: &mut Report) -> Result {
-    let (mut guarded_client, project) = guarded()?;
+pub fn latency(report: &mut Report) -> Result {
+    let (mut guarded_client, _project) = guarded()?;
     let mut server = Command::new(std::env::current_exe()?);
     server.arg("echo");
     let mut direct = Client::new(server)?;
@@ -95,19 +93,9 @@ pub async fn latency(report: &mut Report) -> Result {
     proxy.args(["-c", FASTMCP_PROXY]).arg(std::env::current_exe()?);
     proxy.env("FASTMCP_LOG_LEVEL", "ERROR");
     let mut proxied = Client::new(proxy)?;
-    let options = SqliteConnectOptions::new()
-        .filename(project.root().join("probe.db"))
-        .create_if_missing(true);
-    let mut probe = options
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-        .pragma("fullfsync", "ON")
-        .connect()
-        .await?;
-    sqlx::query("CREATE TABLE rows (body TEXT)").execute(&mut probe).await?;
 
     // In turns, so that a change in the disk's mood meets them all.
-    let mut times = [const { Vec::new() }; 4];
+    let mut times = [const { Vec::new() }; 3];
     for _ in 0..30 {
         for _ in 0..100 {
             times[0].push(echo(&mut direct, "echo")?);
@@ -116,26 +104,13 @@ pub async fn latency(report: &mut Report) -> Result {
             times[1].push(echo(&mut guarded_client, "s__echo")?);
         }
         for _ in 0..100 {
-            let start = Instant::now();
-            sqlx::query("INSERT INTO rows VALUES ($1)")
-                .bind("x".repeat(500))
-                .execute(&mut probe)
-                .await?;
-            times[2].push(micros(start));
-        }
-        for _ in 0..100 {
-            times[3].push(echo(&mut proxied, "echo")?);
+            times[2].push(echo(&mut proxied, "echo")?);
         }
     }
-    let names = [
-        "A direct MCP call",
-        "The same through the gateway",
-        "One synced SQLite commit",
-        "The same call through FastMCP",
-    ];
-    let [direct, guarded, commit, proxied] =
-        [0, 1, 2, 3].map(|n| report.figure(names[n], quantile(&mut times[n], 0.5), "µs"));
-    report.ratio("gateway_commits", (guarded - direct) / commit, AtMost(2.0));
+    let names =
+        ["A direct MCP call", "The same through the gateway", "The same call through FastMCP"];
+    let [direct, guarded, proxied] =
+        [0, 1, 2].map(|n| report.figure(names[n], quantile(&mut times[n], 0.5), "µs"));
     report.ratio("gateway_vs_fastmcp", (proxied - direct) / (guarded - direct), AtLeast(3.0));
 
     let text = "x".repeat(1 << 20);

@@ -61,7 +61,7 @@ async fn main() -> Result {
         match &*group {
             "decisions" => decisions::measure(&mut report).await?,
             "store" => store::measure(&mut report).await?,
-            "gateway" => gateway::latency(&mut report).await?,
+            "gateway" => gateway::latency(&mut report)?,
             "features" => features::measure(&mut report)?,
             "grants" => grants::measure(&mut report)?,
             "memory" => gateway::memory(&mut report)?,

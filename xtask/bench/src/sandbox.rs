@@ -58,7 +58,7 @@ fn start(report: &mut Report, small: &Project, large: &Project) -> Result {
     report.figure("sharedos run, `true`, 20 files", on_small, "ms");
     report.figure("sharedos run, `true`, 20,000 files", on_large, "ms");
     report.figure("sandbox-runtime, `true`, 20,000 files", srt, "ms");
-    report.ratio("sandbox_start_vs_srt", srt / on_large, AtLeast(15.0));
+    report.ratio("sandbox_start_vs_srt", srt / on_large, AtLeast(18.0));
     report.ratio("sandbox_start_growth", on_large / on_small, AtMost(1.3));
     Ok(())
 }
