@@ -10,6 +10,8 @@ use xtask::postgres::Cluster;
 
 use crate::{Result, scratch};
 
+pub const GIT: &str = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0";
+
 /// A folder with the configuration that `sharedos init` writes, and `more`.
 pub struct Project {
     folder: TempDir,
@@ -21,6 +23,13 @@ pub struct Project {
 impl Project {
     pub fn new(more: &str) -> Result<Self> {
         Self::on(None, more)
+    }
+
+    /// As [`new`](Self::new), where `agent:a` may run commands and do anything to the files.
+    pub fn for_commands(more: &str) -> Result<Self> {
+        let project = Self::new(more)?;
+        project.run("grant agent:a run shell:/")?;
+        project.run("grant agent:a @read,@write files:/").map(|_| project)
     }
 
     /// Without a cluster, the store is SQLite.
@@ -50,6 +59,11 @@ impl Project {
 
     pub fn run(&self, words: &str) -> Result<String> {
         output(&mut self.command(words)?)
+    }
+
+    /// Runs a shell's `command` in a sandbox of its own, as `agent:a`.
+    pub fn confined(&self, command: &str) -> Result<String> {
+        output(self.command("run --as agent:a -- sh -ec")?.arg(command))
     }
 
     /// Runs a shell's `command` in the root, with no sandbox.

@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod binary;
+mod codebase;
 mod commands;
 mod decisions;
 mod features;
@@ -14,18 +15,20 @@ mod packages;
 mod peers;
 mod remotes;
 mod report;
+mod revocation;
 mod sandbox;
 mod store;
 mod trail;
 mod tree;
 mod undo;
+mod work;
 mod workload;
 
 use report::Report;
 
 type Result<T = ()> = std::result::Result<T, sharedos_ports::PortError>;
 
-const GROUPS: [&str; 16] = [
+const GROUPS: [&str; 18] = [
     "decisions",
     "store",
     "gateway",
@@ -38,6 +41,8 @@ const GROUPS: [&str; 16] = [
     "commands",
     "trail",
     "sandbox",
+    "work",
+    "revocation",
     "undo",
     "intercept",
     "remotes",
@@ -71,6 +76,8 @@ async fn main() -> Result {
             "commands" => commands::measure(&mut report)?,
             "trail" => trail::measure(&mut report).await?,
             "sandbox" => sandbox::measure(&mut report)?,
+            "work" => work::measure(&mut report)?,
+            "revocation" => revocation::measure(&mut report)?,
             "intercept" => intercept::measure(&mut report)?,
             "remotes" => remotes::measure(&mut report)?,
             "packages" => packages::measure(&mut report)?,

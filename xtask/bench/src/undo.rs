@@ -4,12 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::binary::{Project, output};
+use crate::binary::{GIT, Project};
 use crate::report::Target::AtMost;
 use crate::report::{Report, in_turns};
 use crate::{Result, tree};
-
-const GIT: &str = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0";
 
 pub fn measure(report: &mut Report) -> Result {
     overhead(report)?;
@@ -17,14 +15,8 @@ pub fn measure(report: &mut Report) -> Result {
 }
 
 fn project_with(table: &str, file_count: usize) -> Result<Project> {
-    let project = Project::new(table)?;
-    project.run("grant agent:a run shell:/")?;
-    project.run("grant agent:a @read,@write files:/")?;
+    let project = Project::for_commands(table)?;
     tree::write(&project.root(), file_count).map(|()| project)
-}
-
-fn confined(project: &Project, command: &str) -> Result<String> {
-    output(project.command("run --as agent:a -- sh -ec")?.arg(command))
 }
 
 /// Two commits that differ in each of 2,000 files, and a package of as many files to install.
@@ -51,8 +43,7 @@ fn overhead(report: &mut Report) -> Result {
         ("An offline `npm ci`", "npm ci --offline --silent"),
         ("A checkout of 2,000 files", "git switch -q -"),
     ] {
-        let [on, off] =
-            in_turns(5, [&mut || confined(&on, command), &mut || confined(&off, command)])?;
+        let [on, off] = in_turns(5, [&mut || on.confined(command), &mut || off.confined(command)])?;
         report.figure(format!("{name}, undo on"), on, "ms");
         report.figure(format!("{name}, undo off"), off, "ms");
         worst = worst.max(on / off);
@@ -65,9 +56,9 @@ fn overhead(report: &mut Report) -> Result {
 fn journal_of(runs: usize, file_count: usize) -> Result<Project> {
     let project = project_with("", file_count)?;
     for sign in ['+', '-'].iter().cycle().take(runs) {
-        confined(&project, &format!("find code -type f | xargs chmod {sign}x"))?;
+        project.confined(&format!("find code -type f | xargs chmod {sign}x"))?;
     }
-    confined(&project, "for n in $(seq 10); do seq $n >$n.txt; done").map(|_| project)
+    project.confined("for n in $(seq 10); do seq $n >$n.txt; done").map(|_| project)
 }
 
 fn growth(report: &mut Report) -> Result {
