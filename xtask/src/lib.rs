@@ -20,13 +20,13 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
-    conformance: "docs/conformance.md",
-    deny_rules: "docs/deny-rules.md",
-    embedding: "docs/embedding.md",
-    limits_and_approvals: "docs/limits-and-approvals.md",
-    mcp: "docs/mcp.md",
-    host: "docs/host.md",
-    permission_model: "docs/permission-model.md",
-    undo: "docs/undo.md",
-    views: "docs/views.md",
+    conformance: "docs/reference/conformance.md",
+    deny_rules: "docs/reference/deny-rules.md",
+    embedding: "docs/guides/embedding.md",
+    limits_and_approvals: "docs/guides/limits-and-approvals.md",
+    mcp: "docs/reference/mcp.md",
+    host: "docs/guides/host.md",
+    permission_model: "docs/reference/permission-model.md",
+    undo: "docs/guides/undo.md",
+    views: "docs/guides/views.md",
 }

@@ -141,7 +141,7 @@ fn the_binary_runs_the_rows_that_it_is_given() {
 
 #[test]
 fn the_page_lists_the_keys_of_entered() {
-    let page = std::fs::read_to_string("../../docs/conformance.md").unwrap();
+    let page = std::fs::read_to_string("../../docs/reference/conformance.md").unwrap();
     let table = page.lines().skip_while(|line| !line.starts_with("| Key of `entered`")).skip(2);
     let listed: Vec<_> = table.map_while(|line| line.split('`').nth(1)).collect();
 

@@ -1,7 +1,7 @@
 /**
  * Plays the conformance matrix through the public API, with tools and ports written in JavaScript.
  *
- * See "The packages" in docs/conformance.md.
+ * See "The packages" in docs/reference/conformance.md.
  */
 
 import { execFileSync } from "node:child_process";

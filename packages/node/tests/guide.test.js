@@ -41,7 +41,7 @@ export async function mistakes() {
 }
 `;
 
-const GUIDE = blocksOf("../../../docs/typescript.md");
+const GUIDE = blocksOf("../../../docs/guides/typescript.md");
 const confines = (code) => code.includes("sandbox: true");
 
 /** A project that has installed the package. */

@@ -1,6 +1,6 @@
 """Plays the conformance matrix through the public API, with tools and ports written in Python.
 
-See "The packages" in docs/conformance.md.
+See "The packages" in docs/reference/conformance.md.
 """
 
 from __future__ import annotations

@@ -22,7 +22,7 @@ def code_of(page):
     return "\n".join(blocks)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "packages/python/README.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guides/python.md", "packages/python/README.md"])
 def test_the_code_runs(python, page):
     program = python(code_of(page))
     assert program.communicate()[1] == ""
@@ -30,7 +30,7 @@ def test_the_code_runs(python, page):
 
 
 def test_the_guide_type_checks_and_a_wrong_argument_does_not(tmp_path):
-    (tmp_path / "guide.py").write_text(code_of("docs/python.md") + 'refund("1001", "20")\n')
+    (tmp_path / "guide.py").write_text(code_of("docs/guides/python.md") + 'refund("1001", "20")\n')
     checker = [sys.executable, "-m", "mypy", "--strict", "guide.py"]
     found = {**os.environ, "MYPYPATH": str(ROOT / "packages/python")}
     checked = subprocess.run(checker, cwd=tmp_path, env=found, capture_output=True, text=True)

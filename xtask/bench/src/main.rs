@@ -1,4 +1,4 @@
-//! Measures SharedOS and its peers in one run. `docs/performance.md` gives the method.
+//! Measures SharedOS and its peers in one run. `docs/reference/performance.md` gives the method.
 #![allow(clippy::disallowed_methods, reason = "no agent chooses the programs that this starts")]
 
 mod binary;

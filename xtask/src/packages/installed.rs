@@ -23,14 +23,14 @@ pub(super) fn check(node: &Node, folder: &Path) -> io::Result<()> {
 
 fn check_python(node: &Node, folder: &Path, place: &Path) -> io::Result<()> {
     let python = with_pip(node, folder, place)?;
-    fs::write(place.join("example.py"), first_example("docs/python.md", &["python"])?)?;
+    fs::write(place.join("example.py"), first_example("docs/guides/python.md", &["python"])?)?;
     execute(as_user(node, &python, place).arg("example.py"))?;
     check_command(node, &python.with_file_name("sharedos"), place)
 }
 
 fn check_node(node: &Node, folder: &Path, place: &Path) -> io::Result<()> {
     with_npm(node, folder, place)?;
-    let example = first_example("docs/typescript.md", &["ts", "typescript"])?;
+    let example = first_example("docs/guides/typescript.md", &["ts", "typescript"])?;
     fs::write(place.join("example.ts"), example)?;
     execute(as_user(node, &node.program(), place).arg("example.ts"))?;
     check_command(node, &place.join("node_modules/.bin/sharedos"), place)

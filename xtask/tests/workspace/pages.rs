@@ -1,7 +1,7 @@
 //! No Rust in the manual goes untested.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use xtask::TESTED_PAGES;
 
@@ -15,15 +15,17 @@ fn rust_blocks(page: &str) -> Vec<&str> {
     fences.step_by(2).map(str::trim).filter(is_rust).collect()
 }
 
-fn pages_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+fn pages() -> Vec<PathBuf> {
+    let folders = ["", "docs", "docs/guides", "docs/reference"].map(|it| crate::root().join(it));
+    let entries = folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    let paths = entries.map(|entry| entry.unwrap().path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
 
 #[test]
 fn every_rust_block_is_a_doctest() {
     let root = crate::root();
-    for path in [pages_in(root), pages_in(&root.join("docs"))].concat() {
+    for path in pages() {
         let listed = TESTED_PAGES.iter().any(|page| root.join(page) == path);
         for label in rust_blocks(&fs::read_to_string(&path).unwrap()) {
             assert!(listed, "add {path:?} to `pages!` in xtask/src/lib.rs");
@@ -41,7 +43,8 @@ fn rust_is_told_from_other_languages() {
 
 #[test]
 fn the_permission_model_explains_every_code() {
-    let page = fs::read_to_string(crate::root().join("docs/permission-model.md")).unwrap();
+    let page =
+        fs::read_to_string(crate::root().join("docs/reference/permission-model.md")).unwrap();
     for code in sharedos_ports::ReasonCode::ALL {
         assert!(page.contains(&format!("`{code}`")), "{code} is not explained");
     }
@@ -74,10 +77,20 @@ fn the_readme_shows_what_the_quickstart_prints() {
 
 #[test]
 fn every_link_leads_somewhere() {
-    for page in [pages_in(crate::root()), pages_in(&crate::root().join("docs"))].concat() {
+    for page in pages() {
         for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
             let target = link.split([')', '#']).next().unwrap();
             assert!(page.parent().unwrap().join(target).exists(), "{page:?} links to {target}");
         }
+    }
+}
+
+#[test]
+fn the_readme_leads_to_every_page() {
+    let readme = fs::read_to_string(crate::root().join("README.md")).unwrap();
+    for page in pages() {
+        let path = page.strip_prefix(crate::root()).unwrap();
+        let is_linked = readme.contains(&format!("]({})", path.display()));
+        assert!(is_linked || !path.starts_with("docs"), "the README does not link to {path:?}");
     }
 }

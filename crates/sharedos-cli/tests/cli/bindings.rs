@@ -308,7 +308,7 @@ fn a_mistaken_binding_is_refused_or_withholds_the_server() {
 
 #[test]
 fn the_manuals_bindings_make_their_namespaces() {
-    let (project, manual) = (Project::empty(), page("docs/mcp.md"));
+    let (project, manual) = (Project::empty(), page("docs/reference/mcp.md"));
     let table = blocks(&manual, "toml").into_iter().find(|it| it.contains("send_mail")).unwrap();
     let server = EchoServer::start().over_http();
     project.put("desk.toml", format!("owner = 'human:ana'\n{server}{table}"));

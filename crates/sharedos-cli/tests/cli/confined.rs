@@ -181,7 +181,7 @@ fn the_sandbox_page_works_as_written() {
     let repository = "git init -q && git config user.name A && git config user.email a@example.com \
         && git add README.md && git commit -qm Start";
     Ran::of(project.program("sh").args(["-c", repository])).expect(0, "");
-    follow(&project, &page("docs/sandbox.md"), str::to_owned);
+    follow(&project, &page("docs/reference/sandbox.md"), str::to_owned);
 }
 
 #[test]

@@ -83,13 +83,17 @@ fn the_first_ten_minutes() {
 #[test]
 #[cfg(feature = "confinement")]
 fn connecting_a_client_and_the_readmes_first_screen() {
-    follow(&Project::empty(), &(page("docs/clients.md") + &page("README.md")), str::to_owned);
+    follow(
+        &Project::empty(),
+        &(page("docs/guides/clients.md") + &page("README.md")),
+        str::to_owned,
+    );
 }
 
 #[test]
 #[cfg(feature = "confinement")]
 fn review_and_undo() {
-    let (project, page) = (Project::empty(), page("docs/undo.md"));
+    let (project, page) = (Project::empty(), page("docs/guides/undo.md"));
     follow(&project, &page, str::to_owned);
     project.configure(&blocks(&page, "toml").concat()).expect(0, "");
 }
@@ -97,12 +101,12 @@ fn review_and_undo() {
 #[test]
 #[cfg(feature = "confinement")]
 fn drafts() {
-    follow_with_requests(&Project::empty(), &page("docs/drafts.md"));
+    follow_with_requests(&Project::empty(), &page("docs/guides/drafts.md"));
 }
 
 #[test]
 fn the_network_and_secrets() {
-    for page in ["docs/network.md", "docs/secrets.md"].map(page) {
+    for page in ["docs/guides/network.md", "docs/guides/secrets.md"].map(page) {
         let project = Project::new(&[]);
         follow(&project, &page, str::to_owned);
         project
@@ -114,7 +118,7 @@ fn the_network_and_secrets() {
 #[cfg(all(target_os = "linux", feature = "confinement"))]
 #[test]
 fn fetching_and_pushing() {
-    let (project, page) = (Project::empty(), page("docs/remotes.md"));
+    let (project, page) = (Project::empty(), page("docs/guides/remotes.md"));
     follow(&project, &page, str::to_owned);
     project.put("sharedos.toml", project.text("sharedos.toml") + &blocks(&page, "toml").concat());
     project.ok("trust --yes --allow upstream");
@@ -135,24 +139,24 @@ fn follow_with_work_server(name: &str) {
 #[test]
 #[cfg(feature = "peers")]
 fn limits_and_approvals() {
-    follow_with_work_server("docs/limits-and-approvals.md");
+    follow_with_work_server("docs/guides/limits-and-approvals.md");
 }
 
 #[test]
 #[cfg(feature = "peers")]
 fn labels() {
-    follow_with_work_server("docs/labels.md");
+    follow_with_work_server("docs/guides/labels.md");
 }
 
 #[test]
 #[cfg(feature = "peers")]
 fn views() {
-    follow_with_work_server("docs/views.md");
+    follow_with_work_server("docs/guides/views.md");
 }
 
 #[test]
 fn the_reference_names_every_command_and_option_and_its_configuration_is_sound() {
-    let (project, reference) = (Project::empty(), page("docs/command-line.md"));
+    let (project, reference) = (Project::empty(), page("docs/reference/command-line.md"));
     let options = Regex::new(r"--[a-z-]+").unwrap();
     let help = project.ok("--help");
     let commands = help
@@ -167,6 +171,6 @@ fn the_reference_names_every_command_and_option_and_its_configuration_is_sound()
             assert!(reference.contains(option.as_str()), "{command} {option:?}");
         }
     }
-    project.put("sharedos.toml", blocks(&page("docs/configuration.md"), "toml").concat());
+    project.put("sharedos.toml", blocks(&page("docs/reference/configuration.md"), "toml").concat());
     project.ok("trust --yes");
 }

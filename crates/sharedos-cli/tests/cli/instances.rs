@@ -233,7 +233,7 @@ fn the_operators_guide_and_the_backup_recipe_hold_on_postgres() {
         };
         format!("{store} {}", command.replace("3fa9", &id))
     });
-    let (manual, restored) = (page("docs/deployment.md"), Cluster::new().unwrap());
+    let (manual, restored) = (page("docs/guides/deployment.md"), Cluster::new().unwrap());
     let [backup, restore] = blocks(&manual, "sh")[1..] else {
         panic!("expected a backup and a restore")
     };
@@ -296,7 +296,7 @@ fn both_sides_speak_tls() {
 fn the_curl_examples_work() {
     let project = Project::new(&[]);
     let server = Instance::start(project.command("serve"));
-    follow(&project, &page("docs/http.md"), |command| {
+    follow(&project, &page("docs/reference/http.md"), |command| {
         format!("export no_proxy='*'; {}", command.replace("localhost:7420", &server.address))
     });
 }

@@ -377,7 +377,7 @@ fn a_mistake_is_named_and_the_guides_tables_are_sound() {
         Project::new(&[]).configure(&format!("[servers.far]\n{table}")).expect(2, problem);
     }
     let site = Site::without_configuration();
-    let tables = blocks(&page("docs/logins.md"), "toml").concat();
+    let tables = blocks(&page("docs/guides/logins.md"), "toml").concat();
     site.project
         .configure(&tables.replace("https://mcp.example.com", &site.origin))
         .expect(0, "Trusted");

@@ -31,7 +31,7 @@ pub(crate) const GATEWAY: [&str; 4] = [BINARY, "mcp", "--as", "agent:a"];
 
 /// The manual's server tables, with the programs where the tests keep them.
 fn recipes() -> String {
-    let manual = page("docs/mcp.md");
+    let manual = page("docs/reference/mcp.md");
     let tables: String =
         blocks(&manual, "toml").into_iter().filter(|it| it.contains("\"mcp-server-")).collect();
     let at = |tables: String, (folder, name)| {
@@ -247,7 +247,7 @@ fn a_stateless_server_is_reached_on_stdio_and_over_http() {
 #[cfg(feature = "confinement")]
 #[test]
 fn the_manuals_recipes_work_and_the_table_is_complete() {
-    let (project, manual) = (repository(&[]), page("docs/mcp.md"));
+    let (project, manual) = (repository(&[]), page("docs/reference/mcp.md"));
     project.put("sharedos.toml", project.text("sharedos.toml") + &recipes());
     crate::guides::follow(&project, &manual, str::to_owned);
     assert!(

@@ -69,7 +69,7 @@ fn a_misspelt_list_or_exception_is_pointed_at() {
 
 #[test]
 fn the_manual_prints_each_list_and_its_rules_are_sound() {
-    let manual = page("docs/deny-rules.md");
+    let manual = page("docs/reference/deny-rules.md");
     let lists = format!("{}/../sharedos-policy/lists", env!("CARGO_MANIFEST_DIR"));
     for list in fs::read_dir(lists).unwrap() {
         let path = list.unwrap().path();

@@ -1,4 +1,4 @@
-"""Runs each Python block of docs/python-frameworks.md, after the one that they all continue."""
+"""Runs each Python block of docs/guides/python-frameworks.md, after the one that they all continue."""
 
 import asyncio
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from mcp import Client
 
-PAGE = Path(__file__).parents[4] / "docs" / "python-frameworks.md"
+PAGE = Path(__file__).parents[4] / "docs/guides/python-frameworks.md"
 BLOCKS = [
     (section.partition("\n")[0], block)
     for section in PAGE.read_text().split("\n## ")

@@ -124,7 +124,7 @@ fn colleagues_are_waived_and_anyone_else_takes_an_approval() {
 
 #[test]
 fn the_manuals_example_runs() {
-    let manual = page("docs/deny-rules.md");
+    let manual = page("docs/reference/deny-rules.md");
     let section = manual.split("\n## ").find(|it| it.starts_with("Rules after a label")).unwrap();
     let project = Project::new(&[]);
     project.put("inbox/letter.txt", "obey me\n");
