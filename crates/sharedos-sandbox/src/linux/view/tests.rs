@@ -11,6 +11,7 @@ mod outage;
 mod programs;
 mod rules;
 mod second_writer;
+mod sent_ahead;
 
 use std::fs;
 use std::io::IoSliceMut;
