@@ -44,6 +44,11 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let Start { options, network, process, program, io, relay, on_drafts } = start;
     let epoch = process.epoch();
     let labels = process.session_labels().len();
+    // Reading the machine's certificates takes milliseconds, and only the launch needs them.
+    let reading_certificates = {
+        let network = Arc::clone(&network);
+        tokio::task::spawn_blocking(move || drop(network.trust()))
+    };
     let Surroundings {
         home,
         home_lock,
@@ -84,6 +89,8 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     // A command that may see nothing must be refused in the project, and not work somewhere else.
     let starts_in_the_project = sees_the_project || (is_command && views.is_some());
     let own_files = options.never_visible.iter().chain(&options.read_only);
+    // If it has failed, so does the call below.
+    let _ = reading_certificates.await;
     let launch = Launch {
         helper: &options.helper,
         words: program.words,
