@@ -18,7 +18,8 @@ pub fn create() -> Result<Project> {
     let project = Project::for_commands("")?;
     write_own_files(&project)?;
     project.natively(&format!(
-        "npm install --silent --ignore-scripts --save-exact --cache cache {FROM_NPM}
+        "export npm_config_omit_lockfile_registry_resolved=false
+        npm install --silent --ignore-scripts --save-exact --cache cache {FROM_NPM}
         python3 -m venv .venv; .venv/bin/pip install -q {FROM_PYPI}
         git init -qb old; cp -r node_modules/older-dates dates; git add .; {GIT} commit -qm Old
         git switch -qc new; rm -r dates; cp -r node_modules/date-fns dates

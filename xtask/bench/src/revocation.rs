@@ -42,7 +42,8 @@ pub fn measure(report: &mut Report) -> Result {
     let grant = grant["id"].as_str().ok_or("no id")?;
 
     let mut command = project.command("run --as agent:a -- python3 -I -c")?;
-    let mut reader = Running(command.arg(READER).stdout(Stdio::piped()).spawn()?);
+    let mut reader =
+        Running(command.arg(READER).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
     let mut lines = BufReader::new(reader.0.stdout.take().ok_or("no pipe")?).lines();
     let mut hear = |word: &str| -> Result {
         let is_heard = lines.next().transpose()?.is_some_and(|line| line == word);

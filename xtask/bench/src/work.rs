@@ -10,6 +10,8 @@ use crate::{Result, codebase};
 const STATUS: &str = "git status --short";
 const GREP: &str = "grep -rl needle node_modules | sort";
 const BUILD: &str = "rm -rf target && cargo test --offline --quiet >/dev/null";
+const INSTALL: &str = "npm ci --offline --ignore-scripts --no-audit --no-update-notifier \
+    --cache $(ls -d ../npm || echo ~/.npm) >/dev/null";
 const TESTS: [(&str, &str); 3] = [
     ("tsc", "node_modules/.bin/tsc"),
     ("pytest", ".venv/bin/pytest -q pytest >/dev/null"),
@@ -52,8 +54,7 @@ fn cold(report: &mut Report, project: &Project) -> Result {
     let grep = contest.ratio("`grep -r`", GREP, 3)?;
     let there_and_back = "git switch -qf old; git switch -q new";
     let checkout = contest.ratio("Two checkouts", there_and_back, 3)?;
-    let npm = "npm ci --offline --silent --ignore-scripts --cache $(ls -d ../npm || echo ~/.npm)";
-    let install = contest.ratio("`npm ci`", npm, 3)?;
+    let install = contest.ratio("`npm ci`", INSTALL, 3)?;
     report.ratio("sandbox_git_status_cold", status, Reported);
     report.ratio("sandbox_grep_cold", grep, AtMost(12.0));
     report.ratio("sandbox_checkout", checkout, AtMost(4.0));
