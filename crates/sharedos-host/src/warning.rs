@@ -150,7 +150,7 @@ pub enum Warning {
         Unapplied::ChangedSince => "has been changed since it was drafted, and stays as it is".into(),
         Unapplied::Hidden => "holds what the agent may not read, and is never replaced".into(),
         Unapplied::NotShown => "is too large to show, so it is applied only if you name it, as in `sharedos approve ID -- PATH`".into(),
-        Unapplied::Failed(error) => format!("cannot be written: {error}"),
+        Unapplied::Failed(error) => format!("cannot be written: {}", no_backticks(error)),
     })]
     DraftUnapplied {
         /// From the root.
@@ -187,7 +187,7 @@ pub enum Warning {
     #[error("it asks for everything in {0}:/")]
     WholeNamespace(Namespace),
     /// A request has the action `*` on this resource.
-    #[error("it asks for every action on {0}")]
+    #[error("it asks for every action on {}", no_backticks(.0))]
     EveryAction(ResourceRef),
     /// A grant has an amount, and calls on this namespace state none.
     #[error(
@@ -243,9 +243,10 @@ pub enum Warning {
     },
     /// A rule overrides a grant in a session that has some labels.
     #[error(
-        "the rule {:?} can refuse {action} on {resource} in a session that is labelled {}, \
+        "the rule {:?} can refuse {} in a session that is labelled {}, \
          until `sharedos sessions clear`",
         list(.rule, ""),
+        access(.action, .resource),
         list(.after, " and ")
     )]
     RefusedAfterLabels {
@@ -259,7 +260,11 @@ pub enum Warning {
         after: Vec<Label>,
     },
     /// A rule would override a grant, or one that a request asks for.
-    #[error("policy would refuse {action} on {resource} anyway, by the rule {:?}", list(.rule, ""))]
+    #[error(
+        "policy would refuse {} anyway, by the rule {:?}",
+        access(.action, .resource),
+        list(.rule, "")
+    )]
     RefusedByPolicy {
         /// What was asked to be done.
         action: Action,
@@ -279,4 +284,8 @@ impl From<(String, Unapplied)> for Warning {
 /// A path that an agent chose.
 fn quoted(path: &str) -> String {
     no_backticks(format_args!("{path:?}"))
+}
+
+fn access(action: &Action, resource: &ResourceRef) -> String {
+    no_backticks(format_args!("{action} on {resource}"))
 }

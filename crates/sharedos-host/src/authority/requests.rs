@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sharedos_admin::text::no_backticks;
 use sharedos_admin::{Acting, Error, Result, default_approval, fingerprint};
 use sharedos_kernel::Approval;
 use sharedos_sandbox::shell;
@@ -74,7 +75,11 @@ impl Host {
             if !self.project().is_embedded()
                 && let Err(problem) = self.settings().check_capability(capability)
             {
-                warnings.push(Warning::MisleadingCapability(problem.to_string()));
+                // The problem quotes the resource, which the agent chose.
+                let has_backtick = capability.resource.to_string().contains('`');
+                let problem =
+                    if has_backtick { no_backticks(problem) } else { problem.to_string() };
+                warnings.push(Warning::MisleadingCapability(problem));
             }
             if !is_for_one_call {
                 warnings.extend(warnings_of_width(capability));

@@ -44,8 +44,8 @@ pub(super) async fn of(host: &Host, entry: &LogEntry, asked: &Fields) -> Markup 
             Ok(changes) => return changes,
             Err(error) if error.kind() == ErrorKind::NotFound && has_only_drafts(entry) => html! {
                 p.notice {
-                    "It only made drafts, which changed none of your files. They wait in "
-                    a href="requests" { "Requests" } " until you answer, and applying them makes an entry of its own."
+                    "It only made drafts, which changed none of your files. Any that need your answer are in "
+                    a href="requests" { "Requests" } ", and applying them makes an entry of its own."
                 }
             },
             Err(error) if error.kind() == ErrorKind::NotFound => html! {
@@ -75,7 +75,8 @@ pub(super) async fn of(host: &Host, entry: &LogEntry, asked: &Fields) -> Markup 
 
 fn has_only_drafts(entry: &LogEntry) -> bool {
     let changes = &entry.changes.listed;
-    !changes.is_empty() && changes.iter().all(|change| change.action.as_str() == "draft")
+    let is_all_listed = entry.changes.more == 0 && entry.counted_changes.is_empty();
+    is_all_listed && !changes.is_empty() && changes.iter().all(|it| it.action.as_str() == "draft")
 }
 
 async fn kept(host: &Host, entry: &LogEntry, asked: &Fields) -> Result<Markup> {

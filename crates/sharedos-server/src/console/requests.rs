@@ -63,7 +63,8 @@ async fn waiting(host: &Host, last: &LastDiffs) -> Result<Markup> {
             None => Arc::new(Diffs::of(&review).await?),
         };
         cards.push(card(&review, &diffs, is_awaited));
-        shown.insert(fingerprint, diffs);
+        // Drafts that could not be read are tried again.
+        shown.extend((!review.drafts.is_empty()).then_some((fingerprint, diffs)));
     }
     *last.lock() = shown;
     Ok(html! {
@@ -190,7 +191,8 @@ pub(super) async fn reject(State(shared): Context, form: Fields) -> Redirect {
             return Ok(Done(words, rejected.warnings));
         }
         host.reject_exactly(&request, form.text("reason")).await?;
-        Ok(Done(format!("{words} {}", wording::reach_of_rejection(&request)), Vec::new()))
+        let reach = no_backticks(wording::reach_of_rejection(&request));
+        Ok(Done(format!("{words} {reach}"), Vec::new()))
     };
     shared.after(act.await, "requests")
 }
