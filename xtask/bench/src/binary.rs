@@ -68,7 +68,10 @@ impl Project {
 
     /// Runs a shell's `command` in the root, with no sandbox.
     pub fn natively(&self, command: &str) -> Result<String> {
-        output(Command::new("sh").args(["-ec", command]).current_dir(self.root()))
+        let mut shell = Command::new("sh");
+        // A sandbox has neither, and with either a clean build would not be one.
+        shell.env_remove("CARGO_TARGET_DIR").env_remove("RUSTC_WRAPPER");
+        output(shell.args(["-ec", command]).current_dir(self.root()))
     }
 }
 

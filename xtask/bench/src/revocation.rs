@@ -24,7 +24,7 @@ try:
     for _ in range(6000):
         os.pread(file, 7, 0)
         time.sleep(0.01)
-except OSError:
+except PermissionError:
     print('refused', flush=True)
 ";
 
@@ -50,8 +50,8 @@ pub fn measure(report: &mut Report) -> Result {
         if is_heard { Ok(()) } else { Err(format!("the reader did not say {word:?}").into()) }
     };
     hear("reading")?;
-    project.run(&format!("revoke {grant}"))?;
     let revoked = Instant::now();
+    project.run(&format!("revoke {grant}"))?;
     hear("refused")?;
     report.ratio("revocation_seconds", revoked.elapsed().as_secs_f64(), AtMost(2.0));
     Ok(reader.0.wait().map(drop)?)

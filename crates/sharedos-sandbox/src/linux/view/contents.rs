@@ -1,5 +1,5 @@
-//! Opening, reading and writing files. Each read and write is decided again, by the names that the
-//! file has then.
+//! Opening, reading and writing files. Each write, and each read that is not cached, is decided
+//! again, by the names that the file has then.
 
 use std::fs::File;
 use std::io::{self, IoSlice, Read};

@@ -1,7 +1,8 @@
 //! Keeps the operating system's caches in step with the host's edits and the process's authority.
 //!
 //! A notice waits for locks that a request in progress may hold. So none is sent from the thread that
-//! answers requests, or while the state is locked.
+//! answers requests, or while the state is locked, but for the two kinds that cannot wait: those that
+//! expire attributes, and those that bring a file which has never been open.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
