@@ -1,6 +1,6 @@
 //! `cargo xtask test`
 
-use std::io;
+use std::{env, io, thread};
 
 use crate::cargo::{Cargo, execute};
 use crate::{confinement, packages, peers};
@@ -21,6 +21,10 @@ pub(crate) fn run(cargo: &Cargo, only_packages: bool) -> io::Result<()> {
     // Naming no target is what keeps the doctests in: `--all-targets` leaves them out.
     let mut tests = cargo.command("test");
     tests.args(["--workspace", "--no-fail-fast", features]);
+    // Many tests wait for a process or for time to pass, so one for each core leaves the cores idle.
+    if env::var_os("RUST_TEST_THREADS").is_none() {
+        tests.env("RUST_TEST_THREADS", (2 * thread::available_parallelism()?.get()).to_string());
+    }
     let in_rust = if only_packages { Ok(()) } else { execute(&mut tests) };
     let in_packages = packages::test(cargo, features, obstacle.is_none());
     if let Some(obstacle) = obstacle {
