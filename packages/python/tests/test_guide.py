@@ -22,7 +22,9 @@ def code_of(page):
     return "\n".join(blocks)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guides/python.md", "packages/python/README.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guides/python.md", "packages/python/README.md"]
+)
 def test_the_code_runs(python, page):
     program = python(code_of(page))
     assert program.communicate()[1] == ""
