@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -25,6 +26,10 @@ def store(request, tmp_path):
 def tenant_id():
     """All tests share one PostgreSQL database."""
     return f"acme-{uuid.uuid4().hex}"
+
+
+# A background job ignores Ctrl-C, and so would the programs that it starts, unless it has a handler.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

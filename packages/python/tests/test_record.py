@@ -269,4 +269,4 @@ def test_ctrl_c_ends_a_wait(python):
     """)
     assert program.stdout.readline() == "waiting\n"
     program.send_signal(signal.SIGINT)
-    assert program.communicate()[1].endswith("KeyboardInterrupt\n")
+    assert program.communicate(timeout=60)[1].endswith("KeyboardInterrupt\n")
