@@ -6,14 +6,15 @@
 use std::collections::VecDeque;
 
 use sharedos_ports::{Address, Id, NamespaceId, ResourceRef};
+use sharedos_store::sql::Store;
 
 use super::filter::EventFilter;
 use super::fold::{Fold, Operation};
 use super::reader::Reader;
 use super::selection::Group;
+use super::summaries::Summariser;
 use super::summary::STRETCH;
 use crate::error::Result;
-use crate::tenant::Tenant;
 
 /// More than a page of the console has entries.
 const MAX_KEPT: usize = 128;
@@ -57,7 +58,14 @@ impl LongFolds {
     }
 }
 
-impl Tenant {
+/// One tenant's part of a store's trail.
+pub(crate) struct Source<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) tenant: &'a NamespaceId,
+    pub(crate) summariser: &'a Summariser,
+}
+
+impl Source<'_> {
     /// The short operations of a block, or the long one of a group, that `filter` wants.
     pub(crate) async fn operations_in(
         &self,
@@ -72,7 +80,7 @@ impl Tenant {
             return self.fold_on(&mut Progress::new(filter), group, filter).await;
         };
         let key = Key {
-            tenant: self.id.clone(),
+            tenant: self.tenant.clone(),
             operation: operation.clone(),
             first: group.first(),
             actor: filter.actor.clone(),
@@ -94,13 +102,13 @@ impl Tenant {
             Some(operation) => serde_json::to_string(operation)?,
             None => filter.prefilter(),
         };
-        let mut reader = Reader::of(&self.store, group.spans()).after(progress.last_read);
+        let mut reader = Reader::of(self.store, group.spans()).after(progress.last_read);
         while let Some(stored) = reader.next().await? {
             if stored.text.contains(&prefilter) {
                 let event = stored.event()?;
                 let is_of_the_group =
                     group.operation().is_none_or(|own| event.operation_id.as_ref() == Some(own));
-                if is_of_the_group && filter.is_about(&self.id, &event.identity) {
+                if is_of_the_group && filter.is_about(self.tenant, &event.identity) {
                     progress.ended.extend(progress.fold.add(stored.sequence, &event));
                 }
             }
