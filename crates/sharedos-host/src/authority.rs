@@ -4,6 +4,7 @@
 mod holders;
 mod issue;
 mod limits;
+pub(crate) mod reach;
 mod requests;
 mod review;
 mod sessions;

@@ -9,9 +9,11 @@ mod drafts;
 mod grants;
 mod log;
 mod logins;
-mod requests;
 mod undo;
 
+pub use crate::authority::reach::{
+    REACH_OF_APPLYING, command, reach_of_approval, reach_of_rejection, waiting,
+};
 pub use advice::{advice, changed, refusals};
 pub use changes::{Line, count, entries, moved_refs, unlisted};
 pub use decision::reasons;
@@ -19,5 +21,4 @@ pub use drafts::{applied, how_to_answer, protected_commits, rejected, settled};
 pub use grants::{bounds, capabilities, capability, id, origin, time};
 pub use log::{access, counted_changes, ending, overriding, unknown_grants, what, who};
 pub use logins::logged_out;
-pub use requests::{REACH_OF_APPLYING, command, reach_of_approval, reach_of_rejection, waiting};
 pub use undo::{undo_failure, undo_plan, undone};

@@ -11,10 +11,10 @@ use sharedos_kernel::Approval;
 use sharedos_ports::{Amount, Digest, RaisedLabel};
 use sharedos_store::sql::Request;
 
+use super::reach::{REACH_OF_APPLYING, reach_of_approval, reach_of_rejection};
 use crate::host::Host;
 use crate::project::Project;
 use crate::warning::Warning;
-use crate::wording;
 
 const AN_HOUR: Duration = Duration::from_hours(1);
 
@@ -103,10 +103,10 @@ impl RequestReview {
             command: self.project.command(words),
             reach,
         };
-        let reach = |approval| wording::reach_of_approval(&self.request, approval);
+        let reach = |approval| reach_of_approval(&self.request, approval);
         let mut answers = Vec::new();
         if self.request.escalation.drafts.is_some() {
-            answers.push(offer("apply", &approve, wording::REACH_OF_APPLYING.to_owned()));
+            answers.push(offer("apply", &approve, REACH_OF_APPLYING.to_owned()));
         }
         if self.needs_an_amount {
             let words = format!("{approve} --for 1h --amount AMOUNT");
@@ -123,11 +123,7 @@ impl RequestReview {
             };
             answers.push(offer(label, &words, reach(*approval)));
         }
-        answers.push(offer(
-            "no",
-            &format!("reject {id}"),
-            wording::reach_of_rejection(&self.request),
-        ));
+        answers.push(offer("no", &format!("reject {id}"), reach_of_rejection(&self.request)));
         answers
     }
 }
