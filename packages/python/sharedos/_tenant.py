@@ -165,19 +165,8 @@ class Tenant:
 
         `since` and `until` take a time, or a length of time before now such as `"2h"`.
         """
-        return [
-            read(Event, it)
-            for it in self._start(
-                "events",
-                actor=actor,
-                session=session,
-                tool=tool,
-                outcome=outcome,
-                since=since,
-                until=until,
-                limit=limit,
-            ).run()
-        ]
+        search = self._events(actor, session, tool, outcome, since, until, limit)
+        return [read(Event, it) for it in search.run()]
 
     async def aevents(
         self,
@@ -191,19 +180,29 @@ class Tenant:
         limit: int | None = None,
     ) -> list[Event]:
         """As `events`, without blocking the event loop."""
-        return [
-            read(Event, it)
-            for it in await self._start(
-                "events",
-                actor=actor,
-                session=session,
-                tool=tool,
-                outcome=outcome,
-                since=since,
-                until=until,
-                limit=limit,
-            ).arun()
-        ]
+        search = self._events(actor, session, tool, outcome, since, until, limit)
+        return [read(Event, it) for it in await search.arun()]
+
+    def _events(
+        self,
+        actor: str | None,
+        session: str | None,
+        tool: str | None,
+        outcome: str | None,
+        since: datetime | Duration | None,
+        until: datetime | Duration | None,
+        limit: int | None,
+    ) -> Driver:
+        return self._start(
+            "events",
+            actor=actor,
+            session=session,
+            tool=tool,
+            outcome=outcome,
+            since=since,
+            until=until,
+            limit=limit,
+        )
 
     def _start(self, method: str, /, **given: object) -> Driver:
         return Driver(self._native.start(method, options(**given)), self.kernel._ports)
