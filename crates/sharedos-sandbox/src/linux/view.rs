@@ -28,6 +28,7 @@ mod nodes;
 mod notifier;
 mod overlay;
 mod protocol;
+mod replies;
 mod review;
 mod shared_memory;
 mod sight;

@@ -1,4 +1,4 @@
-//! Turns the requests of FUSE into calls on the state, and their results into replies.
+//! Turns the requests of FUSE into calls on the state.
 //!
 //! What is not here, such as extended attributes, is reported as unsupported. The operating system
 //! then stops asking.
@@ -9,13 +9,13 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use fuser::{
-    AccessFlags, BsdFileFlags, Errno, FileAttr, FileHandle, Filesystem, INodeNo, InitFlags,
-    KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
-    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
-    RequestId, TimeOrNow, WriteFlags,
+    AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, INodeNo, InitFlags, KernelConfig,
+    LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
+    ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite, Request, RequestId,
+    TimeOrNow, WriteFlags,
 };
 use nix::libc::F_UNLCK;
 use parking_lot::Mutex;
@@ -24,9 +24,10 @@ use rustix::fs::{FallocateFlags, OFlags};
 use super::burst::Burst;
 use super::changes::NewAttributes;
 use super::contents::{Opened, Position};
-use super::descriptors::Listed;
 use super::locks::{Locks, Range, try_flock};
-use super::lookup::Lookup;
+use super::replies::{
+    send_attributes, send_created, send_data, send_done, send_entry, send_listed, send_opened,
+};
 use super::shared_memory::Claim;
 use super::state::State;
 use super::tree::{Dentry, Thread};
@@ -612,72 +613,4 @@ fn sync(file: io::Result<Arc<File>>, only_data: bool, reply: ReplyEmpty) {
             file.and_then(|file| if only_data { file.sync_data() } else { file.sync_all() });
         send_done(reply, synced);
     });
-}
-
-fn send_done(reply: ReplyEmpty, outcome: io::Result<()>) {
-    match outcome {
-        Ok(()) => reply.ok(),
-        Err(error) => reply.error(error.into()),
-    }
-}
-
-fn send_data(reply: ReplyData, outcome: io::Result<Vec<u8>>) {
-    match outcome {
-        Ok(bytes) => reply.data(&bytes),
-        Err(error) => reply.error(error.into()),
-    }
-}
-
-fn send_opened(reply: ReplyOpen, outcome: io::Result<Opened>) {
-    match outcome {
-        Ok(opened) => reply.opened(opened.handle, opened.flags),
-        Err(error) => reply.error(error.into()),
-    }
-}
-
-fn send_entry(reply: ReplyEntry, outcome: io::Result<Lookup>) {
-    match outcome {
-        Ok(entry) => reply.entry_with_ttls(
-            &entry.attribute_lifetime,
-            &entry.lifetime,
-            &entry.attributes,
-            entry.generation,
-        ),
-        Err(error) => reply.error(error.into()),
-    }
-}
-
-fn send_attributes(reply: ReplyAttr, outcome: io::Result<(FileAttr, Duration)>) {
-    match outcome {
-        Ok((attributes, lifetime)) => reply.attr(&lifetime, &attributes),
-        Err(error) => reply.error(error.into()),
-    }
-}
-
-fn send_created(reply: ReplyCreate, outcome: io::Result<(Lookup, Opened)>) {
-    match outcome {
-        Ok((entry, opened)) => reply.created_with_ttls(
-            &entry.attribute_lifetime,
-            &entry.lifetime,
-            &entry.attributes,
-            entry.generation,
-            opened.handle,
-            opened.flags,
-        ),
-        Err(error) => reply.error(error.into()),
-    }
-}
-
-fn send_listed(mut reply: ReplyDirectory, outcome: io::Result<&[Listed]>) {
-    let entries = match outcome {
-        Ok(entries) => entries,
-        Err(error) => return reply.error(error.into()),
-    };
-    for entry in entries {
-        let is_full = reply.add(entry.number, entry.offset, entry.kind, &entry.name);
-        if is_full {
-            break;
-        }
-    }
-    reply.ok();
 }
