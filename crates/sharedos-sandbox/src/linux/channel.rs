@@ -28,6 +28,12 @@ const MAX_MESSAGE_BYTES: u32 = 16 << 20;
 #[derive(Debug)]
 pub(super) struct Channel(UnixStream);
 
+impl From<UnixStream> for Channel {
+    fn from(socket: UnixStream) -> Self {
+        Self(socket)
+    }
+}
+
 impl Channel {
     /// The supervisor's end, and the standard input to give a helper.
     pub(super) fn pair() -> io::Result<(Self, Stdio)> {

@@ -19,6 +19,7 @@ mod echo;
 mod effects;
 mod git_files;
 mod judge;
+mod late_close;
 mod listing;
 mod locks;
 mod lookup;
@@ -138,5 +139,6 @@ impl Drop for View {
         let mut state = self.state.lock();
         state.judge.detach();
         state.echoes.stop();
+        state.tree.nodes.watches.prepare_to_close();
     }
 }

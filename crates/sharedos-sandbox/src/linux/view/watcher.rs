@@ -27,9 +27,10 @@ const RETRY_MILLISECONDS: u16 = 50;
 const BATCH: usize = 512;
 
 pub(super) struct Watcher {
+    /// It is dropped before the state, which has its [late close](super::late_close).
+    inotify: Option<Arc<Inotify>>,
     state: Arc<Mutex<State>>,
     notifier: Notifier,
-    inotify: Option<Arc<Inotify>>,
     /// Each stays locked through its review, so whoever comes next knows that all before it is done.
     pub(super) reviewing_edits: Mutex<()>,
     reviewing_names: Mutex<()>,
@@ -39,7 +40,7 @@ impl Watcher {
     pub(super) fn new(state: Arc<Mutex<State>>, notifier: Notifier) -> Self {
         let inotify = state.lock().tree.nodes.watches.inotify.clone();
         let (reviewing_edits, reviewing_names) = Default::default();
-        Self { state, notifier, inotify, reviewing_edits, reviewing_names }
+        Self { inotify, state, notifier, reviewing_edits, reviewing_names }
     }
 
     /// Catches up after each report and each byte from `wakes`, until the other end of that is closed.

@@ -1,6 +1,7 @@
 //! Has the host report the changes in the folders that the process has seen.
 
 use std::fs;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -10,6 +11,7 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::disk::HostFile;
+use super::late_close::LateClose;
 
 const CHANGES: AddWatchFlags = AddWatchFlags::IN_CREATE
     .union(AddWatchFlags::IN_DELETE)
@@ -31,12 +33,18 @@ pub(super) struct Watches {
     folders: HashMap<WatchDescriptor, (INodeNo, SemaphorePermit<'static>)>,
     /// The watch on the session's drafts, which its other commands and its owner change too.
     pub(super) drafts: Option<WatchDescriptor>,
+    late_close: Option<LateClose>,
 }
 
 impl Watches {
     pub(super) fn new() -> Self {
         let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK);
-        Self { inotify: inotify.ok().map(Arc::new), folders: HashMap::default(), drafts: None }
+        Self {
+            inotify: inotify.ok().map(Arc::new),
+            folders: HashMap::default(),
+            drafts: None,
+            late_close: None,
+        }
     }
 
     /// A folder that gets no watch is slower to work in, and just as right.
@@ -63,6 +71,10 @@ impl Watches {
         // It has ended by itself if the folder is gone.
         let _ = self.inotify.as_ref()?.rm_watch(watch);
         Some(number)
+    }
+
+    pub(super) fn prepare_to_close(&mut self) {
+        self.late_close = self.inotify.as_ref().and_then(|it| LateClose::of(it.as_fd()).ok());
     }
 
     pub(super) fn folder(&self, watch: WatchDescriptor) -> Option<INodeNo> {
