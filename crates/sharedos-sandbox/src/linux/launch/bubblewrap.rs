@@ -45,7 +45,7 @@ pub(in crate::linux) fn help(program: &Path) -> io::Result<String> {
 }
 
 /// Ubuntu 22.04's does not. It is asked once, and if it does not answer, the start will say why.
-fn takes_sizes(program: &Path) -> bool {
+pub(in crate::linux) fn takes_sizes(program: &Path) -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
     *ANSWER.get_or_init(|| help(program).ok().is_none_or(|help| help.contains("--size")))
 }
@@ -98,6 +98,10 @@ pub(super) fn command(
     for (path, entry) in &layout.entries {
         match entry {
             MountPoint::Shown => arguments.bind("--ro-bind", path, path),
+            MountPoint::Copied => match File::open(path) {
+                Ok(file) => arguments.with_descriptor("--file", file.into(), path),
+                Err(_) => arguments.bind("--ro-bind", path, path),
+            },
             MountPoint::Link(real) => arguments.bind("--symlink", real, path),
             MountPoint::EmptyFolder => arguments.at("--tmpfs", path),
             MountPoint::EmptyFile => arguments.with_contents("--ro-bind-data", &[], path)?,

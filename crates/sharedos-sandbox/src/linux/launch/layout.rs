@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -23,6 +23,8 @@ use crate::linux::rest_of_tree::RestOfTree;
 pub(super) enum MountPoint {
     /// The machine's own file or folder, read-only.
     Shown,
+    /// A read-only copy of one of the machine's files in `/etc`, which is sooner made than a mount.
+    Copied,
     /// A symbolic link to this real path.
     Link(PathBuf),
     EmptyFolder,
@@ -56,6 +58,7 @@ impl Layout {
         let mut wanted = BTreeMap::new();
         let mut links = BTreeMap::new();
         let for_git = launch.git.settings.files.iter().filter(|path| check_readable(path).is_ok());
+        let asked_for = real_paths(&launch.read);
         for path in machine.shown().iter().chain(&launch.read).chain(for_git) {
             let Ok(real) = fs::canonicalize(path) else { continue };
             let is_link = real != *path;
@@ -68,7 +71,8 @@ impl Layout {
             if is_link && !path.components().any(|part| part == Component::ParentDir) {
                 links.insert(path.components().collect::<PathBuf>(), real.clone());
             }
-            wanted.insert(real, MountPoint::Shown);
+            let is_copied = is_plain_setting(&real) && !asked_for.contains(&real);
+            wanted.insert(real, if is_copied { MountPoint::Copied } else { MountPoint::Shown });
         }
 
         // A hook that links into the project gets no mount, so the view judges what it leads to.
@@ -80,7 +84,6 @@ impl Layout {
             }
         }
 
-        let asked_for = real_paths(&launch.read);
         for path in real_paths(&machine.private()) {
             if !asked_for.contains(&path) {
                 wanted.insert(path.clone(), cover_for(&path));
@@ -97,7 +100,7 @@ impl Layout {
         for (path, entry) in wanted {
             let is_shown = matches!(layout.nearest(&path), Some(MountPoint::Shown));
             let changes_something = match entry {
-                MountPoint::Shown => !is_shown,
+                MountPoint::Shown | MountPoint::Copied => !is_shown,
                 MountPoint::EmptyFolder | MountPoint::EmptyFile => is_shown,
                 MountPoint::View { .. } | MountPoint::Link(_) => true,
             };
@@ -129,7 +132,12 @@ impl Layout {
     pub(super) fn shows(&self, path: &Path) -> bool {
         matches!(
             self.nearest(path),
-            Some(MountPoint::Shown | MountPoint::Link(_) | MountPoint::View { .. })
+            Some(
+                MountPoint::Shown
+                    | MountPoint::Copied
+                    | MountPoint::Link(_)
+                    | MountPoint::View { .. }
+            )
         )
     }
 
@@ -174,6 +182,11 @@ fn real_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> 
 
 fn cover_for(path: &Path) -> MountPoint {
     if path.is_dir() { MountPoint::EmptyFolder } else { MountPoint::EmptyFile }
+}
+
+fn is_plain_setting(path: &Path) -> bool {
+    let is_plain = |file: fs::Metadata| file.is_file() && file.mode() & 0o111 == 0;
+    path.starts_with("/etc") && fs::metadata(path).is_ok_and(is_plain)
 }
 
 fn is_socket(path: &Path) -> bool {
