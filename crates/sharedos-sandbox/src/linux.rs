@@ -32,7 +32,7 @@ mod views;
 pub use doctor::{diagnose, diagnose_outside};
 pub use helper::run_helper_if_asked;
 pub(crate) use net::NetworkSettings;
-pub(crate) use supervise::start;
+pub(crate) use supervise::{start, warm_up};
 pub use system::describe_machine;
 pub use terminal::alert;
 pub(crate) use views::IdleViews;

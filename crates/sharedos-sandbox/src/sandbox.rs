@@ -76,6 +76,7 @@ impl Sandbox {
         turn: &Turn,
         program: Program,
     ) -> Result<Outcome<Finished>, PortError> {
+        self.0.warm_up();
         let arguments = program.arguments();
         let supervisor = self.0.clone();
         let run = move |_, call| on_terminal(supervisor.clone(), program.clone(), call);

@@ -52,6 +52,10 @@ impl Supervisor {
         *self.0.on_drafts.lock() = Some(on_drafts);
     }
 
+    pub(crate) fn warm_up(&self) {
+        platform::warm_up(&self.0.options, &self.0.network);
+    }
+
     /// A command gets the sandbox's variables and folders, its relay, and a view that may be warm.
     pub(crate) async fn start_command(
         &self,

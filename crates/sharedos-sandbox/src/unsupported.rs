@@ -17,6 +17,8 @@ pub(crate) async fn start(_: Start, _: Option<Arc<IdleViews>>) -> Result<Confine
     Err(Error::Unavailable(PROBLEM.into()))
 }
 
+pub(crate) fn warm_up(_: &crate::SandboxOptions, _: &Arc<NetworkSettings>) {}
+
 /// Does nothing, since no program is shown on a terminal.
 pub fn alert(_text: &str) {}
 

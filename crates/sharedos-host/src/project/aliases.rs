@@ -70,6 +70,12 @@ impl LiveAliases {
         surveyed.map_err(Error::failed)?
     }
 
+    /// Begins the survey that [`add_to`](Self::add_to) will wait for.
+    pub(crate) fn survey_ahead(self: &Arc<Self>, rules: DenyRules) {
+        let aliases = Arc::clone(self);
+        tokio::task::spawn_blocking(move || aliases.refresh(&rules));
+    }
+
     fn last_for(&self, rules: &DenyRules) -> Option<Surveyed> {
         self.last.lock().clone().filter(|last| last.version == rules.version())
     }

@@ -59,6 +59,13 @@ impl LiveRules {
         self.aliases.add_to(self.project.config_in_force()?.rules).await
     }
 
+    /// Begins the slow part of the first turn, so that other work can be done meanwhile.
+    pub(crate) fn warm_up(&self) {
+        if let Ok(rules) = self.as_written() {
+            self.aliases.survey_ahead(rules);
+        }
+    }
+
     fn as_written(&self) -> Result<DenyRules> {
         if self.project.is_embedded() {
             return DenyRules::new([]).map_err(Error::failed);

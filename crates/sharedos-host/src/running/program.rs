@@ -70,6 +70,7 @@ impl Host {
         folder: Option<&Path>,
         ports: &[u16],
     ) -> Result<Outcome<ProgramEnd>> {
+        self.rules.warm_up();
         let mut program = Program::new(words);
         program.cwd = folder.and_then(|folder| self.settings().under_root(folder));
         self.withdraw_published().await;

@@ -25,7 +25,7 @@ use std::process::Stdio;
 use tokio::net::{TcpListener, UnixListener};
 
 use self::bridges::Bridges;
-pub(super) use self::bubblewrap::help as bubblewrap_help;
+pub(super) use self::bubblewrap::{help as bubblewrap_help, takes_sizes};
 pub(crate) use self::child::{Brake, Child, SandboxLoopback};
 use self::layout::Layout;
 use self::machine::Machine;

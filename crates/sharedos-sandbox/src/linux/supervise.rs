@@ -12,6 +12,7 @@ use sharedos_files::journal::Settled;
 use sharedos_kernel::Process;
 use sharedos_ports::{Digest, ResourcePath};
 use tokio::sync::{Notify, watch};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::barrier::Barrier;
@@ -27,7 +28,7 @@ use super::remotes::Remotes;
 use super::settler::Settler;
 use super::suspension::Member;
 use super::views::{IdleViews, Views};
-use super::{project, relay};
+use super::{needs, project, relay};
 use crate::GIT_CLOSED;
 use crate::confined::{Confined, KILLED};
 use crate::error::Error;
@@ -44,26 +45,18 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let Start { options, network, process, program, io, relay, on_drafts } = start;
     let epoch = process.epoch();
     let labels = process.session_labels().len();
-    // Reading the machine's certificates takes milliseconds, and only the launch needs them.
-    let reading_certificates = {
-        let network = Arc::clone(&network);
-        tokio::task::spawn_blocking(move || drop(network.trust()))
-    };
-    let Surroundings {
-        home,
-        home_lock,
-        sees_the_project,
-        git,
-        direct,
-        direct_folders,
-        git_settings,
-        placeholders,
-    } = {
+    let warming_up = warm_up(&options, &network);
+    let sees_the_project = options.project.is_some() && project::is_visible_to(&process);
+    let preparing = {
         let (options, network, process) =
             (Arc::clone(&options), Arc::clone(&network), process.clone());
-        blocking(move || Surroundings::prepare(&options, &network, &process)).await?
+        blocking(move || Surroundings::prepare(&options, &network, &process))
     };
-    let views = views_for(&options, &process, idle.as_deref(), sees_the_project).await?;
+    let mounting = views_for(&options, &process, idle.as_deref(), sees_the_project);
+    let (surroundings, views) = tokio::join!(preparing, mounting);
+    let Surroundings { home, home_lock, git, direct, direct_folders, git_settings, placeholders } =
+        surroundings?;
+    let views = views?;
     let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
     let barrier = Barrier::new(process.clone(), git, behind_it, direct_folders, labels);
     let repository = views.as_ref().and_then(|views| views.repository.clone());
@@ -89,8 +82,8 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     // A command that may see nothing must be refused in the project, and not work somewhere else.
     let starts_in_the_project = sees_the_project || (is_command && views.is_some());
     let own_files = options.never_visible.iter().chain(&options.read_only);
-    // If it has failed, so does the call below.
-    let _ = reading_certificates.await;
+    // What has failed there fails again below.
+    let _ = warming_up.await;
     let launch = Launch {
         helper: &options.helper,
         words: program.words,
@@ -149,11 +142,21 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     Ok(confined)
 }
 
+/// Finds out in the background what every launch needs to know of the machine. That takes
+/// milliseconds the first time, and is then remembered.
+pub(crate) fn warm_up(options: &SandboxOptions, network: &Arc<NetworkSettings>) -> JoinHandle<()> {
+    let distrusted = [project::agents_folders(options), options.never_visible.clone()].concat();
+    let network = Arc::clone(network);
+    tokio::task::spawn_blocking(move || {
+        drop(network.trust());
+        drop(needs::bubblewrap(&distrusted).map(|program| launch::takes_sizes(&program)));
+    })
+}
+
 /// What is settled for a process when it starts.
 struct Surroundings {
     home: PathBuf,
     home_lock: HomeLock,
-    sees_the_project: bool,
     git: GitGate,
     direct: Vec<(OwnedFd, PathBuf)>,
     direct_folders: Vec<ResourcePath>,
@@ -171,7 +174,6 @@ impl Surroundings {
         let mut surroundings = Self {
             home: home.path().to_owned(),
             home_lock: home.enter()?,
-            sees_the_project: false,
             git: GitGate::new(options.git_check.clone(), process),
             direct: Vec::new(),
             direct_folders: Vec::new(),
@@ -179,7 +181,6 @@ impl Surroundings {
             placeholders: network.placeholders_for(process),
         };
         let Some((root, _)) = &options.project else { return Ok(surroundings) };
-        surroundings.sees_the_project = project::is_visible_to(process);
         let distrusted = project::agents_folders(options);
         let may_read = |path: &str| project::may_read(process, path);
         surroundings.git_settings =

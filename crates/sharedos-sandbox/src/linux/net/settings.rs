@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use hyper_util::client::proxy::matcher::Matcher;
+use parking_lot::Mutex;
 use sharedos_kernel::{Answer, Process};
 use sharedos_net::{Destination, Host};
 
@@ -26,6 +27,7 @@ pub(crate) struct NetworkSettings {
     /// Where an agent may write.
     distrusted: Vec<PathBuf>,
     pub(super) trust: OnceLock<Trust>,
+    reading_trust: Mutex<()>,
 }
 
 impl NetworkSettings {
@@ -49,11 +51,13 @@ impl NetworkSettings {
             proxies: proxies.no(variable("NO_PROXY")).build_lossy(),
             distrusted: root.into_iter().chain([options.homes.clone()]).collect(),
             trust: OnceLock::new(),
+            reading_trust: Mutex::default(),
         }
     }
 
     /// The first call reads files.
     pub(in crate::linux) fn trust(&self) -> io::Result<&Trust> {
+        let _one_at_a_time = self.reading_trust.lock();
         if let Some(trust) = self.trust.get() {
             return Ok(trust);
         }
