@@ -31,28 +31,49 @@ pub(super) fn wal_files(path: &Path) -> io::Result<[PathBuf; 2]> {
 /// A file that SQLite holds open, so that no other can be given its inode.
 struct OpenFile {
     path: PathBuf,
-    device: u64,
-    inode: u64,
+    inode: Inode,
 }
+
+/// The numbers of a device, and of a file on it.
+type Inode = (u64, u64);
 
 impl OpenFile {
     fn at(path: PathBuf) -> io::Result<Self> {
-        let file = path.metadata()?;
-        Ok(Self { path, device: file.dev(), inode: file.ino() })
+        Ok(Self { inode: inode_at(&path)?, path })
     }
 
-    /// Its metadata, if it is still at its path.
-    fn metadata_if_unmoved(&self) -> io::Result<Option<Metadata>> {
-        match self.path.metadata() {
-            Ok(file) if file.dev() == self.device && file.ino() == self.inode => Ok(Some(file)),
-            Ok(_) => Ok(None),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                Ok(None)
-            }
-            Err(error) => Err(error),
+    fn is_at_its_path(&self) -> io::Result<bool> {
+        Ok(if_present(inode_at(&self.path))? == Some(self.inode))
+    }
+
+    /// Its stamp, if it is still at its path.
+    fn stamp(&self) -> io::Result<Option<Stamp>> {
+        let file = if_present(self.path.metadata())?;
+        Ok(file.filter(|it| (it.dev(), it.ino()) == self.inode).as_ref().map(Stamp::from))
+    }
+}
+
+/// Once a file's times have been asked for, Linux gives its next write a finer one. Each sync of the
+/// log would then have to write its inode too.
+#[cfg(target_os = "linux")]
+fn inode_at(path: &Path) -> io::Result<Inode> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
+
+    let file = statx(CWD, path, AtFlags::empty(), StatxFlags::INO)?;
+    Ok((makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn inode_at(path: &Path) -> io::Result<Inode> {
+    path.metadata().map(|file| (file.dev(), file.ino()))
+}
+
+fn if_present<T>(found: io::Result<T>) -> io::Result<Option<T>> {
+    match found {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
         }
+        found => found.map(Some),
     }
 }
 
@@ -161,12 +182,8 @@ impl Watch {
         if self.is_replaced() {
             return Err(StoreError::Replaced);
         }
-        match (
-            self.main.metadata_if_unmoved()?,
-            self.log.metadata_if_unmoved()?,
-            self.index.metadata_if_unmoved()?,
-        ) {
-            (Some(main), Some(_), Some(_)) => self.check_main_file(Stamp::from(&main)),
+        match (self.main.stamp()?, self.log.is_at_its_path()?, self.index.is_at_its_path()?) {
+            (Some(stamp), true, true) => self.check_main_file(stamp),
             _ => Err(self.mark_replaced()),
         }
     }
@@ -213,11 +230,11 @@ impl Watch {
 
     /// If so, this process has the last copy of some commits, and nothing has come in their place.
     fn lost_only_its_log(&self) -> bool {
-        let Ok(Some(main)) = self.main.metadata_if_unmoved() else { return false };
+        let Ok(Some(stamp)) = self.main.stamp() else { return false };
         let no_other_log = match self.log.path.metadata() {
-            Ok(log) => log.size() == 0 && log.ino() != self.log.inode,
+            Ok(log) => log.size() == 0 && (log.dev(), log.ino()) != self.log.inode,
             Err(error) => error.kind() == ErrorKind::NotFound,
         };
-        no_other_log && self.checkpointed.lock().stamp == Stamp::from(&main)
+        no_other_log && self.checkpointed.lock().stamp == stamp
     }
 }
