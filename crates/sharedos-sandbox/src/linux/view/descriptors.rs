@@ -54,6 +54,7 @@ pub(super) struct Listing {
     pub(super) entries: Vec<Listed>,
 }
 
+#[derive(Clone)]
 pub(super) struct Listed {
     pub(super) offset: u64,
     pub(super) number: INodeNo,

@@ -1,18 +1,22 @@
 //! What a folder is seen to hold.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind::{NotFound, PermissionDenied};
 use std::sync::LazyLock;
 
-use fuser::{FileHandle, FileType, FopenFlags, INodeNo};
+use fuser::{FileAttr, FileHandle, FileType, FopenFlags, INodeNo};
 use rustix::io::Errno;
+use sharedos_ports::Segment;
 
 use super::contents::Opened;
 use super::descriptors::{Content, Descriptor, Listed, Listing};
 use super::judge::Act;
+use super::lookup::Lookup;
+use super::nodes::Name;
 use super::sight::{Seen, Sight};
 use super::state::State;
-use super::tree::spell;
+use super::tree::{Dentry, Found, Thread, spell};
 
 /// An entry's offset is a hash of its name. The operating system goes on from an offset in whichever
 /// listing is at hand, so a position would skip entries once earlier ones were deleted.
@@ -69,6 +73,51 @@ impl State {
         Ok(listing.entries.get(start..).unwrap_or_default())
     }
 
+    /// The first of those entries, each looked up, as far as they fit in `room` bytes of a reply.
+    pub(super) fn look_up_entries(
+        &mut self,
+        (handle, offset): (FileHandle, u64),
+        mut room: usize,
+        thread: Thread,
+    ) -> io::Result<Vec<(Listed, Lookup)>> {
+        self.read_folder(handle, offset)?;
+        let number = self.tree.descriptors.get(handle)?.number;
+        let Found { file, layer, resource: folder, .. } = self.tree.find(number)?;
+        // One dentry serves for all, so that the folder is found only once.
+        let name = Name { folder: number, segment: Segment::literal("-") };
+        let mut dentry = Dentry { folder: file, layer, name, resource: folder.clone() };
+        let (mut found, mut last) = (Vec::new(), offset);
+        while let Some(entry) = self.entries(handle, last)?.first().cloned()
+            && let Some(left) = room.checked_sub(size_with_attributes(&entry.name))
+        {
+            last = entry.offset;
+            let is_dots = matches!(entry.name.as_str(), "." | "..");
+            let lookup = match spell(&folder, entry.name.as_ref()).filter(|_| !is_dots) {
+                Some(spelt) => {
+                    (dentry.name.segment, dentry.resource) = spelt;
+                    self.look_at(&dentry, thread).map(|(lookup, _)| lookup)
+                }
+                // Of `.` and `..`, the operating system takes only the number and the kind.
+                None => self.describe(number, number).map(|lookup| Lookup {
+                    attributes: FileAttr { ino: entry.number, ..lookup.attributes },
+                    ..lookup
+                }),
+            };
+            match lookup {
+                Ok(lookup) => {
+                    found.push((entry, lookup));
+                    room = left;
+                }
+                // It has gone, or has been hidden, since the listing was made.
+                Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => {}
+                Err(error) if found.is_empty() => return Err(error),
+                // The next request begins with this entry.
+                Err(_) => break,
+            }
+        }
+        Ok(found)
+    }
+
     /// Without `list`, a folder shows only the way to what is granted, what git tracks, and drafts.
     fn list(&mut self, number: INodeNo) -> io::Result<Listing> {
         self.judge.require_attached()?;
@@ -80,7 +129,7 @@ impl State {
             let Some((segment, resource)) = spell(&folder.resource, &name) else { continue };
             let Seen { file, layer } = match self.see_in(host_folder, &resource) {
                 Ok(Sight::Shown(seen)) => seen,
-                Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error),
+                Err(error) if error.kind() != PermissionDenied => return Err(error),
                 _ => continue,
             };
             let Some(kind) = FileType::from_std(file.metadata.file_type()) else { continue };
@@ -100,6 +149,11 @@ impl State {
         entries.sort_unstable_by_key(|entry| entry.offset);
         Ok(Listing { stamp: node.stamp(), entries })
     }
+}
+
+/// The size of FUSE's `fuse_direntplus`.
+fn size_with_attributes(name: &str) -> usize {
+    (152 + name.len()).next_multiple_of(8)
 }
 
 fn listed(name: &str, number: INodeNo, kind: FileType) -> Listed {

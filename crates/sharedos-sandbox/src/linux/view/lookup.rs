@@ -69,7 +69,7 @@ impl State {
         found
     }
 
-    fn look_at(
+    pub(super) fn look_at(
         &mut self,
         dentry: &Dentry,
         thread: Thread,

@@ -14,8 +14,8 @@ use std::time::SystemTime;
 use fuser::{
     AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, INodeNo, InitFlags, KernelConfig,
     LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
-    ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite, Request, RequestId,
-    TimeOrNow, WriteFlags,
+    ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyLock, ReplyOpen, ReplyStatfs, ReplyWrite,
+    Request, RequestId, TimeOrNow, WriteFlags,
 };
 use nix::libc::F_UNLCK;
 use parking_lot::Mutex;
@@ -26,7 +26,8 @@ use super::changes::NewAttributes;
 use super::contents::{Opened, Position};
 use super::locks::{Locks, Range, try_flock};
 use super::replies::{
-    send_attributes, send_created, send_data, send_done, send_entry, send_listed, send_opened,
+    send_attributes, send_created, send_data, send_done, send_entry, send_listed, send_looked_up,
+    send_opened,
 };
 use super::shared_memory::Claim;
 use super::state::State;
@@ -152,7 +153,9 @@ impl Filesystem for Protocol {
         let wanted = InitFlags::FUSE_ATOMIC_O_TRUNC
             | InitFlags::FUSE_POSIX_LOCKS
             | InitFlags::FUSE_FLOCK_LOCKS
-            | InitFlags::FUSE_PARALLEL_DIROPS;
+            | InitFlags::FUSE_PARALLEL_DIROPS
+            | InitFlags::FUSE_DO_READDIRPLUS
+            | InitFlags::FUSE_READDIRPLUS_AUTO;
         // Links are not cached, or an open would follow one that the host has since changed.
         config.set_max_write(MAX_WRITE_BYTES).map_err(|_| io::ErrorKind::InvalidInput)?;
         config
@@ -477,6 +480,20 @@ impl Filesystem for Protocol {
             send_listed(reply, read.and_then(|()| state.entries(handle, offset)));
         };
         self.serve(request, reply, send, move |state| state.read_folder(handle, offset));
+    }
+
+    fn readdirplus(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        reply: ReplyDirectoryPlus,
+    ) {
+        let (room, thread) = (reply.remaining_capacity(), Thread(request.pid()));
+        self.serve(request, reply, send_looked_up, move |state| {
+            state.look_up_entries((handle, offset), room, thread)
+        });
     }
 
     fn releasedir(

@@ -4,7 +4,8 @@ use std::io;
 use std::time::Duration;
 
 use fuser::{
-    FileAttr, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen,
+    FileAttr, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty,
+    ReplyEntry, ReplyOpen,
 };
 
 use super::contents::Opened;
@@ -75,6 +76,29 @@ pub(super) fn send_listed(mut reply: ReplyDirectory, outcome: io::Result<&[Liste
         if is_full {
             break;
         }
+    }
+    reply.ok();
+}
+
+/// The entries are known to fit.
+pub(super) fn send_looked_up(
+    mut reply: ReplyDirectoryPlus,
+    outcome: io::Result<Vec<(Listed, Lookup)>>,
+) {
+    let entries = match outcome {
+        Ok(entries) => entries,
+        Err(error) => return reply.error(error.into()),
+    };
+    for (entry, Lookup { attributes, generation, attribute_lifetime, lifetime }) in entries {
+        let _ = reply.add_with_ttls(
+            attributes.ino,
+            entry.offset,
+            &entry.name,
+            &attribute_lifetime,
+            &lifetime,
+            &attributes,
+            generation,
+        );
     }
     reply.ok();
 }

@@ -5,6 +5,7 @@
 mod changing;
 mod drafts;
 mod git;
+mod listed;
 mod model;
 mod orphaned;
 mod outage;
