@@ -99,16 +99,42 @@ fn harmless_files_and_what_an_agent_commits_leave_git_open() {
 }
 
 #[test]
-fn a_running_agent_cannot_pass_a_secret_off_as_its_own_by_repacking() {
+fn a_secret_that_is_committed_meanwhile_closes_git_to_a_running_program() {
+    for (project, folder, script) in [
+        (repository(), ".", READ_ALL),
+        (repository(), ".", "cat .env"),
+        (repository(), ".", "git repack -qad; git show HEAD:.env"),
+        (subfolder(), "../docs", "cat ../docs/.env"),
+    ] {
+        let mut shell = Shell::start(&project);
+        shell.ok("git status");
+        outside(&project, &format!("cd {folder}; {COMMIT}"));
+        assert!(!shell.run(&format!("({script}) | grep -a hunter2")).out.contains("hunter2"));
+        assert_eq!(shell.run("git show HEAD >/dev/null || echo closed").out, "closed\n");
+        shell.0.say("exit");
+        shell.0.exit_code();
+        inside(&project, "git show HEAD || true").expect(0, ".env with a password");
+    }
+}
+
+#[test]
+fn nor_can_such_a_program_move_the_new_objects_out() {
     let project = repository();
     let mut shell = Shell::start(&project);
     shell.ok("git status");
     outside(&project, COMMIT);
-    xtask::eventually!(shell.run("git log -1 --format=%s").out == "oops\n");
-    shell.ok("git repack -qad");
-    shell.0.say("exit");
-    shell.0.exit_code();
-    assert_closed(&project, ".env");
+    let folder = outside(&project, "git rev-parse HEAD:.env | cut -c1-2");
+    let moved = shell.run(&format!("mv .git/objects/{} out || echo refused", folder.trim()));
+    assert_eq!(moved.out, "refused\n");
+}
+
+#[test]
+fn a_harmless_commit_meanwhile_leaves_git_open_to_it() {
+    let project = repository();
+    let mut shell = Shell::start(&project);
+    shell.ok("git status");
+    outside(&project, "echo more > notes; git add notes; git commit -qm more");
+    xtask::eventually!(shell.run("git show HEAD:notes").out == "more\n");
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Closes the objects of a repository to a process, if the host finds a secret among them.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use sharedos_kernel::{Answer, Process};
@@ -13,13 +16,20 @@ use crate::options::GitCheck;
 /// What holds the contents of files in a `.git`, or leads to them. A reflog can also hold a password.
 const CONTENTS: [&str; 4] = ["objects", "index", "lfs", "logs"];
 
-/// Each repository is checked once for a process, when that first needs it. So no start has to search
-/// the project for repositories.
+/// Each repository is checked when a process first needs it, so that no start has to search the
+/// project for repositories. It is checked again once it is seen to have gained something.
 #[derive(Default)]
 pub(super) struct GitGate {
     check: Option<GitCheck>,
-    /// By the path of each `.git`, why it is closed, if it is.
-    checked: Mutex<BTreeMap<Vec<Segment>, Option<String>>>,
+    /// By the path of each `.git`.
+    checked: Mutex<BTreeMap<Vec<Segment>, Verdict>>,
+}
+
+enum Verdict {
+    /// Nothing was found in what it held at that time.
+    Open(SystemTime),
+    /// With the reason. It stays so for as long as the process runs.
+    Closed(String),
 }
 
 impl GitGate {
@@ -36,26 +46,51 @@ impl GitGate {
         let Some(check) = self.check.as_ref().filter(|_| act == Act::Read) else { return false };
         let Some(git_folder) = repository_of_contents(&resource.path) else { return false };
         let mut checked = self.checked.lock();
-        if let Some(finding) = checked.get(git_folder) {
-            return finding.is_some();
+        if let Some(verdict) = checked.get(git_folder) {
+            return matches!(verdict, Verdict::Closed(_));
         }
         // Whoever is refused anyway must not learn of a finding.
         if process.would(&act.on(resource)) == Answer::No {
             return false;
         }
+        let began = SystemTime::now();
         let finding = check(git_folder);
         let is_closed = finding.is_some();
         if is_closed {
             process.refuse(&act.on(resource), ReasonCode::custom(GIT_CLOSED));
         }
-        checked.insert(git_folder.to_vec(), finding);
+        checked.insert(git_folder.to_vec(), finding.map_or(Verdict::Open(began), Verdict::Closed));
         is_closed
+    }
+
+    /// Takes in a `file` that the process did not make. If it is among a repository's contents and
+    /// newer than their check, the next read waits for another.
+    pub(super) fn note(&self, resource: &ResourceRef, file: &Metadata) {
+        let Some(git_folder) = repository_of_contents(&resource.path) else { return };
+        let mut checked = self.checked.lock();
+        if let Some(Verdict::Open(began)) = checked.get(git_folder)
+            && file.is_file()
+            && may_have_changed_since(file, *began)
+        {
+            checked.remove(git_folder);
+        }
     }
 
     /// Why each closed repository is closed.
     pub(super) fn findings(&self) -> Vec<String> {
-        self.checked.lock().values().flatten().cloned().collect()
+        let reason = |verdict: &Verdict| match verdict {
+            Verdict::Open(_) => None,
+            Verdict::Closed(reason) => Some(reason.clone()),
+        };
+        self.checked.lock().values().filter_map(reason).collect()
     }
+}
+
+fn may_have_changed_since(file: &Metadata, time: SystemTime) -> bool {
+    // A file system's clock lags by up to a tick, and one with no fractions may tick every other second.
+    let tick = Duration::from_millis(if file.ctime_nsec() > 0 { 20 } else { 2000 });
+    let changed = Duration::new(file.ctime().max(0).unsigned_abs(), file.ctime_nsec() as u32);
+    changed + tick >= time.duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
 /// The `.git` among whose contents `path` is. Case is ignored, since some file systems ignore it.

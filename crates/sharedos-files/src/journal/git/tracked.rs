@@ -1,6 +1,7 @@
 //! What the nearest repository tracks at a path, and what git would check out there.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -176,6 +177,11 @@ impl TrackedFiles {
             changed: time(it.ctime),
             modified: time(it.mtime),
         }))
+    }
+
+    /// That of the index's own file, if there is one.
+    pub fn index_metadata(&self, tree: &WorkTree) -> Option<Metadata> {
+        self.disk.open(&tree.index()).ok()?.0.metadata().ok()
     }
 
     /// The names that the index has directly in `folder`, which is empty for the root.

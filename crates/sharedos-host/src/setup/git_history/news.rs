@@ -27,7 +27,7 @@ const MAX_FINDINGS_TOLD: usize = 5;
 const ACCEPTED_UNTIL: &str = "accepted-until";
 
 impl LiveRules {
-    /// Why a process that starts now may not read the objects in `git_folder`, and the remedy. It blocks.
+    /// Why a process may not read the objects in `git_folder`, and the remedy. It blocks.
     pub(crate) fn why_git_is_closed(&self, git_folder: &[Segment]) -> Option<String> {
         let git_folder: PathBuf = git_folder.iter().map(Segment::as_str).collect();
         let findings = self

@@ -127,8 +127,10 @@ impl Tree {
     /// It counts as a read of git's objects, with the labels that such a read raises.
     pub(super) fn read(&mut self, node: INodeNo) -> io::Result<Arc<[u8]>> {
         let item = self.item(&self.path(node)?)?;
+        let index = self.tracked.index_metadata(&self.work_tree);
         self.patiently(|barrier| {
             let wanted = read_in_git("objects");
+            index.iter().for_each(|index| barrier.git.note(&wanted.resource, index));
             if barrier.git.bars(&barrier.process, Act::Read, &wanted.resource) {
                 return Err(Errno::ACCESS.into());
             }

@@ -6,6 +6,7 @@ mod files;
 mod own_files;
 mod visibility;
 
+use std::fs::Metadata;
 use std::io;
 use std::sync::Arc;
 
@@ -131,6 +132,11 @@ impl Judge {
 
     fn is_in_closed_git(&self, act: Act, resource: &ResourceRef) -> bool {
         self.barrier.as_ref().is_some_and(|it| it.git.bars(&it.process, act, resource))
+    }
+
+    /// Takes in a `file` that someone else has made or changed, in case it brings git a secret.
+    pub(super) fn note_others_file(&self, resource: &ResourceRef, file: &Metadata) {
+        self.barrier.iter().for_each(|barrier| barrier.git.note(resource, file));
     }
 
     /// Decides, with the charge and the record that go with a decision.

@@ -126,6 +126,11 @@ impl State {
             self.keep_links_together(from, to)?;
         }
         if seen.layer.is_host() {
+            let nodes = &mut self.tree.nodes;
+            let node = nodes.known(&seen.file.metadata).and_then(|it| nodes.get(it).ok());
+            if !node.is_some_and(|node| node.is_own) {
+                self.judge.note_others_file(from, &seen.file.metadata);
+            }
             plan.moves.push((from.clone(), to.clone()));
             plan.needs.push((Act::Read, from.clone()));
         } else {

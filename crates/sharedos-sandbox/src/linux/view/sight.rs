@@ -142,6 +142,12 @@ impl State {
             Ok(None) => return Ok(None),
             Err(_) => return Err(Errno::ACCESS.into()),
         };
+        if let Some(index) = self.tracked.index_metadata(&tree) {
+            self.judge.note_others_file(&objects, &index);
+        }
+        if !self.judge.would(Act::Read, &objects)? {
+            return Ok(None);
+        }
         let Staged { id, mode, size, .. } = &staged;
         let make = || {
             let bytes = self.tracked.check_out(&tree, &staged).map_err(|_| Errno::ACCESS)?;
