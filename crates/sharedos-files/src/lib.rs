@@ -48,8 +48,8 @@ pub use atomic::AtomicFile;
 pub use journal::Journal;
 pub use root::Files;
 pub use secrets::{
-    ClientSettings, Secret, has_git_credentials, has_token_in_path, is_secret_argument,
-    setting_without_secrets, without_git_credentials, without_url_credentials,
+    ClientSettings, Secret, command_without_secrets, has_git_credentials, has_token_in_path,
+    is_secret_argument, setting_without_secrets, without_git_credentials, without_url_credentials,
 };
 pub use text_file::{read_text, read_text_up_to};
 

@@ -9,7 +9,7 @@ mod settings;
 mod tokens;
 mod urls;
 
-pub use self::arguments::is_secret_argument;
+pub use self::arguments::{command_without_secrets, is_secret_argument};
 pub use self::client_settings::ClientSettings;
 pub use self::content::Secret;
 pub use self::git_config::{has_git_credentials, without_git_credentials};

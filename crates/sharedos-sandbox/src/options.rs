@@ -162,8 +162,13 @@ impl Program {
         serde_json::json!({ "command": self.command_line() })
     }
 
-    /// Its words as a shell would take them, for the record and for rules.
-    pub(crate) fn command_line(&self) -> String {
+    /// An audit trail is kept for long, and nothing can be taken out of it.
+    pub(crate) fn for_the_record(&self) -> String {
+        sharedos_files::command_without_secrets(&self.command_line())
+    }
+
+    /// Its words as a shell would take them.
+    fn command_line(&self) -> String {
         let words: Vec<_> = self
             .words
             .iter()

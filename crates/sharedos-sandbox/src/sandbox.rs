@@ -100,7 +100,7 @@ impl Sandbox {
         context: AccessContext,
         program: Program,
     ) -> Result<Confined, Error> {
-        let process = kernel.start_process(context, &program.command_line()).await?;
+        let process = kernel.start_process(context, &program.for_the_record()).await?;
         let root = self.0.root();
         self.0.start_server(process, program.with_its_script(root).with_its_executable(root)).await
     }
@@ -111,7 +111,7 @@ async fn on_terminal(
     program: Program,
     call: CallContext,
 ) -> Result<Finished, HandlerError> {
-    let process = Process::for_call(&call, &program.command_line()).await;
+    let process = Process::for_call(&call, &program.for_the_record()).await;
     let process = process.map_err(HandlerError::Unchanged)?;
     let program = program.with_its_executable(supervisor.root());
     let started = supervisor.start_command(process, program, Streams::Terminal).await;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sharedos_files::command_without_secrets;
 use sharedos_files::journal::Changed;
 use sharedos_kernel::Process;
 use sharedos_ports::limits::MAX_CAPABILITIES;
@@ -134,7 +135,8 @@ async fn run(
     let root = supervisor.root();
     program.cwd = cwd.map(|cwd| under_root(root, &cwd)).transpose().map_err(not_started)?;
 
-    let process = Process::for_call(&call, &command).await.map_err(HandlerError::Unchanged)?;
+    let process = Process::for_call(&call, &command_without_secrets(&command)).await;
+    let process = process.map_err(HandlerError::Unchanged)?;
     let (setup, context) = (supervisor.call_setup(), process.context().clone());
     let set_up = tokio::task::spawn_blocking(move || {
         let kept = setup.map(|setup| setup(&mut program, &context));

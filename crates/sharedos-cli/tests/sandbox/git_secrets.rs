@@ -110,7 +110,7 @@ fn a_secret_that_is_committed_meanwhile_closes_git_to_a_running_program() {
         shell.ok("git status");
         outside(&project, &format!("cd {folder}; {COMMIT}"));
         assert!(!shell.run(&format!("({script}) | grep -a hunter2")).out.contains("hunter2"));
-        assert_eq!(shell.run("git show HEAD >/dev/null || echo closed").out, "closed\n");
+        assert_eq!(shell.run("git show HEAD >/dev/null 2>&1 || echo closed").out, "closed\n");
         shell.0.say("exit");
         shell.0.exit_code();
         inside(&project, "git show HEAD || true").expect(0, ".env with a password");
@@ -124,7 +124,8 @@ fn nor_can_such_a_program_move_the_new_objects_out() {
     shell.ok("git status");
     outside(&project, COMMIT);
     let folder = outside(&project, "git rev-parse HEAD:.env | cut -c1-2");
-    let moved = shell.run(&format!("mv .git/objects/{} out || echo refused", folder.trim()));
+    let moved =
+        shell.run(&format!("mv .git/objects/{} out 2>/dev/null || echo refused", folder.trim()));
     assert_eq!(moved.out, "refused\n");
 }
 

@@ -45,3 +45,16 @@ fn a_filter_finds_a_command_by_what_it_read_or_changed_past_the_end_of_its_list(
         assert_eq!(log.matches("touch $(seq").count(), commands, "{log}");
     }
 }
+
+#[test]
+fn a_plain_secret_in_a_command_line_stays_off_the_record() {
+    let project = crate::git::repository();
+    let script = "PGPASSWORD=swordfish printenv PGPASSWORD; touch made --date=today";
+    Ran::of(&mut confined(&project, &["sh", "-c", script])).expect(0, "swordfish");
+    let mut call = project.command("call shell.run --as agent:a");
+    Ran::of(call.arg(json!({ "command": script }).to_string())).expect(0, "swordfish");
+    for command in ["audit --json", "log"] {
+        let shown = project.run(command).expect(0, "touch made --date=today");
+        assert!(!shown.out.contains("swordfish"), "{shown:#?}");
+    }
+}

@@ -31,6 +31,18 @@ pub fn is_secret_argument(before: &str, argument: &str) -> bool {
         || with_secrets_as(before, argument, "") != argument
 }
 
+/// A command line with `…` for each word that is plainly a secret.
+///
+/// ```
+/// let shown = sharedos_files::command_without_secrets("login --token 9f8e7d; ls --key; deploy");
+/// assert_eq!(shown, "login --token …; ls --key; deploy");
+/// ```
+pub fn command_without_secrets(line: &str) -> String {
+    // Each part is taken alone, so that the name of a program cannot pass for a value.
+    let parts = line.split_inclusive([';', '&', '|', '\n']);
+    parts.map(|part| with_secrets_as("", part, "…")).collect()
+}
+
 /// Whether it has a UUID, or a word of letters and digits that nobody would say.
 pub(super) fn is_random(text: &str) -> bool {
     let is_random = |run: &str| {
