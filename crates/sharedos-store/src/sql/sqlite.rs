@@ -39,7 +39,7 @@ impl Store {
         Self::open_sqlite(path.as_ref(), IfMissing::Create).await
     }
 
-    /// As [`sqlite`](Self::sqlite), but a missing or empty file is [`StoreError::Missing`].
+    /// As [`sqlite`](Self::sqlite), but a file that is missing or holds no store is [`StoreError::Missing`].
     pub async fn existing_sqlite(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_sqlite(path.as_ref(), IfMissing::Refuse).await
     }
@@ -51,7 +51,7 @@ impl Store {
             let turn = prepare(&path, if_missing)?;
             let reserve = Reserve::beside(&path);
             reserve.release_for_wal();
-            let (watch, connection) = Watch::start(&path, || connect(&path))?;
+            let (watch, connection) = Watch::start(&path, || connect(&path, if_missing))?;
             reserve.restore();
             let writing = Pool::new(path, Arc::new(watch));
             writing.0.idle.lock().push(writing.watched(connection));
@@ -132,12 +132,16 @@ fn is_missing_or_empty(path: &Path) -> io::Result<bool> {
     Ok(!path.try_exists()? || path.metadata()?.len() == 0)
 }
 
-fn connect(path: &Path) -> Result<Connection> {
+fn connect(path: &Path, if_missing: IfMissing) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.busy_timeout(ACQUIRE_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(32);
+    // The settings below would change another program's database for good.
+    if if_missing == IfMissing::Refuse && !connection.table_exists(None, c"replays")? {
+        return Err(StoreError::Missing);
+    }
     if is_missing_or_empty(path)? {
         // This lets the file shrink, and can be chosen only before its first page.
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
@@ -195,7 +199,7 @@ impl Pool {
             return Ok(lease);
         }
         self.0.watch.check_files()?;
-        let connection = connect(&self.0.path)?;
+        let connection = connect(&self.0.path, IfMissing::Create)?;
         Ok(Lease(Some(self.watched(connection)), self.clone()))
     }
 

@@ -122,3 +122,15 @@ async fn a_store_that_must_exist_is_never_created() {
     assert!(matches!(Store::existing_sqlite(file.path()).await, Err(StoreError::Missing)));
     assert_ne!(file.open().await.id().await.unwrap(), id);
 }
+
+#[tokio::test]
+async fn another_programs_database_is_refused_and_left_as_it_was() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("app.db");
+    let script = "CREATE TABLE migrations (version BIGINT); INSERT INTO migrations VALUES (1)";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(script).unwrap();
+    let before = fs::read(&path).unwrap();
+    assert!(matches!(Store::existing_sqlite(&path).await, Err(StoreError::Missing)));
+    assert_eq!(fs::read(&path).unwrap(), before);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
