@@ -30,6 +30,7 @@ mod history;
 mod keeper;
 mod left_behind;
 mod open_entry;
+mod replacing;
 mod selection;
 mod shelves;
 mod space;

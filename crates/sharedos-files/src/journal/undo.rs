@@ -11,7 +11,6 @@ use std::io::{self, ErrorKind};
 use serde::Serialize;
 
 use self::files::Restorer;
-pub(super) use self::files::{replace, stage_file};
 use super::Journal;
 use super::disk::Disk;
 use super::drafts::{Draft, Drafts};

@@ -14,9 +14,9 @@ use crate::journal::disk::Disk;
 use crate::journal::format::{Author, Header};
 use crate::journal::history::{Location, Source};
 use crate::journal::open_entry::Fate;
+use crate::journal::replacing::{replace, stage_file};
 use crate::journal::shelves::unless_absent;
 use crate::journal::state::State;
-use crate::journal::undo::{replace, stage_file};
 use crate::journal::writer::EntryWriter;
 use crate::path::{STAGING, folders_above};
 

@@ -2,24 +2,22 @@
 //! follows no link.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{self as sys, AtFlags, Mode, OFlags};
+use rustix::fs::{self as sys, AtFlags};
 
 use super::{Action, Restore, Tally};
 use crate::journal::disk::{Disk, Reached};
 use crate::journal::history::Location;
 use crate::journal::open_entry::Fate;
+use crate::journal::replacing::{HARMLESS, as_mode, replace, stage_file};
 use crate::journal::state::State;
 use crate::journal::writer::EntryWriter;
 use crate::path::STAGING;
 
 /// What the owner needs of a folder to change its entries.
 const OPEN: u32 = 0o700;
-/// A restored file is the owner's, so it gets no bit that would run it as them.
-const HARMLESS: u32 = 0o1777;
 
 pub(super) struct Restorer<'a> {
     disk: &'a Disk,
@@ -284,34 +282,4 @@ fn as_found<'p>(at: Reached<'p>, restore: &Restore) -> io::Result<Reached<'p>> {
     let is_as_found =
         state.is_like(&restore.found) || (state.is_folder() && restore.found.is_folder());
     if is_as_found { Ok(at) } else { Err(ErrorKind::AlreadyExists.into()) }
-}
-
-/// Has `stage` make the staging name, and `commit` run the rename that it is given.
-pub(in crate::journal) fn replace(
-    at: &Reached<'_>,
-    stage: impl FnOnce(&OwnedFd) -> io::Result<()>,
-    commit: impl FnOnce(&dyn Fn() -> io::Result<()>) -> io::Result<()>,
-) -> io::Result<()> {
-    // The file tools use the same staging name, under the same lock.
-    sys::flock(&at.folder, sys::FlockOperation::LockExclusive)?;
-    let clear = || sys::unlinkat(&at.folder, STAGING, AtFlags::empty()).unwrap_or_default();
-    clear();
-    let rename = || Ok(sys::renameat(&at.folder, STAGING, &at.folder, at.name)?);
-    stage(&at.folder).and_then(|()| commit(&rename)).inspect_err(|_| clear())
-}
-
-/// The file gets the present time, so that build tools notice it.
-pub(in crate::journal) fn stage_file(
-    folder: &OwnedFd,
-    mut content: impl Read,
-    mode: u32,
-) -> io::Result<()> {
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mut file = File::from(sys::openat(folder, STAGING, flags, as_mode(0o600))?);
-    io::copy(&mut content, &mut file)?;
-    Ok(sys::fchmod(&file, as_mode(mode & HARMLESS))?)
-}
-
-fn as_mode(mode: u32) -> Mode {
-    Mode::from_raw_mode(mode as sys::RawMode)
 }

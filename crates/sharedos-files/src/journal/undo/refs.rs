@@ -6,13 +6,13 @@ use std::slice;
 
 use rustix::fs::{AtFlags, unlinkat};
 
-use super::files::{replace, stage_file};
 use super::{Restore, Tally};
 use crate::journal::Journal;
 use crate::journal::disk::Disk;
 use crate::journal::format::Key;
 use crate::journal::git::{Git, HEAD, Repository, SKIP_WORKTREE, SYMBOLIC, is_object_id};
 use crate::journal::open_entry::Fate;
+use crate::journal::replacing::{replace, stage_file};
 use crate::journal::state::State;
 use crate::journal::writer::EntryWriter;
 use crate::path::folders_above;
