@@ -19,6 +19,7 @@ pub(crate) mod secrets;
 mod settings;
 mod standing;
 pub(crate) mod state;
+mod store_password;
 mod variables;
 mod vocabulary;
 
@@ -33,6 +34,7 @@ pub(crate) use settings::{ServerSettings, server_actor};
 pub use settings::{Settings, Storage};
 pub use sharedos_admin::input::parse_actions;
 pub(crate) use standing::StandingGrant;
+pub(crate) use store_password::{with_password_masked, without_password};
 pub(crate) use variables::variables;
 
 pub(crate) const TEMPLATE: &str = include_str!("config/template.toml");

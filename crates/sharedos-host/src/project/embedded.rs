@@ -14,7 +14,7 @@ use sharedos_store::sql::{Store, StoreError};
 use super::store::{not_opened, open_existing};
 use super::{Project, store_from_environment};
 use crate::config::state::StateFolder;
-use crate::config::{Config, Environment, Settled, Storage};
+use crate::config::{Config, Environment, Settled, Storage, without_password};
 
 #[derive(Clone)]
 pub(crate) struct Embedded {
@@ -165,40 +165,5 @@ fn printable(store: &Storage) -> String {
     match store {
         Storage::File(path) => shell_word(path.display()),
         Storage::Url(url) => shell_word(without_password(url)),
-    }
-}
-
-/// It splits a URL as the store does, which refuses one that could be split in another way.
-fn without_password(url: &str) -> String {
-    let (address, query) = url.split_once('?').unwrap_or((url, ""));
-    let (scheme, rest) = address.split_once("://").unwrap_or_default();
-    let mut shown = match rest.rsplit_once('@') {
-        Some((login, host_and_name)) => {
-            format!("{scheme}://{}@{host_and_name}", login.split(':').next().unwrap_or_default())
-        }
-        None => address.to_owned(),
-    };
-    let options = list(query.split('&').filter(|it| !it.starts_with("password=")), "&");
-    if !options.is_empty() {
-        shown = format!("{shown}?{options}");
-    }
-    shown
-}
-
-#[cfg(test)]
-mod tests {
-    use super::without_password;
-
-    #[test]
-    fn a_url_loses_its_password_and_nothing_else() {
-        for (url, shown) in [
-            ("postgres://db/shop", "postgres://db/shop"),
-            ("postgres://ana@db:5432/shop", "postgres://ana@db:5432/shop"),
-            ("postgres://ana:p:w@d@db/shop", "postgres://ana@db/shop"),
-            ("postgresql://db?password=pw&sslmode=require", "postgresql://db?sslmode=require"),
-            ("postgres://db?password=pw", "postgres://db"),
-        ] {
-            assert_eq!(without_password(url), shown);
-        }
     }
 }

@@ -24,10 +24,9 @@ use sharedos_ports::Address;
 pub(crate) use self::launch::set_up_call;
 use self::personal::PersonalEditor;
 use super::editor::{self, ConfigEditor};
-use crate::config::{Settings, TEMPLATE};
+use crate::config::{Settings, TEMPLATE, with_password_masked};
 use crate::project::{PersonalChange, Project};
 use crate::setup::git_history::GitFinding;
-use crate::setup::trust::without_password;
 use crate::warning::Warning;
 
 /// Which client to connect, and how.
@@ -243,8 +242,8 @@ impl Project {
             gateway_only,
             machine_problems,
             initialises,
-            before: without_password(&config.text),
-            after: without_password(&planned.text),
+            before: with_password_masked(&config.text),
+            after: with_password_masked(&planned.text),
             personal: PersonalChange::between(&config.personal.text, &planned.personal),
             repository_above,
             moved,

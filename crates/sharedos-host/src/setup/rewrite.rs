@@ -3,7 +3,8 @@
 use sharedos_admin::{Error, ErrorKind, Result};
 
 use super::connect::real_settings;
-use super::trust::{Change, without_password};
+use super::trust::Change;
+use crate::config::with_password_masked;
 use crate::config::{Config, Settled, without_values};
 use crate::project::Project;
 use crate::project::personal::write_private;
@@ -62,7 +63,7 @@ impl Project {
 
         let mut with_changed_tools = None;
         let review = async |change| match change {
-            Change::Config(change) if change.after == without_password(new) => Ok(()),
+            Change::Config(change) if change.after == with_password_masked(new) => Ok(()),
             Change::Personal(change) if change.after == without_values(new_personal) => Ok(()),
             Change::Config(_) | Change::Personal(_) => Err(changed_meanwhile()),
             // The plan warns of those that it adds, and the others were trusted before.

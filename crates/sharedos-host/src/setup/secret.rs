@@ -5,7 +5,7 @@ use sharedos_ports::Address;
 use toml_edit::{Table, value};
 
 use super::editor::{ConfigEditor, extend_list, new_list};
-use super::trust::without_password;
+use crate::config::with_password_masked;
 use crate::project::Project;
 use crate::warning::Warning;
 
@@ -95,7 +95,7 @@ impl Project {
         warnings.extend(
             settings.exposures().into_iter().filter(|it| matches!(it, Warning::SecretIsPassed(_))),
         );
-        let (before, after) = (without_password(&config.text), without_password(&text));
+        let (before, after) = (with_password_masked(&config.text), with_password_masked(&text));
         Ok(AddedSecret { before, after, actor, ungranted_hosts: hosts, warnings })
     }
 }

@@ -1,18 +1,14 @@
 //! Reviewing and accepting what has changed: the configuration, its store, and servers' tools.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 
-use regex::Regex;
-use serde::Deserialize;
 use sharedos_admin::{Error, Result};
 use sharedos_mcp::{ServerStatus, Withheld};
 use sharedos_ports::Namespace;
 use sharedos_ports::json::{Object, is_canonically_equal};
-use toml::Spanned;
 
 use crate::authority::StandingChanges;
-use crate::config::{Config, Storage, without_values};
+use crate::config::{Config, Storage, with_password_masked, without_values};
 use crate::host::Host;
 use crate::project::aliases::survey_fully;
 use crate::project::live_rules::LiveRules;
@@ -188,8 +184,8 @@ impl Project {
             Storage::File(_) => Some(UnknownStore::New(self.abandoned_stores())),
             Storage::Url(_) => None,
         };
-        let before = without_password(&trusted_text);
-        let after = without_password(&config.text);
+        let before = with_password_masked(&trusted_text);
+        let after = with_password_masked(&config.text);
         Ok(Some(ConfigChange {
             only_password_differs: before == after && trusted_text != config.text,
             before,
@@ -287,25 +283,4 @@ async fn running_servers(
         running.push(status);
     }
     Ok(running)
-}
-
-/// Hides the store's password, and nothing else: a mask in a command could hide a change to it.
-pub(crate) fn without_password(text: &str) -> String {
-    /// A password after the user's name, or as an option.
-    const PASSWORD: &str = "(://[^:/?#]*:)[^/?#]*(@)|([?&]password=)[^&#]*";
-
-    #[derive(Deserialize)]
-    struct StoreKey {
-        store: Spanned<String>,
-    }
-
-    let mut shown = text.to_owned();
-    if let Ok(StoreKey { store }) = toml::from_str(text)
-        && let Some(("postgres" | "postgresql", _)) = store.get_ref().trim().split_once("://")
-        && let Ok(password) = Regex::new(PASSWORD)
-        && let Cow::Owned(masked) = password.replace_all(store.get_ref(), "${1}${3}…${2}")
-    {
-        shown.replace_range(store.span(), &format!("{masked:?}"));
-    }
-    shown
 }
