@@ -5,6 +5,7 @@
 
 mod addresses;
 mod certificates;
+mod cleaning;
 mod client;
 mod content;
 mod credentials;

@@ -17,11 +17,12 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use super::cleaning::remove_hop_headers;
 use super::client::Client;
 use super::content::Content;
 use super::credentials;
 use super::dial::Stream;
-use super::exchange::{Courier, MAX_HEADERS, Origin, remove_hop_headers};
+use super::exchange::{Courier, MAX_HEADERS, Origin};
 use super::passage::Body;
 use super::refusal::Refusal;
 use super::request::{Admitted, admit};
