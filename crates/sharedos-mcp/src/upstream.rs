@@ -3,6 +3,7 @@
 mod authorizer;
 mod catalog;
 mod definition;
+mod errors;
 mod handshake;
 mod http;
 mod inbox;

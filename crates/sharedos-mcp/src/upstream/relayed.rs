@@ -11,8 +11,9 @@ use sharedos_ports::{
 };
 
 use super::definition::pinned_form_of;
+use super::errors::before_sending;
 use super::offer::Kind;
-use super::relay::{Relay, UpstreamRequest, before_sending};
+use super::relay::{Relay, UpstreamRequest};
 use super::result::Fields;
 use super::state::ServerState;
 
