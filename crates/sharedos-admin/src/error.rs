@@ -59,7 +59,7 @@ impl Error {
 
     /// Ends the message with a `remedy` that names the command or its options.
     #[must_use]
-    pub fn for_the_command(self, remedy: &'static str) -> Self {
+    pub(crate) fn for_the_command(self, remedy: &'static str) -> Self {
         Self { for_the_command: remedy, ..self }
     }
 

@@ -7,7 +7,7 @@ use sharedos_ports::{AccessContext, Address, Id, Identity, NamespaceId, Purpose}
 use sharedos_store::sql::{AuthorityStore, Operator};
 
 use crate::error::Result;
-use crate::login::login;
+use crate::user::user_name;
 
 type Guard = dyn Fn() -> Result + Send + Sync;
 
@@ -56,7 +56,7 @@ impl Owner {
 
     /// Who the trail names for each change, on the owner's behalf.
     pub fn operator(&self) -> Operator {
-        let login = self.operator.clone().unwrap_or_else(login);
+        let login = self.operator.clone().unwrap_or_else(user_name);
         Operator { login, namespace_id: self.id.clone(), owner: self.owner.clone() }
     }
 

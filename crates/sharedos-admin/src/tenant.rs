@@ -40,9 +40,8 @@ impl Tenant {
         Self { administrator: Owner::new(self.store.clone(), id, owner), ..self.clone() }
     }
 
-    /// Asks `guard` before all that can widen authority: [`grant`](Owner::grant),
-    /// [`import`](Self::import), [`create_token`](Self::create_token), [`approve`](Owner::approve) and
-    /// [`clear_session`](Self::clear_session). They fail with its error.
+    /// Asks `guard` before all that can widen authority, such as [`grant`](Owner::grant),
+    /// [`approve`](Owner::approve) and [`create_token`](Self::create_token). They fail with its error.
     #[must_use]
     pub fn guarded_by(mut self, guard: impl Fn() -> Result + Send + Sync + 'static) -> Self {
         self.administrator.guard = Some(Arc::new(guard));

@@ -10,8 +10,9 @@
 //! use sharedos_bindings::{Bindings, ToolBinding};
 //!
 //! let send = ToolBinding::resource("send".parse()?, "mail:/{to:email}".parse()?);
-//! let bindings = Bindings::new(vec![send], None);
-//! bindings.check(&json!({ "properties": { "to": { "type": "string" } } }))?;
+//! let pay = ToolBinding::resource("pay".parse()?, "accounts:/{payer}".parse()?);
+//! let bindings = Bindings::new(vec![send, pay.amount("postage").optional()], None);
+//! bindings.check(&json!({ "properties": { "to": {}, "payer": {}, "postage": {} } }))?;
 //!
 //! let arguments = bindings.respelt(&json!({ "to": "Bo@Corp.example" }));
 //! assert_eq!(arguments, json!({ "to": "bo@corp.example" }));

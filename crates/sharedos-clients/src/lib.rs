@@ -58,6 +58,7 @@ pub enum Client {
 
 /// An MCP server that a client would use in a project.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct FoundServer {
     /// Its name in the client, which may not be one that `sharedos.toml` accepts.
     pub name: String,
@@ -74,6 +75,7 @@ pub struct FoundServer {
 /// However the client writes a reference to a variable, it is `${NAME}` here, and never expanded.
 /// All other text is as the file has it, so it may be a secret.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ServerDefinition {
     /// The program.
     pub command: Option<String>,
@@ -106,6 +108,7 @@ pub struct Setup {
 
 /// A file of settings as it should be, with all else that it holds now.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SettingsFile {
     /// Where it belongs. Its folder may not exist yet.
     pub path: PathBuf,

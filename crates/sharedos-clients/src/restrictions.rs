@@ -19,6 +19,7 @@ const MAX_RESTRICTIONS: usize = 2000;
 
 /// A denial or an ask in a client's settings.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Restriction {
     /// What it is about, much as the file has it. It can come from a hostile checkout.
     pub text: String,

@@ -40,7 +40,7 @@ fn with_readings(
     let at = |path| ResourceRef { path, ..resource.clone() };
     let connect = Action::literal(CONNECT);
     if Host::parse(host.as_str()).is_some_and(|host| host.is_private()) {
-        wanted = wanted.named_to(DEPTH_OF_A_PORT);
+        wanted = wanted.named_to_depth(DEPTH_OF_A_PORT);
     }
     if action == LISTEN {
         return wanted.also_judged_as(at(UNLISTED.into()), connect);

@@ -122,7 +122,7 @@ impl DenyRule {
         Self { ask: true, ..self }
     }
 
-    /// Says whether it lets a change go to a draft, whatever it names.
+    /// Sets whether it lets a change go to a draft, whatever it names.
     pub fn draft(self, drafts: bool) -> Self {
         Self { draft: Some(drafts), ..self }
     }

@@ -79,7 +79,7 @@ impl Owner {
     }
 
     /// A new grant that names the owner in each capability. Nothing is stored.
-    pub fn grant_from_owner(
+    fn grant_from_owner(
         &self,
         subject: Address,
         mut capabilities: Vec<Capability>,

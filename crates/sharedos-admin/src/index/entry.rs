@@ -194,7 +194,7 @@ impl LogEntry {
     }
 
     /// Whether it was denied, or its process was refused something.
-    pub fn has_a_denial(&self) -> bool {
+    pub(crate) fn has_a_denial(&self) -> bool {
         self.outcome == Some(AuditOutcome::Denied) || self.refusals.count() > 0
     }
 }

@@ -120,7 +120,7 @@ fn a_secret_that_is_committed_meanwhile_closes_git_to_a_running_program() {
 #[test]
 fn nor_can_such_a_program_move_the_new_objects_out() {
     let project = repository();
-    let mut shell = Shell::start(&project);
+    let shell = Shell::start(&project);
     shell.ok("git status");
     outside(&project, COMMIT);
     let folder = outside(&project, "git rev-parse HEAD:.env | cut -c1-2");
@@ -132,7 +132,7 @@ fn nor_can_such_a_program_move_the_new_objects_out() {
 #[test]
 fn a_harmless_commit_meanwhile_leaves_git_open_to_it() {
     let project = repository();
-    let mut shell = Shell::start(&project);
+    let shell = Shell::start(&project);
     shell.ok("git status");
     outside(&project, "echo more > notes; git add notes; git commit -qm more");
     xtask::eventually!(shell.run("git show HEAD:notes").out == "more\n");

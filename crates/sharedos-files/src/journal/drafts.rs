@@ -92,7 +92,7 @@ pub struct Draft {
 
 impl Draft {
     /// Whether the host had anything at its path when it began. If it is hidden, tell the actor nothing of that.
-    pub fn covers_something(&self) -> bool {
+    pub(crate) fn covers_something(&self) -> bool {
         self.base != State::Absent
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sharedos_admin::{GrantRecord, NewGrant, Origin, Result, login};
+use sharedos_admin::{GrantRecord, NewGrant, Origin, Result, user_name};
 use sharedos_ports::{CapabilityGrant, Digest, GrantId, Timestamp};
 
 use super::limits::check_waivers;
@@ -47,7 +47,7 @@ impl Host {
         config: &Config,
         warnings: &mut Vec<Warning>,
     ) -> Result<StandingChanges> {
-        let own_login = login();
+        let own_login = user_name();
         let mut known = Vec::new();
         for record in self.grants().await? {
             if let Some(origin) = record.origin()

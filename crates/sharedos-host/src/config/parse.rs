@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use sharedos_admin::input::{length_of_time, parse_duration};
 use sharedos_admin::lookup::nearest;
-use sharedos_admin::{Error, Result, login};
+use sharedos_admin::{Error, Result, user_name};
 use sharedos_clients::references;
 use sharedos_mcp::Gateway;
 use sharedos_policy::{DenyRule, DenyRules, LabelRule, Words};
@@ -278,7 +278,7 @@ impl Config {
 }
 
 fn default_owner() -> Result<Address> {
-    format!("human:{}", login()).parse().map_err(|error| {
+    format!("human:{}", user_name()).parse().map_err(|error| {
         Error::invalid(format!("your login cannot be the owner ({error}); set `owner`"))
     })
 }

@@ -153,7 +153,7 @@ fn requirement(Ask { action, on, owner, also, named }: Ask) -> Result<Requiremen
             if reading.suffices { Requirement::or_wider } else { Requirement::also_judged_as };
         requirement = add(requirement, reading.on.parse()?, reading.action.parse()?);
     }
-    Ok(requirement.named_to(named.unwrap_or(0)))
+    Ok(requirement.named_to_depth(named.unwrap_or(0)))
 }
 
 async fn call(turn: &Turn, Call { tool, with, id }: Call) -> ToolResult {

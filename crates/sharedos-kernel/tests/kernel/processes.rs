@@ -143,7 +143,7 @@ async fn only_a_capability_on_the_very_path_names_it() {
         process.named_below(&read, &parse("notes:/a")).unwrap(),
         [parse::<ResourceRef>("notes:/a/1")]
     );
-    let named = |note| Requirement::new(parse(note), read.clone()).named_to(2);
+    let named = |note| Requirement::new(parse(note), read.clone()).named_to_depth(2);
     assert_eq!(process.would(&named("notes:/a/1")), Answer::Yes);
     assert_eq!(process.would(&named("notes:/a/2")), Answer::No);
     assert_eq!(process.would_reach(&write, &parse("notes:/a")), Answer::Yes);

@@ -195,7 +195,7 @@ impl Requirement {
 
     /// The same, which a capability meets only if it spells out this many segments of the path.
     #[must_use]
-    pub fn named_to(self, least_depth: usize) -> Self {
+    pub fn named_to_depth(self, least_depth: usize) -> Self {
         Self { least_depth, ..self }
     }
 

@@ -93,7 +93,7 @@ fn an_undo_is_an_entry_of_the_log_whose_id_both_commands_take() {
     let done = project.ok("undo --yes");
     let id = advised(&done).strip_prefix("undo ").unwrap();
 
-    let line = format!("{}  undo of {change}  id {id}\n", sharedos_host::login());
+    let line = format!("{}  undo of {change}  id {id}\n", sharedos_host::user_name());
     assert!(project.ok("log").ends_with(&line), "{}", project.ok("log"));
     project.run(&format!("diff {id}")).expect(0, "-changed\n+hello\n");
     project.ok(&format!("undo {id} --yes"));

@@ -202,7 +202,7 @@ impl Gate {
     fn lacking_for(&self, way: &Way, passage: &Passage) -> Result<Option<Requirement>, Refusal> {
         let Passage { destination, wanted, .. } = passage;
         if way.addresses().is_empty() {
-            let on_that_host = wanted.clone().named_to(1);
+            let on_that_host = wanted.clone().named_to_depth(1);
             return Ok((!known(self.process.holds(&on_that_host))?).then_some(on_that_host));
         }
         // A request to a private host has needed such a capability already.
