@@ -31,18 +31,6 @@ pub fn is_secret_argument(before: &str, argument: &str) -> bool {
         || with_secrets_as(before, argument, "") != argument
 }
 
-/// A command line with `…` for each word that is plainly a secret.
-///
-/// ```
-/// let shown = sharedos_files::command_without_secrets("login --token 9f8e7d; ls --key; deploy");
-/// assert_eq!(shown, "login --token …; ls --key; deploy");
-/// ```
-pub fn command_without_secrets(line: &str) -> String {
-    // Each part is taken alone, so that the name of a program cannot pass for a value.
-    let parts = line.split_inclusive([';', '&', '|', '\n']);
-    parts.map(|part| with_secrets_as("", part, "…")).collect()
-}
-
 /// Whether it has a UUID, or a word of letters and digits that nobody would say.
 pub(super) fn is_random(text: &str) -> bool {
     let is_random = |run: &str| {
@@ -76,7 +64,7 @@ pub(super) fn with_secrets_as(before: &str, line: &str, mark: &str) -> String {
 }
 
 /// Such as `--api-key`, `Authorization:`, `TOKEN=` before a quote, or `Bearer`.
-fn announces_secret(word: &str) -> bool {
+pub(super) fn announces_secret(word: &str) -> bool {
     let is_name = word.starts_with('-') || word.ends_with([':', '=']);
     word == "Bearer" || (is_name && names_secret(word.trim_end_matches([':', '='])))
 }
