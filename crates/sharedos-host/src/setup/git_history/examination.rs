@@ -34,14 +34,24 @@ impl Examiner {
     /// Examines the blobs among `ids`. Their names come from the commits among `ids` and from the
     /// index, so the rest of the history is not read.
     pub(super) fn examine(&self, repository: &Repository, ids: &[String]) -> Result<Findings> {
-        let mut findings = Findings::new();
+        Ok(self.examine_noting_unnamed(repository, ids)?.0)
+    }
+
+    /// Also gives the blobs that had no name, and so were searched for less.
+    pub(super) fn examine_noting_unnamed(
+        &self,
+        repository: &Repository,
+        ids: &[String],
+    ) -> Result<(Findings, Vec<String>)> {
+        let (mut findings, mut unnamed) = (Findings::new(), Vec::new());
         if ids.is_empty() {
-            return Ok(findings);
+            return Ok((findings, unnamed));
         }
         let git = self.git(repository);
         let mut batches = vec![HashMap::new()];
         let mut room = MAX_BYTES;
         for suspect in self.suspects(&git, repository, ids)? {
+            unnamed.extend(suspect.path.is_none().then(|| suspect.id.clone()));
             if let Some(path) = suspect.path.as_ref().filter(|_| suspect.size > MAX_BYTES) {
                 findings.insert(suspect.id, unchecked(path, "git's copy of it is too large"));
                 continue;
@@ -66,7 +76,7 @@ impl Examiner {
                 findings.extend(finding.map(|finding| (id.to_owned(), finding)));
             })?;
         }
-        Ok(findings)
+        Ok((findings, unnamed))
     }
 
     fn suspects(&self, git: &Git, repository: &Repository, ids: &[String]) -> Result<Vec<Suspect>> {

@@ -34,6 +34,9 @@ pub(super) struct Record {
     holders: BTreeMap<String, SystemTime>,
     /// What closes git, until it is gone or accepted.
     pub(super) findings: Findings,
+    /// The blobs that had no name, which a commit may yet give them.
+    #[serde(default)]
+    pub(super) unnamed: Vec<String>,
 }
 
 impl Record {
@@ -42,7 +45,7 @@ impl Record {
         let is_settled =
             |it: &&Holder| it.is_pack || it.changed.elapsed().is_ok_and(|age| age > COARSEST_CLOCK);
         let holders = holders.iter().filter(is_settled).map(|it| (key(it), it.changed)).collect();
-        Self { examined_at: Some(Timestamp::now()), holders, findings: Findings::new() }
+        Self { examined_at: Some(Timestamp::now()), holders, ..Self::default() }
     }
 
     pub(super) fn covers(&self, holder: &Holder) -> bool {

@@ -1,9 +1,9 @@
 //! Examining what git has gained since the last start, and accepting what it holds.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
+use std::{fs, mem};
 
 use sharedos_admin::text::list;
 use sharedos_admin::{Error, Result};
@@ -128,14 +128,19 @@ impl Examiner {
         let mut unknown = new.clone();
         if !new.is_empty() {
             let by_agents = self.made_by_agents(memory.record.examined_at);
-            let is_exempt = |file: &&ObjectFile| {
-                by_agents.contains(&file.path) || file.changed < accepted_until
-            };
-            let exempt: HashSet<_> =
-                files.iter().filter(is_exempt).flat_map(|it| &it.ids).collect();
-            unknown.retain(|id| !exempt.contains(id) && !memory.record.findings.contains_key(id));
+            let is_exempt =
+                |file: &ObjectFile| by_agents.contains(&file.path) || file.changed < accepted_until;
+            // An index that an agent has written can name anyone's objects.
+            let others = files.iter().filter(|file| !is_exempt(file));
+            let others: HashSet<_> = others.flat_map(|file| &file.ids).collect();
+            unknown.retain(|id| others.contains(id) && !memory.record.findings.contains_key(id));
         }
-        record.findings = self.examine(repository, &unknown)?;
+        record.unnamed = mem::take(&mut memory.record.unnamed);
+        if !unknown.is_empty() {
+            unknown.append(&mut record.unnamed);
+            (record.findings, record.unnamed) =
+                self.examine_noting_unnamed(repository, &unknown)?;
+        }
         self.drop_accepted(repository, accepted_until, &mut record.findings)?;
         record.findings.extend(self.still_there(repository, &memory.record.findings)?);
         memory.save(&new, record)?;
