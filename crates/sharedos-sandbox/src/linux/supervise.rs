@@ -46,17 +46,28 @@ pub(crate) async fn start(start: Start, idle: Option<Arc<IdleViews>>) -> Result<
     let epoch = process.epoch();
     let labels = process.session_labels().len();
     let warming_up = warm_up(&options, &network);
-    let sees_the_project = options.project.is_some() && project::is_visible_to(&process);
     let preparing = {
         let (options, network, process) =
             (Arc::clone(&options), Arc::clone(&network), process.clone());
         blocking(move || Surroundings::prepare(&options, &network, &process))
     };
-    let mounting = views_for(&options, &process, idle.as_deref(), sees_the_project);
+    let mounting = views_for(&options, &process, idle.as_deref());
     let (surroundings, views) = tokio::join!(preparing, mounting);
-    let Surroundings { home, home_lock, git, direct, direct_folders, git_settings, placeholders } =
-        surroundings?;
-    let views = views?;
+    let Surroundings {
+        home,
+        home_lock,
+        sees_the_project,
+        git,
+        direct,
+        direct_folders,
+        git_settings,
+        placeholders,
+    } = surroundings?;
+    let views = match views {
+        // A process that may see none of the project can do without, on a machine that has no FUSE.
+        Err(Error::Unavailable(_)) if !sees_the_project => None,
+        views => views?,
+    };
     let behind_it = views.as_ref().map(Arc::downgrade).unwrap_or_default();
     let barrier = Barrier::new(process.clone(), git, behind_it, direct_folders, labels);
     let repository = views.as_ref().and_then(|views| views.repository.clone());
@@ -157,6 +168,7 @@ pub(crate) fn warm_up(options: &SandboxOptions, network: &Arc<NetworkSettings>) 
 struct Surroundings {
     home: PathBuf,
     home_lock: HomeLock,
+    sees_the_project: bool,
     git: GitGate,
     direct: Vec<(OwnedFd, PathBuf)>,
     direct_folders: Vec<ResourcePath>,
@@ -174,6 +186,7 @@ impl Surroundings {
         let mut surroundings = Self {
             home: home.path().to_owned(),
             home_lock: home.enter()?,
+            sees_the_project: false,
             git: GitGate::new(options.git_check.clone(), process),
             direct: Vec::new(),
             direct_folders: Vec::new(),
@@ -181,6 +194,7 @@ impl Surroundings {
             placeholders: network.placeholders_for(process),
         };
         let Some((root, _)) = &options.project else { return Ok(surroundings) };
+        surroundings.sees_the_project = project::is_visible_to(process);
         let distrusted = project::agents_folders(options);
         let may_read = |path: &str| project::may_read(process, path);
         surroundings.git_settings =
@@ -198,21 +212,16 @@ impl Surroundings {
 }
 
 /// The project is mounted even for a process that may see none of it yet, so that a later grant
-/// reaches it. Such a process can do without, on a machine that has no FUSE.
+/// reaches it.
 async fn views_for(
     options: &SandboxOptions,
     process: &Process,
     idle: Option<&IdleViews>,
-    is_needed: bool,
 ) -> Result<Option<Arc<Views>>, Error> {
     let Some(project) = &options.project else { return Ok(None) };
     let views = match idle.and_then(|idle| idle.take(process.context())) {
         Some(warm) => warm,
-        None => match Views::mount(options, project, process).await {
-            Ok(views) => Arc::new(views),
-            Err(Error::Unavailable(_)) if !is_needed => return Ok(None),
-            Err(error) => return Err(error),
-        },
+        None => Arc::new(Views::mount(options, project, process).await?),
     };
     Ok(Some(views))
 }

@@ -97,7 +97,12 @@ impl Layout {
             wanted.insert(target.clone(), MountPoint::View { index, is_read_only });
         }
 
-        for (path, entry) in wanted {
+        for (path, mut entry) in wanted {
+            if let (MountPoint::Copied, Some(MountPoint::View { .. })) =
+                (&entry, layout.nearest(&path))
+            {
+                entry = MountPoint::Shown;
+            }
             let is_shown = matches!(layout.nearest(&path), Some(MountPoint::Shown));
             let changes_something = match entry {
                 MountPoint::Shown | MountPoint::Copied => !is_shown,

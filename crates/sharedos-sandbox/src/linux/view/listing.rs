@@ -110,6 +110,8 @@ impl State {
                 }
                 // It has gone, or has been hidden, since the listing was made.
                 Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => {}
+                // It is the root again, mounted inside itself.
+                Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => {}
                 Err(error) if found.is_empty() => return Err(error),
                 // The next request begins with this entry.
                 Err(_) => break,

@@ -27,7 +27,7 @@ fn what_a_listing_has_brought_follows_edits_and_revocations() {
 }
 
 #[test]
-fn it_brings_nothing_that_is_hidden() {
+fn a_name_that_is_not_listed_is_not_looked_up() {
     let project = Project::new("mkdir d; touch d/f d/g", &[("files:/d/f", &["read"])]);
     assert_eq!(list(&project), 1);
     assert!(is_known(&project, "d/f") && !is_known(&project, "d/g"));
