@@ -130,6 +130,38 @@ fn nor_can_such_a_program_move_the_new_objects_out() {
 }
 
 #[test]
+fn git_opens_again_for_it_once_the_owner_has_accepted_the_secret() {
+    let project = repository();
+    outside(&project, COMMIT);
+    let mut shell = Shell::start(&project);
+    assert!(!shell.run("git show HEAD:README.md").out.contains("hello"));
+    project.ok("doctor --accept-git");
+    xtask::eventually!(shell.run("git show HEAD:README.md").out == "hello\n");
+}
+
+#[test]
+fn an_index_that_an_agent_has_written_does_not_make_an_object_its_own() {
+    let project = repository();
+    let shell = Shell::start(&project);
+    outside(&project, COMMIT);
+    outside(&project, "git rev-parse HEAD:.env | git pack-objects -q made");
+    xtask::eventually!(shell.run("cp made-*.idx .git/objects/pack").out.is_empty());
+    assert_closed(&project, ".env");
+}
+
+#[test]
+fn a_blob_that_had_no_name_is_examined_again_once_it_is_committed() {
+    let project = repository();
+    outside(
+        &project,
+        "echo machine a login b password hunter2 > .netrc; git hash-object -w .netrc",
+    );
+    assert_open(&project);
+    outside(&project, "git add .netrc; git commit -qm oops");
+    assert_closed(&project, ".netrc");
+}
+
+#[test]
 fn a_harmless_commit_meanwhile_leaves_git_open_to_it() {
     let project = repository();
     let shell = Shell::start(&project);

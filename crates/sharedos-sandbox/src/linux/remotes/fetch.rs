@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use sharedos_files::journal::file_at;
 use sharedos_net::remotes::FETCH;
-use sharedos_ports::{ReadWrite, ReasonCode, Requirement};
+use sharedos_ports::{ReadWrite, ReasonCode, Requirement, ResourceRef};
 
 use super::client::{Client, Voice, has_left};
 use super::failure::Result;
@@ -44,6 +44,9 @@ impl Remotes {
             failure = has_left(&mut client.input) => return Err(failure),
             failure = &mut refused => return Err(failure),
         }
+        // A new mirror has taken objects from the project, which the view has not seen.
+        self.barrier.git.doubt_all();
+        self.decide(require_open).await?;
         client.voice.begin(b"").await?;
         tokio::select! {
             served = serve(mirror, client) => Ok(served?),
@@ -64,6 +67,7 @@ impl Remotes {
 
 /// What is fetched is as good as read from the repository, so it needs that too, and raises its labels.
 fn access(barrier: &Barrier, wanted: &Requirement) -> Result<(), Refusal> {
+    require_open(barrier)?;
     let process = &barrier.process;
     let refusal = |wanted, denial| Refusal::by_kernel(&process.context().actor, wanted, denial);
     let reads: Vec<_> = [".git", ".git/objects"]
@@ -72,10 +76,6 @@ fn access(barrier: &Barrier, wanted: &Requirement) -> Result<(), Refusal> {
         .map(|it| Act::Read.on(&it))
         .collect();
     for read in &reads {
-        if barrier.git.bars(process, Act::Read, &read.resource) {
-            let remedy = barrier.git.findings().join(" ");
-            return Err(Refusal::denied(read, ReasonCode::custom(GIT_CLOSED), remedy));
-        }
         process.access(read, ReadWrite::Read).map_err(|denial| refusal(read, denial))?;
     }
     // As a write, so that it is recorded by name and not only counted.
@@ -83,6 +83,13 @@ fn access(barrier: &Barrier, wanted: &Requirement) -> Result<(), Refusal> {
     let refusal = refusal(wanted, denial);
     let request = (!refusal.is_undecided()).then(|| process.ask_for(wanted)).flatten();
     Err(refusal.with_request(request))
+}
+
+fn require_open(barrier: &Barrier) -> Result<(), Refusal> {
+    let is_barred = |it: &ResourceRef| barrier.git.bars(&barrier.process, Act::Read, it);
+    let Some(objects) = file_at(".git/objects").filter(is_barred) else { return Ok(()) };
+    let remedy = barrier.git.findings().join(" ");
+    Err(Refusal::denied(&Act::Read.on(&objects), ReasonCode::custom(GIT_CLOSED), remedy))
 }
 
 async fn serve(mirror: &Mirror<'_>, client: &Client) -> io::Result<()> {

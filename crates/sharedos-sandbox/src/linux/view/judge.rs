@@ -134,8 +134,8 @@ impl Judge {
         self.barrier.as_ref().is_some_and(|it| it.git.bars(&it.process, act, resource))
     }
 
-    /// Takes in a `file` that someone else has made or changed, in case it brings git a secret.
-    pub(super) fn note_others_file(&self, resource: &ResourceRef, file: &Metadata) {
+    /// See [`GitGate::note`](crate::linux::git_gate::GitGate::note).
+    pub(super) fn note_for_git(&self, resource: &ResourceRef, file: &Metadata) {
         self.barrier.iter().for_each(|barrier| barrier.git.note(resource, file));
     }
 

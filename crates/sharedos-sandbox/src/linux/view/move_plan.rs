@@ -129,7 +129,7 @@ impl State {
             let nodes = &mut self.tree.nodes;
             let node = nodes.known(&seen.file.metadata).and_then(|it| nodes.get(it).ok());
             if !node.is_some_and(|node| node.is_own) {
-                self.judge.note_others_file(from, &seen.file.metadata);
+                self.judge.note_for_git(from, &seen.file.metadata);
             }
             plan.moves.push((from.clone(), to.clone()));
             plan.needs.push((Act::Read, from.clone()));

@@ -143,7 +143,7 @@ impl State {
             Err(_) => return Err(Errno::ACCESS.into()),
         };
         if let Some(index) = self.tracked.index_metadata(&tree) {
-            self.judge.note_others_file(&objects, &index);
+            self.judge.note_for_git(&objects, &index);
         }
         if !self.judge.would(Act::Read, &objects)? {
             return Ok(None);

@@ -90,7 +90,7 @@ impl Judge {
     /// One readable name is enough, since the process could open the file by that one.
     pub(in crate::linux::view) fn require_read(&self, found: &Found) -> io::Result<()> {
         if found.maker == Maker::Other {
-            found.resources().for_each(|name| self.note_others_file(name, &found.file.metadata));
+            found.resources().for_each(|name| self.note_for_git(name, &found.file.metadata));
         }
         let mut resource = &found.resource;
         if !found.other_resources.is_empty() {
