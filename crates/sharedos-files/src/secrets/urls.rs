@@ -7,12 +7,13 @@ const SHORTEST_TOKEN: usize = 20;
 
 /// `text`, with the passwords and tokens of its URLs left out.
 pub fn without_url_credentials(text: &str) -> String {
-    let cleaned = text.split_inclusive(char::is_whitespace).map(|word| {
+    let cleaned = text.split_inclusive(char::is_whitespace).map(|spaced| {
+        let (word, space) = spaced.split_at(spaced.trim_end().len());
         let parts: Vec<_> = word.split("://").collect();
         let after_schemes = parts.iter().skip(1).map(|part| without_secret_query(part));
         let after_schemes = after_schemes.map(|part| without_login(&part));
         let start = parts.first().map(|start| (*start).to_owned());
-        start.into_iter().chain(after_schemes).collect::<Vec<_>>().join("://")
+        start.into_iter().chain(after_schemes).collect::<Vec<_>>().join("://") + space
     });
     cleaned.collect()
 }

@@ -32,6 +32,7 @@ fn credentials_go_and_the_rest_stays() {
         ("[remote \"o\"]\nurl = https://TOKEN@h/r", "remote.o.url=https://h/r\n"),
         ("[remote \"o\"]\nurl = https://s3cr3t:x-oauth-basic@h", "remote.o.url=https://h\n"),
         ("[lfs]\nurl = https://h/r?a=1&private_token=s3cr3t", "lfs.url=https://h/r?a=1\n"),
+        ("[alias]\nup = !get https://h?token=s3cr3t -o f", "alias.up=!get https://h -o f\n"),
         ("[url \"https://TOKEN@h/\"]\ninsteadOf = h:", "url.https://h/.insteadof=h:\n"),
         ("[http \"https://h/\"]\nextraHeader = X: s3cr3t\na = b", "http.https://h/.a=b\n"),
         ("[http]\nproxy = ana:s3cr3t@h:3128", "http.proxy=ana@h:3128\n"),
