@@ -201,9 +201,9 @@ fn place_of(piece: &Piece) -> Vec<&str> {
     piece.path.iter().map(|key| key.trim_start_matches(RENAMED)).collect()
 }
 
-/// JSON's way, which TOML reads too.
+/// JSON's way, which TOML reads too once DEL is escaped.
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    serde_json::Value::from(text).to_string().replace('\x7f', r"\u007f")
 }
 
 /// A program that rewrites the file may quote it another way.

@@ -1,6 +1,6 @@
 //! Which contents count as a secret.
 
-use sharedos_files::Secret;
+use sharedos_files::{ClientSettings, Secret};
 
 fn private_key() -> String {
     format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", "MIIEvQ3x".repeat(8))
@@ -65,4 +65,11 @@ fn without_a_name_a_password_counts_only_among_variables() {
     assert_eq!(found("# Mine\nPORT=80\nPASSWORD=hunter2\n"), Some(Secret::Password));
     assert_eq!(found("def test():\n    password = 'hunter2'\n"), None);
     assert_eq!(found(&private_key()), Some(Secret::PrivateKey));
+}
+
+#[test]
+fn a_cleaned_string_is_still_toml() {
+    let kind = ClientSettings::at([".codex", "config.toml"].into_iter()).unwrap();
+    let shown = kind.without_secrets(br#"run = "login --token abc \u007f""#, b"").unwrap();
+    assert_eq!(shown, br#"run = "login --token HIDDEN_BY_SHAREDOS \u007f""#);
 }
