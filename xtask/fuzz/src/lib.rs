@@ -31,3 +31,11 @@ where
     assert_eq!(sharedos_ports::json::parse::<T>(&json).unwrap(), value);
     Some(value)
 }
+
+/// Has the form of GitHub's tokens.
+pub const TOKEN: &str = "ghp_R7kq2Zw9Lm4Xc8Vb1Nt6Hy3";
+
+/// `text` with [`TOKEN`], as a word of its own, in the place of each `§`.
+pub fn with_tokens(text: &str) -> String {
+    text.replace(TOKEN, "").replace('§', &format!(" {TOKEN} "))
+}
