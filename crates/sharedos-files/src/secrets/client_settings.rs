@@ -129,6 +129,9 @@ impl ClientSettings {
         let (known, known_pieces) = self.parse(known).unwrap_or_default();
         let known: HashSet<_> =
             known_pieces.iter().map(|it| (&it.path, known.get(it.span.clone()))).collect();
+        // A new name must not be one that the file has already.
+        let mut prefixes = (1..=4).map(|times| RENAMED.repeat(times));
+        let prefix = prefixes.find(|it| !text.contains(it)).unwrap_or_else(|| RENAMED.to_owned());
         let mut hidden = Vec::new();
         for piece in
             pieces.iter().filter(|it| !known.contains(&(&it.path, text.get(it.span.clone()))))
@@ -142,7 +145,7 @@ impl ClientSettings {
             if let (Kind::Member { key, .. }, [.., table, name]) = (&piece.kind, &piece.path[..])
                 && TABLES_OF_VALUES.contains(&table.as_str())
             {
-                add(key, quoted(&format!("{RENAMED}{name}")));
+                add(key, quoted(&format!("{prefix}{name}")));
             }
             add(&piece.span, shown);
         }

@@ -73,3 +73,10 @@ fn a_cleaned_string_is_still_toml() {
     let shown = kind.without_secrets(br#"run = "login --token abc \u007f""#, b"").unwrap();
     assert_eq!(shown, br#"run = "login --token HIDDEN_BY_SHAREDOS \u007f""#);
 }
+
+#[test]
+fn a_hidden_variable_does_not_take_the_name_of_another() {
+    let kind = ClientSettings::at([".codex", "config.toml"].into_iter()).unwrap();
+    let shown = kind.without_secrets(b"[env]\nKEY = 'abc'\nHIDDEN_KEY = 1", b"").unwrap();
+    assert_eq!(shown, b"[env]\n\"HIDDEN_HIDDEN_KEY\" = \"HIDDEN_BY_SHAREDOS\"\nHIDDEN_KEY = 1");
+}
