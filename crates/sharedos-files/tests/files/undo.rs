@@ -7,6 +7,7 @@ mod generated;
 mod interruptions;
 mod links;
 mod operations;
+mod refs;
 mod selections;
 mod space;
 mod tools;

@@ -46,6 +46,19 @@ fn the_next_undo_finishes_one_that_was_stopped_and_the_two_go_back_as_one() {
 }
 
 #[test]
+fn one_that_was_stopped_can_be_finished_by_force() {
+    let project = Project::new(&[("a", "old"), ("b", "old"), ("c", "old")]);
+    project.run(&[write("a", "agent"), write("b", "agent"), write("c", "agent")]);
+    stop_at(project.plan(&latest(), false), 2);
+    project.put("c", "the owner's");
+    assert_eq!(left_by(&project.plan(&latest(), false)), [("c", Obstacle::ChangedSince)]);
+    let forced = project.plan(&latest(), true);
+    assert!(forced.resumes);
+    project.apply(forced);
+    assert_eq!(project.text("c"), "old");
+}
+
+#[test]
 fn an_undo_that_cannot_keep_destroys_nothing_and_is_finished_later() {
     let project = Project::new(&[("a", "old")]);
     let before = project.tree();
