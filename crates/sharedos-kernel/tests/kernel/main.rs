@@ -31,6 +31,7 @@ mod laws;
 mod limits;
 mod messages;
 mod model;
+mod process_calls;
 mod process_requests;
 mod processes;
 mod questions;
