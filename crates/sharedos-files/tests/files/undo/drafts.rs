@@ -3,6 +3,7 @@
 
 mod checkouts;
 mod in_git;
+mod offers;
 mod own_work;
 mod tools;
 
