@@ -133,7 +133,7 @@ fn nor_can_such_a_program_move_the_new_objects_out() {
 fn git_opens_again_for_it_once_the_owner_has_accepted_the_secret() {
     let project = repository();
     outside(&project, COMMIT);
-    let mut shell = Shell::start(&project);
+    let shell = Shell::start(&project);
     assert!(!shell.run("git show HEAD:README.md").out.contains("hello"));
     project.ok("doctor --accept-git");
     xtask::eventually!(shell.run("git show HEAD:README.md").out == "hello\n");
