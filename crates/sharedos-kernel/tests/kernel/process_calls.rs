@@ -110,7 +110,7 @@ async fn one_that_is_under_way_holds_on_a_spent_grant_but_not_on_a_revoked_one()
     let process = start(&world).await;
     let call = process.call(posting(&["a"]), Duration::ZERO).await.unwrap();
     assert!(call.check(true).is_ok());
-    world.grants.revoke(&parse("acme"), &parse("g"), at(100));
+    _ = world.grants.revoke(&parse("acme"), &parse("g"), at(100));
     while call.check(true).is_ok() {
         timeout(Duration::from_secs(60), process.changed_from(process.epoch())).await.unwrap();
     }
